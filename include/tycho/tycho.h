@@ -11,12 +11,17 @@
 #include "tycho/copy.h"
 #include "tycho/device.h"
 #include "tycho/dtype.h"
+#include "tycho/elementwise.h"
 #include "tycho/gemm.h"
+#include "tycho/graph.h"
+#include "tycho/indexed.h"
 #include "tycho/io.h"
 #include "tycho/memory.h"
 #include "tycho/ops.h"
+#include "tycho/reduce.h"
 #include "tycho/status.h"
 #include "tycho/stream.h"
+#include "tycho/tuning.h"
 #include "tycho/version.h"
 
 #endif

@@ -3,10 +3,17 @@
 // A backend trusts its arguments and keeps no order of its own between queues. It reports a failure with
 // FAIL, and leaves the calling thread's current device as it found it. Only the calls marked as blocking
 // wait, and the core makes those without its lock.
+//
+// `ops` has checked every task: no layout is empty, and an output overlaps an input only where a comment
+// allows it.
 #ifndef TYCHO_BACKEND_BACKEND_H
 #define TYCHO_BACKEND_BACKEND_H
 
-#include "backend/kernels.h"
+#include "backend/copy.h"
+#include "backend/elementwise.h"
+#include "backend/gemm.h"
+#include "backend/indexed.h"
+#include "backend/reduce.h"
 #include "tycho/memory.h"
 
 // A native stream: work on it runs in order, after the call that queued it has returned.
@@ -54,10 +61,20 @@ typedef struct Backend {
   tycho_status (*copy)(Queue queue, const CopyTask *task);
   tycho_status (*fill)(Queue queue, const FillTask *task);
   tycho_status (*epilogue)(Queue queue, const EpilogueTask *task);
+  tycho_status (*elementwise)(Queue queue, const ElementwiseTask *task);
 
-  size_t (*reduce_workspace)(const ReduceTask *task);  // optional
-  tycho_status (*argmax)(Queue queue, const ReduceTask *task, void *workspace);
+  // Each workspace function is optional, and gives the bytes that its kernel needs, uninitialised.
+  size_t (*reduce_workspace)(const ReduceTask *task);
+  tycho_status (*reduce)(Queue queue, const ReduceTask *task, void *workspace);
+  size_t (*softmax_workspace)(const SoftmaxTask *task);
+  tycho_status (*softmax)(Queue queue, const SoftmaxTask *task, void *workspace);
+  size_t (*topk_workspace)(const TopkTask *task);
+  tycho_status (*topk)(Queue queue, const TopkTask *task, void *workspace);
+  size_t (*indexed_workspace)(const IndexedTask *task);
+  tycho_status (*copy_indexed)(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault);
 
+  // An algorithm's code holds only for one version of the library.
+  tycho_status (*gemm_version)(int device, char *version, size_t size);
   // These two fail with TYCHO_ERROR_UNSUPPORTED where the library has no kernel for the problem.
   tycho_status (*gemm_create)(Gemm **gemm, int device, const GemmProblem *problem);
   tycho_status (*gemm_algorithms)(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count);

@@ -43,6 +43,10 @@ tycho_array **push_output(const Call *call, Kind kind) {
   return &out->object.array;
 }
 
+tycho_array **push_output_like_first(const Call *call) {
+  return push_output(call, (Kind)read_array_handle(call, 1, "the array")->kind);
+}
+
 int array_result(Call *call, tycho_status status) {
   if (!status && !OPTION(call, out)) {
     const Handle *handle = lua_touserdata(call->L, -1);
@@ -175,12 +179,20 @@ static const Function METHODS[] = {{"dim", dim, 2}, {"resize", resize, 3}, {"kee
 static const Function METAMETHODS[] = {{"__tostring", array_tostring, 1}, {"__len", refuse_length, 2}, {0}};
 
 static const Function *const DEVICE_METHODS[] = {
-    handle_methods,    METHODS, array_view_methods, array_copy_methods, array_operations,
-    matmul_operations, NULL,
+    handle_methods,         METHODS,           array_view_methods, array_copy_methods, array_operations,
+    elementwise_operations, reduce_operations, indexed_operations, matmul_operations,  NULL,
 };
 
 static const Function *const HOST_METHODS[] = {
-    handle_methods, METHODS, array_view_methods, array_copy_methods, array_operations, NULL,
+    handle_methods,
+    METHODS,
+    array_view_methods,
+    array_copy_methods,
+    array_operations,
+    elementwise_operations,
+    reduce_operations,
+    indexed_operations,
+    NULL,
 };
 
 const Type device_array_type = {"DeviceArray", close_array, DEVICE_METHODS, PROPERTIES, METAMETHODS};

@@ -23,6 +23,7 @@ tycho_array **push_array_like_first(const Call *call);
 
 // Pushes the `out` option, or a new handle if there is none. Allocates.
 tycho_array **push_output(const Call *call, Kind kind);
+tycho_array **push_output_like_first(const Call *call);
 
 // Returns the array on top of the stack, which may hold new memory, or the failure. Allocates.
 int array_result(Call *call, tycho_status status);
@@ -32,8 +33,9 @@ tycho_stream *stream_for(const Call *call, const tycho_array *array);
 
 // The lists that make up the array types and the module.
 extern const Function array_view_methods[], array_copy_methods[];
-extern const Function device_array_constructors[], array_constructors[], array_operations[],
-    matmul_operations[];
+extern const Function device_array_constructors[], array_constructors[], index_constructors[];
+extern const Function array_operations[], elementwise_operations[], reduce_operations[], indexed_operations[],
+    matmul_operations[], array_operators[];
 
 int array_tostring(Call *call);
 

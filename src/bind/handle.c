@@ -18,6 +18,7 @@ const Type *const handle_types[KIND_COUNT] = {
     [KIND_STREAM] = &stream_type,
     [KIND_EVENT] = &event_type,
     [KIND_GEMM_PLAN] = &gemm_plan_type,
+    [KIND_INDEX] = &index_type,
     [KIND_DEVICE] = &device_type,
     [KIND_PRIVATE] = &private_type,
 };
@@ -71,7 +72,7 @@ const char *handle_type_name(const Handle *handle) {
 __attribute__((cold, noinline)) static _Noreturn void refuse_kind(const Call *call, int index,
                                                                   const char *name, Kind kind) {
   char expected[32];
-  (void)snprintf(expected, sizeof expected, "%s %s", kind == KIND_EVENT ? "an" : "a",
+  (void)snprintf(expected, sizeof expected, "%s %s", kind == KIND_EVENT || kind == KIND_INDEX ? "an" : "a",
                  handle_types[kind]->name);
   call_expected(call, index, name, expected);
 }

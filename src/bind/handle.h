@@ -13,6 +13,8 @@ typedef struct Handle {
     tycho_stream *stream;
     tycho_event *event;
     tycho_gemm_plan *plan;
+    tycho_graph *graph;
+    tycho_index *index;
     tycho_device *device;
   } object;
   // What a closed handle's properties show, and what `resize` needs to revive an array:
@@ -31,7 +33,8 @@ typedef struct Type {
   const Function *metamethods;     // optional
 } Type;
 
-extern const Type device_array_type, host_array_type, stream_type, event_type, gemm_plan_type, device_type;
+extern const Type device_array_type, host_array_type, stream_type, event_type, gemm_plan_type, index_type,
+    device_type;
 extern const Type *const handle_types[KIND_COUNT];
 
 // Pushes a closed handle. Allocates.

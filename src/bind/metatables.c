@@ -61,6 +61,7 @@ void register_metatables(lua_State *L, State *state) {
       lua_newtable(L);
       set_functions(L, state, SHARED_METAMETHODS);
       if (type->metamethods) set_functions(L, state, type->metamethods);
+      if (kind <= KIND_HOST_ARRAY) set_functions(L, state, array_operators);
       lua_pushstring(L, type->name);
       lua_setfield(L, -2, "__metatable");
       lua_pushvalue(L, -2);

@@ -1,10 +1,6 @@
-// Operations. Each is a function of the module and a method of its first array.
+// Fills and copies. Each is a function of the module and a method of its first array.
 #include "bind/array.h"
 #include "bind/cdata.h"
-
-static tycho_array **push_output_like_first(const Call *call) {
-  return push_output(call, (Kind)read_array_handle(call, 1, "the array")->kind);
-}
 
 static int fill(Call *call) {
   read_options(call, 3, ALLOW(stream));
@@ -46,24 +42,11 @@ static int to(Call *call) {
   return array_result(call, tycho_array_to(chosen_stream(call, device), out, x, device, TYCHO_SPACE_DEVICE));
 }
 
-static int argmax(Call *call) {
-  read_options(call, 2, ALLOW_OPERATION | ALLOW(axis) | ALLOW(keepdims));
-  tycho_reduce_options options = {
-      .has_axis = OPTION(call, axis),
-      .axis = OPTION(call, axis) ? read_integer(call, OPTION(call, axis), "axis") : 0,
-      .keepdims = read_flag(call, OPTION(call, keepdims), "keepdims"),
-  };
-  tycho_array **out = push_output_like_first(call);
-  const tycho_array *x = read_array(call, 1, "the array");
-  return array_result(call, tycho_array_argmax(stream_for(call, x), out, x, &options));
-}
-
 const Function array_operations[] = {
     {"fill", fill, 3},
     {"cast", cast, 3},
     {"clone", clone_array, 2},
     {"contiguous", contiguous, 2},
     {"to", to, 3},
-    {"argmax", argmax, 2},
     {0},
 };

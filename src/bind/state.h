@@ -7,9 +7,10 @@
 // Every option name of the Lua API, in the order in which messages list them.
 // clang-format off
 #define FOR_EACH_OPTION(X)                                                                                  \
-  X(m) X(n) X(k) X(batch) X(dtype) X(out_dtype) X(compute) X(trans_a) X(trans_b) X(bias) X(activation) X(c) \
-  X(alpha) X(beta) X(axis) X(keepdims) X(seed) X(priority) X(ptr) X(owner) X(writable) X(reads) X(writes)   \
-  X(pinned) X(metadata) X(out) X(device) X(stream)
+  X(out) X(m) X(n) X(k) X(batch) X(dtype) X(b_dtype) X(out_dtype) X(compute) X(trans_a) X(trans_b) X(bias)  \
+  X(activation) X(c) X(alpha) X(beta) X(scale_a) X(scale_b) X(scale_out) X(axis) X(keepdims) X(largest)     \
+  X(dst_index) X(src_index) X(unique) X(seed) X(priority) X(ptr) X(owner) X(writable) X(reads) X(writes)    \
+  X(pinned) X(metadata) X(quiet) X(device) X(stream)
 // clang-format on
 
 #define OPTION_CONSTANT(name) OPTION_##name,
@@ -21,6 +22,7 @@ typedef enum Kind {
   KIND_STREAM,
   KIND_EVENT,
   KIND_GEMM_PLAN,
+  KIND_INDEX,
   KIND_DEVICE,
   KIND_PRIVATE,  // something of the binding's own that must not leak when Lua raises
   KIND_COUNT,

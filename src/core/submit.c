@@ -63,7 +63,7 @@ static tycho_status submit_locked(tycho_stream *stream, const Work *work) {
   if (!is_prepared(stream, work)) TRY(prepare(stream, work));
   if (work->launch) {
     Launch launch = {stream->device->backend, stream->queue,
-                     work->workspace ? stream->workspace->block->data : NULL};
+                     work->workspace ? stream->workspace->block->data : NULL, NULL};
     TRY(work->launch(&launch, work->task));
   }
   timeline->queued++;

@@ -18,6 +18,7 @@ typedef struct Launch {
   const Backend *backend;
   Queue queue;
   void *workspace;
+  IndexFault *fault;  // for work that may fault
 } Launch;
 
 typedef struct Work {
@@ -27,6 +28,7 @@ typedef struct Work {
   // Called under the core's lock. NULL when the caller queues the work itself, after submit has returned.
   tycho_status (*launch)(const Launch *launch, const void *task);
   const void *task;
+  bool may_fault;  // it reads indices that the host has not seen
 } Work;
 
 // Orders the stream after the work that the accesses conflict with, launches, and remembers the accesses.

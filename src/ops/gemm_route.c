@@ -79,7 +79,11 @@ tycho_status gemm_submit(tycho_stream *stream, tycho_gemm_plan *plan, const Vari
       .alpha = call->alpha,
       .beta = call->c ? call->beta : 0,
   };
-  return submit(stream, &(Work){accesses, count, variant->algorithm.workspace, launch_gemm, &task});
+  return submit(stream, &(Work){.accesses = accesses,
+                                .access_count = count,
+                                .workspace = variant->algorithm.workspace,
+                                .launch = launch_gemm,
+                                .task = &task});
 }
 
 static tycho_status multiply(Op *op, tycho_gemm_plan *plan, const VariantKey *key, const GemmCall *call) {
@@ -113,7 +117,9 @@ static tycho_status finish(Op *op, const tycho_gemm_config *config, const View *
   Access accesses[4] = {access_to(&x->out, true)};
   size_t count = 1 + list_terms(accesses + 1, c_of(x), bias_of(x));
   if (product) accesses[count++] = access_to(product, false);
-  return submit(op->stream, &(Work){accesses, count, 0, launch_epilogue, &task});
+  return submit(
+      op->stream,
+      &(Work){.accesses = accesses, .access_count = count, .launch = launch_epilogue, .task = &task});
 }
 
 static tycho_status run_fused(Op *op, tycho_gemm_plan *plan, VariantKey *key, GemmOperands *x) {

@@ -1,9 +1,9 @@
 // Reductions over one axis or over all.
+#include "tycho/reduce.h"
 #include "ops/cast.h"
-#include "tycho/ops.h"
 
 static tycho_status launch_argmax(const Launch *launch, const void *task) {
-  return launch->backend->argmax(launch->queue, task, launch->workspace);
+  return launch->backend->reduce(launch->queue, task, launch->workspace);
 }
 
 // An `axis` of -1 stands for all of them.

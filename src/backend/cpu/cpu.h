@@ -39,8 +39,15 @@ tycho_status cpu_copy_bytes(Queue queue, void *dst, const void *src, size_t size
 tycho_status cpu_copy(Queue queue, const CopyTask *task);
 tycho_status cpu_fill(Queue queue, const FillTask *task);
 tycho_status cpu_epilogue(Queue queue, const EpilogueTask *task);
-tycho_status cpu_argmax(Queue queue, const ReduceTask *task, void *workspace);
+tycho_status cpu_elementwise(Queue queue, const ElementwiseTask *task);
+tycho_status cpu_reduce(Queue queue, const ReduceTask *task, void *workspace);
+tycho_status cpu_softmax(Queue queue, const SoftmaxTask *task, void *workspace);
+size_t cpu_topk_workspace(const TopkTask *task);
+tycho_status cpu_topk(Queue queue, const TopkTask *task, void *workspace);
+size_t cpu_indexed_workspace(const IndexedTask *task);
+tycho_status cpu_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault);
 
+tycho_status cpu_gemm_version(int device, char *version, size_t size);
 tycho_status cpu_gemm_create(Gemm **gemm, int device, const GemmProblem *problem);
 tycho_status cpu_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count);
 bool cpu_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm);

@@ -80,3 +80,7 @@ tycho_status cpu_gemm_run(Queue queue, const GemmTask *task, void *workspace) {
 void cpu_gemm_destroy(Gemm *gemm) {
   free(gemm);
 }
+
+tycho_status cpu_gemm_version(int device, char *version, size_t size) {
+  return FAIL(UNSUPPORTED, "no version yet");
+}

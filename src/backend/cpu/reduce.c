@@ -28,6 +28,6 @@ static void argmax(const void *arguments) {
   }
 }
 
-tycho_status cpu_argmax(Queue queue, const ReduceTask *task, void *workspace) {
+tycho_status cpu_reduce(Queue queue, const ReduceTask *task, void *workspace) {
   return cpu_enqueue(queue, argmax, task, sizeof *task);
 }

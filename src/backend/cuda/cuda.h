@@ -31,6 +31,7 @@ PORTABLE cudaError_t cuda_readiness(cudaError_t result, bool *ready) {
 
 // The major compute capability.
 int cuda_generation(int device);
+int cuda_capability(int device);  // 89 for 8.9
 
 tycho_status cuda_device_count(int *count);
 tycho_status cuda_device_name(int device, char *name, size_t size);
@@ -57,9 +58,17 @@ tycho_status cuda_copy_bytes(Queue queue, void *dst, const void *src, size_t siz
 tycho_status cuda_copy(Queue queue, const CopyTask *task);
 tycho_status cuda_fill(Queue queue, const FillTask *task);
 tycho_status cuda_epilogue(Queue queue, const EpilogueTask *task);
+tycho_status cuda_elementwise(Queue queue, const ElementwiseTask *task);
 size_t cuda_reduce_workspace(const ReduceTask *task);
-tycho_status cuda_argmax(Queue queue, const ReduceTask *task, void *workspace);
+tycho_status cuda_reduce(Queue queue, const ReduceTask *task, void *workspace);
+size_t cuda_softmax_workspace(const SoftmaxTask *task);
+tycho_status cuda_softmax(Queue queue, const SoftmaxTask *task, void *workspace);
+size_t cuda_topk_workspace(const TopkTask *task);
+tycho_status cuda_topk(Queue queue, const TopkTask *task, void *workspace);
+size_t cuda_indexed_workspace(const IndexedTask *task);
+tycho_status cuda_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault);
 
+tycho_status cuda_gemm_version(int device, char *version, size_t size);
 tycho_status cuda_gemm_create(Gemm **gemm, int device, const GemmProblem *problem);
 tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count);
 bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm);

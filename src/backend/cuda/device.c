@@ -12,7 +12,7 @@
 enum { OLDEST_GENERATION = 8 };
 
 typedef struct Gpu {
-  int generation;
+  int generation, capability;
   _Atomic(CUcontext) context;  // the primary one, from the first use on
 } Gpu;
 
@@ -60,12 +60,17 @@ tycho_status cuda_device_name(int device, char *name, size_t size) {
   struct cudaDeviceProp properties;
   TRY(check(cudaGetDeviceProperties(&properties, device), "reading the GPU's properties"));
   gpus[device].generation = properties.major;
+  gpus[device].capability = 10 * properties.major + properties.minor;
   (void)snprintf(name, size, "%s", properties.name);
   return TYCHO_OK;
 }
 
 int cuda_generation(int device) {
   return gpus[device].generation;
+}
+
+int cuda_capability(int device) {
+  return gpus[device].capability;
 }
 
 __attribute__((cold, noinline)) static tycho_status open_context(CUcontext *context, int device) {

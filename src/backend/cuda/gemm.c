@@ -247,3 +247,7 @@ __attribute__((flatten)) tycho_status cuda_gemm_run(Queue queue, const GemmTask 
                 layout_of_c(gemm), task->out, gemm->out, (const cublasLtMatmulAlgo_t *)task->algorithm->code,
                 workspace, task->algorithm->workspace, queue.native));
 }
+
+tycho_status cuda_gemm_version(int device, char *version, size_t size) {
+  return FAIL(UNSUPPORTED, "no version yet");
+}

@@ -153,7 +153,7 @@ size_t cuda_reduce_workspace(const ReduceTask *task) {
   return splits > 1 ? static_cast<size_t>(layout_count(&task->rows) * splits) * sizeof(Best) : 0;
 }
 
-tycho_status cuda_argmax(Queue queue, const ReduceTask *task, void *workspace) {
+tycho_status cuda_reduce(Queue queue, const ReduceTask *task, void *workspace) {
   const Layout layouts[] = {task->out, task->rows};
   Indexer<2> rows(layouts);
   Division division = divide(*task);

@@ -1,0 +1,27 @@
+// The four wide floats as types, for kernels that compute with them.
+#ifndef TYCHO_BACKEND_CUDA_FLOATS_CUH
+#define TYCHO_BACKEND_CUDA_FLOATS_CUH
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <type_traits>
+
+#include "backend/cuda/launch.cuh"
+
+// What arithmetic on a float of type T runs in.
+template <class T>
+using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+// Calls `body` with a value of the type of float64, float32, float16 or bfloat16.
+template <class Body>
+tycho_status with_float(tycho_dtype dtype, Body body) {
+  switch (dtype) {
+    case TYCHO_FLOAT64: return body(double{});
+    case TYCHO_FLOAT16: return body(__half{});
+    case TYCHO_BFLOAT16: return body(__nv_bfloat16{});
+    default: return body(float{});
+  }
+}
+
+#endif

@@ -1,0 +1,4 @@
+// Copies through indices.
+#include "bind/array.h"
+
+const Function indexed_operations[] = {{0}};
