@@ -1,5 +1,329 @@
-#include "backend/cuda/cuda.h"
+// Elementwise operations. Operations of one form share their kernels and branch once for each vector, which
+// costs nothing beside the memory traffic and keeps the build short.
+#include "backend/cuda/floats.cuh"
+#include "base/element.h"
+
+namespace {
+
+// The positions that a thread loads before it computes the first, to keep enough bytes in flight.
+constexpr int FLAT_DEPTH = 2, STRIDED_DEPTH = 2;
+
+using Flag = uint8_t;  // a bool in memory, where any byte but 0 is true
+using Layouts = Layout[ELEMENTWISE_SLOTS];
+
+// What arithmetic on an element of type T runs in.
+template <class T>
+using Working = std::conditional_t<std::is_integral_v<T>, T, Wide<T>>;
+
+template <class Value>
+__host__ __device__ Value from_scalar(tycho_scalar scalar) {
+  return std::is_integral_v<Value> ? static_cast<Value>(scalar.as.i)
+                                   : static_cast<Value>(scalar_to_double(scalar));
+}
+
+template <class T, class Value>
+__device__ T stored(Value value) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(value);
+  } else if constexpr (std::is_same_v<T, double>) {
+    return value == value ? value : double_from_bits(DOUBLE_NAN_BITS);
+  } else {
+    return from_float<T>(value);
+  }
+}
+
+// Applies the operation to each lane. Only the operations that `Form` includes are compiled.
+template <class Form, class Result, class Value, int LANES>
+__device__ void evaluate(tycho_elementwise operation, Result (&results)[LANES],
+                         const Value (&operands)[ELEMENTWISE_MAX_ARITY][LANES]) {
+#define EVALUATE(name, arity, formula)                                                     \
+  if constexpr (Form::includes(TYCHO_ELEMENTWISE_##name, arity)) {                         \
+    if (operation == TYCHO_ELEMENTWISE_##name) {                                           \
+      _Pragma("unroll") for (int i = 0; i < LANES; i++) {                                  \
+        [[maybe_unused]] Value a = operands[0][i], b = operands[1][i], c = operands[2][i]; \
+        results[i] = static_cast<Result>(formula);                                         \
+      }                                                                                    \
+      return;                                                                              \
+    }                                                                                      \
+  }
+  if constexpr (std::is_integral_v<Value>) {
+    FOR_EACH_INTEGER_FORMULA(EVALUATE)
+  } else {
+    FOR_EACH_FLOAT_FORMULA(EVALUATE)
+  }
+  FOR_EACH_SELECTION(EVALUATE)
+  FOR_EACH_COMPARISON(EVALUATE)
+#undef EVALUATE
+  __builtin_unreachable();
+}
+
+// An operation on elements of type T. The types of its output and first operand, with its arity, are its
+// form.
+template <class T_, int ARITY_, class Out_ = T_, class First_ = T_>
+struct Operation {
+  using T = T_;
+  using Out = Out_;
+  using First = First_;
+  using Value = Working<T>;
+  static constexpr int ARITY = ARITY_, SLOTS = 1 + ARITY, LANES = VECTOR_BYTES / sizeof(T);
+
+  tycho_elementwise code;
+  Value numbers[ARITY];
+
+  explicit Operation(const ElementwiseTask &task) : code(task.operation) {
+    for (int i = 0; i < ARITY; i++) numbers[i] = from_scalar<Value>(task.numbers[1 + i]);
+  }
+
+  __host__ __device__ static constexpr bool includes(tycho_elementwise code, int arity) {
+    return arity == ARITY && IS_LISTED(code, FOR_EACH_COMPARISON) == std::is_same_v<Out, Flag> &&
+           (code == TYCHO_ELEMENTWISE_WHERE) == std::is_same_v<First, Flag>;
+  }
+
+  __host__ __device__ static constexpr int element_size(int slot) {
+    return slot == 0 ? sizeof(Out) : slot == 1 ? sizeof(First) : sizeof(T);
+  }
+};
+
+// How an operand reaches the lanes of one position.
+enum class Source { NUMBER, ELEMENT, VECTOR };
+
+// An operand on its way from memory. It stays in whole words, as taking them apart would wait for the load
+// and hold up those behind it.
+template <class T, int LANES>
+struct Loaded {
+  static constexpr int BYTES = LANES * sizeof(T);
+  using Word = std::conditional_t<BYTES == 1, uint8_t, std::conditional_t<BYTES == 2, uint16_t, uint32_t>>;
+  using Words = Vector<Word, BYTES / sizeof(Word)>;
+  Words words = {};
+  T element = {};
+
+  __device__ void load(const char *address, Source source) {
+    if (source == Source::VECTOR) words = *reinterpret_cast<const Words *>(address);
+    if (source == Source::ELEMENT) element = *reinterpret_cast<const T *>(address);
+  }
+
+  template <class Value>
+  __device__ void unpack(Value (&values)[LANES], Source source, Value number) const {
+    T lanes[LANES];
+    memcpy(lanes, &words, BYTES);
+    Value same = source == Source::ELEMENT ? static_cast<Value>(element) : number;
+    for (int i = 0; i < LANES; i++)
+      values[i] = source == Source::VECTOR ? static_cast<Value>(lanes[i]) : same;
+  }
+};
+
+// LANES neighbours of the output, and what they are computed from.
+template <class Op, int LANES>
+struct Piece {
+  char *out = nullptr;
+  Loaded<typename Op::First, LANES> first;
+  Loaded<typename Op::T, LANES> others[ELEMENTWISE_MAX_ARITY - 1];
+
+  template <class Arrays>
+  __device__ void load(const Arrays &arrays, int64_t position) {
+    char *at[Op::SLOTS];
+    arrays.template locate<LANES>(at, position);
+    out = at[0];
+    first.load(at[1], arrays.template source<LANES>(1));
+    for (int slot = 2; slot < Op::SLOTS; slot++)
+      others[slot - 2].load(at[slot], arrays.template source<LANES>(slot));
+  }
+
+  template <class Arrays>
+  __device__ void finish(const Arrays &arrays, const Op &op) const {
+    using Out = typename Op::Out;
+    typename Op::Value operands[ELEMENTWISE_MAX_ARITY][LANES] = {};
+    first.unpack(operands[0], arrays.template source<LANES>(1), op.numbers[0]);
+    for (int i = 1; i < Op::ARITY; i++)
+      others[i - 1].unpack(operands[i], arrays.template source<LANES>(1 + i), op.numbers[i]);
+    Working<Out> results[LANES];
+    evaluate<Op>(op.code, results, operands);
+    Vector<Out, LANES> vector;
+    for (int i = 0; i < LANES; i++) vector.lanes[i] = stored<Out>(results[i]);
+    *reinterpret_cast<Vector<Out, LANES> *>(out) = vector;
+  }
+};
+
+// A block takes DEPTH * THREADS of the positions. The largest grid covers more than any memory holds.
+template <int LANES, int DEPTH, class Op, class Arrays>
+__device__ void compute_block(const Arrays &arrays, const Op &op, int64_t positions) {
+  int64_t start = int64_t{blockIdx.x} * (DEPTH * THREADS) + threadIdx.x;
+  Piece<Op, LANES> pieces[DEPTH];
+#pragma unroll
+  for (int i = 0; i < DEPTH; i++) {
+    if (start + i * THREADS < positions) pieces[i].load(arrays, start + i * THREADS);
+  }
+#pragma unroll
+  for (int i = 0; i < DEPTH; i++) {
+    if (start + i * THREADS < positions) pieces[i].finish(arrays, op);
+  }
+}
+
+// Aligned row-major arrays of one shape. A launch costs more with more bytes of parameters, so these are few.
+template <class Op>
+struct FlatArrays {
+  char *data[Op::SLOTS];
+  int64_t count;
+
+  template <int LANES>
+  __device__ void locate(char *(&at)[Op::SLOTS], int64_t position) const {
+    for (int slot = 0; slot < Op::SLOTS; slot++)
+      at[slot] = data[slot] + position * (LANES * Op::element_size(slot));
+  }
+
+  template <int>
+  __device__ Source source(int slot) const {
+    return data[slot] ? Source::VECTOR : Source::NUMBER;
+  }
+};
+
+template <class Op>
+__global__ void __launch_bounds__(THREADS) flat_kernel(const FlatArrays<Op> arrays, const Op op) {
+  int64_t vectors = static_cast<uint64_t>(arrays.count) / Op::LANES;
+  compute_block<Op::LANES, FLAT_DEPTH>(arrays, op, vectors);
+  int64_t leftover = vectors * Op::LANES + threadIdx.x;
+  if (blockIdx.x > 0 || leftover >= arrays.count) return;
+  Piece<Op, 1> piece;
+  piece.load(arrays, leftover);
+  piece.finish(arrays, op);
+}
+
+template <int SLOTS>
+struct StridedArrays {
+  Indexer<SLOTS> indexer;
+
+  template <int>
+  __device__ void locate(char *(&at)[SLOTS], int64_t position) const {
+    indexer.locate(at, position);
+  }
+
+  template <int LANES>
+  __device__ Source source(int slot) const {
+    if (!indexer.origins[slot]) return Source::NUMBER;
+    return LANES > 1 && indexer.axes[0].steps[slot] == 0 ? Source::ELEMENT : Source::VECTOR;
+  }
+};
+
+template <class Op, int LANES>
+__global__ void __launch_bounds__(THREADS)
+    strided_kernel(const __grid_constant__ StridedArrays<Op::SLOTS> arrays, const Op op) {
+  compute_block<LANES, STRIDED_DEPTH>(arrays, op, arrays.indexer.count);
+}
+
+template <int LANES, class Op>
+tycho_status launch_strided(Queue queue, const StridedArrays<Op::SLOTS> &arrays, const Op &op) {
+  auto blocks = static_cast<unsigned>(divide_up(arrays.indexer.count, STRIDED_DEPTH * THREADS));
+  return launch(queue, blocks, THREADS, strided_kernel<Op, LANES>, arrays, op);
+}
+
+__attribute__((noinline)) void get_layouts(Layouts &layouts, const ElementwiseTask &task) {
+  for (int slot = 0; slot < ELEMENTWISE_SLOTS; slot++) layouts[slot] = elementwise_layout(&task, slot);
+}
+
+// How many elements of each row go by vectors. Unlike `with_lanes`, it lets an operand repeat along the row.
+// What is left takes a second launch, which pays only for a large array.
+__attribute__((noinline)) int64_t vector_part(const Layouts &layouts, int64_t lanes) {
+  constexpr int64_t LARGE = 1 << 20;
+  int last = layouts->shape.rank - 1;
+  for (const Layout &layout : layouts) {
+    if (layout.strides[last] != 0 && !allows_lanes(layout, lanes)) return 0;
+  }
+  int64_t row = layouts->shape.dims[last];
+  return row % lanes == 0 || layout_count(layouts) >= LARGE ? row - row % lanes : 0;
+}
+
+// The columns from `start` up to `stop`. Inlined into every launcher, it would double the time of the build.
+template <int SLOTS>
+__attribute__((noinline)) StridedArrays<SLOTS> columns(const Layouts &layouts, int64_t start, int64_t stop,
+                                                       int64_t lanes) {
+  Layout narrowed[SLOTS];
+  for (int slot = 0; slot < SLOTS; slot++) {
+    narrowed[slot] = layouts[slot];
+    layout_narrow(&narrowed[slot], layouts->shape.rank - 1, start, stop - start);
+  }
+  return {Indexer<SLOTS>(narrowed, lanes)};
+}
+
+template <class Op>
+__attribute__((noinline)) tycho_status compute_strided(Queue queue, const ElementwiseTask &task) {
+  Layouts layouts;
+  get_layouts(layouts, task);
+  int64_t row = layouts->shape.dims[layouts->shape.rank - 1], split = vector_part(layouts, Op::LANES);
+  if (split)
+    TRY(launch_strided<Op::LANES>(queue, columns<Op::SLOTS>(layouts, 0, split, Op::LANES), Op(task)));
+  return split == row ? TYCHO_OK
+                      : launch_strided<1>(queue, columns<Op::SLOTS>(layouts, split, row, 1), Op(task));
+}
+
+template <class Op>
+tycho_status compute(Queue queue, const ElementwiseTask &task) {
+  FlatArrays<Op> arrays = {{}, task.count};
+  uintptr_t misalignment = 0;
+  for (int slot = 0; slot < Op::SLOTS; slot++) {
+    arrays.data[slot] = task.data[slot];
+    misalignment |= reinterpret_cast<uintptr_t>(task.data[slot]) & (Op::LANES * Op::element_size(slot) - 1);
+  }
+  if (!task.flat || misalignment) return compute_strided<Op>(queue, task);
+  auto blocks = static_cast<unsigned>(divide_up(task.count, Op::LANES * FLAT_DEPTH * THREADS));
+  return launch(queue, blocks, THREADS, flat_kernel<Op>, arrays, Op(task));
+}
+
+template <class T>
+tycho_status compute_as(Queue queue, const ElementwiseTask &task) {
+  if (IS_LISTED(task.operation, FOR_EACH_COMPARISON)) return compute<Operation<T, 2, Flag>>(queue, task);
+  if (task.operation == TYCHO_ELEMENTWISE_WHERE) return compute<Operation<T, 3, T, Flag>>(queue, task);
+  switch (formula_arity(task.operation)) {
+    case 1: return compute<Operation<T, 1>>(queue, task);
+    case 2: return compute<Operation<T, 2>>(queue, task);
+    default: return compute<Operation<T, 3>>(queue, task);
+  }
+}
+
+// Selections and comparisons in the dtypes that have no arithmetic. `Value` holds any of their elements.
+template <class Value>
+struct AnyDtype {
+  tycho_elementwise code;
+  tycho_dtype dtypes[ELEMENTWISE_SLOTS];
+  tycho_scalar numbers[ELEMENTWISE_SLOTS];
+
+  __host__ __device__ static constexpr bool includes(tycho_elementwise code, int) {
+    return !IS_LISTED(code, FOR_EACH_FLOAT_FORMULA);
+  }
+
+  __device__ void operator()(char *const (&at)[ELEMENTWISE_SLOTS], int64_t) const {
+    Value operands[ELEMENTWISE_MAX_ARITY][1], result[1];
+    for (int slot = 1; slot < ELEMENTWISE_SLOTS; slot++)
+      operands[slot - 1][0] =
+          from_scalar<Value>(at[slot] ? element_load(at[slot], dtypes[slot]) : numbers[slot]);
+    evaluate<AnyDtype>(code, result, operands);
+    element_store(at[0], dtypes[0],
+                  std::is_integral_v<Value> ? scalar_unsigned(*result) : scalar_float(*result));
+  }
+};
+
+template <class Value>
+__attribute__((noinline)) tycho_status compute_any(Queue queue, const ElementwiseTask &task) {
+  Layouts layouts;
+  get_layouts(layouts, task);
+  AnyDtype<Value> visitor = {task.operation, {}, {}};
+  for (int slot = 0; slot < ELEMENTWISE_SLOTS; slot++) {
+    visitor.dtypes[slot] = layouts[slot].dtype;
+    visitor.numbers[slot] = task.numbers[slot];
+  }
+  return visit(queue, layouts, 1, visitor);
+}
+
+}  // namespace
 
 tycho_status cuda_elementwise(Queue queue, const ElementwiseTask *task) {
-  return FAIL(UNSUPPORTED, "no kernel yet");
+  switch (task->dtype) {
+    case TYCHO_FLOAT64: return compute_as<double>(queue, *task);
+    case TYCHO_FLOAT32: return compute_as<float>(queue, *task);
+    case TYCHO_FLOAT16: return compute_as<__half>(queue, *task);
+    case TYCHO_BFLOAT16: return compute_as<__nv_bfloat16>(queue, *task);
+    case TYCHO_INT32: return compute_as<int32_t>(queue, *task);
+    case TYCHO_INT64: return compute_as<int64_t>(queue, *task);
+    case TYCHO_UINT64: return compute_any<uint64_t>(queue, *task);
+    default: return compute_any<double>(queue, *task);
+  }
 }
