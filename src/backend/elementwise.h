@@ -26,12 +26,13 @@ PORTABLE tycho_dtype elementwise_dtype(tycho_elementwise operation, tycho_dtype 
 }
 
 // Works for a flat task too.
-PORTABLE Layout elementwise_layout(const ElementwiseTask *task, int slot) {
-  if (!task->flat) return task->layouts[slot];
-  char *data = task->data[slot];
-  Layout layout = {
-      data, elementwise_dtype(task->operation, task->dtype, slot), shape_flat(task->count), {data != NULL}};
-  return layout;
+PORTABLE void elementwise_layouts(Layout layouts[ELEMENTWISE_SLOTS], const ElementwiseTask *task) {
+  for (int slot = 0; slot < ELEMENTWISE_SLOTS; slot++) {
+    char *data = task->data[slot];
+    tycho_dtype dtype = elementwise_dtype(task->operation, task->dtype, slot);
+    Layout flat = {data, dtype, shape_flat(task->count), {data != NULL}};
+    layouts[slot] = task->flat ? flat : task->layouts[slot];
+  }
 }
 
 #endif

@@ -79,40 +79,42 @@ static void convert(Run dst, Run src) {
 
 // One slot of a task, and the buffer in which the loops see it where they cannot see the array itself.
 typedef struct Slot {
-  Layout layout;
+  const Layout *layout;
   Run buffer;
   bool is_direct;
   _Alignas(uint64_t) char bytes[RUN_CAPACITY * sizeof(uint64_t)];
 } Slot;
 
-static void open_slot(Slot *slot, const ElementwiseTask *task, int index, tycho_dtype dtype) {
-  int64_t size = dtype_size(dtype), length = task->count < RUN_CAPACITY ? task->count : RUN_CAPACITY;
-  const Layout *layout = &slot->layout;
-  slot->layout = elementwise_layout(task, index);
-  slot->buffer = (Run){slot->bytes, dtype, size, length};
-  slot->is_direct = layout->data && layout->dtype == dtype && layout->strides[layout->shape.rank - 1] == 1;
+static void open_slot(Slot *slot, const Layout *layout, tycho_scalar number, tycho_dtype dtype) {
+  int last = layout->shape.rank - 1;
+  int64_t row = layout->shape.dims[last];
+  slot->layout = layout;
+  slot->buffer = (Run){slot->bytes, dtype, dtype_size(dtype), row < RUN_CAPACITY ? row : RUN_CAPACITY};
+  slot->is_direct = layout->data && layout->dtype == dtype && layout->strides[last] == 1;
   if (layout->data) return;
-  _Alignas(uint64_t) char number[sizeof(uint64_t)];
-  element_store(number, dtype, task->numbers[index]);
-  run_copy(slot->buffer, (Run){.data = number, .stride = 0});
+  _Alignas(uint64_t) char element[sizeof(uint64_t)];
+  element_store(element, dtype, number);
+  run_copy(slot->buffer, (Run){.data = element, .stride = 0});
 }
 
 // Where the loops find `length` elements of an operand.
 static char *read_slot(Slot *slot, int64_t position, int64_t length) {
-  if (slot->is_direct) return layout_address(&slot->layout, position);
+  if (slot->is_direct) return layout_address(slot->layout, position);
   slot->buffer.length = length;
-  if (slot->layout.data) convert(slot->buffer, run_at(&slot->layout, position, length));
+  if (slot->layout->data) convert(slot->buffer, run_at(slot->layout, position, length));
   return slot->bytes;
 }
 
 static void elementwise(const void *arguments) {
   const ElementwiseTask *task = arguments;
   tycho_dtype working = working_dtype(task->dtype);
+  Layout layouts[ELEMENTWISE_SLOTS];
+  elementwise_layouts(layouts, task);
   Slot slots[ELEMENTWISE_SLOTS], *out = &slots[0];
   for (int i = 0; i < ELEMENTWISE_SLOTS; i++)
-    open_slot(&slots[i], task, i, elementwise_dtype(task->operation, working, i));
+    open_slot(&slots[i], &layouts[i], task->numbers[i], elementwise_dtype(task->operation, working, i));
   for (int64_t position = 0; position < task->count;) {
-    Run dst = run_at(&out->layout, position, RUN_CAPACITY);
+    Run dst = run_at(layouts, position, RUN_CAPACITY);
     char *at[ELEMENTWISE_SLOTS] = {out->is_direct ? dst.data : out->bytes};
     for (int i = 1; i < ELEMENTWISE_SLOTS; i++) at[i] = read_slot(&slots[i], position, dst.length);
     LOOPS[working](task->operation, at, dst.length);

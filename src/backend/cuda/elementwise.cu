@@ -1,12 +1,18 @@
 // Elementwise operations. Operations of one form share their kernels and branch once for each vector, which
 // costs nothing beside the memory traffic and keeps the build short.
+#include <algorithm>
+
 #include "backend/cuda/floats.cuh"
 #include "base/element.h"
 
 namespace {
 
-// The positions that a thread loads before it computes the first, to keep enough bytes in flight.
-constexpr int FLAT_DEPTH = 2, STRIDED_DEPTH = 2;
+// A depth is the number of positions that a thread loads before it computes the first. Plain streaming is
+// fastest with one, in large blocks. A second keeps bytes in flight during a long formula or index
+// arithmetic.
+template <class Op>
+constexpr int FLAT_DEPTH = Op::ARITY == 1 ? 2 : 1;
+constexpr int STRIDED_DEPTH = 2, FLAT_THREADS = 512;
 
 using Flag = uint8_t;  // a bool in memory, where any byte but 0 is true
 using Layouts = Layout[ELEMENTWISE_SLOTS];
@@ -144,22 +150,23 @@ struct Piece {
   }
 };
 
-// A block takes DEPTH * THREADS of the positions. The largest grid covers more than any memory holds.
-template <int LANES, int DEPTH, class Op, class Arrays>
+// A block of WIDTH threads takes DEPTH * WIDTH of the positions. The largest grid covers more than any memory
+// holds.
+template <int LANES, int DEPTH, int WIDTH, class Op, class Arrays>
 __device__ void compute_block(const Arrays &arrays, const Op &op, int64_t positions) {
-  int64_t start = int64_t{blockIdx.x} * (DEPTH * THREADS) + threadIdx.x;
+  int64_t start = int64_t{blockIdx.x} * (DEPTH * WIDTH) + threadIdx.x;
   Piece<Op, LANES> pieces[DEPTH];
 #pragma unroll
   for (int i = 0; i < DEPTH; i++) {
-    if (start + i * THREADS < positions) pieces[i].load(arrays, start + i * THREADS);
+    if (start + i * WIDTH < positions) pieces[i].load(arrays, start + i * WIDTH);
   }
 #pragma unroll
   for (int i = 0; i < DEPTH; i++) {
-    if (start + i * THREADS < positions) pieces[i].finish(arrays, op);
+    if (start + i * WIDTH < positions) pieces[i].finish(arrays, op);
   }
 }
 
-// Aligned row-major arrays of one shape. A launch costs more with more bytes of parameters, so these are few.
+// Aligned row-major arrays of one shape.
 template <class Op>
 struct FlatArrays {
   char *data[Op::SLOTS];
@@ -178,9 +185,9 @@ struct FlatArrays {
 };
 
 template <class Op>
-__global__ void __launch_bounds__(THREADS) flat_kernel(const FlatArrays<Op> arrays, const Op op) {
+__global__ void __launch_bounds__(FLAT_THREADS) flat_kernel(const FlatArrays<Op> arrays, const Op op) {
   int64_t vectors = static_cast<uint64_t>(arrays.count) / Op::LANES;
-  compute_block<Op::LANES, FLAT_DEPTH>(arrays, op, vectors);
+  compute_block<Op::LANES, FLAT_DEPTH<Op>, FLAT_THREADS>(arrays, op, vectors);
   int64_t leftover = vectors * Op::LANES + threadIdx.x;
   if (blockIdx.x > 0 || leftover >= arrays.count) return;
   Piece<Op, 1> piece;
@@ -188,13 +195,26 @@ __global__ void __launch_bounds__(THREADS) flat_kernel(const FlatArrays<Op> arra
   piece.finish(arrays, op);
 }
 
+// Any layouts with fewer than 2^31 positions. Leaving out Indexer's 64-bit division halves the registers.
 template <int SLOTS>
 struct StridedArrays {
   Indexer<SLOTS> indexer;
 
+  // Inlined into every launcher, it would double the time of the build.
+  __attribute__((noinline)) StridedArrays(const Layouts &layouts, int lanes) : indexer(layouts, lanes) {}
+
   template <int>
   __device__ void locate(char *(&at)[SLOTS], int64_t position) const {
-    indexer.locate(at, position);
+    auto left = static_cast<uint32_t>(position);
+    for (int slot = 0; slot < SLOTS; slot++) at[slot] = indexer.origins[slot];
+#pragma unroll 1
+    for (int back = 0; back < indexer.rank; back++) {
+      const auto &axis = indexer.axes[back];
+      uint32_t rest = (__umulhi(left, axis.multiplier) + left) >> axis.shift;
+      uint32_t index = left - rest * static_cast<uint32_t>(axis.dim);
+      for (int slot = 0; slot < SLOTS; slot++) at[slot] += index * axis.steps[slot];
+      left = rest;
+    }
   }
 
   template <int LANES>
@@ -207,52 +227,63 @@ struct StridedArrays {
 template <class Op, int LANES>
 __global__ void __launch_bounds__(THREADS)
     strided_kernel(const __grid_constant__ StridedArrays<Op::SLOTS> arrays, const Op op) {
-  compute_block<LANES, STRIDED_DEPTH>(arrays, op, arrays.indexer.count);
+  compute_block<LANES, STRIDED_DEPTH, THREADS>(arrays, op, arrays.indexer.count);
 }
 
-template <int LANES, class Op>
-tycho_status launch_strided(Queue queue, const StridedArrays<Op::SLOTS> &arrays, const Op &op) {
+template <class Op, int LANES>
+tycho_status launch_strided(Queue queue, const ElementwiseTask &task, const Layouts &layouts) {
+  StridedArrays<Op::SLOTS> arrays(layouts, LANES);
   auto blocks = static_cast<unsigned>(divide_up(arrays.indexer.count, STRIDED_DEPTH * THREADS));
-  return launch(queue, blocks, THREADS, strided_kernel<Op, LANES>, arrays, op);
+  return launch(queue, blocks, THREADS, strided_kernel<Op, LANES>, arrays, Op(task));
 }
 
-__attribute__((noinline)) void get_layouts(Layouts &layouts, const ElementwiseTask &task) {
-  for (int slot = 0; slot < ELEMENTWISE_SLOTS; slot++) layouts[slot] = elementwise_layout(&task, slot);
+struct Launchers {
+  int lanes;
+  tycho_status (*by_vectors)(Queue, const ElementwiseTask &, const Layouts &);
+  tycho_status (*by_elements)(Queue, const ElementwiseTask &, const Layouts &);
+};
+
+tycho_status compute_part(Queue queue, const ElementwiseTask &task, const Layouts &layouts,
+                          Launchers launchers);
+
+tycho_status compute_in_two(Queue queue, const ElementwiseTask &task, const Layouts &layouts,
+                            Launchers launchers, int axis, int64_t cut) {
+  Layouts before, after;
+  for (int slot = 0; slot < ELEMENTWISE_SLOTS; slot++) {
+    before[slot] = after[slot] = layouts[slot];
+    layout_narrow(&before[slot], axis, 0, cut);
+    layout_narrow(&after[slot], axis, cut, layouts->shape.dims[axis] - cut);
+  }
+  TRY(compute_part(queue, task, before, launchers));
+  return compute_part(queue, task, after, launchers);
 }
 
-// How many elements of each row go by vectors. Unlike `with_lanes`, it lets an operand repeat along the row.
-// What is left takes a second launch, which pays only for a large array.
-__attribute__((noinline)) int64_t vector_part(const Layouts &layouts, int64_t lanes) {
-  constexpr int64_t LARGE = 1 << 20;
+// Unlike `with_lanes`, it goes by vectors also where an operand repeats along the row.
+tycho_status compute_part(Queue queue, const ElementwiseTask &task, const Layouts &layouts,
+                          Launchers launchers) {
+  constexpr int64_t LARGE = 1 << 20;  // enough to pay for a second launch
+  const int64_t *dims = layouts->shape.dims;
   int last = layouts->shape.rank - 1;
-  for (const Layout &layout : layouts) {
-    if (layout.strides[last] != 0 && !allows_lanes(layout, lanes)) return 0;
+  int64_t count = layout_count(layouts), tail = dims[last] % launchers.lanes;
+  if (count > INT32_MAX) {
+    int longest = static_cast<int>(std::max_element(dims, dims + last + 1) - dims);
+    int64_t power_of_two = int64_t{1} << (63 - __builtin_clzll(dims[longest] - 1));  // keeps the alignment
+    return compute_in_two(queue, task, layouts, launchers, longest, power_of_two);
   }
-  int64_t row = layouts->shape.dims[last];
-  return row % lanes == 0 || layout_count(layouts) >= LARGE ? row - row % lanes : 0;
+  bool has_vectors = dims[last] > tail;
+  for (const Layout &layout : layouts)
+    has_vectors = has_vectors && (layout.strides[last] == 0 || allows_lanes(layout, launchers.lanes));
+  if (has_vectors && !tail) return launchers.by_vectors(queue, task, layouts);
+  if (has_vectors && count >= LARGE)
+    return compute_in_two(queue, task, layouts, launchers, last, dims[last] - tail);
+  return launchers.by_elements(queue, task, layouts);
 }
 
-// The columns from `start` up to `stop`. Inlined into every launcher, it would double the time of the build.
-template <int SLOTS>
-__attribute__((noinline)) StridedArrays<SLOTS> columns(const Layouts &layouts, int64_t start, int64_t stop,
-                                                       int64_t lanes) {
-  Layout narrowed[SLOTS];
-  for (int slot = 0; slot < SLOTS; slot++) {
-    narrowed[slot] = layouts[slot];
-    layout_narrow(&narrowed[slot], layouts->shape.rank - 1, start, stop - start);
-  }
-  return {Indexer<SLOTS>(narrowed, lanes)};
-}
-
-template <class Op>
-__attribute__((noinline)) tycho_status compute_strided(Queue queue, const ElementwiseTask &task) {
+__attribute__((noinline)) tycho_status compute_strided(Queue queue, const ElementwiseTask &task,
+                                                       Launchers launchers) {
   Layouts layouts;
-  get_layouts(layouts, task);
-  int64_t row = layouts->shape.dims[layouts->shape.rank - 1], split = vector_part(layouts, Op::LANES);
-  if (split)
-    TRY(launch_strided<Op::LANES>(queue, columns<Op::SLOTS>(layouts, 0, split, Op::LANES), Op(task)));
-  return split == row ? TYCHO_OK
-                      : launch_strided<1>(queue, columns<Op::SLOTS>(layouts, split, row, 1), Op(task));
+  elementwise_layouts(layouts, &task);
+  return compute_part(queue, task, layouts, launchers);
 }
 
 template <class Op>
@@ -263,9 +294,10 @@ tycho_status compute(Queue queue, const ElementwiseTask &task) {
     arrays.data[slot] = task.data[slot];
     misalignment |= reinterpret_cast<uintptr_t>(task.data[slot]) & (Op::LANES * Op::element_size(slot) - 1);
   }
-  if (!task.flat || misalignment) return compute_strided<Op>(queue, task);
-  auto blocks = static_cast<unsigned>(divide_up(task.count, Op::LANES * FLAT_DEPTH * THREADS));
-  return launch(queue, blocks, THREADS, flat_kernel<Op>, arrays, Op(task));
+  if (!task.flat || misalignment)
+    return compute_strided(queue, task, {Op::LANES, launch_strided<Op, Op::LANES>, launch_strided<Op, 1>});
+  auto blocks = static_cast<unsigned>(divide_up(task.count, Op::LANES * FLAT_DEPTH<Op> * FLAT_THREADS));
+  return launch(queue, blocks, FLAT_THREADS, flat_kernel<Op>, arrays, Op(task));
 }
 
 template <class T>
@@ -304,7 +336,7 @@ struct AnyDtype {
 template <class Value>
 __attribute__((noinline)) tycho_status compute_any(Queue queue, const ElementwiseTask &task) {
   Layouts layouts;
-  get_layouts(layouts, task);
+  elementwise_layouts(layouts, &task);
   AnyDtype<Value> visitor = {task.operation, {}, {}};
   for (int slot = 0; slot < ELEMENTWISE_SLOTS; slot++) {
     visitor.dtypes[slot] = layouts[slot].dtype;
