@@ -16,7 +16,8 @@ TYCHO_API const char *tycho_device_kind(const tycho_device *device);  // "cuda",
 TYCHO_API const char *tycho_device_name(const tycho_device *device);  // the model, for people
 TYCHO_API int tycho_device_index(const tycho_device *device);
 
-// Blocks until all the work queued on the device has ended.
+// Blocks until all the work queued on the device has ended. While another thread captures, that is only
+// the work that Tycho knows of.
 TYCHO_API tycho_status tycho_device_synchronize(tycho_device *device);
 
 #endif

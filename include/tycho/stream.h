@@ -35,7 +35,8 @@ TYCHO_API tycho_status tycho_stream_touch(tycho_stream *stream, const tycho_arra
                                           size_t write_count, const tycho_array *const *reads,
                                           size_t read_count);
 
-// Runs `function` on another thread, in stream order. It may call neither Tycho nor CUDA.
+// Runs `function` on another thread, in stream order. It may call neither Tycho nor CUDA. If it is
+// captured, every launch of the graph runs it.
 TYCHO_API tycho_status tycho_stream_enqueue(tycho_stream *stream, void (*function)(void *), void *context);
 
 TYCHO_API tycho_status tycho_event_create(tycho_event **event, tycho_device *device);

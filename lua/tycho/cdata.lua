@@ -79,7 +79,7 @@ end
 ---@return ffi.cdata*
 function cdata.host_pointer(array)
   core.check_open("data", array, "HostArray")
-  core.settle(array)
+  core.settle("data", array)
   return ffi.cast(POINTER_TYPES[array.dtype], array.ptr)
 end
 

@@ -1,4 +1,5 @@
 -- Tycho: a GPU toolkit for LuaJIT. This file joins the C module and the parts that are written in Lua.
+local capture = require("tycho.capture")
 local cdata = require("tycho.cdata")
 local core = require("tycho.core")
 local scopes = require("tycho.scopes")
@@ -11,6 +12,7 @@ core.methods.Device.use = scopes.use_device
 core.methods.Stream.use = scopes.use_stream
 core.methods.Stream.await = waiting.await_stream
 core.methods.Event.await = waiting.await_event
+core.methods.GemmPlan.bind = capture.bind
 core.methods.HostArray.data = cdata.host_pointer
 
 local new_device_array = core.DeviceArray
@@ -22,6 +24,7 @@ local tycho = {
       return new_device_array(...)
     end,
   }),
+  capture = capture.capture,
   scope = scopes.scope,
   with = scopes.with,
   wrapper = wrapper.get,

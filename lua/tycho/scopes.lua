@@ -18,6 +18,8 @@ local function check_callable(name, fn)
   end
 end
 
+scopes.check_callable = check_callable
+
 --- Passes on what `pcall` returned.
 ---@param ok boolean
 ---@param ... any

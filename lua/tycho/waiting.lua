@@ -6,6 +6,7 @@ local core = require("tycho.core")
 local function awaiter_of(type_name)
   return function(object)
     core.check_open("await", object, type_name)
+    core.check_uncaptured("await")
     ---@diagnostic disable-next-line: deprecated -- LuaJIT 2.1 has it
     if not coroutine.isyieldable() then
       return object:synchronize()

@@ -28,6 +28,10 @@ typedef struct Fence {
   void *native;
 } Fence;
 
+// Work that is being kept instead of run, and the native graph that it becomes.
+typedef struct Recorder Recorder;
+typedef struct Replay Replay;
+
 typedef struct Backend {
   const char *kind;
   const char *gemm_library;
@@ -36,7 +40,8 @@ typedef struct Backend {
   // Fails, with the reason, if there is none. Neither call creates a context.
   tycho_status (*device_count)(int *count);
   tycho_status (*device_name)(int device, char *name, size_t size);
-  // Blocking. Optional: waits for work that was queued on the device behind Tycho's back.
+  // Blocking. Optional: waits for work that was queued on the device behind Tycho's back, unless a
+  // recorder is open.
   tycho_status (*device_synchronize)(int device);
 
   // Aligned to 256 bytes at least. Fails with TYCHO_ERROR_MEMORY when the device is full.
@@ -56,6 +61,16 @@ typedef struct Backend {
   tycho_status (*fence_synchronize)(Fence fence);  // blocking
   tycho_status (*fence_query)(Fence fence, bool *done);
   tycho_status (*fence_elapsed_ms)(Fence start, Fence stop, double *ms);
+
+  // Work on a recorder's queue is kept. The queue takes no fence, and goes with the recorder.
+  tycho_status (*recorder_create)(Recorder **recorder, Queue *queue, int device);
+  // Starts the next step, which may stay empty. Steps count from 1, and run after two earlier ones; 0 is
+  // none.
+  tycho_status (*recorder_step)(Recorder *recorder, uint64_t first, uint64_t second);
+  tycho_status (*recorder_include)(Recorder *recorder, const Replay *replay);  // copies it into the step
+  tycho_status (*recorder_finish)(Recorder *recorder, Replay **replay);  // always frees it; NULL discards
+  tycho_status (*replay_launch)(Queue queue, const Replay *replay);
+  tycho_status (*replay_destroy)(Replay *replay);  // queued launches are not affected
 
   tycho_status (*copy_bytes)(Queue queue, void *dst, const void *src, size_t size);
   tycho_status (*copy)(Queue queue, const CopyTask *task);

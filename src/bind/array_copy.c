@@ -47,8 +47,14 @@ static tycho_status write_source(const Call *call) {
   return status;
 }
 
+// The stream of a copy that blocks without one.
+static tycho_status read_copy_stream(Call *call, int index) {
+  read_positional_stream(call, index);
+  return OPTION(call, stream) ? TYCHO_OK : tycho_capture_refuse("a copy that is given no stream");
+}
+
 static int copy_from(Call *call) {
-  read_positional_stream(call, 3);
+  CHECK(call, read_copy_stream(call, 3));
   CHECK(call, write_source(call));
   lua_pushvalue(call->L, 1);
   return 1;
@@ -60,7 +66,7 @@ static tycho_status read_bytes(const Call *call, void *bytes, size_t capacity) {
 }
 
 static int copy_to(Call *call) {
-  read_positional_stream(call, 3);
+  CHECK(call, read_copy_stream(call, 3));
   lua_pushvalue(call->L, 2);
   if (array_handle_at(call, 2)) {
     return call_result(
@@ -74,7 +80,7 @@ static int copy_to(Call *call) {
 }
 
 static int host(Call *call) {
-  read_positional_stream(call, 2);
+  CHECK(call, read_copy_stream(call, 2));
   tycho_array **out = push_array(call, KIND_HOST_ARRAY);
   const tycho_array *x = read_array(call, 1, "the array");
   CHECK(call, tycho_array_to(stream_for(call, x), out, x, tycho_array_device(x), TYCHO_SPACE_HOST));

@@ -19,6 +19,7 @@ const Type *const handle_types[KIND_COUNT] = {
     [KIND_EVENT] = &event_type,
     [KIND_GEMM_PLAN] = &gemm_plan_type,
     [KIND_INDEX] = &index_type,
+    [KIND_GRAPH] = &graph_type,
     [KIND_DEVICE] = &device_type,
     [KIND_PRIVATE] = &private_type,
 };
@@ -137,7 +138,7 @@ void handle_appoint_guardian(const Call *call, int index) {
 static Handle *read_self(const Call *call) {
   Handle *handle = handle_at(call, 1);
   if (!handle || handle->kind >= KIND_DEVICE)
-    call_expected(call, 1, "self", "an array, a stream, an event or a plan");
+    call_expected(call, 1, "self", "an array, a stream, an event, a plan, an index or a graph");
   return handle;
 }
 

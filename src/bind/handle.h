@@ -21,8 +21,11 @@ typedef struct Handle {
   tycho_device *device;
   uint8_t kind, dtype;
   bool owner, raw;
-  bool kept;                      // belongs to no scope
-  void (*release)(void *object);  // for KIND_PRIVATE
+  bool kept;  // belongs to no scope
+  union {
+    void (*release)(void *object);  // for KIND_PRIVATE
+    tycho_stream *own_stream;       // for KIND_GRAPH: where it is launched by default, or NULL
+  };
 } Handle;
 
 typedef struct Type {
@@ -34,7 +37,7 @@ typedef struct Type {
 } Type;
 
 extern const Type device_array_type, host_array_type, stream_type, event_type, gemm_plan_type, index_type,
-    device_type;
+    graph_type, device_type;
 extern const Type *const handle_types[KIND_COUNT];
 
 // Pushes a closed handle. Allocates.

@@ -1,6 +1,5 @@
 // What Tycho's own Lua files need from C. A function that takes a name reports its errors under that name.
 #include "bind/array.h"
-#include "bind/cdata.h"
 #include "bind/module.h"
 
 // setup(inspect_cdata, lua_folder). Only the first call counts.
@@ -32,6 +31,12 @@ static int check_open(Call *call) {
   return 0;
 }
 
+// check_uncaptured(name): raises during a capture.
+static int check_uncaptured(Call *call) {
+  call->name = read_string(call, 1, "the name");
+  return call_result(call, tycho_capture_refuse("waiting"), 0);
+}
+
 // leave_scope(array): frees it unless it is kept.
 static int leave_scope(Call *call) {
   Handle *handle = read_array_handle(call, 1, "the array");
@@ -39,47 +44,10 @@ static int leave_scope(Call *call) {
   return 0;
 }
 
-// settle(array): blocks until no queued work uses it.
+// settle(name, array): blocks until no queued work uses it.
 static int settle(Call *call) {
-  return call_result(call, tycho_array_synchronize(read_array(call, 1, "the array")), 0);
-}
-
-// address(name, ptr): a pointer in any of its forms, as a number.
-static int address(Call *call) {
   call->name = read_string(call, 1, "the name");
-  lua_pushnumber(call->L, (double)(uintptr_t)read_address(call, 2, "ptr"));
-  return 1;
-}
-
-// malloc(nbytes): a raw array that no queued work uses, and that belongs to no scope.
-static int allocate(Call *call) {
-  tycho_shape shape = {1, {(int64_t)read_size(call, 1, "nbytes")}};
-  tycho_array **array = &handle_push(call, KIND_DEVICE_ARRAY)->object.array;
-  CHECK(call, tycho_array_create(NULL, array, &shape, TYCHO_UINT8,
-                                 &(tycho_array_options){.device = current_device(call)}));
-  return array_result(call, tycho_array_synchronize(*array));
-}
-
-static tycho_status copy_on(tycho_device *device, void *native, void *dst, const void *src, size_t nbytes) {
-  tycho_stream *stream = NULL;
-  tycho_status status = tycho_stream_borrow(&stream, device, native);
-  if (!status) status = tycho_stream_memcpy(stream, dst, src, nbytes);
-  tycho_stream_release(stream);
-  return status;
-}
-
-// memcpy(dst, src, nbytes, kind, stream_ptr, current_stream). The addresses themselves tell the direction.
-static int copy_memory(Call *call) {
-  void *dst = read_address(call, 1, "dst"), *src = read_address(call, 2, "src");
-  size_t nbytes = read_size(call, 3, "nbytes");
-  if (read_size(call, 4, "kind") > 4) call_expected(call, 4, "kind", "a tycho.MemcpyKind");
-  if (is_given(call, 5)) {
-    void *native = read_address(call, 5, "stream_ptr");
-    return call_result(call, copy_on(current_device(call), native, dst, src, nbytes), 0);
-  }
-  tycho_stream *stream = read_open_handle(call, 6, "the current stream", KIND_STREAM)->object.stream;
-  CHECK(call, tycho_stream_memcpy(stream, dst, src, nbytes));
-  return call_result(call, tycho_stream_synchronize(stream), 0);
+  return call_result(call, tycho_array_synchronize(read_array(call, 2, "the array")), 0);
 }
 
 const Function internal_functions[] = {
@@ -88,9 +56,7 @@ const Function internal_functions[] = {
     {"expected", expected, 4},
     {"check_open", check_open, 3},
     {"leave_scope", leave_scope, 1},
-    {"settle", settle, 1},
-    {"address", address, 2},
-    {"malloc", allocate, 1},
-    {"memcpy", copy_memory, 6},
+    {"settle", settle, 2},
+    {"check_uncaptured", check_uncaptured, 1},
     {0},
 };

@@ -55,6 +55,8 @@ int luaopen_tycho_core(lua_State *L) {
   State *state = create_state(L);
   lua_newtable(L);
   set_functions(L, state, internal_functions);
+  set_functions(L, state, capture_functions);
+  set_functions(L, state, wrapper_functions);
   set_functions(L, state, device_array_constructors);
   push_api(L, state);
   lua_setfield(L, -2, "api");

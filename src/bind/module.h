@@ -8,7 +8,7 @@ extern const Function device_functions[], stream_functions[], event_constructors
 extern const Function memory_functions[], io_functions[];
 
 // For Tycho's own Lua files.
-extern const Function internal_functions[];
+extern const Function internal_functions[], capture_functions[], wrapper_functions[];
 
 // Creates the metatables, and adds each type's method table to the table on top of the stack, by name.
 void register_metatables(lua_State *L, State *state);

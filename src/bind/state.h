@@ -23,6 +23,7 @@ typedef enum Kind {
   KIND_EVENT,
   KIND_GEMM_PLAN,
   KIND_INDEX,
+  KIND_GRAPH,
   KIND_DEVICE,
   KIND_PRIVATE,  // something of the binding's own that must not leak when Lua raises
   KIND_COUNT,

@@ -2,14 +2,24 @@
 #include "core/array.h"
 
 #include "base/status.h"
+#include "core/capture.h"
+#include "core/faults.h"
 #include "core/lock.h"
 #include "core/spares.h"
 #include "core/workspace.h"
+#include "tycho/graph.h"
 
 static Spares spare_arrays;
 
-// Needs the core's lock.
-static tycho_status give_storage(const tycho_stream *stream, View *view, const tycho_shape *shape) {
+__attribute__((noinline)) static tycho_status take_in_capture(const tycho_stream *stream, View *view,
+                                                              size_t nbytes) {
+  return capture_allocate(current_capture(), stream, &view->storage, &view->device->pools[view->space],
+                          nbytes);
+}
+
+// Needs the core's lock. A `temporary` is wholly written by the stream's next work.
+static tycho_status give_storage(const tycho_stream *stream, View *view, const tycho_shape *shape,
+                                 bool temporary) {
   size_t nbytes = 0;
   TRY(shape_measure(&nbytes, shape, view->layout.dtype));
   layout_set_shape(&view->layout, shape);
@@ -18,15 +28,19 @@ static tycho_status give_storage(const tycho_stream *stream, View *view, const t
   view->writable = true;
   if (nbytes == 0) return TYCHO_OK;
   if (!stream) stream = atomic_load_explicit(&view->device->default_stream, memory_order_relaxed);
-  TRY(device_allocate(&view->storage, view->device, view->space, nbytes, stream ? stream->timeline : NULL,
-                      false));
+  if (temporary && current_capture() && stream->device == view->device) {
+    TRY(take_in_capture(stream, view, nbytes));
+  } else {
+    TRY(device_allocate(&view->storage, view->device, view->space, nbytes, stream ? stream->timeline : NULL,
+                        false));
+  }
   view->layout.data = view->storage->block->data;
   return TYCHO_OK;
 }
 
-tycho_status view_allocate(tycho_stream *stream, View *view, const tycho_shape *shape) {
+tycho_status view_allocate(tycho_stream *stream, View *view, const tycho_shape *shape, bool temporary) {
   core_lock();
-  tycho_status status = give_storage(stream, view, shape);
+  tycho_status status = give_storage(stream, view, shape, temporary);
   core_unlock();
   return status;
 }
@@ -65,39 +79,36 @@ static tycho_status check_stream(const tycho_stream *stream, const View *view) {
 }
 
 static tycho_status allocate_as(const tycho_stream *stream, View *view, const tycho_shape *shape,
-                                tycho_dtype dtype, const tycho_array_options *options) {
+                                tycho_dtype dtype, const tycho_array_options *options, bool temporary) {
   if (options->raw && dtype != TYCHO_UINT8) return FAIL(ARGUMENT, "a raw array must be uint8");
+  view->device = options->device;
   view->layout.dtype = dtype;
   view->space = options->space == TYCHO_SPACE_HOST ? TYCHO_SPACE_HOST : TYCHO_SPACE_DEVICE;
   view->raw = options->raw;
   TRY(check_stream(stream, view));
-  return give_storage(stream, view, shape);
+  return give_storage(stream, view, shape, temporary);
+}
+
+tycho_status array_create(tycho_stream *stream, tycho_array **array, const tycho_shape *shape,
+                          tycho_dtype dtype, const tycho_array_options *options, bool temporary) {
+  core_lock();
+  tycho_array *result = spares_take(&spare_arrays, sizeof *result);
+  tycho_status status = result ? TYCHO_OK : OUT_OF_HOST_MEMORY();
+  if (!status) status = allocate_as(stream, &result->view, shape, dtype, options, temporary);
+  if (!status) *array = begin_life(result, true);
+  if (status && result) spares_give(&spare_arrays, result);
+  core_unlock();
+  return status;
 }
 
 __attribute__((flatten)) tycho_status tycho_array_create(tycho_stream *stream, tycho_array **array,
                                                          const tycho_shape *shape, tycho_dtype dtype,
                                                          const tycho_array_options *options) {
-  static const tycho_array_options DEFAULTS = {0};
-  if (!options) options = &DEFAULTS;
   REQUIRE(array);
-  tycho_device *device = options->device;
-  if (!device && stream) device = stream->device;
-  if (!options->device && !stream) TRY(tycho_device_find(&device, NULL));
-  core_lock();
-  tycho_array *result = spares_take(&spare_arrays, sizeof *result);
-  if (!result) {
-    core_unlock();
-    return OUT_OF_HOST_MEMORY();
-  }
-  result->view.device = device;
-  tycho_status status = allocate_as(stream, &result->view, shape, dtype, options);
-  if (status) {
-    spares_give(&spare_arrays, result);
-  } else {
-    *array = begin_life(result, true);
-  }
-  core_unlock();
-  return status;
+  tycho_array_options complete = options ? *options : (tycho_array_options){0};
+  if (!complete.device && stream) complete.device = stream->device;
+  if (!complete.device) TRY(tycho_device_find(&complete.device, NULL));
+  return array_create(stream, array, shape, dtype, &complete, false);
 }
 
 static tycho_status wrap_within(tycho_array **array, View *view, const View *owner) {
@@ -163,7 +174,8 @@ tycho_status tycho_array_resize(tycho_stream *stream, tycho_array *array, const 
   View resized = array->view;
   layout_set_shape(&resized.layout, shape);
   if (layout_nbytes(&resized.layout) > tycho_array_capacity(array)) {
-    TRY(view_allocate(stream, &resized, shape));
+    TRY(view_allocate(stream, &resized, shape, false));
+    if (array->view.storage) array->view.storage->moved = true;
     storage_release(array->view.storage);
   }
   array->view = resized;
@@ -177,6 +189,7 @@ bool view_is_reachable(const View *view, const tycho_device *device) {
 }
 
 tycho_status view_wait(const View *view, bool writes) {
+  TRY(tycho_capture_refuse("waiting for an array"));
   if (!view->storage) return TYCHO_OK;
   Extent extent = layout_extent(&view->layout);
   Stamp conflict;
@@ -184,6 +197,11 @@ tycho_status view_wait(const View *view, bool writes) {
   tycho_status status = device_report_parked(view->device);
   while (!status && uses_find_conflict(&conflict, &view->storage->uses, NULL, extent, writes)) {
     status = stamp_finish(conflict);
+  }
+  const Uses *uses = &view->storage->uses;
+  for (size_t i = 0; i < uses->count && !status; i++) {
+    const Timeline *user = uses->items[i].stamp.timeline;
+    if (user) status = faults_report(user->device, user);
   }
   core_unlock();
   return status;

@@ -22,8 +22,12 @@ struct tycho_array {
 };
 
 // Gives a view with a device, a space and a dtype new row-major storage, of which the caller owns a
-// reference.
-tycho_status view_allocate(tycho_stream *stream, View *view, const tycho_shape *shape);
+// reference. A `temporary` is filled by the next work on `stream`, so a capture can reuse memory for it.
+tycho_status view_allocate(tycho_stream *stream, View *view, const tycho_shape *shape, bool temporary);
+
+// tycho_array_create, with options that name the device.
+tycho_status array_create(tycho_stream *stream, tycho_array **array, const tycho_shape *shape,
+                          tycho_dtype dtype, const tycho_array_options *options, bool temporary);
 
 // A new array with a reference of its own to the view's storage.
 tycho_status array_from_view(tycho_array **array, const View *view);

@@ -1,6 +1,199 @@
-// Captures.
+// Lanes and steps.
+#include "core/capture.h"
+
+#include <stdlib.h>
+
+#include "base/status.h"
+#include "core/faults.h"
+#include "core/workspace.h"
 #include "tycho/graph.h"
 
-tycho_status tycho_capture_refuse(const char *action) {
+typedef struct Lane {
+  Timeline timeline;
+  const Timeline *of;  // the stream's
+} Lane;
+
+static _Thread_local Capture *innermost;
+static atomic_int open_captures;  // of all threads; cheaper to read than a library's thread-local variable
+
+Capture *current_capture(void) {
+  return __builtin_expect(atomic_load_explicit(&open_captures, memory_order_relaxed), 0) ? innermost : NULL;
+}
+
+tycho_status tycho_capture_begin(void) {
+  Capture *capture = malloc(sizeof *capture);
+  if (!capture) return OUT_OF_HOST_MEMORY();
+  *capture = (Capture){.outer = innermost};
+  innermost = capture;
+  open_captures++;
   return TYCHO_OK;
+}
+
+Capture *capture_leave(void) {
+  Capture *capture = innermost;
+  innermost = capture->outer;
+  open_captures--;
+  return capture;
+}
+
+void capture_free(Capture *capture) {
+  for (size_t i = 0; i < capture->lanes.count; i++)
+    free(((Lane *)capture->lanes.items[i])->timeline.seen.tickets);
+  for (size_t i = 0; i < capture->event_uses.count; i++) {
+    tycho_event_release(((EventUse *)capture->event_uses.items[i])->event);
+  }
+  holdings_release(&capture->holdings);
+  storage_release(capture->fault_slot);
+  list_free(&capture->lanes);
+  list_free(&capture->event_uses);
+  free(capture);
+}
+
+tycho_status tycho_capture_refuse(const char *action) {
+  if (!current_capture()) return TYCHO_OK;
+  return FAIL(UNSUPPORTED, "%s cannot be captured", action ? action : "this call");
+}
+
+static tycho_status find_lane(Lane **lane, Capture *capture, const tycho_stream *stream) {
+  tycho_device *device = stream->device;
+  if (!capture->device) {
+    TRY(device->backend->recorder_create(&capture->recorder, &capture->queue, device->index));
+    capture->device = device;
+  }
+  if (device != capture->device) {
+    return FAIL(UNSUPPORTED, "a capture keeps to one device; it began on %s, and this work is on %s",
+                capture->device->id, device->id);
+  }
+  for (size_t i = 0; i < capture->lanes.count; i++) {
+    *lane = capture->lanes.items[i];
+    if ((*lane)->of == stream->timeline) return TYCHO_OK;
+  }
+  *lane = list_append_new(&capture->lanes, sizeof **lane);
+  if (!*lane) return OUT_OF_HOST_MEMORY();
+  (*lane)->of = stream->timeline;
+  (*lane)->timeline.id = (int)capture->lanes.count - 1;
+  return TYCHO_OK;
+}
+
+static tycho_status start_step(Capture *capture, Lane *lane, uint64_t also_after) {
+  TRY(capture->device->backend->recorder_step(capture->recorder, lane->timeline.queued, also_after));
+  lane->timeline.queued = ++capture->steps;
+  return TYCHO_OK;
+}
+
+// A wait is an empty step.
+static tycho_status lane_wait(Capture *capture, Lane *lane, Stamp stamp) {
+  if (timeline_follows(&lane->timeline, stamp)) return TYCHO_OK;
+  TRY(start_step(capture, lane, stamp.ticket));
+  return timeline_note_wait(&lane->timeline, stamp, NULL);
+}
+
+tycho_status capture_wait_stream(Capture *capture, const tycho_stream *stream, const tycho_stream *other) {
+  Lane *lane = NULL, *awaited = NULL;
+  TRY(find_lane(&lane, capture, stream));
+  TRY(find_lane(&awaited, capture, other));
+  return lane_wait(capture, lane, timeline_latest(&awaited->timeline));
+}
+
+static tycho_status find_event_use(EventUse **use, Capture *capture, tycho_event *event) {
+  for (size_t i = capture->event_uses.count; i-- > 0;) {
+    *use = capture->event_uses.items[i];
+    if ((*use)->event == event) return TYCHO_OK;
+  }
+  *use = list_append_new(&capture->event_uses, sizeof **use);
+  if (!*use) return OUT_OF_HOST_MEMORY();
+  (*use)->event = tycho_event_retain(event);
+  return TYCHO_OK;
+}
+
+tycho_status capture_wait_event(Capture *capture, const tycho_stream *stream, tycho_event *event) {
+  Lane *lane = NULL;
+  EventUse *use = NULL;
+  TRY(find_lane(&lane, capture, stream));
+  TRY(find_event_use(&use, capture, event));
+  use->awaited |= !use->recorded.timeline;
+  return lane_wait(capture, lane, use->recorded);
+}
+
+tycho_status capture_record_event(Capture *capture, const tycho_stream *stream, tycho_event *event) {
+  Lane *lane = NULL;
+  EventUse *use = NULL;
+  TRY(find_lane(&lane, capture, stream));
+  TRY(find_event_use(&use, capture, event));
+  use->recorded = timeline_latest(&lane->timeline);
+  return TYCHO_OK;
+}
+
+static tycho_status allocate(Storage **storage, Capture *capture, const Lane *lane, Pool *pool, size_t size) {
+  *storage = holdings_reuse(&capture->holdings, pool, size, 2 * size, &lane->timeline);
+  if (*storage) return TYCHO_OK;
+  tycho_status status = device_allocate(storage, capture->device, pool->space, size, lane->of, false);
+  if (status == TYCHO_ERROR_MEMORY)
+    *storage = holdings_reuse(&capture->holdings, pool, size, SIZE_MAX, &lane->timeline);
+  if (status) return *storage ? TYCHO_OK : status;
+  Held *held = NULL;
+  status = holdings_add(&held, &capture->holdings, *storage);
+  if (!status) status = list_append(&capture->holdings.temporaries, held);
+  if (status) storage_drop(*storage);
+  return status;
+}
+
+tycho_status capture_allocate(Capture *capture, const tycho_stream *stream, Storage **storage, Pool *pool,
+                              size_t size) {
+  Lane *lane = NULL;
+  TRY(find_lane(&lane, capture, stream));
+  return allocate(storage, capture, lane, pool, size);
+}
+
+// Holds the storage, and orders the lane after the steps that conflict with the access.
+static tycho_status prepare(Capture *capture, Lane *lane, const Access *access, size_t room) {
+  if (!access->storage) return TYCHO_OK;
+  Held *held = NULL;
+  TRY(holdings_add(&held, &capture->holdings, access->storage));
+  held->pinned |= access->pinned;
+  Stamp conflict;
+  while (uses_find_conflict(&conflict, &held->uses, &lane->timeline, access->extent, access->writes)) {
+    TRY(lane_wait(capture, lane, conflict));
+  }
+  return uses_reserve(&held->uses, room);
+}
+
+static void remember(const Capture *capture, Lane *lane, const Access *access) {
+  if (!access->storage) return;
+  uses_add(&holdings_find(&capture->holdings, access->storage)->uses,
+           (Use){timeline_latest(&lane->timeline), access->extent, access->writes});
+}
+
+static Access access_to_all(Storage *storage, bool writes) {
+  return storage ? (Access){.storage = storage, .extent = storage->extent, .writes = writes} : (Access){0};
+}
+
+static tycho_status record(Capture *capture, Lane *lane, const Work *work, Storage *workspace) {
+  // The slot counts as read, so that the steps which share it stay independent.
+  Storage *slot = work->may_fault ? capture->fault_slot : NULL;
+  Access own[] = {access_to_all(workspace, true), access_to_all(slot, false)};
+  for (size_t i = 0; i < 2; i++) TRY(prepare(capture, lane, &own[i], 1));
+  for (size_t i = 0; i < work->access_count; i++)
+    TRY(prepare(capture, lane, &work->accesses[i], work_room(work)));
+  TRY(start_step(capture, lane, 0));
+  Launch launch = {capture->device->backend, capture->queue, workspace ? workspace->block->data : NULL,
+                   slot ? fault_in(slot) : NULL, capture->recorder};
+  TRY(work->launch(&launch, work->task));
+  for (size_t i = 0; i < 2; i++) remember(capture, lane, &own[i]);
+  for (size_t i = 0; i < work->access_count; i++) remember(capture, lane, &work->accesses[i]);
+  return TYCHO_OK;
+}
+
+// A graph can run beside any stream's work, so its workspaces are temporaries of its own.
+tycho_status capture_submit(Capture *capture, const tycho_stream *stream, const Work *work) {
+  Lane *lane = NULL;
+  Storage *workspace = NULL;
+  TRY(find_lane(&lane, capture, stream));
+  if (work->may_fault && !capture->fault_slot) TRY(fault_slot_create(&capture->fault_slot, capture->device));
+  if (work->workspace) {
+    TRY(allocate(&workspace, capture, lane, &capture->device->pools[TYCHO_SPACE_DEVICE], work->workspace));
+  }
+  tycho_status status = record(capture, lane, work, workspace);
+  storage_drop(workspace);
+  return status;
 }

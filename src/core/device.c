@@ -8,8 +8,9 @@
 #include <string.h>
 
 #include "base/status.h"
+#include "core/faults.h"
 #include "core/lock.h"
-#include "core/storage.h"
+#include "tycho/graph.h"
 
 static tycho_device cpu;
 static tycho_device *gpus;
@@ -133,12 +134,16 @@ tycho_status device_report_parked(tycho_device *device) {
 
 tycho_status tycho_device_synchronize(tycho_device *device) {
   REQUIRE(device);
+  TRY(tycho_capture_refuse("waiting for a device"));
   core_lock();
   tycho_status status = device_report_parked(device);
   if (!status) status = timelines_finish(device);
   core_unlock();
   if (!status && device->backend->device_synchronize)
     status = device->backend->device_synchronize(device->index);
+  core_lock();
+  if (!status) status = faults_report(device, NULL);
+  core_unlock();
   storage_return_lent();
   return status;
 }

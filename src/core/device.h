@@ -16,7 +16,8 @@ struct tycho_device {
   uint64_t live_objects;
   tycho_stream *streams;  // all of them, as a list
   _Atomic(tycho_stream *) default_stream;
-  Pool pools[2];  // by tycho_space
+  struct Watch *watches;  // see faults.h
+  Pool pools[2];          // by tycho_space
   char parked_message[TYCHO_MESSAGE_SIZE];
 
   char id[24], name[256];

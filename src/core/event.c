@@ -1,9 +1,13 @@
 // Events. One remembers what its stream had waited for, so that waiting on it spares the automatic waits.
+#include "core/event.h"
+
 #include <stdlib.h>
 
 #include "base/status.h"
+#include "core/capture.h"
+#include "core/faults.h"
 #include "core/lock.h"
-#include "core/stream.h"
+#include "tycho/graph.h"
 
 struct tycho_event {
   References references;
@@ -14,6 +18,7 @@ struct tycho_event {
   Stamp stamp;  // no timeline until it is recorded
   Clock seen;
   uint64_t recordings;
+  bool follows_graph;
 };
 
 tycho_status tycho_event_create(tycho_event **event, tycho_device *device) {
@@ -51,8 +56,11 @@ tycho_device *tycho_event_device(const tycho_event *event) {
   return event->device;
 }
 
-static tycho_status record(tycho_stream *stream, tycho_event *event) {
+static tycho_status record(tycho_stream *stream, tycho_event *event, bool follows_graph) {
+  Capture *capture = current_capture();
+  if (capture) return capture_record_event(capture, stream, event);
   event->recordings++;
+  event->follows_graph = follows_graph;
   // Knowing too little is safe, so the clock is emptied first and filled last.
   for (int id = 0; id < event->seen.length; id++) event->seen.tickets[id] = 0;
   TRY(stream->device->backend->fence_record(event->fence, stream->queue));
@@ -69,13 +77,21 @@ tycho_status tycho_event_record(tycho_stream *stream, tycho_event *event) {
                 stream->device->id);
   }
   core_lock();
-  tycho_status status = record(stream, event);
+  tycho_status status = record(stream, event, false);
   core_unlock();
   return status;
 }
 
+void event_follow_graph(tycho_stream *stream, tycho_event *event) {
+  if (event->references == 1) return;
+  core_lock();
+  device_park(stream->device, record(stream, event, true));
+  core_unlock();
+}
+
 // Blocks if `done` is NULL.
 static tycho_status observe(tycho_event *event, bool *done) {
+  TRY(tycho_capture_refuse(done ? "querying an event" : "waiting for an event"));
   const Backend *backend = event->device->backend;
   core_lock();
   tycho_status status = device_report_parked(event->device);
@@ -86,9 +102,10 @@ static tycho_status observe(tycho_event *event, bool *done) {
   if (status || (done && !*done)) return status;
   core_lock();
   if (event->stamp.timeline && event->recordings == recordings) stamp_note_ended(event->stamp, &event->seen);
+  if (event->stamp.timeline) status = faults_report(event->device, event->stamp.timeline);
   core_unlock();
   storage_return_lent();
-  return TYCHO_OK;
+  return status;
 }
 
 tycho_status tycho_event_synchronize(tycho_event *event) {
@@ -107,11 +124,25 @@ tycho_status tycho_stream_wait_event(tycho_stream *stream, tycho_event *event) {
   REQUIRE(event);
   if (stream->device->backend != event->device->backend) return observe(event, NULL);
   core_lock();
+  Capture *capture = current_capture();
   tycho_status status = TYCHO_OK;
-  if (event->stamp.timeline)
+  if (capture) {
+    status = capture_wait_event(capture, stream, event);
+  } else if (event->stamp.timeline) {
     status = timeline_wait_fence(stream->timeline, event->fence, event->stamp, &event->seen);
+  }
   core_unlock();
   return status;
+}
+
+static tycho_status check_timed(const tycho_event *event, const char *name) {
+  core_lock();
+  bool recorded = event->stamp.timeline, follows_graph = event->follows_graph;
+  core_unlock();
+  if (!recorded) return FAIL(ARGUMENT, "the %s event was never recorded", name);
+  if (!follows_graph) return TYCHO_OK;
+  return FAIL(ARGUMENT, "the %s event was recorded by a graph, and tells no time; record around the launch",
+              name);
 }
 
 tycho_status tycho_event_elapsed_ms(double *ms, tycho_event *start, tycho_event *stop) {
@@ -122,10 +153,9 @@ tycho_status tycho_event_elapsed_ms(double *ms, tycho_event *start, tycho_event 
     return FAIL(ARGUMENT, "the events must be on one device, got %s and %s", start->device->id,
                 stop->device->id);
   }
-  core_lock();
-  const char *unrecorded = !start->stamp.timeline ? "start" : !stop->stamp.timeline ? "stop" : NULL;
-  core_unlock();
-  if (unrecorded) return FAIL(ARGUMENT, "the %s event was never recorded", unrecorded);
+  TRY(tycho_capture_refuse("timing"));
+  TRY(check_timed(start, "start"));
+  TRY(check_timed(stop, "stop"));
   TRY(observe(start, NULL));
   TRY(observe(stop, NULL));
   return start->device->backend->fence_elapsed_ms(start->fence, stop->fence, ms);

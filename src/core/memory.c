@@ -1,5 +1,6 @@
 // The public face of the pools.
 #include "base/status.h"
+#include "core/faults.h"
 #include "core/lock.h"
 #include "core/workspace.h"
 
@@ -27,7 +28,12 @@ size_t tycho_memory_in_use(tycho_device *device, tycho_space space) {
 }
 
 static tycho_status trim(tycho_device *device, tycho_space space) {
-  if (space == TYCHO_SPACE_DEVICE) workspaces_drop(device);
+  if (space == TYCHO_SPACE_DEVICE) {
+    workspaces_drop(device);
+  } else if (device->watches) {
+    TRY(timelines_finish(device));
+    faults_sweep(device);
+  }
   return storage_trim(pool_of(device, space));
 }
 

@@ -135,6 +135,8 @@ static Storage *initialise(Storage *storage) {
   atomic_init(&storage->references, 1);
   uses_init(&storage->uses);
   storage->pool = NULL;
+  atomic_init(&storage->moved, false);
+  storage->is_fault_slot = false;
   return storage;
 }
 
@@ -169,8 +171,7 @@ tycho_status storage_wrap(Storage **storage, Extent extent) {
   return TYCHO_OK;
 }
 
-bool storage_drop(Storage *storage) {
-  if (!storage || !references_drop(&storage->references)) return false;
+static bool bury(Storage *storage) {
   if (storage->pool) {
     storage_retire(storage);
     return false;
@@ -180,9 +181,14 @@ bool storage_drop(Storage *storage) {
   return true;
 }
 
+bool storage_drop(Storage *storage) {
+  return storage && references_drop(&storage->references) && bury(storage);
+}
+
 void storage_release(Storage *storage) {
+  if (!storage || !references_drop(&storage->references)) return;
   core_lock();
-  bool returns_lent = storage_drop(storage);
+  bool returns_lent = bury(storage);
   core_unlock();
   if (returns_lent) storage_return_lent();
 }

@@ -10,7 +10,9 @@
 typedef struct Storage {
   References references;
   Extent extent;
-  Pool *pool;  // NULL for memory that is lent to Tycho
+  Pool *pool;         // NULL for memory that is lent to Tycho
+  atomic_bool moved;  // its owner was resized to other storage
+  bool is_fault_slot;
   Uses uses;
   Block *block;
   size_t counted;  // its share of the pool's in_use

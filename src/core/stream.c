@@ -4,8 +4,11 @@
 #include <stdlib.h>
 
 #include "base/status.h"
+#include "core/capture.h"
+#include "core/faults.h"
 #include "core/lock.h"
 #include "core/workspace.h"
+#include "tycho/graph.h"
 
 static tycho_status adopt_queue(tycho_stream **stream, tycho_device *device, Queue queue, bool borrowed) {
   tycho_stream *result = malloc(sizeof *result);
@@ -136,6 +139,7 @@ uint64_t tycho_stream_inserted_waits(const tycho_stream *stream) {
 
 // Goes to the native queue, which may also hold work that Tycho has not seen. Blocks if `idle` is NULL.
 static tycho_status observe(tycho_stream *stream, bool *idle) {
+  TRY(tycho_capture_refuse(idle ? "querying a stream" : "waiting for a stream"));
   const Backend *backend = stream->device->backend;
   core_lock();
   tycho_status status = device_report_parked(stream->device);
@@ -146,9 +150,10 @@ static tycho_status observe(tycho_stream *stream, bool *idle) {
   if (status || (idle && !*idle)) return status;
   core_lock();
   stamp_note_ended(latest, NULL);
+  status = faults_report(stream->device, stream->timeline);
   core_unlock();
   storage_return_lent();
-  return TYCHO_OK;
+  return status;
 }
 
 tycho_status tycho_stream_synchronize(tycho_stream *stream) {
@@ -162,12 +167,17 @@ tycho_status tycho_stream_query(tycho_stream *stream, bool *idle) {
   return observe(stream, idle);
 }
 
+static tycho_status wait_stream(tycho_stream *stream, tycho_stream *other) {
+  other->timeline->queued++;  // a ticket for whatever was queued natively since the last one
+  return timeline_wait(stream->timeline, timeline_latest(other->timeline));
+}
+
 tycho_status tycho_stream_wait_stream(tycho_stream *stream, tycho_stream *other) {
   REQUIRE(stream);
   REQUIRE(other);
   core_lock();
-  other->timeline->queued++;  // a ticket for whatever was queued natively since the last one
-  tycho_status status = timeline_wait(stream->timeline, timeline_latest(other->timeline));
+  Capture *capture = current_capture();
+  tycho_status status = capture ? capture_wait_stream(capture, stream, other) : wait_stream(stream, other);
   core_unlock();
   return status;
 }

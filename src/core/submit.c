@@ -2,6 +2,8 @@
 #include "core/submit.h"
 
 #include "base/status.h"
+#include "core/capture.h"
+#include "core/faults.h"
 #include "core/lock.h"
 #include "core/workspace.h"
 
@@ -25,7 +27,7 @@ static bool is_prepared(const tycho_stream *stream, const Work *work) {
   if (stream->device->parked || !workspace_holds(stream, work->workspace)) return false;
   for (const Access *access = work->accesses; access < work->accesses + work->access_count; access++) {
     const Storage *storage = access->storage;
-    if (storage && !uses_are_ready(&storage->uses, stream->timeline, work->access_count)) return false;
+    if (storage && !uses_are_ready(&storage->uses, stream->timeline, work_room(work))) return false;
   }
   return true;
 }
@@ -41,7 +43,7 @@ __attribute__((noinline)) static tycho_status prepare(tycho_stream *stream, cons
   }
   for (size_t i = 0; i < work->access_count; i++) {
     Storage *storage = work->accesses[i].storage;
-    if (storage) TRY(uses_reserve(&storage->uses, work->access_count));
+    if (storage) TRY(uses_reserve(&storage->uses, work_room(work)));
   }
   return TYCHO_OK;
 }
@@ -56,14 +58,18 @@ static bool remember(Stamp stamp, const Work *work) {
   return pinned;
 }
 
-static tycho_status submit_locked(tycho_stream *stream, const Work *work) {
+static tycho_status queue_work(tycho_stream *stream, const Work *work, Storage *fault_slot) {
   Timeline *timeline = stream->timeline;
   // A stream that gets nothing but declared work would otherwise never be seen to end any.
   if (timeline->open && !work->launch) TRY(timeline_mark_earlier(timeline));
   if (!is_prepared(stream, work)) TRY(prepare(stream, work));
   if (work->launch) {
-    Launch launch = {stream->device->backend, stream->queue,
-                     work->workspace ? stream->workspace->block->data : NULL, NULL};
+    Launch launch = {.backend = stream->device->backend, .queue = stream->queue};
+    if (work->workspace) launch.workspace = stream->workspace->block->data;
+    if (fault_slot) {
+      TRY(faults_watch(stream, fault_slot, true));
+      launch.fault = fault_in(fault_slot);
+    }
     TRY(work->launch(&launch, work->task));
   }
   timeline->queued++;
@@ -75,9 +81,20 @@ static tycho_status submit_locked(tycho_stream *stream, const Work *work) {
   return TYCHO_OK;
 }
 
+__attribute__((noinline)) static tycho_status submit_unusual(tycho_stream *stream, const Work *work) {
+  Capture *capture = current_capture();
+  if (capture) return capture_submit(capture, stream, work);
+  Storage *slot = NULL;
+  TRY(fault_slot_of(&slot, stream));
+  tycho_status status = queue_work(stream, work, slot);
+  storage_drop(slot);
+  return status;
+}
+
 tycho_status submit(tycho_stream *stream, const Work *work) {
   core_lock();
-  tycho_status status = submit_locked(stream, work);
+  bool unusual = work->may_fault || current_capture();
+  tycho_status status = unusual ? submit_unusual(stream, work) : queue_work(stream, work, NULL);
   core_unlock();
   return status;
 }

@@ -18,7 +18,8 @@ typedef struct Launch {
   const Backend *backend;
   Queue queue;
   void *workspace;
-  IndexFault *fault;  // for work that may fault
+  IndexFault *fault;   // for work that may fault
+  Recorder *recorder;  // during a capture; the queue is then its own
 } Launch;
 
 typedef struct Work {
@@ -28,10 +29,17 @@ typedef struct Work {
   // Called under the core's lock. NULL when the caller queues the work itself, after submit has returned.
   tycho_status (*launch)(const Launch *launch, const void *task);
   const void *task;
-  bool may_fault;  // it reads indices that the host has not seen
+  bool may_fault;           // it reads indices that the host has not seen
+  size_t most_per_storage;  // for a long list of accesses: how many can name one storage
 } Work;
 
+// How many uses the work can add to one storage.
+PORTABLE size_t work_room(const Work *work) {
+  return work->most_per_storage ? work->most_per_storage : work->access_count;
+}
+
 // Orders the stream after the work that the accesses conflict with, launches, and remembers the accesses.
+// During a capture, records it instead.
 tycho_status submit(tycho_stream *stream, const Work *work);
 
 #endif

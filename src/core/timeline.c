@@ -52,31 +52,29 @@ static uint64_t marked_up_to(Timeline *timeline) {
   return timeline->mark_count ? mark_at(timeline, timeline->mark_count - 1)->ticket : 0;
 }
 
-__attribute__((noinline)) static tycho_status record(Timeline *timeline, Mark *mark) {
+__attribute__((noinline)) static tycho_status record(Timeline *timeline, Mark *mark, uint64_t ticket) {
   if (!mark->fence.native) TRY(timeline->backend->fence_create(&mark->fence, timeline->queue.device, false));
   TRY(timeline->backend->fence_record(mark->fence, timeline->queue));
-  mark->ticket = timeline->queued;
+  mark->ticket = ticket;
+  return TYCHO_OK;
+}
+
+static tycho_status mark_up_to(Timeline *timeline, uint64_t ticket) {
+  if (ticket <= timeline->ended || ticket <= marked_up_to(timeline)) return TYCHO_OK;
+  TRY(record(timeline, mark_at(timeline, timeline->mark_count), ticket));
+  timeline->mark_count++;
   return TYCHO_OK;
 }
 
 tycho_status timeline_mark(Timeline *timeline) {
-  if (timeline->ended < timeline->queued && marked_up_to(timeline) < timeline->queued) {
-    TRY(record(timeline, mark_at(timeline, timeline->mark_count)));
-    timeline->mark_count++;
-  }
+  TRY(mark_up_to(timeline, timeline->queued));
   timeline->open = false;
   return TYCHO_OK;
 }
 
 tycho_status timeline_mark_earlier(Timeline *timeline) {
   enum { LAG = 8 };
-  uint64_t ticket = timeline->queued > LAG ? timeline->queued - LAG : 0;
-  if (ticket <= timeline->ended || ticket <= marked_up_to(timeline)) return TYCHO_OK;
-  Mark *mark = mark_at(timeline, timeline->mark_count);
-  TRY(record(timeline, mark));
-  mark->ticket = ticket;
-  timeline->mark_count++;
-  return TYCHO_OK;
+  return mark_up_to(timeline, timeline->queued > LAG ? timeline->queued - LAG : 0);
 }
 
 // The earliest mark that comes after work which has not ended.
@@ -107,12 +105,17 @@ tycho_status timelines_finish(const tycho_device *device) {
   return TYCHO_OK;
 }
 
+tycho_status timeline_note_wait(Timeline *timeline, Stamp stamp, const Clock *seen) {
+  TRY(clock_extend(&timeline->seen, stamp.timeline->id + 1));
+  raise_to(&timeline->seen.tickets[stamp.timeline->id], stamp.ticket);
+  if (!seen) seen = clock_at(stamp);
+  return seen ? clock_merge(&timeline->seen, seen) : TYCHO_OK;
+}
+
 tycho_status timeline_wait_fence(Timeline *timeline, Fence fence, Stamp stamp, const Clock *seen) {
-  TRY(clock_extend(&timeline->seen, timeline_count));
   TRY(timeline->backend->queue_wait(timeline->queue, fence));
   timeline->queued++;
-  raise_to(&timeline->seen.tickets[stamp.timeline->id], stamp.ticket);
-  return seen ? clock_merge(&timeline->seen, seen) : TYCHO_OK;
+  return timeline_note_wait(timeline, stamp, seen);
 }
 
 tycho_status timeline_wait(Timeline *timeline, Stamp stamp) {
@@ -121,7 +124,7 @@ tycho_status timeline_wait(Timeline *timeline, Stamp stamp) {
   Mark mark;
   TRY(mark_after(&mark, stamp));
   stamp.ticket = mark.ticket;
-  return timeline_wait_fence(timeline, mark.fence, stamp, clock_at(stamp));
+  return timeline_wait_fence(timeline, mark.fence, stamp, NULL);
 }
 
 static tycho_status poll_mark(Timeline *timeline, const Mark *mark) {
@@ -144,7 +147,7 @@ static tycho_status poll(Timeline *timeline) {
     if (mark_at(timeline, number)->ticket > timeline->ended) break;
   }
   bool renew = all_queued && timeline->checkpoint.ticket <= timeline->ended;
-  return renew ? record(timeline, &timeline->checkpoint) : TYCHO_OK;
+  return renew ? record(timeline, &timeline->checkpoint, timeline->queued) : TYCHO_OK;
 }
 
 tycho_status timelines_poll(void) {

@@ -49,11 +49,16 @@ PORTABLE bool stamp_ended(Stamp stamp) {
   return !stamp.timeline || stamp.ticket <= stamp.timeline->ended;
 }
 
-// Whether work queued on `timeline` from now on runs after `stamp`. A NULL timeline is the host.
-PORTABLE bool timeline_follows(const Timeline *timeline, Stamp stamp) {
-  if (stamp_ended(stamp) || stamp.timeline == timeline) return true;
+// Whether `stamp` is the timeline's own, or one that it has waited for.
+PORTABLE bool timeline_has_seen(const Timeline *timeline, Stamp stamp) {
+  if (stamp.timeline == timeline) return true;
   int id = stamp.timeline->id;
   return timeline && id < timeline->seen.length && stamp.ticket <= timeline->seen.tickets[id];
+}
+
+// Whether work queued on `timeline` from now on runs after `stamp`. A NULL timeline is the host.
+PORTABLE bool timeline_follows(const Timeline *timeline, Stamp stamp) {
+  return stamp.timeline == timeline || stamp_ended(stamp) || timeline_has_seen(timeline, stamp);
 }
 
 PORTABLE Stamp timeline_latest(Timeline *timeline) {
@@ -91,5 +96,8 @@ tycho_status timelines_poll(void);
 
 // Raises `clock` to `other`.
 tycho_status clock_merge(Clock *clock, const Clock *other);
+
+// Notes that `timeline` has waited for `stamp`, and with it for all of `seen`, which may be NULL.
+tycho_status timeline_note_wait(Timeline *timeline, Stamp stamp, const Clock *seen);
 
 #endif

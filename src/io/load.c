@@ -6,6 +6,7 @@
 #include "io/text.h"
 #include "io/upload.h"
 #include "tycho/device.h"
+#include "tycho/graph.h"
 #include "tycho/stream.h"
 
 typedef struct Load {
@@ -137,6 +138,7 @@ static tycho_status load_path(tycho_stream *stream, tycho_array **array, tycho_a
                               const char *path, const tycho_load_options *options) {
   REQUIRE(path);
   if (!path[0]) return FAIL(ARGUMENT, "the path is empty");
+  TRY(tycho_capture_refuse("loading a file"));
   Load load = {.stream = stream, .path = path};
   TRY(configure(&load, options));
   tycho_status status = blame_file(load_any(&load, array != NULL, archive != NULL), path);

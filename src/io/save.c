@@ -7,6 +7,7 @@
 #include "io/sink.h"
 #include "io/text.h"
 #include "tycho/copy.h"
+#include "tycho/graph.h"
 #include "tycho/stream.h"
 
 typedef struct Save {
@@ -94,10 +95,15 @@ static tycho_status check_extension(const char *path, const char *expected) {
   return FAIL(ARGUMENT, "the path must end in .npy for one array, or in .safetensors for named arrays");
 }
 
+static tycho_status check_call(const char *path) {
+  if (!path[0]) return FAIL(ARGUMENT, "the path is empty");
+  return tycho_capture_refuse("saving a file");
+}
+
 tycho_status tycho_array_save(tycho_stream *stream, const char *path, const tycho_array *array) {
   REQUIRE(path);
   REQUIRE(array);
-  if (!path[0]) return FAIL(ARGUMENT, "the path is empty");
+  TRY(check_call(path));
   NpyHeader header;
   tycho_status status = check_extension(path, ".npy");
   if (!status) status = npy_format_header(&header, tycho_array_shape(array), tycho_array_dtype(array));
@@ -108,7 +114,7 @@ tycho_status tycho_array_save(tycho_stream *stream, const char *path, const tych
 tycho_status tycho_archive_save(tycho_stream *stream, const char *path, const tycho_archive *archive) {
   REQUIRE(path);
   REQUIRE(archive);
-  if (!path[0]) return FAIL(ARGUMENT, "the path is empty");
+  TRY(check_call(path));
   Outline outline = {0};
   tycho_status status = check_extension(path, ".safetensors");
   if (!status) status = safetensors_outline(&outline, archive);

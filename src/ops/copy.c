@@ -8,6 +8,7 @@
 
 #include "ops/cast.h"
 #include "ops/staging.h"
+#include "tycho/graph.h"
 #include "tycho/ops.h"
 
 static View first_bytes(const View *contiguous, size_t nbytes) {
@@ -102,6 +103,7 @@ tycho_status tycho_array_copy(tycho_stream *stream, tycho_array *dst, const tych
        reaches_src = view_is_reachable(from, op.stream->device);
   if (reaches_dst && reaches_src) return op_close(&op, NULL, copy(&op, to, &op, from));
   if (!reaches_dst && !reaches_src) return op_check_input(&op, to, "the destination");
+  TRY(tycho_capture_refuse("a copy between devices"));
   TRY(op_open(&other, NULL, (reaches_dst ? from : to)->device));
   tycho_status status = reaches_dst ? copy(&op, to, &other, from) : copy(&other, to, &op, from);
   return op_close(&op, NULL, op_close(&other, NULL, status));
@@ -115,6 +117,7 @@ static bool is_plain_host_memory(const View *view) {
 tycho_status tycho_array_copy_now(tycho_stream *stream, tycho_array *dst, const tycho_array *src) {
   REQUIRE(dst);
   REQUIRE(src);
+  TRY(tycho_capture_refuse("a blocking copy"));
   if (is_plain_host_memory(&dst->view) && is_plain_host_memory(&src->view)) {
     TRY(check_copy(&dst->view, &src->view));
     TRY(view_wait(&src->view, false));
@@ -156,6 +159,7 @@ static tycho_status read_staged(Op *op, void *dst, const View *src) {
 
 tycho_status tycho_array_read(tycho_stream *stream, void *dst, size_t capacity, const tycho_array *src) {
   REQUIRE(src);
+  TRY(tycho_capture_refuse("reading values"));
   size_t nbytes = layout_nbytes(&src->view.layout);
   if (nbytes > capacity) {
     return FAIL(ARGUMENT, "the source has %zu bytes, but the destination holds only %zu", nbytes, capacity);

@@ -3,6 +3,7 @@
 
 #include "ops/op.h"
 #include "tycho/copy.h"
+#include "tycho/graph.h"
 
 static tycho_status declare(const Op *op, Access *accesses, const tycho_array *const *arrays, size_t count,
                             bool writes) {
@@ -20,6 +21,7 @@ static tycho_status declare(const Op *op, Access *accesses, const tycho_array *c
 tycho_status tycho_stream_touch(tycho_stream *stream, const tycho_array *const *writes, size_t write_count,
                                 const tycho_array *const *reads, size_t read_count) {
   REQUIRE(stream);
+  TRY(tycho_capture_refuse("work on the native stream"));
   size_t count = read_count + write_count;
   if (count == 0) return TYCHO_OK;
   Access *accesses = calloc(count, sizeof *accesses);
@@ -45,6 +47,7 @@ static tycho_status launch_byte_copy(const Launch *launch, const void *task) {
 
 tycho_status tycho_stream_memcpy(tycho_stream *stream, void *dst, const void *src, size_t nbytes) {
   REQUIRE(stream);
+  TRY(tycho_capture_refuse("a copy between bare addresses"));
   if (nbytes == 0) return TYCHO_OK;
   REQUIRE(dst);
   REQUIRE(src);

@@ -33,7 +33,7 @@ tycho_status op_output(Op *op, View *out, const tycho_array *given, const View *
   if (!given) {
     bool raw = like->raw && dtype == TYCHO_UINT8;
     tycho_array_options options = {.device = like->device, .space = like->space, .raw = raw};
-    TRY(tycho_array_create(op->stream, &op->created, shape, dtype, &options));
+    TRY(array_create(op->stream, &op->created, shape, dtype, &options, true));
     *out = op->created->view;
     return TYCHO_OK;
   }
@@ -50,7 +50,7 @@ tycho_status op_scratch(Op *op, View *scratch, const tycho_shape *shape, tycho_d
   if (op->scratch_count == OP_MAX_SCRATCH)
     return FAIL(UNSUPPORTED, "the operation needs too many temporaries");
   View view = {.layout.dtype = dtype, .device = op->stream->device};
-  TRY(view_allocate(op->stream, &view, shape));
+  TRY(view_allocate(op->stream, &view, shape, true));
   op->scratch[op->scratch_count++] = view.storage;
   *scratch = view;
   return TYCHO_OK;

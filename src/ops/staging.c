@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "core/capture.h"
 #include "core/lock.h"
 #include "ops/cast.h"
 
@@ -26,11 +27,13 @@ static Chunks chunks_of(const View *view, tycho_device *device) {
 
 static tycho_status allocate_chunk(View *buffer, int64_t size) {
   tycho_shape shape = shape_flat(size);
-  return view_allocate(NULL, buffer, &shape);
+  return view_allocate(NULL, buffer, &shape, false);
 }
 
-// The first chunk sets the size of the others. Under a cap it leaves most of the pool to the program.
+// The first chunk sets the size of the others. Under a cap it leaves most of the pool to the program. A graph
+// keeps all of the bytes anyway.
 static tycho_status begin(Chunks *chunks) {
+  if (current_capture()) return allocate_chunk(&chunks->buffer, chunks->total);
   size_t share = tycho_memory_get_stats(chunks->buffer.device, TYCHO_SPACE_HOST).limit / CHUNKS_UNDER_CAP;
   int64_t size = share > CHUNK_BYTES ? CHUNK_BYTES : share < SMALLEST_CHUNK ? SMALLEST_CHUNK : (int64_t)share;
   return allocate_chunk(&chunks->buffer, size < chunks->total ? size : chunks->total);

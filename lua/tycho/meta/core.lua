@@ -18,6 +18,13 @@ function core.setup(inspect_cdata, lua_folder) end
 ---@return table
 function core.context() end
 
+--- Records the work that `fn` queues. Returns nil and the error if it raises.
+---@param name string
+---@param fn function
+---@param stream tycho.Stream? where the graph is launched by default
+---@return tycho.Graph?, any
+function core.capture(name, fn, stream) end
+
 --- Raises "`what` must be `expectation`, got `value`".
 ---@param name string
 ---@param what string
@@ -36,8 +43,13 @@ function core.check_open(name, handle, type_name) end
 function core.leave_scope(array) end
 
 --- Blocks until no queued work uses the array.
+---@param name string
 ---@param array tycho.Array
-function core.settle(array) end
+function core.settle(name, array) end
+
+--- Raises during a capture.
+---@param name string
+function core.check_uncaptured(name) end
 
 --- A pointer in any of its forms, as a number.
 ---@param name string

@@ -35,6 +35,13 @@ tycho_status cpu_fence_query(Fence fence, bool *done);
 tycho_status cpu_fence_elapsed_ms(Fence start, Fence stop, double *ms);
 tycho_status cpu_queue_wait(Queue queue, Fence fence);
 
+tycho_status cpu_recorder_create(Recorder **recorder, Queue *queue, int device);
+tycho_status cpu_recorder_step(Recorder *recorder, uint64_t first, uint64_t second);
+tycho_status cpu_recorder_include(Recorder *recorder, const Replay *replay);
+tycho_status cpu_recorder_finish(Recorder *recorder, Replay **replay);
+tycho_status cpu_replay_launch(Queue queue, const Replay *replay);
+tycho_status cpu_replay_destroy(Replay *replay);
+
 tycho_status cpu_copy_bytes(Queue queue, void *dst, const void *src, size_t size);
 tycho_status cpu_copy(Queue queue, const CopyTask *task);
 tycho_status cpu_fill(Queue queue, const FillTask *task);

@@ -2,27 +2,12 @@
 //
 // One mutex guards every queue and fence; a job runs without it, unless it is instant. A destroyed queue's
 // thread finishes the jobs that are left and then frees the queue.
-#include <pthread.h>
+#include "backend/cpu/queue.h"
+
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "backend/cpu/cpu.h"
-
-typedef struct Job {
-  struct Job *next;
-  void (*run)(const void *);
-  bool instant;
-  max_align_t arguments[];
-} Job;
-
-typedef struct Worker {
-  Job *first, *last;
-  uint64_t queued, finished;
-  bool closed;
-  pthread_cond_t has_work;
-} Worker;
 
 pthread_mutex_t cpu_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
@@ -32,13 +17,14 @@ static pid_t owner;          // the process that has the threads
 static void *work(void *argument) {
   Worker *worker = argument;
   pthread_mutex_lock(&cpu_mutex);
-  while (worker->first || !worker->closed) {
-    Job *job = worker->first;
+  while (worker->waiting.first || !worker->closed) {
+    Job *job = worker->waiting.first;
     if (!job) {
       pthread_cond_wait(&worker->has_work, &cpu_mutex);
       continue;
     }
-    worker->first = job->next;
+    worker->waiting.first = job->next;
+    worker->waiting.count--;
     bool instant = job->instant;
     if (!instant) pthread_mutex_unlock(&cpu_mutex);
     job->run(job->arguments);
@@ -80,7 +66,7 @@ tycho_status cpu_queue_create(Queue *queue, int device, int priority) {
   }
   Worker *worker = malloc(sizeof *worker);
   if (!worker) return OUT_OF_HOST_MEMORY();
-  *worker = (Worker){.has_work = PTHREAD_COND_INITIALIZER};
+  *worker = (Worker){.has_thread = true, .has_work = PTHREAD_COND_INITIALIZER};
   int error = start_thread(worker);
   if (error) {
     free(worker);
@@ -99,29 +85,69 @@ tycho_status cpu_queue_destroy(Queue queue) {
   return TYCHO_OK;
 }
 
-static tycho_status enqueue(Queue queue, void (*run)(const void *), const void *arguments, size_t size,
-                            bool instant) {
+void jobs_join(Jobs *jobs, Jobs *more) {
+  if (!more->first) return;
+  *(jobs->first ? &jobs->last->next : &jobs->first) = more->first;
+  jobs->last = more->last;
+  jobs->count += more->count;
+  *more = (Jobs){0};
+}
+
+void jobs_free(Jobs *jobs) {
+  for (Job *job = jobs->first, *next = NULL; job; job = next) {
+    next = job->next;
+    free(job);
+  }
+  *jobs = (Jobs){0};
+}
+
+static tycho_status jobs_add(Jobs *jobs, void (*run)(const void *), const void *arguments, size_t size) {
   Job *job = malloc(sizeof *job + size);
   if (!job) return OUT_OF_HOST_MEMORY();
-  job->next = NULL;
-  job->run = run;
-  job->instant = instant;
+  *job = (Job){.run = run, .size = size};
   memcpy(job->arguments, arguments, size);
+  jobs_join(jobs, &(Jobs){job, job, 1});
+  return TYCHO_OK;
+}
 
+// Needs cpu_mutex.
+static void hand_over(Worker *worker, Jobs *jobs) {
+  worker->queued += jobs->count;
+  if (worker->has_thread) {
+    unfinished += jobs->count;
+    pthread_cond_signal(&worker->has_work);
+  }
+  jobs_join(&worker->waiting, jobs);
+}
+
+static tycho_status enqueue(Queue queue, void (*run)(const void *), const void *arguments, size_t size,
+                            bool instant) {
+  Jobs one = {0};
+  TRY(jobs_add(&one, run, arguments, size));
+  one.first->instant = instant;
   Worker *worker = queue.native;
   pthread_mutex_lock(&cpu_mutex);
   if (instant && worker->finished == worker->queued) {
-    run(job->arguments);
-    free(job);
+    run(arguments);
   } else {
-    *(worker->first ? &worker->last->next : &worker->first) = job;
-    worker->last = job;
-    worker->queued++;
-    unfinished++;
-    pthread_cond_signal(&worker->has_work);
+    hand_over(worker, &one);
   }
   pthread_mutex_unlock(&cpu_mutex);
+  jobs_free(&one);
   return TYCHO_OK;
+}
+
+tycho_status cpu_enqueue_copies(Queue queue, const Jobs *jobs) {
+  Jobs copies = {0};
+  tycho_status status = TYCHO_OK;
+  for (const Job *job = jobs->first; job && !status; job = job->next) {
+    status = jobs_add(&copies, job->run, job->arguments, job->size);
+  }
+  pthread_mutex_lock(&cpu_mutex);
+  if (!status) hand_over(queue.native, &copies);
+  pthread_mutex_unlock(&cpu_mutex);
+  jobs_free(&copies);
+  return status;
 }
 
 tycho_status cpu_enqueue(Queue queue, void (*run)(const void *), const void *arguments, size_t size) {

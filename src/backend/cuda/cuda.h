@@ -54,6 +54,13 @@ tycho_status cuda_fence_query(Fence fence, bool *done);
 tycho_status cuda_fence_elapsed_ms(Fence start, Fence stop, double *ms);
 tycho_status cuda_queue_wait(Queue queue, Fence fence);
 
+tycho_status cuda_recorder_create(Recorder **recorder, Queue *queue, int device);
+tycho_status cuda_recorder_step(Recorder *recorder, uint64_t first, uint64_t second);
+tycho_status cuda_recorder_include(Recorder *recorder, const Replay *replay);
+tycho_status cuda_recorder_finish(Recorder *recorder, Replay **replay);
+tycho_status cuda_replay_launch(Queue queue, const Replay *replay);
+tycho_status cuda_replay_destroy(Replay *replay);
+
 tycho_status cuda_copy_bytes(Queue queue, void *dst, const void *src, size_t size);
 tycho_status cuda_copy(Queue queue, const CopyTask *task);
 tycho_status cuda_fill(Queue queue, const FillTask *task);

@@ -107,7 +107,3 @@ tycho_status cuda_leave(cudaError_t error, const char *action) {
   if (restore.needed) (void)driver.set_current(restore.context);
   return check(error, action);
 }
-
-tycho_status cuda_device_synchronize(int device) {
-  return ON_DEVICE(device, "waiting for the device", cudaDeviceSynchronize());
-}

@@ -1,0 +1,56 @@
+// Graph, and the C side of lua/tycho/capture.lua.
+#include "bind/arguments.h"
+#include "bind/context.h"
+#include "bind/handle.h"
+#include "bind/module.h"
+
+// Not call_result, after which a lack of memory would run the script's function again.
+static void must(const Call *call, tycho_status status) {
+  if (status) call_raise(call, status, "%s", tycho_error_message());
+}
+
+// capture(name, fn, stream): a Graph, or nil and what `fn` raised. Lua cannot yield out of a call from C, so
+// the capture ends here whatever happens.
+static int capture(Call *call) {
+  lua_State *L = call->L;
+  call->name = read_string(call, 1, "the name");
+  Handle *handle = handle_push(call, KIND_GRAPH);
+  handle->device = current_device(call);
+  lua_pushnil(L);
+  lua_pushvalue(L, 2);
+  must(call, tycho_capture_begin());
+  if (lua_pcall(L, 0, 0, 0)) {
+    (void)tycho_capture_end(NULL);
+    return 2;
+  }
+  lua_pop(L, 1);
+  must(call, tycho_capture_end(&handle->object.graph));
+  if (tycho_graph_device(handle->object.graph)) handle->device = tycho_graph_device(handle->object.graph);
+  if (is_given(call, 3)) {
+    handle->own_stream = tycho_stream_retain(read_open_handle(call, 3, "stream", KIND_STREAM)->object.stream);
+  }
+  return 1;
+}
+
+const Function capture_functions[] = {{"capture", capture, 3}, {0}};
+
+__attribute__((flatten)) static int launch(Call *call) {
+  if (is_given(call, 2)) read_positional_stream(call, 2);
+  const Handle *handle = read_open_handle(call, 1, "the graph", KIND_GRAPH);
+  bool is_own = handle->own_stream && !OPTION(call, stream);
+  tycho_stream *stream = is_own ? handle->own_stream : chosen_stream(call, handle->device);
+  lua_pushvalue(call->L, 1);
+  return call_result(call, tycho_graph_launch(stream, handle->object.graph), 1);
+}
+
+static void close_graph(Handle *handle) {
+  tycho_graph_release(handle->object.graph);
+  tycho_stream_release(handle->own_stream);
+}
+
+static const Function METHODS[] = {{"launch", launch, 2}, {0}};
+static const Function *const METHOD_LISTS[] = {handle_methods, METHODS, NULL};
+static const Function PROPERTIES[] = {{"device", handle_get_device, 1}, {0}};
+static const Function METAMETHODS[] = {{"__call", launch, 2}, {"__tostring", handle_tostring, 1}, {0}};
+
+const Type graph_type = {"Graph", close_graph, METHOD_LISTS, PROPERTIES, METAMETHODS};

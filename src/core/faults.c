@@ -1,0 +1,96 @@
+// Watching slots, and reporting what they hold.
+#include "core/faults.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/status.h"
+#include "core/workspace.h"
+
+// One timeline's work on one slot, from ticket to ticket.
+typedef struct Watch {
+  Storage *slot;
+  Timeline *timeline;
+  uint64_t first, last;
+  bool own;
+  struct Watch *next;
+} Watch;
+
+IndexFault *fault_in(const Storage *slot) {
+  return (IndexFault *)slot->block->data;
+}
+
+static bool holds_fault(const Watch *watch) {
+  return __atomic_load_n(&fault_in(watch->slot)->state, __ATOMIC_ACQUIRE) == FAULT_WRITTEN;
+}
+
+tycho_status fault_slot_create(Storage **slot, tycho_device *device) {
+  TRY(device_allocate(slot, device, TYCHO_SPACE_HOST, sizeof(IndexFault), NULL, true));
+  (*slot)->is_fault_slot = true;
+  fault_in(*slot)->state = FAULT_NONE;
+  return TYCHO_OK;
+}
+
+tycho_status fault_slot_of(Storage **slot, const tycho_stream *stream) {
+  for (const Watch *watch = stream->device->watches; watch; watch = watch->next) {
+    if (!watch->own || watch->timeline != stream->timeline) continue;
+    *slot = watch->slot;
+    references_add(&watch->slot->references);
+    return TYCHO_OK;
+  }
+  return fault_slot_create(slot, stream->device);
+}
+
+void faults_sweep(tycho_device *device) {
+  for (Watch **link = &device->watches; *link;) {
+    Watch *watch = *link;
+    if (!stamp_ended((Stamp){watch->timeline, watch->last}) || holds_fault(watch)) {
+      link = &watch->next;
+      continue;
+    }
+    *link = watch->next;
+    storage_drop(watch->slot);
+    free(watch);
+  }
+}
+
+tycho_status faults_watch(const tycho_stream *stream, Storage *slot, bool own) {
+  tycho_device *device = stream->device;
+  uint64_t ticket = stream->timeline->queued + 1;
+  Watch *watch = device->watches;
+  while (watch && (watch->slot != slot || watch->timeline != stream->timeline)) watch = watch->next;
+  if (!watch) {
+    faults_sweep(device);
+    watch = malloc(sizeof *watch);
+    if (!watch) return OUT_OF_HOST_MEMORY();
+    *watch = (Watch){slot, stream->timeline, .first = ticket, .own = own, .next = device->watches};
+    references_add(&slot->references);
+    device->watches = watch;
+  }
+  watch->last = ticket;
+  return TYCHO_OK;
+}
+
+// A freed stream has no next wait, so any will do.
+static bool is_due(const Watch *watch, const Timeline *waited) {
+  Stamp first = {watch->timeline, watch->first};
+  return stamp_ended(first) && (!waited || !watch->timeline->live || timeline_has_seen(waited, first));
+}
+
+static tycho_status take_fault(IndexFault *fault) {
+  tycho_scalar index = fault->index;
+  bool negative = index.kind == TYCHO_SCALAR_SIGNED && index.as.i < 0;
+  set_error_message("in an earlier indexed copy, index %s%" PRIu64
+                    " is out of range for an axis of length %" PRId64 "; its rows were skipped",
+                    negative ? "-" : "", negative ? 0 - index.as.u : index.as.u, fault->length);
+  __atomic_store_n(&fault->state, FAULT_NONE, __ATOMIC_RELEASE);
+  return TYCHO_ERROR_ARGUMENT;
+}
+
+tycho_status faults_report(tycho_device *device, const Timeline *timeline) {
+  Watch *watch = device->watches;
+  while (watch && !(is_due(watch, timeline) && holds_fault(watch))) watch = watch->next;
+  tycho_status status = watch ? take_fault(fault_in(watch->slot)) : TYCHO_OK;
+  faults_sweep(device);
+  return status;
+}

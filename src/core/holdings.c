@@ -1,0 +1,67 @@
+// Holding storage for a capture, and passing its temporaries on.
+#include "core/holdings.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#include "base/status.h"
+
+// Bounds the search for a dead temporary.
+enum { RECENT_TEMPORARIES = 256 };
+
+static int compare(const void *a, const void *b) {
+  uintptr_t first = (uintptr_t)((const Held *)a)->storage, second = (uintptr_t)((const Held *)b)->storage;
+  return (first > second) - (first < second);
+}
+
+Held *holdings_find(const Holdings *holdings, const Storage *storage) {
+  Held **found = tfind(&(Held){.storage = (Storage *)storage}, &holdings->by_storage, compare);
+  return found ? *found : NULL;
+}
+
+tycho_status holdings_add(Held **held, Holdings *holdings, Storage *storage) {
+  *held = holdings_find(holdings, storage);
+  if (*held) return TYCHO_OK;
+  Held *entry = list_append_new(&holdings->all, sizeof *entry);
+  if (!entry) return OUT_OF_HOST_MEMORY();
+  entry->storage = storage;
+  entry->was_moved = storage->moved;
+  uses_init(&entry->uses);
+  references_add(&storage->references);
+  *held = entry;
+  return tsearch(entry, &holdings->by_storage, compare) ? TYCHO_OK : OUT_OF_HOST_MEMORY();
+}
+
+static bool is_dead(const Storage *storage) {
+  return storage->references == 1 && !storage->moved;
+}
+
+Storage *holdings_reuse(Holdings *holdings, const Pool *pool, size_t least, size_t most,
+                        const Timeline *lane) {
+  void **temporaries = holdings->temporaries.items;
+  size_t count = holdings->temporaries.count;
+  for (size_t at = count; at-- > 0 && count - at <= RECENT_TEMPORARIES;) {
+    Held *held = temporaries[at];
+    size_t size = held->storage->extent.end - held->storage->extent.begin;
+    if (held->storage->pool != pool || size < least || size > most) continue;
+    if (!is_dead(held->storage) || !uses_are_ready(&held->uses, lane, 0)) continue;
+    for (; at + 1 < count; at++) temporaries[at] = temporaries[at + 1];
+    temporaries[at] = held;
+    references_add(&held->storage->references);
+    return held->storage;
+  }
+  return NULL;
+}
+
+static void leave_to_list(void *held) {}
+
+void holdings_release(Holdings *holdings) {
+  for (size_t i = 0; i < holdings->all.count; i++) {
+    Held *held = holdings->all.items[i];
+    uses_free(&held->uses);
+    storage_release(held->storage);
+  }
+  tdestroy(holdings->by_storage, leave_to_list);
+  list_free(&holdings->all);
+  free(holdings->temporaries.items);
+}
