@@ -45,6 +45,17 @@ describe("elementwise operations", function()
     assert.same({ -1, -2, -3, -4, -5 }, x:neg({ out = host }):table())
   end)
 
+  it("are captured with their numbers and temporaries", function()
+    local x = tycho.arange(4, "int32")
+    local graph, half = tycho.capture(function()
+      x:add(1, { out = x })
+      return x:add(x:slice(0, nil, nil, -1), { out = x }) / 2
+    end)
+    assert.same({ 0, 1, 2, 3 }, x:table())
+    graph:launch():launch()
+    assert.same({ 6, 6, 6, 6 }, half:table())
+  end)
+
   it("leave their temporaries to the scope", function()
     local x = tycho.zeros(1000)
     local before = tycho.memory.stats().in_use
