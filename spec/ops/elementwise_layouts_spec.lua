@@ -76,8 +76,9 @@ describe("elementwise operations", function()
   end)
 
   it("cover flat arrays of any length, with their tails", function()
-    local generator, counts = random(3), { 0, 1, 2, 7, 8, 9, 1025, 4096, 4111 }
-    expect.sweep({ dtype = { "float64", "float32", "float16" }, name = ONE_OF_EACH_FORM, count = counts }, function(case)
+    local generator, dtypes = random(3), { "float64", "float32", "float16" }
+    local counts = { 0, 1, 2, 7, 8, 9, 1025, 4096, 8207 }
+    expect.sweep({ dtype = dtypes, name = ONE_OF_EACH_FORM, count = counts }, function(case)
       check(generator, case.name, case.dtype, { case.count }, "contiguous", function()
         return { case.count }
       end)
@@ -153,12 +154,15 @@ describe("the out of an elementwise operation", function()
 
   it("needs no temporary in place", function()
     local x = tycho.zeros({ 64, 64 })
-    local part, limit = x:slice(1, 1), tycho.memory.stats().in_use
-    finally(tycho.memory.set_limit)
-    tycho.memory.set_limit(limit)
+    local part = x:slice(1, 1)
+    tycho.memory.trim()
+    local peak = tycho.memory.stats().peak
     x:add(1, { out = x }):add(x, { out = x })
     part:mul(part, { out = part })
+    assert.equal(peak, tycho.memory.stats().peak)
     assert.same({ 2, 4, 4 }, x:select(0, -1):slice(0, 0, 3):table())
+    x:add(x:transpose(), { out = x })
+    assert.is_true(tycho.memory.stats().peak > peak)
   end)
 
   it("may overlap the operands in any way", function()

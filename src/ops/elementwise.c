@@ -184,8 +184,15 @@ __attribute__((noinline)) static tycho_status apply_in_general(tycho_stream *str
   return op_close(&op, out, apply(&op, *out, request));
 }
 
-static bool is_row_major_as(const Layout *layout, const tycho_shape *shape) {
-  return shape_equal(&layout->shape, shape) && layout_is_contiguous(layout);
+// The number of elements of a row-major layout with that shape, or 0 for any other.
+static int64_t count_row_major(const Layout *layout, const tycho_shape *shape) {
+  if (layout->shape.rank != shape->rank) return 0;
+  int64_t count = 1;
+  for (int axis = shape->rank - 1; axis >= 0; axis--) {
+    if (layout->shape.dims[axis] != shape->dims[axis] || layout->strides[axis] != count) return 0;
+    count *= shape->dims[axis];
+  }
+  return count;
 }
 
 // Completes a task whose arrays are row-major and of one shape, and lists its accesses. Returns 0 for any
@@ -193,17 +200,17 @@ static bool is_row_major_as(const Layout *layout, const tycho_shape *shape) {
 static size_t list_flat(Access accesses[ELEMENTWISE_SLOTS], Request *request, const tycho_device *device) {
   ElementwiseTask *task = &request->task;
   const View *out = request->views[0];
-  if (!out || !out->writable || out->layout.dtype != dtype_of(task, 0)) return 0;
+  if (!out || !out->writable || out->layout.dtype != dtype_of(task, 0) || divides_integers(task)) return 0;
   task->flat = true;
-  task->count = layout_count(&out->layout);
-  if (task->count == 0 || divides_integers(task)) return 0;
   size_t count = 0;
+#pragma GCC unroll ELEMENTWISE_SLOTS
   for (int slot = 0; slot < ELEMENTWISE_SLOTS; slot++) {
     const View *view = request->views[slot];
     task->data[slot] = view ? view->layout.data : NULL;
     if (!view) continue;
     if (view->device != device || view->space != TYCHO_SPACE_DEVICE) return 0;
-    if (!is_row_major_as(&view->layout, &out->layout.shape)) return 0;
+    task->count = count_row_major(&view->layout, &out->layout.shape);
+    if (task->count == 0) return 0;
     uintptr_t begin = (uintptr_t)view->layout.data;
     Extent extent = {begin, begin + (uintptr_t)(task->count * dtype_size(view->layout.dtype))};
     accesses[count++] = (Access){view->storage, extent, .writes = slot == 0};

@@ -36,9 +36,21 @@ local Array = {}
 
 --- An array in a device's memory.
 ---@class tycho.DeviceArray: tycho.Array
+---@operator add(tycho.Operand): tycho.DeviceArray
+---@operator sub(tycho.Operand): tycho.DeviceArray
+---@operator mul(tycho.Operand): tycho.DeviceArray
+---@operator div(tycho.Operand): tycho.DeviceArray
+---@operator pow(tycho.Operand): tycho.DeviceArray
+---@operator unm: tycho.DeviceArray
 
 --- An array in pinned host memory.
 ---@class tycho.HostArray: tycho.Array
+---@operator add(tycho.Operand): tycho.HostArray
+---@operator sub(tycho.Operand): tycho.HostArray
+---@operator mul(tycho.Operand): tycho.HostArray
+---@operator div(tycho.Operand): tycho.HostArray
+---@operator pow(tycho.Operand): tycho.HostArray
+---@operator unm: tycho.HostArray
 local HostArray = {}
 
 --- The length of an axis.
