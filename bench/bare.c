@@ -69,6 +69,19 @@ static int small_product(lua_State *L) {
   return 1;
 }
 
+void launch_empty_kernel(cudaStream_t on);
+
+// empty_kernel(calls): host time.
+static int empty_kernel(lua_State *L) {
+  int calls = luaL_checkint(L, 1);
+  double start = now_us();
+  for (int i = 0; i < calls; i++) launch_empty_kernel(stream);
+  lua_pushnumber(L, (now_us() - start) / calls);
+  MUST(cudaGetLastError());
+  MUST(cudaStreamSynchronize(stream));
+  return 1;
+}
+
 // temporaries(calls, nbytes...): host time to take all of them from CUDA's own pool and give them back.
 static int temporaries(lua_State *L) {
   enum { COUNT = 3 };
@@ -116,6 +129,7 @@ int luaopen_tycho_bare(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {
       {"use_device", use_device},
       {"small_product", small_product},
+      {"empty_kernel", empty_kernel},
       {"temporaries", temporaries},
       {"copy", copy},
       {0},

@@ -40,6 +40,12 @@ function Peers:sample(peer, request)
   return tonumber(answer)
 end
 
+--- Makes the peers give their memory back.
+function Peers:release()
+  self:sample("torch", "release 0")
+  self:sample("cupy", "release 0")
+end
+
 function Peers:stop()
   self.requests:close()
   self.answers:close()

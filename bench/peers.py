@@ -1,12 +1,15 @@
 """The benchmark's work in PyTorch and CuPy, one sample at a time, so that bench/run.lua can interleave them.
 
 Usage: peers.py GPU_INDEX. The first line of output names the peers that are installed. After that each line
-of input is `PEER WORK CALLS [ARGUMENT]`, and is answered by microseconds for one call, or by `-`.
+of input is `PEER WORK CALLS [ARGUMENT]`, and is answered by microseconds for one call, or by `-`. The work `release`
+frees the memory of all other work.
 """
 
 import functools
 import importlib
+import itertools
 import math
+import random
 import sys
 import time
 from collections.abc import Callable
@@ -16,9 +19,43 @@ Work = Callable[[], object]
 TEMPORARIES = [(4, 1, 20, 20, 20, 32), (4, 32, 32), (4, 20, 20, 20, 20, 32)]
 PINNED_BYTES = 32 << 20
 SIDE = 16384  # a square of float32 with this side takes 1 GiB
+INDEXED_LENGTH = 10000
 
 
-class Torch:
+class Peer:
+    """The work that both libraries spell alike."""
+
+    def square(self):
+        return self.randn(SIDE, SIDE)
+
+    def small_add(self) -> Work:
+        return functools.partial(self.lib.add, self.randn(16, 256), self.randn(16, 256), out=self.randn(16, 256))
+
+    def add(self) -> Work:
+        return functools.partial(self.lib.add, self.square(), self.square(), out=self.square())
+
+    def add_row(self) -> Work:
+        return functools.partial(self.lib.add, self.square(), self.randn(SIDE), out=self.square())
+
+    def sum(self) -> Work:
+        return self.square().sum
+
+    def column_sum(self) -> Work:
+        return functools.partial(self.square().sum, 0)
+
+    def indexed(self, argument: str) -> Work:
+        outer, row, count, sets = map(int, argument.split(","))
+        a, b = (self.empty_half((outer, INDEXED_LENGTH, row)) for _ in range(2))
+        b[:] = self.randn(INDEXED_LENGTH, row, dtype="float16")
+        turns = itertools.cycle([self.index(random.sample(range(INDEXED_LENGTH), count)) for _ in range(2 * sets)])
+
+        def work() -> None:
+            a[:, next(turns), :] = b[:, next(turns), :]
+
+        return work
+
+
+class Torch(Peer):
     def __init__(self, torch: ModuleType, gpu: int) -> None:
         self.lib = torch
         torch.cuda.set_device(gpu)
@@ -27,6 +64,12 @@ class Torch:
 
     def randn(self, *shape: int, dtype: str = "float32"):
         return self.lib.randn(*shape, device="cuda", dtype=getattr(self.lib, dtype))
+
+    def empty_half(self, shape: tuple[int, ...]):
+        return self.lib.empty(shape, device="cuda", dtype=self.lib.float16)
+
+    def index(self, positions: list[int]):
+        return self.lib.tensor(positions, device="cuda")
 
     def product(self, m: int, n: int, k: int, dtype: str) -> Work:
         x, w, y = self.randn(m, k, dtype=dtype), self.randn(n, k, dtype=dtype).t(), self.randn(m, n, dtype=dtype)
@@ -69,16 +112,25 @@ class Torch:
         return lambda: load_file(path, device=f"cuda:{self.lib.cuda.current_device()}")
 
     def cast(self) -> Work:
-        return functools.partial(self.randn(SIDE, SIDE, dtype="float16").copy_, self.randn(SIDE, SIDE))
+        return functools.partial(self.randn(SIDE, SIDE, dtype="float16").copy_, self.square())
 
     def transpose(self) -> Work:
-        return functools.partial(self.randn(SIDE, SIDE).copy_, self.randn(SIDE, SIDE).t())
+        return functools.partial(self.square().copy_, self.square().t())
 
     def argmax(self) -> Work:
-        return functools.partial(self.randn(SIDE, SIDE).argmax, dim=1)
+        return functools.partial(self.square().argmax, dim=1)
+
+    def gelu(self) -> Work:
+        return functools.partial(self.lib.nn.functional.gelu, self.square(), out=self.square())
+
+    def softmax(self) -> Work:
+        return functools.partial(self.lib.softmax, self.square(), 1, out=self.square())
+
+    def topk(self) -> Work:
+        return functools.partial(self.randn(8, 128256).topk, 50)
 
 
-class Cupy:
+class Cupy(Peer):
     def __init__(self, cupy: ModuleType, gpu: int) -> None:
         self.lib = cupy
         cupy.cuda.Device(gpu).use()
@@ -88,6 +140,12 @@ class Cupy:
 
     def randn(self, *shape: int, dtype: str = "float32"):
         return self.random.standard_normal(math.prod(shape), dtype="float32").reshape(shape).astype(dtype)
+
+    def empty_half(self, shape: tuple[int, ...]):
+        return self.lib.empty(shape, "float16")
+
+    def index(self, positions: list[int]):
+        return self.lib.array(positions)
 
     def small_product(self) -> Work:
         x, w, y = (self.randn(rows, 256, dtype="float16") for rows in (16, 256, 16))
@@ -103,16 +161,16 @@ class Cupy:
         return work
 
     def cast(self) -> Work:
-        return functools.partial(self.lib.copyto, self.randn(SIDE, SIDE, dtype="float16"), self.randn(SIDE, SIDE))
+        return functools.partial(self.lib.copyto, self.randn(SIDE, SIDE, dtype="float16"), self.square())
 
     def transpose(self) -> Work:
-        return functools.partial(self.lib.copyto, self.randn(SIDE, SIDE), self.randn(SIDE, SIDE).T)
+        return functools.partial(self.lib.copyto, self.square(), self.square().T)
 
     def argmax(self) -> Work:
-        return functools.partial(self.randn(SIDE, SIDE).argmax, axis=1)
+        return functools.partial(self.square().argmax, axis=1)
 
 
-HOST_TIMED = {"small_product", "temporaries"}
+HOST_TIMED = {"small_product", "small_add", "temporaries"}
 
 
 def sample(peer: Torch | Cupy, name: str, work: Work, calls: int) -> float:
@@ -148,6 +206,9 @@ def main() -> None:
     for line in sys.stdin:
         peer, name, calls, *arguments = line.rstrip("\n").split(" ", 3)
         work = prepare(peer, name, *arguments)
+        if name == "release":
+            prepare.cache_clear()
+            peers[peer].trim()
         print(sample(peers[peer], name, work, int(calls)) if work else "-", flush=True)
 
 

@@ -21,15 +21,55 @@ end
 local bare = require("tycho_bare")
 bare.use_device(device.index)
 local peers = Peers.start(folder .. "/peers.py", device.index)
+local copy_src, copy_dst = tycho.randn(2 ^ 28), tycho.DeviceArray(2 ^ 28)
+device:synchronize()
+
+--- The time of a plain copy within the card, scaled to the bytes that the work moves.
+---@param moved number
+---@return fun(): number
+local function copy_moving(moved)
+  return function()
+    return bare.copy(10, copy_dst.ptr, copy_src.ptr, copy_src.nbytes) * moved / (2 * copy_src.nbytes)
+  end
+end
 
 --- The contestants take turns, so that a drifting clock or temperature meets all alike. Whoever comes after a peer
 --- starts with cold caches, so Tycho and the bare call swap places in every round.
+---@param medians table<string, number?> receives one for each sampler that answers
+---@param rounds integer
+---@param samplers table<string, fun(): number?>
+local function measure(medians, rounds, samplers)
+  local samples = { tycho = {}, bare = {}, torch = {}, cupy = {} }
+  for round = 0, rounds do -- round 0 warms up
+    for _, name in ipairs(ORDERS[round % #ORDERS + 1]) do
+      local time = samplers[name] and samplers[name]()
+      if round > 0 and time then
+        table.insert(samples[name], time)
+      end
+    end
+  end
+  for name in pairs(samplers) do
+    medians[name] = timing.median(samples[name])
+  end
+end
+
 ---@param case bench.Case
 ---@param work bench.Work
----@return table<string, number?> medians
-local function measure(case, work)
+---@param peer string
+---@return fun(): number?
+local function peer_sampler(case, work, peer)
   local request = table.concat({ case.name, case.calls, work.argument }, " ")
-  local samplers = {
+  return function()
+    return peers:sample(peer, request)
+  end
+end
+
+---@param case bench.Case
+---@param work bench.Work
+---@return table<string, fun(): number?>
+local function samplers_of(case, work)
+  local bare_work = work.moved and copy_moving(work.moved) or work.bare
+  return {
     tycho = function()
       if work.before then
         work.before()
@@ -38,22 +78,19 @@ local function measure(case, work)
       return case.host_time and host or total
     end,
     bare = function()
-      return work.bare and work.bare(bare, case.calls)
+      return bare_work and bare_work(bare, case.calls)
     end,
+    torch = not case.alone and peer_sampler(case, work, "torch") or nil,
+    cupy = not case.alone and peer_sampler(case, work, "cupy") or nil,
   }
-  local samples, medians = { tycho = {}, bare = {}, torch = {}, cupy = {} }, {}
-  for round = 0, case.samples do -- round 0 warms up
-    for _, name in ipairs(ORDERS[round % #ORDERS + 1]) do
-      local time = samplers[name] and samplers[name]() or peers:sample(name, request)
-      if round > 0 and time then
-        table.insert(samples[name], time)
-      end
-    end
-  end
-  for name, times in pairs(samples) do
-    medians[name] = timing.median(times)
-  end
-  return medians
+end
+
+local function release_memory()
+  jit.flush()
+  collectgarbage()
+  collectgarbage()
+  tycho.memory.trim()
+  peers:release()
 end
 
 ---@param target bench.Target
@@ -75,25 +112,31 @@ end
 ---@param case bench.Case
 ---@return boolean met
 local function run(case)
-  local work = case.prepare()
-  local medians = measure(case, work)
-  local met, verdict = true, ""
-  if case.target then
-    met, verdict = judge(case.target, medians)
+  local work, medians, met, verdicts = case.prepare(), {}, true, {}
+  local function note(ok, verdict)
+    met = met and ok
+    verdicts[#verdicts + 1] = (ok and "" or "MISSED: ") .. verdict
   end
+  measure(medians, case.samples, samplers_of(case, work))
   if work.check then
-    local ok, seen = work.check()
-    met, verdict = met and ok, verdict .. "; " .. seen
+    note(work.check())
   end
   if work.close then
     work.close()
+  end
+  for _, peer in ipairs(case.alone and { "torch", "cupy" } or {}) do
+    release_memory()
+    measure(medians, case.samples, { [peer] = peer_sampler(case, work, peer) })
+  end
+  for _, target in ipairs(case.targets or {}) do
+    note(judge(target, medians))
   end
   local cells = {}
   for i, name in ipairs(COLUMNS) do
     local time = medians[name]
     cells[i] = time and (time < 100 and "%.2f" or "%.0f"):format(time) or "-"
   end
-  print(ROW:format(case.title, cells[1], cells[2], cells[3], cells[4], (met and "" or "MISSED: ") .. verdict))
+  print(ROW:format(case.title, cells[1], cells[2], cells[3], cells[4], table.concat(verdicts, "; ")))
   return met
 end
 
@@ -103,7 +146,7 @@ local all_met = true
 for _, case in ipairs(cases) do
   if case.title:find(arg[1] or "", 1, true) then
     all_met = run(case) and all_met
-    collectgarbage()
+    release_memory()
   end
 end
 peers:stop()

@@ -57,8 +57,7 @@ void read_options(Call *call, int index, uint64_t allowed) {
     call_raise(call, TYCHO_ERROR_ARGUMENT,
                "the options must be a plain table, got one that inherits through __index");
   }
-  luaL_checkstack(L, 2 * OPTION_COUNT + LUA_MINSTACK, "options");
-  int key = lua_gettop(L) + 1;
+  int key = lua_gettop(L) + 1;  // LuaJIT grows the stack as it is pushed to
   for (lua_pushnil(L); lua_next(L, index); key += 2) {
     call->options[find_option(call, key, allowed)] = (uint8_t)(key + 1);
     lua_pushvalue(L, key);
