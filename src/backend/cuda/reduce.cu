@@ -1,171 +1,167 @@
-// Reductions along rows. Several threads share a row, and when there are too few rows to fill the GPU,
-// several blocks do: each leaves its result in the workspace, for a second kernel.
-#include "backend/cuda/launch.cuh"
+// Reductions along rows. When there are too few rows to fill the GPU they are split: each team leaves its
+// state in the workspace, for a second kernel. The task alone decides who adds what, so results repeat.
+#include "backend/cuda/reducers.cuh"
+#include "backend/cuda/teams.cuh"
 
 namespace {
 
-enum { OUT, ROWS };
+enum { OUT, X };
 
-// scalar_order of element.h, straight from an element's bits and without a branch on the dtype.
-template <class Word>
-struct Order {
-  static constexpr Word TOP = Word{1} << (8 * sizeof(Word) - 1), ALL = static_cast<Word>(-1);
-  Word sign = 0;       // a float's sign bit
-  Word zero = 0;       // where 0 lands
-  Word largest = ALL;  // larger magnitudes come last and are all equal: NaN, or true
+// What one load brings: an element, 16 bytes of a row, or an element from each of COLUMNS neighbouring rows.
+enum class Load { ELEMENT, ALONG, ACROSS };
+constexpr int COLUMNS = 4;
 
-  explicit Order(tycho_dtype dtype) {
-    if (dtype == TYCHO_BOOL) largest = 0;
-    if (dtype >= TYCHO_INT8 && dtype <= TYCHO_INT64) zero = TOP;
-    if (!tycho_dtype_is_float(dtype)) return;
-    sign = zero = TOP;
-    (void)tycho_scalar_store(&largest, dtype, scalar_float(INFINITY));
-  }
-
-  __device__ Word operator()(Word bits) const {
-    Word magnitude = bits & ~sign;
-    return magnitude > largest ? ALL : bits & sign ? zero - magnitude : zero + magnitude;
-  }
-};
-
-int64_t pack_size(const ReduceTask &task) {
-  const Layout &rows = task.rows;
-  int64_t size = dtype_size(rows.dtype), bits = reinterpret_cast<intptr_t>(rows.data) | task.length * size;
-  for (int axis = 0; axis < rows.shape.rank; axis++) {
-    if (rows.shape.dims[axis] > 1) bits |= rows.strides[axis] * size;
-  }
-  return task.stride == 1 && bits % VECTOR_BYTES == 0 ? VECTOR_BYTES / size : 1;
+// A batch: the loads that a thread has in flight.
+__host__ __device__ constexpr int batch_loads(int64_t load_bytes) {
+  return load_bytes == VECTOR_BYTES ? 4 : 8;
 }
 
-struct Best {
-  uint64_t order;
-  int64_t position;
+// The other sizes are rare, or near enough to the bandwidth with single elements.
+constexpr bool loads_across(int64_t size) {
+  return size == 2 || size == 4;
+}
 
-  __device__ static Best none() {
-    return {0, INT64_MAX};
-  }
-  __device__ void consider(Best other) {
-    if (other.order > order || (other.order == order && other.position < position)) *this = other;
-  }
-};
+Load choose_load(const Rows &x) {
+  const Layout &starts = x.starts;
+  int64_t size = dtype_size(starts.dtype);
+  if (!lie_across(x))
+    return x.stride == 1 && x.length * size >= 2 * VECTOR_BYTES ? Load::ALONG : Load::ELEMENT;
+  bool aligned = allows_lanes(starts, COLUMNS) && x.stride % COLUMNS == 0;
+  bool whole = starts.shape.dims[starts.shape.rank - 1] % COLUMNS == 0;
+  return loads_across(size) && aligned && whole ? Load::ACROSS : Load::ELEMENT;
+}
 
-// A block takes THREADS / lanes rows and 1 / splits of each.
-struct Division {
-  int lanes, splits;
-  bool across_rows;  // neighbouring threads take neighbouring rows, because those lie closer than a row's
-                     // elements
-};
-
-Division divide(const ReduceTask &task) {
+Division divide(const Rows &x, Load load) {
   constexpr int64_t BUSY_BLOCKS = 1024;
-  int64_t per_thread = pack_size(task) == 1 ? 8 : 4 * pack_size(task);  // one batch of loads
-  int64_t rows = layout_count(&task.rows), row_stride = task.rows.strides[task.rows.shape.rank - 1];
-  Division division = {1, 1, rows >= 32 && llabs(row_stride) < llabs(task.stride)};
-  int most_lanes = division.across_rows ? THREADS / 32 : THREADS;
-  while (division.lanes < most_lanes && division.lanes * per_thread < task.length) division.lanes *= 2;
-  int64_t wanted = BUSY_BLOCKS / divide_up(rows, THREADS / division.lanes);
-  int64_t worthwhile = task.length / (division.lanes * per_thread * 2);
+  int64_t size = dtype_size(x.starts.dtype), columns = load == Load::ACROSS ? COLUMNS : 1;
+  int64_t pack = load == Load::ALONG ? VECTOR_BYTES / size : 1;
+  int64_t batches = divide_up(x.length, pack * batch_loads(pack * columns * size));
+  bool across = lie_across(x);
+  Division division(layout_count(&x.starts) / columns, power_of_two(batches, most_lanes(across)), across);
+  int64_t wanted = BUSY_BLOCKS / division.groups, worthwhile = batches / (2 * division.lanes);
   int64_t splits = wanted < worthwhile ? wanted : worthwhile;
-  if (splits > 2) division.splits = static_cast<int>(splits);
+  if (splits > 2) division.splits = static_cast<unsigned>(splits);
   return division;
 }
 
-// One thread's share of a row: the packs start, start + step, and so on. They ascend, so only a larger
-// element replaces the best, and its position is worked out once for a batch of loads.
-template <class Word, int N>
-__device__ Best scan(const Vector<Word, N> *row, int64_t packs, int64_t stride, Order<Word> order,
-                     int64_t start, int64_t step) {
-  constexpr int IN_FLIGHT = N == 1 ? 8 : 4;
-  if (start >= packs) return Best::none();
-  Word top = 0;
-  int64_t position = start * N, jump = step * stride;
-  for (row += start * stride; start < packs; start += IN_FLIGHT * step, row += IN_FLIGHT * jump) {
-    Vector<Word, N> batch[IN_FLIGHT];
-    // Past the end of the row the first pack stands in, which cannot win twice.
+// One thread's share of `count` packs: start, start + step, and so on. A pack has N elements of each of C
+// rows, and the first begins at the position `origin`. `stride` counts packs.
+template <int N, int C, class Reducer>
+__device__ void scan(typename Reducer::State (&states)[C], const Reducer &reducer,
+                     const typename Reducer::Item *first, int64_t origin, int64_t count, int64_t stride,
+                     int64_t start, int step) {
+  using Pack = Vector<typename Reducer::Item, N * C>;
+  constexpr int LOADS = batch_loads(sizeof(Pack));
+  const Pack *next = reinterpret_cast<const Pack *>(first) + start * stride;
+  int64_t jump = step * stride;
+#pragma unroll 1
+  for (; start < count; start += LOADS * step, next += LOADS * jump) {
+    int left = min(count - start, int64_t{INT32_MAX});
+    Pack batch[LOADS];
 #pragma unroll
-    for (int i = 0; i < IN_FLIGHT; i++) batch[i] = row[start + i * step < packs ? i * jump : 0];
-    int winner = -1;
+    for (int i = 0; i < LOADS; i++) batch[i] = load_or(next + i * jump, i * step < left, reducer.padding);
 #pragma unroll
-    for (int i = 0; i < IN_FLIGHT * N; i++) {
-      Word key = order(batch[i / N].lanes[i % N]);
-      if (key <= top) continue;
-      top = key;
-      winner = i;
+    for (int c = 0; c < C; c++) {
+      typename Reducer::Item items[LOADS * N];
+#pragma unroll
+      for (int i = 0; i < LOADS * N; i++) items[i] = batch[i / N].lanes[i % N + c];
+      reducer.add(states[c], items, [&](unsigned i) { return origin + (start + i / N * step) * N + i % N; });
     }
-    if (winner >= 0) position = (start + winner / N * step) * N + winner % N;
   }
-  return {top, position};
 }
 
-template <class Word, int N>
+// The same for a row of neighbours, in aligned vectors and the few elements before and after them.
+template <class Reducer>
+__device__ void scan_along(typename Reducer::State (&state)[1], const Reducer &reducer,
+                           const typename Reducer::Item *row, int64_t length, int64_t start, int step) {
+  constexpr int N = VECTOR_BYTES / sizeof *row;
+  auto scan_edge = [&](int64_t begin, int64_t end) {
+#pragma unroll 1
+    for (int64_t position = begin + start; position < end; position += step)
+      reducer.add(state[0], {row[position]}, [&](unsigned) { return position; });
+  };
+  int64_t head = -reinterpret_cast<uintptr_t>(row) % VECTOR_BYTES / sizeof *row, packs = (length - head) / N;
+  scan_edge(0, head);
+  scan<N>(state, reducer, row + head, head, packs, 1, start, step);
+  scan_edge(head + packs * N, length);
+}
+
+template <class Reducer, Load LOAD>
 __global__ void __launch_bounds__(THREADS)
-    argmax_kernel(const __grid_constant__ Indexer<2> rows, int64_t length, int64_t stride, Order<Word> order,
-                  Division division, Best *partials) {
-  __shared__ Best bests[THREADS];
-  int per_block = THREADS / division.lanes, spacing = division.across_rows ? per_block : 1;
-  int lane = threadIdx.x / spacing % division.lanes;
-  int local_row = division.across_rows ? threadIdx.x % per_block : threadIdx.x / division.lanes;
-  int64_t step = int64_t{division.lanes} * division.splits;
-
-  for (int64_t first = int64_t{blockIdx.x} * per_block; first < rows.count;
-       first += int64_t{gridDim.x} * per_block) {
-    int64_t row = first + local_row;
-    char *at[2] = {};
-    Best best = Best::none();
-    if (row < rows.count) {
-      rows.locate(at, row);
-      best = scan(reinterpret_cast<const Vector<Word, N> *>(at[ROWS]), length / N, stride, order,
-                  int64_t{blockIdx.y} * division.lanes + lane, step);
-    }
-    for (int half = division.lanes / 2; half > 0; half /= 2) {
-      bests[threadIdx.x] = best;
-      __syncthreads();
-      if (lane < half) best.consider(bests[threadIdx.x + half * spacing]);
-      __syncthreads();
-    }
-    if (lane != 0 || row >= rows.count) continue;
+    reduce_kernel(const __grid_constant__ Indexer<2> rows, int64_t length, int64_t stride, Reducer reducer,
+                  Division division, typename Reducer::State *partials) {
+  using State = typename Reducer::State;
+  constexpr int C = LOAD == Load::ACROSS ? COLUMNS : 1;
+  Team team(division);
+  char *at[2];
+  rows.locate(at, team.row * C);
+  auto *row = reinterpret_cast<const typename Reducer::Item *>(at[X]);
+  int start = team.split * team.lanes + team.lane, step = division.splits * team.lanes;
+  State states[C] = {};
+  if constexpr (LOAD == Load::ALONG) {
+    if (!team.idle) scan_along(states, reducer, row, length, start, step);
+  } else {
+    if (!team.idle) scan<1>(states, reducer, row, 0, length, stride / C, start, step);
+  }
+#pragma unroll
+  for (int c = 0; c < C; c++) {
+    State state = team.merge(states[c], [](State a, State b) { return Reducer::merge(a, b); });
+    if (team.lane != 0 || team.idle) continue;
     if (division.splits > 1) {
-      partials[row * division.splits + blockIdx.y] = best;
+      partials[(team.row * C + c) * division.splits + team.split] = state;
     } else {
-      *reinterpret_cast<int64_t *>(at[OUT]) = best.position;
+      reducer.finish(at[OUT] + c * rows.axes[0].steps[OUT], at[X] + c * sizeof *row, state);
     }
   }
 }
 
-// One warp for each row.
-__global__ void argmax_of_partials_kernel(const __grid_constant__ Indexer<2> rows, int splits,
-                                          Best *partials) {
-  Best best = Best::none();
-  for (int split = threadIdx.x; split < splits; split += 32)
-    best.consider(partials[int64_t{blockIdx.x} * splits + split]);
-  for (int half = 16; half > 0; half /= 2) {
-    best.consider({__shfl_xor_sync(~0U, best.order, half), __shfl_xor_sync(~0U, best.position, half)});
-  }
+template <class Reducer>
+__global__ void __launch_bounds__(THREADS)
+    finish_kernel(const __grid_constant__ Indexer<2> rows, unsigned splits, Reducer reducer,
+                  Division division, typename Reducer::State *partials) {
+  using State = typename Reducer::State;
+  Team team(division);
+  State state = {};
+#pragma unroll 1
+  for (unsigned split = team.lane; split < splits; split += team.lanes)
+    state = Reducer::merge(state, partials[team.row * splits + split]);
+  state = team.merge(state, [](State a, State b) { return Reducer::merge(a, b); });
+  if (team.lane != 0 || team.idle) return;
   char *at[2];
-  rows.locate(at, blockIdx.x);
-  if (threadIdx.x == 0) *reinterpret_cast<int64_t *>(at[OUT]) = best.position;
+  rows.locate(at, team.row);
+  reducer.finish(at[OUT], at[X], state);
+}
+
+constexpr size_t LARGEST_STATE = 16;
+
+template <class Reducer>
+tycho_status reduce(Queue queue, const ReduceTask &task, Reducer reducer, void *workspace) {
+  static_assert(sizeof(typename Reducer::State) <= LARGEST_STATE);
+  const Layout layouts[] = {task.out.starts, task.x.starts};
+  Indexer<2> rows(layouts);
+  Load load = choose_load(task.x);
+  Division division = divide(task.x, load);
+  auto *partials = static_cast<typename Reducer::State *>(workspace);
+  auto kernel =
+      load == Load::ALONG ? reduce_kernel<Reducer, Load::ALONG> : reduce_kernel<Reducer, Load::ELEMENT>;
+  if constexpr (loads_across(sizeof(typename Reducer::Item))) {
+    if (load == Load::ACROSS) kernel = reduce_kernel<Reducer, Load::ACROSS>;
+  }
+  TRY(launch(queue, division.blocks(), THREADS, kernel, rows, task.x.length, task.x.stride, reducer, division,
+             partials));
+  if (division.splits == 1) return TYCHO_OK;
+  Division last(rows.count, power_of_two(division.splits), false);
+  return launch(queue, last.blocks(), THREADS, finish_kernel<Reducer>, rows, division.splits, reducer, last,
+                partials);
 }
 
 }  // namespace
 
 size_t cuda_reduce_workspace(const ReduceTask *task) {
-  int splits = divide(*task).splits;
-  return splits > 1 ? static_cast<size_t>(layout_count(&task->rows) * splits) * sizeof(Best) : 0;
+  unsigned splits = divide(task->x, choose_load(task->x)).splits;
+  return splits > 1 ? static_cast<size_t>(layout_count(&task->x.starts)) * splits * LARGEST_STATE : 0;
 }
 
 tycho_status cuda_reduce(Queue queue, const ReduceTask *task, void *workspace) {
-  const Layout layouts[] = {task->out, task->rows};
-  Indexer<2> rows(layouts);
-  Division division = divide(*task);
-  Best *partials = static_cast<Best *>(workspace);
-  dim3 grid(grid_size(divide_up(rows.count, THREADS / division.lanes)), division.splits);
-  TRY(with_word(dtype_size(task->rows.dtype), [&](auto word) {
-    using Word = decltype(word);
-    constexpr int N = VECTOR_BYTES / sizeof(Word);
-    auto kernel = pack_size(*task) == N ? argmax_kernel<Word, N> : argmax_kernel<Word, 1>;
-    return launch(queue, grid, THREADS, kernel, rows, task->length, task->stride,
-                  Order<Word>(task->rows.dtype), division, partials);
-  }));
-  if (division.splits == 1) return TYCHO_OK;
-  return launch(queue, grid_size(rows.count), 32, argmax_of_partials_kernel, rows, division.splits, partials);
+  return with_reducer(*task, [&](auto reducer) { return reduce(queue, *task, reducer, workspace); });
 }
