@@ -1,50 +1,48 @@
 local expect = require("spec.support.expect")
-local model = require("spec.support.model")
 local placed = require("spec.support.placed")
 local random = require("spec.support.random")
 local reference = require("spec.support.reference")
+local rows = require("spec.support.rows")
 local tycho = require("tycho")
 
 local NAN = 0 / 0
 
--- The values are geometric, so the largest lies anywhere in a row of any length, and is often tied. Those of a
--- short row are mostly negative. The parent's other elements would win if they were read.
-local function check_argmax(case)
-  local format, generator, shape = reference.formats[case.dtype], random(7), case.shape
-  local axis = case.axis and case.axis % #shape + 1
-  local length = axis and shape[axis] or model.count(shape)
-  local lowest = format.min == 0 and 0 or -8
-  local x = placed.new(case.dtype, shape, {
+-- The values are geometric, so the extreme lies anywhere in a row of any length, and is often tied. In a short row
+-- they are mostly on the other side of 0. The parent's other elements would win if they were read.
+local function check_extreme(case, name, sign)
+  local format, generator = reference.formats[case.dtype], random(7)
+  local along = rows.new(case.shape, case.axis)
+  local origin = format.min ~= 0 and -8 * sign or sign > 0 and 0 or 40
+  local x = placed.new(case.dtype, case.shape, {
     layout = case.layout,
     host = case.host,
-    sentinel = not format.mantissa_bits and format.max or nil,
+    sentinel = not format.mantissa_bits and format[name] or nil,
     values = function()
       local unit = generator:unit()
       if case.dtype == "bool" then
-        return unit < 2 / length and 1 or 0
+        return (unit < 2 / along.length) == (sign > 0) and 1 or 0
       end
-      return lowest + math.floor(-math.log(unit, 2))
+      return origin + sign * math.floor(-math.log(unit, 2))
     end,
   })
-  local out_shape, inner = {}, 1
-  if axis then
-    out_shape, inner = { unpack(shape) }, model.count({ unpack(shape, axis + 1) })
-    table.remove(out_shape, axis)
-  end
-  local out = placed.new("int64", out_shape, { layout = case.out_layout, host = case.host })
-  x.array:argmax({ axis = case.axis or nil, out = out.array })
-  out:check(function(i)
-    local first, best = 1 + math.floor((i - 1) / inner) * inner * length + (i - 1) % inner, 0
-    for j = 1, length - 1 do
-      if x:get(first + j * inner) > x:get(first + best * inner) then
-        best = j
-      end
+  local positions, values = {}, {}
+  for row = 1, along.count do
+    local elements, best = along:read(x, row), 1
+    for j = 2, #elements do
+      best = sign * tonumber(elements[j]) > sign * tonumber(elements[best]) and j or best
     end
-    return best
-  end)
+    positions[row], values[row] = best - 1, elements[best]
+  end
+  along:check_reduction(x, "arg" .. name, "int64", case, positions)
+  along:check_reduction(x, name, case.dtype, case, values)
 end
 
-describe("argmax", function()
+local function check_extremes(case)
+  check_extreme(case, "max", 1)
+  check_extreme(case, "min", -1)
+end
+
+describe("the search for an extreme", function()
   it("returns int64 positions, flat or along an axis", function()
     local x = tycho.array({ { 1, 9, 3 }, { 7, 2, 8 } })
     assert.equal("int64", x:argmax().dtype)
@@ -56,35 +54,35 @@ describe("argmax", function()
     assert.equal(0, tycho.zeros({}):argmax():item())
   end)
 
+  it("gives the elements themselves, in their dtype", function()
+    local x = tycho.array({ { 1, 9, 3 }, { 7, 2, 8 } }, "int8")
+    assert.equal("int8", x:max().dtype)
+    assert.same({ 9, 1, 0 }, { tycho.max(x):item(), tycho.min(x):item(), tycho.argmin(x):item() })
+    assert.same({ { 1, 2, 3 } }, x:min({ axis = 0, keepdims = true }):table())
+  end)
+
+  it("handles seeded random shapes, layouts and dtypes", function()
+    expect.sweep({ case = rows.random_cases(150, reference.dtypes, 1) }, function(drawn)
+      check_extremes(drawn.case)
+    end)
+  end)
+
   it("handles every dtype", function()
-    expect.sweep({ dtype = reference.dtypes, shape = { { 37, 300 } }, axis = { false, 0, 1 } }, check_argmax)
+    expect.sweep({ dtype = reference.dtypes, shape = { { 37, 100 } }, axis = { false, 0, 1 } }, check_extremes)
   end)
 
   it("handles every layout and axis", function()
-    local choices = { dtype = { "float16", "int32" }, shape = { { 5, 33, 70 } }, axis = { false, 0, 1, -1 } }
+    local choices = { dtype = { "float16", "int32" }, shape = { { 5, 9, 36 } }, axis = { false, 0, 1, -1 } }
     choices.layout, choices.out_layout = placed.layouts, { "permuted" }
-    expect.sweep(choices, check_argmax)
+    expect.sweep(choices, check_extremes)
     choices.shape, choices.layout, choices.host = { { 2, 3, 2, 2, 3, 2, 2, 3 } }, { "permuted" }, { false, true }
-    expect.sweep(choices, check_argmax)
+    expect.sweep(choices, check_extremes)
   end)
 
-  it("handles rows of lengths around a warp and a block", function()
-    local shapes = {}
-    for i, length in ipairs({ 1, 2, 10, 31, 32, 33, 255, 256, 257, 1023, 1025, 4097, 50257 }) do
-      shapes[i] = { 3, length }
-    end
-    local layouts = { "contiguous", "offset_1", "transposed" }
-    expect.sweep({ dtype = { "float32", "int8" }, shape = shapes, axis = { 1 }, layout = layouts }, check_argmax)
-  end)
-
-  it("handles rows that are aligned for vector loads", function()
-    local choices = { dtype = reference.dtypes, shape = { { 5, 16 }, { 5, 1040 }, { 2, 70000 } }, axis = { 1 } }
-    choices.layout = { "padded_16" }
-    expect.sweep(choices, check_argmax)
-  end)
-
-  it("handles many short rows, and long columns", function()
-    expect.sweep({ dtype = { "float32" }, shape = { { 300007, 3 }, { 3, 300007 } }, axis = { 0, 1 } }, check_argmax)
+  it("handles every way of dividing the work", function()
+    expect.sweep({ dtype = { "int8", "bfloat16", "float32", "uint64" }, cut = rows.reduction_cuts }, function(case)
+      check_extremes(rows.with_cut(case))
+    end)
   end)
 
   it("finds the first largest in one long row, wherever it is", function()
@@ -102,8 +100,8 @@ describe("argmax", function()
     end)
   end)
 
-  it("takes the first NaN as largest, and the two zeros as equal", function()
-    local rows = {
+  it("takes the first NaN, and the two zeros as equal", function()
+    local examples = {
       { fill = 1, first = NAN, second = NAN, winner = 1 },
       { fill = 1, first = math.huge, second = -NAN, winner = 2 },
       { fill = 1, first = NAN, second = math.huge, winner = 1 },
@@ -111,16 +109,20 @@ describe("argmax", function()
       { fill = -1, first = 0, second = -1 / math.huge, winner = 1 },
       { fill = -math.huge, first = -math.huge, second = -math.huge, winner = 0 },
     }
-    expect.sweep({ dtype = reference.floats, row = rows, length = { 7, 70001 } }, function(case)
-      local x, positions = tycho.full(case.length, case.row.fill, case.dtype), { [0] = 0, 3, case.length - 2 }
-      x:select(0, positions[1]):fill(case.row.first)
-      x:select(0, positions[2]):fill(case.row.second)
-      assert.equal(positions[case.row.winner], x:argmax():item())
+    local choices = { dtype = reference.floats, row = examples, length = { 7, 70001 }, name = { "max", "min" } }
+    expect.sweep(choices, function(case)
+      local sign, positions = case.name == "max" and 1 or -1, { [0] = 0, 3, case.length - 2 }
+      local x = tycho.full(case.length, sign * case.row.fill, case.dtype)
+      x:select(0, positions[1]):fill(sign * case.row.first)
+      x:select(0, positions[2]):fill(sign * case.row.second)
+      local winner = positions[case.row.winner]
+      assert.equal(winner, tycho["arg" .. case.name](x):item())
+      assert.is_true(reference.identical(case.dtype, x:select(0, winner):item(), tycho[case.name](x):item()))
     end)
   end)
 
   it("tells apart neighbours that a narrower type would merge", function()
-    local rows = {
+    local neighbours = {
       { "int64", 2LL ^ 62, 2LL ^ 62 + 1 },
       { "int64", -2LL ^ 63, -2LL ^ 63 + 1 },
       { "uint64", 2ULL ^ 63 - 1, 2ULL ^ 63 },
@@ -130,13 +132,24 @@ describe("argmax", function()
       { "float64", 1, 1 + 2 ^ -52 },
       { "float32", 0, 2 ^ -149 },
     }
-    expect.sweep({ row = rows, length = { 5, 70001 } }, function(case)
+    expect.sweep({ row = neighbours, length = { 5, 70001 } }, function(case)
       local dtype, low, high = unpack(case.row)
       local x = tycho.full(case.length, low, dtype)
       assert.equal(0, x:argmax():item())
       x:select(0, -2):fill(high)
       assert.equal(case.length - 2, x:argmax():item())
+      assert.equal(x:select(0, -2):bytes(), x:max():bytes())
+      assert.equal(0, x:fill(high):argmin():item())
+      x:select(0, -2):fill(low)
+      assert.equal(case.length - 2, x:argmin():item())
+      assert.equal(x:select(0, -2):bytes(), x:min():bytes())
     end)
+  end)
+
+  it("takes every byte but 0 as the same true", function()
+    local x = tycho.array({ 2, 255, 0, 1 }, "uint8"):view({ 4 }, "bool")
+    assert.same({ 0, 2, "\1" }, { x:argmax():item(), x:argmin():item(), x:max():bytes() })
+    assert.equal(0, x:slice(0, 1, nil, 2):argmin():item())
   end)
 
   it("writes into its own input", function()
@@ -148,8 +161,10 @@ describe("argmax", function()
   it("needs something to choose from, but no rows", function()
     local x = tycho.zeros({ 0, 3 })
     assert.same({ 0 }, x:argmax({ axis = 1 }).shape)
-    expect.refused("argument", "{0, 3}", x.argmax, x, { axis = 0 })
-    expect.refused("argument", "{0, 3}", x.argmax, x)
+    for _, name in ipairs({ "max", "min", "argmax", "argmin" }) do
+      expect.refused("argument", "{0, 3}", x[name], x, { axis = 0 })
+      expect.refused("argument", "{0, 3}", x[name], x)
+    end
   end)
 
   it("refuses a bad axis or out", function()

@@ -7,10 +7,6 @@ local tycho = {}
 ---@class tycho.Array
 local Array = {}
 
----@class tycho.ReduceOptions: tycho.OperationOptions
----@field axis? integer default: all elements, as if the array were flat
----@field keepdims? boolean keep the reduced axes, with length 1
-
 --- Sets every element. An integer dtype refuses a value that it cannot hold.
 ---@generic T: tycho.Array
 ---@param x T
@@ -52,11 +48,3 @@ Array.contiguous = tycho.contiguous
 ---@return tycho.DeviceArray
 function tycho.to(x, device, options) end
 Array.to = tycho.to
-
---- The int64 position of the first largest element. NaN is the largest.
----@generic T: tycho.Array
----@param x T
----@param options? tycho.ReduceOptions
----@return T
-function tycho.argmax(x, options) end
-Array.argmax = tycho.argmax

@@ -1,4 +1,4 @@
-// What the kernels along an axis share: reading a row in runs, and passing on its elements.
+// What the kernels along an axis share: reading and writing the elements of a row.
 #ifndef TYCHO_BACKEND_CPU_ROWS_H
 #define TYCHO_BACKEND_CPU_ROWS_H
 

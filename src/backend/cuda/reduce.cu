@@ -37,7 +37,8 @@ Division divide(const Rows &x, Load load) {
   int64_t pack = load == Load::ALONG ? VECTOR_BYTES / size : 1;
   int64_t batches = divide_up(x.length, pack * batch_loads(pack * columns * size));
   bool across = lie_across(x);
-  Division division(layout_count(&x.starts) / columns, power_of_two(batches, most_lanes(across)), across);
+  int64_t rows = layout_count(&x.starts) / columns;
+  Division division(rows, power_of_two(batches, most_lanes(rows, across)), across);
   int64_t wanted = BUSY_BLOCKS / division.groups, worthwhile = batches / (2 * division.lanes);
   int64_t splits = wanted < worthwhile ? wanted : worthwhile;
   if (splits > 2) division.splits = static_cast<unsigned>(splits);
@@ -75,6 +76,7 @@ template <class Reducer>
 __device__ void scan_along(typename Reducer::State (&state)[1], const Reducer &reducer,
                            const typename Reducer::Item *row, int64_t length, int64_t start, int step) {
   constexpr int N = VECTOR_BYTES / sizeof *row;
+  __builtin_assume(__isGlobal(row));  // which the compiler forgets of an address that is also a number
   auto scan_edge = [&](int64_t begin, int64_t end) {
 #pragma unroll 1
     for (int64_t position = begin + start; position < end; position += step)
@@ -87,7 +89,7 @@ __device__ void scan_along(typename Reducer::State (&state)[1], const Reducer &r
 }
 
 template <class Reducer, Load LOAD>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 4)
     reduce_kernel(const __grid_constant__ Indexer<2> rows, int64_t length, int64_t stride, Reducer reducer,
                   Division division, typename Reducer::State *partials) {
   using State = typename Reducer::State;

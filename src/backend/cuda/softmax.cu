@@ -7,9 +7,13 @@ namespace {
 
 enum { OUT, X };
 
-// The elements that a thread holds. MANY leaves room for three blocks on an SM, so that one can load while
-// the others compute and store. It is only for whole rows, and float64 would not fit.
+// The elements that a thread holds. MANY is only for whole rows, and float64 would not fit.
 constexpr int FEW = 16, MANY = 64;
+
+// The blocks that must fit on an SM, so that some load while the others compute and store.
+constexpr int resident_blocks(size_t held_bytes) {
+  return held_bytes > FEW * sizeof(float) ? 3 : 5;
+}
 
 enum class Phase { WHOLE, MEASURE, WRITE };
 
@@ -79,8 +83,9 @@ struct Job {
 
 // A pack is N neighbours, and a thread takes every `lanes`th pack of its team's split.
 template <class T, int N, int ITEMS>
-__global__ void __launch_bounds__(THREADS, 3) softmax_kernel(const __grid_constant__ Indexer<2> rows, Job job,
-                                                             Division division, Measure<Wide<T>> *measures) {
+__global__ void __launch_bounds__(THREADS, resident_blocks(ITEMS * sizeof(Wide<T>)))
+    softmax_kernel(const __grid_constant__ Indexer<2> rows, Job job, Division division,
+                   Measure<Wide<T>> *measures) {
   using W = Wide<T>;
   using Pack = Vector<T, N>;
   constexpr int PACKS = ITEMS / N;
@@ -105,15 +110,15 @@ __global__ void __launch_bounds__(THREADS, 3) softmax_kernel(const __grid_consta
     measure = join(team, of_row, job.measures);
   } else {
 #pragma unroll
-    for (W value : values) measure.largest = fmax(measure.largest, value);
+    for (int i = 0; i < ITEMS; i++) measure.largest = fmax(measure.largest, values[i]);
     measure.largest = team_largest(team, measure.largest);
   }
   W shift = measure.shift(), sum = 0;
 #pragma unroll
-  for (W &value : values) {
-    W shifted = value - shift, power = exponential<T>(shifted);
+  for (int i = 0; i < ITEMS; i++) {
+    W shifted = values[i] - shift, power = exponential<T>(shifted);
     sum += power;
-    value = job.logarithm ? shifted : power;
+    values[i] = job.logarithm ? shifted : power;
   }
   if (phase != Phase::WRITE) measure.sum = team_sum(team, sum);
   if (phase == Phase::MEASURE) {
@@ -143,14 +148,14 @@ bool allows_vectors(const Rows &rows) {
 }
 
 int items_per_thread(const Rows &x) {
-  int lanes = most_lanes(lie_across(x));
+  int lanes = most_lanes(layout_count(&x.starts), lie_across(x));
   return x.starts.dtype != TYCHO_FLOAT64 && x.length > lanes * FEW && x.length <= lanes * MANY ? MANY : FEW;
 }
 
 Division divide(const Rows &x) {
   bool across = lie_across(x);
-  int64_t threads = divide_up(x.length, items_per_thread(x));
-  Division division(layout_count(&x.starts), power_of_two(threads, most_lanes(across)), across);
+  int64_t rows = layout_count(&x.starts), threads = divide_up(x.length, items_per_thread(x));
+  Division division(rows, power_of_two(threads, most_lanes(rows, across)), across);
   division.splits = static_cast<unsigned>(divide_up(threads, division.lanes));
   return division;
 }

@@ -12,12 +12,7 @@ constexpr int WARP = 32;
 // Whether neighbouring threads should take neighbouring rows, because those lie closer than a row's elements.
 inline bool lie_across(const Rows &rows) {
   const Layout &starts = rows.starts;
-  return layout_count(&starts) >= WARP && llabs(starts.strides[starts.shape.rank - 1]) < llabs(rows.stride);
-}
-
-// Across rows, a warp's width is left for neighbours.
-constexpr int most_lanes(bool across) {
-  return across ? THREADS / WARP : THREADS;
+  return layout_count(&starts) > 1 && llabs(starts.strides[starts.shape.rank - 1]) < llabs(rows.stride);
 }
 
 // The least power of two that is `wanted` or more, or else `most`.
@@ -25,6 +20,11 @@ inline int power_of_two(int64_t wanted, int most = THREADS) {
   int power = 1;
   while (power < wanted && power < most) power *= 2;
   return power;
+}
+
+// Across rows, up to a warp's width is left for neighbours.
+inline int most_lanes(int64_t rows, bool across) {
+  return across ? THREADS / power_of_two(rows, WARP) : THREADS;
 }
 
 // A block takes a group of THREADS / lanes rows, and one split of each.
