@@ -82,6 +82,12 @@ describe("past 2^32 elements", function()
 end)
 
 describe("on 2^28 elements", function()
+  it("a sum counts each of them once", on_gpu(function()
+    local count = 2 ^ 28 - 3
+    local expected = tycho.array((0LL + count) * (count - 1) / 2, "int64")
+    assert.equal(expected:bytes(), tycho.arange(count, "int32"):sum():bytes())
+  end))
+
   it("float32 sums stay accurate", on_gpu(function()
     local x = tycho.full(2 ^ 28, 0.1)
     local tenth = x:select(0, 0):item()

@@ -1,5 +1,7 @@
 // Reductions along rows. When there are too few rows to fill the GPU they are split: each team leaves its
 // state in the workspace, for a second kernel. The task alone decides who adds what, so results repeat.
+#include <algorithm>
+
 #include "backend/cuda/reducers.cuh"
 #include "backend/cuda/teams.cuh"
 
@@ -32,31 +34,36 @@ Load choose_load(const Rows &x) {
 }
 
 Division divide(const Rows &x, Load load) {
-  constexpr int64_t BUSY_BLOCKS = 1024;
   int64_t size = dtype_size(x.starts.dtype), columns = load == Load::ACROSS ? COLUMNS : 1;
   int64_t pack = load == Load::ALONG ? VECTOR_BYTES / size : 1;
   int64_t batches = divide_up(x.length, pack * batch_loads(pack * columns * size));
   bool across = lie_across(x);
   int64_t rows = layout_count(&x.starts) / columns;
   Division division(rows, power_of_two(batches, most_lanes(rows, across)), across);
-  int64_t wanted = BUSY_BLOCKS / division.groups, worthwhile = batches / (2 * division.lanes);
-  int64_t splits = wanted < worthwhile ? wanted : worthwhile;
+  // The splits that make up to `blocks` blocks, in which each thread has `least` batches or more.
+  auto splits_for = [&](int64_t blocks, int64_t least) {
+    return std::min(blocks / division.groups, batches / (least * division.lanes));
+  };
+  // The first fills the GPU. The second, for large arrays, shortens the time in which the last blocks run
+  // alone.
+  int64_t splits = std::max(splits_for(1024, 2), splits_for(4096, 16));
   if (splits > 2) division.splits = static_cast<unsigned>(splits);
   return division;
 }
 
-// One thread's share of `count` packs: start, start + step, and so on. A pack has N elements of each of C
-// rows, and the first begins at the position `origin`. `stride` counts packs.
+// One thread's share of `count` packs. A team's batches lie side by side, and the splits of a row take turns.
+// A pack has N elements of each of C rows, and the first is at the position `origin`. `stride` counts packs.
 template <int N, int C, class Reducer>
 __device__ void scan(typename Reducer::State (&states)[C], const Reducer &reducer,
                      const typename Reducer::Item *first, int64_t origin, int64_t count, int64_t stride,
-                     int64_t start, int step) {
+                     const Team &team, int splits) {
   using Pack = Vector<typename Reducer::Item, N * C>;
   constexpr int LOADS = batch_loads(sizeof(Pack));
+  int step = team.lanes, turn = splits * LOADS * step;
+  int64_t start = team.split * LOADS * step + team.lane, jump = step * stride;
   const Pack *next = reinterpret_cast<const Pack *>(first) + start * stride;
-  int64_t jump = step * stride;
 #pragma unroll 1
-  for (; start < count; start += LOADS * step, next += LOADS * jump) {
+  for (; start < count; start += turn, next += turn * stride) {
     int left = min(count - start, int64_t{INT32_MAX});
     Pack batch[LOADS];
 #pragma unroll
@@ -74,17 +81,17 @@ __device__ void scan(typename Reducer::State (&states)[C], const Reducer &reduce
 // The same for a row of neighbours, in aligned vectors and the few elements before and after them.
 template <class Reducer>
 __device__ void scan_along(typename Reducer::State (&state)[1], const Reducer &reducer,
-                           const typename Reducer::Item *row, int64_t length, int64_t start, int step) {
+                           const typename Reducer::Item *row, int64_t length, const Team &team, int splits) {
   constexpr int N = VECTOR_BYTES / sizeof *row;
   __builtin_assume(__isGlobal(row));  // which the compiler forgets of an address that is also a number
   auto scan_edge = [&](int64_t begin, int64_t end) {
 #pragma unroll 1
-    for (int64_t position = begin + start; position < end; position += step)
+    for (int64_t position = begin + team.lane; team.split == 0 && position < end; position += team.lanes)
       reducer.add(state[0], {row[position]}, [&](unsigned) { return position; });
   };
   int64_t head = -reinterpret_cast<uintptr_t>(row) % VECTOR_BYTES / sizeof *row, packs = (length - head) / N;
   scan_edge(0, head);
-  scan<N>(state, reducer, row + head, head, packs, 1, start, step);
+  scan<N>(state, reducer, row + head, head, packs, 1, team, splits);
   scan_edge(head + packs * N, length);
 }
 
@@ -98,12 +105,11 @@ __global__ void __launch_bounds__(THREADS, 4)
   char *at[2];
   rows.locate(at, team.row * C);
   auto *row = reinterpret_cast<const typename Reducer::Item *>(at[X]);
-  int start = team.split * team.lanes + team.lane, step = division.splits * team.lanes;
   State states[C] = {};
   if constexpr (LOAD == Load::ALONG) {
-    if (!team.idle) scan_along(states, reducer, row, length, start, step);
+    if (!team.idle) scan_along(states, reducer, row, length, team, division.splits);
   } else {
-    if (!team.idle) scan<1>(states, reducer, row, 0, length, stride / C, start, step);
+    if (!team.idle) scan<1>(states, reducer, row, 0, length, stride / C, team, division.splits);
   }
 #pragma unroll
   for (int c = 0; c < C; c++) {
@@ -124,7 +130,7 @@ __global__ void __launch_bounds__(THREADS)
   using State = typename Reducer::State;
   Team team(division);
   State state = {};
-#pragma unroll 1
+#pragma unroll 4
   for (unsigned split = team.lane; split < splits; split += team.lanes)
     state = Reducer::merge(state, partials[team.row * splits + split]);
   state = team.merge(state, [](State a, State b) { return Reducer::merge(a, b); });
@@ -152,7 +158,7 @@ tycho_status reduce(Queue queue, const ReduceTask &task, Reducer reducer, void *
   TRY(launch(queue, division.blocks(), THREADS, kernel, rows, task.x.length, task.x.stride, reducer, division,
              partials));
   if (division.splits == 1) return TYCHO_OK;
-  Division last(rows.count, power_of_two(division.splits), false);
+  Division last(rows.count, power_of_two(division.splits / 4), false);
   return launch(queue, last.blocks(), THREADS, finish_kernel<Reducer>, rows, division.splits, reducer, last,
                 partials);
 }
