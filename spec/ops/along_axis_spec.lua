@@ -56,6 +56,21 @@ describe("an operation along an axis", function()
     end)
   end)
 
+  it("can be captured, and replayed on other values", function()
+    expect.sweep({ name = NAMES }, function(case)
+      local x = tycho.zeros({ 2, 30000 })
+      local graph, outputs = tycho.capture(function()
+        return run(case.name, x)
+      end)
+      for seed = 1, 2 do
+        tycho.randn(x.shape, "float32", { seed = seed }):clone({ out = x })
+        graph:launch()
+        expect.bytes(bytes(run(case.name, x)), bytes(outputs))
+      end
+      graph:free()
+    end)
+  end)
+
   it("stores NaN without its payload", function()
     local choices = { name = { "sum", "mean", "max", "min", "softmax", "log_softmax", "topk" } }
     choices.types = { { "float32", "int32" }, { "float64", "int64" } }
