@@ -1,10 +1,77 @@
-// Copies through indices.
+// Copies through indices. Entry i of the two indices makes pair i, which copies one row: all that lies at one
+// position of the indexed axis.
 #ifndef TYCHO_BACKEND_INDEXED_H
 #define TYCHO_BACKEND_INDEXED_H
 
 #include "backend/fault.h"
+#include "base/element.h"
 #include "base/layout.h"
 
-typedef struct IndexedTask IndexedTask;
+// This many entries can travel in the task itself, which spares an upload, and the kernel a load.
+#define SHORT_INDEX 32
+
+// How the pairs find their rows on one side.
+typedef struct Lookup {
+  const char *entries;  // NULL if they are in `list`
+  tycho_dtype dtype;
+  int64_t entry_step;  // in bytes; 1 for the list, and 0 on a side without an index
+  int64_t length;      // of the indexed axis; 1 on a side without an index
+  int64_t row_step;    // in bytes
+  int32_t list[SHORT_INDEX];
+} Lookup;
+
+// The three layouts have one shape. Along the axes that count the pairs, a side with an index stands still,
+// and its lookup moves it. The written rows overlap neither the source's rows nor an index.
+//
+// A pair with an entry out of range is skipped, and reported if there is a fault to report to.
+typedef struct IndexedTask {
+  Layout dst, src;
+  Layout pairs;  // has no data: an element's offset is the number of its pair
+  int64_t pair_count;
+  Lookup to, from;
+  bool may_collide;   // several pairs may have one target, which the last that is not skipped must get
+  bool zero_skipped;  // only where dst has no index
+} IndexedTask;
+
+// A negative entry comes back as a huge one, so one comparison checks the range.
+PORTABLE uint64_t lookup_entry(const Lookup *lookup, int64_t pair) {
+  if (!lookup->entries) return (uint64_t)lookup->list[pair * lookup->entry_step];
+  const char *entry = lookup->entries + pair * lookup->entry_step;
+  tycho_dtype dtype = lookup->dtype;
+  if (dtype == TYCHO_INT64 || dtype == TYCHO_UINT64) return element_load(entry, TYCHO_UINT64).as.u;
+  if (dtype == TYCHO_INT32) return element_load(entry, TYCHO_INT32).as.u;
+  if (dtype == TYCHO_UINT32) return element_load(entry, TYCHO_UINT32).as.u;
+  if (dtype == TYCHO_INT16) return element_load(entry, TYCHO_INT16).as.u;
+  if (dtype == TYCHO_UINT16) return element_load(entry, TYCHO_UINT16).as.u;
+  if (dtype == TYCHO_INT8) return element_load(entry, TYCHO_INT8).as.u;
+  return element_load(entry, TYCHO_UINT8).as.u;
+}
+
+PORTABLE bool lookup_allows(const Lookup *lookup, uint64_t entry) {
+  return entry < (uint64_t)lookup->length;
+}
+
+// Fills in a fault that the caller has claimed.
+PORTABLE void lookup_describe(IndexFault *fault, const Lookup *lookup, uint64_t entry) {
+  fault->index.kind = lookup->dtype == TYCHO_UINT64 ? TYCHO_SCALAR_UNSIGNED : TYCHO_SCALAR_SIGNED;
+  fault->index.as.u = entry;
+  fault->length = lookup->length;
+}
+
+// Duplicate targets are found in a hash table with linear probing. This many slots keep it half empty.
+PORTABLE uint64_t target_slots(int64_t targets) {
+  uint64_t slots = 2;
+  while (slots < 2 * (uint64_t)targets) slots *= 2;
+  return slots;
+}
+
+// Two rounds, because one multiplication alone crowds evenly spaced targets together for some spacings.
+PORTABLE uint64_t target_hash(uint64_t target) {
+  for (int round = 0; round < 2; round++) {
+    target *= 0x9E3779B97F4A7C15U;
+    target ^= target >> 32;
+  }
+  return target;
+}
 
 #endif

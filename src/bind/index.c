@@ -1,6 +1,85 @@
-// Index.
+// Index, and the other forms that an index argument takes.
+#include "bind/index.h"
+
 #include "bind/array.h"
+#include "bind/collector.h"
+#include "bind/nested.h"
 
-const Function index_constructors[] = {{0}};
+// Elsewhere a boolean passes for 0 or 1. Here the script would mean a mask, and get the wrong rows.
+static void refuse_mask(const Call *call, int index, const char *name, int rank) {
+  lua_State *L = call->L;
+  int top = lua_gettop(L);
+  lua_pushvalue(L, index);
+  for (int depth = 0; depth < rank && lua_istable(L, -1); depth++) lua_rawgeti(L, -1, 1);
+  if (lua_isboolean(L, -1))
+    call_raise(call, TYCHO_ERROR_ARGUMENT, "%s must hold integers, got booleans", name);
+  lua_settop(L, top);
+}
 
-const Type index_type = {.name = "Index"};
+static Handle *read_values(const Call *call, int index, const char *name, tycho_shape *shape) {
+  size_t nbytes = 0;
+  Handle *buffer = nested_read(call, index, TYCHO_INT64, shape, &nbytes);
+  refuse_mask(call, index, name, shape->rank);
+  return buffer;
+}
+
+IndexArgument index_argument_begin(const Call *call, tycho_indices *indices, int index, const char *name) {
+  IndexArgument argument = {index, name, NULL};
+  indices->kind = TYCHO_INDICES_NONE;
+  if (index && (lua_istable(call->L, index) || lua_type(call->L, index) == LUA_TNUMBER)) {
+    argument.buffer = read_values(call, index, name, &indices->as.values.shape);
+    indices->as.values.data = argument.buffer->object.any;
+    indices->kind = TYCHO_INDICES_VALUES;
+  }
+  return argument;
+}
+
+void index_argument_finish(const Call *call, tycho_indices *indices, const IndexArgument *argument) {
+  if (!argument->index || argument->buffer) return;
+  const Handle *handle = handle_at(call, argument->index);
+  if (handle && handle->kind == KIND_INDEX) {
+    indices->kind = TYCHO_INDICES_INDEX;
+    indices->as.index = handle->object.index;
+  } else if (handle && handle->kind <= KIND_HOST_ARRAY) {
+    indices->kind = TYCHO_INDICES_ARRAY;
+    indices->as.array = handle->object.array;
+  } else {
+    call_expected(call, argument->index, argument->name, "a table, an Index or an integer array");
+  }
+  handle_check_open(call, handle, argument->name);
+}
+
+void index_argument_close(const IndexArgument *argument) {
+  if (argument->buffer) handle_close(argument->buffer);
+}
+
+int index_create(Call *call) {
+  read_options(call, 2, ALLOW_PLACE);
+  if (!lua_istable(call->L, 1)) call_expected(call, 1, "the index", "a table of integers");
+  tycho_shape shape;
+  Handle *buffer = read_values(call, 1, "the index", &shape);
+  if (shape.rank != 1) call_raise(call, TYCHO_ERROR_ARGUMENT, "an Index is a flat list, got nested tables");
+  Handle *handle = handle_push(call, KIND_INDEX);
+  handle->device = chosen_device(call);
+  tycho_status status = tycho_index_create(chosen_stream(call, handle->device), &handle->object.index,
+                                           buffer->object.any, &shape, handle->device);
+  handle_close(buffer);
+  if (!status) collect_if_due(call, handle->device, TYCHO_SPACE_DEVICE);
+  return call_result(call, status, 1);
+}
+
+static int get_length(Call *call) {
+  const tycho_index *index = read_handle(call, 1, "self", KIND_INDEX)->object.index;
+  lua_pushnumber(call->L, index ? (double)tycho_index_count(index) : 0);
+  return 1;
+}
+
+static void close_index(Handle *handle) {
+  tycho_index_release(handle->object.index);
+}
+
+static const Function *const METHOD_LISTS[] = {handle_methods, NULL};
+static const Function PROPERTIES[] = {{"device", handle_get_device, 1}, {"length", get_length, 1}, {0}};
+static const Function METAMETHODS[] = {{"__tostring", handle_tostring, 1}, {"__len", get_length, 2}, {0}};
+
+const Type index_type = {"Index", close_index, METHOD_LISTS, PROPERTIES, METAMETHODS};

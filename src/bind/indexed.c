@@ -1,4 +1,66 @@
-// Copies through indices.
+// Copies through indices, and concatenation.
 #include "bind/array.h"
+#include "bind/index.h"
 
-const Function indexed_operations[] = {{0}};
+static int64_t read_axis_or_first(const Call *call) {
+  return OPTION(call, axis) ? read_integer(call, OPTION(call, axis), "axis") : 0;
+}
+
+static int copy_indexed(Call *call) {
+  read_options(call, 3, ALLOW(axis) | ALLOW(dst_index) | ALLOW(src_index) | ALLOW(unique) | ALLOW(stream));
+  tycho_copy_indexed_options options;
+  options.axis = read_axis_or_first(call);
+  options.unique = read_flag(call, OPTION(call, unique), "unique");
+  IndexArgument to = index_argument_begin(call, &options.dst_index, OPTION(call, dst_index), "dst_index");
+  IndexArgument from = index_argument_begin(call, &options.src_index, OPTION(call, src_index), "src_index");
+  tycho_array *dst = read_array(call, 1, "the destination");
+  const tycho_array *src = read_array(call, 2, "the source");
+  index_argument_finish(call, &options.dst_index, &to);
+  index_argument_finish(call, &options.src_index, &from);
+  tycho_stream *stream = stream_for(call, tycho_array_space(dst) == TYCHO_SPACE_DEVICE ? dst : src);
+  tycho_status status = tycho_array_copy_indexed(stream, dst, src, &options);
+  index_argument_close(&to);
+  index_argument_close(&from);
+  lua_pushvalue(call->L, 1);
+  return call_result(call, status, 1);
+}
+
+static int take(Call *call) {
+  read_options(call, 3, ALLOW_OPERATION | ALLOW(axis));
+  int64_t axis = read_axis_or_first(call);
+  tycho_indices indices;
+  IndexArgument index = index_argument_begin(call, &indices, 2, "the index");
+  tycho_array **out = push_output_like_first(call);
+  const tycho_array *x = read_array(call, 1, "the array");
+  index_argument_finish(call, &indices, &index);
+  tycho_status status = tycho_array_take(stream_for(call, x), out, x, &indices, axis);
+  index_argument_close(&index);
+  return array_result(call, status);
+}
+
+// The result is of the first array's kind, so that one is fetched once: a finalizer could change the list.
+static int concat(Call *call) {
+  lua_State *L = call->L;
+  read_options(call, 2, ALLOW_OPERATION | ALLOW(axis));
+  int64_t axis = read_axis_or_first(call);
+  int64_t count = lua_istable(L, 1) ? sequence_length(L, 1) : -1;
+  if (count < 0) call_expected(call, 1, "the arrays", "a list without holes or named keys");
+  if (count == 0) call_raise(call, TYCHO_ERROR_ARGUMENT, "expected at least one array, got none");
+  Handle *buffer = handle_push_buffer(call);
+  const tycho_array **arrays = buffer_allocate(call, buffer, (size_t)count * sizeof(void *));
+  lua_rawgeti(L, 1, 1);
+  int first = lua_gettop(L);
+  tycho_array **out = push_output(call, (Kind)read_array_handle(call, first, "an entry")->kind);
+  arrays[0] = read_array(call, first, "an entry");
+  for (int i = 1; i < count; i++) {
+    lua_rawgeti(L, 1, i + 1);
+    arrays[i] = read_array(call, lua_gettop(L), "an entry");
+    lua_pop(L, 1);
+  }
+  tycho_status status = tycho_array_concat(stream_for(call, arrays[0]), out, arrays, (size_t)count, axis);
+  handle_close(buffer);
+  return array_result(call, status);
+}
+
+const Function indexed_operations[] = {{"copy_indexed", copy_indexed, 3}, {"take", take, 3}, {0}};
+const Function index_constructors[] = {{"Index", index_create, 2}, {"concat", concat, 2}, {0}};

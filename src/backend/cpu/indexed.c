@@ -1,9 +1,69 @@
+// Copies through indices. Each element meets its pairs in their order, so the last duplicate wins by itself.
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/runs.h"
+
+typedef struct Job {
+  IndexedTask task;
+  IndexFault *fault;
+} Job;
+
+static void check_entry(IndexFault *fault, const Lookup *lookup, int64_t pair) {
+  uint64_t entry = lookup_entry(lookup, pair);
+  uint32_t none = FAULT_NONE;
+  if (lookup_allows(lookup, entry)) return;
+  if (!__atomic_compare_exchange_n(&fault->state, &none, FAULT_CLAIMED, false, __ATOMIC_ACQUIRE,
+                                   __ATOMIC_RELAXED)) {
+    return;
+  }
+  lookup_describe(fault, lookup, entry);
+  __atomic_store_n(&fault->state, FAULT_WRITTEN, __ATOMIC_RELEASE);
+}
+
+static void copy_run(const IndexedTask *task, Run dst, Run src, int64_t pair) {
+  static uint64_t zero;
+  uint64_t to = lookup_entry(&task->to, pair), from = lookup_entry(&task->from, pair);
+  if (lookup_allows(&task->to, to) && lookup_allows(&task->from, from)) {
+    dst.data += (int64_t)to * task->to.row_step;
+    src.data += (int64_t)from * task->from.row_step;
+    run_copy(dst, src);
+  } else if (task->zero_skipped) {
+    run_copy(dst, (Run){(char *)&zero, dst.dtype, 0, dst.length});
+  }
+}
+
+// Copies the axes from `axis` on, which start at `dst`, `src` and `pair`.
+static void copy_axes(const IndexedTask *task, int axis, char *dst, char *src, int64_t pair) {
+  tycho_dtype dtype = task->dst.dtype;
+  int64_t dim = task->dst.shape.dims[axis], size = dtype_size(dtype), pair_step = task->pairs.strides[axis];
+  int64_t dst_step = task->dst.strides[axis] * size, src_step = task->src.strides[axis] * size;
+  bool last = axis == task->dst.shape.rank - 1;
+  int64_t length = last && pair_step == 0 ? dim : 1;
+  for (int64_t i = 0; i < dim; i += length) {
+    Run to = {dst + i * dst_step, dtype, dst_step, length},
+        from = {src + i * src_step, dtype, src_step, length};
+    if (last) {
+      copy_run(task, to, from, pair + i * pair_step);
+    } else {
+      copy_axes(task, axis + 1, to.data, from.data, pair + i * pair_step);
+    }
+  }
+}
+
+static void copy_indexed(const void *arguments) {
+  const Job *job = arguments;
+  const IndexedTask *task = &job->task;
+  for (int64_t pair = 0; job->fault && pair < task->pair_count; pair++) {
+    check_entry(job->fault, &task->from, pair);
+    check_entry(job->fault, &task->to, pair);
+  }
+  copy_axes(task, 0, task->dst.data, task->src.data, 0);
+}
 
 size_t cpu_indexed_workspace(const IndexedTask *task) {
   return 0;
 }
 
 tycho_status cpu_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault) {
-  return FAIL(UNSUPPORTED, "no kernel yet");
+  Job job = {*task, fault};
+  return cpu_enqueue(queue, copy_indexed, &job, sizeof job);
 }
