@@ -109,7 +109,7 @@ describe("copy_indexed", function()
     end
     local src, index = tycho.arange(2000):cast("uint8"), tycho.array(targets, "int32")
     tycho.with(tycho.Stream(), function(stream)
-      tycho.device():synchronize()
+      tycho.memory.trim()
       local before = tycho.memory.stats()
       dst:copy_indexed(src, { dst_index = index, stream = stream })
       local after = tycho.memory.stats()

@@ -31,20 +31,19 @@ static void copy_run(const IndexedTask *task, Run dst, Run src, int64_t pair) {
   }
 }
 
-// Copies the axes from `axis` on, which start at `dst`, `src` and `pair`.
-static void copy_axes(const IndexedTask *task, int axis, char *dst, char *src, int64_t pair) {
+// Copies the axes from `axis` on, which start at these offsets in bytes and at this pair.
+static void copy_axes(const IndexedTask *task, int axis, int64_t dst_at, int64_t src_at, int64_t pair) {
   tycho_dtype dtype = task->dst.dtype;
   int64_t dim = task->dst.shape.dims[axis], size = dtype_size(dtype), pair_step = task->pairs.strides[axis];
   int64_t dst_step = task->dst.strides[axis] * size, src_step = task->src.strides[axis] * size;
   bool last = axis == task->dst.shape.rank - 1;
   int64_t length = last && pair_step == 0 ? dim : 1;
-  for (int64_t i = 0; i < dim; i += length) {
-    Run to = {dst + i * dst_step, dtype, dst_step, length},
-        from = {src + i * src_step, dtype, src_step, length};
+  for (int64_t i = 0; i < dim; i += length, dst_at += dst_step, src_at += src_step, pair += pair_step) {
     if (last) {
-      copy_run(task, to, from, pair + i * pair_step);
+      copy_run(task, (Run){task->dst.data + dst_at, dtype, dst_step, length},
+               (Run){task->src.data + src_at, dtype, src_step, length}, pair);
     } else {
-      copy_axes(task, axis + 1, to.data, from.data, pair + i * pair_step);
+      copy_axes(task, axis + 1, dst_at, src_at, pair);
     }
   }
 }
@@ -56,7 +55,7 @@ static void copy_indexed(const void *arguments) {
     check_entry(job->fault, &task->from, pair);
     check_entry(job->fault, &task->to, pair);
   }
-  copy_axes(task, 0, task->dst.data, task->src.data, 0);
+  copy_axes(task, 0, 0, 0, 0);
 }
 
 size_t cpu_indexed_workspace(const IndexedTask *task) {

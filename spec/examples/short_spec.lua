@@ -1,0 +1,52 @@
+-- The short examples. They run in this process, because a child is slow to open a GPU.
+local tycho = require("tycho")
+
+-- What the example prints, with its timings replaced by T.
+local function run(name)
+  local lines = {}
+  local function print(line)
+    lines[#lines + 1] = line:gsub("%d+%.%d+", "T"):gsub("running: %a+", "running: T")
+  end
+  setfenv(assert(loadfile("examples/" .. name .. ".lua")), setmetatable({ print = print }, { __index = _G }))()
+  return lines
+end
+
+describe("the example", function()
+  it("plan.lua repeats a plan and a bound plan without asking for an algorithm", function()
+    assert.same({
+      "plan:run: y = 28, 0 heuristic queries, T us an iteration",
+      "plan:bind: y = 156, 0 heuristic queries, T us an iteration",
+    }, run("plan"))
+  end)
+
+  it("scratch.lua takes no memory from the driver once it is warm", function()
+    assert.same({
+      "last answers: 7 8 9",
+      "driver allocations in the loop: 0",
+    }, run("scratch"))
+  end)
+
+  it("overlap.lua times both pairs of jobs", function()
+    local lines, n = run("overlap"), tycho.device().kind == "cuda" and 4096 or 256
+    assert.equal("a copy and a product: one stream T ms, two streams T ms, Tx", lines[1])
+    assert.equal("two products: one stream T ms, two streams T ms, Tx", lines[2])
+    assert.equal(("uploaded 7; the products are %d and %d"):format(n, n), lines[4])
+  end)
+
+  it("indexed_copy.lua reads on one stream while another copies", function()
+    assert.same({
+      "the host is back; the copies are still running: T",
+      "the other stream read 3 1 4; the copies are still running: T",
+      "a[0, 0:6, 0] = 199 0 198 0 197 0",
+    }, run("indexed_copy"))
+  end)
+
+  it("polygraphy.lua keeps its buffers once they are large enough", function()
+    assert.same({
+      "2 rows: the last sum is 22; the input buffer grew",
+      "500 rows: the last sum is 7990; the input buffer grew",
+      "3 rows: the last sum is 38; the input buffer stayed",
+      "200 rows: the last sum is 3190; the input buffer stayed",
+    }, run("polygraphy"))
+  end)
+end)
