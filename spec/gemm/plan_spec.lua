@@ -167,7 +167,7 @@ describe("GemmPlan", function()
     plan:free()
     plan:free()
     refused("argument", "freed", plan.run, plan, tycho.zeros({ 2, 4 }), tycho.zeros({ 4, 3 }))
-    for _, method in ipairs({ "info", "algorithms", "set_algorithm" }) do
+    for _, method in ipairs({ "info", "algorithms", "set_algorithm", "autotune", "save_tuning", "load_tuning" }) do
       refused("argument", "freed", plan[method], plan)
     end
   end)

@@ -3,22 +3,12 @@ local gemm = require("spec.support.gemm")
 local placed = require("spec.support.placed")
 local tycho = require("tycho")
 
+local with_each_algorithm = gemm.with_each_algorithm
+
 local function identity(size)
   local matrix = tycho.zeros({ size, size })
   matrix:reshape(-1):slice(0, 0, nil, size + 1):fill(1)
   return matrix
-end
-
--- Calls `fn(case)` with the library's own choice, and then with each algorithm that the plan offers.
-local function with_each_algorithm(plan, fn)
-  local names = { "default" }
-  for _, algorithm in ipairs(plan:algorithms()) do
-    names[#names + 1] = { id = algorithm.id, name = algorithm.name }
-  end
-  expect.sweep({ algorithm = names }, function(case)
-    plan:set_algorithm(case.algorithm.id)
-    fn()
-  end)
 end
 
 describe("the precision of a product", function()

@@ -2,9 +2,25 @@
 #ifndef TYCHO_BACKEND_GEMM_H
 #define TYCHO_BACKEND_GEMM_H
 
+#include <string.h>
+
 #include "backend/activation.h"
 #include "base/element.h"
 #include "base/layout.h"
+
+PORTABLE bool is_float8(tycho_dtype dtype) {
+  return dtype == TYCHO_FLOAT8_E4M3 || dtype == TYCHO_FLOAT8_E5M2;
+}
+
+// Float8 or int8, as the operands of a product.
+PORTABLE bool is_narrow(tycho_dtype dtype) {
+  return is_float8(dtype) || dtype == TYCHO_INT8;
+}
+
+// What sums of products of such operands run in.
+PORTABLE tycho_dtype gemm_sum_dtype(tycho_dtype dtype) {
+  return dtype == TYCHO_FLOAT64 ? TYCHO_FLOAT64 : dtype == TYCHO_INT8 ? TYCHO_INT32 : TYCHO_FLOAT32;
+}
 
 // A batch of matrices. Each is row-major, or column-major if `transposed`.
 typedef struct MatrixFormat {
@@ -16,9 +32,11 @@ typedef struct MatrixFormat {
 
 // out[m, n] = activation(alpha * a[m, k] * b[k, n] + beta * c + bias). Neither c nor out is transposed.
 // The dimensions and pitches are at most INT32_MAX.
+//
+// With narrow operands b is transposed and a is not, and all rows are as well aligned as packed ones.
 typedef struct GemmProblem {
   int64_t m, n, k, batch;
-  tycho_dtype dtype, out_dtype;  // c and bias have out_dtype
+  tycho_dtype dtype, b_dtype, out_dtype;  // of a; of b; of out, c and the bias
   tycho_activation activation;
   bool tf32, has_c, has_bias;
   MatrixFormat a, b, c, out;
@@ -27,28 +45,49 @@ typedef struct GemmProblem {
 typedef struct GemmAlgorithm {
   uint64_t code[8];  // the backend's own description
   size_t workspace;
+  // Tells it from the problem's other algorithms, in every process. Tuning files store it.
   char name[sizeof((tycho_gemm_algorithm *)0)->name];
 } GemmAlgorithm;
+
+// The position of the algorithm of that name, or -1.
+static inline int gemm_find_algorithm(const GemmAlgorithm *algorithms, int count, const char *name) {
+  while (count > 0 && strcmp(algorithms[count - 1].name, name) != 0) count--;
+  return count - 1;
+}
 
 // A problem with the backend's descriptors for it.
 typedef struct Gemm Gemm;
 
-#define GEMM_BIAS_ALIGNMENT 16
+// Of a bias, a scale and the matrices of a narrow product.
+#define GEMM_VECTOR_ALIGNMENT 16
 
 typedef struct GemmTask {
   Gemm *gemm;
   const GemmAlgorithm *algorithm;
   void *out;
-  const void *a, *b, *c, *bias;  // c may be out
-  double alpha, beta;
+  const void *a, *b, *c, *bias;    // c may be out
+  double alpha, beta;              // for int8, alpha is 1
+  const float *scale_a, *scale_b;  // in device memory, for float8; NULL stands for 1
 } GemmTask;
 
-// out = activation(product + beta * c + bias), for what a GEMM library cannot fuse. The layouts have one
-// shape, and any strides and float dtypes. An input may be `out` itself, or all zero if it is absent.
+// out = scale * activation(product + beta * c + bias), for what a GEMM library cannot fuse. The layouts have
+// one shape, and any strides and float dtypes. An input may be `out` itself, or all zero if it is absent.
+//
+// With an int32 `out` the dtypes are integers, and the formula is that of integer_epilogue.
 typedef struct EpilogueTask {
   Layout out, product, c, bias;
-  double beta;
+  double alpha, beta;         // alpha counts only for int32
+  double scale;               // 1 unless out is float8
+  const float *device_scale;  // a further factor of `scale`, or NULL
   tycho_activation activation;
 } EpilogueTask;
+
+// activation(alpha * product + beta * c + bias), where the sum wraps as int32 does.
+PORTABLE int32_t integer_epilogue(tycho_activation activation, int32_t alpha, int64_t product, int32_t beta,
+                                  int64_t c, int64_t bias) {
+  int32_t sum =
+      (int32_t)((uint32_t)alpha * (uint32_t)product + (uint32_t)beta * (uint32_t)c + (uint32_t)bias);
+  return activation == TYCHO_ACTIVATION_RELU && sum < 0 ? 0 : sum;
+}
 
 #endif

@@ -1,39 +1,69 @@
 // GemmPlan and matmul.
+#include <stdio.h>
+
 #include "bind/array.h"
 #include "bind/module.h"
 #include "bind/results.h"
 
 #define ALLOW_GEMM_OPTIONS \
   (ALLOW(out_dtype) | ALLOW(compute) | ALLOW(activation) | ALLOW(trans_a) | ALLOW(trans_b))
-#define ALLOW_TERMS (ALLOW(bias) | ALLOW(c) | ALLOW(alpha) | ALLOW(beta))
+#define ALLOW_TERMS \
+  (ALLOW(bias) | ALLOW(c) | ALLOW(alpha) | ALLOW(beta) | ALLOW(scale_a) | ALLOW(scale_b) | ALLOW(scale_out))
 
-static const char *const COMPUTES[] = {
-    [TYCHO_COMPUTE_FLOAT64] = "float64", [TYCHO_COMPUTE_FLOAT32] = "float32", [TYCHO_COMPUTE_TF32] = "tf32"};
-static const char *const ACTIVATIONS[] = {
-    [TYCHO_ACTIVATION_RELU] = "relu", [TYCHO_ACTIVATION_GELU_TANH] = "gelu_tanh"};
+enum { MAX_CHOICES = 8 };
+
+static tycho_compute read_compute(const Call *call, int index) {
+  const char *names[MAX_CHOICES] = {0};
+  for (int i = 0; index && i < MAX_CHOICES; i++) names[i] = tycho_compute_name(i);
+  return read_choice(call, index, "compute", names, MAX_CHOICES);
+}
+
+static tycho_activation read_activation(const Call *call, int index) {
+  const char *names[MAX_CHOICES] = {0};
+  for (int i = 0; index && i < MAX_CHOICES; i++) names[i] = tycho_activation_name(i);
+  return read_choice(call, index, "activation", names, MAX_CHOICES);
+}
 
 static tycho_gemm_options read_gemm_options(const Call *call) {
   return (tycho_gemm_options){
       .out_dtype = read_dtype(call, OPTION(call, out_dtype), "out_dtype", TYCHO_DTYPE_NONE),
-      .compute =
-          read_choice(call, OPTION(call, compute), "compute", COMPUTES, sizeof COMPUTES / sizeof *COMPUTES),
-      .activation = read_choice(call, OPTION(call, activation), "activation", ACTIVATIONS,
-                                sizeof ACTIVATIONS / sizeof *ACTIVATIONS),
+      .compute = read_compute(call, OPTION(call, compute)),
+      .activation = read_activation(call, OPTION(call, activation)),
       .trans_a = read_flag(call, OPTION(call, trans_a), "trans_a"),
       .trans_b = read_flag(call, OPTION(call, trans_b), "trans_b"),
   };
 }
 
-static tycho_gemm_terms read_terms(const Call *call) {
-  tycho_gemm_terms terms = TYCHO_GEMM_TERMS_INIT;
-  terms.bias = read_optional_array(call, OPTION(call, bias), "bias");
-  terms.c = read_optional_array(call, OPTION(call, c), "c");
-  if (OPTION(call, alpha)) terms.alpha = read_number(call, OPTION(call, alpha), "alpha");
-  if (OPTION(call, beta)) terms.beta = read_number(call, OPTION(call, beta), "beta");
-  if (OPTION(call, beta) && terms.beta != 0 && !terms.c) {
+static tycho_gemm_scale read_scale(const Call *call, int index, const char *name) {
+  if (!index) return (tycho_gemm_scale){1, NULL};
+  if (lua_type(call->L, index) == LUA_TNUMBER) return (tycho_gemm_scale){lua_tonumber(call->L, index), NULL};
+  if (!array_handle_at(call, index)) call_expected(call, index, name, "a number or a float32 array");
+  return (tycho_gemm_scale){1, read_array(call, index, name)};
+}
+
+__attribute__((noinline)) static void read_rare_terms(const Call *call, tycho_gemm_terms *terms,
+                                                      tycho_gemm_scales *scales) {
+  terms->c = read_optional_array(call, OPTION(call, c), "c");
+  if (OPTION(call, alpha)) terms->alpha = read_number(call, OPTION(call, alpha), "alpha");
+  if (OPTION(call, beta)) terms->beta = read_number(call, OPTION(call, beta), "beta");
+  if (OPTION(call, beta) && terms->beta != 0 && !terms->c) {
     call_raise(call, TYCHO_ERROR_ARGUMENT, "beta scales c, which is missing; to accumulate, pass c = out");
   }
-  return terms;
+  if (!OPTION(call, scale_a) && !OPTION(call, scale_b) && !OPTION(call, scale_out)) return;
+  scales->a = read_scale(call, OPTION(call, scale_a), "scale_a");
+  scales->b = read_scale(call, OPTION(call, scale_b), "scale_b");
+  scales->out = read_scale(call, OPTION(call, scale_out), "scale_out");
+  terms->scales = scales;
+}
+
+// The terms may point to `scales` afterwards.
+static void read_terms(const Call *call, tycho_gemm_terms *terms, tycho_gemm_scales *scales) {
+  *terms = (tycho_gemm_terms)TYCHO_GEMM_TERMS_INIT;
+  terms->bias = read_optional_array(call, OPTION(call, bias), "bias");
+  if (OPTION(call, c) | OPTION(call, alpha) | OPTION(call, beta) | OPTION(call, scale_a) |
+      OPTION(call, scale_b) | OPTION(call, scale_out)) {
+    read_rare_terms(call, terms, scales);
+  }
 }
 
 static int matmul(Call *call) {
@@ -41,7 +71,9 @@ static int matmul(Call *call) {
   tycho_gemm_options options = read_gemm_options(call);
   tycho_array **out = push_output(call, KIND_DEVICE_ARRAY);
   const tycho_array *a = read_array(call, 1, "a"), *b = read_array(call, 2, "b");
-  tycho_gemm_terms terms = read_terms(call);
+  tycho_gemm_terms terms;
+  tycho_gemm_scales scales;
+  read_terms(call, &terms, &scales);
   return array_result(call, tycho_array_matmul(stream_for(call, a), out, a, b, &options, &terms));
 }
 
@@ -54,7 +86,7 @@ static int64_t read_dimension(const Call *call, int index, const char *name) {
 
 static int create(Call *call) {
   read_options(call, 1,
-               ALLOW(m) | ALLOW(n) | ALLOW(k) | ALLOW(batch) | ALLOW(dtype) | ALLOW(bias) |
+               ALLOW(m) | ALLOW(n) | ALLOW(k) | ALLOW(batch) | ALLOW(dtype) | ALLOW(b_dtype) | ALLOW(bias) |
                    ALLOW_GEMM_OPTIONS | ALLOW_PLACE);
   read_options(call, 2, ALLOW_PLACE);
   tycho_gemm_config config = {.batched = OPTION(call, batch), .options = read_gemm_options(call)};
@@ -63,6 +95,7 @@ static int create(Call *call) {
   config.k = read_dimension(call, OPTION(call, k), "k");
   if (config.batched) config.batch = read_integer(call, OPTION(call, batch), "batch");
   config.dtype = read_dtype(call, OPTION(call, dtype), "dtype", TYCHO_DTYPE_NONE);
+  config.b_dtype = read_dtype(call, OPTION(call, b_dtype), "b_dtype", TYCHO_DTYPE_NONE);
   config.bias = read_flag(call, OPTION(call, bias), "bias");
   Handle *handle = handle_push(call, KIND_GEMM_PLAN);
   handle->device = chosen_device(call);
@@ -80,7 +113,9 @@ __attribute__((flatten)) static int run(Call *call) {
   tycho_array **out = push_output(call, KIND_DEVICE_ARRAY);
   tycho_gemm_plan *plan = self(call);
   const tycho_array *a = read_array(call, 2, "a"), *b = read_array(call, 3, "b");
-  tycho_gemm_terms terms = read_terms(call);
+  tycho_gemm_terms terms;
+  tycho_gemm_scales scales;
+  read_terms(call, &terms, &scales);
   tycho_stream *stream = chosen_stream(call, tycho_gemm_plan_device(plan));
   return array_result(call, tycho_gemm_plan_run(stream, out, plan, a, b, &terms));
 }
@@ -90,6 +125,7 @@ static void push_algorithm(lua_State *L, const tycho_gemm_algorithm *algorithm) 
   if (algorithm->id >= 0) set_number(L, "id", algorithm->id);
   set_string(L, "name", algorithm->name);
   set_number(L, "workspace", (double)algorithm->workspace);
+  if (algorithm->time_ms > 0) set_number(L, "time_ms", algorithm->time_ms);
 }
 
 static int info(Call *call) {
@@ -103,14 +139,16 @@ static int info(Call *call) {
   set_number(L, "k", (double)config->k);
   if (config->batched) set_number(L, "batch", (double)config->batch);
   set_string(L, "dtype", tycho_dtype_name(config->dtype));
+  set_string(L, "b_dtype", tycho_dtype_name(config->b_dtype));
   set_string(L, "out_dtype", tycho_dtype_name(config->options.out_dtype));
-  set_string(L, "compute", COMPUTES[config->options.compute]);
-  set_string(L, "activation", ACTIVATIONS[config->options.activation]);
+  set_string(L, "compute", tycho_compute_name(config->options.compute));
+  set_string(L, "activation", tycho_activation_name(config->options.activation));
   set_flag(L, "trans_a", config->options.trans_a);
   set_flag(L, "trans_b", config->options.trans_b);
   set_flag(L, "bias", config->bias);
   set_string(L, "library", about.library);
   set_flag(L, "fused", about.fused);
+  set_flag(L, "tuned", about.tuned);
   set_number(L, "heuristic_queries", (double)about.heuristic_queries);
   push_algorithm(L, &about.algorithm);
   lua_setfield(L, -2, "algorithm");
@@ -135,6 +173,36 @@ static int set_algorithm(Call *call) {
   return call_result(call, tycho_gemm_plan_set_algorithm(self(call), id), 1);
 }
 
+static int autotune(Call *call) {
+  read_positional_stream(call, 2);
+  lua_pushvalue(call->L, 1);
+  tycho_gemm_plan *plan = self(call);
+  return call_result(call, tycho_gemm_plan_autotune(chosen_stream(call, tycho_gemm_plan_device(plan)), plan),
+                     1);
+}
+
+static int save_tuning(Call *call) {
+  tycho_gemm_plan *plan = self(call);
+  const char *path = read_string(call, 2, "the path");
+  lua_pushvalue(call->L, 1);
+  return call_result(call, tycho_gemm_plan_save_tuning(path, plan), 1);
+}
+
+static int load_tuning(Call *call) {
+  read_options(call, 3, ALLOW(quiet));
+  bool quiet = read_flag(call, OPTION(call, quiet), "quiet");
+  tycho_gemm_plan *plan = self(call);
+  tycho_tuning_report report;
+  CHECK(call, tycho_gemm_plan_load_tuning(&report, plan, read_string(call, 2, "the path")));
+  lua_pushboolean(call->L, report.outcome == TYCHO_TUNING_LOADED);
+  if (report.outcome == TYCHO_TUNING_LOADED) return 1;
+  // A first run finds nothing, which is no news. Tuning that has gone stale is.
+  bool stale = report.outcome != TYCHO_TUNING_NO_FILE && report.outcome != TYCHO_TUNING_NO_ENTRY;
+  if (stale && !quiet) (void)fprintf(stderr, "tycho: notice: %s\n", report.notice);
+  lua_pushstring(call->L, report.notice);
+  return 2;
+}
+
 static void close_plan(Handle *handle) {
   tycho_gemm_plan_release(handle->object.plan);
 }
@@ -144,6 +212,9 @@ static const Function METHODS[] = {
     {"info", info, 1},
     {"algorithms", algorithms, 1},
     {"set_algorithm", set_algorithm, 2},
+    {"autotune", autotune, 2},
+    {"save_tuning", save_tuning, 2},
+    {"load_tuning", load_tuning, 3},
     {0},
 };
 static const Function *const METHOD_LISTS[] = {handle_methods, METHODS, NULL};

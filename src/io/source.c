@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/dtype.h"
 #include "base/shape.h"
+#include "io/format.h"
 #include "io/text.h"
 
 enum { ENDED_EARLY = -1 };
@@ -14,7 +16,7 @@ enum { ENDED_EARLY = -1 };
 static tycho_status inspect(Source *source) {
   if (fstat(source->descriptor, &source->identity) != 0) return system_failure("inspect the file", errno);
   mode_t mode = source->identity.st_mode;
-  if (S_ISDIR(mode)) return FAIL(IO, "it is a directory; name the file in it that holds the arrays");
+  if (S_ISDIR(mode)) return FAIL(IO, "it is a directory; name a file in it");
   if (S_ISFIFO(mode)) return FAIL(IO, "it is a FIFO (a pipe), not a regular file");
   if (!S_ISREG(mode)) return FAIL(IO, "it is a device, not a regular file");
   source->size = source->identity.st_size;
@@ -114,6 +116,13 @@ tycho_status source_read_json(json_t **object, const Source *source, int64_t off
   if (feed.code) return source_failure(feed.code);
   if (!value) return json_failure(&error, what);
   return FAIL(IO, "%s must be a JSON object, got an array", what);
+}
+
+tycho_status source_read_json_file(json_t **object, const Source *source, const char *what) {
+  char head[sizeof UTF8_BOM] = "";
+  bool marked = source_try_read(source, head, 0, sizeof head - 1) == 0 && strcmp(head, UTF8_BOM) == 0;
+  int64_t start = marked ? (int64_t)sizeof head - 1 : 0;
+  return source_read_json(object, source, start, source->size - start, what);
 }
 
 tycho_status stored_measure(Stored *stored) {

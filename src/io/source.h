@@ -43,6 +43,9 @@ tycho_status source_read(const Source *source, void *buffer, int64_t offset, siz
 tycho_status source_read_json(json_t **object, const Source *source, int64_t offset, int64_t size,
                               const char *what);
 
+// The same for a whole file, which an editor may have started with a byte order mark.
+tycho_status source_read_json_file(json_t **object, const Source *source, const char *what);
+
 // Sets `nbytes` from the dtype and the shape, if an array can have them.
 tycho_status stored_measure(Stored *stored);
 

@@ -10,12 +10,67 @@ static tycho_status check_place(const Op *op, const View *view, const char *name
   return FAIL(ARGUMENT, "%s is a host array; move it to the device with `to`", name);
 }
 
-static tycho_status check_operand(const Op *op, const View *view, const char *name, tycho_dtype dtype,
-                                  tycho_dtype other) {
+static tycho_status check_operand(const Op *op, const View *view, const char *name, tycho_dtype dtype) {
   TRY(check_place(op, view, name));
-  if (view->layout.dtype == dtype || view->layout.dtype == other) return TYCHO_OK;
+  if (view->layout.dtype == dtype) return TYCHO_OK;
   return FAIL(ARGUMENT, "%s must be %s, got %s; convert it with `cast`", name, tycho_dtype_name(dtype),
               tycho_dtype_name(view->layout.dtype));
+}
+
+// Checks c or the bias. Float8 is too coarse for them, so with it they may be any float that float32 holds.
+static tycho_status check_term(const Op *op, const View *view, const char *name,
+                               const tycho_gemm_config *config) {
+  tycho_dtype dtype = view->layout.dtype;
+  bool serves = is_float8(config->dtype) ? tycho_dtype_is_float(dtype) && dtype != TYCHO_FLOAT64
+                                         : dtype == config->dtype;
+  return check_operand(op, view, name, serves ? dtype : config->options.out_dtype);
+}
+
+static tycho_status check_integer(const char *name, double value) {
+  if (value >= INT32_MIN && value <= INT32_MAX && value == (int32_t)value) return TYCHO_OK;
+  return FAIL(ARGUMENT, "%s must be an integer within int32 for int8 operands, got %.16g", name, value);
+}
+
+static tycho_status gather_scale(const Op *op, GemmOperands *x, int which, const char *name,
+                                 const tycho_array *array) {
+  if (!array) return TYCHO_OK;
+  const Layout *layout = &array->view.layout;
+  TRY(check_operand(op, &array->view, name, TYCHO_FLOAT32));
+  if (layout_count(layout) != 1) {
+    return FAIL(ARGUMENT, "%s must have one element, got the shape %s", name,
+                shape_text(&layout->shape).text);
+  }
+  x->scales[which] = array->view;
+  x->has_scale[which] = true;
+  return TYCHO_OK;
+}
+
+static tycho_status gather_scales(const Op *op, GemmOperands *x, const tycho_gemm_config *config,
+                                  const tycho_gemm_scales *scales) {
+  if (!is_float8(config->dtype)) {
+    return FAIL(ARGUMENT, "scale_a, scale_b and scale_out are for float8 operands, got %s; use alpha",
+                tycho_dtype_name(config->dtype));
+  }
+  if ((scales->out.array || scales->out.value != 1) && !is_float8(config->options.out_dtype)) {
+    return FAIL(ARGUMENT, "scale_out is for a float8 out_dtype, got %s",
+                tycho_dtype_name(config->options.out_dtype));
+  }
+  x->alpha *= scales->a.value * scales->b.value;
+  x->out_factor = scales->out.value;
+  TRY(gather_scale(op, x, SCALE_A, "scale_a", scales->a.array));
+  TRY(gather_scale(op, x, SCALE_B, "scale_b", scales->b.array));
+  return gather_scale(op, x, SCALE_OUT, "scale_out", scales->out.array);
+}
+
+static tycho_status gather_factors(const Op *op, GemmOperands *x, const tycho_gemm_config *config,
+                                   const tycho_gemm_terms *terms) {
+  x->alpha = terms->alpha;
+  x->beta = terms->beta;
+  x->out_factor = 1;
+  for (int i = 0; i < SCALE_COUNT; i++) x->has_scale[i] = false;
+  if (config->dtype == TYCHO_INT8) TRY(check_integer("alpha", terms->alpha));
+  if (config->dtype == TYCHO_INT8 && terms->c) TRY(check_integer("beta", terms->beta));
+  return terms->scales ? gather_scales(op, x, config, terms->scales) : TYCHO_OK;
 }
 
 static tycho_status gather_bias(const Op *op, GemmOperands *x, const tycho_gemm_config *config,
@@ -30,7 +85,7 @@ static tycho_status gather_bias(const Op *op, GemmOperands *x, const tycho_gemm_
   if (shape->rank != 1 || shape->dims[0] != length) {
     return FAIL(ARGUMENT, "bias must have the shape {%" PRId64 "}, got %s", length, shape_text(shape).text);
   }
-  return check_operand(op, &x->bias, "bias", config->options.out_dtype, config->dtype);
+  return check_term(op, &x->bias, "bias", config);
 }
 
 tycho_status gemm_gather(Op *op, GemmOperands *operands, const tycho_gemm_config *config,
@@ -38,20 +93,19 @@ tycho_status gemm_gather(Op *op, GemmOperands *operands, const tycho_gemm_config
                          const tycho_gemm_terms *terms) {
   if (!terms) terms = &NO_TERMS;
   GemmOperands *x = operands;
-  TRY(check_operand(op, &x->a, "a", config->dtype, config->dtype));
-  TRY(check_operand(op, &x->b, "b", config->dtype, config->dtype));
+  TRY(check_operand(op, &x->a, "a", config->dtype));
+  TRY(check_operand(op, &x->b, "b", config->b_dtype));
   TRY(gather_bias(op, x, config, terms->bias, out_shape));
   if (terms->c) {
     x->c = terms->c->view;
-    TRY(check_operand(op, &x->c, "c", config->options.out_dtype, config->dtype));
+    TRY(check_term(op, &x->c, "c", config));
     if (!layout_broadcast(&x->c.layout, out_shape)) {
       return FAIL(ARGUMENT, "c must broadcast to the shape %s, got %s", shape_text(out_shape).text,
                   shape_text(&x->c.layout.shape).text);
     }
   }
   x->has_c = terms->c && terms->beta != 0;
-  x->alpha = terms->alpha;
-  x->beta = terms->beta;
+  TRY(gather_factors(op, x, config, terms));
   if (given) TRY(check_place(op, &given->view, "out"));
   return op_output(op, &x->out, given, &x->a, out_shape, config->options.out_dtype);
 }
@@ -71,12 +125,12 @@ static tycho_status shape_matrix(Layout *layout, const char *name, const tycho_g
   return TYCHO_OK;
 }
 
-static tycho_status run(Op *op, const tycho_array *given, tycho_gemm_plan *plan, const GemmCall *call,
+static tycho_status run(Op *op, const tycho_array *given, tycho_gemm_plan *plan, const View *a, const View *b,
                         const tycho_gemm_terms *terms) {
   const tycho_gemm_config *config = &plan->config;
   GemmOperands operands, *x = &operands;
-  x->a = *call->a;
-  x->b = *call->b;
+  x->a = *a;
+  x->b = *b;
   TRY(shape_matrix(&x->a.layout, "a", config, config->m, config->k, config->options.trans_a));
   TRY(shape_matrix(&x->b.layout, "b", config, config->k, config->n, config->options.trans_b));
   tycho_shape single = {2, {config->m, config->n}}, batch = {3, {config->batch, config->m, config->n}};
@@ -87,34 +141,35 @@ static tycho_status run(Op *op, const tycho_array *given, tycho_gemm_plan *plan,
 }
 
 __attribute__((noinline)) static tycho_status run_in_general(tycho_stream *stream, tycho_array **out,
-                                                             tycho_gemm_plan *plan, const GemmCall *call,
-                                                             const tycho_gemm_terms *terms) {
+                                                             tycho_gemm_plan *plan, const View *a,
+                                                             const View *b, const tycho_gemm_terms *terms) {
   Op op;
   TRY(op_open(&op, stream, plan->device));
-  return op_close(&op, out, run(&op, *out, plan, call, terms));
+  return op_close(&op, out, run(&op, *out, plan, a, b, terms));
 }
 
-// Lists the accesses of a run that the library can take just as it is, and returns 0 for any other. The
+// Lists the accesses of a run that the library can take just as it is, and returns false for any other. The
 // general way would come to the same call, but through far more code.
-static size_t list_usual(Access accesses[USUAL_COUNT], const GemmCall *x, const tycho_gemm_plan *plan) {
-  if (!x->out || !x->out->writable || x->c) return 0;
-  if (!plan->usual_is_fused || plan->config.bias != (x->bias != NULL)) return 0;
-  const View *views[USUAL_COUNT] = {x->out, x->a, x->b, x->bias};
-  size_t count = x->bias ? USUAL_COUNT : USUAL_BIAS;
+static bool list_usual(Access *accesses, const tycho_array *const *arrays, size_t count,
+                       const tycho_gemm_plan *plan) {
+  if (count != plan->direct_count || !arrays[USUAL_OUT] || !arrays[USUAL_OUT]->view.writable) return false;
   for (size_t i = 0; i < count; i++) {
-    const View *view = views[i];
+    const View *view = &arrays[i]->view;
     const UsualOperand *usual = &plan->usual_operands[i];
     uintptr_t begin = (uintptr_t)view->layout.data;
-    if (view->device != plan->device || view->space != TYCHO_SPACE_DEVICE) return 0;
-    if (begin % GEMM_USUAL_ALIGNMENT || !layouts_alike(&view->layout, &usual->layout)) return 0;
+    if (view->device != plan->device || view->space != TYCHO_SPACE_DEVICE) return false;
+    if (begin % GEMM_USUAL_ALIGNMENT || !layouts_alike(&view->layout, &usual->layout)) return false;
     accesses[i] = (Access){view->storage, {begin, begin + usual->nbytes}, .writes = i == USUAL_OUT};
-    if (i != USUAL_OUT && extents_overlap(accesses[i].extent, accesses[USUAL_OUT].extent)) return 0;
+    if (i != USUAL_OUT && extents_overlap(accesses[i].extent, accesses[USUAL_OUT].extent)) return false;
   }
-  return count;
+  return true;
 }
 
-static const View *optional_view(const tycho_array *array) {
-  return array ? &array->view : NULL;
+tycho_status gemm_plan_stream(tycho_stream **stream, const tycho_gemm_plan *plan) {
+  TRY(stream_or_default(stream, plan->device));
+  if ((*stream)->device == plan->device) return TYCHO_OK;
+  return FAIL(ARGUMENT, "the plan is on %s, but the stream is on %s", plan->device->id,
+              (*stream)->device->id);
 }
 
 __attribute__((flatten)) tycho_status tycho_gemm_plan_run(tycho_stream *stream, tycho_array **out,
@@ -126,17 +181,20 @@ __attribute__((flatten)) tycho_status tycho_gemm_plan_run(tycho_stream *stream, 
   REQUIRE(a);
   REQUIRE(b);
   if (!terms) terms = &NO_TERMS;
-  TRY(stream_or_default(&stream, plan->device));
-  if (stream->device != plan->device) {
-    return FAIL(ARGUMENT, "the plan is on %s, but the stream is on %s", plan->device->id, stream->device->id);
-  }
-  GemmCall call = {optional_view(*out),        &a->view,     &b->view,   optional_view(terms->c),
-                   optional_view(terms->bias), terms->alpha, terms->beta};
+  TRY(gemm_plan_stream(&stream, plan));
+  const tycho_array *bias = terms->bias, *arrays[USUAL_COUNT] = {*out, a, b, bias};
+  size_t count = bias ? USUAL_COUNT : USUAL_BIAS;
   Access accesses[USUAL_COUNT];
-  size_t count = list_usual(accesses, &call, plan);
-  if (!count) return run_in_general(stream, out, plan, &call, terms);
+  if (terms->c || terms->scales || !list_usual(accesses, arrays, count, plan)) {
+    return run_in_general(stream, out, plan, &a->view, &b->view, terms);
+  }
+  GemmTask task = {.out = (*out)->view.layout.data,
+                   .a = a->view.layout.data,
+                   .b = b->view.layout.data,
+                   .bias = bias ? bias->view.layout.data : NULL,
+                   .alpha = terms->alpha};
   pthread_mutex_lock(&plan->mutex);
-  tycho_status status = gemm_submit(stream, plan, &plan->usual, &call, accesses, count);
+  tycho_status status = gemm_submit(stream, plan, &plan->usual, &task, accesses, count);
   pthread_mutex_unlock(&plan->mutex);
   return status;
 }

@@ -10,8 +10,9 @@ static void add_term(tycho_scalar *sums, const Layout *term, int64_t position, d
   for (int64_t i = 0; i < run.length; i++) sums[i].as.f += factor * values[i].as.f;
 }
 
-static void epilogue(const void *arguments) {
+static void float_epilogue(const void *arguments) {
   const EpilogueTask *task = arguments;
+  double scale = task->device_scale ? task->scale * *task->device_scale : task->scale;
   tycho_scalar sums[RUN_CAPACITY] = {0};
   for (int64_t position = 0, count = layout_count(&task->out); position < count;) {
     Run out = run_at(&task->out, position, RUN_CAPACITY);
@@ -19,12 +20,31 @@ static void epilogue(const void *arguments) {
     add_term(sums, &task->product, position, 1);
     add_term(sums, &task->c, position, task->beta);
     add_term(sums, &task->bias, position, 1);
-    for (int64_t i = 0; i < out.length; i++) sums[i].as.f = activate(task->activation, sums[i].as.f);
+    for (int64_t i = 0; i < out.length; i++) sums[i].as.f = scale * activate(task->activation, sums[i].as.f);
     run_store(out, sums);
     position += out.length;
   }
 }
 
+static void int32_epilogue(const void *arguments) {
+  const EpilogueTask *task = arguments;
+  const Layout *terms[] = {&task->product, &task->c, &task->bias};
+  tycho_scalar values[3][RUN_CAPACITY] = {0}, results[RUN_CAPACITY];
+  for (int64_t position = 0, count = layout_count(&task->out); position < count;) {
+    Run out = run_at(&task->out, position, RUN_CAPACITY);
+    for (int term = 0; term < 3; term++) {
+      if (terms[term]->data) run_load(values[term], run_at(terms[term], position, RUN_CAPACITY));
+    }
+    for (int64_t i = 0; i < out.length; i++) {
+      results[i] = scalar_signed(integer_epilogue(task->activation, (int32_t)task->alpha, values[0][i].as.i,
+                                                  (int32_t)task->beta, values[1][i].as.i, values[2][i].as.i));
+    }
+    run_store(out, results);
+    position += out.length;
+  }
+}
+
 tycho_status cpu_epilogue(Queue queue, const EpilogueTask *task) {
-  return cpu_enqueue(queue, epilogue, task, sizeof *task);
+  return cpu_enqueue(queue, task->out.dtype == TYCHO_INT32 ? int32_epilogue : float_epilogue, task,
+                     sizeof *task);
 }

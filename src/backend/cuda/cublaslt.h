@@ -9,7 +9,7 @@
 
 // clang-format off
 #define FOR_EACH_LT_FUNCTION(X)                                                                  \
-  X(Create) X(GetStatusName) X(Matmul)                                                           \
+  X(Create) X(GetStatusName) X(GetVersion) X(Matmul)                                             \
   X(MatmulAlgoCapGetAttribute) X(MatmulAlgoCheck) X(MatmulAlgoConfigGetAttribute)                \
   X(MatmulAlgoGetHeuristic) X(MatmulDescCreate) X(MatmulDescDestroy) X(MatmulDescSetAttribute)   \
   X(MatmulPreferenceCreate) X(MatmulPreferenceDestroy) X(MatmulPreferenceSetAttribute)           \

@@ -12,10 +12,11 @@ _Static_assert(sizeof(cublasLtMatmulAlgo_t) == sizeof((GemmAlgorithm *)0)->code,
 
 struct Gemm {
   int device;
+  bool is_usual;  // alpha and beta are floats, and there are no scales
   cublasLtHandle_t handle;
   cublasLtMatmulDesc_t operation;
   cublasLtMatrixLayout_t a, b, c, out;
-  const void *bias;  // what `operation` holds
+  const void *bias, *scale_a, *scale_b;  // what `operation` holds
   GemmProblem problem;
 };
 
@@ -26,6 +27,10 @@ static cudaDataType_t data_type(tycho_dtype dtype) {
     case TYCHO_FLOAT64: return CUDA_R_64F;
     case TYCHO_FLOAT16: return CUDA_R_16F;
     case TYCHO_BFLOAT16: return CUDA_R_16BF;
+    case TYCHO_FLOAT8_E4M3: return CUDA_R_8F_E4M3;
+    case TYCHO_FLOAT8_E5M2: return CUDA_R_8F_E5M2;
+    case TYCHO_INT8: return CUDA_R_8I;
+    case TYCHO_INT32: return CUDA_R_32I;
     default: return CUDA_R_32F;
   }
 }
@@ -48,10 +53,22 @@ static tycho_status set_choice(const Gemm *gemm, cublasLtMatmulDescAttributes_t 
                   "describing a product");
 }
 
-static tycho_status set_bias(Gemm *gemm, const void *bias) {
-  DESCRIBE(lt.MatmulDescSetAttribute(gemm->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias, sizeof bias));
-  gemm->bias = bias;
+// `held` remembers what the descriptor holds, so that a warm loop sets nothing.
+static tycho_status set_pointer(const Gemm *gemm, cublasLtMatmulDescAttributes_t attribute, const void **held,
+                                const void *pointer) {
+  if (*held == pointer) return TYCHO_OK;
+  DESCRIBE(lt.MatmulDescSetAttribute(gemm->operation, attribute, &pointer, sizeof pointer));
+  *held = pointer;
   return TYCHO_OK;
+}
+
+static tycho_status set_bias(Gemm *gemm, const void *bias) {
+  return set_pointer(gemm, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &gemm->bias, bias);
+}
+
+static tycho_status set_scales(Gemm *gemm, const void *scale_a, const void *scale_b) {
+  TRY(set_pointer(gemm, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, &gemm->scale_a, scale_a));
+  return set_pointer(gemm, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, &gemm->scale_b, scale_b);
 }
 
 static cublasLtEpilogue_t epilogue_of(const GemmProblem *p) {
@@ -71,30 +88,56 @@ static cublasLtMatrixLayout_t layout_of_c(const Gemm *gemm) {
   return gemm->c ? gemm->c : gemm->out;
 }
 
+static cublasComputeType_t compute_type(const GemmProblem *p) {
+  if (p->dtype == TYCHO_FLOAT64) return CUBLAS_COMPUTE_64F;
+  if (p->dtype == TYCHO_INT8) return CUBLAS_COMPUTE_32I;
+  // The shorter floats fit TF32 as they are.
+  return p->tf32 && p->dtype == TYCHO_FLOAT32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+// Float8's fast accumulation stays off, as it is by default.
 static tycho_status describe(Gemm *gemm) {
   const GemmProblem *p = &gemm->problem;
-  bool wide = p->dtype == TYCHO_FLOAT64;
-  bool rounds = p->tf32 && p->dtype == TYCHO_FLOAT32;  // the half types fit TF32 as they are
-  cublasComputeType_t compute = wide     ? CUBLAS_COMPUTE_64F
-                                : rounds ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                         : CUBLAS_COMPUTE_32F;
-  DESCRIBE(lt.MatmulDescCreate(&gemm->operation, compute, wide ? CUDA_R_64F : CUDA_R_32F));
+  DESCRIBE(lt.MatmulDescCreate(&gemm->operation, compute_type(p), data_type(gemm_sum_dtype(p->dtype))));
   TRY(set_choice(gemm, CUBLASLT_MATMUL_DESC_TRANSA, p->b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
   TRY(set_choice(gemm, CUBLASLT_MATMUL_DESC_TRANSB, p->a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
   TRY(set_choice(gemm, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_of(p)));
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the heuristics read the pointer only for its alignment
-  if (p->has_bias) TRY(set_bias(gemm, (const void *)(uintptr_t)GEMM_BIAS_ALIGNMENT));
+  // The heuristics read a pointer only for its presence and alignment.
+  const void *stand_in = (const void *)(uintptr_t)GEMM_VECTOR_ALIGNMENT;
+  if (p->has_bias) TRY(set_bias(gemm, stand_in));
+  if (is_float8(p->dtype)) TRY(set_scales(gemm, stand_in, stand_in));
   TRY(describe_matrix(&gemm->a, p, &p->a, p->dtype, p->m, p->k));
-  TRY(describe_matrix(&gemm->b, p, &p->b, p->dtype, p->k, p->n));
+  TRY(describe_matrix(&gemm->b, p, &p->b, p->b_dtype, p->k, p->n));
   if (p->has_c) TRY(describe_matrix(&gemm->c, p, &p->c, p->out_dtype, p->m, p->n));
   return describe_matrix(&gemm->out, p, &p->out, p->out_dtype, p->m, p->n);
 }
 
-static tycho_status check_support(const GemmProblem *p) {
-  bool half = dtype_size(p->dtype) == 2;
-  if (p->out_dtype != p->dtype && !(half && p->out_dtype == TYCHO_FLOAT32)) {
+static tycho_status check_float8(const GemmProblem *p, int device) {
+  int capability = cuda_capability(device);
+  if (capability < 89) {
+    return FAIL(UNSUPPORTED, "float8 needs compute capability 8.9 or more, got %d.%d", capability / 10,
+                capability % 10);
+  }
+  if (p->has_bias && p->out_dtype == TYCHO_FLOAT32) {
+    return FAIL(UNSUPPORTED, "cuBLASLt takes only a bfloat16 bias for a float32 product of float8");
+  }
+  return TYCHO_OK;
+}
+
+// A float8 result is left to the epilogue kernel, since the library's rounding is not that of `cast`.
+static bool can_give(const GemmProblem *p) {
+  if (p->out_dtype == gemm_sum_dtype(p->dtype)) return true;
+  return dtype_size(p->out_dtype) == 2 && (p->out_dtype == p->dtype || is_float8(p->dtype));
+}
+
+static tycho_status check_support(const GemmProblem *p, int device) {
+  if (is_float8(p->dtype)) TRY(check_float8(p, device));
+  if (!can_give(p)) {
     return FAIL(UNSUPPORTED, "cuBLASLt cannot give %s from %s", tycho_dtype_name(p->out_dtype),
                 tycho_dtype_name(p->dtype));
+  }
+  if (p->dtype == TYCHO_INT8 && (p->has_c || p->has_bias || p->activation)) {
+    return FAIL(UNSUPPORTED, "cuBLASLt promises no exact epilogue for int32");
   }
   if (p->activation == TYCHO_ACTIVATION_GELU_TANH && !p->tf32) {
     return FAIL(UNSUPPORTED, "cuBLASLt's GELU has an approximate tanh");
@@ -103,12 +146,13 @@ static tycho_status check_support(const GemmProblem *p) {
 }
 
 tycho_status cuda_gemm_create(Gemm **gemm, int device, const GemmProblem *problem) {
-  TRY(check_support(problem));
+  TRY(check_support(problem, device));
   cublasLtHandle_t handle = NULL;
   TRY(lt_handle(&handle, device));
   Gemm *result = malloc(sizeof *result);
   if (!result) return OUT_OF_HOST_MEMORY();
-  *result = (Gemm){.device = device, .problem = *problem, .handle = handle};
+  bool is_usual = problem->dtype != TYCHO_FLOAT64 && !is_narrow(problem->dtype);
+  *result = (Gemm){.device = device, .is_usual = is_usual, .problem = *problem, .handle = handle};
   tycho_status status = describe(result);
   if (status) cuda_gemm_destroy(result);
   *gemm = status ? NULL : result;
@@ -134,7 +178,7 @@ static uint32_t row_alignment(const MatrixFormat *format, tycho_dtype dtype) {
 // Of cuBLASLt's A, B, C and D. Kernels load C as they store D, so the two share the worse value.
 static void list_alignments(uint32_t alignments[4], const GemmProblem *p) {
   uint32_t c = row_alignment(format_of_c(p), p->out_dtype), out = row_alignment(&p->out, p->out_dtype);
-  alignments[0] = row_alignment(&p->b, p->dtype);
+  alignments[0] = row_alignment(&p->b, p->b_dtype);
   alignments[1] = row_alignment(&p->a, p->dtype);
   alignments[2] = alignments[3] = c < out ? c : out;
 }
@@ -157,9 +201,12 @@ static tycho_status state_preferences(cublasLtMatmulPreference_t preference, con
 
 static unsigned setting(const cublasLtMatmulAlgo_t *algorithm,
                         cublasLtMatmulAlgoConfigAttributes_t attribute) {
-  uint32_t value = 0;
+  bool is_short =
+      attribute == CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID || attribute == CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID;
+  uint32_t value = 0;  // little-endian, so a shorter attribute fills its low bytes
   size_t written = 0;
-  lt.MatmulAlgoConfigGetAttribute(algorithm, attribute, &value, sizeof value, &written);
+  lt.MatmulAlgoConfigGetAttribute(algorithm, attribute, &value, is_short ? sizeof(uint16_t) : sizeof value,
+                                  &written);
   return value;
 }
 
@@ -178,15 +225,19 @@ static bool rounds_once(const GemmProblem *p, const cublasLtMatmulAlgo_t *algo) 
          setting(algo, CUBLASLT_ALGO_CONFIG_SPLITK_NUM) <= 1;
 }
 
+// The name has every attribute of the configuration. The opaque bytes can differ between processes.
 static GemmAlgorithm to_algorithm(const cublasLtMatmulHeuristicResult_t *result) {
   const cublasLtMatmulAlgo_t *algo = &result->algo;
   GemmAlgorithm algorithm = {.workspace = result->workspaceSize};
   memcpy(algorithm.code, algo, sizeof algorithm.code);
-  (void)snprintf(algorithm.name, sizeof algorithm.name, "kernel %u, tile %u, stages %u, splits %d, option %u",
-                 setting(algo, CUBLASLT_ALGO_CONFIG_ID), setting(algo, CUBLASLT_ALGO_CONFIG_TILE_ID),
-                 setting(algo, CUBLASLT_ALGO_CONFIG_STAGES_ID),
-                 (int)setting(algo, CUBLASLT_ALGO_CONFIG_SPLITK_NUM),
-                 setting(algo, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION));
+  (void)snprintf(
+      algorithm.name, sizeof algorithm.name,
+      "kernel %u, tile %u, stages %u, splits %d, reduction %u, swizzle %u, option %u, inner %u, cluster %u",
+      setting(algo, CUBLASLT_ALGO_CONFIG_ID), setting(algo, CUBLASLT_ALGO_CONFIG_TILE_ID),
+      setting(algo, CUBLASLT_ALGO_CONFIG_STAGES_ID), (int)setting(algo, CUBLASLT_ALGO_CONFIG_SPLITK_NUM),
+      setting(algo, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME), setting(algo, CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING),
+      setting(algo, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION), setting(algo, CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID),
+      setting(algo, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID));
   return algorithm;
 }
 
@@ -203,11 +254,12 @@ tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int cap
                                   gemm->out, preference, wanted, results, &found));
   }
   lt.MatmulPreferenceDestroy(preference);
-  if (status) return status;
+  if (status && status != TYCHO_ERROR_UNSUPPORTED) return status;
   *count = 0;
-  for (int i = 0; i < found && *count < capacity; i++) {
+  for (int i = 0; !status && i < found && *count < capacity; i++) {
     if (results[i].state != CUBLAS_STATUS_SUCCESS || !rounds_once(&gemm->problem, &results[i].algo)) continue;
-    algorithms[(*count)++] = to_algorithm(&results[i]);
+    algorithms[*count] = to_algorithm(&results[i]);
+    if (gemm_find_algorithm(algorithms, *count, algorithms[*count].name) < 0) ++*count;
   }
   return *count ? TYCHO_OK : FAIL(UNSUPPORTED, "cuBLASLt has no kernel for this product");
 }
@@ -235,19 +287,38 @@ bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm) {
   return true;
 }
 
+static tycho_status multiply(Queue queue, const GemmTask *task, void *workspace, const void *alpha,
+                             const void *beta) {
+  const Gemm *gemm = task->gemm;
+  return LT_ON_DEVICE(queue.device, "launching a product",
+                      lt.Matmul(gemm->handle, gemm->operation, alpha, task->b, gemm->b, task->a, gemm->a,
+                                beta, task->c ? task->c : task->out, layout_of_c(gemm), task->out, gemm->out,
+                                (const cublasLtMatmulAlgo_t *)task->algorithm->code, workspace,
+                                task->algorithm->workspace, queue.native));
+}
+
+static tycho_status multiply_floats(Queue queue, const GemmTask *task, void *workspace) {
+  return multiply(queue, task, workspace, &(float){(float)task->alpha}, &(float){(float)task->beta});
+}
+
+__attribute__((noinline)) static tycho_status run_unusual(Queue queue, const GemmTask *task,
+                                                          void *workspace) {
+  tycho_dtype dtype = task->gemm->problem.dtype;
+  if (dtype == TYCHO_FLOAT64) return multiply(queue, task, workspace, &task->alpha, &task->beta);
+  if (dtype == TYCHO_INT8) return multiply(queue, task, workspace, &(int32_t){1}, &(int32_t){0});
+  TRY(set_scales(task->gemm, task->scale_a, task->scale_b));
+  return multiply_floats(queue, task, workspace);
+}
+
 __attribute__((flatten)) tycho_status cuda_gemm_run(Queue queue, const GemmTask *task, void *workspace) {
-  Gemm *gemm = task->gemm;
-  if (task->bias != gemm->bias) TRY(set_bias(gemm, task->bias));
-  float alpha = (float)task->alpha, beta = (float)task->beta;
-  bool wide = gemm->problem.dtype == TYCHO_FLOAT64;
-  return LT_ON_DEVICE(
-      queue.device, "launching a product",
-      lt.Matmul(gemm->handle, gemm->operation, wide ? (const void *)&task->alpha : &alpha, task->b, gemm->b,
-                task->a, gemm->a, wide ? (const void *)&task->beta : &beta, task->c ? task->c : task->out,
-                layout_of_c(gemm), task->out, gemm->out, (const cublasLtMatmulAlgo_t *)task->algorithm->code,
-                workspace, task->algorithm->workspace, queue.native));
+  TRY(set_bias(task->gemm, task->bias));
+  return task->gemm->is_usual ? multiply_floats(queue, task, workspace) : run_unusual(queue, task, workspace);
 }
 
 tycho_status cuda_gemm_version(int device, char *version, size_t size) {
-  return FAIL(UNSUPPORTED, "no version yet");
+  cublasLtHandle_t handle = NULL;
+  TRY(lt_handle(&handle, device));
+  size_t number = lt.GetVersion();
+  (void)snprintf(version, size, "%zu.%zu.%zu", number / 10000, number / 100 % 100, number % 100);
+  return TYCHO_OK;
 }
