@@ -39,7 +39,8 @@ describe("a float8 product", function()
     local activations = { false, "relu", "gelu_tanh" }
     sweep({ out_dtype = WIDE, bias = BOTH, c = { false, true, "out" }, activation = activations, beta = { 0 } })
     sweep({ out_dtype = WIDE, bias = BOTH, c = { true, "out", { 40 } }, activation = activations, beta = { -1.5 } })
-    sweep({ out_dtype = { "float32", "float16", E4M3 }, bias_dtype = WIDE, c_dtype = WIDE, bias = { true }, c = { true } })
+    local out_dtypes = { "float32", "float16", E4M3 }
+    sweep({ out_dtype = out_dtypes, bias_dtype = WIDE, c_dtype = WIDE, bias = { true }, c = { true } })
   end)
 
   it("applies scales that are numbers or arrays", function()
@@ -154,7 +155,8 @@ describe("a float8 product", function()
     refuses("c must be float32, got float64", { c = tycho.zeros(1, "float64") })
     expect.refused("argument", "b must be float8_e4m3, got float8_e5m2", plan.run, plan, a, b:cast(E5M2))
     local x, wide = tycho.zeros({ 4, 4 }), tycho.GemmPlan({ m = 4, n = 4, k = 4 })
-    expect.refused("argument", "for float8 operands, got float32", wide.run, wide, x, x, { out = x:clone(), scale_a = 1 })
+    local options = { out = x:clone(), scale_a = 1 }
+    expect.refused("argument", "for float8 operands, got float32", wide.run, wide, x, x, options)
     expect.refused("argument", "for float8 operands, got float32", tycho.matmul, x, x, { scale_out = 2 })
   end)
 end)

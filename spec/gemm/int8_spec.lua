@@ -27,9 +27,9 @@ describe("an int8 product", function()
   end)
 
   it("takes the smallest, odd, long and empty sizes that the rules allow", function()
-    local sizes = { { 1, 4, 4 }, { 7, 12, 20 }, { 130, 132, 36 }, { 3, 8, 1100 }, { 0, 4, 4 }, { 3, 0, 4 }, { 3, 4, 0 } }
+    local sizes = { { 1, 4, 4 }, { 7, 12, 20 }, { 130, 132, 36 }, { 0, 4, 4 }, { 3, 0, 4 }, { 3, 4, 0 } }
     sweep({ mnk = sizes, bias = BOTH })
-    sweep({ mnk = { { 515, 4, 516 }, { 2, 516, 516 } } })
+    sweep({ mnk = { { 3, 8, 1100 }, { 515, 4, 516 }, { 2, 516, 516 } } })
   end)
 
   it("scales, adds and activates exactly, wrapping as int32", function()

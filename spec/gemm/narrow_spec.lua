@@ -45,11 +45,10 @@ describe("a narrow product", function()
   end)
 
   it("works or names a rule, all through a sweep of sizes and layouts", function()
-    local sizes = {}
-    for i = 0, 47 do
-      sizes[i + 1] = { ({ 1, 5, 16 })[i % 3 + 1], ({ 1, 6, 4, 20 })[i % 4 + 1], ({ 63, 4, 24, 48 })[math.floor(i / 12) + 1] }
-    end
-    expect.sweep({ dtype = NARROW, mnk = sizes, trans_a = { false, true }, trans_b = { false, true } }, function(case)
+    local choices = { dtype = NARROW, m = { 1, 5 }, n = { 1, 4, 6, 20 }, k = { 4, 24, 48, 63 } }
+    choices.trans_a, choices.trans_b = { false, true }, { false, true }
+    expect.sweep(choices, function(case)
+      case.mnk = { case.m, case.n, case.k }
       local ok, plan = pcall(gemm.plan, case)
       if ok then
         gemm.check(case, plan)

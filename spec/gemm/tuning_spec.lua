@@ -31,8 +31,9 @@ end
 
 -- The fixture, as if this device and library had saved the plan's last algorithm.
 local function local_fixture()
-  local plan, path = layer(), files.scratch("own.json")
-  local own, text = files.read(plan:save_tuning(path) and path), files.read(FIXTURE)
+  local path = files.scratch("own.json")
+  local plan = layer():save_tuning(path)
+  local own, text = files.read(path), files.read(FIXTURE)
   for _, key in ipairs({ "device", "library", "library_version" }) do
     text = with_field(text, key, own:match('"' .. key .. '": "([^"]+)"'))
   end
