@@ -87,7 +87,7 @@ typedef struct tycho_gemm_info {
 
 #define TYCHO_GEMM_MAX_ALGORITHMS 16
 
-// Float8 and int8 products have rules for their layout and sizes, the same on every device. Breaking one
+// Float8 and int8 products have rules for their sizes and layout, the same on every device. Breaking one
 // gives TYCHO_ERROR_UNSUPPORTED.
 TYCHO_API tycho_status tycho_gemm_plan_create(tycho_gemm_plan **plan, tycho_device *device,
                                               const tycho_gemm_config *config);

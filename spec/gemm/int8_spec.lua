@@ -5,18 +5,20 @@ local tycho = require("tycho")
 local BOTH = { false, true }
 
 local function sweep(choices, fn)
-  choices.dtype, choices.trans_b = { "int8" }, { true }
+  choices.dtype, choices.trans_b = { "int8" }, choices.trans_b or { true }
   expect.sweep(choices, fn or gemm.check)
 end
 
 -- Every element of a product of constant operands must be `expected`, with every algorithm.
 local function check_long_sum(k, value, expected)
-  local a, b = tycho.full({ 8, k }, value, "int8"), tycho.full({ 8, k }, value, "int8")
-  a:select(1, 0):fill(1)
-  b:select(1, 0):fill(1)
-  local plan = gemm.plan({ dtype = "int8", trans_b = true, mnk = { 8, 8, k } })
-  gemm.with_each_algorithm(plan, function()
-    assert.same(tycho.full({ 8, 8 }, expected, "int32"):table(), plan:run(a, b):table())
+  sweep({ mnk = { { 8, 8, k }, { 8, 5, k } } }, function(case)
+    local plan = gemm.plan(case)
+    local a, b = tycho.full({ case.m, k }, value, "int8"), tycho.full({ case.n, k }, value, "int8")
+    a:select(1, 0):fill(1)
+    b:select(1, 0):fill(1)
+    gemm.with_each_algorithm(plan, function()
+      assert.same(tycho.full({ case.m, case.n }, expected, "int32"):table(), plan:run(a, b):table())
+    end)
   end)
 end
 
@@ -30,6 +32,14 @@ describe("an int8 product", function()
     local sizes = { { 1, 4, 4 }, { 7, 12, 20 }, { 130, 132, 36 }, { 0, 4, 4 }, { 3, 0, 4 }, { 3, 4, 0 } }
     sweep({ mnk = sizes, bias = BOTH })
     sweep({ mnk = { { 3, 8, 1100 }, { 515, 4, 516 }, { 2, 516, 516 } } })
+  end)
+
+  it("takes any n, and either operand transposed", function()
+    local sizes = { { 3, 5, 4 }, { 3, 1, 8 }, { 1, 1, 4 }, { 16, 16, 16 } }
+    sweep({ mnk = sizes, trans_a = BOTH, trans_b = BOTH, batch = { false, 2 } })
+    local w, v = tycho.array({ { 1, 2, 3, 4 }, { -1, 0, 0, 0 } }, "int8"), tycho.full(4, 100, "int8")
+    assert.same({ 1000, -100 }, w:matmul(v):table())
+    assert.same({ 1001, -98 }, w:matmul(v, { bias = tycho.array({ 1, 2 }, "int32") }):table())
   end)
 
   it("scales, adds and activates exactly, wrapping as int32", function()

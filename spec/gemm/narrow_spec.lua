@@ -24,11 +24,9 @@ describe("a narrow product", function()
   it("names the rule that its sizes or layout break", function()
     refuses("k must be a multiple of 16 for float8_e4m3 operands, got 63", "float8_e4m3", { k = 63 })
     refuses("k must be a multiple of 4 for int8 operands, got 63", "int8", { k = 63 })
-    for _, dtype in ipairs(NARROW) do
-      refuses("n must be a multiple of 4 for " .. dtype .. " operands, got 18", dtype, { n = 18 })
-      refuses("a must be stored as {m, k}", dtype, { trans_a = true })
-      refuses("b must be stored as {n, k}, with trans_b = true", dtype, { trans_b = false })
-    end
+    refuses("n must be a multiple of 4 for float8_e4m3 operands, got 18", "float8_e4m3", { n = 18 })
+    refuses("a must be stored as {m, k}", "float8_e4m3", { trans_a = true })
+    refuses("b must be stored as {n, k}, with trans_b = true", "float8_e4m3", { trans_b = false })
   end)
 
   it("names the rule that its types break", function()
@@ -101,8 +99,9 @@ describe("a narrow product", function()
       local row = { 96, 96, 96, 96 }
       assert.same({ { row, row, row }, { row, row, row } }, a:matmul(b, { trans_b = true }):table())
       assert.same(row, a:select(0, 0):select(0, 0):matmul(b:transpose()):table())
-      expect.refused("unsupported", "b must be stored as {n, k}", tycho.matmul, a, b:transpose():clone())
     end)
+    local x = tycho.zeros({ 16, 16 }, "float8_e4m3")
+    expect.refused("unsupported", "b must be stored as {n, k}", tycho.matmul, x, x)
   end)
 
   it("keeps apart matmul's plans for the two types of b", function()

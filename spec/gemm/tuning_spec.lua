@@ -192,6 +192,7 @@ describe("a tuning file", function()
       { "entry 0 is damaged", (text:gsub('"algorithm"', '"kernel"')) },
       { "entry 0 is damaged", (text:gsub('"Example Card"', "7")) },
       { "entry 0 is damaged", (text:gsub('"problem": %b{}', '"problem": 7')) },
+      { "entry 0 is damaged", (text:gsub('"m": 24', '"m": null')) },
       { "entry 1 is damaged", (text:gsub("\n  %]", ", null]")) },
     }
     for _, case in ipairs(cases) do

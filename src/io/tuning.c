@@ -62,15 +62,10 @@ static tycho_status make_entry(json_t **entry, tycho_gemm_plan *plan) {
 }
 
 static tycho_status check_entry(json_t *entry, size_t position) {
-  json_t *problem = NULL;
-  const char *text = NULL;
   json_error_t error;
-  if (json_unpack_ex(entry, &error, 0, "{so ss ss ss ss}", "problem", &problem, "device", &text, "library",
-                     &text, "library_version", &text, "algorithm", &text) != 0) {
-    return FAIL(IO, "entry %zu is damaged: %s", position, excerpt(error.text).text);
-  }
-  return json_is_object(problem) ? TYCHO_OK
-                                 : FAIL(IO, "entry %zu is damaged: its problem is no object", position);
+  int failed = json_unpack_ex(entry, &error, JSON_VALIDATE_ONLY, "{s{sI sI sI sI} ss ss ss ss}", "problem",
+                              "m", "n", "k", "batch", "device", "library", "library_version", "algorithm");
+  return failed ? FAIL(IO, "entry %zu is damaged: %s", position, excerpt(error.text).text) : TYCHO_OK;
 }
 
 static tycho_status check_document(const json_t *document) {

@@ -98,7 +98,8 @@ static tycho_status check_multiple(const char *name, int64_t value, int step, ty
               tycho_dtype_name(dtype), value);
 }
 
-static tycho_status check_narrow_rules(const tycho_gemm_config *config) {
+// Rows of a, b and a float32 result must be whole multiples of 16 bytes.
+static tycho_status check_float8_rules(const tycho_gemm_config *config) {
   const char *name = tycho_dtype_name(config->dtype);
   // A single row is the same in memory either way.
   if (config->options.trans_a && config->m != 1) {
@@ -109,7 +110,7 @@ static tycho_status check_narrow_rules(const tycho_gemm_config *config) {
                 "b must be stored as {n, k}, with trans_b = true, for %s operands, got trans_b = false",
                 name);
   }
-  TRY(check_multiple("k", config->k, config->dtype == TYCHO_INT8 ? 4 : 16, config->dtype));
+  TRY(check_multiple("k", config->k, 16, config->dtype));
   return check_multiple("n", config->n, 4, config->dtype);
 }
 
@@ -123,7 +124,8 @@ tycho_status gemm_config_complete(tycho_gemm_config *config) {
   TRY(check_dimension("n", config->n));
   TRY(check_dimension("k", config->k));
   TRY(check_dimension("batch", config->batch));
-  if (is_narrow(config->dtype)) TRY(check_narrow_rules(config));
+  if (is_float8(config->dtype)) TRY(check_float8_rules(config));
+  if (config->dtype == TYCHO_INT8) TRY(check_multiple("k", config->k, 4, config->dtype));
   tycho_shape out = {3, {config->batch, config->m, config->n}};
   tycho_shape a = {3, {config->batch, config->m, config->k}}, b = {3, {config->batch, config->k, config->n}};
   TRY(shape_check(&a, config->dtype));

@@ -91,6 +91,12 @@ static void describe_usual(Layout *layout, MatrixFormat *format, const tycho_gem
   if (!config->batched) layout_remove_axis(layout, 0);
 }
 
+// A narrow operand, which the library reads along k. One that is stored otherwise is copied to that form.
+static MatrixFormat along_k(const tycho_gemm_config *config, int64_t lines, bool transposed) {
+  return (MatrixFormat){config->k, config->batch > 1 ? lines * config->k : 0, transposed,
+                        GEMM_USUAL_ALIGNMENT};
+}
+
 static void describe_usual_operands(tycho_gemm_plan *plan) {
   const tycho_gemm_config *config = &plan->config;
   UsualOperand *operands = plan->usual_operands;
@@ -104,6 +110,9 @@ static void describe_usual_operands(tycho_gemm_plan *plan) {
   describe_usual(out, &plan->usual.out, config, config->m, config->n, false);
   layout_set_shape(bias, &(tycho_shape){1, {config->n}});
   for (int i = 0; i < USUAL_COUNT; i++) operands[i].nbytes = layout_nbytes(&operands[i].layout);
+  if (!is_narrow(config->dtype)) return;
+  plan->usual.a = along_k(config, config->m, false);
+  plan->usual.b = along_k(config, config->n, true);
 }
 
 static tycho_status find_usual_route(tycho_gemm_plan *plan) {
@@ -111,7 +120,7 @@ static tycho_status find_usual_route(tycho_gemm_plan *plan) {
   describe_usual_operands(plan);
   const Variant *variant = NULL;
   tycho_status status = gemm_plan_variant(&variant, plan, &plan->usual);
-  // The alpha of an int8 product needs a check and the epilogue kernel.
+  // An int8 product may need copies, and the epilogue kernel for its alpha.
   if (!status && config->dtype != TYCHO_INT8) plan->direct_count = config->bias ? USUAL_COUNT : USUAL_BIAS;
   while (status == TYCHO_ERROR_UNSUPPORTED && plan->usual.route < (int32_t)gemm_last_route(config)) {
     plan->usual.route++;

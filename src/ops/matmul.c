@@ -116,17 +116,15 @@ static void transpose_product(tycho_gemm_config *config, GemmOperands *x) {
   x->b = matrix;
   make_matrix(&x->a.layout, true, 0);
   make_matrix(&x->b.layout, true, 0);
-  config->dtype = x->a.layout.dtype;
-  config->b_dtype = x->b.layout.dtype;
   config->n = config->m;
   config->m = 1;
   config->options.trans_b = !config->options.trans_a;
   config->options.trans_a = false;
 }
 
-// The rules of narrow products concern memory, where a transposed view is as good as the option.
-static void describe_narrow(tycho_gemm_config *config, const Layout *a, const Layout *b) {
-  if (is_float8(a->dtype) && is_float8(b->dtype)) config->b_dtype = b->dtype;
+// The rules of float8 concern memory, where a transposed view is as good as the option.
+static void describe_float8(tycho_gemm_config *config, const Layout *a, const Layout *b) {
+  if (is_float8(b->dtype)) config->b_dtype = b->dtype;
   if (a->strides[a->shape.rank - 1] == 1) config->options.trans_a = false;
   if (b->strides[b->shape.rank - 2] == 1) config->options.trans_b = true;
 }
@@ -149,7 +147,7 @@ static tycho_status matmul(Op *op, const tycho_array *given, const View *a, cons
   config->m = dim_from_end(&x.a.layout, 2);
   config->k = dim_from_end(&x.a.layout, 1);
   config->n = dim_from_end(&x.b.layout, 1);
-  if (is_narrow(config->dtype)) describe_narrow(config, &x.a.layout, &x.b.layout);
+  if (is_float8(config->dtype)) describe_float8(config, &x.a.layout, &x.b.layout);
   TRY(gemm_config_complete(config));
 
   tycho_shape out_shape = batch;
