@@ -4,6 +4,8 @@
 
 #include <cblas.h>
 
+#include "backend/cpu/runs.h"
+
 enum { TILE = 512, CODES = 256 };
 
 // Rows of k one-byte elements.
@@ -24,9 +26,11 @@ size_t narrow_workspace(const GemmProblem *problem) {
 }
 
 static void list_values(double values[CODES], tycho_dtype dtype) {
-  for (int code = 0; code < CODES; code++) {
-    values[code] = scalar_to_double(element_load(&(uint8_t){(uint8_t)code}, dtype));
-  }
+  uint8_t codes[CODES];
+  tycho_scalar loaded[CODES];
+  for (int code = 0; code < CODES; code++) codes[code] = (uint8_t)code;
+  run_load(loaded, (Run){.data = (char *)codes, .dtype = dtype, .stride = 1, .length = CODES});
+  for (int code = 0; code < CODES; code++) values[code] = scalar_to_double(loaded[code]);
 }
 
 static void widen(const Operand *x, int64_t row, int rows, int64_t start, int k) {
