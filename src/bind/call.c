@@ -90,7 +90,7 @@ static void fit_arguments(Call *call, int count) {
 }
 
 // Runs a body and raises its failure. After a lack of memory it first collects and runs the body again.
-static int dispatch(lua_State *L) {
+__attribute__((hot)) static int dispatch(lua_State *L) {
   const Bound *bound = lua_touserdata(L, lua_upvalueindex(1));
   Call call = bound->call;
   call.L = L;

@@ -108,7 +108,7 @@ static tycho_gemm_plan *self(const Call *call) {
   return read_open_handle(call, 1, "the plan", KIND_GEMM_PLAN)->object.plan;
 }
 
-__attribute__((flatten)) static int run(Call *call) {
+__attribute__((flatten, hot)) static int run(Call *call) {
   read_options(call, 4, ALLOW_OPERATION | ALLOW_TERMS);
   tycho_array **out = push_output(call, KIND_DEVICE_ARRAY);
   tycho_gemm_plan *plan = self(call);

@@ -172,10 +172,10 @@ tycho_status gemm_plan_stream(tycho_stream **stream, const tycho_gemm_plan *plan
               (*stream)->device->id);
 }
 
-__attribute__((flatten)) tycho_status tycho_gemm_plan_run(tycho_stream *stream, tycho_array **out,
-                                                          tycho_gemm_plan *plan, const tycho_array *a,
-                                                          const tycho_array *b,
-                                                          const tycho_gemm_terms *terms) {
+__attribute__((flatten, hot)) tycho_status tycho_gemm_plan_run(tycho_stream *stream, tycho_array **out,
+                                                               tycho_gemm_plan *plan, const tycho_array *a,
+                                                               const tycho_array *b,
+                                                               const tycho_gemm_terms *terms) {
   REQUIRE(out);
   REQUIRE(plan);
   REQUIRE(a);

@@ -95,8 +95,8 @@ struct CastAny {
 };
 
 // The casts that inference makes all the time, by the hardware's own conversions, which round as element.h
-// does.
-constexpr int CAST_LANES = 8;
+// does. With more lanes a warp's loads or stores of float32 would no longer be neighbours.
+constexpr int CAST_LANES = VECTOR_BYTES / sizeof(float);
 
 template <class To, class From, int LANES>
 struct CastFloats {
@@ -112,7 +112,6 @@ template <class To, class From>
 tycho_status cast_floats(Queue queue, const Pair &layouts) {
   return with_lanes(layouts, CAST_LANES, [&](const Pair &part, int64_t lanes) {
     if (lanes == CAST_LANES) return visit(queue, part, lanes, CastFloats<To, From, CAST_LANES>{});
-    if (lanes == 4) return visit(queue, part, lanes, CastFloats<To, From, 4>{});
     if (lanes == 2) return visit(queue, part, lanes, CastFloats<To, From, 2>{});
     return visit(queue, part, lanes, CastFloats<To, From, 1>{});
   });

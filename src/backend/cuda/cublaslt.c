@@ -47,8 +47,3 @@ tycho_status lt_check(cublasStatus_t result, const char *action) {
   bool lacking = result == CUBLAS_STATUS_NOT_SUPPORTED || result == CUBLAS_STATUS_INVALID_VALUE;
   return lacking ? TYCHO_ERROR_UNSUPPORTED : TYCHO_ERROR_DEVICE;
 }
-
-tycho_status lt_leave(cublasStatus_t result, const char *action) {
-  (void)cuda_leave(cudaSuccess, action);
-  return lt_check(result, action);
-}

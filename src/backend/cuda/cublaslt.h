@@ -32,8 +32,6 @@ tycho_status lt_handle(cublasLtHandle_t *handle, int device);
 tycho_status lt_check(cublasStatus_t result, const char *action);
 
 // ON_DEVICE for a call of cuBLASLt.
-#define LT_ON_DEVICE(device, action, call) (cuda_enter(device) ? lt_leave(call, action) : TYCHO_ERROR_DEVICE)
-
-tycho_status lt_leave(cublasStatus_t result, const char *action);
+#define LT_ON_DEVICE(device, action, call) IN_CONTEXT(device, lt_check, action, call)
 
 #endif

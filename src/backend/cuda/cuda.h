@@ -16,12 +16,35 @@ extern "C" {
 
 #define MAX_GPUS 64
 
-// Evaluates a call of the runtime with the device's context current, and turns its result into a status.
-// `action` says what was being done, for the message. Uses do not nest.
-#define ON_DEVICE(device, action, call) (cuda_enter(device) ? cuda_leave(call, action) : TYCHO_ERROR_DEVICE)
+// What cuda_enter did to the thread's context, for cuda_leave to undo.
+typedef struct ContextSwitch {
+  bool needs_undoing;
+  struct CUctx_st *previous;
+} ContextSwitch;
 
-bool cuda_enter(int device);
-tycho_status cuda_leave(cudaError_t error, const char *action);
+tycho_status cuda_enter(ContextSwitch *change, int device);
+void cuda_leave(ContextSwitch change);
+
+// `action` says what was being done, for the message.
+tycho_status cuda_check(cudaError_t error, const char *action);
+
+// Evaluates a call with the device's context current, and has `check` turn its result into a status.
+#define IN_CONTEXT(device, check, action, call)           \
+  __extension__({                                         \
+    ContextSwitch change_;                                \
+    tycho_status outcome_ = cuda_enter(&change_, device); \
+    if (!outcome_) {                                      \
+      outcome_ = check(call, action);                     \
+      cuda_leave(change_);                                \
+    }                                                     \
+    outcome_;                                             \
+  })
+
+// For a call of the runtime.
+#define ON_DEVICE(device, action, call) IN_CONTEXT(device, cuda_check, action, call)
+
+// `kernel` is the host's address of a __global__ function.
+tycho_status cuda_launch(Queue queue, const void *kernel, dim3 grid, dim3 block, void **arguments);
 
 // Splits the result of a query into its answer and its failure.
 PORTABLE cudaError_t cuda_readiness(cudaError_t result, bool *ready) {

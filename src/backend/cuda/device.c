@@ -2,12 +2,11 @@
 //
 // Contexts are switched through the driver. cudaSetDevice would create a context on the device that it goes
 // back to, and cannot restore a context that is not a primary one.
-#include <cuda.h>
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "backend/cuda/cuda.h"
+#include "backend/cuda/driver.h"
 
 enum { OLDEST_GENERATION = 8 };
 
@@ -18,17 +17,7 @@ typedef struct Gpu {
 
 static Gpu gpus[MAX_GPUS];
 
-static struct {
-  __typeof__(cuDeviceGet) *get_device;
-  __typeof__(cuDevicePrimaryCtxRetain) *retain_primary;
-  __typeof__(cuCtxGetCurrent) *get_current;
-  __typeof__(cuCtxSetCurrent) *set_current;
-} driver;
-
-static _Thread_local struct {
-  bool needed;
-  CUcontext context;
-} restore;
+Driver driver;
 
 static tycho_status load_driver(void) {
   void *library = dlopen("libcuda.so.1", RTLD_NOW);
@@ -37,11 +26,13 @@ static tycho_status load_driver(void) {
   *(void **)&driver.retain_primary = dlsym(library, "cuDevicePrimaryCtxRetain");
   *(void **)&driver.get_current = dlsym(library, "cuCtxGetCurrent");
   *(void **)&driver.set_current = dlsym(library, "cuCtxSetCurrent");
-  if (driver.get_device && driver.retain_primary && driver.get_current && driver.set_current) return TYCHO_OK;
+  *(void **)&driver.launch_kernel = dlsym(library, "cuLaunchKernel");
+  bool has_contexts = driver.get_device && driver.retain_primary && driver.get_current && driver.set_current;
+  if (has_contexts && driver.launch_kernel) return TYCHO_OK;
   return FAIL(DEVICE, "libcuda.so.1 is not a working NVIDIA driver");
 }
 
-static tycho_status check(cudaError_t error, const char *action) {
+tycho_status cuda_check(cudaError_t error, const char *action) {
   if (error == cudaSuccess) return TYCHO_OK;
   (void)cudaGetLastError();
   set_error_message("%s failed: %s (%s)", action, cudaGetErrorString(error), cudaGetErrorName(error));
@@ -50,7 +41,7 @@ static tycho_status check(cudaError_t error, const char *action) {
 
 tycho_status cuda_device_count(int *count) {
   TRY(load_driver());
-  TRY(check(cudaGetDeviceCount(count), "counting the GPUs"));
+  TRY(cuda_check(cudaGetDeviceCount(count), "counting the GPUs"));
   if (*count == 0) return FAIL(DEVICE, "the driver shows no GPU");
   if (*count > MAX_GPUS) *count = MAX_GPUS;
   return TYCHO_OK;
@@ -58,7 +49,7 @@ tycho_status cuda_device_count(int *count) {
 
 tycho_status cuda_device_name(int device, char *name, size_t size) {
   struct cudaDeviceProp properties;
-  TRY(check(cudaGetDeviceProperties(&properties, device), "reading the GPU's properties"));
+  TRY(cuda_check(cudaGetDeviceProperties(&properties, device), "reading the GPU's properties"));
   gpus[device].generation = properties.major;
   gpus[device].capability = 10 * properties.major + properties.minor;
   (void)snprintf(name, size, "%s", properties.name);
@@ -91,19 +82,18 @@ __attribute__((cold, noinline)) static tycho_status open_context(CUcontext *cont
   return TYCHO_OK;
 }
 
-bool cuda_enter(int device) {
+tycho_status cuda_enter(ContextSwitch *change, int device) {
   CUcontext wanted = gpus[device].context, current = NULL;
-  if (!wanted && open_context(&wanted, device)) return false;
+  if (!wanted) TRY(open_context(&wanted, device));
   // These fail only in a process that has lost CUDA, which the call that follows then reports.
   (void)driver.get_current(&current);
   if (current != wanted) (void)driver.set_current(wanted);
   // To the runtime, a thread without a context is on device 0 already.
-  restore.needed = current != wanted && (current || device != 0);
-  restore.context = current;
-  return true;
+  *change =
+      (ContextSwitch){.needs_undoing = current != wanted && (current || device != 0), .previous = current};
+  return TYCHO_OK;
 }
 
-tycho_status cuda_leave(cudaError_t error, const char *action) {
-  if (restore.needed) (void)driver.set_current(restore.context);
-  return check(error, action);
+void cuda_leave(ContextSwitch change) {
+  if (change.needs_undoing) (void)driver.set_current(change.previous);
 }

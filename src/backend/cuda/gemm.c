@@ -310,7 +310,7 @@ __attribute__((noinline)) static tycho_status run_unusual(Queue queue, const Gem
   return multiply_floats(queue, task, workspace);
 }
 
-__attribute__((flatten)) tycho_status cuda_gemm_run(Queue queue, const GemmTask *task, void *workspace) {
+__attribute__((flatten, hot)) tycho_status cuda_gemm_run(Queue queue, const GemmTask *task, void *workspace) {
   TRY(set_bias(task->gemm, task->bias));
   return task->gemm->is_usual ? multiply_floats(queue, task, workspace) : run_unusual(queue, task, workspace);
 }

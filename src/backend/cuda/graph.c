@@ -165,7 +165,7 @@ tycho_status cuda_recorder_finish(Recorder *recorder, Replay **replay) {
   return status;
 }
 
-tycho_status cuda_replay_launch(Queue queue, const Replay *replay) {
+__attribute__((flatten, hot)) tycho_status cuda_replay_launch(Queue queue, const Replay *replay) {
   return ON_DEVICE(queue.device, "launching a graph", cudaGraphLaunch(replay->executable, queue.native));
 }
 

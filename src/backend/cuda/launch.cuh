@@ -23,9 +23,7 @@ template <class... Parameters>
 tycho_status launch(Queue queue, dim3 grid, dim3 block, void (*kernel)(Parameters...),
                     Parameters... arguments) {
   void *pointers[] = {&arguments...};
-  return ON_DEVICE(queue.device, "launching a kernel",
-                   cudaLaunchKernel(reinterpret_cast<const void *>(kernel), grid, block, pointers, 0,
-                                    static_cast<cudaStream_t>(queue.native)));
+  return cuda_launch(queue, reinterpret_cast<const void *>(kernel), grid, block, pointers);
 }
 
 // Calls `body` with a value of an unsigned type of that many bytes, for code that only moves bits.
