@@ -35,6 +35,7 @@ static int capture(Call *call) {
 const Function capture_functions[] = {{"capture", capture, 3}, {0}};
 
 __attribute__((flatten)) static int launch(Call *call) {
+  call->name = "launch";  // also as __call, a name that the script did not write
   if (is_given(call, 2)) read_positional_stream(call, 2);
   const Handle *handle = read_open_handle(call, 1, "the graph", KIND_GRAPH);
   bool is_own = handle->own_stream && !OPTION(call, stream);
