@@ -87,10 +87,13 @@ static tycho_status take_fault(IndexFault *fault) {
   return TYCHO_ERROR_ARGUMENT;
 }
 
+// Takes every fault that is due, or the others would fail later waits for work that has none. The message
+// that remains is the oldest watch's, which is the likeliest cause of the rest.
 tycho_status faults_report(tycho_device *device, const Timeline *timeline) {
-  Watch *watch = device->watches;
-  while (watch && !(is_due(watch, timeline) && holds_fault(watch))) watch = watch->next;
-  tycho_status status = watch ? take_fault(fault_in(watch->slot)) : TYCHO_OK;
+  tycho_status status = TYCHO_OK;
+  for (const Watch *watch = device->watches; watch; watch = watch->next) {
+    if (is_due(watch, timeline) && holds_fault(watch)) status = take_fault(fault_in(watch->slot));
+  }
   faults_sweep(device);
   return status;
 }
