@@ -92,6 +92,15 @@ describe("a float8 product", function()
     end)
   end)
 
+  it("gets the same operands from the host's conversion as from the device's", function()
+    local values = { 448, 464, 465, 1000, -1000, 0 / 0 }
+    for _, x in ipairs({ tycho.array(values, E4M3), tycho.array(values):cast(E4M3) }) do
+      local codes = { x:bytes():byte(1, -1) }
+      codes[6] = codes[6] % 0x80 -- a NaN may have either sign
+      assert.same({ 0x7E, 0x7E, 0x7E, 0x7E, 0xFE, 0x7F }, codes)
+    end
+  end)
+
   it("rounds a half result only once, with every algorithm", function()
     local sizes = { { 24, 40, 32 }, { 1, 768, 2048 }, { 64, 64, 8192 } }
     sweep({ out_dtype = { "float16", "bfloat16" }, mnk = sizes, terms = { "bias", "c", "bias and c" } }, function(case)

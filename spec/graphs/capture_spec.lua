@@ -4,10 +4,14 @@ local ffi = require("ffi")
 local refused = require("spec.support.refusal")
 local tycho = require("tycho")
 
--- x += 1, as a product that accumulates.
 local function increment(x, options)
-  local one = tycho.full({ 1, 1 }, 1, { stream = options and options.stream })
-  return one:matmul(one, { c = x, out = x, stream = options and options.stream })
+  return x:add(1, { out = x, stream = options and options.stream })
+end
+
+-- The same through the library, and with a temporary.
+local function increment_by_product(x)
+  local one = tycho.full({ 1, 1 }, 1)
+  return one:matmul(one, { c = x, out = x })
 end
 
 describe("capture", function()
@@ -99,7 +103,7 @@ describe("capture", function()
 
   it("includes the launches of other graphs, also of one made inside it", function()
     local x = tycho.zeros({ 1, 1 })
-    local once = tycho.capture(increment, x)
+    local once = tycho.capture(increment_by_product, x)
     local thrice, inner = tycho.capture(function()
       local twice = tycho.capture(function()
         once()()
@@ -116,35 +120,38 @@ describe("capture", function()
   end)
 
   it("survives the finalizers of every kind of object", function()
-    local x = tycho.zeros({ 1, 1 })
+    local x, y = tycho.zeros({ 1, 1 }), tycho.zeros({ 1, 1 })
     local doomed = {
       tycho.zeros(2 ^ 20),
       tycho.zeros(16):host(tycho.current_stream()),
       tycho.Event():record(),
       tycho.Stream(),
       tycho.GemmPlan({ m = 3, n = 3, k = 3 }),
-      (tycho.capture(increment, tycho.zeros({ 1, 1 }))()),
+      tycho.Index({ ("x"):rep(40):byte(1, -1) }),
+      (tycho.capture(increment_by_product, tycho.zeros({ 1, 1 }))()),
     }
     local watched = setmetatable({ unpack(doomed) }, { __mode = "v" })
     local graph = tycho.capture(function()
       increment(x)
+      increment_by_product(y)
       doomed = nil
       collectgarbage()
       collectgarbage()
       tycho.memory.trim()
       tycho.memory.trim({ pinned = true })
-      increment(x)
+      increment_by_product(y)
     end)
     assert.is_nil(doomed)
     assert.same({}, watched)
     graph()()()
-    assert.equal(6, x:item())
+    assert.same({ 3, 6 }, { x:item(), y:item() })
   end)
 
   it("passes an error on as it is, discards the work, and leaves the streams working", function()
     local x, side, problem = tycho.zeros({ 1, 1 }), tycho.Stream(), {}
     local ok, raised = pcall(tycho.capture, function()
       increment(x)
+      increment_by_product(x)
       increment(x, { stream = side })
       error(problem)
     end)

@@ -12,30 +12,39 @@ local function in_use()
 end
 
 describe("a graph", function()
-  it("holds its inputs and temporaries, and takes no memory to launch", function()
-    local x, two = tycho.array({ { 1, 2, 3 } }), tycho.array({ { 2 } })
-    local graph, y = tycho.capture(function(w)
-      return two:matmul(x:clone(), { c = w })
-    end, tycho.array({ 10, 20, 30 }))
-    two:free()
-    local before, fresh = in_use(), {}
-    for i = 1, 64 do
-      fresh[i] = tycho.full(3, -1)
-    end
-    local allocations = tycho.memory.stats().driver_allocations
-    for _ = 1, 1000 do
-      graph()
-    end
-    assert.same({ { 12, 24, 36 } }, y:table())
-    for _, array in ipairs(fresh) do
-      assert.same({ -1, -1, -1 }, array:table())
-      array:free()
-    end
-    assert.same({ before, allocations }, { in_use(), tycho.memory.stats().driver_allocations })
-    graph():free()
-    x:free()
-    assert.same({ { 12, 24, 36 } }, y:cast("int32", { stream = tycho.Stream() }):table())
-  end)
+  for name, formula in pairs({
+    operators = function(x, w)
+      return 2 * x + w
+    end,
+    ["a product"] = function(x, w)
+      return tycho.array({ { 2 } }):matmul(x:clone(), { c = w })
+    end,
+  }) do
+    it("of " .. name .. " holds its inputs and temporaries, and takes no memory to launch", function()
+      local x, dropped = tycho.array({ { 1, 2, 3 } }), setmetatable({}, { __mode = "v" })
+      local w = tycho.array({ 10, 20, 30 })
+      local graph, y = tycho.capture(formula, x, w)
+      dropped.w, w = w, nil -- luacheck: ignore 311
+      local before, fresh = in_use(), {}
+      assert.is_nil(dropped.w)
+      for i = 1, 64 do
+        fresh[i] = tycho.full(3, -1)
+      end
+      local allocations = tycho.memory.stats().driver_allocations
+      for _ = 1, 1000 do
+        graph()
+      end
+      assert.same({ { 12, 24, 36 } }, y:table())
+      for _, array in ipairs(fresh) do
+        assert.same({ -1, -1, -1 }, array:table())
+        array:free()
+      end
+      assert.same({ before, allocations }, { in_use(), tycho.memory.stats().driver_allocations })
+      graph():free()
+      x:free()
+      assert.same({ { 12, 24, 36 } }, y:cast("int32", { stream = tycho.Stream() }):table())
+    end)
+  end
 
   it("keeps memory from being reused while a launch is queued", function()
     local stream, y = tycho.Stream(), tycho.zeros(MIB)
@@ -129,7 +138,7 @@ describe("a graph", function()
     refused("argument", "stream must be a Stream", graph, x)
     graph:free()
     graph:free()
-    refused("argument", "the graph is a freed Graph", graph)
+    refused("argument", ": launch: the graph is a freed Graph", graph)
     assert.same({ 0, tycho.device() }, { x:item(), graph.device })
   end)
 
