@@ -103,6 +103,42 @@ describe("a launch", function()
     assert.same({ { 0, 1, 2 }, { 0, 1, 2 }, { 0, 1, 2 } }, y:table())
   end)
 
+  it("waits exactly where one of its steps would, however their ranges touch or overlap", function()
+    local LENGTH = 16
+    local other, launcher = tycho.Stream(), tycho.Stream()
+    local x, sink, own_sink = tycho.zeros(LENGTH), tycho.zeros(1), tycho.zeros(LENGTH)
+    for seed = 1, 6 do
+      local random, read, written = Random(seed), {}, {}
+      local graph = tycho.capture(function()
+        for _ = 1, 7 do
+          local count, writes = random:integer(1, 4), random:unit() < 0.5
+          local start = random:integer(0, LENGTH - count)
+          local part = x:slice(0, start, start + count)
+          if writes then
+            part:fill(1)
+          else
+            part:clone({ out = own_sink:slice(0, 0, count) })
+          end
+          for at = start, start + count - 1 do
+            (writes and written or read)[at] = true
+          end
+        end
+      end)
+      local function waits_for(fn, ...)
+        stall.settled()
+        local before = launcher.inserted_waits
+        other:use(fn, ...)
+        graph(launcher)
+        return launcher.inserted_waits > before
+      end
+      for at = 0, LENGTH - 1 do
+        local element, label = x:slice(0, at, at + 1), ("seed %d, element %d"):format(seed, at)
+        assert.equal(written[at] or false, waits_for(element.clone, element, { out = sink }), label)
+        assert.equal(written[at] or read[at] or false, waits_for(element.fill, element, 2), label)
+      end
+    end
+  end)
+
   it("waits for an outside event as it was last recorded, and records its own events at its end", function()
     local producer, launcher, ready, done = tycho.Stream(), tycho.Stream(), tycho.Event(), tycho.Event()
     local x = tycho.zeros(1)

@@ -35,15 +35,44 @@ static tycho_status launch_graph(const Launch *launch, const void *task) {
   return launch->backend->replay_launch(launch->queue, graph->replay);
 }
 
+// By address, and writes first.
+static int compare_accesses(const void *a, const void *b) {
+  const Access *first = a, *second = b;
+  if (first->extent.begin == second->extent.begin) return second->writes - first->writes;
+  return first->extent.begin < second->extent.begin ? -1 : 1;
+}
+
+// Joins the ranges of one kind that touch, and drops those that a write covers. That orders a launch just the
+// same, and its cost grows with the square of a storage's accesses. Returns how many are left.
+static size_t condense(Access *accesses, size_t count) {
+  qsort(accesses, count, sizeof *accesses, compare_accesses);
+  Access *read = NULL, *written = NULL;
+  size_t kept = 0;
+  for (size_t i = 0; i < count; i++) {
+    Access next = accesses[i], **latest = next.writes ? &written : &read;
+    if (written && extent_contains(written->extent, next.extent)) continue;
+    if (!*latest || (*latest)->extent.end < next.extent.begin) {
+      *latest = &accesses[kept++];
+      **latest = next;
+    } else if ((*latest)->extent.end < next.extent.end) {
+      (*latest)->extent.end = next.extent.end;
+    }
+  }
+  return kept;
+}
+
 static tycho_status take_storage(tycho_graph *graph, const Held *held) {
   if (!held->uses.count) return TYCHO_OK;
   Work *work = &graph->work;
+  Access *accesses = graph->accesses + work->access_count;
   for (size_t i = 0; i < held->uses.count; i++) {
     const Use *use = &held->uses.items[i];
-    graph->accesses[work->access_count++] = (Access){held->storage, use->extent, use->writes, held->pinned};
-    references_add(&held->storage->references);
+    accesses[i] = (Access){held->storage, use->extent, use->writes, held->pinned};
   }
-  if (held->uses.count > work->most_per_storage) work->most_per_storage = held->uses.count;
+  size_t count = condense(accesses, held->uses.count);
+  for (size_t i = 0; i < count; i++) references_add(&held->storage->references);
+  work->access_count += count;
+  if (count > work->most_per_storage) work->most_per_storage = count;
   if (held->storage->is_fault_slot) return list_append(&graph->fault_slots, held->storage);
   return held->was_moved ? TYCHO_OK : list_append(&graph->movable, held->storage);
 }
