@@ -205,6 +205,7 @@ describe("capture", function()
       { "synchronize", x.device.synchronize, x.device },
       { "memcpy", wrapper.memcpy, wrapper, y.ptr, x.ptr, 4, tycho.MemcpyKind.Default, stream.ptr },
       { "malloc", wrapper.malloc, wrapper, 4 },
+      { "free", wrapper.free, wrapper, 0 },
       { "load", tycho.load, path },
       { "save", tycho.save, path, x },
     }

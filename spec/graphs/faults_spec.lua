@@ -50,6 +50,19 @@ describe("a bad index in a graph", function()
     other:synchronize()
   end)
 
+  it("is reported by any wait once its stream is freed, also after new streams are made", function()
+    local x, stream, others = tycho.arange(5), tycho.Stream(), {}
+    local graph, y = tycho.capture(x.take, x, tycho.array({ 5 }, "int32"))
+    graph(stream)
+    stream:free()
+    tycho.memory.trim() -- waits for the launch, and reports nothing
+    for i = 1, 64 do
+      others[i] = tycho.Stream()
+    end
+    expect.refused("argument", out_of_range(5), y.item, y)
+    others[64]:synchronize()
+  end)
+
   it("is reported by reading a pinned result", function()
     local x, bad, stream = tycho.full(5, 3), tycho.array({ 1, 5 }, "int32"), tycho.Stream()
     local graph, y = tycho.capture(function()

@@ -7,14 +7,25 @@
 #include "base/status.h"
 #include "core/workspace.h"
 
-// One timeline's work on one slot, from ticket to ticket.
+// One stream's work on one slot, from ticket to ticket.
 typedef struct Watch {
   Storage *slot;
   Timeline *timeline;
   uint64_t first, last;
-  bool own;
+  bool own, orphaned;
   struct Watch *next;
 } Watch;
+
+// A new stream can take over the timeline of a freed one.
+static bool is_of(const Watch *watch, const tycho_stream *stream) {
+  return watch->timeline == stream->timeline && !watch->orphaned;
+}
+
+void faults_orphan(const tycho_stream *stream) {
+  for (Watch *watch = stream->device->watches; watch; watch = watch->next) {
+    if (is_of(watch, stream)) watch->orphaned = true;
+  }
+}
 
 IndexFault *fault_in(const Storage *slot) {
   return (IndexFault *)slot->block->data;
@@ -33,7 +44,7 @@ tycho_status fault_slot_create(Storage **slot, tycho_device *device) {
 
 tycho_status fault_slot_of(Storage **slot, const tycho_stream *stream) {
   for (const Watch *watch = stream->device->watches; watch; watch = watch->next) {
-    if (!watch->own || watch->timeline != stream->timeline) continue;
+    if (!watch->own || !is_of(watch, stream)) continue;
     *slot = watch->slot;
     references_add(&watch->slot->references);
     return TYCHO_OK;
@@ -58,7 +69,7 @@ tycho_status faults_watch(const tycho_stream *stream, Storage *slot, bool own) {
   tycho_device *device = stream->device;
   uint64_t ticket = stream->timeline->queued + 1;
   Watch *watch = device->watches;
-  while (watch && (watch->slot != slot || watch->timeline != stream->timeline)) watch = watch->next;
+  while (watch && (watch->slot != slot || !is_of(watch, stream))) watch = watch->next;
   if (!watch) {
     faults_sweep(device);
     watch = malloc(sizeof *watch);
@@ -74,7 +85,7 @@ tycho_status faults_watch(const tycho_stream *stream, Storage *slot, bool own) {
 // A freed stream has no next wait, so any will do.
 static bool is_due(const Watch *watch, const Timeline *waited) {
   Stamp first = {watch->timeline, watch->first};
-  return stamp_ended(first) && (!waited || !watch->timeline->live || timeline_has_seen(waited, first));
+  return stamp_ended(first) && (!waited || watch->orphaned || timeline_has_seen(waited, first));
 }
 
 static tycho_status take_fault(IndexFault *fault) {

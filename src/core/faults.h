@@ -21,6 +21,9 @@ tycho_status faults_watch(const tycho_stream *stream, Storage *slot, bool own);
 // After a wait for `timeline`, or for all if that is NULL: fails with one fault of the work that it follows.
 tycho_status faults_report(tycho_device *device, const Timeline *timeline);
 
+// For a stream that is being freed: any wait may now report its faults.
+void faults_orphan(const tycho_stream *stream);
+
 // Gives back the slots whose work has ended well.
 void faults_sweep(tycho_device *device);
 

@@ -113,6 +113,7 @@ void tycho_stream_release(tycho_stream *stream) {
   while (*link != stream) link = &(*link)->next;
   *link = stream->next;
   workspace_drop(stream);
+  faults_orphan(stream);
   // If the last mark cannot be recorded the queue must stay, for whoever waits for its work later.
   tycho_status status = timeline_retire(stream->timeline);
   if (!status && !stream->borrowed) status = device->backend->queue_destroy(stream->queue);
