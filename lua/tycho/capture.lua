@@ -4,6 +4,9 @@ local scopes = require("tycho.scopes")
 
 local capture = {}
 
+-- The C method only runs the product, under the name that errors should give.
+local run_as_bind = core.methods.GemmPlan.bind
+
 ---@param ... any
 ---@return table
 local function pack(...)
@@ -29,17 +32,6 @@ local function record(name, stream, fn, arguments)
   error(problem, 0)
 end
 
---- `plan:run`, whose errors name the method that the script called.
----@param ... any
----@return tycho.DeviceArray out
-local function run_for_bind(...)
-  local ok, result = pcall(core.methods.GemmPlan.run, ...)
-  if not ok then
-    error(type(result) == "string" and result:gsub("(tycho: %l+: )run: ", "%1bind: ", 1) or result, 0)
-  end
-  return result
-end
-
 --- Records the work that `fn` queues, on any streams of one device, without running it.
 ---@param fn function
 ---@param ... any passed to `fn`
@@ -56,7 +48,7 @@ end
 function capture.bind(plan, ...)
   local options = select(3, ...)
   local stream = type(options) == "table" and rawget(options, "stream") or nil
-  return record("bind", stream, run_for_bind, pack(plan, ...))
+  return record("bind", stream, run_as_bind, pack(plan, ...))
 end
 
 return capture

@@ -163,6 +163,8 @@ describe("a float8 product", function()
     refuses("scale_out is for a float8 out_dtype, got float32", { scale_out = 2 })
     refuses("c must be float32, got float64", { c = tycho.zeros(1, "float64") })
     expect.refused("argument", "b must be float8_e4m3, got float8_e5m2", plan.run, plan, a, b:cast(E5M2))
+    local half = tycho.zeros({ a:dim(1), 4 }, "float16")
+    expect.refused("argument", "b must be float8 like a, got float16", tycho.matmul, a, half)
     local x, wide = tycho.zeros({ 4, 4 }), tycho.GemmPlan({ m = 4, n = 4, k = 4 })
     local options = { out = x:clone(), scale_a = 1 }
     expect.refused("argument", "for float8 operands, got float32", wide.run, wide, x, x, options)

@@ -209,6 +209,7 @@ static void close_plan(Handle *handle) {
 
 static const Function METHODS[] = {
     {"run", run, 4},
+    {"bind", run, 4},  // lua/tycho/capture.lua puts a capture around it
     {"info", info, 1},
     {"algorithms", algorithms, 1},
     {"set_algorithm", set_algorithm, 2},

@@ -123,10 +123,15 @@ static void transpose_product(tycho_gemm_config *config, GemmOperands *x) {
 }
 
 // The rules of float8 concern memory, where a transposed view is as good as the option.
-static void describe_float8(tycho_gemm_config *config, const Layout *a, const Layout *b) {
-  if (is_float8(b->dtype)) config->b_dtype = b->dtype;
+static tycho_status describe_float8(tycho_gemm_config *config, const Layout *a, const Layout *b) {
+  if (!is_float8(b->dtype)) {
+    return FAIL(ARGUMENT, "b must be float8 like a, got %s; convert it with `cast`",
+                tycho_dtype_name(b->dtype));
+  }
+  config->b_dtype = b->dtype;
   if (a->strides[a->shape.rank - 1] == 1) config->options.trans_a = false;
   if (b->strides[b->shape.rank - 2] == 1) config->options.trans_b = true;
+  return TYCHO_OK;
 }
 
 static tycho_status matmul(Op *op, const tycho_array *given, const View *a, const View *b,
@@ -147,7 +152,7 @@ static tycho_status matmul(Op *op, const tycho_array *given, const View *a, cons
   config->m = dim_from_end(&x.a.layout, 2);
   config->k = dim_from_end(&x.a.layout, 1);
   config->n = dim_from_end(&x.b.layout, 1);
-  if (is_float8(config->dtype)) describe_float8(config, &x.a.layout, &x.b.layout);
+  if (is_float8(config->dtype)) TRY(describe_float8(config, &x.a.layout, &x.b.layout));
   TRY(gemm_config_complete(config));
 
   tycho_shape out_shape = batch;
