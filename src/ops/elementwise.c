@@ -62,6 +62,7 @@ __attribute__((noinline)) static tycho_status take_number(ElementwiseTask *task,
                                                           tycho_scalar number) {
   tycho_dtype dtype = dtype_of(task, slot);
   if (is_half(dtype) && IS_LISTED(task->operation, FOR_EACH_FLOAT_FORMULA)) dtype = TYCHO_FLOAT32;
+  if (divides_integers(task)) dtype = TYCHO_FLOAT64;
   // Were it taken as true, `mask > 0.5` would be false everywhere.
   double value = scalar_to_double(number);
   if (dtype == TYCHO_BOOL && value != 0 && value != 1) return FAIL(ARGUMENT, "bool cannot hold %.16g", value);
