@@ -123,6 +123,21 @@ describe("a number as operand", function()
     end)
   end)
 
+  it("lies beyond every element if it overflows the dtype", function()
+    expect.sweep({ dtype = reference.floats, sign = { 1, -1 }, far = { 1e300, INF } }, function(case)
+      if case.dtype == "float64" and case.far < INF then
+        return
+      end
+      local edge, far = case.sign * reference.formats[case.dtype].max, case.sign * case.far
+      local x = tycho.full(1, edge, case.dtype)
+      assert.same({ false, edge < far, edge > far }, { x:eq(far):item(), x:lt(far):item(), x:gt(far):item() })
+      assert.equal(edge, x:clamp(-case.far, case.far):item())
+    end)
+    local x = tycho.full(1, 448, "float8_e4m3")
+    assert.same({ true, false, true }, { x:eq(464):item(), x:eq(465):item(), x:lt(465):item() })
+    assert.same({ 448, -448 }, { x:maximum(1000):item(), x:minimum(-INF):item() })
+  end)
+
   it("may be a 64-bit integer or a boolean", function()
     local x = tycho.array({ 0x7FFFFFFFFFFFFFFELL }, "int64")
     assert.is_true(tycho.eq(0x7FFFFFFFFFFFFFFFLL, x + 1LL):item())

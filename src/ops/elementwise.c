@@ -1,8 +1,12 @@
 // Elementwise operations: their dtypes and numbers, then a short way for flat arrays and a general one.
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/element.h"
 #include "ops/cast.h"
+
+// Half a step above 448, the largest float8_e4m3. That dtype has no infinity for what lies beyond.
+enum { E4M3_LAST_TO_ROUND = 464 };
 
 // A task in the making, with the array in each of its slots. NULL stands for a number, or a new output.
 typedef struct Request {
@@ -66,6 +70,8 @@ __attribute__((noinline)) static tycho_status take_number(ElementwiseTask *task,
   // Were it taken as true, `mask > 0.5` would be false everywhere.
   double value = scalar_to_double(number);
   if (dtype == TYCHO_BOOL && value != 0 && value != 1) return FAIL(ARGUMENT, "bool cannot hold %.16g", value);
+  // Were it to saturate, the largest element would equal it.
+  if (dtype == TYCHO_FLOAT8_E4M3 && fabs(value) > E4M3_LAST_TO_ROUND) dtype = TYCHO_FLOAT32;
   _Alignas(uint64_t) char element[sizeof(uint64_t)];
   TRY(tycho_scalar_store(element, dtype, number));
   task->numbers[slot] = number = element_load(element, dtype);
