@@ -63,7 +63,7 @@ describe("an Index", function()
     refused("values[2] must be a number", tycho.Index, { 0, "1" })
     refused("without holes or named keys", tycho.Index, { [0] = 1, 2 })
     refused("a flat list", tycho.Index, { { 0 } })
-    refused("must hold integers, got booleans", tycho.Index, { true, false })
+    refused("must hold integers, got a boolean", tycho.Index, { true, false })
     refused("must be a table of integers, got 3", tycho.Index, 3)
     refused("unknown option 'unique'", tycho.Index, { 0 }, { unique = true })
   end)
@@ -109,6 +109,15 @@ describe("an indexed copy", function()
     dst:check(function()
       return 7
     end)
+  end)
+
+  it("takes no boolean for a position, wherever it stands", function()
+    local x = tycho.arange(3)
+    for _, list in ipairs({ { false, 2, 2 }, { 2, true, 0 }, { 0, 1, false } }) do
+      refused("the index must hold integers, got a boolean", tycho.Index, list)
+      refused("the index must hold integers, got a boolean", x.take, x, { { { 0, 1, 2 } }, { list } })
+      refused("src_index must hold integers, got a boolean", x.copy_indexed, x, x, { src_index = list })
+    end
   end)
 
   it("orders itself after the writers of its source and its indices, without blocking", function()

@@ -5,21 +5,30 @@
 #include "bind/collector.h"
 #include "bind/nested.h"
 
-// Elsewhere a boolean passes for 0 or 1. Here the script would mean a mask, and get the wrong rows.
-static void refuse_mask(const Call *call, int index, const char *name, int rank) {
-  lua_State *L = call->L;
+// Of the entry at a row-major position among the `count` in nested tables.
+static bool is_boolean_at(lua_State *L, int index, const tycho_shape *shape, int64_t count,
+                          int64_t position) {
   int top = lua_gettop(L);
   lua_pushvalue(L, index);
-  for (int depth = 0; depth < rank && lua_istable(L, -1); depth++) lua_rawgeti(L, -1, 1);
-  if (lua_isboolean(L, -1))
-    call_raise(call, TYCHO_ERROR_ARGUMENT, "%s must hold integers, got booleans", name);
+  for (int axis = 0; axis < shape->rank && lua_istable(L, -1); axis++) {
+    count /= shape->dims[axis];
+    lua_rawgeti(L, -1, (int)(position / count) + 1);
+    position %= count;
+  }
+  bool found = lua_isboolean(L, -1);
   lua_settop(L, top);
+  return found;
 }
 
+// Elsewhere a boolean passes for 0 or 1. Here it is a mask or a failed test, and would pick the wrong row.
 static Handle *read_values(const Call *call, int index, const char *name, tycho_shape *shape) {
   size_t nbytes = 0;
   Handle *buffer = nested_read(call, index, TYCHO_INT64, shape, &nbytes);
-  refuse_mask(call, index, name, shape->rank);
+  const uint64_t *values = buffer->object.any;
+  for (int64_t i = 0, count = (int64_t)(nbytes / sizeof *values); i < count; i++) {
+    if (values[i] <= 1 && is_boolean_at(call->L, index, shape, count, i))
+      call_raise(call, TYCHO_ERROR_ARGUMENT, "%s must hold integers, got a boolean", name);
+  }
   return buffer;
 }
 
