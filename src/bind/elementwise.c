@@ -31,7 +31,7 @@ static int apply(Call *call, tycho_elementwise operation, const Signature *signa
   int count = signature->count;
   for (int i = 0; i < count; i++) {
     handles[i] = array_handle_at(call, signature->indices[i]);
-    if (!handles[i])
+    if (!handles[i] && count > 1)
       operands[i].scalar = read_number_operand(call, signature->indices[i], signature->names[i]);
     if (!first) first = handles[i];
   }

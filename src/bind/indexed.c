@@ -1,4 +1,6 @@
 // Copies through indices, and concatenation.
+#include <stdio.h>
+
 #include "bind/array.h"
 #include "bind/index.h"
 
@@ -38,6 +40,18 @@ static int take(Call *call) {
   return array_result(call, status);
 }
 
+// Pushes an entry of the list, counted from 1, and returns its open handle.
+static const Handle *push_entry(const Call *call, int entry) {
+  lua_rawgeti(call->L, 1, entry);
+  const Handle *handle = array_handle_at(call, -1);
+  if (handle && handle->object.array) return handle;
+  char name[32];
+  (void)snprintf(name, sizeof name, "arrays[%d]", entry);
+  handle = read_array_handle(call, -1, name);
+  handle_check_open(call, handle, name);
+  return handle;
+}
+
 // The result is of the first array's kind, so that one is fetched once: a finalizer could change the list.
 static int concat(Call *call) {
   lua_State *L = call->L;
@@ -48,13 +62,12 @@ static int concat(Call *call) {
   if (count == 0) call_raise(call, TYCHO_ERROR_ARGUMENT, "expected at least one array, got none");
   Handle *buffer = handle_push_buffer(call);
   const tycho_array **arrays = buffer_allocate(call, buffer, (size_t)count * sizeof(void *));
-  lua_rawgeti(L, 1, 1);
-  int first = lua_gettop(L);
-  tycho_array **out = push_output(call, (Kind)read_array_handle(call, first, "an entry")->kind);
-  arrays[0] = read_array(call, first, "an entry");
+  const Handle *first = push_entry(call, 1);
+  tycho_array **out = push_output(call, (Kind)first->kind);
+  handle_check_open(call, first, "arrays[1]");
+  arrays[0] = first->object.array;
   for (int i = 1; i < count; i++) {
-    lua_rawgeti(L, 1, i + 1);
-    arrays[i] = read_array(call, lua_gettop(L), "an entry");
+    arrays[i] = push_entry(call, i + 1)->object.array;
     lua_pop(L, 1);
   }
   tycho_status status = tycho_array_concat(stream_for(call, arrays[0]), out, arrays, (size_t)count, axis);

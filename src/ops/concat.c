@@ -10,7 +10,7 @@ typedef struct Parts {
 
 static tycho_status check_part(const Layout *part, const Layout *first, int axis) {
   if (part->dtype != first->dtype) {
-    return FAIL(ARGUMENT, "the arrays must have one dtype, got %s and %s; convert with `cast`",
+    return FAIL(ARGUMENT, "the arrays must have one dtype, got %s and %s; convert one with `cast`",
                 tycho_dtype_name(first->dtype), tycho_dtype_name(part->dtype));
   }
   tycho_shape rest = part->shape;
