@@ -77,7 +77,7 @@ describe("softmax and log_softmax", function()
   -- A GPU holds a row of up to 4,096 or 16,384 elements in registers, and splits a longer one.
   it("handle rows of every class of length, with and without vectors", function()
     local cuts = { { { 601, 3 } }, { { 300, 8 } }, { { 3, 16392 }, 1, "padded_16" }, { { 2, 64 }, 1, "offset_1" } }
-    for _, length in ipairs({ 1, 17, 520, 1025, 4096, 4097, 4104 }) do
+    for _, length in ipairs({ 1, 17, 200, 512, 520, 1025, 4096, 4097, 4104 }) do
       cuts[#cuts + 1] = { { 3, length } }
     end
     for _, length in ipairs({ 16383, 16384, 16385 }) do
@@ -87,7 +87,7 @@ describe("softmax and log_softmax", function()
   end)
 
   it("handle columns of every class of length", function()
-    local cuts = { { { 3, 1031 }, 0 }, { { 4200, 3 }, 0 } }
+    local cuts = { { { 3, 1031 }, 0 }, { { 4200, 3 }, 0 }, { { 200, 9 }, 0 }, { { 500, 5 }, 0 } }
     for _, length in ipairs({ 128, 129, 513, 1025 }) do
       cuts[#cuts + 1] = { { length, 33 }, 0 }
     end

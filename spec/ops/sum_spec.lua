@@ -78,7 +78,8 @@ describe("sum and mean", function()
   end)
 
   it("handle every way of dividing the work", function()
-    expect.sweep({ dtype = { "int8", "float16", "float32", "int64" }, cut = rows.reduction_cuts }, function(case)
+    local dtypes = { "int8", "int16", "float16", "float32", "int64" }
+    expect.sweep({ dtype = dtypes, cut = rows.reduction_cuts }, function(case)
       check_sums(rows.with_cut(case))
     end)
   end)
