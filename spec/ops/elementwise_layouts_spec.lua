@@ -191,30 +191,3 @@ describe("the out of an elementwise operation", function()
     expect.bytes(expected, mask:where(1, 0, { out = x }):bytes())
   end)
 end)
-
-describe("past 2^32 elements", function()
-  local COUNT = 2 ^ 32 + 24
-
-  local function ends(x)
-    return { x:select(0, 0):item(), unpack(x:slice(0, -2):table()) }
-  end
-
-  it("elementwise operations reach the end", function()
-    if tycho.device().kind ~= "cuda" then
-      pending("needs a GPU with 16 GiB")
-    end
-    tycho.scope(function()
-      local x, mask = tycho.full(COUNT + 1, 1, "float16"), tycho.DeviceArray(COUNT + 1, "bool")
-      x:select(0, -1):fill(5)
-      assert.same({ 2, 2, 6 }, ends(x:add(1, { out = x })))
-      assert.same({ 4, 4, 12 }, ends(x:mul(tycho.array(2, "float16"), { out = x })))
-      assert.same({ true, false, false }, ends(x:slice(0, nil, nil, -1):gt(4, { out = mask })))
-      assert.same({ false, true, true }, ends(mask:eq(false, { out = mask })))
-      local rows = x:slice(0, 0, COUNT):reshape({ -1, 8 })
-      rows:add(tycho.arange(8, "float16"), { out = rows })
-      assert.same({ 4, 11, 12 }, ends(x))
-      assert.same({ 11, 4, 5 }, x:slice(0, 2 ^ 32 - 1, 2 ^ 32 + 2):table())
-    end)
-    tycho.memory.trim()
-  end)
-end)

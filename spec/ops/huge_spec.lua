@@ -1,13 +1,15 @@
+local indexed = require("spec.support.indexed")
 local tycho = require("tycho")
 
 local COUNT = 2 ^ 32 + 8
 
--- Runs `fn` on a GPU, and gives the memory back afterwards.
+-- Runs `fn` on a GPU, with no cached memory before it or after.
 local function on_gpu(fn)
   return function()
     if tycho.device().kind ~= "cuda" then
       pending("needs a GPU with 16 GiB")
     end
+    tycho.memory.trim()
     tycho.scope(fn)
     tycho.memory.trim()
   end
@@ -15,6 +17,10 @@ end
 
 local function last(x, count)
   return x:slice(0, -count):table()
+end
+
+local function ends(x)
+  return { x:select(0, 0):item(), unpack(x:slice(0, -2):table()) }
 end
 
 describe("past 2^32 elements", function()
@@ -26,6 +32,20 @@ describe("past 2^32 elements", function()
     assert.same({ 0, COUNT / 2 - 1 }, x:reshape({ 2, -1 }):argmax({ axis = 1 }):table())
     x:slice(0, 0, nil, 2):fill(2)
     assert.same({ 2, 0, 2, 1 }, last(x, 4))
+  end))
+
+  it("elementwise operations reach the end", on_gpu(function()
+    local count = 2 ^ 32 + 24
+    local x, mask = tycho.full(count + 1, 1, "float16"), tycho.DeviceArray(count + 1, "bool")
+    x:select(0, -1):fill(5)
+    assert.same({ 2, 2, 6 }, ends(x:add(1, { out = x })))
+    assert.same({ 4, 4, 12 }, ends(x:mul(tycho.array(2, "float16"), { out = x })))
+    assert.same({ true, false, false }, ends(x:slice(0, nil, nil, -1):gt(4, { out = mask })))
+    assert.same({ false, true, true }, ends(mask:eq(false, { out = mask })))
+    local rows = x:slice(0, 0, count):reshape({ -1, 8 })
+    rows:add(tycho.arange(8, "float16"), { out = rows })
+    assert.same({ 4, 11, 12 }, ends(x))
+    assert.same({ 11, 4, 5 }, x:slice(0, 2 ^ 32 - 1, 2 ^ 32 + 2):table())
   end))
 
   it("reductions reach the end", on_gpu(function()
@@ -78,6 +98,46 @@ describe("past 2^32 elements", function()
     a:select(0, -1):fill(2)
     b:select(1, -1):fill(3)
     assert.same({ { 8, 24 }, { 16, 48 } }, last(tycho.matmul(a, b):slice(1, -2), 2))
+  end))
+end)
+
+describe("past 2^31 elements", function()
+  -- Row r holds r + 1, and ends in r + 101.
+  local function marked_rows(count, length)
+    local x = tycho.DeviceArray({ count, length }, "uint8")
+    for row = 0, count - 1 do
+      x:select(0, row):fill(row + 1):select(0, -1):fill(row + 101)
+    end
+    return x
+  end
+
+  -- Odd rows go byte by byte, which takes several launches.
+  it("a gather reaches its last row", on_gpu(function()
+    for _, length in ipairs({ 2 ^ 29 + 16, 2 ^ 29 + 1 }) do
+      local y = marked_rows(3, length):take(tycho.array({ 2, 0, 1, 1, 2 }, "int32"))
+      assert.same({ { 3, 103 }, { 1, 101 }, { 2, 102 }, { 2, 102 }, { 3, 103 } }, y:slice(1, -2):table())
+      assert.same({ length - 1, length - 1 }, y:slice(0, -2):argmax({ axis = 1 }):table())
+      y:free()
+    end
+  end))
+
+  it("one row can be that long, and its bad index is reported once", on_gpu(function()
+    local length = 2 ^ 31 + 3
+    local x, y = marked_rows(1, length), tycho.zeros({ 2, length }, "uint8")
+    y:copy_indexed(x, { dst_index = tycho.array({ 1, 1 }, "int8"), src_index = tycho.array({ 0, 1 }, "int8") })
+    indexed.faults("index 1 is out of range for an axis of length 1")
+    local samples = y:take({ 0, 2 ^ 30, 2 ^ 30 + 1, length - 1 }, { axis = 1 })
+    assert.same({ { 0, 0, 0, 0 }, { 1, 1, 1, 101 } }, samples:table())
+  end))
+
+  it("an index reaches the end of an axis", on_gpu(function()
+    local x, final = tycho.zeros(2 ^ 32 + 8, "uint8"), 2 ^ 32 + 7
+    for value, form in ipairs(indexed.forms) do
+      local values = tycho.array({ 9, 8, value }, "uint8")
+      x:copy_indexed(values, { dst_index = indexed.index({ final, 7, final }, form) })
+      assert.same({ 8, value }, { x:select(0, 7):item(), x:select(0, -1):item() })
+      assert.same({ value, 0 }, x:take(indexed.index({ final, final - 1 }, form)):table())
+    end
   end))
 end)
 
