@@ -107,12 +107,35 @@ describe("a number as operand", function()
     assert.same({ 2 ^ -10 }, (tycho.full(1, -1, "bfloat16") + (1 + 2 ^ -10)):table())
   end)
 
+  it("stays float64 in a division of integers", function()
+    expect.sweep({ dtype = { "int32", "int64" } }, function(case)
+      local x = tycho.array({ 1, -5 }, case.dtype)
+      assert.same({ { 0.4, -2 }, { 0.5, -0.1 } }, { (x / 2.5):table(), (0.5 / x):table() })
+      assert.same({ 2 ^ -70, -5 * 2 ^ -70 }, (x / 2 ^ 70):table())
+    end)
+  end)
+
   it("is rounded to the dtype in comparisons and selections", function()
     expect.sweep({ dtype = reference.floats }, function(case)
       local x = tycho.full(1, 0.1, case.dtype)
       assert.same({ true, false, false }, { x:eq(0.1):item(), x:lt(0.1):item(), x:gt(0.1):item() })
       assert.equal(x:item(), x:clamp(0.1, 0.1):item())
     end)
+  end)
+
+  it("lies beyond every element if it overflows the dtype", function()
+    expect.sweep({ dtype = reference.floats, sign = { 1, -1 }, far = { 1e300, INF } }, function(case)
+      if case.dtype == "float64" and case.far < INF then
+        return
+      end
+      local edge, far = case.sign * reference.formats[case.dtype].max, case.sign * case.far
+      local x = tycho.full(1, edge, case.dtype)
+      assert.same({ false, edge < far, edge > far }, { x:eq(far):item(), x:lt(far):item(), x:gt(far):item() })
+      assert.equal(edge, x:clamp(-case.far, case.far):item())
+    end)
+    local x = tycho.full(1, 448, "float8_e4m3")
+    assert.same({ true, false, true }, { x:eq(464):item(), x:eq(465):item(), x:lt(465):item() })
+    assert.same({ 448, -448 }, { x:maximum(1000):item(), x:minimum(-INF):item() })
   end)
 
   it("may be a 64-bit integer or a boolean", function()
