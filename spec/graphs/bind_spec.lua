@@ -1,4 +1,4 @@
-local refused = require("spec.support.refusal")
+local refused = require("spec.support.expect").refused
 local tycho = require("tycho")
 
 describe("plan:bind", function()

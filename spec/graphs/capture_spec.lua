@@ -1,7 +1,7 @@
 -- What a capture records, and what it refuses.
 local child = require("spec.support.child")
 local ffi = require("ffi")
-local refused = require("spec.support.refusal")
+local refused = require("spec.support.expect").refused
 local tycho = require("tycho")
 
 local function increment(x, options)

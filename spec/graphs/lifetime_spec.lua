@@ -1,5 +1,5 @@
 -- What a graph holds, and for how long.
-local refused = require("spec.support.refusal")
+local refused = require("spec.support.expect").refused
 local stall = require("spec.support.stall")
 local tycho = require("tycho")
 

@@ -1,7 +1,7 @@
 -- The order of a graph's steps, and of its launches among other work. On the CPU a graph runs each step as early
 -- as its dependencies allow, so a missing one gives a wrong result.
 local Random = require("spec.support.random")
-local refused = require("spec.support.refusal")
+local refused = require("spec.support.expect").refused
 local stall = require("spec.support.stall")
 local tycho = require("tycho")
 

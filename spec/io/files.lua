@@ -2,7 +2,7 @@
 local assert = require("luassert")
 local ffi = require("ffi")
 local lfs = require("lfs")
-local refusal = require("spec.support.refusal")
+local refusal = require("spec.support.expect").refused
 local tycho = require("tycho")
 
 local files = {}

@@ -1,6 +1,6 @@
 -- Loading and saving .safetensors, against files that the reference library wrote.
 local files = require("spec.io.files")
-local refused = require("spec.support.refusal")
+local refused = require("spec.support.expect").refused
 local tycho = require("tycho")
 
 local tensor = files.tensor

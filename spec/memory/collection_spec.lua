@@ -1,5 +1,5 @@
 local child = require("spec.support.child")
-local refused = require("spec.support.refusal")
+local refused = require("spec.support.expect").refused
 local tycho = require("tycho")
 
 local MiB = 2 ^ 20

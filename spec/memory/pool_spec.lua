@@ -1,5 +1,5 @@
 local probe = require("tycho_probe")
-local refused = require("spec.support.refusal")
+local refused = require("spec.support.expect").refused
 local stall = require("spec.support.stall")
 local tycho = require("tycho")
 

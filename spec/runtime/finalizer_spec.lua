@@ -1,6 +1,6 @@
 local ffi = require("ffi")
 local probe = require("tycho_probe")
-local refused = require("spec.support.refusal")
+local refused = require("spec.support.expect").refused
 local tycho = require("tycho")
 
 local function drop_with_finalizer(fn)

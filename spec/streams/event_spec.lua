@@ -1,4 +1,4 @@
-local refused = require("spec.support.refusal")
+local refused = require("spec.support.expect").refused
 local stall = require("spec.support.stall")
 local tycho = require("tycho")
 
@@ -125,8 +125,10 @@ describe("await", function()
   it("raises when its object is freed meanwhile #async", function()
     local stream, event = tycho.Stream(), tycho.Event()
     stall.during(stream, function()
-      local task = coroutine.wrap(event.await)
-      task(event:record(stream))
+      local task = coroutine.wrap(function()
+        event:record(stream):await()
+      end)
+      task()
       event:free()
       refused("argument", "freed Event", task)
     end)

@@ -1,6 +1,6 @@
 local child = require("spec.support.child")
 local ffi = require("ffi")
-local refused = require("spec.support.refusal")
+local refused = require("spec.support.expect").refused
 local stall = require("spec.support.stall")
 local tycho = require("tycho")
 

@@ -24,12 +24,13 @@ function expect.show(value)
   return "{" .. table.concat(listed, ", ") .. "}"
 end
 
---- `fn(...)` must raise an error of this kind, whose message contains `text`.
+--- `fn(...)` must raise an error of this kind, whose message contains `text`. Returns the message.
 function expect.refused(kind, text, fn, ...)
   local ok, message = pcall(fn, ...)
   assert(not ok, ("expected the error '%s', but the call succeeded"):format(text))
   assert.matches("^[^\n]+%.lua:%d+: tycho: " .. kind .. ": ", message)
   assert.matches(text, message, 1, true)
+  return message
 end
 
 --- Compares two strings of bytes, and reports only the first difference.

@@ -15,7 +15,7 @@ static void push_position(lua_State *L, const State *state) {
   lua_Debug frame;
   for (int level = 1; lua_getstack(L, level, &frame) && lua_getinfo(L, "Sl", &frame); level++) {
     bool ours = state->lua_folder && strncmp(frame.source, state->lua_folder, strlen(state->lua_folder)) == 0;
-    if (frame.currentline <= 0 || ours) continue;
+    if (frame.currentline <= 0 || ours || strcmp(frame.source, OWN_CHUNK) == 0) continue;
     lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
     return;
   }

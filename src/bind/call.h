@@ -29,6 +29,9 @@ typedef struct Function {
   int arity;
 } Function;
 
+// The name of the Lua code that the binding itself holds.
+#define OWN_CHUNK "=tycho"
+
 // Adds the functions to the table on top of the stack.
 void set_functions(lua_State *L, State *state, const Function *functions);
 void set_methods(lua_State *L, State *state, const Function *functions);

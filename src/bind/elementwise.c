@@ -55,6 +55,11 @@ static int clamp(Call *call) {
   static const Signature BOTH = {3, {1, 2, 3}, {"x", "low", "high"}}, LOW = {2, {1, 2}, {"x", "low"}},
                          HIGH = {2, {1, 3}, {"x", "high"}}, NEITHER = {2, {1, 1}, {"x", "x"}};
   read_trailing_options(call, 2, 4, ALLOW_OPERATION);
+  // `wanted and bound` gives false, which must not pass for 0.
+  for (int index = 2; index <= 3; index++) {
+    if (lua_isboolean(call->L, index))
+      call_expected(call, index, BOTH.names[index - 1], "an array, a number or nil");
+  }
   bool has_low = is_given(call, 2);
   if (!is_given(call, 3)) return apply(call, TYCHO_ELEMENTWISE_MAXIMUM, has_low ? &LOW : &NEITHER);
   return has_low ? apply(call, TYCHO_ELEMENTWISE_CLAMP, &BOTH)

@@ -5,38 +5,11 @@
 #include "bind/collector.h"
 #include "bind/nested.h"
 
-// Of the entry at a row-major position among the `count` in nested tables.
-static bool is_boolean_at(lua_State *L, int index, const tycho_shape *shape, int64_t count,
-                          int64_t position) {
-  int top = lua_gettop(L);
-  lua_pushvalue(L, index);
-  for (int axis = 0; axis < shape->rank && lua_istable(L, -1); axis++) {
-    count /= shape->dims[axis];
-    lua_rawgeti(L, -1, (int)(position / count) + 1);
-    position %= count;
-  }
-  bool found = lua_isboolean(L, -1);
-  lua_settop(L, top);
-  return found;
-}
-
-// Elsewhere a boolean passes for 0 or 1. Here it is a mask or a failed test, and would pick the wrong row.
-static Handle *read_values(const Call *call, int index, const char *name, tycho_shape *shape) {
-  size_t nbytes = 0;
-  Handle *buffer = nested_read(call, index, TYCHO_INT64, shape, &nbytes);
-  const uint64_t *values = buffer->object.any;
-  for (int64_t i = 0, count = (int64_t)(nbytes / sizeof *values); i < count; i++) {
-    if (values[i] <= 1 && is_boolean_at(call->L, index, shape, count, i))
-      call_raise(call, TYCHO_ERROR_ARGUMENT, "%s must hold integers, got a boolean", name);
-  }
-  return buffer;
-}
-
 IndexArgument index_argument_begin(const Call *call, tycho_indices *indices, int index, const char *name) {
   IndexArgument argument = {index, name, NULL};
   indices->kind = TYCHO_INDICES_NONE;
   if (index && (lua_istable(call->L, index) || lua_type(call->L, index) == LUA_TNUMBER)) {
-    argument.buffer = read_values(call, index, name, &indices->as.values.shape);
+    argument.buffer = nested_read_positions(call, index, name, &indices->as.values.shape);
     indices->as.values.data = argument.buffer->object.any;
     indices->kind = TYCHO_INDICES_VALUES;
   }
@@ -66,7 +39,7 @@ int index_create(Call *call) {
   read_options(call, 2, ALLOW_PLACE);
   if (!lua_istable(call->L, 1)) call_expected(call, 1, "the index", "a table of integers");
   tycho_shape shape;
-  Handle *buffer = read_values(call, 1, "the index", &shape);
+  Handle *buffer = nested_read_positions(call, 1, "the index", &shape);
   if (shape.rank != 1) call_raise(call, TYCHO_ERROR_ARGUMENT, "an Index is a flat list, got nested tables");
   Handle *handle = handle_push(call, KIND_INDEX);
   handle->device = chosen_device(call);

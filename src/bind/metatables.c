@@ -40,7 +40,7 @@ static const char MAKE_INDEX[] =
 
 // Pushes `__index`, and adds the methods to the table at `by_name`.
 static void push_index(lua_State *L, State *state, const Type *type, int by_name) {
-  if (luaL_loadbuffer(L, MAKE_INDEX, sizeof MAKE_INDEX - 1, "=tycho")) lua_error(L);
+  if (luaL_loadbuffer(L, MAKE_INDEX, sizeof MAKE_INDEX - 1, OWN_CHUNK)) lua_error(L);
   lua_newtable(L);
   for (const Function *const *list = type->methods; list && *list; list++) set_methods(L, state, *list);
   lua_pushvalue(L, -1);

@@ -12,6 +12,8 @@ static const double MAX_ENTRIES = 0x1p27;
 
 typedef struct Walk {
   const Call *call;
+  const char *name;  // of the whole, for messages
+  bool refuses_booleans;
   const tycho_shape *shape;
   tycho_dtype dtype;
   char *cursor;
@@ -42,12 +44,12 @@ static tycho_shape measure(const Call *call, int index) {
 }
 
 typedef struct Place {
-  char text[16 + TYCHO_MAX_RANK * 12];
+  char text[32 + TYCHO_MAX_RANK * 12];
 } Place;
 
 static Place place(const Walk *walk, int depth) {
-  Place result = {"values"};
-  size_t used = sizeof "values" - 1;
+  Place result;
+  size_t used = (size_t)snprintf(result.text, sizeof result.text, "%.31s", walk->name);
   for (int axis = 0; axis < depth; axis++) {
     used += (size_t)snprintf(result.text + used, sizeof result.text - used, "[%d]", walk->path[axis]);
   }
@@ -56,7 +58,9 @@ static Place place(const Walk *walk, int depth) {
 
 static void read_element(Walk *walk, int depth) {
   tycho_scalar value;
-  if (!to_scalar(walk->call, -1, &value)) call_expected(walk->call, -1, place(walk, depth).text, "a number");
+  bool refused = walk->refuses_booleans && lua_isboolean(walk->call->L, -1);
+  if (refused || !to_scalar(walk->call, -1, &value))
+    call_expected(walk->call, -1, place(walk, depth).text, "a number");
   tycho_status status = tycho_scalar_store(walk->cursor, walk->dtype, value);
   if (status) call_raise(walk->call, status, "%s: %s", place(walk, depth).text, tycho_error_message());
   walk->cursor += tycho_dtype_size(walk->dtype);
@@ -88,17 +92,28 @@ static void read_level(Walk *walk, int depth) {
   lua_pop(L, 1);
 }
 
-Handle *nested_read(const Call *call, int index, tycho_dtype dtype, tycho_shape *shape, size_t *nbytes) {
+static Handle *read_all(Walk walk, int index, tycho_shape *shape, size_t *nbytes) {
+  const Call *call = walk.call;
   luaL_checkstack(call->L, TYCHO_MAX_RANK + LUA_MINSTACK, "nested tables");
   *shape = measure(call, index);
   nested_check_size(call, shape);
-  *nbytes = tycho_dtype_size(dtype);
+  *nbytes = tycho_dtype_size(walk.dtype);
   for (int axis = 0; axis < shape->rank; axis++) *nbytes *= (size_t)shape->dims[axis];
   Handle *buffer = handle_push_buffer(call);
-  buffer_allocate(call, buffer, *nbytes);
+  walk.cursor = buffer_allocate(call, buffer, *nbytes);
+  walk.shape = shape;
   lua_pushvalue(call->L, index);
-  read_level(&(Walk){.call = call, .shape = shape, .dtype = dtype, .cursor = buffer->object.any}, 0);
+  read_level(&walk, 0);
   return buffer;
+}
+
+Handle *nested_read(const Call *call, int index, tycho_dtype dtype, tycho_shape *shape, size_t *nbytes) {
+  return read_all((Walk){.call = call, .name = "values", .dtype = dtype}, index, shape, nbytes);
+}
+
+Handle *nested_read_positions(const Call *call, int index, const char *name, tycho_shape *shape) {
+  Walk walk = {.call = call, .name = name, .refuses_booleans = true, .dtype = TYCHO_INT64};
+  return read_all(walk, index, shape, &(size_t){0});
 }
 
 static void push_element(Walk *walk) {
