@@ -56,8 +56,8 @@ describe("an int8 product", function()
     check_long_sum(4096, -128, 4095 * 2 ^ 14 + 1)
   end)
 
-  it("wraps a sum past 2^31", function()
-    check_long_sum(2 ^ 17 + 64, -128, (2 ^ 17 + 63) * 2 ^ 14 + 1 - 2 ^ 32)
+  it("is exact for the largest sum that the rules allow", function()
+    check_long_sum(2 ^ 17 - 4, -128, (2 ^ 17 - 5) * 2 ^ 14 + 1)
   end)
 
   it("refuses factors that are no int32, and float terms", function()

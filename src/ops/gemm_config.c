@@ -114,6 +114,15 @@ static tycho_status check_float8_rules(const tycho_gemm_config *config) {
   return check_multiple("n", config->n, 4, config->dtype);
 }
 
+// A sum of 2^17 products can pass int32, where some kernels wrap and others saturate.
+static tycho_status check_int8_rules(const tycho_gemm_config *config) {
+  if (config->k < 1 << 17) return check_multiple("k", config->k, 4, config->dtype);
+  return FAIL(UNSUPPORTED,
+              "k must be below 131072 for int8 operands, so that no sum passes int32, got %" PRId64
+              "; multiply in parts, and add them through c",
+              config->k);
+}
+
 tycho_status gemm_config_complete(tycho_gemm_config *config) {
   if (!config->batched) config->batch = 1;
   TRY(complete_operand_dtypes(config));
@@ -125,7 +134,7 @@ tycho_status gemm_config_complete(tycho_gemm_config *config) {
   TRY(check_dimension("k", config->k));
   TRY(check_dimension("batch", config->batch));
   if (is_float8(config->dtype)) TRY(check_float8_rules(config));
-  if (config->dtype == TYCHO_INT8) TRY(check_multiple("k", config->k, 4, config->dtype));
+  if (config->dtype == TYCHO_INT8) TRY(check_int8_rules(config));
   tycho_shape out = {3, {config->batch, config->m, config->n}};
   tycho_shape a = {3, {config->batch, config->m, config->k}}, b = {3, {config->batch, config->k, config->n}};
   TRY(shape_check(&a, config->dtype));

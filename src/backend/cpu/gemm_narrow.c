@@ -1,5 +1,5 @@
 // OpenBLAS has no narrow types, so tiles of the operands are widened to float64. That holds every sum of int8
-// products exactly: there are fewer than 2^31 of them, and none is above 2^14.
+// products exactly: there are fewer than 2^17 of them, and none is above 2^14.
 #include "backend/cpu/gemm_narrow.h"
 
 #include <cblas.h>
@@ -46,7 +46,7 @@ static void store(const GemmProblem *p, const GemmTask *task, int64_t first, con
   double factor = task->alpha * (task->scale_a ? *task->scale_a : 1) * (task->scale_b ? *task->scale_b : 1);
   for (int i = 0; i < m; i++, first += p->out.pitch, sums += n) {
     if (p->dtype == TYCHO_INT8) {
-      for (int j = 0; j < n; j++) ((uint32_t *)task->out)[first + j] = (uint32_t)(int64_t)sums[j];
+      for (int j = 0; j < n; j++) ((int32_t *)task->out)[first + j] = (int32_t)sums[j];
     } else {
       for (int j = 0; j < n; j++) ((float *)task->out)[first + j] = (float)(factor * sums[j]);
     }
