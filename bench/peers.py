@@ -209,6 +209,8 @@ def main() -> None:
         if name == "release":
             prepare.cache_clear()
             peers[peer].trim()
+        if work and name in HOST_TIMED:
+            sample(peers[peer], name, work, int(calls))  # warms the caches, as run.lua does for its own
         print(sample(peers[peer], name, work, int(calls)) if work else "-", flush=True)
 
 

@@ -33,8 +33,8 @@ local function copy_moving(moved)
   end
 end
 
---- The contestants take turns, so that a drifting clock or temperature meets all alike. Whoever comes after a peer
---- starts with cold caches, so Tycho and the bare call swap places in every round.
+--- The contestants take turns, so that a drifting clock or temperature meets all alike. Tycho and the bare call
+--- swap places in every round, so that neither always follows a peer.
 ---@param medians table<string, number?> receives one for each sampler that answers
 ---@param rounds integer
 ---@param samplers table<string, fun(): number?>
@@ -64,22 +64,35 @@ local function peer_sampler(case, work, peer)
   end
 end
 
+--- Host time is a matter of the processor's caches, which another contestant's turn leaves cold.
+---@param case bench.Case
+---@param sampler fun(): number?
+---@return fun(): number?
+local function warmed(case, sampler)
+  return function()
+    if case.host_time then
+      sampler()
+    end
+    return sampler()
+  end
+end
+
 ---@param case bench.Case
 ---@param work bench.Work
 ---@return table<string, fun(): number?>
 local function samplers_of(case, work)
   local bare_work = work.moved and copy_moving(work.moved) or work.bare
   return {
-    tycho = function()
+    tycho = warmed(case, function()
       if work.before then
         work.before()
       end
       local host, total = timing.loop(case.calls, work.run)
       return case.host_time and host or total
-    end,
-    bare = function()
+    end),
+    bare = warmed(case, function()
       return bare_work and bare_work(bare, case.calls)
-    end,
+    end),
     torch = not case.alone and peer_sampler(case, work, "torch") or nil,
     cupy = not case.alone and peer_sampler(case, work, "cupy") or nil,
   }
