@@ -95,9 +95,7 @@ struct CastAny {
 };
 
 // The casts that inference makes all the time, by the hardware's own conversions, which round as element.h
-// does. With more lanes a warp's loads or stores of float32 would no longer be neighbours.
-constexpr int CAST_LANES = VECTOR_BYTES / sizeof(float);
-
+// does.
 template <class To, class From, int LANES>
 struct CastFloats {
   __device__ void operator()(char *const (&at)[2], int64_t) const {
@@ -108,10 +106,28 @@ struct CastFloats {
   }
 };
 
+// With four lanes a warp's accesses to float32 are neighbours, which is the fastest. Strided layouts take
+// eight, to pay for finding them.
+constexpr int FLAT_LANES = 4, FLAT_THREADS = 512, STRIDED_LANES = 8;
+
+template <class To, class From>
+__global__ void __launch_bounds__(FLAT_THREADS) flat_cast_kernel(char *dst, char *src, int64_t vectors) {
+  int64_t i = int64_t{blockIdx.x} * FLAT_THREADS + threadIdx.x;
+  if (i >= vectors) return;
+  CastFloats<To, From, FLAT_LANES>{}({dst + i * FLAT_LANES * sizeof(To), src + i * FLAT_LANES * sizeof(From)},
+                                     i);
+}
+
 template <class To, class From>
 tycho_status cast_floats(Queue queue, const Pair &layouts) {
-  return with_lanes(layouts, CAST_LANES, [&](const Pair &part, int64_t lanes) {
-    if (lanes == CAST_LANES) return visit(queue, part, lanes, CastFloats<To, From, CAST_LANES>{});
+  return with_lanes(layouts, STRIDED_LANES, [&](const Pair &part, int64_t lanes) {
+    if (lanes >= FLAT_LANES && part->shape.rank == 1) {
+      int64_t vectors = part->shape.dims[0] / lanes * (lanes / FLAT_LANES);
+      return launch(queue, static_cast<unsigned>(divide_up(vectors, FLAT_THREADS)), FLAT_THREADS,
+                    flat_cast_kernel<To, From>, part[DST].data, part[SRC].data, vectors);
+    }
+    if (lanes == STRIDED_LANES) return visit(queue, part, lanes, CastFloats<To, From, STRIDED_LANES>{});
+    if (lanes == 4) return visit(queue, part, lanes, CastFloats<To, From, 4>{});
     if (lanes == 2) return visit(queue, part, lanes, CastFloats<To, From, 2>{});
     return visit(queue, part, lanes, CastFloats<To, From, 1>{});
   });

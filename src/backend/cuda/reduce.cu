@@ -45,8 +45,8 @@ Division divide(const Rows &x, Load load) {
     return std::min(blocks / division.groups, batches / (least * division.lanes));
   };
   // The first fills the GPU. The second, for large arrays, shortens the time in which the last blocks run
-  // alone.
-  int64_t splits = std::max(splits_for(1024, 2), splits_for(4096, 16));
+  // alone. Across rows that would leave too many states to join.
+  int64_t splits = std::max(splits_for(1024, 2), across ? 0 : splits_for(4096, 16));
   if (splits > 2) division.splits = static_cast<unsigned>(splits);
   return division;
 }
