@@ -48,15 +48,20 @@ static int find_option(const Call *call, int key, uint64_t allowed) {
   refuse_option(call, key, allowed);
 }
 
+// Pops the table's metatable.
+__attribute__((cold, noinline)) static void refuse_inheritance(const Call *call, int index) {
+  lua_pop(call->L, 1);
+  if (!luaL_getmetafield(call->L, index, "__index")) return;
+  call_raise(call, TYCHO_ERROR_ARGUMENT,
+             "the options must be a plain table, got one that inherits through __index");
+}
+
 void read_options(Call *call, int index, uint64_t allowed) {
   lua_State *L = call->L;
   int type = lua_type(L, index);
   if (type == LUA_TNIL) return;
   if (type != LUA_TTABLE) call_expected(call, index, "the options", "a table");
-  if (luaL_getmetafield(L, index, "__index")) {
-    call_raise(call, TYCHO_ERROR_ARGUMENT,
-               "the options must be a plain table, got one that inherits through __index");
-  }
+  if (lua_getmetatable(L, index)) refuse_inheritance(call, index);
   int key = lua_gettop(L) + 1;  // LuaJIT grows the stack as it is pushed to
   for (lua_pushnil(L); lua_next(L, index); key += 2) {
     call->options[find_option(call, key, allowed)] = (uint8_t)(key + 1);

@@ -79,14 +79,14 @@ __attribute__((cold, noinline)) static int retry_or_raise(Call *call, const Boun
 
 // Pads or cuts the arguments to the arity.
 static void fit_arguments(Call *call, int count) {
-  for (; count > call->arity; count--) {
+  for (; count > call->arity; count--, lua_pop(call->L, 1)) {
     if (lua_isnil(call->L, count)) continue;
     call_raise(call, TYCHO_ERROR_ARGUMENT,
                "expected at most %d arguments, got %d; a shape, axes or options go in one table",
                call->arity - call->is_method, count - call->is_method);
   }
   call->given = count;
-  lua_settop(call->L, call->arity);
+  for (; count < call->arity; count++) lua_pushnil(call->L);
 }
 
 // Runs a body and raises its failure. After a lack of memory it first collects and runs the body again.

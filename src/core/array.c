@@ -106,8 +106,8 @@ __attribute__((flatten)) tycho_status tycho_array_create(tycho_stream *stream, t
                                                          const tycho_array_options *options) {
   REQUIRE(array);
   tycho_array_options complete = options ? *options : (tycho_array_options){0};
+  if (!complete.device && !stream) TRY(tycho_device_find(&complete.device, NULL));
   if (!complete.device && stream) complete.device = stream->device;
-  if (!complete.device) TRY(tycho_device_find(&complete.device, NULL));
   return array_create(stream, array, shape, dtype, &complete, false);
 }
 

@@ -170,7 +170,7 @@ static tycho_status check_launch(const tycho_stream *stream, const tycho_graph *
   return TYCHO_OK;
 }
 
-tycho_status tycho_graph_launch(tycho_stream *stream, tycho_graph *graph) {
+__attribute__((flatten, hot)) tycho_status tycho_graph_launch(tycho_stream *stream, tycho_graph *graph) {
   REQUIRE(graph);
   if (!graph->device) return TYCHO_OK;
   TRY(stream_or_default(&stream, graph->device));

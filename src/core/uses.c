@@ -19,7 +19,13 @@ void uses_free(Uses *uses) {
   if (uses->items != uses->first) free(uses->items);
 }
 
+// The state of a warm loop.
+static bool has_one_by(const Uses *uses, const Timeline *timeline) {
+  return __builtin_expect(uses->count == 1 && uses->items->stamp.timeline == timeline, 1);
+}
+
 bool uses_are_ready(const Uses *uses, const Timeline *timeline, size_t more) {
+  if (has_one_by(uses, timeline)) return more < uses->capacity;
   for (size_t i = 0; i < uses->count; i++) {
     if (!timeline_follows(timeline, uses->items[i].stamp)) return false;
   }
@@ -93,6 +99,14 @@ void uses_add(Uses *uses, Use use) {
   } else {
     add_among_others(uses, use);
   }
+}
+
+bool uses_renew(Uses *uses, Stamp stamp, Extent extent, bool writes) {
+  Use *only = uses->items;
+  if (!has_one_by(uses, stamp.timeline) || only->writes != writes) return false;
+  if (only->extent.begin != extent.begin || only->extent.end != extent.end) return false;
+  only->stamp.ticket = stamp.ticket;
+  return true;
 }
 
 bool uses_summarise(Stamp *last, const Uses *uses) {

@@ -148,17 +148,30 @@ __attribute__((noinline)) static tycho_status run_in_general(tycho_stream *strea
   return op_close(&op, out, run(&op, *out, plan, a, b, terms));
 }
 
+// Stricter than layouts_alike, about the strides of axes of length 1, and so without a loop.
+static bool is_laid_out_as(const Layout *layout, const Layout *usual) {
+  int rank = usual->shape.rank;
+  if (layout->dtype != usual->dtype || layout->shape.rank != rank) return false;
+#pragma GCC unroll 3
+  for (int axis = 0; axis < 3 && axis < rank; axis++) {
+    if (layout->shape.dims[axis] != usual->shape.dims[axis] || layout->strides[axis] != usual->strides[axis])
+      return false;
+  }
+  return true;
+}
+
 // Lists the accesses of a run that the library can take just as it is, and returns false for any other. The
 // general way would come to the same call, but through far more code.
 static bool list_usual(Access *accesses, const tycho_array *const *arrays, size_t count,
                        const tycho_gemm_plan *plan) {
   if (count != plan->direct_count || !arrays[USUAL_OUT] || !arrays[USUAL_OUT]->view.writable) return false;
-  for (size_t i = 0; i < count; i++) {
+#pragma GCC unroll USUAL_COUNT
+  for (size_t i = 0; i < USUAL_COUNT && i < count; i++) {
     const View *view = &arrays[i]->view;
     const UsualOperand *usual = &plan->usual_operands[i];
     uintptr_t begin = (uintptr_t)view->layout.data;
     if (view->device != plan->device || view->space != TYCHO_SPACE_DEVICE) return false;
-    if (begin % GEMM_USUAL_ALIGNMENT || !layouts_alike(&view->layout, &usual->layout)) return false;
+    if (begin % GEMM_USUAL_ALIGNMENT || !is_laid_out_as(&view->layout, &usual->layout)) return false;
     accesses[i] = (Access){view->storage, {begin, begin + usual->nbytes}, .writes = i == USUAL_OUT};
     if (i != USUAL_OUT && extents_overlap(accesses[i].extent, accesses[USUAL_OUT].extent)) return false;
   }
@@ -188,11 +201,14 @@ __attribute__((flatten, hot)) tycho_status tycho_gemm_plan_run(tycho_stream *str
   if (terms->c || terms->scales || !list_usual(accesses, arrays, count, plan)) {
     return run_in_general(stream, out, plan, &a->view, &b->view, terms);
   }
-  GemmTask task = {.out = (*out)->view.layout.data,
-                   .a = a->view.layout.data,
-                   .b = b->view.layout.data,
-                   .bias = bias ? bias->view.layout.data : NULL,
-                   .alpha = terms->alpha};
+  GemmTask task;  // an initialiser would first clear it, with a slow string instruction
+  task.out = (*out)->view.layout.data;
+  task.a = a->view.layout.data;
+  task.b = b->view.layout.data;
+  task.bias = bias ? bias->view.layout.data : NULL;
+  task.c = task.scale_a = task.scale_b = NULL;
+  task.alpha = terms->alpha;
+  task.beta = 0;
   pthread_mutex_lock(&plan->mutex);
   tycho_status status = gemm_submit(stream, plan, &plan->usual, &task, accesses, count);
   pthread_mutex_unlock(&plan->mutex);

@@ -107,7 +107,7 @@ static void add_nodes(Ends *ends, const cudaGraphNode_t *nodes, size_t count) {
 static tycho_status close_step(Recorder *recorder) {
   Frontier frontier = {0};
   TRY(get_frontier(&frontier, recorder));
-  Ends *ends = list_append_new(&recorder->steps, sizeof *ends + frontier.count * sizeof *frontier.nodes);
+  Ends *ends = list_append_new(&recorder->steps, sizeof *ends + frontier.count * sizeof(cudaGraphNode_t));
   if (!ends) return OUT_OF_HOST_MEMORY();
   add_nodes(ends, frontier.nodes, frontier.count);
   recorder->in_step = false;
@@ -122,7 +122,7 @@ static const Ends *ends_of(const Recorder *recorder, uint64_t step) {
 tycho_status cuda_recorder_step(Recorder *recorder, uint64_t first, uint64_t second) {
   if (recorder->in_step) TRY(close_step(recorder));
   const Ends *a = ends_of(recorder, first), *b = ends_of(recorder, second);
-  Ends *both = calloc(1, sizeof *both + (a->count + b->count) * sizeof *a->nodes);
+  Ends *both = calloc(1, sizeof *both + (a->count + b->count) * sizeof(cudaGraphNode_t));
   if (!both) return OUT_OF_HOST_MEMORY();
   add_nodes(both, a->nodes, a->count);
   add_nodes(both, b->nodes, b->count);
