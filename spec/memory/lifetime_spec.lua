@@ -163,7 +163,7 @@ end)
 describe("a finalizer does not wait for the queued work of", function()
   for _, dropped in ipairs({ "stream", "event", "array", "pinned" }) do
     it("its " .. dropped .. " #async", function()
-      if dropped == "stream" and (os.getenv("TYCHO_TEST_WRAPPER") or ""):find("compute-sanitizer", 1, true) then
+      if dropped == "stream" and stall.sanitized then
         pending("compute-sanitizer itself waits for a stream that is destroyed")
       end
       local held = tycho.Stream()

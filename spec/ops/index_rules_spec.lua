@@ -160,6 +160,9 @@ describe("an indexed copy", function()
   end)
 
   it("holds up neither the host nor a stream that works on other rows", function()
+    if stall.sanitized then
+      pending("compute-sanitizer runs kernels one at a time, even those of different streams")
+    end
     expect.sweep({ form = { "table", "Index" } }, function(case)
       local slow, fast = tycho.Stream(), tycho.Stream()
       local x, rows = tycho.zeros({ 4, 8 }, "int32"), tycho.full({ 2, 8 }, 5, "int32")

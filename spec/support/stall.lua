@@ -33,6 +33,9 @@ function stall.rehearsed(stream, fn)
   stall.during(stream, fn)
 end
 
+--- Whether the specs run under compute-sanitizer, which adds waits of its own.
+stall.sanitized = (os.getenv("TYCHO_TEST_WRAPPER") or ""):find("compute-sanitizer", 1, true) ~= nil
+
 --- Returns its arguments once the device is idle.
 function stall.settled(...)
   tycho.device():synchronize()

@@ -2,7 +2,7 @@
 //
 // A backend trusts its arguments and keeps no order of its own between queues. It reports a failure with
 // FAIL, and leaves the calling thread's current device as it found it. Only the calls marked as blocking
-// wait, and the core makes those without its lock.
+// wait, and the core makes those without its lock. It queues kernels under its lock, so one at a time.
 //
 // `ops` has checked every task: no layout is empty, and an output overlaps an input only where a comment
 // allows it.

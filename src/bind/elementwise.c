@@ -45,8 +45,8 @@ static int apply(Call *call, tycho_elementwise operation, const Signature *signa
   return array_result(call, tycho_array_elementwise(stream, out, operation, operands, count));
 }
 
-__attribute__((flatten, noinline)) static int apply_with_options(Call *call, tycho_elementwise operation,
-                                                                 const Signature *signature) {
+__attribute__((flatten, hot, noinline)) static int apply_with_options(Call *call, tycho_elementwise operation,
+                                                                      const Signature *signature) {
   read_options(call, signature->count + 1, ALLOW_OPERATION);
   return apply(call, operation, signature);
 }

@@ -90,6 +90,7 @@ static tycho_status begin_request(Request *request, const tycho_array *given, ty
   if (count != arity) return FAIL(ARGUMENT, "the operation takes %d operands, got %d", arity, count);
   request->task.operation = operation;
   request->first = NULL;
+#pragma GCC unroll ELEMENTWISE_SLOTS
   for (int slot = 0; slot < ELEMENTWISE_SLOTS; slot++) {
     const tycho_array *array = slot == 0 ? given : slot <= count ? operands[slot - 1].array : NULL;
     request->views[slot] = array ? &array->view : NULL;
@@ -104,7 +105,7 @@ static tycho_status begin_request(Request *request, const tycho_array *given, ty
   return TYCHO_OK;
 }
 
-static tycho_status launch_elementwise(const Launch *launch, const void *task) {
+__attribute__((hot)) static tycho_status launch_elementwise(const Launch *launch, const void *task) {
   return launch->backend->elementwise(launch->queue, task);
 }
 
@@ -227,9 +228,9 @@ static size_t list_flat(Access accesses[ELEMENTWISE_SLOTS], Request *request, co
   return count;
 }
 
-__attribute__((flatten)) tycho_status tycho_array_elementwise(tycho_stream *stream, tycho_array **out,
-                                                              tycho_elementwise operation,
-                                                              const tycho_operand *operands, int count) {
+__attribute__((flatten, hot)) tycho_status tycho_array_elementwise(tycho_stream *stream, tycho_array **out,
+                                                                   tycho_elementwise operation,
+                                                                   const tycho_operand *operands, int count) {
   REQUIRE(out);
   REQUIRE(operands);
   Request request;

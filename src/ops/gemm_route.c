@@ -97,7 +97,7 @@ static const float *use_scale(AccessList *list, const GemmOperands *x, int which
   return x->has_scale[which] ? use(list, &x->scales[which], false) : NULL;
 }
 
-static tycho_status launch_gemm(const Launch *launch, const void *task) {
+__attribute__((hot)) static tycho_status launch_gemm(const Launch *launch, const void *task) {
   return launch->backend->gemm_run(launch->queue, task, launch->workspace);
 }
 

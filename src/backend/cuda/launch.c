@@ -8,7 +8,7 @@ typedef struct Loaded {
 } Loaded;
 
 enum { REMEMBERED = 127 };
-static _Thread_local Loaded remembered[REMEMBERED];
+static Loaded remembered[REMEMBERED];  // kernels are queued one at a time: see backend.h
 
 static cudaError_t launch(Queue queue, const void *kernel, dim3 grid, dim3 block, void **arguments) {
   Loaded *loaded = &remembered[((uintptr_t)kernel + (uintptr_t)queue.device) % REMEMBERED];
