@@ -48,16 +48,11 @@ __attribute__((noinline)) static tycho_status prepare(tycho_stream *stream, cons
   return TYCHO_OK;
 }
 
-__attribute__((noinline)) static void add_use(Stamp stamp, const Access *access) {
-  uses_add(&access->storage->uses, (Use){stamp, access->extent, access->writes});
-}
-
 // Returns whether the work touches pinned memory.
 static bool remember(Stamp stamp, const Work *work) {
   bool pinned = false;
   for (const Access *access = work->accesses; access < work->accesses + work->access_count; access++) {
-    Storage *storage = access->storage;
-    if (storage && !uses_renew(&storage->uses, stamp, access->extent, access->writes)) add_use(stamp, access);
+    if (access->storage) uses_add(&access->storage->uses, (Use){stamp, access->extent, access->writes});
     pinned |= access->pinned;
   }
   return pinned;

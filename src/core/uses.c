@@ -94,19 +94,13 @@ __attribute__((noinline)) static void add_among_others(Uses *uses, Use use) {
 }
 
 void uses_add(Uses *uses, Use use) {
-  if (uses->count == 1 && replaces(&use, uses->items)) {
-    uses->items[0] = use;
+  Use *only = uses->items;
+  if (has_one_by(uses, use.stamp.timeline) && only->writes == use.writes &&
+      only->extent.begin == use.extent.begin && only->extent.end == use.extent.end) {
+    only->stamp.ticket = use.stamp.ticket;
   } else {
     add_among_others(uses, use);
   }
-}
-
-bool uses_renew(Uses *uses, Stamp stamp, Extent extent, bool writes) {
-  Use *only = uses->items;
-  if (!has_one_by(uses, stamp.timeline) || only->writes != writes) return false;
-  if (only->extent.begin != extent.begin || only->extent.end != extent.end) return false;
-  only->stamp.ticket = stamp.ticket;
-  return true;
 }
 
 bool uses_summarise(Stamp *last, const Uses *uses) {

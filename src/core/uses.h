@@ -34,9 +34,6 @@ tycho_status uses_reserve(Uses *uses, size_t more);
 // The use must already be ordered after everything that it conflicts with.
 void uses_add(Uses *uses, Use use);
 
-// A short way to add a use that repeats the only one there is. False, with nothing done, for any other.
-bool uses_renew(Uses *uses, Stamp stamp, Extent extent, bool writes);
-
 // Finds a single stamp that comes after every use. False if they are spread over unordered streams.
 bool uses_summarise(Stamp *last, const Uses *uses);
 

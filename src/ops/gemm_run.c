@@ -148,18 +148,6 @@ __attribute__((noinline)) static tycho_status run_in_general(tycho_stream *strea
   return op_close(&op, out, run(&op, *out, plan, a, b, terms));
 }
 
-// Stricter than layouts_alike, about the strides of axes of length 1, and so without a loop.
-static bool is_laid_out_as(const Layout *layout, const Layout *usual) {
-  int rank = usual->shape.rank;
-  if (layout->dtype != usual->dtype || layout->shape.rank != rank) return false;
-#pragma GCC unroll 3
-  for (int axis = 0; axis < 3 && axis < rank; axis++) {
-    if (layout->shape.dims[axis] != usual->shape.dims[axis] || layout->strides[axis] != usual->strides[axis])
-      return false;
-  }
-  return true;
-}
-
 // Lists the accesses of a run that the library can take just as it is, and returns false for any other. The
 // general way would come to the same call, but through far more code.
 static bool list_usual(Access *accesses, const tycho_array *const *arrays, size_t count,
@@ -171,7 +159,7 @@ static bool list_usual(Access *accesses, const tycho_array *const *arrays, size_
     const UsualOperand *usual = &plan->usual_operands[i];
     uintptr_t begin = (uintptr_t)view->layout.data;
     if (view->device != plan->device || view->space != TYCHO_SPACE_DEVICE) return false;
-    if (begin % GEMM_USUAL_ALIGNMENT || !is_laid_out_as(&view->layout, &usual->layout)) return false;
+    if (begin % GEMM_USUAL_ALIGNMENT || !layouts_alike(&view->layout, &usual->layout)) return false;
     accesses[i] = (Access){view->storage, {begin, begin + usual->nbytes}, .writes = i == USUAL_OUT};
     if (i != USUAL_OUT && extents_overlap(accesses[i].extent, accesses[USUAL_OUT].extent)) return false;
   }
