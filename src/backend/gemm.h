@@ -8,10 +8,6 @@
 #include "base/element.h"
 #include "base/layout.h"
 
-PORTABLE bool is_float8(tycho_dtype dtype) {
-  return dtype == TYCHO_FLOAT8_E4M3 || dtype == TYCHO_FLOAT8_E5M2;
-}
-
 // Float8 or int8, as the operands of a product.
 PORTABLE bool is_narrow(tycho_dtype dtype) {
   return is_float8(dtype) || dtype == TYCHO_INT8;

@@ -32,6 +32,18 @@ PORTABLE int64_t dtype_size(tycho_dtype dtype) {
   return 0;
 }
 
+PORTABLE bool is_wide_float(tycho_dtype dtype) {
+  return dtype >= TYCHO_FLOAT64 && dtype <= TYCHO_BFLOAT16;
+}
+
+PORTABLE bool is_float8(tycho_dtype dtype) {
+  return dtype == TYCHO_FLOAT8_E4M3 || dtype == TYCHO_FLOAT8_E5M2;
+}
+
+PORTABLE bool is_signed_integer(tycho_dtype dtype) {
+  return dtype >= TYCHO_INT8 && dtype <= TYCHO_INT64;
+}
+
 tycho_status dtype_check(tycho_dtype dtype);
 
 #endif

@@ -48,6 +48,24 @@ bool shape_equal(const tycho_shape *a, const tycho_shape *b) {
   return true;
 }
 
+bool shape_equal_beside(const tycho_shape *a, const tycho_shape *b, int axis) {
+  tycho_shape rest = *a;
+  rest.dims[axis] = b->dims[axis];
+  return shape_equal(&rest, b);
+}
+
+bool shape_join(tycho_shape *shape, const tycho_shape *other) {
+  tycho_shape joined = shape->rank < other->rank ? *other : *shape;
+  const tycho_shape *shorter = shape->rank < other->rank ? shape : other;
+  for (int axis = 0; axis < shorter->rank; axis++) {
+    int64_t *dim = &joined.dims[joined.rank - shorter->rank + axis];
+    if (*dim == 1) *dim = shorter->dims[axis];
+    if (*dim != shorter->dims[axis] && shorter->dims[axis] != 1) return false;
+  }
+  *shape = joined;
+  return true;
+}
+
 tycho_status shape_axis(int *resolved, const tycho_shape *shape, int64_t axis) {
   if (axis < -shape->rank || axis >= shape->rank) {
     return FAIL(ARGUMENT, "axis %" PRId64 " is out of range for the shape %s", axis, shape_text(shape).text);

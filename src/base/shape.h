@@ -25,6 +25,13 @@ PORTABLE tycho_shape shape_flat(int64_t count) {
 
 bool shape_equal(const tycho_shape *a, const tycho_shape *b);
 
+// Whether they differ in the length of that axis at most.
+bool shape_equal_beside(const tycho_shape *a, const tycho_shape *b, int axis);
+
+// Widens `shape` by NumPy's rule, so that `other` broadcasts to it too. False, with nothing changed, if none
+// serves both.
+bool shape_join(tycho_shape *shape, const tycho_shape *other);
+
 // Turns an axis that may count from the end into one that counts from 0.
 tycho_status shape_axis(int *resolved, const tycho_shape *shape, int64_t axis);
 

@@ -131,6 +131,10 @@ bool read_flag(const Call *call, int index, const char *name) {
   return lua_toboolean(call->L, index);
 }
 
+int64_t read_axis(const Call *call, int64_t fallback) {
+  return OPTION(call, axis) ? read_integer(call, OPTION(call, axis), "axis") : fallback;
+}
+
 const char *read_string(const Call *call, int index, const char *name) {
   if (lua_type(call->L, index) != LUA_TSTRING) call_expected(call, index, name, "a string");
   size_t length = 0;

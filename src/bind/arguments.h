@@ -32,6 +32,7 @@ int64_t read_integer(const Call *call, int index, const char *name);
 size_t read_size(const Call *call, int index, const char *name);
 double read_number(const Call *call, int index, const char *name);
 bool read_flag(const Call *call, int index, const char *name);  // false if not given
+int64_t read_axis(const Call *call, int64_t fallback);          // the option
 
 // The result lives as long as the stack holds the string. A string with a zero byte is refused.
 const char *read_string(const Call *call, int index, const char *name);

@@ -4,14 +4,10 @@
 #include "bind/array.h"
 #include "bind/index.h"
 
-static int64_t read_axis_or_first(const Call *call) {
-  return OPTION(call, axis) ? read_integer(call, OPTION(call, axis), "axis") : 0;
-}
-
 static int copy_indexed(Call *call) {
   read_options(call, 3, ALLOW(axis) | ALLOW(dst_index) | ALLOW(src_index) | ALLOW(unique) | ALLOW(stream));
   tycho_copy_indexed_options options;
-  options.axis = read_axis_or_first(call);
+  options.axis = read_axis(call, 0);
   options.unique = read_flag(call, OPTION(call, unique), "unique");
   IndexArgument to = index_argument_begin(call, &options.dst_index, OPTION(call, dst_index), "dst_index");
   IndexArgument from = index_argument_begin(call, &options.src_index, OPTION(call, src_index), "src_index");
@@ -29,7 +25,7 @@ static int copy_indexed(Call *call) {
 
 static int take(Call *call) {
   read_options(call, 3, ALLOW_OPERATION | ALLOW(axis));
-  int64_t axis = read_axis_or_first(call);
+  int64_t axis = read_axis(call, 0);
   tycho_indices indices;
   IndexArgument index = index_argument_begin(call, &indices, 2, "the index");
   tycho_array **out = push_output_like_first(call);
@@ -56,7 +52,7 @@ static const Handle *push_entry(const Call *call, int entry) {
 static int concat(Call *call) {
   lua_State *L = call->L;
   read_options(call, 2, ALLOW_OPERATION | ALLOW(axis));
-  int64_t axis = read_axis_or_first(call);
+  int64_t axis = read_axis(call, 0);
   int64_t count = lua_istable(L, 1) ? sequence_length(L, 1) : -1;
   if (count < 0) call_expected(call, 1, "the arrays", "a list without holes or named keys");
   if (count == 0) call_raise(call, TYCHO_ERROR_ARGUMENT, "expected at least one array, got none");

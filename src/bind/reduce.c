@@ -1,16 +1,11 @@
 // Operations along an axis.
 #include "bind/array.h"
 
-// The last axis if none is given.
-static int64_t read_axis(const Call *call) {
-  return OPTION(call, axis) ? read_integer(call, OPTION(call, axis), "axis") : -1;
-}
-
 static int reduce(Call *call, __typeof__(tycho_array_sum) *operation) {
   read_options(call, 2, ALLOW_OPERATION | ALLOW(axis) | ALLOW(keepdims));
   tycho_reduce_options options = {
       .has_axis = OPTION(call, axis),
-      .axis = read_axis(call),
+      .axis = read_axis(call, -1),
       .keepdims = read_flag(call, OPTION(call, keepdims), "keepdims"),
   };
   tycho_array **out = push_output_like_first(call);
@@ -20,7 +15,7 @@ static int reduce(Call *call, __typeof__(tycho_array_sum) *operation) {
 
 static int normalize(Call *call, __typeof__(tycho_array_softmax) *operation) {
   read_options(call, 2, ALLOW_OPERATION | ALLOW(axis));
-  int64_t axis = read_axis(call);
+  int64_t axis = read_axis(call, -1);
   tycho_array **out = push_output_like_first(call);
   const tycho_array *x = read_array(call, 1, "the array");
   return array_result(call, operation(stream_for(call, x), out, x, axis));
@@ -72,7 +67,7 @@ static int topk(Call *call) {
   int64_t k = read_integer(call, 2, "k");
   tycho_topk_options options = {
       .has_axis = true,
-      .axis = read_axis(call),
+      .axis = read_axis(call, -1),
       .smallest = OPTION(call, largest) && !read_flag(call, OPTION(call, largest), "largest"),
   };
   int out = OPTION(call, out);

@@ -17,11 +17,7 @@ static tycho_status read_index(json_t **index, const Source *source) {
   if (source->size > MAX_JSON_BYTES) {
     return FAIL(IO, "the index has %" PRId64 " bytes, and the limit is %d", source->size, MAX_JSON_BYTES);
   }
-  char head[sizeof UTF8_BOM] = {0};
-  int64_t start = sizeof head - 1;
-  if (source->size >= start) TRY(source_read(source, head, 0, (size_t)start));
-  if (strcmp(head, UTF8_BOM) != 0) start = 0;
-  return source_read_json(index, source, start, source->size - start, "the index");
+  return source_read_json_file(index, source, "the index");
 }
 
 // Judges the name alone: in the Hugging Face cache every shard is a link to a file elsewhere.

@@ -119,9 +119,10 @@ tycho_status source_read_json(json_t **object, const Source *source, int64_t off
 }
 
 tycho_status source_read_json_file(json_t **object, const Source *source, const char *what) {
-  char head[sizeof UTF8_BOM] = "";
-  bool marked = source_try_read(source, head, 0, sizeof head - 1) == 0 && strcmp(head, UTF8_BOM) == 0;
-  int64_t start = marked ? (int64_t)sizeof head - 1 : 0;
+  char head[sizeof UTF8_BOM] = {0};
+  int64_t start = sizeof head - 1;
+  if (source->size >= start) TRY(source_read(source, head, 0, (size_t)start));
+  if (strcmp(head, UTF8_BOM) != 0) start = 0;
   return source_read_json(object, source, start, source->size - start, what);
 }
 

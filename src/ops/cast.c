@@ -25,6 +25,13 @@ tycho_status pack(Op *op, View *view, tycho_dtype dtype) {
   return TYCHO_OK;
 }
 
+tycho_status reshape_or_pack(Op *op, View *view, const tycho_shape *shape) {
+  if (layout_reshape(&view->layout, shape)) return TYCHO_OK;
+  TRY(pack(op, view, view->layout.dtype));
+  layout_set_shape(&view->layout, shape);
+  return TYCHO_OK;
+}
+
 tycho_status copy_elements(Op *op, const View *dst, const View *src) {
   if (layout_count(&dst->layout) == 0 || layout_equal(&dst->layout, &src->layout)) return TYCHO_OK;
   View source = *src;

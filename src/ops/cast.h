@@ -10,4 +10,7 @@ tycho_status copy_elements(Op *op, const View *dst, const View *src);
 // Replaces the view by a row-major scratch copy of the given dtype.
 tycho_status pack(Op *op, View *view, tycho_dtype dtype);
 
+// Gives the view another shape with as many elements, through such a copy where strides cannot.
+tycho_status reshape_or_pack(Op *op, View *view, const tycho_shape *shape);
+
 #endif

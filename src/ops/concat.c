@@ -9,13 +9,8 @@ typedef struct Parts {
 } Parts;
 
 static tycho_status check_part(const Layout *part, const Layout *first, int axis) {
-  if (part->dtype != first->dtype) {
-    return FAIL(ARGUMENT, "the arrays must have one dtype, got %s and %s; convert one with `cast`",
-                tycho_dtype_name(first->dtype), tycho_dtype_name(part->dtype));
-  }
-  tycho_shape rest = part->shape;
-  rest.dims[axis] = first->shape.dims[axis];
-  if (shape_equal(&rest, &first->shape)) return TYCHO_OK;
+  TRY(op_check_same_dtype(first->dtype, part->dtype));
+  if (shape_equal_beside(&part->shape, &first->shape, axis)) return TYCHO_OK;
   return FAIL(ARGUMENT, "the arrays must differ only along axis %d, got %s and %s", axis,
               shape_text(&first->shape).text, shape_text(&part->shape).text);
 }

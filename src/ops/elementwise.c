@@ -33,7 +33,7 @@ static bool divides_integers(const ElementwiseTask *task) {
 
 static tycho_status check_arithmetic(const ElementwiseTask *task) {
   tycho_dtype dtype = task->dtype;
-  if (dtype == TYCHO_FLOAT64 || dtype == TYCHO_FLOAT32 || is_half(dtype)) return TYCHO_OK;
+  if (is_wide_float(dtype)) return TYCHO_OK;
   bool takes_integers =
       IS_LISTED(task->operation, FOR_EACH_INTEGER_FORMULA) || task->operation == TYCHO_ELEMENTWISE_DIV;
   if (takes_integers && is_integer(dtype)) return TYCHO_OK;
@@ -52,10 +52,7 @@ static tycho_status choose_dtype(Request *request) {
       return FAIL(ARGUMENT, "the condition must be bool, got %s; compare it, or convert it with `cast`",
                   tycho_dtype_name(dtype));
     }
-    if (task->dtype && task->dtype != dtype) {
-      return FAIL(ARGUMENT, "the arrays must have one dtype, got %s and %s; convert one with `cast`",
-                  tycho_dtype_name(task->dtype), tycho_dtype_name(dtype));
-    }
+    if (task->dtype) TRY(op_check_same_dtype(task->dtype, dtype));
     task->dtype = dtype;
   }
   if (!task->dtype) task->dtype = request->views[0] ? request->views[0]->layout.dtype : TYCHO_FLOAT32;
@@ -116,19 +113,10 @@ static tycho_status submit_task(tycho_stream *stream, const ElementwiseTask *tas
       &(Work){.accesses = accesses, .access_count = count, .launch = launch_elementwise, .task = task});
 }
 
-// Widens `shape` by NumPy's rule, so that `other` broadcasts to it too.
 static tycho_status join_shapes(tycho_shape *shape, const tycho_shape *other) {
-  tycho_shape joined = shape->rank < other->rank ? *other : *shape;
-  const tycho_shape *shorter = shape->rank < other->rank ? shape : other;
-  for (int axis = 0; axis < shorter->rank; axis++) {
-    int64_t *dim = &joined.dims[joined.rank - shorter->rank + axis];
-    if (*dim == 1) *dim = shorter->dims[axis];
-    if (*dim == shorter->dims[axis] || shorter->dims[axis] == 1) continue;
-    return FAIL(ARGUMENT, "the shapes %s and %s do not broadcast together", shape_text(shape).text,
-                shape_text(other).text);
-  }
-  *shape = joined;
-  return TYCHO_OK;
+  if (shape_join(shape, other)) return TYCHO_OK;
+  return FAIL(ARGUMENT, "the shapes %s and %s do not broadcast together", shape_text(shape).text,
+              shape_text(other).text);
 }
 
 // Gives an operand the shape of `out`. It is copied first if it needs another dtype, or if writing `out`

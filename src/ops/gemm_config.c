@@ -24,10 +24,6 @@ const char *tycho_activation_name(tycho_activation activation) {
   }
 }
 
-static bool is_wide_float(tycho_dtype dtype) {
-  return tycho_dtype_is_float(dtype) && !is_float8(dtype);
-}
-
 static tycho_status complete_operand_dtypes(tycho_gemm_config *config) {
   if (!config->dtype) config->dtype = TYCHO_FLOAT32;
   if (!config->b_dtype) config->b_dtype = config->dtype;

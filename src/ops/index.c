@@ -146,11 +146,9 @@ tycho_status indices_flatten(Op *op, Indices *indices, const View *written) {
   View *entries = &indices->entries;
   if (!entries->storage) return TYCHO_OK;
   tycho_shape flat = shape_flat(layout_count(&entries->layout));
-  bool stays = entries->space == TYCHO_SPACE_DEVICE && !views_overlap(entries, written);
-  if (stays && layout_reshape(&entries->layout, &flat)) return TYCHO_OK;
-  TRY(pack(op, entries, entries->layout.dtype));
-  layout_set_shape(&entries->layout, &flat);
-  return TYCHO_OK;
+  if (entries->space != TYCHO_SPACE_DEVICE || views_overlap(entries, written))
+    TRY(pack(op, entries, entries->layout.dtype));
+  return reshape_or_pack(op, entries, &flat);
 }
 
 void indices_describe(Lookup *lookup, const Indices *indices) {

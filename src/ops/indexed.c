@@ -160,9 +160,7 @@ static tycho_status check_arrays(const Op *op, int *axis, const View *dst, const
                 tycho_dtype_name(src->layout.dtype), tycho_dtype_name(dst->layout.dtype));
   }
   TRY(shape_axis(axis, &dst->layout.shape, given_axis));
-  tycho_shape rest = src->layout.shape;
-  rest.dims[*axis] = dst->layout.shape.dims[*axis];
-  if (shape_equal(&rest, &dst->layout.shape)) return TYCHO_OK;
+  if (shape_equal_beside(&src->layout.shape, &dst->layout.shape, *axis)) return TYCHO_OK;
   return FAIL(ARGUMENT, "the destination %s and the source %s must differ only along axis %d",
               shape_text(&dst->layout.shape).text, shape_text(&src->layout.shape).text, *axis);
 }

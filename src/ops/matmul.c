@@ -54,14 +54,11 @@ static void make_matrix(Layout *layout, bool transposed, int vector_axis) {
 }
 
 static bool broadcast_batches(tycho_shape *batch, const Layout *a, const Layout *b) {
-  batch->rank = (a->shape.rank > b->shape.rank ? a->shape.rank : b->shape.rank) - 2;
-  for (int axis = 0; axis < batch->rank; axis++) {
-    int back = batch->rank + 2 - axis;
-    int64_t from_a = dim_from_end(a, back), from_b = dim_from_end(b, back);
-    if (from_a != from_b && from_a != 1 && from_b != 1) return false;
-    batch->dims[axis] = from_a == 1 ? from_b : from_a;
-  }
-  return true;
+  tycho_shape other = b->shape;
+  *batch = a->shape;
+  batch->rank -= 2;
+  other.rank -= 2;
+  return shape_join(batch, &other);
 }
 
 static tycho_shape with_matrix(tycho_shape batch, int64_t rows, int64_t columns) {
@@ -70,13 +67,9 @@ static tycho_shape with_matrix(tycho_shape batch, int64_t rows, int64_t columns)
   return batch;
 }
 
-// Folds the batch axes into one, through a copy where strides cannot.
+// Folds the batch axes into one.
 static tycho_status fold(Op *op, View *view, int64_t batch, int64_t rows, int64_t columns) {
-  tycho_shape folded = {3, {batch, rows, columns}};
-  if (layout_reshape(&view->layout, &folded)) return TYCHO_OK;
-  TRY(pack(op, view, view->layout.dtype));
-  layout_set_shape(&view->layout, &folded);
-  return TYCHO_OK;
+  return reshape_or_pack(op, view, &(tycho_shape){3, {batch, rows, columns}});
 }
 
 static tycho_status fold_and_execute(Op *op, tycho_gemm_config *config, GemmOperands *x,

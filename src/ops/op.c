@@ -28,6 +28,12 @@ tycho_status op_check_writable(const View *view, const char *name) {
   return view->writable ? TYCHO_OK : FAIL(ARGUMENT, "%s is a read-only view", name);
 }
 
+tycho_status op_check_same_dtype(tycho_dtype first, tycho_dtype other) {
+  if (first == other) return TYCHO_OK;
+  return FAIL(ARGUMENT, "the arrays must have one dtype, got %s and %s; convert one with `cast`",
+              tycho_dtype_name(first), tycho_dtype_name(other));
+}
+
 tycho_status op_output(Op *op, View *out, const tycho_array *given, const View *like,
                        const tycho_shape *shape, tycho_dtype dtype) {
   if (!given) {

@@ -24,7 +24,7 @@ static tycho_shape reduced_shape(const tycho_shape *shape, int axis, bool keepdi
 
 static tycho_dtype reduced_dtype(tycho_dtype dtype, Reduction reduction) {
   if (!reduction_adds(reduction)) return reduction_gives_position(reduction) ? TYCHO_INT64 : dtype;
-  if (tycho_dtype_is_float(dtype)) return dtype_size(dtype) == 1 ? TYCHO_FLOAT32 : dtype;
+  if (tycho_dtype_is_float(dtype)) return is_float8(dtype) ? TYCHO_FLOAT32 : dtype;
   if (reduction == REDUCE_MEAN) return TYCHO_FLOAT64;
   return dtype >= TYCHO_UINT8 && dtype <= TYCHO_UINT64 ? TYCHO_UINT64 : TYCHO_INT64;
 }
@@ -42,10 +42,7 @@ static void follow_memory(Layout *layout) {
 static tycho_status flatten(Op *op, View *x, bool keep_order) {
   tycho_shape flat = shape_flat(layout_count(&x->layout));
   if (!keep_order) follow_memory(&x->layout);
-  if (layout_reshape(&x->layout, &flat)) return TYCHO_OK;
-  TRY(pack(op, x, x->layout.dtype));
-  layout_set_shape(&x->layout, &flat);
-  return TYCHO_OK;
+  return reshape_or_pack(op, x, &flat);
 }
 
 static tycho_status submit_reduce(Op *op, const View *out, const View *x, int axis, Reduction reduction) {

@@ -11,7 +11,7 @@ static tycho_status softmax(Op *op, const tycho_array *given, View x, int64_t gi
   tycho_dtype dtype = x.layout.dtype;
   int axis = 0;
   TRY(op_check_input(op, &x, "the array"));
-  if (!tycho_dtype_is_float(dtype) || dtype_size(dtype) == 1) {
+  if (!is_wide_float(dtype)) {
     return FAIL(ARGUMENT,
                 "the array must be float64, float32, float16 or bfloat16, got %s; convert it with `cast`",
                 tycho_dtype_name(dtype));

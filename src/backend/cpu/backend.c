@@ -36,7 +36,6 @@ const Backend cpu_backend = {
     .softmax = cpu_softmax,
     .topk_workspace = cpu_topk_workspace,
     .topk = cpu_topk,
-    .indexed_workspace = cpu_indexed_workspace,
     .copy_indexed = cpu_copy_indexed,
     .gemm_version = cpu_gemm_version,
     .gemm_create = cpu_gemm_create,

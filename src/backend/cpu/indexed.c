@@ -58,10 +58,6 @@ static void copy_indexed(const void *arguments) {
   copy_axes(task, 0, 0, 0, 0);
 }
 
-size_t cpu_indexed_workspace(const IndexedTask *task) {
-  return 0;
-}
-
 tycho_status cpu_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault) {
   Job job = {*task, fault};
   return cpu_enqueue(queue, copy_indexed, &job, sizeof job);

@@ -31,10 +31,8 @@ template <class T, class Value>
 __device__ T stored(Value value) {
   if constexpr (std::is_integral_v<T>) {
     return static_cast<T>(value);
-  } else if constexpr (std::is_same_v<T, double>) {
-    return value == value ? value : double_from_bits(DOUBLE_NAN_BITS);
   } else {
-    return from_float<T>(value);
+    return from_wide<T>(value);
   }
 }
 

@@ -13,6 +13,13 @@
 template <class T>
 using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
+// Rounds a result for storing. A NaN loses its payload.
+template <class T>
+__device__ T from_wide(Wide<T> value) {
+  if constexpr (std::is_same_v<T, double>) return without_payload(value);
+  return from_float<T>(value);
+}
+
 // Calls `body` with a value of the type of float64, float32, float16 or bfloat16.
 template <class Body>
 tycho_status with_float(tycho_dtype dtype, Body body) {

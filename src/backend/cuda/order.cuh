@@ -27,7 +27,7 @@ struct Order {
       zero = odd_bits = 1;
       if (smallest) odd_key = 0;
     } else {
-      if (dtype >= TYCHO_INT8 && dtype <= TYCHO_INT64) zero = TOP;
+      if (is_signed_integer(dtype)) zero = TOP;
       if (smallest) flip = ALL;
     }
   }

@@ -62,7 +62,7 @@ struct IntegerSum {
 
   explicit IntegerSum(const ReduceTask &task) : length(task.x.length), mean(task.reduction == REDUCE_MEAN) {
     tycho_dtype dtype = task.x.starts.dtype;
-    padding = dtype >= TYCHO_INT8 && dtype <= TYCHO_INT64 ? Order<Word>::TOP : 0;
+    padding = is_signed_integer(dtype) ? Order<Word>::TOP : 0;
     most = dtype == TYCHO_BOOL ? 1 : Order<Word>::ALL;
   }
 

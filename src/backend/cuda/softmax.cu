@@ -68,12 +68,6 @@ __device__ Wide<T> exponential(Wide<T> x) {
   return exp(x);
 }
 
-template <class T>
-__device__ T narrow(Wide<T> x) {
-  if constexpr (sizeof(T) == 8) return without_payload(x);
-  return from_float<T>(x);
-}
-
 struct Job {
   int64_t packs, x_stride, out_stride;  // of a row; the strides count packs
   bool logarithm;
@@ -132,7 +126,7 @@ __global__ void __launch_bounds__(THREADS, resident_blocks(ITEMS * sizeof(Wide<T
 #pragma unroll
   for (int p = 0; p < PACKS; p++, target += team.lanes * job.out_stride) {
     Pack pack;
-    for (int i = 0; i < N; i++) pack.lanes[i] = narrow<T>(values[p * N + i] * scale + offset);
+    for (int i = 0; i < N; i++) pack.lanes[i] = from_wide<T>(values[p * N + i] * scale + offset);
     if (p < held) *target = pack;
   }
 }
