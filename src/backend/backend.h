@@ -95,7 +95,6 @@ typedef struct Backend {
   tycho_status (*elementwise)(Queue queue, const ElementwiseTask *task);
   tycho_status (*norm)(Queue queue, const NormTask *task);
   tycho_status (*rope)(Queue queue, const RopeTask *task);
-  tycho_status (*sample)(Queue queue, const SampleTask *task);
 
   // Each workspace function is optional, and gives the bytes that its kernel needs, uninitialised.
   size_t (*reduce_workspace)(const ReduceTask *task);
@@ -106,6 +105,8 @@ typedef struct Backend {
   tycho_status (*topk)(Queue queue, const TopkTask *task, void *workspace);
   size_t (*compare_workspace)(const CompareTask *task);
   tycho_status (*compare)(Queue queue, const CompareTask *task, void *workspace);
+  size_t (*sample_workspace)(const SampleTask *task);
+  tycho_status (*sample)(Queue queue, const SampleTask *task, void *workspace);
   size_t (*indexed_workspace)(const IndexedTask *task);
   tycho_status (*copy_indexed)(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault);
   size_t (*attention_workspace)(const AttentionTask *task);

@@ -7,7 +7,7 @@
 #include "tycho/transformer.h"
 
 static tycho_status launch_sample(const Launch *launch, const void *task) {
-  return launch->backend->sample(launch->queue, task);
+  return launch->backend->sample(launch->queue, task, launch->workspace);
 }
 
 static tycho_status check_options(const tycho_sample_options *options) {
@@ -45,7 +45,10 @@ static tycho_status sample(Op *op, tycho_array *given, const tycho_array *array,
       .top_k = options->top_k < count ? options->top_k : 0,
       .top_p = options->has_top_p ? options->top_p : 1,
   };
-  KernelCall kernel = {launch_sample, &task, &task.out, .inputs = {&logits, &counter}};
+  const Backend *backend = op->stream->device->backend;
+  KernelCall kernel = {launch_sample, &task, &task.out,
+                       .workspace = backend->sample_workspace ? backend->sample_workspace(&task) : 0,
+                       .inputs = {&logits, &counter}};
   return run_kernel(op, &kernel, &out, &(tycho_shape){2, {rows.dims[0], 1}});
 }
 

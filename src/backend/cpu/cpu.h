@@ -51,7 +51,7 @@ tycho_status cpu_epilogue(Queue queue, const EpilogueTask *task);
 tycho_status cpu_elementwise(Queue queue, const ElementwiseTask *task);
 tycho_status cpu_norm(Queue queue, const NormTask *task);
 tycho_status cpu_rope(Queue queue, const RopeTask *task);
-tycho_status cpu_sample(Queue queue, const SampleTask *task);
+tycho_status cpu_sample(Queue queue, const SampleTask *task, void *workspace);
 tycho_status cpu_reduce(Queue queue, const ReduceTask *task, void *workspace);
 tycho_status cpu_softmax(Queue queue, const SoftmaxTask *task, void *workspace);
 size_t cpu_topk_workspace(const TopkTask *task);

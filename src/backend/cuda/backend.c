@@ -35,6 +35,7 @@ const Backend cuda_backend = {
     .elementwise = cuda_elementwise,
     .norm = cuda_norm,
     .rope = cuda_rope,
+    .sample_workspace = cuda_sample_workspace,
     .sample = cuda_sample,
     .reduce_workspace = cuda_reduce_workspace,
     .reduce = cuda_reduce,

@@ -50,6 +50,26 @@ tycho_status cuda_check(cudaError_t error, const char *action);
 // `kernel` is the host's address of a __global__ function.
 tycho_status cuda_launch(Queue queue, const void *kernel, dim3 grid, dim3 block, void **arguments);
 
+// How a kernel follows the one before it. In a chain it starts while that one still runs, and then waits for
+// it where it needs to: see chain.cuh.
+typedef enum Link {
+  LINK_NEVER,     // the kernel knows nothing of chains
+  LINK_NONE,      // it starts when all earlier work has ended
+  LINK_OVERLAPS,  // it starts early, and must wait before it reads anything
+  LINK_AHEAD,     // it starts early, and nothing that may still run writes its constants
+} Link;
+
+// What every supported GPU gives a block, static and dynamic together.
+#define MAX_SHARED_BYTES (99 << 10)
+
+typedef struct LaunchShape {
+  unsigned blocks, threads;
+  unsigned shared;  // dynamic bytes
+  Link link;
+} LaunchShape;
+
+tycho_status cuda_launch_shaped(Queue queue, const void *kernel, const LaunchShape *shape, void **arguments);
+
 // Splits the result of a query into its answer and its failure.
 PORTABLE cudaError_t cuda_readiness(cudaError_t result, bool *ready) {
   *ready = result == cudaSuccess;
@@ -69,6 +89,7 @@ tycho_status cuda_find_function(void *pointer, void *library, const char *name);
 // The major compute capability.
 int cuda_generation(int device);
 int cuda_capability(int device);  // 89 for 8.9
+int cuda_multiprocessors(int device);
 
 tycho_status cuda_cublaslt_version(char *version, size_t size);
 tycho_status cuda_nvrtc_version(char *version, size_t size);
@@ -111,7 +132,8 @@ tycho_status cuda_epilogue(Queue queue, const EpilogueTask *task);
 tycho_status cuda_elementwise(Queue queue, const ElementwiseTask *task);
 tycho_status cuda_norm(Queue queue, const NormTask *task);
 tycho_status cuda_rope(Queue queue, const RopeTask *task);
-tycho_status cuda_sample(Queue queue, const SampleTask *task);
+size_t cuda_sample_workspace(const SampleTask *task);
+tycho_status cuda_sample(Queue queue, const SampleTask *task, void *workspace);
 size_t cuda_reduce_workspace(const ReduceTask *task);
 tycho_status cuda_reduce(Queue queue, const ReduceTask *task, void *workspace);
 size_t cuda_softmax_workspace(const SoftmaxTask *task);

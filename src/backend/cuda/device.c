@@ -11,7 +11,7 @@
 enum { OLDEST_GENERATION = 8 };
 
 typedef struct Gpu {
-  int generation, capability;
+  int generation, capability, multiprocessors;
   _Atomic(CUcontext) context;  // the primary one, from the first use on
 } Gpu;
 
@@ -47,6 +47,7 @@ tycho_status cuda_device_name(int device, char *name, size_t size) {
   TRY(cuda_check(cudaGetDeviceProperties(&properties, device), "reading the GPU's properties"));
   gpus[device].generation = properties.major;
   gpus[device].capability = 10 * properties.major + properties.minor;
+  gpus[device].multiprocessors = properties.multiProcessorCount;
   (void)snprintf(name, size, "%s", properties.name);
   return TYCHO_OK;
 }
@@ -57,6 +58,10 @@ int cuda_generation(int device) {
 
 int cuda_capability(int device) {
   return gpus[device].capability;
+}
+
+int cuda_multiprocessors(int device) {
+  return gpus[device].multiprocessors;
 }
 
 __attribute__((cold, noinline)) static tycho_status open_context(CUcontext *context, int device) {

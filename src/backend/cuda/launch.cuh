@@ -26,6 +26,12 @@ tycho_status launch(Queue queue, dim3 grid, dim3 block, void (*kernel)(Parameter
   return cuda_launch(queue, reinterpret_cast<const void *>(kernel), grid, block, pointers);
 }
 
+template <class... Parameters>
+tycho_status launch(Queue queue, LaunchShape shape, void (*kernel)(Parameters...), Parameters... arguments) {
+  void *pointers[] = {&arguments...};
+  return cuda_launch_shaped(queue, reinterpret_cast<const void *>(kernel), &shape, pointers);
+}
+
 // Calls `body` with a value of an unsigned type of that many bytes, for code that only moves bits.
 template <class Body>
 tycho_status with_word(int64_t bytes, Body body) {

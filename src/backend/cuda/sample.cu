@@ -74,7 +74,11 @@ __global__ void __launch_bounds__(SAMPLE_THREADS) sample_kernel(const __grid_con
 
 }  // namespace
 
-tycho_status cuda_sample(Queue queue, const SampleTask *task) {
+size_t cuda_sample_workspace(const SampleTask *task) {
+  return 0;
+}
+
+tycho_status cuda_sample(Queue queue, const SampleTask *task, void *workspace) {
   return with_float32_or_half(task->logits.dtype, [&](auto value) {
     return launch(queue, grid_size(task->logits.shape.dims[0]), SAMPLE_THREADS,
                   sample_kernel<decltype(value)>, *task);

@@ -1,0 +1,66 @@
+// Tensor cores, for float16 and bfloat16.
+#ifndef TYCHO_BACKEND_CUDA_TENSOR_CUH
+#define TYCHO_BACKEND_CUDA_TENSOR_CUH
+
+#include "backend/cuda/floats.cuh"
+
+// Calls `body` with a value of the type of float16 or bfloat16.
+template <class Body>
+tycho_status with_half(tycho_dtype dtype, Body body) {
+  return dtype == TYCHO_FLOAT16 ? body(__half{}) : body(__nv_bfloat16{});
+}
+
+// sums[16, 8] += a[16, 16] * b[16, 8], by a whole warp. A word holds two neighbours along the summed axis.
+// With g = lane / 4 and t = 2 * (lane % 4), a lane has
+//
+//   a     [g, t], [g + 8, t], [g, t + 8], [g + 8, t + 8]
+//   b     [t, g], [t + 8, g]
+//   sums  [g, t], [g, t + 1], [g + 8, t], [g + 8, t + 1]
+template <class T>
+__device__ void multiply_add(float (&sums)[4], uint4 a, uint2 b) {
+#define MULTIPLY_ADD(type)                                                   \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
+      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))
+  if constexpr (std::is_same_v<T, __half>) {
+    MULTIPLY_ADD("f16");
+  } else {
+    MULTIPLY_ADD("bf16");
+  }
+#undef MULTIPLY_ADD
+}
+
+// Two floats as the sum of two words, so that a product keeps about twice the digits of T.
+struct SplitPair {
+  uint32_t high, low;
+};
+
+template <class T>
+__device__ SplitPair split_pair(float first, float second) {
+  auto word = [](auto pair) { return *reinterpret_cast<uint32_t *>(&pair); };
+  if constexpr (std::is_same_v<T, __half>) {
+    __half2 high = __floats2half2_rn(first, second);
+    return {word(high), word(__floats2half2_rn(first - __low2float(high), second - __high2float(high)))};
+  } else {
+    __nv_bfloat162 high = __floats2bfloat162_rn(first, second);
+    return {word(high), word(__floats2bfloat162_rn(first - __low2float(high), second - __high2float(high)))};
+  }
+}
+
+// Starts copying 16 aligned bytes to shared memory, past L1. If they are not `present`, it writes zeros and
+// reads nothing.
+inline __device__ void copy_async(void *shared, const void *global, bool present = true) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :
+               : "r"(static_cast<uint32_t>(__cvta_generic_to_shared(shared))), "l"(global),
+                 "r"(present ? VECTOR_BYTES : 0)
+               : "memory");
+}
+
+// Waits for this thread's own copies.
+inline __device__ void await_copies() {
+  asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+#endif
