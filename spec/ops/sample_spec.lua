@@ -178,3 +178,124 @@ describe("sample", function()
     assert.same({ 0 }, tycho.zeros({ 0, 3 }):sample().shape)
   end)
 end)
+
+describe("sample from a vocabulary", function()
+  local VOCABULARY = 128256
+
+  local function row_of(length, logit_at)
+    local logits = {}
+    for i = 1, length do
+      logits[i] = logit_at(i)
+    end
+    return logits
+  end
+
+  local function bell(length)
+    local source = random(length)
+    return row_of(length, function()
+      return 3 * (source:signed() + source:signed() + source:signed())
+    end)
+  end
+
+  local function least_kept(sorted, options)
+    local floor, masses, total = sorted[options.top_k] or -math.huge, {}, 0
+    if not options.top_p then
+      return floor
+    end
+    for i, logit in ipairs(sorted) do
+      total = total + (logit >= floor and math.exp((logit - sorted[1]) / (options.temperature or 1)) or 0)
+      masses[i] = total
+    end
+    for i, logit in ipairs(sorted) do
+      if masses[i] >= options.top_p * total then
+        return logit
+      end
+    end
+  end
+
+  -- The noise depends on the position alone. So filters must draw what the CPU draws without any, once the logits
+  -- that sorting rules out are -inf.
+  local function check_filters(row, settings, rows)
+    local logits, sorted = row:table(), row:table()
+    table.sort(sorted, function(a, b)
+      return a > b
+    end)
+    expect.sweep({ options = settings }, function(case)
+      local floor = least_kept(sorted, case.options)
+      local kept = tycho.array(row_of(#logits, function(i)
+        return logits[i] >= floor and logits[i] or -math.huge
+      end))
+      local expected = repeated(kept, rows):to("cpu"):sample({ temperature = case.options.temperature, seed = 4 })
+      case.options.seed = 4
+      assert.same(expected:table(), repeated(row, rows):sample(case.options):table())
+    end)
+  end
+
+  it("draws from what sorting keeps, in every dtype", function()
+    expect.sweep({ dtype = DTYPES }, function(case)
+      check_filters(tycho.array(bell(VOCABULARY), case.dtype), {
+        { temperature = 0.8 },
+        { temperature = 0.8, top_k = 50, top_p = 0.9 },
+        { temperature = 5, top_k = 128 },
+        { temperature = 5, top_k = 129 },
+        { temperature = 2, top_p = 0.3 },
+        { temperature = 2, top_k = 5000, top_p = 0.5 },
+      }, 3)
+    end)
+  end)
+
+  -- Half of the row ties one bit below the best, so a floor that is off by one logit changes most draws.
+  it("puts the floor exactly at the edge of a crowd of ties", function()
+    expect.sweep({ best = { 40, 3000 } }, function(case)
+      local logits = row_of(VOCABULARY, function(i)
+        return -7 + (i <= case.best and i or -(i % 2)) * 2 ^ -21
+      end)
+      check_filters(tycho.array(random(5):shuffle(logits)), {
+        { temperature = 1e6, top_k = case.best },
+        { temperature = 1e6, top_k = case.best + 1 },
+        { temperature = 1e6, top_p = (case.best - 0.5) / VOCABULARY },
+        { temperature = 1e6, top_p = (case.best + 0.5) / VOCABULARY },
+      }, 4)
+    end)
+  end)
+
+  it("takes rows that are level, sorted or mostly masked", function()
+    local shapes = {
+      level = function()
+        return 1
+      end,
+      rising = function(i)
+        return i / 1000
+      end,
+      masked = function(i)
+        return i % 9000 == 0 and i / 50000 or -math.huge
+      end,
+    }
+    expect.sweep({ shape = { "level", "rising", "masked" } }, function(case)
+      local settings = { { top_k = 50, top_p = 0.9 }, { top_k = 100 }, { top_k = 1000, top_p = 0.6 } }
+      check_filters(tycho.array(row_of(VOCABULARY + 1, shapes[case.shape])), settings, 3)
+    end)
+  end)
+
+  it("gives each of many rows its own draw, on both sides of the length that one block takes", function()
+    expect.sweep({ length = { 4096, 4097 } }, function(case)
+      local settings = { { temperature = 9, top_k = 4, top_p = 0.6 }, { top_p = 0.05 } }
+      check_filters(tycho.array(bell(case.length), "float16"), settings, 131)
+      local logits = tycho.randn({ 131, case.length + 3 }, "float32", { seed = 7 }):slice(1, 3, case.length + 3)
+      local largest = logits:argmax({ axis = -1 }):table()
+      assert.same(largest, logits:sample({ top_k = 1 }):table())
+      assert.same(largest, logits:sample({ top_p = 0 }):table())
+    end)
+  end)
+
+  it("gives the first position of a largest logit that is not finite", function()
+    local logits = tycho.randn({ 3, VOCABULARY }, "float32", { seed = 6 })
+    logits:select(0, 0):slice(0, 100, 200):fill(math.huge)
+    logits:select(0, 0):slice(0, 90001, 99000):fill(0 / 0)
+    logits:select(0, 1):slice(0, 70001, 99000):fill(math.huge)
+    logits:select(0, 2):fill(-math.huge)
+    expect.sweep({ top_k = { 0, 50, 5000 }, top_p = { 0.9, 1 } }, function(options)
+      assert.same({ 90001, 70001, 0 }, logits:sample(options):table())
+    end)
+  end)
+end)

@@ -38,6 +38,10 @@ PORTABLE uint64_t contender(float value, int64_t position) {
   return (uint64_t)logit_key(value) << 32 | (uint32_t)~position;
 }
 
+PORTABLE uint32_t contender_key(uint64_t best) {
+  return (uint32_t)(best >> 32);
+}
+
 PORTABLE int64_t contender_position(uint64_t best) {
   return (uint32_t)~best;
 }
@@ -91,17 +95,19 @@ PORTABLE uint64_t search_weight(const Search *search, const Draw *draw, float lo
   return search->by_mass ? (uint64_t)(expf(draw_exponent(draw, logit)) * MASS_OF_LARGEST) : 1;
 }
 
-// Settles the next digit. The first histogram of masses holds them all, and so tells how much is wanted.
-PORTABLE void search_step(Search *search, const SampleTask *task, const uint64_t *histogram) {
-  if (search->by_mass && search->shift == TOP_DIGIT_SHIFT) {
-    uint64_t total = 0;
-    for (int digit = 0; digit < DIGITS; digit++) total += histogram[digit];
-    uint64_t share = (uint64_t)ceil(task->top_p * (double)total);
-    search->wanted = share < 1 ? 1 : share < total ? share : total;
-  }
-  unsigned digit = DIGITS - 1;
-  for (; digit > 0 && histogram[digit] < search->wanted; digit--) search->wanted -= histogram[digit];
-  search->floor |= digit << search->shift;
+// Takes the sum of a histogram. The first one of masses holds them all, and so tells how much is wanted.
+PORTABLE void search_aim(Search *search, const SampleTask *task, uint64_t total) {
+  if (!search->by_mass || search->shift != TOP_DIGIT_SHIFT) return;
+  uint64_t share = (uint64_t)ceil(task->top_p * (double)total);
+  search->wanted = share < 1 ? 1 : share < total ? share : total;
+}
+
+// Settles the next digit among the `count` from `lowest` up, which have these weights. The weight of any
+// higher digits must have been taken off `wanted`.
+PORTABLE void search_step(Search *search, const uint64_t *weights, unsigned lowest, unsigned count) {
+  unsigned i = count - 1;
+  for (; i > 0 && weights[i] < search->wanted; i--) search->wanted -= weights[i];
+  search->floor |= (lowest + i) << search->shift;
   search->shift -= DIGIT_BITS;
 }
 

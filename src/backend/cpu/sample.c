@@ -10,12 +10,14 @@ static uint64_t larger(uint64_t a, uint64_t b) {
 static uint32_t find_floor(const SampleTask *task, const char *logits, const Draw *draw, bool by_mass) {
   Search search = search_begin(task, by_mass);
   while (search.shift >= 0) {
-    uint64_t histogram[DIGITS] = {0};
+    uint64_t histogram[DIGITS] = {0}, total = 0;
     for (int64_t i = 0; i < task->logits.shape.dims[1]; i++) {
       float logit = float_at(logits, task->logits.dtype, i);
       histogram[search_digit(&search, logit)] += search_weight(&search, draw, logit);
     }
-    search_step(&search, task, histogram);
+    for (int digit = 0; digit < DIGITS; digit++) total += histogram[digit];
+    search_aim(&search, task, total);
+    search_step(&search, histogram, 0, DIGITS);
   }
   return search.floor;
 }
