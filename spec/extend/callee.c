@@ -102,6 +102,19 @@ uintptr_t copy_through_scratch(float *out, const float *x, int64_t n, void *stre
   return failed ? 0 : (uintptr_t)between;
 }
 
+// Has Tycho compute a float16 row of 8 values that are 8 * value^2, and then copies that by itself.
+int copy_product(float *out, double value, void *stream) {
+  tycho_stream *own = tycho_foreign_stream();
+  tycho_array *x = NULL, *product = NULL;
+  int failed = tycho_array_create(own, &x, &(tycho_shape){2, {8, 8}}, TYCHO_FLOAT16, NULL) ||
+               tycho_array_fill(own, x, (tycho_scalar){TYCHO_SCALAR_FLOAT, {.f = value}}) ||
+               tycho_array_matmul(own, &product, x, x, &(tycho_gemm_options){.trans_b = true}, NULL) ||
+               copy_floats(out, tycho_array_data(product), 4, stream);
+  tycho_array_release(product);
+  tycho_array_release(x);
+  return failed;
+}
+
 // Makes Tycho see the stream as idle before the copy is queued behind a delay.
 int copy_after_looking(float *out, const float *x, int64_t n, void *stream) {
   if (tycho_stream_synchronize(tycho_foreign_stream())) return -1;

@@ -12,6 +12,7 @@ for name, signature in pairs({
   is_null = "bool(const void*)",
   scale_add = "void(float* out, const float* x, int64_t n, float scale)",
   copy_floats = "int(float* out, const float* x, int64_t n, stream)",
+  copy_product = "int(void* out, double value, stream)",
   copy_through_scratch = "uintptr_t(float* out, const float* x, int64_t n, stream)",
   copy_after_looking = "int(float* out, const float* x, int64_t n, stream)",
   counter_append = "void(void* counter, double digit)",

@@ -60,5 +60,11 @@ describe("at full size,", function()
         measure.within(limit, shape .. ", bfloat16 cached", measure.l2_error(decode(model, ids), expected.logits))
       end)
     end)
+
+    it(shape .. " leaves the same bits in a bfloat16 cache from its graph as from single calls", function()
+      with_checkpoint("bfloat16", function(model, _, ids)
+        measure.check_graph(model, { ids, { unpack(ids, 1, 5) } })
+      end)
+    end)
   end
 end)

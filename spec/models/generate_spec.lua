@@ -1,6 +1,7 @@
 local core = require("tycho.core")
 local expect = require("spec.support.expect")
 local folders = require("spec.models.folders")
+local measure = require("spec.models.measure")
 local tycho = require("tycho")
 
 local joined, part = folders.joined, folders.part
@@ -22,6 +23,11 @@ describe("model:generate", function()
       local prompts = { joined(ids, part(greedy, 1, 3)), ids, joined(ids, part(greedy, 1, 14)) }
       local replies = new_ids(model, prompts, { max_tokens = 10, ignore_eos = true })
       assert.same({ part(greedy, 4, 13), part(greedy, 1, 10), part(greedy, 15, 24) }, replies)
+    end)
+
+    it("leaves the same bits in a bfloat16 cache from its graph as from single calls, for " .. name, function()
+      local ids = folders.expected(name).ids
+      measure.check_graph(folders.load(name, { dtype = "bfloat16" }), { ids, part(ids, 1, 3), part(ids, 2, 5) })
     end)
   end
 

@@ -60,4 +60,24 @@ function measure.check_greedy(model, expected)
   assert.same(greedy, select(2, model:generate(prompts, options)), "in a batch")
 end
 
+--- With a hook the steps are queued one by one, so nothing is fused. Checks the first prompt alone, and then all.
+function measure.check_graph(model, prompts)
+  for _, batch in ipairs({ { prompts[1] }, prompts }) do
+    local function generate(hooks)
+      return tycho.with(model:new_cache({ batch = #batch, capacity = #prompts[1] + 12 }), function(cache)
+        local _, ids = model:generate(batch, { max_tokens = 12, ignore_eos = true, cache = cache, hooks = hooks })
+        local entries = {}
+        for i, length in ipairs(cache.lengths) do
+          entries[i] = cache.keys:select(1, i - 1):slice(1, 0, length):bytes()
+        end
+        return ids, table.concat(entries)
+      end)
+    end
+    local ids, keys = generate()
+    local single_ids, single_keys = generate({ norm = function() end })
+    assert(table.concat(ids[1], " ") == table.concat(single_ids[1], " "), "the ids differ")
+    assert(#keys > 0 and keys == single_keys, "the keys differ")
+  end
+end
+
 return measure

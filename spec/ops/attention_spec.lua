@@ -5,14 +5,23 @@ local reference = require("spec.support.reference")
 local tycho = require("tycho")
 
 local DTYPES = { "float32", "float16", "bfloat16" }
+local HALVES = { "float16", "bfloat16" }
+
+local function elements(x)
+  local list = {}
+  for i = 1, x.count do
+    list[i] = x:get(i)
+  end
+  return list
+end
 
 -- The textbook formula for one query, whose elements start after `q_at`. Key j's start after `key_at(j)`.
 local function attend(q, k, v, q_at, key_at, seen, size, scale)
   local weights, largest, total, result = {}, -math.huge, 0, {}
   for j = 1, seen do
-    local score = 0
+    local score, at = 0, key_at(j)
     for d = 1, size do
-      score = score + q:get(q_at + d) * k:get(key_at(j) + d)
+      score = score + q[q_at + d] * k[at + d]
     end
     weights[j], largest = scale * score, math.max(largest, scale * score)
   end
@@ -22,8 +31,11 @@ local function attend(q, k, v, q_at, key_at, seen, size, scale)
   end
   for d = 1, size do
     result[d] = 0
-    for j = 1, seen do
-      result[d] = result[d] + weights[j] / total * v:get(key_at(j) + d)
+  end
+  for j = 1, seen do
+    local weight, at = weights[j] / total, key_at(j)
+    for d = 1, size do
+      result[d] = result[d] + weight * v[at + d]
     end
   end
   return result
@@ -31,29 +43,34 @@ end
 
 -- `sizes` is { sequences, queries, keys, heads, kv_heads, size }. Keys and values past a length are NaN. The scores
 -- spread over several units, and the values lie within 1, of which the error is 64 steps of float32.
+-- `spoil` is { "k" or "v", token, value }: every third element of that token, counted from 0, takes the value.
 local function check_attention(case)
   local sequences, queries, keys, heads, kv_heads, size = unpack(case.sizes)
   local generator = random(11)
-  local function drawn(tokens, count, spread, lengths)
+  local spoiled, spoiled_token, spoiled_value = unpack(case.spoil or {})
+  local function drawn(name, tokens, count, spread, lengths)
     return placed.new(case.dtype, { sequences, tokens, count, size }, {
       layout = case.layout,
       values = function(i)
         local token = math.floor((i - 1) / (count * size))
+        if name == spoiled and token % tokens == spoiled_token and i % 3 == 0 then
+          return spoiled_value
+        end
         local counts = not lengths or token % tokens < lengths[math.floor(token / tokens) + 1]
         return counts and spread * generator:signed() or 0 / 0
       end,
     })
   end
-  local q, k, v =
-    drawn(queries, heads, 6), drawn(keys, kv_heads, 1, case.lengths), drawn(keys, kv_heads, 1, case.lengths)
-  local exact = {}
+  local q = drawn("q", queries, heads, 6)
+  local k, v = drawn("k", keys, kv_heads, 1, case.lengths), drawn("v", keys, kv_heads, 1, case.lengths)
+  local qs, ks, vs, exact = elements(q), elements(k), elements(v), {}
   for row = 0, sequences * queries * heads - 1 do
     local head, query, sequence = row % heads, math.floor(row / heads) % queries, math.floor(row / heads / queries)
     local seen = (case.lengths and case.lengths[sequence + 1] or keys) - (case.causal and queries - 1 - query or 0)
     local function key_at(j)
       return ((sequence * keys + j - 1) * kv_heads + math.floor(head * kv_heads / heads)) * size
     end
-    for d, value in ipairs(attend(q, k, v, row * size, key_at, seen, size, case.scale or size ^ -0.5)) do
+    for d, value in ipairs(attend(qs, ks, vs, row * size, key_at, seen, size, case.scale or size ^ -0.5)) do
       exact[row * size + d] = value
     end
   end
@@ -121,6 +138,99 @@ describe("attention", function()
       in_place = BOTH,
       scale = { -0.3 },
     }, check_attention)
+  end)
+
+  -- On tensor cores a warp takes 16 rows and a block 64. A step has 64, 32 or 16 keys, as the heads grow wider.
+  describe("of many queries in half precision", function()
+    it("handles the edges of tiles and steps", function()
+      local sizes = {
+        { 1, 2, 2, 1, 1, 8 }, { 1, 16, 63, 1, 1, 24 }, { 1, 17, 64, 1, 1, 56 }, { 1, 64, 65, 1, 1, 64 },
+        { 1, 65, 129, 1, 1, 8 }, { 2, 43, 43, 6, 2, 16 }, { 1, 2, 193, 70, 1, 8 }, { 1, 150, 20, 1, 1, 8 },
+        { 1, 21, 31, 3, 1, 72 }, { 1, 33, 33, 2, 1, 104 }, { 1, 5, 97, 2, 2, 128 },
+        { 1, 17, 17, 1, 1, 136 }, { 1, 3, 49, 2, 1, 256 }, { 2, 3, 0, 2, 1, 8 },
+      }
+      expect.sweep({ dtype = HALVES, causal = BOTH, sizes = sizes }, check_attention)
+    end)
+
+    -- Once there is a tile for each multiprocessor, a warp takes 32 rows and a block 128.
+    it("handles enough tiles to fill a GPU", function()
+      check_attention({ dtype = "bfloat16", causal = true, sizes = { 9, 43, 70, 24, 8, 8 } })
+      check_attention({ dtype = "float16", causal = true, sizes = { 18, 9, 34, 16, 8, 72 } })
+    end)
+
+    it("stays accurate over many keys", function()
+      expect.sweep({ dtype = HALVES, causal = { true }, sizes = { { 3, 3, 3000, 3, 3, 8 } } }, check_attention)
+    end)
+
+    it("reads nothing past each sequence's length", function()
+      expect.sweep({
+        dtype = HALVES,
+        causal = BOTH,
+        sizes = { { 6, 23, 130, 3, 1, 8 }, { 6, 3, 130, 1, 1, 72 } },
+        lengths = { { 130, 0, 1, 64, 65, 17 } },
+      }, check_attention)
+    end)
+
+    it("keeps a later key or value that is not finite from earlier queries", function()
+      expect.sweep({
+        dtype = HALVES,
+        causal = { true },
+        sizes = { { 1, 75, 70, 1, 1, 16 }, { 1, 20, 50, 2, 1, 72 } },
+        spoil = { { "k", 41, 0 / 0 }, { "v", 41, 0 / 0 }, { "v", 41, math.huge }, { "v", 0, 0 / 0 } },
+      }, check_attention)
+    end)
+
+    it("handles strided arrays, any scale, and q as its output", function()
+      expect.sweep({
+        dtype = HALVES,
+        causal = { true },
+        sizes = { { 2, 35, 37, 4, 2, 8 } },
+        layout = { "padded_16" },
+        out_layout = { "padded" },
+        in_place = BOTH,
+        scale = { -0.3, 0, 0.5 },
+      }, check_attention)
+    end)
+  end)
+
+  -- A GPU has a kernel for these, which splits the keys between blocks once there is room for more than 512.
+  describe("of one query in half precision", function()
+    it("handles every head size up to 128 that is a multiple of 8", function()
+      local sizes = { { 1, 1, 530, 2, 1, 64 }, { 1, 1, 530, 2, 1, 128 } }
+      for size = 8, 128, 8 do
+        table.insert(sizes, { 1, 1, 70, 2, 1, size })
+      end
+      expect.sweep({ dtype = HALVES, sizes = sizes }, check_attention)
+    end)
+
+    it("shares KV heads in groups of any size", function()
+      local sizes = {}
+      for _, group in ipairs({ 1, 3, 4, 8, 9, 16 }) do
+        table.insert(sizes, { 2, 1, 37, 2 * group, 2, 72 })
+        table.insert(sizes, { 2, 1, 600, 2 * group, 2, 8 })
+      end
+      expect.sweep({ dtype = HALVES, causal = { true }, sizes = sizes }, check_attention)
+    end)
+
+    it("reads nothing past each sequence's length, whatever the capacity", function()
+      local caches = { { 33, 128 }, { 511, 8 }, { 512, 16 }, { 513, 72 }, { 1100, 8 }, { 5003, 8 } }
+      expect.sweep({ dtype = HALVES, cache = caches }, function(case)
+        local keys, size = unpack(case.cache)
+        local lengths = { 0, keys, 1, math.floor(keys * 0.6) }
+        check_attention({ dtype = case.dtype, causal = true, sizes = { 4, 1, keys, 3, 1, size }, lengths = lengths })
+      end)
+    end)
+
+    it("handles strided arrays, a scale, and q as its output", function()
+      expect.sweep({
+        dtype = HALVES,
+        sizes = { { 2, 1, 40, 6, 2, 8 }, { 2, 1, 520, 6, 2, 8 } },
+        layout = { "padded_16" },
+        out_layout = { "padded" },
+        in_place = BOTH,
+        scale = { -0.3 },
+      }, check_attention)
+    end)
   end)
 
   it("takes empty arrays, and more queries than keys", function()

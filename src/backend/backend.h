@@ -15,6 +15,7 @@
 #include "backend/gemm.h"
 #include "backend/indexed.h"
 #include "backend/kernel.h"
+#include "backend/offer.h"
 #include "backend/reduce.h"
 #include "backend/sample.h"
 #include "backend/transformer.h"
@@ -83,6 +84,9 @@ typedef struct Backend {
   // Starts the next step, which may stay empty. Steps count from 1, and run after two earlier ones; 0 is
   // none.
   tycho_status (*recorder_step)(Recorder *recorder, uint64_t first, uint64_t second);
+  // Optional. If the offer is taken, it is the next step. Its work may reach the queue only when a later step
+  // starts, so a recording ends with an empty one.
+  tycho_status (*recorder_offer)(Recorder *recorder, bool *taken, uint64_t after, const Offer *offer);
   tycho_status (*recorder_include)(Recorder *recorder, const Replay *replay);  // copies it into the step
   tycho_status (*recorder_finish)(Recorder *recorder, Replay **replay);  // always frees it; NULL discards
   tycho_status (*replay_launch)(Queue queue, const Replay *replay);

@@ -124,12 +124,20 @@ tycho_status capture_record_event(Capture *capture, const tycho_stream *stream, 
   return TYCHO_OK;
 }
 
+// Steps that share memory cannot be joined, so a small temporary rests a little before it is used again.
+static uint64_t last_rested_step(const Capture *capture, size_t size) {
+  enum { LARGE = 1 << 20 };
+  if (size >= LARGE || !capture->device->backend->recorder_offer) return capture->steps;
+  return capture->steps < MAX_JOINED_STEPS ? 0 : capture->steps + 1 - MAX_JOINED_STEPS;
+}
+
 static tycho_status allocate(Storage **storage, Capture *capture, const Lane *lane, Pool *pool, size_t size) {
-  *storage = holdings_reuse(&capture->holdings, pool, size, 2 * size, &lane->timeline);
+  *storage = holdings_reuse(&capture->holdings, pool, size, 2 * size, &lane->timeline,
+                            last_rested_step(capture, size));
   if (*storage) return TYCHO_OK;
   tycho_status status = device_allocate(storage, capture->device, pool->space, size, lane->of, false);
   if (status == TYCHO_ERROR_MEMORY)
-    *storage = holdings_reuse(&capture->holdings, pool, size, SIZE_MAX, &lane->timeline);
+    *storage = holdings_reuse(&capture->holdings, pool, size, SIZE_MAX, &lane->timeline, capture->steps);
   if (status) return *storage ? TYCHO_OK : status;
   Held *held = NULL;
   status = holdings_add(&held, &capture->holdings, *storage);
@@ -168,6 +176,20 @@ static Access access_to_all(Storage *storage, bool writes) {
   return storage ? (Access){.storage = storage, .extent = storage->extent, .writes = writes} : (Access){0};
 }
 
+static tycho_status offer_or_launch(Capture *capture, Lane *lane, const Work *work, const Launch *launch) {
+  bool taken = false;
+  if (work->kind && launch->backend->recorder_offer && !capture->open_calls) {
+    Offer offer = {work->kind, work->task, launch->workspace, launch->fault};
+    TRY(launch->backend->recorder_offer(capture->recorder, &taken, lane->timeline.queued, &offer));
+  }
+  if (taken) {
+    lane->timeline.queued = ++capture->steps;
+    return TYCHO_OK;
+  }
+  TRY(start_step(capture, lane, 0));
+  return work->launch(launch, work->task);
+}
+
 static tycho_status record(Capture *capture, Lane *lane, const Work *work, Storage *workspace) {
   // The slot counts as read, so that the steps which share it stay independent.
   Storage *slot = work->may_fault ? capture->fault_slot : NULL;
@@ -175,10 +197,9 @@ static tycho_status record(Capture *capture, Lane *lane, const Work *work, Stora
   for (size_t i = 0; i < 2; i++) TRY(prepare(capture, lane, &own[i], 1));
   for (size_t i = 0; i < work->access_count; i++)
     TRY(prepare(capture, lane, &work->accesses[i], work_room(work)));
-  TRY(start_step(capture, lane, 0));
   Launch launch = {capture->device->backend, capture->queue, workspace ? workspace->block->data : NULL,
                    slot ? fault_in(slot) : NULL, capture->recorder};
-  TRY(work->launch(&launch, work->task));
+  TRY(offer_or_launch(capture, lane, work, &launch));
   for (size_t i = 0; i < 2; i++) remember(capture, lane, &own[i]);
   for (size_t i = 0; i < work->access_count; i++) remember(capture, lane, &work->accesses[i]);
   return TYCHO_OK;

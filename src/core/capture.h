@@ -21,6 +21,7 @@ typedef struct Capture {
   Recorder *recorder;
   Queue queue;
   uint64_t steps;
+  int open_calls;  // of others' code, which may use the queue at any moment, so that no work can be held back
   List lanes, event_uses;
   Holdings holdings;
   Storage *fault_slot;

@@ -99,8 +99,15 @@ static tycho_status take_over(tycho_graph *graph, const Capture *capture) {
   return TYCHO_OK;
 }
 
+// The empty step brings out the work that the recorder has held back.
 static tycho_status finish_recording(const Capture *capture, Replay **replay) {
-  return capture->device ? capture->device->backend->recorder_finish(capture->recorder, replay) : TYCHO_OK;
+  if (!capture->device) return TYCHO_OK;
+  const Backend *backend = capture->device->backend;
+  core_lock();
+  tycho_status status = replay ? backend->recorder_step(capture->recorder, 0, 0) : TYCHO_OK;
+  core_unlock();
+  tycho_status finished = backend->recorder_finish(capture->recorder, status ? NULL : replay);
+  return status ? status : finished;
 }
 
 static tycho_status build(tycho_graph **graph, const Capture *capture) {

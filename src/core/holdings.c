@@ -36,8 +36,15 @@ static bool is_dead(const Storage *storage) {
   return storage->references == 1 && !storage->moved;
 }
 
-Storage *holdings_reuse(Holdings *holdings, const Pool *pool, size_t least, size_t most,
-                        const Timeline *lane) {
+static bool is_used_after(const Uses *uses, uint64_t step) {
+  for (size_t i = 0; i < uses->count; i++) {
+    if (uses->items[i].stamp.ticket > step) return true;
+  }
+  return false;
+}
+
+Storage *holdings_reuse(Holdings *holdings, const Pool *pool, size_t least, size_t most, const Timeline *lane,
+                        uint64_t last_step) {
   void **temporaries = holdings->temporaries.items;
   size_t count = holdings->temporaries.count;
   for (size_t at = count; at-- > 0 && count - at <= RECENT_TEMPORARIES;) {
@@ -45,6 +52,7 @@ Storage *holdings_reuse(Holdings *holdings, const Pool *pool, size_t least, size
     size_t size = held->storage->extent.end - held->storage->extent.begin;
     if (held->storage->pool != pool || size < least || size > most) continue;
     if (!is_dead(held->storage) || !uses_are_ready(&held->uses, lane, 0)) continue;
+    if (is_used_after(&held->uses, last_step)) continue;
     for (; at + 1 < count; at++) temporaries[at] = temporaries[at + 1];
     temporaries[at] = held;
     references_add(&held->storage->references);

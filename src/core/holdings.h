@@ -24,10 +24,10 @@ tycho_status holdings_add(Held **held, Holdings *holdings, Storage *storage);
 // NULL if there is none.
 Held *holdings_find(const Holdings *holdings, const Storage *storage);
 
-// A new reference to a temporary of `least` to `most` bytes that has no array any more, and that `lane` can
-// take without a wait. NULL if there is none.
-Storage *holdings_reuse(Holdings *holdings, const Pool *pool, size_t least, size_t most,
-                        const Timeline *lane);
+// A new reference to a temporary of `least` to `most` bytes that has no array any more, that no step after
+// `last_step` uses, and that `lane` can take without a wait. NULL if there is none.
+Storage *holdings_reuse(Holdings *holdings, const Pool *pool, size_t least, size_t most, const Timeline *lane,
+                        uint64_t last_step);
 
 void holdings_release(Holdings *holdings);
 

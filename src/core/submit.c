@@ -116,18 +116,25 @@ __attribute__((noinline)) static tycho_status record_step(const tycho_stream *st
 
 tycho_status submit_begin(tycho_stream *stream, void **native, const Access *accesses, size_t count) {
   Work work = {.accesses = accesses, .access_count = count};
-  const Capture *capture = current_capture();
+  Capture *capture = current_capture();
   core_lock();
   tycho_status status = capture                      ? record_step(stream, work)
                         : is_prepared(stream, &work) ? TYCHO_OK
                                                      : prepare(stream, &work);
   core_unlock();
   void *queue = capture ? capture->queue.native : stream->queue.native;
+  if (!status && capture) capture->open_calls++;
   if (!status) *native = queue ? queue : LEGACY_STREAM;
   return status;
 }
 
 void submit_end(tycho_stream *stream, const Access *accesses, size_t count) {
+  Capture *capture = current_capture();
+  if (capture && capture->open_calls) capture->open_calls--;
+  submit_declare(stream, accesses, count);
+}
+
+void submit_declare(tycho_stream *stream, const Access *accesses, size_t count) {
   Work work = {.accesses = accesses, .access_count = count};
   bool captured = current_capture();
   core_lock();

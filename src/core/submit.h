@@ -29,6 +29,7 @@ typedef struct Work {
   // Called under the core's lock. NULL when the caller queues the work itself, after submit has returned.
   tycho_status (*launch)(const Launch *launch, const void *task);
   const void *task;
+  TaskKind kind;            // of the task, if a capture may offer it to the backend instead
   bool may_fault;           // it reads indices that the host has not seen
   size_t most_per_storage;  // for a long list of accesses: how many can name one storage
 } Work;
@@ -47,5 +48,8 @@ tycho_status submit(tycho_stream *stream, const Work *work);
 // be taken back by then, so the second half parks a failure.
 tycho_status submit_begin(tycho_stream *stream, void **native, const Access *accesses, size_t count);
 void submit_end(tycho_stream *stream, const Access *accesses, size_t count);
+
+// Notes that the work which the stream has so far may make these accesses. It parks a failure.
+void submit_declare(tycho_stream *stream, const Access *accesses, size_t count);
 
 #endif

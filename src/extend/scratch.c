@@ -44,7 +44,7 @@ void *tycho_scratch_data(const tycho_scratch *scratch) {
 void tycho_scratch_release(tycho_scratch *scratch) {
   if (!scratch) return;
   Access all = access_to(&scratch->array->view, true);
-  submit_end(scratch->stream, &all, 1);
+  submit_declare(scratch->stream, &all, 1);
   tycho_array_release(scratch->array);
   tycho_stream_release(scratch->stream);
   free(scratch);

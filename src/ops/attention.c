@@ -71,6 +71,7 @@ static tycho_status attend(Op *op, const tycho_array *given, View q, View k, Vie
       launch_attention,
       &task,
       &task.out,
+      TASK_ATTENTION,
       .workspace = backend->attention_workspace ? backend->attention_workspace(&task) : 0,
       .may_fault = options->length != NULL,
       .inputs = {&q, &k, &v, &length},

@@ -108,9 +108,11 @@ __attribute__((hot)) static tycho_status launch_elementwise(const Launch *launch
 
 static tycho_status submit_task(tycho_stream *stream, const ElementwiseTask *task, const Access *accesses,
                                 size_t count) {
-  return submit(
-      stream,
-      &(Work){.accesses = accesses, .access_count = count, .launch = launch_elementwise, .task = task});
+  return submit(stream, &(Work){.accesses = accesses,
+                                .access_count = count,
+                                .launch = launch_elementwise,
+                                .task = task,
+                                .kind = TASK_ELEMENTWISE});
 }
 
 static tycho_status join_shapes(tycho_shape *shape, const tycho_shape *other) {

@@ -111,7 +111,8 @@ tycho_status gemm_submit(tycho_stream *stream, tycho_gemm_plan *plan, const Vari
                                 .access_count = count,
                                 .workspace = variant->algorithm.workspace,
                                 .launch = launch_gemm,
-                                .task = task});
+                                .task = task,
+                                .kind = TASK_GEMM});
 }
 
 static tycho_status multiply(Op *op, tycho_gemm_plan *plan, const VariantKey *key, const View *target,

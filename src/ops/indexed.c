@@ -109,6 +109,7 @@ static tycho_status submit_transfer(Op *op, const Transfer *transfer, bool may_f
                     .workspace = backend->indexed_workspace ? backend->indexed_workspace(&task) : 0,
                     .launch = launch_indexed,
                     .task = &task,
+                    .kind = TASK_INDEXED,
                     .may_fault = may_fault,
                 });
 }

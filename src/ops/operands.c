@@ -82,6 +82,7 @@ tycho_status run_kernel(Op *op, const KernelCall *kernel, const View *out, const
                              .workspace = kernel->workspace,
                              .launch = kernel->launch,
                              .task = kernel->task,
+                             .kind = kernel->kind,
                              .may_fault = kernel->may_fault,
                          }));
   if (direct) return TYCHO_OK;

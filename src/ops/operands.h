@@ -28,6 +28,7 @@ typedef struct KernelCall {
   tycho_status (*launch)(const Launch *launch, const void *task);
   const void *task;
   Layout *out;  // in the task
+  TaskKind kind;
   size_t workspace;
   bool may_fault;
   bool in_place;          // the output may be the first input itself

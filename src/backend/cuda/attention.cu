@@ -1,194 +1,78 @@
-// Attention. A block takes a tile of a group's rows, and brings the keys and values through shared memory, a
-// warp's width at a time. Each row keeps its softmax up to date as it goes, so no score is stored.
-//
-// Few tiles cannot fill the card. Their keys are then split between blocks, and a second launch joins the
-// parts.
-#include <algorithm>
-
+// Attention: choosing a kernel, and joining the parts of rows that it split.
+#include "backend/cuda/attention.cuh"
+#include "backend/cuda/chain.cuh"
 #include "backend/cuda/floats.cuh"
 #include "backend/cuda/teams.cuh"
 
 namespace {
 
 constexpr int WARPS = THREADS / WARP;
-constexpr int64_t WANTED_BLOCKS = 256, LEAST_KEYS_PER_SPLIT = 64, MOST_SPLITS = 64;
 
-// As many as shared memory has room for.
-__host__ __device__ constexpr int rows_per_warp(int64_t size) {
-  return size <= 128 ? 4 : 1;
-}
-
-// A part of a row is these two floats, and then its weighted sums.
-enum { LARGEST, TOTAL, SUMS };
-
-struct Plan {
-  int64_t tiles_per_group, splits;
-
-  explicit Plan(const AttentionTask &task) {
-    tiles_per_group =
-        divide_up(attention_rows_per_group(&task), WARPS * rows_per_warp(task.q.shape.dims[SIZE_AXIS]));
-    int64_t wanted = WANTED_BLOCKS / (attention_groups(&task) * tiles_per_group);
-    int64_t possible = divide_up(task.k.shape.dims[TOKEN_AXIS], LEAST_KEYS_PER_SPLIT);
-    splits = std::clamp(std::min(wanted, possible), int64_t{1}, MOST_SPLITS);
-  }
-};
-
-template <class Merge>
-__device__ float across_warp(float value, Merge merged) {
-  for (int distance = WARP / 2; distance; distance /= 2) value = merged(value, shuffle_xor(value, distance));
-  return value;
-}
-
-// The whole block fills `count` lines of `tile` with the heads at `address(line)`, and the rest with zeros.
-template <class T, int WIDTH, int LINES, class Address>
-__device__ void load_tile(float (&tile)[LINES][WIDTH + 1], int64_t count, int size, Address address) {
-  __syncthreads();
-#pragma unroll
-  for (int i = 0; i < LINES / WARPS; i++) {
-    int line = i * WARPS + threadIdx.x / WARP;
-    auto *head = reinterpret_cast<const T *>(line < count ? address(line) : nullptr);
-#pragma unroll
-    for (int c = 0; c < WIDTH / WARP; c++) {
-      int d = c * WARP + threadIdx.x % WARP;
-      tile[line][d] = head && d < size ? static_cast<float>(head[d]) : 0;
-    }
-  }
-  __syncthreads();
-}
-
-// What one lane of a warp holds of a row: every WARPth of its sums, and its own keys' share of the total.
-template <int WIDTH>
-struct Row {
-  float largest = -INFINITY, total = 0, sums[WIDTH / WARP] = {};
-
-  // Takes this lane's score, and returns its weight.
-  __device__ float weigh(float score) {
-    float before = largest;
-    largest = fmaxf(largest, across_warp(score, [](float a, float b) { return fmaxf(a, b); }));
-    float shift = score_shift(largest), decay = expf(before - shift), weight = expf(score - shift);
-    total = total * decay + weight;
-    for (float &sum : sums) sum *= decay;
-    return weight;
-  }
-};
-
-// Heads have up to WIDTH elements. The extra column keeps the lanes of a warp on different banks.
-template <class T, int WIDTH>
-__device__ void attend_tile(const AttentionTask &task, const Plan &plan, int64_t unit, float *parts,
-                            IndexFault *fault) {
-  constexpr int ROWS = rows_per_warp(WIDTH);
-  __shared__ float queries[ROWS * WARPS][WIDTH + 1], heads[WARP][WIDTH + 1];
-  int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP,
-      size = static_cast<int>(task.q.shape.dims[SIZE_AXIS]);
-  int64_t split = unit % plan.splits, tile = unit / plan.splits, number = tile / plan.tiles_per_group;
-  Group group = attention_group(&task, number, threadIdx.x == 0 ? fault : nullptr);
-  int64_t group_rows = attention_rows_per_group(&task), first = tile % plan.tiles_per_group * (ROWS * WARPS);
-  int64_t count = min(group_rows - first, int64_t{ROWS * WARPS});
-  load_tile<T, WIDTH>(queries, count, size,
-                      [&](int line) { return row_address(&task, &task.q, group, first + line); });
-
-  Row<WIDTH> rows[ROWS];
-  int64_t reaches[ROWS], reach = max(row_reach(&task, group, first + count - 1), int64_t{0});
-#pragma unroll
-  for (int r = 0; r < ROWS; r++)
-    reaches[r] = r * WARPS + warp < count ? row_reach(&task, group, first + r * WARPS + warp) : 0;
-  int64_t span = divide_up(reach, plan.splits * WARP) * WARP, end = min(reach, (split + 1) * span);
-  for (int64_t start = split * span; start < end; start += WARP) {
-    auto load_heads = [&](const Layout &layout) {
-      load_tile<T, WIDTH>(heads, end - start, size, [&](int line) {
-        return head_address(&layout, group.sequence, start + line, group.kv_head);
-      });
-    };
-    float weights[ROWS] = {};
-    load_heads(task.k);
-    for (int d = 0; d < size; d++) {
-#pragma unroll
-      for (int r = 0; r < ROWS; r++) weights[r] += queries[r * WARPS + warp][d] * heads[lane][d];
-    }
-    load_heads(task.v);
-#pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-      if (reaches[r] <= start) continue;
-      int seen = static_cast<int>(min(reaches[r] - start, int64_t{WARP}));
-      float own = rows[r].weigh(lane < seen ? weights[r] * task.scale : -INFINITY);
-      for (int key = 0; key < seen; key++) {
-        float weight = __shfl_sync(~0U, own, key);
-#pragma unroll
-        for (int c = 0; c < WIDTH / WARP; c++) rows[r].sums[c] += weight * heads[key][c * WARP + lane];
-      }
-    }
-  }
-
-#pragma unroll
-  for (int r = 0; r < ROWS; r++) {
-    int64_t row = first + r * WARPS + warp;
-    if (row >= group_rows) continue;
-    float total = across_warp(rows[r].total, [](float a, float b) { return a + b; });
-    auto *out = reinterpret_cast<T *>(row_address(&task, &task.out, group, row));
-    float *part =
-        parts ? parts + ((number * group_rows + row) * plan.splits + split) * (SUMS + size) : nullptr;
-    if (part && lane == 0) {
-      part[LARGEST] = rows[r].largest;
-      part[TOTAL] = total;
-    }
-#pragma unroll
-    for (int c = 0; c < WIDTH / WARP; c++) {
-      int d = c * WARP + lane;
-      if (d < size && part) part[SUMS + d] = rows[r].sums[c];
-      if (d < size && !part) out[d] = from_float<T>(weighted_mean(rows[r].sums[c], total));
-    }
-  }
-}
-
-template <class T, int WIDTH>
-__global__ void __launch_bounds__(THREADS)
-    attention_kernel(const __grid_constant__ AttentionTask task, Plan plan, float *parts, IndexFault *fault) {
-  int64_t units = attention_groups(&task) * plan.tiles_per_group * plan.splits;
-  for (int64_t unit = blockIdx.x; unit < units; unit += gridDim.x)
-    attend_tile<T, WIDTH>(task, plan, unit, parts, fault);
-}
-
-// A block for each row, and a thread for each of its elements.
+// A warp for each element, and a lane for each of its parts. That keeps it to one trip to memory.
 template <class T>
-__global__ void __launch_bounds__(MAX_HEAD_SIZE)
-    join_kernel(const __grid_constant__ AttentionTask task, Plan plan, const float *parts) {
-  int64_t group_rows = attention_rows_per_group(&task), pitch = SUMS + blockDim.x;
-  const float *first = parts + blockIdx.x * plan.splits * pitch, *end = first + plan.splits * pitch;
-  float largest = -INFINITY, total = 0, sum = 0;
-  for (const float *part = first; part < end; part += pitch) largest = fmaxf(largest, part[LARGEST]);
-  for (const float *part = first; part < end; part += pitch) {
-    float weight = expf(part[LARGEST] - score_shift(largest));
-    total += weight * part[TOTAL];
-    sum += weight * part[SUMS + threadIdx.x];
-  }
-  Group group = attention_group(&task, blockIdx.x / group_rows, nullptr);
-  auto *out = reinterpret_cast<T *>(row_address(&task, &task.out, group, blockIdx.x % group_rows));
-  out[threadIdx.x] = from_float<T>(weighted_mean(sum, total));
+__global__ void __launch_bounds__(THREADS) join_kernel(const __grid_constant__ AttentionTask task, int splits,
+                                                       const float *parts, Chaining chaining) {
+  enter_chain(chaining);
+  auto size = static_cast<unsigned>(task.q.shape.dims[SIZE_AXIS]);
+  auto rows = static_cast<unsigned>(attention_rows_per_group(&task));
+  auto kv_heads = static_cast<unsigned>(task.k.shape.dims[HEAD_AXIS]);
+  unsigned blocks = (size + WARPS - 1) / WARPS, row = blockIdx.x / blocks, lane = threadIdx.x % WARP;
+  unsigned element = blockIdx.x % blocks * WARPS + threadIdx.x / WARP, number = row / rows;
+  T *out = kept(reinterpret_cast<T *>(
+      row_address(&task, &task.out, {number / kv_heads, number % kv_heads}, row % rows)));
+  const float *own = kept(parts + (int64_t{row} * splits + lane) * (SUMS + size));
+  await_chain();
+  if (element >= size) return;
+  Part part = lane < splits ? Part::load(own, element) : Part{},
+       joined = {across_warp(part.largest, [](float a, float b) { return fmaxf(a, b); })};
+  joined.add(part);
+  auto plus = [](float a, float b) { return a + b; };
+  float mean = weighted_mean(across_warp(joined.sum, plus), across_warp(joined.total, plus));
+  if (lane == 0) out[element] = from_float<T>(mean);
+}
+
+int64_t count_rows(const AttentionTask &task) {
+  return attention_groups(&task) * attention_rows_per_group(&task);
+}
+
+int64_t splits_of(const AttentionTask &task) {
+  return decode_serves(task) ? decode_splits(task) : prefill_serves(task) ? 1 : general_splits(task);
+}
+
+tycho_status join(Queue queue, const AttentionTask &task, const float *parts, Chaining chaining) {
+  int64_t blocks = count_rows(task) * divide_up(task.q.shape.dims[SIZE_AXIS], WARPS);
+  LaunchShape shape = {static_cast<unsigned>(blocks), THREADS, 0, chaining.link};
+  return with_float32_or_half(task.q.dtype, [&](auto value) {
+    return launch(queue, shape, join_kernel<decltype(value)>, task, static_cast<int>(splits_of(task)), parts,
+                  chaining);
+  });
 }
 
 }  // namespace
 
 size_t cuda_attention_workspace(const AttentionTask *task) {
-  int64_t rows = attention_groups(task) * attention_rows_per_group(task), splits = Plan(*task).splits;
-  return splits > 1
-             ? static_cast<size_t>(rows * splits * (SUMS + task->q.shape.dims[SIZE_AXIS])) * sizeof(float)
-             : 0;
+  int64_t splits = splits_of(*task),
+          floats = count_rows(*task) * splits * (SUMS + task->q.shape.dims[SIZE_AXIS]);
+  return splits > 1 ? static_cast<size_t>(floats) * sizeof(float) : 0;
+}
+
+bool cuda_attention_chains(const AttentionTask *task) {
+  return decode_serves(*task);
+}
+
+tycho_status cuda_chained_attention(Queue queue, const AttentionTask *task, void *workspace,
+                                    IndexFault *fault, Chaining chaining) {
+  if (decode_splits(*task) == 1) return attend_decode(queue, *task, nullptr, fault, chaining);
+  auto *parts = static_cast<float *>(workspace);
+  TRY(attend_decode(queue, *task, parts, fault, chaining));
+  return join(queue, *task, parts, {chaining.followed ? LINK_AHEAD : LINK_NONE, chaining.followed});
 }
 
 tycho_status cuda_attention(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault) {
-  Plan plan(*task);
-  int64_t groups = attention_groups(task);
-  auto size = static_cast<unsigned>(task->q.shape.dims[SIZE_AXIS]);
-  float *parts = plan.splits > 1 ? static_cast<float *>(workspace) : nullptr;
-  return with_float32_or_half(task->q.dtype, [&](auto value) {
-    using T = decltype(value);
-    auto kernel = size <= 64    ? attention_kernel<T, 64>
-                  : size <= 128 ? attention_kernel<T, 128>
-                                : attention_kernel<T, 256>;
-    TRY(launch(queue, grid_size(groups * plan.tiles_per_group * plan.splits), THREADS, kernel, *task, plan,
-               parts, fault));
-    if (!parts) return TYCHO_OK;
-    auto rows = static_cast<unsigned>(groups * attention_rows_per_group(task));
-    return launch(queue, rows, size, join_kernel<T>, *task, plan, static_cast<const float *>(parts));
-  });
+  if (decode_serves(*task)) return cuda_chained_attention(queue, task, workspace, fault, UNCHAINED);
+  if (prefill_serves(*task)) return attend_prefill(queue, *task, fault);
+  if (general_splits(*task) == 1) return attend_general(queue, *task, nullptr, fault);
+  auto *parts = static_cast<float *>(workspace);
+  TRY(attend_general(queue, *task, parts, fault));
+  return join(queue, *task, parts, UNCHAINED);
 }

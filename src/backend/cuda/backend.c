@@ -24,6 +24,7 @@ const Backend cuda_backend = {
     .fence_elapsed_ms = cuda_fence_elapsed_ms,
     .recorder_create = cuda_recorder_create,
     .recorder_step = cuda_recorder_step,
+    .recorder_offer = cuda_recorder_offer,
     .recorder_include = cuda_recorder_include,
     .recorder_finish = cuda_recorder_finish,
     .replay_launch = cuda_replay_launch,

@@ -59,6 +59,13 @@ typedef enum Link {
   LINK_AHEAD,     // it starts early, and nothing that may still run writes its constants
 } Link;
 
+typedef struct Chaining {
+  Link link;
+  bool followed;  // the next kernel may start early
+} Chaining;
+
+static const Chaining UNCHAINED = {LINK_NONE, false};
+
 // What every supported GPU gives a block, static and dynamic together.
 #define MAX_SHARED_BYTES (99 << 10)
 
@@ -66,6 +73,7 @@ typedef struct LaunchShape {
   unsigned blocks, threads;
   unsigned shared;  // dynamic bytes
   Link link;
+  bool even;  // it gets idle blocks and unused shared memory, to take half of every multiprocessor
 } LaunchShape;
 
 tycho_status cuda_launch_shaped(Queue queue, const void *kernel, const LaunchShape *shape, void **arguments);
@@ -90,6 +98,8 @@ tycho_status cuda_find_function(void *pointer, void *library, const char *name);
 int cuda_generation(int device);
 int cuda_capability(int device);  // 89 for 8.9
 int cuda_multiprocessors(int device);
+int cuda_shared_bytes(int device);       // the most for a block
+int cuda_half_shared_bytes(int device);  // the most with which two fit a multiprocessor
 
 tycho_status cuda_cublaslt_version(char *version, size_t size);
 tycho_status cuda_nvrtc_version(char *version, size_t size);
@@ -120,6 +130,7 @@ tycho_status cuda_queue_wait(Queue queue, Fence fence);
 
 tycho_status cuda_recorder_create(Recorder **recorder, Queue *queue, int device);
 tycho_status cuda_recorder_step(Recorder *recorder, uint64_t first, uint64_t second);
+tycho_status cuda_recorder_offer(Recorder *recorder, bool *taken, uint64_t after, const Offer *offer);
 tycho_status cuda_recorder_include(Recorder *recorder, const Replay *replay);
 tycho_status cuda_recorder_finish(Recorder *recorder, Replay **replay);
 tycho_status cuda_replay_launch(Queue queue, const Replay *replay);
@@ -146,6 +157,11 @@ size_t cuda_indexed_workspace(const IndexedTask *task);
 tycho_status cuda_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault);
 size_t cuda_attention_workspace(const AttentionTask *task);
 tycho_status cuda_attention(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault);
+
+// The same as a link of a chain, for the tasks that allow it.
+bool cuda_attention_chains(const AttentionTask *task);
+tycho_status cuda_chained_attention(Queue queue, const AttentionTask *task, void *workspace,
+                                    IndexFault *fault, Chaining chaining);
 
 tycho_status cuda_gemm_version(int device, char *version, size_t size);
 tycho_status cuda_gemm_create(Gemm **gemm, int device, const GemmProblem *problem);

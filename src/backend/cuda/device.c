@@ -12,7 +12,8 @@ enum { OLDEST_GENERATION = 8 };
 
 typedef struct Gpu {
   int generation, capability, multiprocessors;
-  _Atomic(CUcontext) context;  // the primary one, from the first use on
+  int shared, reserved_shared;  // the bytes of a multiprocessor, and those that CUDA takes of each block
+  _Atomic(CUcontext) context;   // the primary one, from the first use on
 } Gpu;
 
 static Gpu gpus[MAX_GPUS];
@@ -48,6 +49,8 @@ tycho_status cuda_device_name(int device, char *name, size_t size) {
   gpus[device].generation = properties.major;
   gpus[device].capability = 10 * properties.major + properties.minor;
   gpus[device].multiprocessors = properties.multiProcessorCount;
+  gpus[device].shared = (int)properties.sharedMemPerMultiprocessor;
+  gpus[device].reserved_shared = (int)properties.reservedSharedMemPerBlock;
   (void)snprintf(name, size, "%s", properties.name);
   return TYCHO_OK;
 }
@@ -62,6 +65,15 @@ int cuda_capability(int device) {
 
 int cuda_multiprocessors(int device) {
   return gpus[device].multiprocessors;
+}
+
+int cuda_shared_bytes(int device) {
+  return gpus[device].shared - gpus[device].reserved_shared;
+}
+
+// Blocks without any of their own still need the reserved bytes, so this leaves room for four.
+int cuda_half_shared_bytes(int device) {
+  return gpus[device].shared / 2 - 3 * gpus[device].reserved_shared;
 }
 
 __attribute__((cold, noinline)) static tycho_status open_context(CUcontext *context, int device) {

@@ -1,11 +1,12 @@
-// Matrix products through cuBLASLt.
+// Matrix products through cuBLASLt, with the kernel of gemv.h as one more algorithm.
 //
-// Its epilogues need column-major matrices, and a row-major matrix is the column-major one of its transpose.
-// So it computes out^T = b^T a^T: its A is our b, its B our a, and its rows are our columns.
+// cuBLASLt's epilogues need column-major matrices, and a row-major matrix is the column-major one of its
+// transpose. So it computes out^T = b^T a^T: its A is our b, its B our a, and its rows are our columns.
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "backend/cuda/cublaslt.h"
+#include "backend/cuda/gemv.h"
 
 _Static_assert(sizeof(cublasLtMatmulAlgo_t) == sizeof((GemmAlgorithm *)0)->code,
                "an algorithm must fit its code");
@@ -241,7 +242,23 @@ static GemmAlgorithm to_algorithm(const cublasLtMatmulHeuristicResult_t *result)
   return algorithm;
 }
 
+// No code of the library's is all ones.
+static const GemmAlgorithm GEMV = {.code = {UINT64_MAX, UINT64_MAX}, .name = "Tycho's kernel for few rows"};
+
+static bool is_gemv(const GemmAlgorithm *algorithm) {
+  return (algorithm->code[0] & algorithm->code[1]) == UINT64_MAX;
+}
+
+bool cuda_gemm_as_gemv(GemvTask *gemv, const GemmTask *task) {
+  if (!is_gemv(task->algorithm)) return false;
+  gemv_describe(gemv, &task->gemm->problem, task);
+  return true;
+}
+
 tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count) {
+  *count = 0;
+  if (gemv_serves(&gemm->problem)) algorithms[(*count)++] = GEMV;
+  if (*count == capacity) return TYCHO_OK;
   cublasLtMatmulPreference_t preference = NULL;
   DESCRIBE(lt.MatmulPreferenceCreate(&preference));
   cublasLtMatmulHeuristicResult_t results[TYCHO_GEMM_MAX_ALGORITHMS];
@@ -255,7 +272,6 @@ tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int cap
   }
   lt.MatmulPreferenceDestroy(preference);
   if (status && status != TYCHO_ERROR_UNSUPPORTED) return status;
-  *count = 0;
   for (int i = 0; !status && i < found && *count < capacity; i++) {
     if (results[i].state != CUBLAS_STATUS_SUCCESS || !rounds_once(&gemm->problem, &results[i].algo)) continue;
     algorithms[*count] = to_algorithm(&results[i]);
@@ -266,6 +282,7 @@ tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int cap
 
 // The library's own check cannot see pointers, so their alignment is compared here.
 bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm) {
+  if (is_gemv(algorithm)) return gemv_serves(&gemm->problem);
   const cublasLtMatmulAlgo_t *algo = (const cublasLtMatmulAlgo_t *)algorithm->code;
   if (!rounds_once(&gemm->problem, algo)) return false;
   uint32_t alignments[4];
@@ -310,7 +327,14 @@ __attribute__((noinline)) static tycho_status run_unusual(Queue queue, const Gem
   return multiply_floats(queue, task, workspace);
 }
 
+__attribute__((noinline)) static tycho_status run_gemv(Queue queue, const GemmTask *task) {
+  GemvTask gemv;
+  gemv_describe(&gemv, &task->gemm->problem, task);
+  return cuda_gemv(queue, &gemv, UNCHAINED);
+}
+
 __attribute__((flatten, hot)) tycho_status cuda_gemm_run(Queue queue, const GemmTask *task, void *workspace) {
+  if (is_gemv(task->algorithm)) return run_gemv(queue, task);
   TRY(set_bias(task->gemm, task->bias));
   return task->gemm->is_usual ? multiply_floats(queue, task, workspace) : run_unusual(queue, task, workspace);
 }

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "backend/cuda/cuda.h"
+#include "backend/cuda/fusion.h"
 #include "base/list.h"
 
 #if CUDART_VERSION >= 13000
@@ -23,8 +23,9 @@ typedef struct Ends {
 
 struct Recorder {
   Queue queue;
-  List steps;  // the Ends of each, but for the latest
-  bool in_step;
+  List steps;         // the Ends of each, but for the open ones
+  size_t open_steps;  // the latest step, or those of the kernel that is held back
+  Fusion fusion;
 };
 
 struct Replay {
@@ -64,9 +65,9 @@ static void destroy_recorder(Recorder *recorder) {
 }
 
 tycho_status cuda_recorder_create(Recorder **recorder, Queue *queue, int device) {
-  Recorder *result = malloc(sizeof *result);
+  Recorder *result = calloc(1, sizeof *result);
   if (!result) return OUT_OF_HOST_MEMORY();
-  *result = (Recorder){.queue.device = device};
+  result->queue.device = device;
   count_recorder(device, 1);
   tycho_status status = cuda_queue_create(&result->queue, device, 0);
   if (!status) {
@@ -103,13 +104,15 @@ static void add_nodes(Ends *ends, const cudaGraphNode_t *nodes, size_t count) {
   }
 }
 
-static tycho_status close_step(Recorder *recorder) {
+static tycho_status close_steps(Recorder *recorder, bool followed) {
   Frontier frontier = {0};
-  TRY(get_frontier(&frontier, recorder));
-  Ends *ends = list_append_new(&recorder->steps, sizeof *ends + frontier.count * sizeof(cudaGraphNode_t));
-  if (!ends) return OUT_OF_HOST_MEMORY();
-  add_nodes(ends, frontier.nodes, frontier.count);
-  recorder->in_step = false;
+  TRY(fusion_launch(&recorder->fusion, recorder->queue, followed));
+  if (recorder->open_steps) TRY(get_frontier(&frontier, recorder));
+  for (; recorder->open_steps; recorder->open_steps--) {
+    Ends *ends = list_append_new(&recorder->steps, sizeof *ends + frontier.count * sizeof(cudaGraphNode_t));
+    if (!ends) return OUT_OF_HOST_MEMORY();
+    add_nodes(ends, frontier.nodes, frontier.count);
+  }
   return TYCHO_OK;
 }
 
@@ -119,7 +122,7 @@ static const Ends *ends_of(const Recorder *recorder, uint64_t step) {
 }
 
 tycho_status cuda_recorder_step(Recorder *recorder, uint64_t first, uint64_t second) {
-  if (recorder->in_step) TRY(close_step(recorder));
+  TRY(close_steps(recorder, false));
   const Ends *a = ends_of(recorder, first), *b = ends_of(recorder, second);
   Ends *both = calloc(1, sizeof *both + (a->count + b->count) * sizeof(cudaGraphNode_t));
   if (!both) return OUT_OF_HOST_MEMORY();
@@ -127,8 +130,26 @@ tycho_status cuda_recorder_step(Recorder *recorder, uint64_t first, uint64_t sec
   add_nodes(both, b->nodes, b->count);
   tycho_status status = set_frontier(recorder, both->count ? both->nodes : NULL, both->count);
   free(both);
-  recorder->in_step = !status;
+  recorder->open_steps = !status;
   return status;
+}
+
+// A kernel can be chained only to the one that the stream has just captured, so nothing sets the frontier
+// between them.
+tycho_status cuda_recorder_offer(Recorder *recorder, bool *taken, uint64_t after, const Offer *offer) {
+  Fusion *fusion = &recorder->fusion;
+  bool is_next = fusion->held && after == recorder->steps.count + recorder->open_steps;
+  if (is_next && fusion_join(fusion, offer)) {
+    recorder->open_steps++;
+  } else if (fusion_wants(offer)) {
+    TRY(is_next ? close_steps(recorder, true) : cuda_recorder_step(recorder, after, 0));
+    fusion_hold(fusion, offer);
+    recorder->open_steps = 1;
+  } else {
+    return TYCHO_OK;
+  }
+  *taken = true;
+  return TYCHO_OK;
 }
 
 tycho_status cuda_recorder_include(Recorder *recorder, const Replay *replay) {

@@ -1,5 +1,5 @@
 // layer_norm and rms_norm. A team passes over its row up to three times; the caches serve all but the first.
-#include "backend/cuda/floats.cuh"
+#include "backend/cuda/norm.cuh"
 #include "backend/cuda/teams.cuh"
 
 namespace {
@@ -13,27 +13,20 @@ __global__ void __launch_bounds__(THREADS)
   int64_t width = task.x.shape.dims[1], packs = team.idle ? 0 : width / N;
   auto *x = reinterpret_cast<const Pack *>(task.x.data + team.row * task.x.strides[0] * int64_t{sizeof(T)});
   auto *out = reinterpret_cast<Pack *>(task.out.data + team.row * task.out.strides[0] * int64_t{sizeof(T)});
-  auto mean_of = [&](auto term) {
+  auto sum_of = [&](auto add) {
     float sum = 0;
-    for (int64_t p = team.lane; p < packs; p += team.lanes) {
-      Pack pack = x[p];
-      for (T value : pack.lanes) sum += term(static_cast<float>(value));
-    }
-    return team.merge(sum, [](float a, float b) { return a + b; }) / static_cast<float>(width);
+    for (int64_t p = team.lane; p < packs; p += team.lanes) sum = add(sum, x[p]);
+    return team.merge(sum, [](float a, float b) { return a + b; });
   };
-  float mean = task.centered ? mean_of([](float value) { return value; }) : 0;
-  float scale = 1 / sqrtf(mean_of([&](float value) { return (value - mean) * (value - mean); }) + task.eps);
+  auto count = static_cast<float>(width);
+  float mean = task.centered ? sum_of([](float sum, Pack pack) { return add_values(sum, pack); }) / count : 0;
+  float squares = sum_of([&](float sum, Pack pack) { return add_squares(sum, pack, mean); });
+  float scale = norm_scale(squares, count, task.eps);
 
   for (int64_t p = team.lane; p < packs; p += team.lanes) {
-    Pack pack = x[p];
     Pack weight = load_or(reinterpret_cast<const Pack *>(task.weight) + p, task.weight, static_cast<T>(1.0F));
     Pack bias = load_or(reinterpret_cast<const Pack *>(task.bias) + p, task.bias, static_cast<T>(-0.0F));
-    for (int i = 0; i < N; i++) {
-      float value = (static_cast<float>(pack.lanes[i]) - mean) * scale;
-      pack.lanes[i] =
-          from_float<T>(value * static_cast<float>(weight.lanes[i]) + static_cast<float>(bias.lanes[i]));
-    }
-    out[p] = pack;
+    out[p] = normalized(x[p], mean, scale, weight, bias);
   }
 }
 

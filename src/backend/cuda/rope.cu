@@ -1,5 +1,6 @@
 // Rotary position embeddings, with a thread for each pair.
 #include "backend/cuda/floats.cuh"
+#include "backend/cuda/rope.cuh"
 
 namespace {
 
@@ -12,11 +13,10 @@ __global__ void __launch_bounds__(THREADS) rope_kernel(const __grid_constant__ R
     auto *x = reinterpret_cast<const T *>(rope_head(&task.x, token, head));
     auto *out = reinterpret_cast<T *>(rope_head(&task.out, token, head));
     RopePair at = rope_pair(&task, pair);
-    float first = static_cast<float>(x[at.first]), second = static_cast<float>(x[at.second]), sine, cosine;
-    bool turns = pair < task.pairs;
-    sincosf(turns ? rope_angle(&task, token, pair) : 0, &sine, &cosine);
-    out[at.first] = from_float<T>(turns ? first * cosine - second * sine : first);
-    out[at.second] = from_float<T>(turns ? second * cosine + first * sine : second);
+    float values[] = {static_cast<float>(x[at.first]), static_cast<float>(x[at.second])};
+    if (pair < task.pairs) Turn::of(task, token, pair).apply(values);
+    out[at.first] = from_float<T>(values[0]);
+    out[at.second] = from_float<T>(values[1]);
   }
 }
 

@@ -54,6 +54,12 @@ __device__ T shuffle_xor(T value, int distance) {
   return value;
 }
 
+template <class Merge>
+__device__ float across_warp(float value, Merge merged) {
+  for (int distance = WARP / 2; distance; distance /= 2) value = merged(value, shuffle_xor(value, distance));
+  return value;
+}
+
 // A thread's place in a Division.
 struct Team {
   int lanes, spacing;

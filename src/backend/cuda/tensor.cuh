@@ -4,6 +4,8 @@
 
 #include "backend/cuda/floats.cuh"
 
+constexpr int QUAD = 4;  // the lanes that share a row
+
 // Calls `body` with a value of the type of float16 or bfloat16.
 template <class Body>
 tycho_status with_half(tycho_dtype dtype, Body body) {
@@ -31,6 +33,33 @@ __device__ void multiply_add(float (&sums)[4], uint4 a, uint2 b) {
 #undef MULTIPLY_ADD
 }
 
+inline __device__ uint32_t shared_address(const void *pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// Loads four 8 x 8 matrices, a word of each. Lanes 8m to 8m + 7 give the addresses of the rows of matrix m.
+template <bool TRANSPOSED = false>
+__device__ uint4 load_matrices(uint32_t row) {
+  uint4 words;
+#define LOAD_MATRICES(option)                                                               \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" option ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)                 \
+               : "r"(row)                                                                   \
+               : "memory")
+  if constexpr (TRANSPOSED) {
+    LOAD_MATRICES(".trans");
+  } else {
+    LOAD_MATRICES("");
+  }
+#undef LOAD_MATRICES
+  return words;
+}
+
+template <bool TRANSPOSED>
+__device__ uint4 load_matrices(const void *row) {
+  return load_matrices<TRANSPOSED>(shared_address(row));
+}
+
 // Two floats as the sum of two words, so that a product keeps about twice the digits of T.
 struct SplitPair {
   uint32_t high, low;
@@ -50,15 +79,46 @@ __device__ SplitPair split_pair(float first, float second) {
 
 // Starts copying 16 aligned bytes to shared memory, past L1. If they are not `present`, it writes zeros and
 // reads nothing.
-inline __device__ void copy_async(void *shared, const void *global, bool present = true) {
+inline __device__ void copy_async(uint32_t shared, const void *global, bool present = true) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                :
-               : "r"(static_cast<uint32_t>(__cvta_generic_to_shared(shared))), "l"(global),
-                 "r"(present ? VECTOR_BYTES : 0)
+               : "r"(shared), "l"(global), "r"(present ? VECTOR_BYTES : 0)
                : "memory");
 }
 
-// Waits for this thread's own copies.
+inline __device__ void copy_async(void *shared, const void *global, bool present = true) {
+  copy_async(shared_address(shared), global, present);
+}
+
+// The same for what is read once. L2 drops it first, and so keeps the small arrays between the products.
+//
+// `shared` must not be a sum with a variable that the whole warp has in common. CUDA 13.0 folds that into the
+// instruction, and with this hint makes an illegal one.
+inline __device__ void stream_async(uint32_t shared, const void *global, bool present) {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;"
+               :
+               : "r"(shared), "l"(global), "r"(present ? VECTOR_BYTES : 0), "l"(policy)
+               : "memory");
+}
+
+// Makes a batch of this thread's copies since the last one, even of none.
+inline __device__ void close_batch() {
+  asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+// Waits for all its batches but the latest one, two or three.
+inline __device__ void await_batches(int latest) {
+  asm volatile(
+      "{ .reg .pred p, q; setp.eq.s32 p, %0, 1; setp.eq.s32 q, %0, 2;"
+      "  @p cp.async.wait_group 1; @q cp.async.wait_group 2; cp.async.wait_group 3; }"
+      :
+      : "r"(latest)
+      : "memory");
+}
+
+// Waits for all its copies.
 inline __device__ void await_copies() {
   asm volatile("cp.async.wait_all;" ::: "memory");
 }
