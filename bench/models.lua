@@ -41,10 +41,7 @@ local function list_rows()
       rows[#rows + 1] = { title = title, model = model, device = on, measure = measure }
     end
   end
-  add("decode float32, tokens/s", models[1], "cpu", measures.decode("float32", 1))
-  for _, model in ipairs(gpu and models or {}) do
-    add("decode bfloat16, tokens/s", model, gpu, measures.decode("bfloat16"))
-  end
+  add("decode float32, tokens/s", models[1], "cpu", measures.decode)
   for _, model in ipairs(models) do
     add("memory, short prompt, MiB", model, gpu or "cpu", measures.peak(8))
     add("memory, long prompt, MiB", model, gpu or "cpu", measures.peak(2048))

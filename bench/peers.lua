@@ -4,7 +4,6 @@
 ---@field versions string
 ---@field package requests file*
 ---@field package answers file*
----@field package ended? boolean
 local Peers = {}
 Peers.__index = Peers
 
@@ -22,7 +21,9 @@ function Peers.start(script, argument)
   local fifo, quoted = os.tmpname(), Peers.quoted
   os.remove(fifo)
   assert(os.execute("mkfifo " .. quoted(fifo)))
-  local command = ("exec >%s; python3 %s %s"):format(quoted(fifo), quoted(script), quoted(argument or ""))
+  -- Should Python end early, `cat` takes the requests: writing to a pipe that nobody reads would end this process too.
+  local form = "exec >%s; python3 %s %s; exec cat >/dev/null"
+  local command = form:format(quoted(fifo), quoted(script), quoted(argument or ""))
   local requests = assert(io.popen(command, "w"))
   local answers = assert(io.open(fifo))
   os.remove(fifo)
@@ -38,11 +39,9 @@ end
 ---@param request string
 ---@return string answer
 function Peers:ask(request)
-  assert(not self.ended, "Python has ended") -- writing to it would end this process too
   self.requests:write(request, "\n")
   self.requests:flush()
   local answer = self.answers:read()
-  self.ended = not answer
   if not answer or answer:find("^error: ") then
     error("Python has failed: " .. (answer or "it ended"), 0)
   end

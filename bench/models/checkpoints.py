@@ -1,26 +1,15 @@
 """Checkpoints of full size, with random weights and a made-up tokenizer."""
 
 import random
+from pathlib import Path
 
 import torch
 from tokenizers.pre_tokenizers import ByteLevel
-from transformers import AutoModelForCausalLM, GPT2Config, GPT2Tokenizer, LlamaConfig
+from transformers import AutoConfig, AutoModelForCausalLM, GPT2Tokenizer
 from transformers.initialization import no_init_weights
 
-CONFIGS = {
-    "GPT-2": GPT2Config(dtype=torch.float32),
-    "SmolLM2-135M": LlamaConfig(
-        dtype=torch.bfloat16,
-        vocab_size=49152,
-        hidden_size=576,
-        intermediate_size=1536,
-        num_hidden_layers=30,
-        num_attention_heads=9,
-        num_key_value_heads=3,
-        max_position_embeddings=8192,
-        tie_word_embeddings=True,
-    ),
-}
+SHAPES = Path(__file__).parent.parent / "shapes"
+DTYPES = {"GPT-2": torch.float32, "SmolLM2-135M": torch.bfloat16}
 LONGEST_TOKEN = 12  # which makes them about as long as GPT-2's, on average
 
 
@@ -51,6 +40,6 @@ def random_model(config):
 
 
 def write(name: str, folder: str) -> None:
-    config = CONFIGS[name]
+    config = AutoConfig.from_pretrained(SHAPES / name, dtype=DTYPES[name])
     random_model(config).save_pretrained(folder)
     random_tokenizer(config.vocab_size).save_pretrained(folder)

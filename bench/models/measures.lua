@@ -2,6 +2,7 @@
 local Peers = require("peers")
 local judge = require("judge")
 local models = require("tycho.models")
+local prompt_of = require("prompt")
 local timing = require("timing")
 local tycho = require("tycho")
 
@@ -23,20 +24,9 @@ local MIB = 2 ^ 20
 local PROMPT_TOKENS, NEW_TOKENS = 8, 64
 local SENTENCE = "The quickest way to find out what a model does is to"
 
---- The ids that peer.py uses too.
----@param length integer
----@return integer[]
-local function prompt_of(length)
-  local ids = {}
-  for i = 1, length do
-    ids[i] = i % 100
-  end
-  return ids
-end
-
 --- Calls `fn` with the only model in memory.
 ---@param subject bench.Subject
----@param dtype? "float32"|"bfloat16"
+---@param dtype? "float32"
 ---@param fn fun(model: tycho.Model): bench.Result
 ---@return bench.Result
 local function with_model(subject, dtype, fn)
@@ -58,33 +48,27 @@ local function take_turns(subject, seconds, ours, theirs)
   return { tycho = timing.median(our_times), transformers = timing.median(their_times) }
 end
 
---- Greedy decoding of one short prompt. The whole call counts, with its prefill and its capture.
----@param dtype "float32"|"bfloat16"
----@param faster? number the target; without one the row only informs
----@return fun(subject: bench.Subject): bench.Result
-function measures.decode(dtype, faster)
-  return function(subject)
-    return with_model(subject, dtype, function(model)
-      local function ours()
-        local start = timing.now()
-        local _, ids = model:generate(prompt_of(PROMPT_TOKENS), { max_tokens = NEW_TOKENS, ignore_eos = true })
-        assert(#ids == NEW_TOKENS, "the reply ended early")
-        return timing.now() - start
-      end
-      local function theirs()
-        local words = { "decode", PROMPT_TOKENS, NEW_TOKENS, dtype, subject.device, subject.checkpoint }
-        return tonumber(subject.peers:ask(table.concat(words, " ")))
-      end
-      take_turns(subject, 0, ours, theirs) -- warms up
-      local times = take_turns(subject, faster and 10 or 2, ours, theirs)
-      local met, verdict = true, "for information"
-      if faster then
-        met, verdict = judge({ against = "transformers", faster = faster }, times)
-      end
-      local theirs_a_second = times.transformers and NEW_TOKENS * 1e6 / times.transformers
-      return { tycho = NEW_TOKENS * 1e6 / times.tycho, transformers = theirs_a_second, met = met, verdict = verdict }
-    end)
-  end
+--- Greedy decoding of one short prompt in float32. The whole call counts, with its prefill and its capture.
+---@param subject bench.Subject
+---@return bench.Result
+function measures.decode(subject)
+  return with_model(subject, "float32", function(model)
+    local function ours()
+      local start = timing.now()
+      local _, ids = model:generate(prompt_of(PROMPT_TOKENS), { max_tokens = NEW_TOKENS, ignore_eos = true })
+      assert(#ids == NEW_TOKENS, "the reply ended early")
+      return timing.now() - start
+    end
+    local function theirs()
+      local words = { "decode", PROMPT_TOKENS, NEW_TOKENS, model.dtype, subject.device, subject.checkpoint }
+      return tonumber(subject.peers:ask(table.concat(words, " ")))
+    end
+    take_turns(subject, 0, ours, theirs) -- warms up
+    local times = take_turns(subject, 10, ours, theirs)
+    local met, verdict = judge({ against = "transformers", faster = 1 }, times)
+    local theirs_a_second = times.transformers and NEW_TOKENS * 1e6 / times.transformers
+    return { tycho = NEW_TOKENS * 1e6 / times.tycho, transformers = theirs_a_second, met = met, verdict = verdict }
+  end)
 end
 
 --- The microseconds from starting a command to its first line of output.

@@ -1,0 +1,174 @@
+-- Times decoding on a GPU beside transformers, and exits with 1 if a must is missed or one of Tycho's rows fails.
+--
+--   scripts/run bench/decode.lua [OPTION...] [TEXT]   only the rows with TEXT in their title
+--
+--   --no-peers           without transformers
+--   --deadline SECONDS   the time that transformers gets to compile and warm up
+--   --chart FILE         also draws each model's rates, as SVG
+local folder = arg[0]:match("^(.*)/") or "."
+package.path = folder .. "/?.lua;" .. package.path
+
+local Transformers = require("decode.transformers")
+local all_rows = require("decode.rows")
+local chart = require("decode.chart")
+local memory = require("decode.memory")
+local random_model = require("decode.random_model")
+local rate_of = require("decode.rates")
+local report = require("decode.report")
+local timing = require("timing")
+local tycho = require("tycho")
+
+local USAGE = "usage: scripts/run bench/decode.lua [--no-peers] [--deadline SECONDS] [--chart FILE] [TEXT]"
+local USUAL_DEADLINE = 120
+local PRODUCTS = "GemmPlan, M = 1"
+
+---@param status integer
+---@param message string
+local function quit(status, message)
+  io.stderr:write(message, "\n")
+  os.exit(status, true)
+end
+
+---@return { no_peers?: boolean, deadline: number, chart?: string, filter?: string }
+local function parse_arguments()
+  local options, words = { deadline = USUAL_DEADLINE }, { unpack(arg) }
+  while words[1] do
+    local word = table.remove(words, 1)
+    if word == "--no-peers" then
+      options.no_peers = true
+    elseif word == "--deadline" and (words[1] or ""):find("^%d+$") then
+      options.deadline = tonumber(table.remove(words, 1))
+    elseif word == "--chart" and (words[1] or ""):find("^[^-]") then
+      options.chart = table.remove(words, 1)
+    elseif word:find("^%-") or options.filter then
+      quit(2, USAGE)
+    else
+      options.filter = word
+    end
+  end
+  return options
+end
+
+--- The rows with that text in their title, and those that they are judged against.
+---@param filter string
+---@return bench.DecodeRow[]
+local function select_rows(filter)
+  local rows, needed = {}, {}
+  for i = #all_rows, 1, -1 do
+    local row = all_rows[i]
+    if needed[row] or row.title:find(filter, 1, true) then
+      table.insert(rows, 1, row)
+      needed[row.against or row] = true
+    end
+  end
+  return rows
+end
+
+--- Only one model is in memory at a time.
+---@param rows bench.DecodeRow[]
+---@param bandwidth number
+---@param show fun(row: bench.DecodeRow, all: table<bench.DecodeRow, bench.Figures>) called after each row
+---@return table<bench.DecodeRow, bench.Figures>
+local function measure_tycho(rows, bandwidth, show)
+  local all, model = {}, nil
+  for i, row in ipairs(rows) do
+    local ran, rate = pcall(function()
+      model = model or random_model(folder .. "/shapes/" .. row.work.model)
+      return rate_of(model, row.work)
+    end)
+    all[row] = ran and { tycho = rate.tokens, share = rate.bytes and rate.bytes / bandwidth, notes = {} }
+      or { notes = { "Tycho: " .. tostring(rate) } }
+    show(row, all)
+    if model and not (rows[i + 1] and rows[i + 1].work.model == row.work.model) then
+      model:free()
+      model = nil
+    end
+  end
+  return all
+end
+
+---@param bare table
+---@param bandwidth number
+---@return boolean met
+local function run_products(bare, bandwidth)
+  local ran, products = pcall(memory.products, bare)
+  if not ran then
+    print(("\n%s: FAILED: %s"):format(PRODUCTS, products))
+  end
+  return ran and report.products(PRODUCTS, products, bandwidth)
+end
+
+--- Tycho comes first, and has given its memory back before transformers touches the device.
+---@param rows bench.DecodeRow[]
+---@param bandwidth number
+---@param peer bench.Transformers?
+---@param deadline number
+---@return boolean met
+---@return table<bench.DecodeRow, bench.Figures>
+local function run_rates(rows, bandwidth, peer, deadline)
+  local met = true
+  local function show(row, all)
+    met = report.rate(row, all) and met
+  end
+  if not peer then
+    report.rates_heading()
+    local all = measure_tycho(rows, bandwidth, show)
+    return met, all
+  end
+  io.stderr:write("\n")
+  local all = measure_tycho(rows, bandwidth, report.progress)
+  collectgarbage()
+  tycho.memory.trim()
+  io.stderr:write(("transformers compiles and warms up, for at most %d seconds\n"):format(deadline))
+  peer:prepare(deadline)
+  report.rates_heading()
+  for _, row in ipairs(rows) do
+    peer:measure(row.work, all[row])
+    show(row, all)
+  end
+  peer:stop()
+  return met, all
+end
+
+---@param path string
+---@param mode "a"|"w"
+---@param content string
+local function write_file(path, mode, content)
+  local file, problem = io.open(path, mode)
+  if not (file and file:write(content) and file:close()) then
+    quit(1, "The chart cannot be written: " .. (problem or path))
+  end
+end
+
+local options, start = parse_arguments(), timing.now()
+local rows, has_products = select_rows(options.filter or ""), PRODUCTS:find(options.filter or "", 1, true)
+if #rows == 0 and not has_products then
+  quit(2, ("No row has '%s' in its title."):format(options.filter))
+elseif #rows == 0 and options.chart then
+  quit(2, "A chart needs the row of a model.")
+end
+local device = tycho.device()
+if device.kind ~= "cuda" then
+  quit(1, ("The benchmark times work on a GPU, and the device is %s."):format(device))
+end
+if options.chart then
+  write_file(options.chart, "a", "") -- fails now rather than minutes later
+end
+local bare = require("tycho_bare")
+bare.use_device(device.index)
+local peer = rows[1] and not options.no_peers and Transformers.start(folder .. "/decode/peer.py", device, rows) or nil
+
+io.stdout:setvbuf("line")
+local bandwidth = memory.bandwidth(bare)
+local card = ("%s, which reads %s GB/s"):format(device.name, report.whole(bandwidth / 1e9))
+print(("Tycho %s on %s; %s"):format(tycho.version, card, peer and peer.versions or "no peer"))
+local all_met = not has_products or run_products(bare, bandwidth)
+if rows[1] then
+  local met, all = run_rates(rows, bandwidth, peer, options.deadline)
+  all_met = all_met and met
+  if options.chart then
+    write_file(options.chart, "w", chart(card, rows, all))
+  end
+end
+print(("\n%s after %.0f seconds"):format(all_met and "No must is missed" or "FAILED", (timing.now() - start) / 1e6))
+os.exit(all_met and 0 or 1, true)
