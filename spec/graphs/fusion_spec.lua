@@ -85,7 +85,8 @@ describe("a graph with products of few rows", function()
     local choices = { dtype = HALVES, m = { 1, 3, 8 }, k = { 8, 200, 2048, 2312, 7168 }, centered = BOTH }
     expect.sweep(choices, function(case)
       same_as_eager(case.dtype, function(world)
-        local x, norm, linear = world:values(case.m, case.k), world:norm(case.k, case.centered), world:linear(case.k, 40)
+        local x, norm = world:values(case.m, case.k), world:norm(case.k, case.centered)
+        local linear = world:linear(case.k, 40)
         return function()
           world:keep(linear(world:keep(norm(x))))
         end
@@ -159,8 +160,8 @@ describe("a graph with products of few rows", function()
       same_as_eager("bfloat16", function(world)
         local m, width = case.m, 64
         local arena, linear, norm = world:values(m, 5 * width), world:linear(width, width, true), world:norm(width)
-        local streams, rows = { tycho.current_stream(), tycho.Stream() }, tycho.arange(m, "int32"):slice(0, nil, nil, -1)
-        local reversed = rows:contiguous()
+        local streams = { tycho.current_stream(), tycho.Stream() }
+        local reversed = tycho.arange(m, "int32"):slice(0, nil, nil, -1):contiguous()
         return function()
           local random = Random(case.seed)
           local function place()
