@@ -46,6 +46,14 @@ local function npy_of(count)
   return "\147NUMPY\1\0" .. files.little_endian(#header, 2) .. header
 end
 
+local function has_two_arrays(path)
+  local found = {}
+  for name, array in pairs(tycho.load(path)) do
+    found[name] = { array:table(), tycho.load(path, { name = name }):table() }
+  end
+  assert.same({ x = { SAMPLE, SAMPLE }, ["größe"] = { SAMPLE, SAMPLE } }, found, path)
+end
+
 describe("a .npz file", function()
   after_each(files.clean_up)
 
@@ -74,6 +82,39 @@ describe("a .npz file", function()
     tycho.save(files.scratch("nothing.npz"), {})
     python.run("spec/io/with_numpy.py check " .. folder, true)
     assert.same({}, tycho.load(files.scratch("nothing.npz")))
+  end)
+
+  it("loads from every writer, also through a pipe", function()
+    local reason = python.run("spec/io/with_numpy.py vary " .. shell.quote(files.scratch("")), python.chosen)
+    if reason then
+      return pending(reason)
+    end
+    for _, writer in ipairs({ "savez", "savez_compressed", "zipfile" }) do
+      has_two_arrays(files.scratch(writer .. ".npz"))
+      has_two_arrays(files.scratch(writer .. " streamed.npz"))
+    end
+  end)
+
+  it("loads from Info-ZIP, whose members' headers may differ from its directory", function()
+    if select(2, shell.run("command -v zip")) ~= 0 then
+      return pending("zip is not installed")
+    end
+    files.write("x.npy", NPY)
+    files.write("größe.npy", NPY)
+    for i, command in ipairs({ "%s *.npy", "-0 %s *.npy", "-fz %s *.npy", "-fd %s *.npy", "- *.npy | cat >%s" }) do
+      shell.output(("cd %s && zip -q %s"):format(shell.quote(files.scratch("")), command:format(i .. ".npz")))
+      has_two_arrays(files.scratch(i .. ".npz"))
+    end
+  end)
+
+  it("takes its names from the directory, and gives neither of two arrays with one name", function()
+    local whole = files.read(zip({ "x.npy", NPY }, { "y.npy", NPY }))
+    local function renamed(name)
+      return files.write("renamed.npz", (whole:gsub("^(.*)y%.npy", "%1" .. name)))
+    end
+    assert.same(SAMPLE, tycho.load(renamed("z.npy")).z:table())
+    files.refused(renamed("x.npy"), "array 'x': the archive has it twice")
+    files.fails("io", "array 'x': the archive has it twice", tycho.load, renamed("x.npy"), { name = "x" })
   end)
 
   it("holds the members that NumPy would write, from strided arrays and any device", function()

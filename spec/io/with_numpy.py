@@ -1,5 +1,9 @@
-"""`write FOLDER` saves arrays with NumPy. `check FOLDER` reads the copies that Tycho has made of them."""
+"""`write FOLDER` saves arrays with NumPy. `check FOLDER` reads the copies that Tycho has made of them.
 
+`vary FOLDER` saves two arrays with each of Python's writers, to a file and to a stream that cannot seek.
+"""
+
+import io
 import sys
 import zipfile
 from pathlib import Path
@@ -43,4 +47,25 @@ def check(folder, arrays):
     assert np.load(folder / "nothing.npz").files == []
 
 
-{"write": write, "check": check}[sys.argv[1]](Path(sys.argv[2]), make_arrays())
+class Stream(io.BytesIO):
+    def seek(self, *_):
+        raise io.UnsupportedOperation
+
+
+def with_zipfile(file, **arrays):
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = b"a comment"
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, array)
+
+
+def vary(folder, _):
+    sample = np.load(Path(__file__).parent / "fixtures/float32.npy")
+    for name, save in (("savez", np.savez), ("savez_compressed", np.savez_compressed), ("zipfile", with_zipfile)):
+        for ending, file in ((".npz", io.BytesIO()), (" streamed.npz", Stream())):
+            save(file, x=sample, größe=sample)
+            (folder / (name + ending)).write_bytes(file.getvalue())
+
+
+{"write": write, "check": check, "vary": vary}[sys.argv[1]](Path(sys.argv[2]), make_arrays())

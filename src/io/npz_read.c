@@ -1,4 +1,7 @@
 // Each member is read as a Source of its own, twice: for its header, and later for its data.
+//
+// The names are those of the directory. ZIP_CHECKCONS would compare them with the members' own headers, but
+// it refuses valid archives, such as those that Info-ZIP writes to a pipe.
 #include "io/npz_read.h"
 
 #include <errno.h>
@@ -13,6 +16,8 @@
 #include "io/npy.h"
 #include "io/safetensors.h"
 #include "io/text.h"
+
+#define REPEATED "the archive has it twice"
 
 // Deflate cannot do better: its longest match, of 258 bytes, takes two bits.
 enum { MAX_EXPANSION = 1032 };
@@ -104,7 +109,7 @@ static tycho_status check_entry(Npz *npz, const zip_stat_t *entry) {
     return FAIL(IO, "it claims %" PRIu64 " bytes, more than the file can hold", entry->size);
   npz->unclaimed -= entry->comp_size;
   bool unique = zip_name_locate(npz->zip, entry->name, 0) == (zip_int64_t)entry->index;
-  return unique ? TYCHO_OK : FAIL(IO, "the archive has it twice");
+  return unique ? TYCHO_OK : FAIL(IO, REPEATED);
 }
 
 static tycho_status read_header(Stored *stored, Npz *npz, const Member *member, const zip_stat_t *entry) {
@@ -143,6 +148,7 @@ static tycho_status read_headers(Npz *npz, Contents *contents, size_t entry_coun
     has_pickle |= has_extension(entry.name, ".pkl");
     if (length < 0) continue;
     if (only && (strncmp(entry.name, only, (size_t)length) != 0 || only[length])) continue;
+    if (only && npz->count) return blame_entry(FAIL(IO, REPEATED), "array", only);
     Member *member = &npz->members[npz->count++];
     *member = (Member){index, (int64_t)entry.size, strndup(entry.name, (size_t)length), NULL};
     if (!member->name) return OUT_OF_HOST_MEMORY();
