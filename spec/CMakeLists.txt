@@ -36,4 +36,11 @@ if(TYCHO_LUA)
 
   add_subdirectory(embed)
   add_subdirectory(extend)
+
+  if(TARGET tycho_cuda)
+    add_library(nvtx_tool MODULE tools/cuda_nvtx_tool.c)
+    set_target_properties(nvtx_tool PROPERTIES C_VISIBILITY_PRESET default)
+    target_compile_options(nvtx_tool PRIVATE -Wno-missing-prototypes)
+    target_link_libraries(nvtx_tool PRIVATE CUDA::toolkit)
+  endif()
 endif()

@@ -4,6 +4,8 @@
 
 #include "tycho/status.h"
 
+#define TYCHO_STREAM_NAME_SIZE 64  // with the terminator
+
 // A lower priority runs first, and 0 is the usual one. It is a hint, clamped to what the device offers.
 TYCHO_API tycho_status tycho_stream_create(tycho_stream **stream, tycho_device *device, int priority);
 
@@ -18,6 +20,10 @@ TYCHO_API void tycho_stream_release(tycho_stream *stream);
 
 TYCHO_API tycho_device *tycho_stream_device(const tycho_stream *stream);
 TYCHO_API void *tycho_stream_native(const tycho_stream *stream);
+
+// What profiles call it. It is empty at first, and must not be set while another thread uses the stream.
+TYCHO_API tycho_status tycho_stream_set_name(tycho_stream *stream, const char *name);
+TYCHO_API const char *tycho_stream_name(const tycho_stream *stream);
 
 // How many times automatic ordering has made this stream wait for another.
 TYCHO_API uint64_t tycho_stream_inserted_waits(const tycho_stream *stream);

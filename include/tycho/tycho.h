@@ -8,6 +8,7 @@
 #define TYCHO_TYCHO_H
 
 #include "tycho/array.h"
+#include "tycho/census.h"
 #include "tycho/compare.h"
 #include "tycho/copy.h"
 #include "tycho/device.h"
@@ -23,6 +24,8 @@
 #include "tycho/kernel.h"
 #include "tycho/memory.h"
 #include "tycho/ops.h"
+#include "tycho/origin.h"
+#include "tycho/profile.h"
 #include "tycho/reduce.h"
 #include "tycho/scratch.h"
 #include "tycho/status.h"

@@ -196,9 +196,7 @@ local OPTIONS = {
 ---@param options? tycho.BenchOptions
 ---@return tycho.Timing
 local function bench(fn, options)
-  if not (math and table) then
-    checks.fail("unsupported", "bench", "it needs Lua's math and table libraries")
-  end
+  checks.libraries("bench")
   scopes.check_callable("bench", fn)
   options = checks.options("bench", options, OPTIONS)
   local stream, device = options.stream, api.device(options.device)

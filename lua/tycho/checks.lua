@@ -1,7 +1,7 @@
 -- The checks of the calls that are written in Lua. Their errors read like those of the binding.
 local core = require("tycho.core")
 
-local getmetatable, pairs, table, type = getmetatable, pairs, table, type
+local getmetatable, math, pairs, table, type = getmetatable, math, pairs, table, type
 
 local checks = {}
 
@@ -12,6 +12,14 @@ local checks = {}
 ---@param ... any
 function checks.fail(kind, call, format, ...)
   core.raise(call, kind, (format:format(...):gsub("%c", "?")))
+end
+
+--- Raises in a state that was opened without them.
+---@param call string
+function checks.libraries(call)
+  if not (math and table) then
+    checks.fail("unsupported", call, "it needs Lua's math and table libraries")
+  end
 end
 
 --- The keys of a table, sorted and with commas.

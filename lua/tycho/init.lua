@@ -5,6 +5,9 @@ local bench = require("tycho.bench")
 local capture = require("tycho.capture")
 local core = require("tycho.core")
 local info = require("tycho.info")
+local profile = require("tycho.profile")
+local ranges = require("tycho.profile.ranges")
+local report = require("tycho.report")
 local scopes = require("tycho.scopes")
 local waiting = require("tycho.waiting")
 
@@ -20,6 +23,7 @@ core.methods.Stream.await = waiting.await_stream
 core.methods.Event.await = waiting.await_event
 core.methods.GemmPlan.bind = capture.bind
 core.methods.HostArray.data = cdata.host_pointer
+core.api.memory.report = report
 
 local new_device_array = core.DeviceArray
 
@@ -33,6 +37,8 @@ local tycho = {
   bench = bench,
   capture = capture.capture,
   info = info,
+  profile = profile,
+  range = ranges.range,
   scope = scopes.scope,
   with = scopes.with,
   wrapper = wrapper.get,

@@ -1,7 +1,7 @@
 -- What holds while a function runs: `use`, `scope` and `with`. They are in Lua so that the function may yield.
 local core = require("tycho.core")
 
-local error, next, pcall, setmetatable, type = error, next, pcall, setmetatable, type
+local error, next, pcall, select, setmetatable, type, unpack = error, next, pcall, select, setmetatable, type, unpack
 
 local scopes = {}
 
@@ -30,6 +30,35 @@ local function resume(ok, ...)
     error((...), 0)
   end
   return ...
+end
+
+scopes.resume = resume
+
+---@param ... any
+---@return table
+local function pack(...)
+  return { n = select("#", ...), ... }
+end
+
+--- Calls `fn` from a function of the binding, which it therefore cannot yield out of.
+---@param name string
+---@param frame fun(body: function): any, any gives its result, or nil and what `body` raised
+---@param fn function
+---@param ... any passed to `fn`
+---@return any result
+---@return any ... what `fn` returns
+function scopes.enclose(name, frame, fn, ...)
+  local arguments, results = pack(...), nil
+  local result, problem = frame(function()
+    results = pack(fn(unpack(arguments, 1, arguments.n)))
+  end)
+  if result and results then
+    return result, unpack(results, 1, results.n)
+  end
+  if type(problem) == "string" and problem:find("attempt to yield across C%-call boundary$") then
+    core.expected(name, "fn", "a function that does not yield", fn)
+  end
+  error(problem, 0)
 end
 
 ---@param context table

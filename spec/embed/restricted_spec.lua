@@ -13,12 +13,12 @@ local ARRAY = OPERATIONS .. [[
 local ALLOWED = {
   tycho = OPERATIONS .. [[
     DeviceArray Event GemmPlan HostArray Index Stream arange array bench capture concat current_stream device devices
-    full info matmul memory randn scope version with zeros
+    full info matmul memory profile randn range scope version with zeros
   ]],
-  memory = "set_auto_collect stats trim",
+  memory = "report set_auto_collect set_tracking stats trim",
   core = [[
     DeviceArray api capture check_callable check_open check_uncaptured context expected leave_scope methods raw
-    raise restricted setup clock_ms start_timer stop_timer survey
+    raise restricted setup clock_ms start_timer stop_timer survey begin_range census end_range record to_json
   ]],
   DeviceArray = ARRAY .. "matmul",
   HostArray = ARRAY,
@@ -27,7 +27,7 @@ local ALLOWED = {
   GemmPlan = "algorithms autotune bind device free info run set_algorithm",
   Graph = "device free launch",
   Index = "device free length",
-  Stream = "await device free inserted_waits query synchronize use wait",
+  Stream = "await device free inserted_waits name query synchronize use wait",
 }
 
 -- Returns a line for each table of functions and each type, with the names in it.
@@ -136,7 +136,7 @@ describe("a restricted state", function()
   end)
 
   it("borrows no stream", function()
-    assert.matches("unknown option 'ptr'; the options are priority, device, stream$",
+    assert.matches("unknown option 'ptr'; the options are priority, name, device, stream$",
       failure_of("tycho.Stream({ ptr = 0 })"))
   end)
 

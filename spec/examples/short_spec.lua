@@ -1,11 +1,12 @@
 -- The short examples. They run in this process, because a child is slow to open a GPU.
+local files = require("spec.io.files")
 local tycho = require("tycho")
 
 -- What the example prints, with its timings replaced by T.
 local function run(name, ...)
   local lines = {}
   local function print(line)
-    lines[#lines + 1] = line:gsub("%d+%.%d+", "T"):gsub("running: %a+", "running: T")
+    lines[#lines + 1] = tostring(line):gsub("%d+%.%d+", "T"):gsub("running: %a+", "running: T")
   end
   local globals = setmetatable({ print = print, arg = { ... } }, { __index = _G })
   setfenv(assert(loadfile("examples/" .. name .. ".lua")), globals)()
@@ -32,6 +33,15 @@ describe("the example", function()
     assert.equal("a copy and a product: one stream T ms, two streams T ms, Tx", lines[1])
     assert.equal("two products: one stream T ms, two streams T ms, Tx", lines[2])
     assert.equal(("uploaded 7; the products are %d and %d"):format(n, n), lines[4])
+  end)
+
+  it("timeline.lua profiles its pipeline, and saves the picture and the trace", function()
+    finally(files.clean_up)
+    local summary = run("timeline", files.scratch("t.svg"), files.scratch("t.json"))[1]
+    assert.matches(" 5  upload +upload +[^\n]*examples/timeline.lua:20\n", summary)
+    assert.matches(" 5  batch$", summary)
+    assert.matches("^<svg.*>compute</text>", files.read(files.scratch("t.svg")))
+    assert.matches('^{"traceEvents":.*"name":"argmax"', files.read(files.scratch("t.json")))
   end)
 
   it("indexed_copy.lua reads on one stream while another copies", function()

@@ -71,21 +71,38 @@ static tycho_status destroy_fence_and_fail(Fence fence) {
   return tycho_error_set(TYCHO_ERROR_DEVICE, "injected failure");
 }
 
-// fail_next_event_release(device): the failure's message contains "injected failure".
-static int fail_next_event_release(lua_State *L) {
+static tycho_status fail_if_timed(Fence *fence, int device, bool timed) {
+  if (!timed) return real_backend->fence_create(fence, device, timed);
+  faulty_device->backend = real_backend;
+  return tycho_error_set(TYCHO_ERROR_DEVICE, "injected failure");
+}
+
+static Backend *replace_backend(lua_State *L) {
   faulty_device = ((const Handle *)lua_touserdata(L, 1))->device;
   real_backend = faulty_device->backend;
   faulty_backend = *real_backend;
-  faulty_backend.fence_destroy = destroy_fence_and_fail;
   faulty_device->backend = &faulty_backend;
+  return &faulty_backend;
+}
+
+// These take a device. The failure's message contains "injected failure".
+static int fail_next_event_release(lua_State *L) {
+  replace_backend(L)->fence_destroy = destroy_fence_and_fail;
+  return 0;
+}
+
+static int fail_next_timed_fence(lua_State *L) {
+  replace_backend(L)->fence_create = fail_if_timed;
   return 0;
 }
 
 TYCHO_API int luaopen_tycho_probe(lua_State *L);
 
 int luaopen_tycho_probe(lua_State *L) {
-  static const luaL_Reg FUNCTIONS[] = {
-      {"hold", hold}, {"fail_next_event_release", fail_next_event_release}, {0}};
+  static const luaL_Reg FUNCTIONS[] = {{"hold", hold},
+                                       {"fail_next_event_release", fail_next_event_release},
+                                       {"fail_next_timed_fence", fail_next_timed_fence},
+                                       {0}};
   lua_newtable(L);
   luaL_register(L, NULL, FUNCTIONS);
   return 1;

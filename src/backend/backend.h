@@ -135,6 +135,10 @@ typedef struct Backend {
   tycho_status (*kernel_launch)(Queue queue, const KernelTask *task);
   void (*kernel_unload)(Module *module);  // once its launches have ended
 
+  // Only of a GPU backend: regions for other profilers. They need no device.
+  uint64_t (*range_begin)(const char *name);
+  void (*range_end)(uint64_t range);
+
   // For reports. They create no context.
   tycho_status (*device_properties)(int device, tycho_device_properties *properties);
   const Library *libraries;  // ends with an empty entry

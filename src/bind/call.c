@@ -4,40 +4,24 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "bind/collector.h"
 #include "bind/handle.h"
 #include "bind/loans.h"
+#include "bind/origin.h"
 #include "bind/restricted.h"
 
-static bool starts_with(const char *text, const char *prefix) {
-  return prefix && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-// The position of the script's own line: the nearest Lua function that is not one of Tycho's.
-static void push_position(lua_State *L, const State *state) {
-  lua_Debug frame;
-  for (int level = 1; lua_getstack(L, level, &frame) && lua_getinfo(L, "Sl", &frame); level++) {
-    bool ours = starts_with(frame.source, state->lua_folder) || starts_with(frame.source, OWN_CHUNK);
-    if (frame.currentline <= 0 || ours) continue;
-    lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
-    return;
-  }
-  lua_pushliteral(L, "");
-}
-
 void call_raise(const Call *call, tycho_status kind, const char *format, ...) {
-  char message[TYCHO_MESSAGE_SIZE];
+  char message[TYCHO_MESSAGE_SIZE], source[TYCHO_SOURCE_SIZE];
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
   bool lacks_object = call->is_method && !handle_at(call, 1);
-  push_position(call->L, call->state);
-  lua_pushfstring(call->L, "tycho: %s: %s: %s%s", tycho_status_name(kind), call->name, message,
-                  lacks_object ? "; call a method with a colon" : "");
-  lua_concat(call->L, 2);
+  if (call->state->origin_readers) tycho_origin_exchange(NULL);
+  find_source(call, source);
+  lua_pushfstring(call->L, "%s%stycho: %s: %s: %s%s", source, *source ? ": " : "", tycho_status_name(kind),
+                  call->name, message, lacks_object ? "; call a method with a colon" : "");
   lua_error(call->L);
   __builtin_unreachable();
 }
@@ -55,6 +39,10 @@ void call_expected(const Call *call, int index, const char *name, const char *ex
     (void)snprintf(actual, sizeof actual, "%s", handle ? handle_type_name(handle) : luaL_typename(L, index));
   }
   call_raise(call, TYCHO_ERROR_ARGUMENT, "%s must be %s, got %s", name, expected, actual);
+}
+
+void call_must(const Call *call, tycho_status status) {
+  if (status) call_raise(call, status, "%s", tycho_error_message());
 }
 
 int call_result(Call *call, tycho_status status, int results) {
@@ -98,14 +86,26 @@ static void fit_arguments(Call *call, int count) {
 }
 
 // Runs a body and raises its failure. After a lack of memory it first collects and runs the body again.
+static int run(Call *call, const Bound *bound) {
+  int results = bound->body(call);
+  return call->status ? retry_or_raise(call, bound) : results;
+}
+
+// A finalizer can make a call in the middle of another.
+__attribute__((cold, noinline)) static int run_with_origin(Call *call, const Bound *bound) {
+  tycho_origin own = origin_of(call), outer = tycho_origin_exchange(&own);
+  int results = run(call, bound);
+  tycho_origin_exchange(&outer);
+  return results;
+}
+
 __attribute__((hot)) static int dispatch(lua_State *L) {
   const Bound *bound = lua_touserdata(L, lua_upvalueindex(1));
   Call call = bound->call;
   call.L = L;
   int count = lua_gettop(L);
   if (count != call.arity) fit_arguments(&call, count);
-  int results = bound->body(&call);
-  if (call.status) results = retry_or_raise(&call, bound);
+  int results = call.state->origin_readers ? run_with_origin(&call, bound) : run(&call, bound);
   loans_settle(L, call.state);
   return results;
 }

@@ -49,6 +49,9 @@ int call_result(Call *call, tycho_status status, int results);
     if (failure != TYCHO_OK) return call_result(call, failure, 0); \
   } while (0)
 
+// Raises a failure at once. After call_result, a lack of memory would run the body again.
+void call_must(const Call *call, tycho_status status);
+
 // Raises "script.lua:12: tycho: KIND: name: message".
 _Noreturn void call_raise(const Call *call, tycho_status kind, const char *format, ...)
     __attribute__((cold, format(printf, 3, 4)));

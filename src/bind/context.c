@@ -1,11 +1,12 @@
-// A context is a table `{ frame, scope }`. A frame is `{ target, parent }`, where the target is the Device or
-// Stream of one `use`. A scope is a weak set of arrays. Lua code can reach all of them, so none is trusted.
+// A context is a table `{ frame, scope, range }`. A frame is `{ target, parent }`, where the target is the
+// Device or Stream of one `use`. A scope is a weak set of arrays, and a range is `{ id }`. Lua code can reach
+// all of them, so none is trusted.
 #include "bind/context.h"
 
 #include "bind/arguments.h"
 #include "bind/handle.h"
 
-enum { CONTEXT_FRAME = 1, CONTEXT_SCOPE, FRAME_TARGET = 1, FRAME_PARENT };
+enum { CONTEXT_FRAME = 1, CONTEXT_SCOPE, CONTEXT_RANGE, FRAME_TARGET = 1, FRAME_PARENT, RANGE_ID = 1 };
 
 __attribute__((noinline)) static bool look_up_context_field(lua_State *L, int contexts, int field) {
   int top = lua_gettop(L);
@@ -38,7 +39,7 @@ int get_context(Call *call) {
   lua_pushthread(L);
   lua_rawget(L, -2);
   if (lua_istable(L, -1)) return 1;
-  lua_createtable(L, CONTEXT_SCOPE, 0);
+  lua_createtable(L, CONTEXT_RANGE, 0);
   lua_pushthread(L);
   lua_pushvalue(L, -2);
   lua_rawset(L, -5);
@@ -52,6 +53,14 @@ void scope_adopt(const Call *call) {
   lua_pushboolean(L, true);
   lua_rawset(L, -3);
   lua_pop(L, 1);
+}
+
+uint64_t current_range(const Call *call) {
+  if (!push_context_field(call, CONTEXT_RANGE)) return 0;
+  lua_rawgeti(call->L, -1, RANGE_ID);
+  lua_Integer id = lua_tointeger(call->L, -1);
+  lua_pop(call->L, 2);
+  return (uint64_t)id;
 }
 
 // Replaces the frame on top of the stack by the innermost stream on the device, or pops it.

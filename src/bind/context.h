@@ -1,4 +1,4 @@
-// The current device, streams and scope of the running coroutine. lua/tycho/scopes.lua changes them.
+// The current device, streams, scope and range of the running coroutine. lua/tycho/scopes.lua changes them.
 #ifndef TYCHO_BIND_CONTEXT_H
 #define TYCHO_BIND_CONTEXT_H
 
@@ -23,6 +23,9 @@ void push_device(const Call *call, tycho_device *device);
 
 // Adds the handle on top of the stack to the innermost scope, if there is one.
 void scope_adopt(const Call *call);
+
+// The id of the innermost range, or 0.
+uint64_t current_range(const Call *call);
 
 // Returns the running coroutine's context, for scopes.lua.
 int get_context(Call *call);

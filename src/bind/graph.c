@@ -4,11 +4,6 @@
 #include "bind/handle.h"
 #include "bind/module.h"
 
-// Not call_result, after which a lack of memory would run the script's function again.
-static void must(const Call *call, tycho_status status) {
-  if (status) call_raise(call, status, "%s", tycho_error_message());
-}
-
 // capture(name, fn, stream): a Graph, or nil and what `fn` raised. Lua cannot yield out of a call from C, so
 // the capture ends here whatever happens.
 static int capture(Call *call) {
@@ -18,13 +13,13 @@ static int capture(Call *call) {
   handle->device = current_device(call);
   lua_pushnil(L);
   lua_pushvalue(L, 2);
-  must(call, tycho_capture_begin());
+  call_must(call, tycho_capture_begin());
   if (lua_pcall(L, 0, 0, 0)) {
     (void)tycho_capture_end(NULL);
     return 2;
   }
   lua_pop(L, 1);
-  must(call, tycho_capture_end(&handle->object.graph));
+  call_must(call, tycho_capture_end(&handle->object.graph));
   if (tycho_graph_device(handle->object.graph)) handle->device = tycho_graph_device(handle->object.graph);
   if (is_given(call, 3)) {
     handle->own_stream = tycho_stream_retain(read_open_handle(call, 3, "stream", KIND_STREAM)->object.stream);

@@ -62,6 +62,8 @@ static State *create_core(lua_State *L, bool restricted) {
   set_functions(L, state, json_functions);
   set_functions(L, state, timer_functions);
   set_functions(L, state, info_functions);
+  set_functions(L, state, profile_functions);
+  set_functions(L, state, census_functions);
   set_functions(L, state, device_array_constructors);
   set_flag(L, "restricted", restricted);
   push_api(L, state);

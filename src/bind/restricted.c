@@ -7,13 +7,18 @@
 #include "bind/module.h"
 
 static const Function *const LISTS[] = {
-    io_functions,         json_functions,      wrapper_functions, kernel_constructors,
-    foreign_constructors, dlpack_constructors, dlpack_methods,    NULL,
+    io_functions,
+    wrapper_functions,
+    kernel_constructors,
+    foreign_constructors,
+    dlpack_constructors,
+    dlpack_methods,
+    NULL,
 };
 
 // `touch` and `settle` only serve work through pointers. `set_limit` could lift the host's cap.
 static const char *const NAMES[] = {
-    "ptr", "DeviceView", "touch", "settle", "save_tuning", "load_tuning", "set_limit", NULL,
+    "ptr", "DeviceView", "touch", "settle", "save_tuning", "load_tuning", "set_limit", "read_json", NULL,
 };
 
 bool is_restricted_function(const Function *list, const Function *function) {

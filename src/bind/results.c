@@ -30,6 +30,13 @@ void push_scalar(lua_State *L, tycho_scalar value) {
   lua_call(L, 0, 1);
 }
 
+void push_array_form(lua_State *L, tycho_dtype dtype, const tycho_shape *shape) {
+  lua_newtable(L);
+  set_string(L, "dtype", tycho_dtype_name(dtype));
+  push_integers(L, shape->dims, shape->rank);
+  lua_setfield(L, -2, "shape");
+}
+
 void set_number(lua_State *L, const char *key, double value) {
   lua_pushnumber(L, value);
   lua_setfield(L, -2, key);
@@ -38,6 +45,10 @@ void set_number(lua_State *L, const char *key, double value) {
 void set_string(lua_State *L, const char *key, const char *value) {
   lua_pushstring(L, value);
   lua_setfield(L, -2, key);
+}
+
+void set_text(lua_State *L, const char *key, const char *value) {
+  if (*value) set_string(L, key, value);
 }
 
 void set_flag(lua_State *L, const char *key, bool value) {

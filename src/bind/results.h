@@ -12,9 +12,13 @@ bool fits_number(tycho_scalar value);
 // A number, or past 2^53 a 64-bit FFI integer.
 void push_scalar(lua_State *L, tycho_scalar value);
 
-// These set a field of the table on top of the stack. A NULL string leaves it nil.
+// `{ dtype, shape }`.
+void push_array_form(lua_State *L, tycho_dtype dtype, const tycho_shape *shape);
+
+// These set a field of the table on top of the stack. A NULL string, or an empty text, leaves it nil.
 void set_number(lua_State *L, const char *key, double value);
 void set_string(lua_State *L, const char *key, const char *value);
+void set_text(lua_State *L, const char *key, const char *value);
 void set_flag(lua_State *L, const char *key, bool value);
 
 #endif

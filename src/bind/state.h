@@ -47,7 +47,12 @@ typedef struct Survivors {
 
 #define MAX_WATCHED_DEVICES 32
 
+// Why a state tells the core where its calls come from.
+enum { FOR_PROFILE = 1, FOR_TRACKING = 2 };
+
 typedef struct State {
+  int origin_readers;
+
   // References into the registry:
   int metatables[2][KIND_COUNT];
   int contexts;         // coroutine -> its current streams and scope; LUA_NOREF until one has any

@@ -6,20 +6,23 @@
 #include "bind/module.h"
 
 static int create(Call *call) {
-  read_options(call, 1, ALLOW(priority) | ALLOW_PLACE | (call->state->restricted ? 0 : ALLOW(ptr)));
+  read_options(call, 1,
+               ALLOW(name) | ALLOW(priority) | ALLOW_PLACE | (call->state->restricted ? 0 : ALLOW(ptr)));
   int ptr = OPTION(call, ptr), given_priority = OPTION(call, priority);
   if (ptr && given_priority)
     call_raise(call, TYCHO_ERROR_ARGUMENT, "a borrowed stream keeps its own priority");
   int64_t priority = given_priority ? read_integer(call, given_priority, "priority") : 0;
   priority = priority < INT_MIN ? INT_MIN : priority > INT_MAX ? INT_MAX : priority;
   void *native = ptr ? read_address(call, ptr, "ptr") : NULL;
+  const char *name = OPTION(call, name) ? read_string(call, OPTION(call, name), "name") : NULL;
   Handle *handle = handle_push(call, KIND_STREAM);
   handle->device = chosen_device(call);
   tycho_stream **stream = &handle->object.stream;
-  return call_result(call,
-                     ptr ? tycho_stream_borrow(stream, handle->device, native)
-                         : tycho_stream_create(stream, handle->device, (int)priority),
-                     1);
+  CHECK(call, ptr ? tycho_stream_borrow(stream, handle->device, native)
+                  : tycho_stream_create(stream, handle->device, (int)priority));
+  tycho_status status = name ? tycho_stream_set_name(*stream, name) : TYCHO_OK;
+  if (status) handle_close(handle);
+  return call_result(call, status, 1);
 }
 
 // A script may free its handle of the default stream, and then gets a new one.
@@ -115,6 +118,13 @@ static int get_inserted_waits(Call *call) {
   return 1;
 }
 
+static int get_name(Call *call) {
+  const tycho_stream *stream = read_handle(call, 1, "self", KIND_STREAM)->object.stream;
+  const char *name = stream ? tycho_stream_name(stream) : "";
+  lua_pushstring(call->L, *name ? name : NULL);
+  return 1;
+}
+
 static void close_stream(Handle *handle) {
   tycho_stream_release(handle->object.stream);
 }
@@ -125,6 +135,7 @@ static const Function METHODS[] = {
 static const Function *const METHOD_LISTS[] = {handle_methods, METHODS, NULL};
 static const Function PROPERTIES[] = {
     {"ptr", get_ptr, 1},
+    {"name", get_name, 1},
     {"inserted_waits", get_inserted_waits, 1},
     {"device", handle_get_device, 1},
     {0},

@@ -18,6 +18,12 @@ __attribute__((noinline)) static tycho_status take_in_capture(const tycho_stream
                           nbytes);
 }
 
+// Needs the core's lock.
+static void describe_storage(const View *view) {
+  view->storage->dtype = view->layout.dtype;
+  view->storage->shape = view->layout.shape;
+}
+
 // Needs the core's lock. A `temporary` is wholly written by the stream's next work.
 static tycho_status give_storage(const tycho_stream *stream, View *view, const tycho_shape *shape,
                                  bool temporary) {
@@ -36,6 +42,7 @@ static tycho_status give_storage(const tycho_stream *stream, View *view, const t
                         false));
   }
   view->layout.data = view->storage->block->data;
+  describe_storage(view);
   return TYCHO_OK;
 }
 
@@ -133,6 +140,10 @@ tycho_status tycho_array_resize(tycho_stream *stream, tycho_array *array, const 
     TRY(view_allocate(stream, &resized, shape, false));
     if (array->view.storage) array->view.storage->moved = true;
     storage_release(array->view.storage);
+  } else if (resized.storage) {
+    core_lock();
+    describe_storage(&resized);
+    core_unlock();
   }
   array->view = resized;
   return TYCHO_OK;

@@ -11,6 +11,7 @@
 #include "core/faults.h"
 #include "core/lent.h"
 #include "core/lock.h"
+#include "core/spans.h"
 #include "tycho/graph.h"
 
 static tycho_device cpu;
@@ -47,7 +48,7 @@ static void describe_gpus(void) {
 #endif
 }
 
-const Backend *compiling_backend(void) {
+const Backend *gpu_backend(void) {
 #ifdef TYCHO_WITH_CUDA
   return &cuda_backend;
 #else
@@ -144,6 +145,7 @@ tycho_status device_report_parked(tycho_device *device) {
 tycho_status tycho_device_synchronize(tycho_device *device) {
   REQUIRE(device);
   TRY(tycho_capture_refuse("waiting for a device"));
+  Span *span = span_open_block("wait", (Stamp){0});
   core_lock();
   tycho_status status = device_report_parked(device);
   if (!status) status = timelines_finish(device);
@@ -151,7 +153,7 @@ tycho_status tycho_device_synchronize(tycho_device *device) {
   if (!status && device->backend->device_synchronize)
     status = device->backend->device_synchronize(device->index);
   core_lock();
-  if (!status) status = faults_report(device, NULL);
+  if (!span_close(span, status)) status = faults_report(device, NULL);
   core_unlock();
   lent_return_all();
   return status;

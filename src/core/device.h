@@ -24,8 +24,8 @@ struct tycho_device {
   char id[24], name[256];
 };
 
-// The backend that compiles kernels, which it can without a device. NULL in a build that has none.
-const Backend *compiling_backend(void);
+// For what it can do without a device, such as compiling kernels. NULL in a build that has none.
+const Backend *gpu_backend(void);
 
 // Takes the core's lock.
 void device_count_object(tycho_device *device, int change);

@@ -8,6 +8,7 @@
 #include "core/faults.h"
 #include "core/lent.h"
 #include "core/lock.h"
+#include "core/spans.h"
 #include "tycho/graph.h"
 
 struct tycho_event {
@@ -97,10 +98,11 @@ static tycho_status observe(tycho_event *event, bool *done) {
   core_lock();
   tycho_status status = device_report_parked(event->device);
   uint64_t recordings = event->recordings;
+  Span *span = done ? NULL : span_open_block("wait", event->stamp);
   core_unlock();
   if (!status)
     status = done ? backend->fence_query(event->fence, done) : backend->fence_synchronize(event->fence);
-  if (status || (done && !*done)) return status;
+  if (span_close(span, status) || (done && !*done)) return status;
   core_lock();
   if (event->stamp.timeline && event->recordings == recordings) stamp_note_ended(event->stamp, &event->seen);
   if (event->stamp.timeline) status = faults_report(event->device, event->stamp.timeline);
@@ -130,7 +132,9 @@ tycho_status tycho_stream_wait_event(tycho_stream *stream, tycho_event *event) {
   if (capture) {
     status = capture_wait_event(capture, stream, event);
   } else if (event->stamp.timeline) {
-    status = timeline_wait_fence(stream->timeline, event->fence, event->stamp, &event->seen);
+    Span *span = span_open_wait(stream->timeline, event->stamp, TYCHO_SPAN_REQUESTED_WAIT);
+    status =
+        span_close(span, timeline_wait_fence(stream->timeline, event->fence, event->stamp, &event->seen));
   }
   core_unlock();
   return status;

@@ -68,7 +68,7 @@ static tycho_status take_storage(tycho_graph *graph, const Held *held) {
   Access *accesses = graph->accesses + work->access_count;
   for (size_t i = 0; i < held->uses.count; i++) {
     const Use *use = &held->uses.items[i];
-    accesses[i] = (Access){held->storage, use->extent, use->writes, held->pinned};
+    accesses[i] = (Access){held->storage, use->extent, use->writes, held->pinned, NULL};
   }
   size_t count = condense(accesses, held->uses.count);
   for (size_t i = 0; i < count; i++) references_add(&held->storage->references);
@@ -116,7 +116,8 @@ static tycho_status build(tycho_graph **graph, const Capture *capture) {
     (void)finish_recording(capture, NULL);
     return OUT_OF_HOST_MEMORY();
   }
-  *result = (tycho_graph){.references = 1, .device = capture->device, .work.launch = launch_graph};
+  *result = (tycho_graph){
+      .references = 1, .device = capture->device, .work = {.launch = launch_graph, .name = "graph"}};
   if (result->device) device_count_object(result->device, 1);
   tycho_status status = finish_recording(capture, &result->replay);
   if (!status) status = take_over(result, capture);

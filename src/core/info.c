@@ -7,7 +7,7 @@
 #include "core/device.h"
 
 static const Library *library_at(int position) {
-  const Backend *backends[] = {compiling_backend(), &cpu_backend};
+  const Backend *backends[] = {gpu_backend(), &cpu_backend};
   for (size_t i = 0; i < sizeof backends / sizeof(void *); i++) {
     if (!backends[i]) continue;
     for (const Library *library = backends[i]->libraries; library->name; library++) {

@@ -1,5 +1,6 @@
 // The public face of the pools.
 #include "base/status.h"
+#include "core/census.h"
 #include "core/faults.h"
 #include "core/lent.h"
 #include "core/lock.h"
@@ -26,6 +27,17 @@ tycho_memory_stats tycho_memory_get_stats(tycho_device *device, tycho_space spac
 
 size_t tycho_memory_in_use(tycho_device *device, tycho_space space) {
   return pool_of(device, space)->in_use;
+}
+
+tycho_status tycho_memory_census(tycho_array_group **groups, size_t *count, tycho_device *device,
+                                 tycho_space space) {
+  REQUIRE(groups);
+  REQUIRE(count);
+  REQUIRE(device);
+  core_lock();
+  tycho_status status = census_take(groups, count, pool_of(device, space));
+  core_unlock();
+  return status;
 }
 
 static tycho_status trim(tycho_device *device, tycho_space space) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/status.h"
+#include "core/spans.h"
 #include "core/spares.h"
 
 enum {
@@ -111,8 +112,9 @@ tycho_status pool_grow(Pool *pool, size_t size) {
   Block *block = malloc(sizeof *block);
   if (!block) return OUT_OF_HOST_MEMORY();
   void *data = NULL;
+  Span *span = span_open_block("allocate", (Stamp){0});
   tycho_status status = pool->backend->memory_allocate(pool->device, pool->space, &data, segment);
-  if (status) {
+  if (span_close(span, status)) {
     free(block);
     return status;
   }
@@ -189,8 +191,9 @@ tycho_status pool_shrink(Pool *pool) {
   tycho_status result = TYCHO_OK;
   for (Block *block = extract(pool, is_idle_segment), *next = NULL; block; block = next) {
     next = block->next_free;
+    Span *span = span_open_block("trim", (Stamp){0});
     tycho_status status = pool->backend->memory_free(pool->device, pool->space, block->data, block->size);
-    if (status) result = status;
+    if (span_close(span, status)) result = status;
     pool->reserved -= block->size;
     free(block);
   }

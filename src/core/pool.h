@@ -36,6 +36,7 @@ typedef struct Pool {
   // Kept by `storage`, which knows what a block is for. `in_use` may be read without the lock.
   atomic_size_t in_use;
   size_t peak, pending;  // `pending`: dead storage that waits for its work to end
+  struct Storage *live;  // as a list
   uint64_t driver_allocations;
 } Pool;
 

@@ -3,10 +3,13 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/status.h"
+#include "core/census.h"
 #include "core/lent.h"
 #include "core/lock.h"
+#include "core/origin.h"
 #include "core/spares.h"
 
 // Dead storage that one guard cannot describe, until its work has ended.
@@ -45,8 +48,24 @@ static void set_in_use(Pool *pool, size_t bytes) {
   if (bytes > pool->peak) pool->peak = bytes;
 }
 
+// It counts as plain bytes until an array takes it.
+static void enlist(Storage *storage, size_t size) {
+  Storage **first = storage->link = &storage->pool->live;
+  storage->next = *first;
+  if (*first) (*first)->link = &storage->next;
+  *first = storage;
+  storage->dtype = TYCHO_UINT8;
+  storage->shape.rank = 1;
+  storage->shape.dims[0] = (int64_t)size;
+  storage->source[0] = '\0';
+  const tycho_origin *origin = current_origin();
+  if (origin) memcpy(storage->source, origin->source, sizeof storage->source);
+}
+
 void storage_retire(Storage *storage) {
   Pool *pool = storage->pool;
+  *storage->link = storage->next;
+  if (storage->next) storage->next->link = storage->link;
   set_in_use(pool, pool->in_use - storage->counted);
   Stamp guard;
   // The host is the first to touch pinned memory, and it follows no stream, so a guard would not help.
@@ -90,9 +109,11 @@ tycho_status storage_throttle(Pool *pool, size_t most) {
 __attribute__((cold)) static tycho_status refuse(const Pool *pool, size_t size, const char *remark) {
   char limit[48] = "no limit is set";
   if (pool->limit != TYCHO_NO_LIMIT) (void)snprintf(limit, sizeof limit, "the limit is %zu", pool->limit);
-  return FAIL(MEMORY, "cannot allocate %zu bytes of %s memory: %zu are in use, %zu are cached%s, and %s",
-              size, pool->space == TYCHO_SPACE_HOST ? "pinned" : pool->backend->kind, pool->in_use,
-              pool->reserved - pool->in_use, remark, limit);
+  set_error_message("cannot allocate %zu bytes of %s memory: %zu are in use, %zu are cached%s, and %s", size,
+                    pool->space == TYCHO_SPACE_HOST ? "pinned" : pool->backend->kind, pool->in_use,
+                    pool->reserved - pool->in_use, remark, limit);
+  census_explain_error(pool);
+  return TYCHO_ERROR_MEMORY;
 }
 
 // Each step costs more than the one before: asking how far the work has got, asking the driver for memory,
@@ -149,6 +170,7 @@ tycho_status storage_allocate(Storage **storage, Pool *pool, size_t size, const 
   result->extent = (Extent){(uintptr_t)block->data, (uintptr_t)block->data + size};
   result->counted = workspace ? 0 : block->size;
   set_in_use(pool, pool->in_use + result->counted);
+  enlist(result, size);
   // The block's earlier work becomes a use, in case another stream is the first to touch the new storage.
   // It spans the whole block, whose tail the new storage may not reach.
   Extent whole = {result->extent.begin, result->extent.begin + block->size};

@@ -6,6 +6,7 @@
 #include "core/pool.h"
 #include "core/references.h"
 #include "core/uses.h"
+#include "tycho/origin.h"
 
 typedef struct Storage {
   References references;
@@ -18,7 +19,12 @@ typedef struct Storage {
   size_t counted;  // its share of the pool's in_use
   void (*release)(void *context);
   void *context;
-  struct Storage *next;  // among the dead that queued work still uses
+  struct Storage *next;   // among its pool's live ones, and then among the dead that queued work still uses
+  struct Storage **link;  // what points to a live one
+  // What it holds, for a census:
+  tycho_dtype dtype;
+  tycho_shape shape;
+  char source[TYCHO_SOURCE_SIZE];
 } Storage;
 
 // These need the core's lock.

@@ -2,12 +2,14 @@
 #include "core/stream.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/status.h"
 #include "core/capture.h"
 #include "core/faults.h"
 #include "core/lent.h"
 #include "core/lock.h"
+#include "core/spans.h"
 #include "core/workspace.h"
 #include "tycho/graph.h"
 
@@ -77,11 +79,16 @@ tycho_status tycho_stream_borrow(tycho_stream **stream, tycho_device *device, vo
   return status;
 }
 
+static void set_name(tycho_stream *stream, const char *name) {
+  memcpy(stream->timeline->name, name, strlen(name) + 1);
+}
+
 __attribute__((cold, noinline)) static tycho_status create_default(tycho_stream **stream,
                                                                    tycho_device *device) {
   core_lock();
   *stream = device->default_stream;
   tycho_status status = *stream ? TYCHO_OK : create(stream, device, 0);
+  if (!status && !device->default_stream) set_name(*stream, "default");
   device->default_stream = *stream;
   core_unlock();
   return status;
@@ -99,8 +106,11 @@ tycho_status stream_legacy(tycho_stream **stream, tycho_device *device) {
   *stream = device->legacy_stream;
   tycho_status status =
       *stream ? TYCHO_OK : adopt_queue(stream, device, (Queue){device->index, LEGACY_STREAM}, true);
-  // It never goes, and would otherwise make all later work on a lone stream pay for a mark.
-  if (!status && !device->legacy_stream) device->stream_count--;
+  if (!status && !device->legacy_stream) {
+    set_name(*stream, "legacy");
+    // It never goes, and would otherwise make all later work on a lone stream pay for a mark.
+    device->stream_count--;
+  }
   device->legacy_stream = *stream;
   core_unlock();
   return status;
@@ -148,6 +158,23 @@ void *tycho_stream_native(const tycho_stream *stream) {
   return stream->queue.native;
 }
 
+tycho_status tycho_stream_set_name(tycho_stream *stream, const char *name) {
+  REQUIRE(stream);
+  REQUIRE(name);
+  if (strlen(name) >= TYCHO_STREAM_NAME_SIZE) {
+    return FAIL(ARGUMENT, "a stream's name has at most %d bytes, got %zu", TYCHO_STREAM_NAME_SIZE - 1,
+                strlen(name));
+  }
+  core_lock();
+  set_name(stream, name);
+  core_unlock();
+  return TYCHO_OK;
+}
+
+const char *tycho_stream_name(const tycho_stream *stream) {
+  return stream->timeline->name;
+}
+
 uint64_t tycho_stream_inserted_waits(const tycho_stream *stream) {
   core_lock();
   uint64_t count = stream->inserted_waits;
@@ -162,10 +189,11 @@ static tycho_status observe(tycho_stream *stream, bool *idle) {
   core_lock();
   tycho_status status = device_report_parked(stream->device);
   Stamp latest = timeline_latest(stream->timeline);
+  Span *span = idle ? NULL : span_open_block("wait", latest);
   core_unlock();
   if (!status)
     status = idle ? backend->queue_query(stream->queue, idle) : backend->queue_synchronize(stream->queue);
-  if (status || (idle && !*idle)) return status;
+  if (span_close(span, status) || (idle && !*idle)) return status;
   core_lock();
   stamp_note_ended(latest, NULL);
   status = faults_report(stream->device, stream->timeline);
@@ -187,7 +215,9 @@ tycho_status tycho_stream_query(tycho_stream *stream, bool *idle) {
 
 static tycho_status wait_stream(tycho_stream *stream, tycho_stream *other) {
   other->timeline->queued++;  // a ticket for whatever was queued natively since the last one
-  return timeline_wait(stream->timeline, timeline_latest(other->timeline));
+  Stamp latest = timeline_latest(other->timeline);
+  Span *span = span_open_wait(stream->timeline, latest, TYCHO_SPAN_REQUESTED_WAIT);
+  return span_close(span, timeline_wait(stream->timeline, latest));
 }
 
 tycho_status tycho_stream_wait_stream(tycho_stream *stream, tycho_stream *other) {

@@ -5,12 +5,13 @@
 #include "core/capture.h"
 #include "core/faults.h"
 #include "core/lock.h"
+#include "core/spans.h"
 #include "core/workspace.h"
 
 Access access_to(const View *view, bool writes) {
   Extent extent = layout_extent(&view->layout);
   if (extent.begin == extent.end) return (Access){0};
-  return (Access){view->storage, extent, writes, view->space == TYCHO_SPACE_HOST};
+  return (Access){view->storage, extent, writes, view->space == TYCHO_SPACE_HOST, &view->layout};
 }
 
 static bool find_conflict(Stamp *conflict, const Timeline *timeline, const Work *work) {
@@ -47,7 +48,8 @@ __attribute__((noinline)) static tycho_status prepare(tycho_stream *stream, cons
   for (Stamp conflict;; stream->inserted_waits++) {
     TRY(workspace_reserve(stream, work->workspace));
     if (!find_conflict(&conflict, stream->timeline, work)) break;
-    TRY(timeline_wait(stream->timeline, conflict));
+    Span *span = span_open_wait(stream->timeline, conflict, TYCHO_SPAN_INSERTED_WAIT);
+    TRY(span_close(span, timeline_wait(stream->timeline, conflict)));
   }
   return make_room(work);
 }
@@ -68,7 +70,7 @@ static void remember(const tycho_stream *stream, const Work *work, bool open) {
   if (!open && (pinned || stream->device->stream_count > 1)) (void)timeline_mark(timeline);
 }
 
-static tycho_status queue_work(tycho_stream *stream, const Work *work, Storage *fault_slot) {
+static tycho_status queue_work(tycho_stream *stream, const Work *work, Storage *fault_slot, bool profiled) {
   Timeline *timeline = stream->timeline;
   // A stream that gets nothing but declared work would otherwise never be seen to end any.
   if (timeline->open && !work->launch) TRY(timeline_mark_earlier(timeline));
@@ -80,7 +82,10 @@ static tycho_status queue_work(tycho_stream *stream, const Work *work, Storage *
       TRY(faults_watch(stream, fault_slot, true));
       launch.fault = fault_in(fault_slot);
     }
-    TRY(work->launch(&launch, work->task));
+    if (profiled) span_open_work(timeline, work);
+    tycho_status status = work->launch(&launch, work->task);
+    if (profiled) span_close_work(timeline, work, !status);
+    TRY(status);
   }
   remember(stream, work, !work->launch);
   return TYCHO_OK;
@@ -90,16 +95,16 @@ __attribute__((noinline)) static tycho_status submit_unusual(tycho_stream *strea
   Capture *capture = current_capture();
   if (capture) return capture_submit(capture, stream, work);
   Storage *slot = NULL;
-  TRY(fault_slot_of(&slot, stream));
-  tycho_status status = queue_work(stream, work, slot);
+  if (work->may_fault) TRY(fault_slot_of(&slot, stream));
+  tycho_status status = queue_work(stream, work, slot, current_profile());
   storage_drop(slot);
   return status;
 }
 
 tycho_status submit(tycho_stream *stream, const Work *work) {
   core_lock();
-  bool unusual = work->may_fault || current_capture();
-  tycho_status status = unusual ? submit_unusual(stream, work) : queue_work(stream, work, NULL);
+  bool unusual = work->may_fault || current_capture() || current_profile();
+  tycho_status status = unusual ? submit_unusual(stream, work) : queue_work(stream, work, NULL, false);
   core_unlock();
   return status;
 }
@@ -114,13 +119,13 @@ __attribute__((noinline)) static tycho_status record_step(const tycho_stream *st
   return capture_submit(current_capture(), stream, &work);
 }
 
-tycho_status submit_begin(tycho_stream *stream, void **native, const Access *accesses, size_t count) {
-  Work work = {.accesses = accesses, .access_count = count};
+tycho_status submit_begin(tycho_stream *stream, void **native, const Work *work) {
   Capture *capture = current_capture();
   core_lock();
-  tycho_status status = capture                      ? record_step(stream, work)
-                        : is_prepared(stream, &work) ? TYCHO_OK
-                                                     : prepare(stream, &work);
+  tycho_status status = capture                     ? record_step(stream, *work)
+                        : is_prepared(stream, work) ? TYCHO_OK
+                                                    : prepare(stream, work);
+  if (!status && !capture && current_profile()) span_open_work(stream->timeline, work);
   core_unlock();
   void *queue = capture ? capture->queue.native : stream->queue.native;
   if (!status && capture) capture->open_calls++;
@@ -128,10 +133,15 @@ tycho_status submit_begin(tycho_stream *stream, void **native, const Access *acc
   return status;
 }
 
-void submit_end(tycho_stream *stream, const Access *accesses, size_t count) {
+void submit_end(tycho_stream *stream, const Work *work) {
   Capture *capture = current_capture();
   if (capture && capture->open_calls) capture->open_calls--;
-  submit_declare(stream, accesses, count);
+  if (current_profile()) {
+    core_lock();
+    span_close_work(stream->timeline, work, true);
+    core_unlock();
+  }
+  submit_declare(stream, work->accesses, work->access_count);
 }
 
 void submit_declare(tycho_stream *stream, const Access *accesses, size_t count) {

@@ -9,8 +9,10 @@ typedef struct Access {
   Storage *storage;  // NULL if it touches no byte
   Extent extent;
   bool writes, pinned;
+  const Layout *layout;  // for a profile; NULL for what is no array
 } Access;
 
+// The view must outlive the access.
 Access access_to(const View *view, bool writes);
 
 // Where a piece of work goes.
@@ -32,6 +34,7 @@ typedef struct Work {
   TaskKind kind;            // of the task, if a capture may offer it to the backend instead
   bool may_fault;           // it reads indices that the host has not seen
   size_t most_per_storage;  // for a long list of accesses: how many can name one storage
+  const char *name;         // in a profile, which leaves out work that has none
 } Work;
 
 // How many uses the work can add to one storage.
@@ -46,8 +49,8 @@ tycho_status submit(tycho_stream *stream, const Work *work);
 // The same in two halves, for code that runs in between without the core's lock, and so may call Tycho. It
 // queues its work on `native`, which is never NULL, and during a capture is not the stream's. The work cannot
 // be taken back by then, so the second half parks a failure.
-tycho_status submit_begin(tycho_stream *stream, void **native, const Access *accesses, size_t count);
-void submit_end(tycho_stream *stream, const Access *accesses, size_t count);
+tycho_status submit_begin(tycho_stream *stream, void **native, const Work *work);
+void submit_end(tycho_stream *stream, const Work *work);
 
 // Notes that the work which the stream has so far may make these accesses. It parks a failure.
 void submit_declare(tycho_stream *stream, const Access *accesses, size_t count);

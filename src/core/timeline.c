@@ -6,6 +6,7 @@
 
 #include "base/status.h"
 #include "core/lock.h"
+#include "core/spans.h"
 
 static Timeline *timelines[MAX_TIMELINES];
 static int timeline_count;
@@ -95,8 +96,9 @@ tycho_status stamp_finish(Stamp stamp) {
   if (stamp_ended(stamp)) return TYCHO_OK;
   Mark mark;
   TRY(mark_after(&mark, stamp));
+  Span *span = span_open_block("wait", stamp);
   core_unlock();
-  tycho_status status = stamp.timeline->backend->fence_synchronize(mark.fence);
+  tycho_status status = span_close(span, stamp.timeline->backend->fence_synchronize(mark.fence));
   core_lock();
   if (!status) stamp_note_ended((Stamp){stamp.timeline, mark.ticket}, NULL);
   return status;
@@ -186,6 +188,8 @@ tycho_status timeline_claim(Timeline **timeline, tycho_device *device, const Bac
   }
   claimed->queue = queue;
   claimed->live = true;
+  claimed->claims++;
+  claimed->name[0] = '\0';
   *timeline = claimed;
   return TYCHO_OK;
 }

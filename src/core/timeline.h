@@ -9,6 +9,7 @@
 #define TYCHO_CORE_TIMELINE_H
 
 #include "backend/backend.h"
+#include "tycho/stream.h"
 
 #define MAX_TIMELINES 4096
 #define TIMELINE_MARKS 64
@@ -36,7 +37,9 @@ typedef struct Timeline {
   Clock seen;
   Mark marks[TIMELINE_MARKS];  // a ring; an older ticket makes do with the oldest mark left
   uint64_t mark_count;
-  Mark checkpoint;  // shows progress on a stream that stays a whole ring behind the host
+  Mark checkpoint;                    // shows progress on a stream that stays a whole ring behind the host
+  uint64_t claims;                    // how many streams have had it
+  char name[TYCHO_STREAM_NAME_SIZE];  // of the latest
 } Timeline;
 
 // One piece of work. All zero stands for none.

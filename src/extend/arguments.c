@@ -4,6 +4,7 @@
 #include "base/element.h"
 #include "base/status.h"
 #include "extend/state.h"
+#include "extend/token.h"
 #include "ops/op.h"
 
 __attribute__((cold, noinline)) static tycho_status refuse(const Parameter *parameter, const char *expected,
@@ -60,8 +61,9 @@ static tycho_status convert_buffer(Word *word, const Parameter *parameter, tycho
 }
 
 static void add_operand(Arguments *arguments, Operand operand) {
+  bool writes = !operand.parameter->is_const;
   arguments->accesses[arguments->operand_count] =
-      access_to(&operand.array->view, !operand.parameter->is_const);
+      operand.is_state ? token_access(operand.array, writes) : access_to(&operand.array->view, writes);
   arguments->operands[arguments->operand_count++] = operand;
 }
 

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/status.h"
 
@@ -82,9 +83,11 @@ tycho_status tycho_foreign_create(tycho_foreign **foreign, const tycho_foreign_c
   REQUIRE(config);
   REQUIRE(config->name);
   REQUIRE(config->signature);
-  tycho_foreign *result = malloc(sizeof *result);
+  size_t name_size = strlen(config->name) + 1;
+  tycho_foreign *result = malloc(sizeof *result + name_size);
   if (!result) return OUT_OF_HOST_MEMORY();
   *result = (tycho_foreign){.references = 1};
+  memcpy(result->name, config->name, name_size);
   tycho_status status = describe(result, config);
   if (!status) status = resolve(result, config);
   if (status) {

@@ -17,6 +17,7 @@ struct tycho_foreign {
   ffi_cif interface;
   ffi_type *types[TYCHO_MAX_PARAMETERS];
   void (*destructor)(void *);
+  char name[];
 };
 
 #endif

@@ -44,12 +44,16 @@ static bool is_launch(const Arguments *arguments, const tycho_device *device) {
   return arguments->stream_word;
 }
 
+static Work work_of(const tycho_foreign *foreign, const Arguments *arguments) {
+  return (Work){arguments->accesses, arguments->operand_count, .name = foreign->name};
+}
+
 static tycho_status launch_on_stream(Invocation *call, const Arguments *arguments) {
   TRY(stream_or_default(&call->stream, call->device));
-  TRY(submit_begin(call->stream, &arguments->stream_word->pointer, arguments->accesses,
-                   arguments->operand_count));
+  Work work = work_of(call->foreign, arguments);
+  TRY(submit_begin(call->stream, &arguments->stream_word->pointer, &work));
   call_on_device(call->device, invoke, call);
-  submit_end(call->stream, arguments->accesses, arguments->operand_count);
+  submit_end(call->stream, &work);
   return TYCHO_OK;
 }
 
@@ -68,11 +72,13 @@ static tycho_status launch_without_stream(Invocation *call, const Arguments *arg
   }
   TRY(stream_legacy(&call->stream, call->device));
   void *unused = NULL;
-  TRY(submit_begin(call->stream, &unused, arguments->accesses, arguments->operand_count));
-  if (other) TRY(tie(other, call->stream));
-  call_on_device(call->device, invoke, call);
-  tycho_status status = other ? tie(other, call->stream) : TYCHO_OK;
-  submit_end(call->stream, arguments->accesses, arguments->operand_count);
+  Work work = work_of(call->foreign, arguments);
+  if (other) TRY(tycho_stream_wait_stream(call->stream, other));
+  TRY(submit_begin(call->stream, &unused, &work));
+  tycho_status status = other ? tycho_stream_wait_stream(other, call->stream) : TYCHO_OK;
+  if (!status) call_on_device(call->device, invoke, call);
+  if (!status && other) status = tie(other, call->stream);
+  submit_end(call->stream, &work);
   return status;
 }
 
@@ -157,11 +163,13 @@ static tycho_status launch_job(const Launch *launch, const void *job) {
 
 // Takes the job over, also when it fails.
 static tycho_status submit_job(tycho_stream *stream, Job *job, Arguments *arguments) {
-  Work work = {arguments->accesses, arguments->operand_count, .launch = launch_job, .task = job};
+  Work work = work_of(job->foreign, arguments);
+  work.launch = launch_job;
+  work.task = job;
   tycho_array *token = NULL;
   if (job->captured) {
     TRY(token_create(&token, job, stream->device, job_free, job));
-    arguments->accesses[work.access_count++] = access_to(&token->view, false);
+    arguments->accesses[work.access_count++] = token_access(token, false);
   }
   tycho_status status = submit(stream, &work);
   if (status && !token) job_free(job);

@@ -20,7 +20,7 @@ static tycho_status read_signature(Signature *signature, const char *text) {
 static tycho_status obtain_image(KernelImage **image, tycho_kernel *kernel,
                                  const tycho_kernel_config *config) {
   static const char *const NONE[] = {NULL};
-  const Backend *compiler = compiling_backend();
+  const Backend *compiler = gpu_backend();
   if (!compiler) return FAIL(UNSUPPORTED, "this build has no CUDA backend, and so no compiler for kernels");
   char arch[16];
   compiler->kernel_arch(kernel->device->backend == compiler ? kernel->device->index : -1, arch, sizeof arch);
@@ -68,7 +68,7 @@ static tycho_status match_signature(Signature *signature, const KernelImage *ima
 }
 
 static void unload(void *module) {
-  compiling_backend()->kernel_unload(module);
+  gpu_backend()->kernel_unload(module);
 }
 
 static tycho_status load(tycho_kernel *kernel, const KernelImage *image) {
@@ -77,7 +77,7 @@ static tycho_status load(tycho_kernel *kernel, const KernelImage *image) {
   if (device->backend->kernel_load)
     TRY(device->backend->kernel_load(&kernel->module, &kernel->limits, device->index, image));
   TRY(token_create(&kernel->token, kernel, device, kernel->module ? unload : NULL, kernel->module));
-  kernel->code = access_to(&kernel->token->view, false);
+  kernel->code = token_access(kernel->token, false);
   return TYCHO_OK;
 }
 

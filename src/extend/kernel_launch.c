@@ -69,5 +69,5 @@ __attribute__((flatten, hot)) tycho_status tycho_kernel_launch(tycho_stream *str
   TRY(stream_or_default(&stream, device));
   converted.accesses[converted.operand_count] = kernel->code;
   return submit(stream, &(Work){converted.accesses, converted.operand_count + 1, .launch = launch_kernel,
-                                .task = &task});
+                                .task = &task, .name = kernel->name});
 }

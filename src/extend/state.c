@@ -51,7 +51,7 @@ tycho_status state_create(tycho_foreign_state **state, void *pointer, void (*des
   }
   tycho_array *token = NULL;
   TRY(token_create(&token, pointer, device, end, ending));
-  Access all = access_to(&token->view, true);
+  Access all = token_access(token, true);
   if (writer) submit_declare(writer, &all, 1);
   *state = (tycho_foreign_state *)token;
   return TYCHO_OK;

@@ -4,8 +4,7 @@
 #ifndef TYCHO_EXTEND_TOKEN_H
 #define TYCHO_EXTEND_TOKEN_H
 
-#include "base/portable.h"
-#include "tycho/array.h"
+#include "core/submit.h"
 
 // `release` is called as in tycho_wrap_options, and also if this fails.
 PORTABLE tycho_status token_create(tycho_array **token, void *address, tycho_device *device,
@@ -14,6 +13,12 @@ PORTABLE tycho_status token_create(tycho_array **token, void *address, tycho_dev
   tycho_status status = tycho_array_wrap(token, address, &(tycho_shape){0}, TYCHO_UINT8, &options);
   if (status && release) release(context);
   return status;
+}
+
+PORTABLE Access token_access(const tycho_array *token, bool writes) {
+  Access access = access_to(&token->view, writes);
+  access.layout = NULL;
+  return access;
 }
 
 #endif

@@ -9,7 +9,7 @@ enum { PER_THREAD_STREAM = 2 };
 static tycho_status await_conflicts(tycho_stream *stream, const View *view) {
   void *unused = NULL;
   Access access = access_to(view, view->writable);
-  return submit_begin(stream, &unused, &access, 1);
+  return submit_begin(stream, &unused, &(Work){.accesses = &access, .access_count = 1});
 }
 
 static tycho_status add_use(tycho_stream *stream, const View *view) {

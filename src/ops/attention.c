@@ -72,6 +72,7 @@ static tycho_status attend(Op *op, const tycho_array *given, View q, View k, Vie
       &task,
       &task.out,
       TASK_ATTENTION,
+      "attention",
       .workspace = backend->attention_workspace ? backend->attention_workspace(&task) : 0,
       .may_fault = options->length != NULL,
       .inputs = {&q, &k, &v, &length},

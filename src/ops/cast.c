@@ -7,14 +7,22 @@ static tycho_status launch_copy(const Launch *launch, const void *task) {
   return launch->backend->copy(launch->queue, task);
 }
 
+static const char *name_copy(const View *dst, const View *src) {
+  if (dst->layout.dtype != src->layout.dtype) return "cast";
+  return dst->space == src->space ? "copy" : dst->space == TYCHO_SPACE_HOST ? "download" : "upload";
+}
+
 static tycho_status submit_copy(Op *op, const View *dst, const View *src) {
   Layout layouts[] = {dst->layout, src->layout};
   layouts_sort_axes(layouts, 2);
   layouts_coalesce(layouts, 2);
   CopyTask task = {layouts[0], layouts[1], dst->space == TYCHO_SPACE_HOST, src->space == TYCHO_SPACE_HOST};
   Access accesses[] = {access_to(src, false), access_to(dst, true)};
-  return submit(op->stream,
-                &(Work){.accesses = accesses, .access_count = 2, .launch = launch_copy, .task = &task});
+  return submit(op->stream, &(Work){.accesses = accesses,
+                                    .access_count = 2,
+                                    .launch = launch_copy,
+                                    .task = &task,
+                                    .name = name_copy(dst, src)});
 }
 
 tycho_status pack(Op *op, View *view, tycho_dtype dtype) {

@@ -37,6 +37,7 @@ static tycho_status submit_compare(const Op *op, const View *out, const View *a,
                     .workspace = backend->compare_workspace ? backend->compare_workspace(&task) : 0,
                     .launch = launch_compare,
                     .task = &task,
+                    .name = "compare",
                 });
 }
 

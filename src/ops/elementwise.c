@@ -8,6 +8,12 @@
 // Half a step above 448, the largest float8_e4m3. That dtype has no infinity for what lies beyond.
 enum { E4M3_LAST_TO_ROUND = 464 };
 
+// In the order of tycho_elementwise.
+static const char *const NAMES[] = {NULL,   "add",       "sub",  "mul",     "div",     "pow",   "neg",
+                                    "abs",  "relu",      "exp",  "log",     "sqrt",    "tanh",  "sigmoid",
+                                    "gelu", "gelu_tanh", "silu", "minimum", "maximum", "clamp", "where",
+                                    "eq",   "ne",        "lt",   "le",      "gt",      "ge"};
+
 // A task in the making, with the array in each of its slots. NULL stands for a number, or a new output.
 typedef struct Request {
   const View *views[ELEMENTWISE_SLOTS];
@@ -112,7 +118,8 @@ static tycho_status submit_task(tycho_stream *stream, const ElementwiseTask *tas
                                 .access_count = count,
                                 .launch = launch_elementwise,
                                 .task = task,
-                                .kind = TASK_ELEMENTWISE});
+                                .kind = TASK_ELEMENTWISE,
+                                .name = NAMES[task->operation]});
 }
 
 static tycho_status join_shapes(tycho_shape *shape, const tycho_shape *other) {
@@ -143,7 +150,8 @@ static tycho_status submit_strided(Op *op, Request *request, const View *out) {
     View view = {.layout.shape = out->layout.shape};
     if (request->views[slot]) {
       TRY(fit_operand(op, &view, request->views[slot], out, dtype_of(task, slot)));
-      accesses[count++] = access_to(&view, false);
+      accesses[count] = access_to(&view, false);
+      accesses[count++].layout = &request->views[slot]->layout;
     }
     task->layouts[slot] = view.layout;
   }
@@ -211,7 +219,7 @@ static size_t list_flat(Access accesses[ELEMENTWISE_SLOTS], Request *request, co
     if (task->count == 0) return 0;
     uintptr_t begin = (uintptr_t)view->layout.data;
     Extent extent = {begin, begin + (uintptr_t)(task->count * dtype_size(view->layout.dtype))};
-    accesses[count++] = (Access){view->storage, extent, .writes = slot == 0};
+    accesses[count++] = (Access){view->storage, extent, .writes = slot == 0, .layout = &view->layout};
     Extent written = accesses[0].extent;
     if (extents_overlap(extent, written) && (begin != written.begin || extent.end != written.end)) return 0;
   }

@@ -7,6 +7,8 @@ static tycho_status launch_fill(const Launch *launch, const void *task) {
 }
 
 static tycho_status fill(tycho_stream *stream, const View *view, FillKind kind, uint64_t bits) {
+  static const char *const NAMES[] = {
+      [FILL_CONSTANT] = "fill", [FILL_RANGE] = "arange", [FILL_NORMAL] = "randn"};
   Op op;
   TRY(op_open(&op, stream, view->device));
   TRY(op_check_input(&op, view, "the array"));
@@ -16,8 +18,10 @@ static tycho_status fill(tycho_stream *stream, const View *view, FillKind kind, 
   if (kind == FILL_CONSTANT) layouts_sort_axes(&task.dst, 1);
   layouts_coalesce(&task.dst, 1);
   Access access = access_to(view, true);
-  return submit(op.stream,
-                &(Work){.accesses = &access, .access_count = 1, .launch = launch_fill, .task = &task});
+  return submit(
+      op.stream,
+      &(Work){
+          .accesses = &access, .access_count = 1, .launch = launch_fill, .task = &task, .name = NAMES[kind]});
 }
 
 tycho_status tycho_array_fill(tycho_stream *stream, tycho_array *array, tycho_scalar value) {

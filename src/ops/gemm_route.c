@@ -84,12 +84,17 @@ static tycho_status fit_target(Op *op, View *target, MatrixFormat *format, const
 // The accesses of one piece of work: at most out, a, b, c, the bias and two scales.
 typedef struct AccessList {
   Access items[7];
+  Layout layouts[7];  // for a profile, without the axis of a batch of one
   size_t count;
 } AccessList;
 
 // Declares the access, and returns the view's address.
 static void *use(AccessList *list, const View *view, bool writes) {
-  list->items[list->count++] = access_to(view, writes);
+  Layout *shown = &list->layouts[list->count];
+  *shown = view->layout;
+  if (shown->shape.rank == 3 && shown->shape.dims[0] == 1) layout_remove_axis(shown, 0);
+  list->items[list->count] = access_to(view, writes);
+  list->items[list->count++].layout = shown;
   return view->layout.data;
 }
 
@@ -112,7 +117,8 @@ tycho_status gemm_submit(tycho_stream *stream, tycho_gemm_plan *plan, const Vari
                                 .workspace = variant->algorithm.workspace,
                                 .launch = launch_gemm,
                                 .task = task,
-                                .kind = TASK_GEMM});
+                                .kind = TASK_GEMM,
+                                .name = "matmul"});
 }
 
 static tycho_status multiply(Op *op, tycho_gemm_plan *plan, const VariantKey *key, const View *target,
@@ -157,9 +163,11 @@ static tycho_status finish(Op *op, const tycho_gemm_config *config, const View *
   task.c = use_term(&list, x->has_c ? &x->c : NULL, &x->out);
   task.bias = use_term(&list, x->has_bias ? &x->bias : NULL, &x->out);
   task.device_scale = use_scale(&list, x, SCALE_OUT);
-  return submit(
-      op->stream,
-      &(Work){.accesses = list.items, .access_count = list.count, .launch = launch_epilogue, .task = &task});
+  return submit(op->stream, &(Work){.accesses = list.items,
+                                    .access_count = list.count,
+                                    .launch = launch_epilogue,
+                                    .task = &task,
+                                    .name = "epilogue"});
 }
 
 static tycho_status run_fused(Op *op, tycho_gemm_plan *plan, VariantKey *key, GemmOperands *x) {

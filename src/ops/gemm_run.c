@@ -160,7 +160,8 @@ static bool list_usual(Access *accesses, const tycho_array *const *arrays, size_
     uintptr_t begin = (uintptr_t)view->layout.data;
     if (view->device != plan->device || view->space != TYCHO_SPACE_DEVICE) return false;
     if (begin % GEMM_USUAL_ALIGNMENT || !layouts_alike(&view->layout, &usual->layout)) return false;
-    accesses[i] = (Access){view->storage, {begin, begin + usual->nbytes}, .writes = i == USUAL_OUT};
+    accesses[i] = (Access){
+        view->storage, {begin, begin + usual->nbytes}, .writes = i == USUAL_OUT, .layout = &view->layout};
     if (i != USUAL_OUT && extents_overlap(accesses[i].extent, accesses[USUAL_OUT].extent)) return false;
   }
   return true;

@@ -4,6 +4,7 @@
 // the median of its samples. The plan is neither locked nor changed until the end.
 #include <time.h>
 
+#include "base/clock.h"
 #include "ops/gemm.h"
 #include "tycho/graph.h"
 #include "tycho/ops.h"
@@ -25,12 +26,6 @@ typedef struct Bench {
   GemmTask task;
   int repeats;
 } Bench;
-
-static double now_ms(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 // The values are random because zeros draw less power, and so run faster than real data.
 static tycho_status add_array(Bench *bench, tycho_dtype dtype) {
@@ -91,7 +86,8 @@ static tycho_status sample(double *ms, Bench *bench, int id) {
                                     .access_count = bench->array_count,
                                     .workspace = bench->task.algorithm->workspace,
                                     .launch = launch_repeatedly,
-                                    .task = bench}));
+                                    .task = bench,
+                                    .name = "autotune"}));
   TRY(tycho_event_record(bench->stream, bench->stop));
   TRY(tycho_event_elapsed_ms(ms, bench->start, bench->stop));
   *ms /= bench->repeats;
@@ -106,7 +102,7 @@ static tycho_status warm_up(int *count, Bench *bench, double deadline) {
   *count = 0;
   do {
     TRY(sample(&ms, bench, (*count)++));
-  } while (*count < bench->plan->candidate_count && now_ms() < deadline);
+  } while (*count < bench->plan->candidate_count && clock_ms() < deadline);
   TRY(sample(&ms, bench, 0));
   while (bench->repeats < MAX_REPEATS && bench->repeats * ms < SAMPLE_MS) bench->repeats++;
   return TYCHO_OK;
@@ -120,7 +116,7 @@ static void insert_sorted(double *values, int count, double value) {
 static tycho_status measure(double *times_ms, Bench *bench) {
   TRY(bench_open(bench));
   TRY(tycho_stream_synchronize(bench->stream));  // earlier work must not use up the budget
-  double began = now_ms(), samples[TYCHO_GEMM_MAX_ALGORITHMS][MAX_ROUNDS] = {0};
+  double began = clock_ms(), samples[TYCHO_GEMM_MAX_ALGORITHMS][MAX_ROUNDS] = {0};
   int count = 0, rounds = 0;
   TRY(warm_up(&count, bench, began + BUDGET_MS / 2));
   do {
@@ -130,7 +126,7 @@ static tycho_status measure(double *times_ms, Bench *bench) {
       TRY(sample(&ms, bench, id));
       insert_sorted(samples[id], rounds, ms);
     }
-  } while (++rounds < MAX_ROUNDS && now_ms() < began + BUDGET_MS);
+  } while (++rounds < MAX_ROUNDS && clock_ms() < began + BUDGET_MS);
   for (int id = 0; id < count; id++) times_ms[id] = samples[id][(rounds - 1) / 2];
   return TYCHO_OK;
 }

@@ -111,6 +111,7 @@ static tycho_status submit_transfer(Op *op, const Transfer *transfer, bool may_f
                     .task = &task,
                     .kind = TASK_INDEXED,
                     .may_fault = may_fault,
+                    .name = "copy_indexed",
                 });
 }
 

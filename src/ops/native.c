@@ -54,14 +54,15 @@ tycho_status tycho_stream_launch(tycho_stream *stream, const tycho_array *const 
   Access *accesses = NULL;
   void *native = NULL;
   tycho_status status = declare_all(&accesses, stream, writes, write_count, reads, read_count);
+  Work work = {.accesses = accesses, .access_count = count, .name = "launcher"};
   if (!status && stream->device->backend->memory_is_hosts) {
     status = wait_for_all(writes, write_count, true);
     if (!status) status = wait_for_all(reads, read_count, false);
   } else if (!status) {
-    status = submit_begin(stream, &native, accesses, count);
+    status = submit_begin(stream, &native, &work);
   }
   if (!status) status = launcher(native, context);
-  if (native) submit_end(stream, accesses, count);
+  if (native) submit_end(stream, &work);
   free(accesses);
   return status;
 }
@@ -83,7 +84,8 @@ tycho_status tycho_stream_memcpy(tycho_stream *stream, void *dst, const void *sr
   if (nbytes == 0) return TYCHO_OK;
   REQUIRE(dst);
   REQUIRE(src);
-  return submit(stream, &(Work){.launch = launch_byte_copy, .task = &(ByteCopy){dst, src, nbytes}});
+  return submit(stream,
+                &(Work){.launch = launch_byte_copy, .task = &(ByteCopy){dst, src, nbytes}, .name = "memcpy"});
 }
 
 typedef struct HostCall {
@@ -99,5 +101,7 @@ static tycho_status launch_host_call(const Launch *launch, const void *task) {
 tycho_status tycho_stream_enqueue(tycho_stream *stream, void (*function)(void *), void *context) {
   REQUIRE(stream);
   REQUIRE(function);
-  return submit(stream, &(Work){.launch = launch_host_call, .task = &(HostCall){function, context}});
+  return submit(
+      stream,
+      &(Work){.launch = launch_host_call, .task = &(HostCall){function, context}, .name = "host function"});
 }

@@ -45,8 +45,13 @@ static tycho_status normalize(Op *op, const tycho_array *given, View x, const No
       .eps = (float)norm->eps,
       .centered = norm->centered,
   };
-  KernelCall kernel = {
-      launch_norm, &task, &task.out, TASK_NORM, .in_place = true, .inputs = {&x, &weight, &bias}};
+  KernelCall kernel = {launch_norm,
+                       &task,
+                       &task.out,
+                       TASK_NORM,
+                       norm->centered ? "layer_norm" : "rms_norm",
+                       .in_place = true,
+                       .inputs = {&x, &weight, &bias}};
   return run_kernel(op, &kernel, &out, &rows);
 }
 

@@ -84,6 +84,7 @@ tycho_status run_kernel(Op *op, const KernelCall *kernel, const View *out, const
                              .task = kernel->task,
                              .kind = kernel->kind,
                              .may_fault = kernel->may_fault,
+                             .name = kernel->name,
                          }));
   if (direct) return TYCHO_OK;
   layout_set_shape(&target.layout, &out->layout.shape);

@@ -29,6 +29,7 @@ typedef struct KernelCall {
   const void *task;
   Layout *out;  // in the task
   TaskKind kind;
+  const char *name;
   size_t workspace;
   bool may_fault;
   bool in_place;          // the output may be the first input itself

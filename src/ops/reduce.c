@@ -46,6 +46,9 @@ static tycho_status flatten(Op *op, View *x, bool keep_order) {
 }
 
 static tycho_status submit_reduce(Op *op, const View *out, const View *x, int axis, Reduction reduction) {
+  static const char *const NAMES[] = {
+      [REDUCE_SUM] = "sum", [REDUCE_MEAN] = "mean",     [REDUCE_MAX] = "max",
+      [REDUCE_MIN] = "min", [REDUCE_ARGMAX] = "argmax", [REDUCE_ARGMIN] = "argmin"};
   ReduceTask task = {.reduction = reduction};
   Layout layouts[] = {x->layout, out->layout};
   tycho_shape kept = reduced_shape(&x->layout.shape, axis, true);
@@ -59,6 +62,7 @@ static tycho_status submit_reduce(Op *op, const View *out, const View *x, int ax
                                 .workspace = backend->reduce_workspace ? backend->reduce_workspace(&task) : 0,
                                 .launch = launch_reduce,
                                 .task = &task,
+                                .name = NAMES[reduction],
                             });
 }
 

@@ -49,8 +49,13 @@ static tycho_status rope(Op *op, const tycho_array *given, View x, const tycho_a
   task.x = x.layout;
   task.positions = positions.layout;
   task.sequence_length = tokens.dims[tokens.rank - 1];
-  KernelCall kernel = {
-      launch_rope, &task, &task.out, TASK_ROPE, .in_place = true, .inputs = {&x, &positions, &frequencies}};
+  KernelCall kernel = {launch_rope,
+                       &task,
+                       &task.out,
+                       TASK_ROPE,
+                       "rope",
+                       .in_place = true,
+                       .inputs = {&x, &positions, &frequencies}};
   return run_kernel(op, &kernel, &out, &shape);
 }
 

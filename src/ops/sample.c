@@ -46,7 +46,10 @@ static tycho_status sample(Op *op, tycho_array *given, const tycho_array *array,
       .top_p = options->has_top_p ? options->top_p : 1,
   };
   const Backend *backend = op->stream->device->backend;
-  KernelCall kernel = {launch_sample, &task, &task.out,
+  KernelCall kernel = {launch_sample,
+                       &task,
+                       &task.out,
+                       .name = "sample",
                        .workspace = backend->sample_workspace ? backend->sample_workspace(&task) : 0,
                        .inputs = {&logits, &counter}};
   return run_kernel(op, &kernel, &out, &(tycho_shape){2, {rows.dims[0], 1}});

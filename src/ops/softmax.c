@@ -33,6 +33,7 @@ static tycho_status softmax(Op *op, const tycho_array *given, View x, int64_t gi
                                 .workspace = workspace,
                                 .launch = launch_softmax,
                                 .task = &task,
+                                .name = logarithm ? "log_softmax" : "softmax",
                             });
 }
 

@@ -22,6 +22,7 @@ static tycho_status submit_topk(Op *op, const View *values, const View *indices,
                                 .workspace = backend->topk_workspace ? backend->topk_workspace(&task) : 0,
                                 .launch = launch_topk,
                                 .task = &task,
+                                .name = "topk",
                             });
 }
 

@@ -19,7 +19,7 @@ function core.setup(inspect_cdata) end
 ---@param value any
 function core.check_callable(name, value) end
 
---- The running coroutine's innermost `use` and scope.
+--- The running coroutine's innermost `use`, scope and range.
 ---@return table
 function core.context() end
 
@@ -69,6 +69,29 @@ function core.check_uncaptured(name, action) end
 ---@param path string
 ---@return table
 function core.read_json(path) end
+
+--- A string, a number, or tables of them a few deep, as JSON. nil for any other value, and for what is not UTF-8.
+---@param value any
+---@return string?
+function core.to_json(value) end
+
+--- Profiles `fn`. The spans have the ids of their ranges. Returns nil and the error if it raises.
+---@param fn function
+---@return table?, any
+function core.record(fn) end
+
+--- As `tycho_range_begin`.
+---@param name string
+---@return string mark
+function core.begin_range(name) end
+
+---@param mark string
+function core.end_range(mark) end
+
+--- The fields of a report.
+---@param options? tycho.PoolOptions
+---@return table
+function core.census(options) end
 
 --- The host's monotonic clock.
 ---@return number

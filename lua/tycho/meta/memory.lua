@@ -31,3 +31,12 @@ function memory.trim(options) end
 --- Whether Tycho may start garbage collections in this Lua state. It may by default.
 ---@param enabled boolean
 function memory.set_auto_collect(enabled) end
+
+--- The state of one pool, and the arrays that hold its memory. It collects no garbage.
+---@param options? tycho.PoolOptions
+---@return tycho.MemoryReport
+function memory.report(options) end
+
+--- Whether the arrays that this Lua state makes from now on note their lines, for `report`. By default they do not.
+---@param enabled boolean
+function memory.set_tracking(enabled) end

@@ -8,6 +8,7 @@ local tycho = {}
 ---@field ptr integer the native stream; 0 once freed
 ---@field device tycho.Device
 ---@field inserted_waits integer how often automatic ordering has made it wait for another stream
+---@field name? string
 local Stream = {}
 
 --- A point in a stream, with a time.
@@ -16,6 +17,7 @@ local Stream = {}
 local Event = {}
 
 ---@class tycho.StreamOptions: tycho.Place
+---@field name? string what profiles call it, of up to 63 bytes
 ---@field priority? integer a hint: lower runs first, and 0 is the default
 ---@field ptr? tycho.Pointer a cudaStream_t to borrow, unchecked
 

@@ -62,6 +62,8 @@ const Backend cuda_backend = {
     .kernel_load = cuda_kernel_load,
     .kernel_launch = cuda_kernel_launch,
     .kernel_unload = cuda_kernel_unload,
+    .range_begin = cuda_range_begin,
+    .range_end = cuda_range_end,
     .device_properties = cuda_device_properties,
     .libraries = cuda_libraries,
 };

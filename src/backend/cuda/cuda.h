@@ -177,6 +177,9 @@ tycho_status cuda_kernel_load(Module **module, KernelLimits *limits, int device,
 tycho_status cuda_kernel_launch(Queue queue, const KernelTask *task);
 void cuda_kernel_unload(Module *module);
 
+uint64_t cuda_range_begin(const char *name);
+void cuda_range_end(uint64_t range);
+
 #ifdef __cplusplus
 }
 #endif

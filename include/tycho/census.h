@@ -1,0 +1,22 @@
+// What holds a pool's memory.
+#ifndef TYCHO_CENSUS_H
+#define TYCHO_CENSUS_H
+
+#include "tycho/array.h"
+#include "tycho/origin.h"
+
+// The live arrays that were made with one dtype, shape and source. An array counts for as long as a slice or
+// a graph holds its memory.
+typedef struct tycho_array_group {
+  size_t count;
+  size_t nbytes;  // of them all, as `in_use` counts them
+  tycho_shape shape;
+  tycho_dtype dtype;
+  char source[TYCHO_SOURCE_SIZE];  // of their origin
+} tycho_array_group;
+
+// The groups, with the most bytes first. The caller gives the list to `free`.
+TYCHO_API tycho_status tycho_memory_census(tycho_array_group **groups, size_t *count, tycho_device *device,
+                                           tycho_space space);
+
+#endif

@@ -1,0 +1,119 @@
+-- `tycho.range`: labels for regions of a script, which a profile collects.
+local core = require("tycho.core")
+local scopes = require("tycho.scopes")
+
+local ipairs, pcall = ipairs, pcall
+
+local ranges = {}
+
+-- The field of a coroutine's context that holds `{ id }`, which src/bind/context.c reads.
+local RANGE = 3
+local MOST_RANGES = 250000
+
+---@class tycho.Range: tycho.Span
+---@field name string
+---@field coroutine integer in the order of their first ranges, from 1
+---@field device_ms number of the operations that were queued inside it
+
+--- The ranges of one profile. Ids count on through all profiles, since a coroutine can stay in a range for longer.
+---@class tycho.RangeCollection
+---@field ids_before integer
+---@field list table[]
+---@field coroutines table<table, integer> by their contexts
+---@field coroutine_count integer
+---@field dropped integer
+
+---@type tycho.RangeCollection?
+local current
+local last_id = 0
+
+---@param collection tycho.RangeCollection
+---@param name string
+---@param context table
+---@return table? range
+local function add(collection, name, context)
+  local list, coroutines, outer = collection.list, collection.coroutines, context[RANGE]
+  if #list == MOST_RANGES then
+    collection.dropped = collection.dropped + 1
+    return nil
+  end
+  if not coroutines[context] then
+    collection.coroutine_count = collection.coroutine_count + 1
+    coroutines[context] = collection.coroutine_count
+  end
+  local range = { name = name, coroutine = coroutines[context], range = outer and outer[1] or 0, device_ms = 0 }
+  last_id = last_id + 1
+  list[#list + 1], context[RANGE], range.start_ms = range, { last_id }, core.clock_ms()
+  return range
+end
+
+---@param mark string
+---@param range table?
+---@param context table?
+---@param outer table?
+---@param ... any
+---@return any ...
+local function leave(mark, range, context, outer, ...)
+  if context then
+    context[RANGE] = outer
+  end
+  if range and not range.duration_ms then
+    range.duration_ms = core.clock_ms() - range.start_ms
+  end
+  core.end_range(mark)
+  return scopes.resume(...)
+end
+
+--- Calls `fn`, and labels that time and the work that it queues, in a profile and for NVTX tools.
+---@param name string
+---@param fn function
+---@param ... any passed to `fn`
+---@return any ... what `fn` returns
+function ranges.range(name, fn, ...)
+  scopes.check_callable("range", fn)
+  local context = current and core.context()
+  local mark, outer = core.begin_range(name), context and context[RANGE]
+  return leave(mark, current and context and add(current, name, context), context, outer, pcall(fn, ...))
+end
+
+---@return tycho.RangeCollection
+function ranges.collection()
+  return { ids_before = last_id, list = {}, coroutines = {}, coroutine_count = 0, dropped = 0 }
+end
+
+---@param collection tycho.RangeCollection gets the ranges that begin while `fn` runs
+---@param fn function
+function ranges.collect(collection, fn)
+  current = collection
+  local ok, problem = pcall(fn)
+  current = nil
+  scopes.resume(ok, problem)
+end
+
+--- Puts the ranges on the recording's clock, and in the place of their ids. One that is still open ends with it.
+---@param collection tycho.RangeCollection
+---@param recording table
+function ranges.attach(collection, recording)
+  local list = collection.list
+  for _, spans in ipairs({ list, recording.operations, recording.waits, recording.blocks }) do
+    for _, span in ipairs(spans) do
+      span.range = list[span.range - collection.ids_before]
+    end
+  end
+  for _, operation in ipairs(recording.operations) do
+    if operation.range then
+      operation.range.device_ms = operation.range.device_ms + operation.duration_ms
+    end
+  end
+  for i = #list, 1, -1 do
+    local range = list[i]
+    range.start_ms = range.start_ms - recording.clock_ms
+    range.duration_ms = range.duration_ms or (recording.wall_ms - range.start_ms)
+    if range.range then
+      range.range.device_ms = range.range.device_ms + range.device_ms
+    end
+  end
+  recording.ranges, recording.dropped = list, recording.dropped + collection.dropped
+end
+
+return ranges

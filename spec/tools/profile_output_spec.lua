@@ -1,0 +1,198 @@
+-- A profile's summary, trace and picture. Other programs' parsers read the last two.
+local expect = require("spec.support.expect")
+local files = require("spec.io.files")
+local json = require("dkjson")
+local python = require("spec.support.python")
+local shell = require("spec.support.shell")
+local tycho = require("tycho")
+
+-- Each name, and the text that must come of it.
+local NAMES = {
+  ['</text><script>alert("1")</script> & ]]> %s \\'] = true,
+  ["größe 層 😀"] = true,
+  ["line\nbreak\27[0m"] = "line?break?[0m",
+  ["caf\233"] = "caf?",
+  ["\239\191\191"] = "?",
+}
+
+-- A real profile, with round times put in: two uploads, each of which a product waits for.
+local function staged(name)
+  local profile = tycho.profile(function() end)
+  local a, b = { name = name or "a", device = "cuda:0" }, { name = "b", device = "cuda:0" }
+  local range = { name = name or "step", start_ms = 0, duration_ms = 9, device_ms = 8, coroutine = 1 }
+  local function operation(title, stream, start_ms, duration_ms, dtype)
+    local span = { name = title, stream = stream, start_ms = start_ms, duration_ms = duration_ms, range = range }
+    span.inputs, span.outputs = { { dtype = "float32", shape = { 2, 3 } } }, { { dtype = dtype, shape = {} } }
+    span.source = name or "s.lua:7"
+    return span
+  end
+  local upload = operation("upload", a, 0, 1, "float32")
+  profile.operations = {
+    upload,
+    operation(name or "matmul", b, 1, 4, "bool"),
+    operation("upload", a, 1, 1.5, "float32"),
+    operation("fill", b, 5, 0.0015, "float32"),
+  }
+  profile.waits = {
+    { stream = b, start_ms = 0, duration_ms = 1, inserted = true, awaited = upload, awaited_stream = a },
+  }
+  profile.blocks = { { call = "item", reason = "wait", start_ms = 2, duration_ms = 8, source = "s.lua:9" } }
+  profile.ranges, profile.streams = { range }, { a, b }
+  profile.wall_ms, profile.busy_ms, profile.overlap, profile.blocked_ms = 10, 5, 0.3, 8
+  return profile
+end
+
+-- The complete events, with the names of their processes and threads.
+local function events_of(text)
+  local names, events = {}, {}
+  for _, event in ipairs(assert(json.decode(text)).traceEvents) do
+    if event.ph == "M" then
+      names[event.name == "process_name" and event.pid or event.pid .. "/" .. event.tid] = event.args.name
+    else
+      local row = names[event.pid] .. "/" .. names[event.pid .. "/" .. event.tid]
+      events[#events + 1] = { event.ph, row, event.name, event.ts, event.dur, event.args }
+    end
+  end
+  return events
+end
+
+-- nil where there is no Python.
+local function elements_of(profile)
+  local picture, parsed = files.scratch("p.svg"), files.scratch("parsed.json")
+  profile:save(picture)
+  local missing = python.run(("spec/tools/read_svg.py %s %s"):format(shell.quote(picture), shell.quote(parsed)))
+  return not missing and json.decode(files.read(parsed)) or nil
+end
+
+describe("a profile's summary", function()
+  it("adds up like spans, with the longest first", function()
+    assert.equal([[
+10.0 ms in all: streams were busy for 5.00 ms, and overlapped for 30% of that; the host was blocked for 8.00 ms
+
+ device  count  operation  stream  arrays                     line
+4.00 ms      1  matmul     b       float32 {2, 3} -> bool {}  s.lua:7
+2.50 ms      2  upload     a       float32 {2, 3} -> {}       s.lua:7
+1.50 us      1  fill       b       float32 {2, 3} -> {}       s.lua:7
+
+ waited  count  kind           stream  for          line
+1.00 ms      1  inserted wait  b       upload on a
+
+blocked  count  call  for         line
+8.00 ms      1  item  the device  s.lua:9
+
+ device     host  count  range
+8.00 ms  9.00 ms      1  step]], tostring(staged()))
+  end)
+
+  it("says what it leaves out", function()
+    local profile = tycho.profile(function()
+      for i = 1, 250002 do
+        tycho.range("range " .. i % 20, rawequal, 1, 1)
+      end
+    end)
+    assert.equal(250000, #profile.ranges)
+    assert.matches("^[^\n]*; 2 spans past the limit are missing\n.*\nand 5 more$", tostring(profile))
+  end)
+end)
+
+describe("a profile's trace", function()
+  it("has each span on its row, in microseconds", function()
+    local function args(arrays)
+      return { arrays = "float32 {2, 3} -> " .. arrays, line = "s.lua:7", range = "step" }
+    end
+    assert.same({
+      { "X", "host/ranges", "step", 0, 9000, { device = "8.00 ms" } },
+      { "X", "host/blocked", "item", 2000, 8000, { call = "item", line = "s.lua:9", ["for"] = "the device" } },
+      { "X", "cuda:0/a", "upload", 0, 1000, args("{}") },
+      { "X", "cuda:0/b", "matmul", 1000, 4000, args("bool {}") },
+      { "X", "cuda:0/a", "upload", 1000, 1500, args("{}") },
+      { "X", "cuda:0/b", "fill", 5000, 1.5, args("{}") },
+      { "X", "cuda:0/b", "inserted wait", 0, 1000, { ["for"] = "upload on a" } },
+    }, events_of(staged():trace()))
+    assert.same({}, events_of(tycho.profile(function() end):trace()))
+  end)
+
+  it("keeps users' names as text", function()
+    for name, shown in pairs(NAMES) do
+      shown = shown == true and name or shown
+      local events = events_of(staged(name):trace())
+      assert.same({ shown, shown, shown }, { events[1][3], events[4][3], events[4][6].line })
+      assert.equal("cuda:0/" .. shown, events[3][2])
+      assert.matches("  " .. shown, tostring(staged(name)), 1, true)
+    end
+  end)
+end)
+
+describe("a profile's picture", function()
+  after_each(files.clean_up)
+
+  it("draws each span where the axis puts its times, on its stream's row", function()
+    local elements = elements_of(staged())
+    if not elements then
+      return pending("needs Python")
+    end
+    local x, y, bars = {}, {}, {}
+    for i, element in ipairs(elements) do
+      if element.tag == "text" then
+        x[element.text], y[element.text] = tonumber(element.x), tonumber(element.y)
+      elseif element.tag == "title" then
+        bars[element.text:match("^[^:]*")] = elements[i + 1]
+      end
+    end
+    for title, place in pairs({
+      ["matmul, 4.00 ms"] = { "1 ms", "5 ms", "b" },
+      ["upload, 1.00 ms"] = { "0 ms", "1 ms", "a" },
+      ["inserted wait, 1.00 ms"] = { "0 ms", "1 ms", "b" },
+      ["item, 8.00 ms"] = { "2 ms", "10 ms", "host blocked" },
+      ["step, 9.00 ms"] = { "0 ms", "9 ms", "ranges" },
+    }) do
+      local bar = bars[title]
+      assert.near(x[place[1]], tonumber(bar.x), 1)
+      assert.near(x[place[2]], bar.x + bar.width, 1)
+      assert.is_true(tonumber(bar.y) < y[place[3]] and y[place[3]] < bar.y + bar.height, title)
+    end
+    assert.is_true(tonumber(bars["fill, 1.50 us"].width) > 0.5)
+  end)
+
+  it("keeps users' names as text", function()
+    for name, shown in pairs(NAMES) do
+      local elements, tags, found = elements_of(staged(name)), {}, false
+      if not elements then
+        return pending("needs Python")
+      end
+      for _, element in ipairs(elements) do
+        tags[element.tag] = true
+        found = found or element.tag == "text" and element.text == (shown == true and name or shown)
+      end
+      assert.is_true(found, name)
+      assert.same({ svg = true, g = true, rect = true, text = true, title = true, path = true, circle = true }, tags)
+    end
+  end)
+
+  it("stays small however many operations there are", function()
+    local profile = staged()
+    local like_the_first = { __index = profile.operations[1] }
+    for i = 1, 50000 do
+      profile.operations[i] = setmetatable({ start_ms = i / 5000, duration_ms = 1e-4 }, like_the_first)
+    end
+    assert.is_true(#profile:svg() < 200000)
+  end)
+end)
+
+describe("profile:save", function()
+  after_each(files.clean_up)
+
+  it("chooses the format by the ending, and names what goes wrong", function()
+    local profile, kept = staged(), files.write("kept.txt", "mine")
+    profile:save(files.scratch("le café.JSON"))
+    assert.equal(profile:trace(), files.read(files.scratch("le café.JSON")))
+    for _, path in ipairs({ kept, kept .. "\0.svg" }) do
+      expect.refused("argument", "save: the path must end in .json or .svg", profile.save, profile, path)
+    end
+    assert.equal("mine", files.read(kept))
+    expect.refused("io", "none/p.svg: No such file", profile.save, profile, files.scratch("none/p.svg"))
+    assert(require("lfs").link("/dev/full", files.scratch("full.svg"), true))
+    expect.refused("io", "full.svg: No space left", profile.save, profile, files.scratch("full.svg"))
+    expect.refused("argument", "call a method with a colon", profile.save, "p.svg")
+  end)
+end)
