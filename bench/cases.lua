@@ -29,7 +29,7 @@
 
 ---@type bench.Case[]
 local cases = {}
-for _, family in ipairs({ "products", "memory", "operations", "indexed", "extending" }) do
+for _, family in ipairs({ "products", "memory", "operations", "indexed", "extending", "profiling" }) do
   for _, case in ipairs(require("cases." .. family)) do
     cases[#cases + 1] = case
   end

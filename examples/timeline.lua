@@ -25,7 +25,7 @@ end
 
 local function pipeline()
   for number = 0, BATCHES - 1 do
-    tycho.range("batch", classify, number)
+    tycho.range("batch " .. number, classify, number)
   end
   compute:synchronize()
 end

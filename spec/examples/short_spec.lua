@@ -39,7 +39,7 @@ describe("the example", function()
     finally(files.clean_up)
     local summary = run("timeline", files.scratch("t.svg"), files.scratch("t.json"))[1]
     assert.matches(" 5  upload +upload +[^\n]*examples/timeline.lua:20\n", summary)
-    assert.matches(" 5  batch$", summary)
+    assert.matches(" 1  batch 4", summary)
     assert.matches("^<svg.*>compute</text>", files.read(files.scratch("t.svg")))
     assert.matches('^{"traceEvents":.*"name":"argmax"', files.read(files.scratch("t.json")))
   end)

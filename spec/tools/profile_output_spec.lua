@@ -19,7 +19,8 @@ local NAMES = {
 local function staged(name)
   local profile = tycho.profile(function() end)
   local a, b = { name = name or "a", device = "cuda:0" }, { name = "b", device = "cuda:0" }
-  local range = { name = name or "step", start_ms = 0, duration_ms = 9, device_ms = 8, coroutine = 1 }
+  local range = { name = name or "step", start_ms = 0, duration_ms = 9, device_ms = 8 }
+  range.work = { start_ms = 0, duration_ms = 6 }
   local function operation(title, stream, start_ms, duration_ms, dtype)
     local span = { name = title, stream = stream, start_ms = start_ms, duration_ms = duration_ms, range = range }
     span.inputs, span.outputs = { { dtype = "float32", shape = { 2, 3 } } }, { { dtype = dtype, shape = {} } }
@@ -102,6 +103,7 @@ describe("a profile's trace", function()
     end
     assert.same({
       { "X", "host/ranges", "step", 0, 9000, { device = "8.00 ms" } },
+      { "X", "host/ranges' work", "step", 0, 6000, { device = "8.00 ms" } },
       { "X", "host/blocked", "item", 2000, 8000, { call = "item", line = "s.lua:9", ["for"] = "the device" } },
       { "X", "cuda:0/a", "upload", 0, 1000, args("{}") },
       { "X", "cuda:0/b", "matmul", 1000, 4000, args("bool {}") },
@@ -112,12 +114,23 @@ describe("a profile's trace", function()
     assert.same({}, events_of(tycho.profile(function() end):trace()))
   end)
 
+  it("gives ranges that overlap or nest rows of their own", function()
+    local profile = staged()
+    local function range(start_ms, duration_ms, outer)
+      return { name = "r", start_ms = start_ms, duration_ms = duration_ms, device_ms = 0, range = outer }
+    end
+    local first = range(0, 4)
+    profile.ranges = { first, range(1, 1, first), range(1.5, 5), range(3, 1, first), range(4, 1) }
+    local rows = require("spec.tools.profiles").column({ unpack(events_of(profile:trace()), 1, 5) }, 2)
+    assert.same({ "host/ranges", "host/ranges", "host/ranges 2", "host/ranges 2", "host/ranges 3" }, rows)
+  end)
+
   it("keeps users' names as text", function()
     for name, shown in pairs(NAMES) do
       shown = shown == true and name or shown
       local events = events_of(staged(name):trace())
-      assert.same({ shown, shown, shown }, { events[1][3], events[4][3], events[4][6].line })
-      assert.equal("cuda:0/" .. shown, events[3][2])
+      assert.same({ shown, shown, shown }, { events[1][3], events[5][3], events[5][6].line })
+      assert.equal("cuda:0/" .. shown, events[4][2])
       assert.matches("  " .. shown, tostring(staged(name)), 1, true)
     end
   end)
@@ -144,6 +157,7 @@ describe("a profile's picture", function()
       ["upload, 1.00 ms"] = { "0 ms", "1 ms", "a" },
       ["inserted wait, 1.00 ms"] = { "0 ms", "1 ms", "b" },
       ["item, 8.00 ms"] = { "2 ms", "10 ms", "host blocked" },
+      ["step, 6.00 ms"] = { "0 ms", "6 ms", "ranges' work" },
       ["step, 9.00 ms"] = { "0 ms", "9 ms", "ranges" },
     }) do
       local bar = bars[title]

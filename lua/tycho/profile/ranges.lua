@@ -2,7 +2,7 @@
 local core = require("tycho.core")
 local scopes = require("tycho.scopes")
 
-local ipairs, pcall = ipairs, pcall
+local ipairs, math, pcall = ipairs, math, pcall
 
 local ranges = {}
 
@@ -12,15 +12,13 @@ local MOST_RANGES = 250000
 
 ---@class tycho.Range: tycho.Span
 ---@field name string
----@field coroutine integer in the order of their first ranges, from 1
 ---@field device_ms number of the operations that were queued inside it
+---@field work? tycho.Span from the start of the first of those to the end of the last
 
 --- The ranges of one profile. Ids count on through all profiles, since a coroutine can stay in a range for longer.
 ---@class tycho.RangeCollection
 ---@field ids_before integer
 ---@field list table[]
----@field coroutines table<table, integer> by their contexts
----@field coroutine_count integer
 ---@field dropped integer
 
 ---@type tycho.RangeCollection?
@@ -32,16 +30,12 @@ local last_id = 0
 ---@param context table
 ---@return table? range
 local function add(collection, name, context)
-  local list, coroutines, outer = collection.list, collection.coroutines, context[RANGE]
+  local list, outer = collection.list, context[RANGE]
   if #list == MOST_RANGES then
     collection.dropped = collection.dropped + 1
     return nil
   end
-  if not coroutines[context] then
-    collection.coroutine_count = collection.coroutine_count + 1
-    coroutines[context] = collection.coroutine_count
-  end
-  local range = { name = name, coroutine = coroutines[context], range = outer and outer[1] or 0, device_ms = 0 }
+  local range = { name = name, range = outer and outer[1] or 0, device_ms = 0 }
   last_id = last_id + 1
   list[#list + 1], context[RANGE], range.start_ms = range, { last_id }, core.clock_ms()
   return range
@@ -78,7 +72,7 @@ end
 
 ---@return tycho.RangeCollection
 function ranges.collection()
-  return { ids_before = last_id, list = {}, coroutines = {}, coroutine_count = 0, dropped = 0 }
+  return { ids_before = last_id, list = {}, dropped = 0 }
 end
 
 ---@param collection tycho.RangeCollection gets the ranges that begin while `fn` runs
@@ -88,6 +82,19 @@ function ranges.collect(collection, fn)
   local ok, problem = pcall(fn)
   current = nil
   scopes.resume(ok, problem)
+end
+
+---@param range tycho.Range?
+---@param work tycho.Span?
+---@param device_ms number
+local function add_work(range, work, device_ms)
+  if not (range and work) then
+    return
+  end
+  local before = range.work or work
+  local start = math.min(before.start_ms, work.start_ms)
+  local stop = math.max(before.start_ms + before.duration_ms, work.start_ms + work.duration_ms)
+  range.work, range.device_ms = { start_ms = start, duration_ms = stop - start }, range.device_ms + device_ms
 end
 
 --- Puts the ranges on the recording's clock, and in the place of their ids. One that is still open ends with it.
@@ -101,17 +108,13 @@ function ranges.attach(collection, recording)
     end
   end
   for _, operation in ipairs(recording.operations) do
-    if operation.range then
-      operation.range.device_ms = operation.range.device_ms + operation.duration_ms
-    end
+    add_work(operation.range, operation, operation.duration_ms)
   end
   for i = #list, 1, -1 do
     local range = list[i]
     range.start_ms = range.start_ms - recording.clock_ms
     range.duration_ms = range.duration_ms or (recording.wall_ms - range.start_ms)
-    if range.range then
-      range.range.device_ms = range.range.device_ms + range.device_ms
-    end
+    add_work(range.range, range.work, range.device_ms)
   end
   recording.ranges, recording.dropped = list, recording.dropped + collection.dropped
 end

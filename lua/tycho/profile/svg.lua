@@ -1,5 +1,6 @@
--- A profile as a picture: rows for the ranges, one for the host, and one for each stream.
+-- A profile as a picture: the host's ranges and blocks, a row for each stream, and the work of the ranges.
 local captions = require("tycho.profile.captions")
+local range_rows = require("tycho.profile.rows")
 local text = require("tycho.text")
 
 local ipairs, math, table = ipairs, math, table
@@ -7,7 +8,6 @@ local ipairs, math, table = ipairs, math, table
 local WIDTH, LEFT, RIGHT, TOP = 960, 120, 936, 56
 local ROW, BAR, CHARACTER = 26, 20, 7.2
 local FINEST = 0.75 -- the narrowest bar
-local MOST_RANGE_ROWS = 12
 
 local COLORS = { "#3572a5", "#d9822b", "#3c8d5a", "#8e5fb0", "#2a9aa5", "#a6761d", "#c4558f", "#5a6b7d" }
 local RANGE, BLOCK, WAIT = "#dde5f0", "#f3c9c4", "#e6e6e6"
@@ -84,22 +84,14 @@ local function add_bar(picture, span, y, look)
   return true
 end
 
---- Each goes in the first free row below the range around it.
 ---@param picture tycho.Picture
----@param ranges tycho.Range[]
-local function draw_ranges(picture, ranges)
-  local rows, row_of = {}, {}
-  for _, range in ipairs(ranges) do
-    local number = (row_of[range.range] or 0) + 1
-    while rows[number] and rows[number].free_at > range.start_ms do
-      number = number + 1
-    end
-    row_of[range] = number
-    if number <= MOST_RANGE_ROWS then
-      rows[number] = rows[number] or { y = add_row(picture, number == 1 and "ranges" or "") }
-      rows[number].free_at = range.start_ms + range.duration_ms
-      local detail = ("its operations took %s"):format(text.time(range.device_ms))
-      add_bar(picture, range, rows[number].y, { name = range.name, detail = detail, fill = RANGE })
+---@param rows tycho.RangeRow[]
+local function draw_ranges(picture, rows)
+  for number, row in ipairs(rows) do
+    local y = add_row(picture, number == 1 and row.title or "")
+    for _, bar in ipairs(row.bars) do
+      local detail = "its operations took " .. text.time(bar.range.device_ms)
+      add_bar(picture, bar.span, y, { name = bar.range.name, detail = detail, fill = RANGE })
     end
   end
 end
@@ -184,13 +176,15 @@ local function svg(profile)
   local wall_ms = math.max(profile.wall_ms, 1e-3)
   local picture = { parts = {}, scale = (RIGHT - LEFT) / wall_ms, rows = 0, drawn = {} }
   local names, colors = choose_colors(profile.operations)
-  draw_ranges(picture, profile.ranges)
+  local host_rows, work_rows = range_rows(profile.ranges)
+  draw_ranges(picture, host_rows)
   local y = add_row(picture, "host blocked")
   for _, block in ipairs(profile.blocks) do
     local look = { name = captions.block(block), detail = "for " .. captions.awaited(block), fill = BLOCK }
     add_bar(picture, block, y, look)
   end
   draw_streams(picture, profile, colors)
+  draw_ranges(picture, work_rows)
   local height = TOP + (picture.rows + 1.5) * ROW
   return table.concat({
     '<svg xmlns="http://www.w3.org/2000/svg" font-family="sans-serif" font-size="12" fill="#222"',

@@ -1,6 +1,7 @@
 -- A profile in Chrome's trace event format. The host and each device are processes, and their rows are threads.
 local captions = require("tycho.profile.captions")
 local core = require("tycho.core")
+local range_rows = require("tycho.profile.rows")
 local text = require("tycho.text")
 
 local assert, ipairs, math, pairs, table = assert, ipairs, math, pairs, table
@@ -45,9 +46,12 @@ local function trace(profile)
     emit({ ph = "X", cat = category, name = name, pid = pid, tid = tid, ts = ts, dur = dur, args = args })
   end
 
-  for _, range in ipairs(profile.ranges) do
-    local row = range.coroutine == 1 and "ranges" or ("ranges of coroutine %d"):format(range.coroutine)
-    add(range, "range", range.name, row, { device = text.time(range.device_ms) })
+  for _, rows in ipairs({ range_rows(profile.ranges) }) do
+    for _, row in ipairs(rows) do
+      for _, bar in ipairs(row.bars) do
+        add(bar.span, "range", bar.range.name, row.title, { device = text.time(bar.range.device_ms) })
+      end
+    end
   end
   for _, block in ipairs(profile.blocks) do
     add(block, "block", captions.block(block), "blocked", { ["for"] = captions.awaited(block) })
