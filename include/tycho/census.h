@@ -19,4 +19,8 @@ typedef struct tycho_array_group {
 TYCHO_API tycho_status tycho_memory_census(tycho_array_group **groups, size_t *count, tycho_device *device,
                                            tycho_space space);
 
+// After a pool has refused this thread memory, adds its largest arrays to tycho_error_message(). That takes a
+// census, which a caller who frees something and tries again need not pay for.
+TYCHO_API void tycho_memory_explain_error(void);
+
 #endif

@@ -12,6 +12,7 @@
 typedef struct tycho_origin {
   char call[TYCHO_CALL_SIZE];      // such as "matmul"
   char source[TYCHO_SOURCE_SIZE];  // such as "script.lua:12"
+  bool tracking;                   // new arrays keep the source, for a census
   uint64_t tag;                    // the caller's own
 } tycho_origin;
 

@@ -44,9 +44,9 @@ typedef struct tycho_span {
 } tycho_span;
 
 typedef struct tycho_profile_totals {
-  double clock_ms;  // CLOCK_MONOTONIC when it began
-  double wall_ms;   // from then until it was ended and its work was done
-  uint64_t dropped;
+  double clock_ms;   // CLOCK_MONOTONIC when it began
+  double wall_ms;    // from then until it was ended and its work was done
+  uint64_t dropped;  // spans past the limit
 } tycho_profile_totals;
 
 // Blocks until all queued work has ended, then starts recording the calling thread. Profiles do not nest.

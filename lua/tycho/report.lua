@@ -3,7 +3,7 @@ local checks = require("tycho.checks")
 local core = require("tycho.core")
 local text = require("tycho.text")
 
-local ipairs, setmetatable, tostring = ipairs, setmetatable, tostring
+local ipairs, setmetatable, table, tostring = ipairs, setmetatable, table, tostring
 
 local MOST_ROWS = 12
 
@@ -13,42 +13,76 @@ local MOST_ROWS = 12
 ---@field nbytes integer of them all, as `in_use` counts them
 ---@field source? string such as "script.lua:12", if they were tracked
 
+--- All the live arrays that one line made.
+---@class tycho.SourceTotal
+---@field source string
+---@field count integer
+---@field nbytes integer
+
 ---@class tycho.MemoryReport: tycho.MemoryStats
----@field arrays tycho.ArrayGroup[] with the most bytes first
+---@field groups tycho.ArrayGroup[] with the most bytes first
+---@field sources tycho.SourceTotal[] likewise
 ---@field device tycho.Device
 ---@field pinned boolean
 local Report = {}
 
----@param group tycho.ArrayGroup
----@return string[]
-local function cells_of(group)
-  return { text.bytes(group.nbytes), ("%d"):format(group.count), text.forms({ group }), group.source or "" }
+---@param titles string[] after those of the bytes and the count
+---@param rows (tycho.ArrayGroup|tycho.SourceTotal)[]
+---@return string
+local function table_of(titles, rows)
+  local rest = 0
+  for i = MOST_ROWS + 1, #rows do
+    rest = rest + rows[i].nbytes
+  end
+  return text.table({ ">bytes", ">count", titles[1], titles[2] }, rows, MOST_ROWS, function(row)
+    local cells = { text.bytes(row.nbytes), ("%d"):format(row.count), row.dtype and text.forms({ row }) }
+    cells[#cells + 1] = row.source
+    return cells
+  end) .. (rest > 0 and ", with " .. text.bytes(rest) or "")
 end
 
 ---@return string
 function Report:__tostring()
-  checks.libraries("report")
   local pool = tostring(self.device) .. (self.pinned and ", pinned" or "")
   local in_use, cached, peak = text.bytes(self.in_use), text.bytes(self.cached), text.bytes(self.peak)
   local limit = self.limit and ", a limit of " .. text.bytes(self.limit) or ""
   local title = ("%s: %s in use, %s cached, a peak of %s%s"):format(pool, in_use, cached, peak, limit)
-  if #self.arrays == 0 then
+  if #self.groups == 0 then
     return title
+  elseif #self.sources == 0 then
+    local advice = "With tycho.memory.set_tracking(true), new arrays note the lines that make them."
+    return ("%s\n\n%s\n\n%s"):format(title, table_of({ "array" }, self.groups), advice)
   end
-  local tracked = false
-  for _, group in ipairs(self.arrays) do
-    tracked = tracked or group.source ~= nil
+  local groups, sources = table_of({ "array", "source" }, self.groups), table_of({ "source" }, self.sources)
+  return ("%s\n\n%s\n\n%s"):format(title, groups, sources)
+end
+
+---@param groups tycho.ArrayGroup[]
+---@return tycho.SourceTotal[]
+local function total_by_source(groups)
+  local totals, by_source = {}, {}
+  for _, group in ipairs(groups) do
+    local source = group.source
+    if source then
+      local total = by_source[source] or { source = source, count = 0, nbytes = 0 }
+      totals[#totals + 1] = not by_source[source] and total or nil
+      by_source[source], total.count, total.nbytes = total, total.count + group.count, total.nbytes + group.nbytes
+    end
   end
-  local titles = { ">bytes", ">count", "array", tracked and "made at" or "" }
-  local advice = tracked and "" or "\nWith tycho.memory.set_tracking(true), new arrays note the lines that make them."
-  return title .. "\n" .. text.table(titles, self.arrays, MOST_ROWS, cells_of) .. advice
+  table.sort(totals, function(a, b)
+    return a.nbytes > b.nbytes or a.nbytes == b.nbytes and a.source < b.source
+  end)
+  return totals
 end
 
 --- The state of one pool, and the arrays that hold its memory. It collects no garbage.
 ---@param options? tycho.PoolOptions
 ---@return tycho.MemoryReport
 local function report(options)
-  return setmetatable(core.census(options), Report)
+  checks.libraries("report")
+  local result = core.census(options)
+  result.sources = total_by_source(result.groups)
+  return setmetatable(result, Report)
 end
 
 return report

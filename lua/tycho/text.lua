@@ -9,6 +9,9 @@ local text = {}
 ---@param name string
 ---@return string
 function text.printable(name)
+  if not name:find("[^ -~]") then
+    return name
+  end
   local plain = name:gsub("%c", "?"):gsub("\239\191[\190\191]", "?")
   return core.to_json(plain) and plain or (plain:gsub("[\128-\255]", "?"))
 end
@@ -68,7 +71,7 @@ function text.width(cell)
   return #cell:gsub("[\128-\191]", "")
 end
 
---- Lines up the cells of the first rows under their titles, and says how many rows are left out.
+--- Lines up the cells of the first rows under their titles, and says how many rows are left out, at the very end.
 ---@param titles string[] one that begins with ">" is aligned to the right
 ---@param rows any[]
 ---@param most integer

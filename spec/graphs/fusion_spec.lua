@@ -121,6 +121,19 @@ describe("a graph with products of few rows", function()
     expect.sweep({ dtype = HALVES, m = { 1, 2 }, size = { 64 }, rope = { "halves" }, capacity = { 1500 } }, check)
   end)
 
+  -- The sweep above has too many graphs for compute-sanitizer's racecheck.
+  it("gives the same bits for whole attention blocks #racecheck", function()
+    for _, case in ipairs({
+      { m = 1, size = 64, rope = "halves" },
+      { m = 8, size = 128, rope = "interleaved", bias = true },
+      { m = 3, size = 64, rope = "in place", capacity = 1500 },
+    }) do
+      same_as_eager("bfloat16", function(world)
+        return attention_block(world, case)
+      end)
+    end
+  end)
+
   it("reports an index that is out of range, and copies the other rows", function()
     local x, weight = tycho.full({ 2, 8 }, 1, "float16"), tycho.full({ 16, 8 }, 2, "float16")
     local rows, index = tycho.zeros({ 3, 16 }, "float16"), tycho.array({ 3, 1 }, "int32")

@@ -6,7 +6,7 @@ local tycho = require("tycho")
 -- Other specs may keep arrays, so these use dtypes of their own.
 local function groups(options)
   local found = {}
-  for _, group in ipairs(tycho.memory.report(options).arrays) do
+  for _, group in ipairs(tycho.memory.report(options).groups) do
     found[#found + 1] = group.dtype:find("int16") and group or nil
   end
   return found
@@ -37,7 +37,7 @@ describe("tycho.memory.report", function()
       }, groups())
       assert.same({ group(1, 512, "int16", { 256 }) }, groups({ pinned = true }))
       local report, total = tycho.memory.report(), 0
-      for _, entry in ipairs(report.arrays) do
+      for _, entry in ipairs(report.groups) do
         total = total + entry.nbytes
       end
       assert.equal(tycho.memory.stats().in_use, total)
@@ -65,7 +65,7 @@ describe("tycho.memory.report", function()
     local other, other_line = tycho.DeviceArray(4096, "int16"), here()
     assert.is_false(pcall(tycho.zeros, -1))
     tycho.memory.set_tracking(false)
-    local late = early:clone()
+    local _, late = tycho.profile(function() return early:clone() end)
     assert.same({
       group(1, 8192, "int16", { 4096 }, other_line),
       group(3, 6144, "int16", { 1024 }, line),
@@ -76,14 +76,28 @@ describe("tycho.memory.report", function()
   end)
 
   it("is summed up in an error for lack of memory", function()
-    tycho.memory.set_tracking(true)
     local square = { 1024, 1024 }
-    local kept, line = { tycho.zeros(square), tycho.zeros(square), tycho.zeros(2 ^ 20, "int16") }, here()
+    local kept = { tycho.zeros(square), tycho.zeros(square), tycho.zeros(2 ^ 19, "int16"), tycho.zeros(1) }
+    tycho.memory.set_tracking(true)
+    local tracked, line = tycho.zeros(2 ^ 19), here()
     tycho.memory.set_limit(2 ^ 24)
-    local summary = "; the largest arrays hold 8388608 bytes in 2 x float32 {1024, 1024} from %s, "
-      .. "2097152 bytes in 1 x int16 {1048576} from %s"
-    expect.refused("memory", summary:format(line, line), tycho.zeros, 2 ^ 22)
-    assert.equal(3, #kept)
+    local summary = "; the largest arrays hold 8388608 bytes in 2 x float32 {1024, 1024}, 2097152 bytes in 1 x float32 "
+      .. "{524288} from %s, 1048576 bytes in 1 x int16 {524288}, and the others "
+    expect.refused("memory", summary:format(line), tycho.zeros, 2 ^ 22)
+    assert.is_true(#kept == 4 and tracked.nbytes > 0)
+  end)
+
+  it("adds up a line's arrays of different shapes, also in that error", function()
+    tycho.memory.set_tracking(true)
+    local kept, line = { tycho.zeros(2 ^ 19) }, here(2)
+    for rows = 1, 40 do
+      kept[#kept + 1] = tycho.zeros({ rows, 1024 })
+    end
+    local nbytes, report = 40 * 41 / 2 * 4096, tycho.memory.report()
+    assert.same({ source = line, count = 40, nbytes = nbytes }, report.sources[1])
+    assert.matches("\nand %d+ more, with [%d.]+ MiB\n\n.*\n3.2 MiB +40  " .. line .. "\n", tostring(report))
+    tycho.memory.set_limit(2 ^ 24)
+    expect.refused("memory", ("hold %d bytes in 40 arrays from %s, "):format(nbytes, line), tycho.zeros, 2 ^ 22)
   end)
 
   it("refuses bad arguments", function()

@@ -70,19 +70,27 @@ describe("a profile's summary", function()
     assert.equal([[
 10.0 ms in all: streams were busy for 5.00 ms, and overlapped for 30% of that; the host was blocked for 8.00 ms
 
- device  count  operation  stream  arrays                     line
+ device  count  operation  stream  arrays                     source
 4.00 ms      1  matmul     b       float32 {2, 3} -> bool {}  s.lua:7
 2.50 ms      2  upload     a       float32 {2, 3} -> {}       s.lua:7
 1.50 us      1  fill       b       float32 {2, 3} -> {}       s.lua:7
 
- waited  count  kind           stream  for          line
+ waited  count  kind           stream  for          source
 1.00 ms      1  inserted wait  b       upload on a
 
-blocked  count  call  for         line
-8.00 ms      1  item  the device  s.lua:9
+blocked  count  call  for          source
+8.00 ms      1  item  queued work  s.lua:9
 
  device     host  count  range
 8.00 ms  9.00 ms      1  step]], tostring(staged()))
+  end)
+
+  it("counts the time of a recursive range once", function()
+    local profile = staged()
+    local outer = profile.ranges[1]
+    local other = { name = "other", duration_ms = 3, device_ms = 2, parent = outer }
+    profile.ranges = { outer, other, { name = "step", duration_ms = 1, device_ms = 1, parent = other } }
+    assert.matches("\n8.00 ms  9.00 ms      2  step\n2.00 ms  3.00 ms      1  other$", tostring(profile))
   end)
 
   it("says what it leaves out", function()
@@ -92,19 +100,19 @@ blocked  count  call  for         line
       end
     end)
     assert.equal(250000, #profile.ranges)
-    assert.matches("^[^\n]*; 2 spans past the limit are missing\n.*\nand 5 more$", tostring(profile))
+    assert.matches("incomplete: the last 2 spans were past the limit.*\nand 5 more$", tostring(profile))
   end)
 end)
 
 describe("a profile's trace", function()
   it("has each span on its row, in microseconds", function()
     local function args(arrays)
-      return { arrays = "float32 {2, 3} -> " .. arrays, line = "s.lua:7", range = "step" }
+      return { arrays = "float32 {2, 3} -> " .. arrays, source = "s.lua:7", range = "step" }
     end
     assert.same({
       { "X", "host/ranges", "step", 0, 9000, { device = "8.00 ms" } },
       { "X", "host/ranges' work", "step", 0, 6000, { device = "8.00 ms" } },
-      { "X", "host/blocked", "item", 2000, 8000, { call = "item", line = "s.lua:9", ["for"] = "the device" } },
+      { "X", "host/blocked", "item", 2000, 8000, { call = "item", source = "s.lua:9", ["for"] = "queued work" } },
       { "X", "cuda:0/a", "upload", 0, 1000, args("{}") },
       { "X", "cuda:0/b", "matmul", 1000, 4000, args("bool {}") },
       { "X", "cuda:0/a", "upload", 1000, 1500, args("{}") },
@@ -117,7 +125,7 @@ describe("a profile's trace", function()
   it("gives ranges that overlap or nest rows of their own", function()
     local profile = staged()
     local function range(start_ms, duration_ms, outer)
-      return { name = "r", start_ms = start_ms, duration_ms = duration_ms, device_ms = 0, range = outer }
+      return { name = "r", start_ms = start_ms, duration_ms = duration_ms, device_ms = 0, parent = outer }
     end
     local first = range(0, 4)
     profile.ranges = { first, range(1, 1, first), range(1.5, 5), range(3, 1, first), range(4, 1) }
@@ -129,7 +137,7 @@ describe("a profile's trace", function()
     for name, shown in pairs(NAMES) do
       shown = shown == true and name or shown
       local events = events_of(staged(name):trace())
-      assert.same({ shown, shown, shown }, { events[1][3], events[5][3], events[5][6].line })
+      assert.same({ shown, shown, shown }, { events[1][3], events[5][3], events[5][6].source })
       assert.equal("cuda:0/" .. shown, events[4][2])
       assert.matches("  " .. shown, tostring(staged(name)), 1, true)
     end
@@ -183,13 +191,17 @@ describe("a profile's picture", function()
     end
   end)
 
-  it("stays small however many operations there are", function()
+  it("shows how busy a stream is, in a small file, however many operations there are", function()
     local profile = staged()
     local like_the_first = { __index = profile.operations[1] }
     for i = 1, 50000 do
       profile.operations[i] = setmetatable({ start_ms = i / 5000, duration_ms = 1e-4 }, like_the_first)
     end
-    assert.is_true(#profile:svg() < 200000)
+    local picture = profile:svg()
+    assert.is_true(#picture < 200000)
+    -- They take half of the time, so a column inside has half of a bar's height.
+    local height = picture:match('<rect x="500.00" y="[%d.]+" width="1.00" height="([%d.]+)"')
+    assert.near(10, tonumber(height), 0.3)
   end)
 end)
 

@@ -40,7 +40,7 @@ describe("tycho.range", function()
     local outer, inner = unpack(profile.ranges)
     local ms = column(profile.operations, "duration_ms")
     assert.same({ "outer", "inner", "outer", "none" }, range_names(profile.operations))
-    assert.same({ "none", "outer" }, range_names(profile.ranges))
+    assert.is_true(inner.parent == outer and outer.parent == nil)
     assert.near(ms[2], inner.device_ms, 1e-9)
     assert.near(ms[1] + ms[2] + ms[3], outer.device_ms, 1e-9)
     assert.equal(profile.operations[1].start_ms, outer.work.start_ms)
@@ -75,6 +75,19 @@ describe("tycho.range", function()
     end)
     assert.same({ "none" }, range_names(second.operations))
     assert.near(first.wall_ms, stop_of(first.ranges[1]), 1e-9)
+  end)
+
+  it("surrounds each layer of a model", function()
+    local model = require("spec.models.folders").load("gpt2")
+    local profile = tycho.profile(function()
+      model:forward({ 1, 2, 3 })
+    end)
+    model:free()
+    local attention = {}
+    for _, operation in ipairs(profile.operations) do
+      attention[#attention + 1] = operation.name == "attention" and operation or nil
+    end
+    assert.same({ "layers.0", "layers.1" }, range_names(attention))
   end)
 
   it("reaches an NVTX tool, in any order of ending", function()

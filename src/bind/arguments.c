@@ -169,7 +169,7 @@ tycho_dtype read_dtype(const Call *call, int index, const char *name, tycho_dtyp
   if (!is_given(call, index)) return fallback;
   tycho_dtype dtype = TYCHO_DTYPE_NONE;
   tycho_status status = tycho_dtype_parse(&dtype, read_string(call, index, name));
-  if (status) call_raise(call, status, "%s", tycho_error_message());
+  call_must(call, status);
   return dtype;
 }
 

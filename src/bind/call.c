@@ -42,6 +42,7 @@ void call_expected(const Call *call, int index, const char *name, const char *ex
 }
 
 void call_must(const Call *call, tycho_status status) {
+  if (status == TYCHO_ERROR_MEMORY) tycho_memory_explain_error();
   if (status) call_raise(call, status, "%s", tycho_error_message());
 }
 
@@ -69,7 +70,8 @@ __attribute__((cold, noinline)) static int retry_or_raise(Call *call, const Boun
     int results = bound->body(call);
     if (!call->status) return results;
   }
-  call_raise(call, call->status, "%s", tycho_error_message());
+  call_must(call, call->status);
+  return 0;
 }
 
 // Pads or cuts the arguments to the arity.

@@ -97,7 +97,7 @@ tycho_stream *chosen_stream(const Call *call, const tycho_device *device) {
 static tycho_device *find_device(const Call *call, const char *id) {
   tycho_device *device = NULL;
   tycho_status status = tycho_device_find(&device, id);
-  if (status) call_raise(call, status, "%s", tycho_error_message());
+  call_must(call, status);
   return device;
 }
 

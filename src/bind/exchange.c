@@ -153,5 +153,5 @@ tycho_stream *tycho_lua_current_stream(lua_State *L, tycho_device *device) {
 void tycho_lua_check_status(lua_State *L, tycho_status status) {
   if (!status) return;
   Call call = begin(L);
-  call_raise(&call, status, "%s", tycho_error_message());
+  call_must(&call, status);
 }

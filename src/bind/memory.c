@@ -49,7 +49,7 @@ static int census(Call *call) {
     set_text(L, "source", groups[i].source);
     lua_rawseti(L, -2, (int)i + 1);
   }
-  lua_setfield(L, -2, "arrays");
+  lua_setfield(L, -2, "groups");
   handle_close(holder);
   return 1;
 }

@@ -23,7 +23,7 @@ void find_source(const Call *call, char source[TYCHO_SOURCE_SIZE]) {
 }
 
 tycho_origin origin_of(const Call *call) {
-  tycho_origin origin = {.tag = current_range(call)};
+  tycho_origin origin = {.tracking = call->state->origin_readers & FOR_TRACKING, .tag = current_range(call)};
   (void)snprintf(origin.call, sizeof origin.call, "%s", call->name);
   find_source(call, origin.source);
   return origin;

@@ -104,6 +104,7 @@ static int record(Call *call) {
   lua_pushnil(L);
   lua_pushvalue(L, 1);
   call_must(call, tycho_profile_begin());
+  tycho_origin_exchange(NULL);  // work from the host's own C functions is not this call's
   call->state->origin_readers |= FOR_PROFILE;
   bool raised = lua_pcall(L, 0, 0, 0);
   call->state->origin_readers &= ~FOR_PROFILE;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/status.h"
+#include "core/lock.h"
 #include "core/storage.h"
 
 static int compare_kinds(const void *first, const void *second) {
@@ -21,18 +22,31 @@ static int compare_sizes(const void *first, const void *second) {
   return a->nbytes > b->nbytes ? -1 : 1;
 }
 
-// Returns how many are left.
-static size_t merge_alike(tycho_array_group *groups, size_t count) {
-  qsort(groups, count, sizeof *groups, compare_kinds);
+// Arrays without a source still go by their kind.
+static int compare_sources(const void *first, const void *second) {
+  const tycho_array_group *a = first, *b = second;
+  return *a->source || *b->source ? strcmp(a->source, b->source) : compare_kinds(a, b);
+}
+
+// A sum of unlike arrays has no dtype.
+static void add_to(tycho_array_group *sum, const tycho_array_group *group) {
+  sum->count += group->count;
+  sum->nbytes += group->nbytes;
+  if (compare_kinds(sum, group) != 0) sum->dtype = TYCHO_DTYPE_NONE;
+}
+
+// Adds up the groups that compare equal, and sorts the sums by size. Returns how many there are.
+static size_t merge(tycho_array_group *groups, size_t count, int (*compare)(const void *, const void *)) {
+  qsort(groups, count, sizeof *groups, compare);
   size_t kept = 0;
   for (size_t i = 0; i < count; i++) {
-    if (kept && compare_kinds(&groups[kept - 1], &groups[i]) == 0) {
-      groups[kept - 1].count++;
-      groups[kept - 1].nbytes += groups[i].nbytes;
+    if (kept && compare(&groups[kept - 1], &groups[i]) == 0) {
+      add_to(&groups[kept - 1], &groups[i]);
     } else {
       groups[kept++] = groups[i];
     }
   }
+  qsort(groups, kept, sizeof *groups, compare_sizes);
   return kept;
 }
 
@@ -46,23 +60,45 @@ tycho_status census_take(tycho_array_group **groups, size_t *count, const Pool *
     all[found] = (tycho_array_group){1, storage->counted, storage->shape, storage->dtype, ""};
     memcpy(all[found++].source, storage->source, strlen(storage->source));
   }
-  *count = merge_alike(all, found);
-  qsort(all, *count, sizeof *all, compare_sizes);
+  *count = merge(all, found, compare_kinds);
   *groups = all;
   return TYCHO_OK;
 }
 
-void census_explain_error(const Pool *pool) {
-  enum { SHOWN = 3 };
-  tycho_array_group *groups = NULL;
-  size_t count = 0;
-  if (census_take(&groups, &count, pool)) return;
-  for (size_t i = 0; i < count && i < SHOWN; i++) {
-    const tycho_array_group *group = &groups[i];
-    set_error_message("%s%s %zu bytes in %zu x %s %s%s%s", tycho_error_message(),
-                      i ? "," : "; the largest arrays hold", group->nbytes, group->count,
-                      tycho_dtype_name(group->dtype), shape_text(&group->shape).text,
-                      *group->source ? " from " : "", group->source);
+static _Thread_local const Pool *refuser;
+
+void census_note_refusal(const Pool *pool) {
+  refuser = pool;
+}
+
+static void describe(const tycho_array_group *group, const char *lead) {
+  const char *message = tycho_error_message(), *from = *group->source ? " from " : "";
+  if (group->dtype) {
+    set_error_message("%s%s %zu bytes in %zu x %s %s%s%s", message, lead, group->nbytes, group->count,
+                      tycho_dtype_name(group->dtype), shape_text(&group->shape).text, from, group->source);
+  } else {
+    set_error_message("%s%s %zu bytes in %zu arrays%s%s", message, lead, group->nbytes, group->count, from,
+                      group->source);
   }
+}
+
+// One line's arrays count together here, or a leak of growing ones would not show.
+void tycho_memory_explain_error(void) {
+  enum { SHOWN = 3 };
+  const Pool *pool = refuser;
+  refuser = NULL;
+  if (!pool || !strstr(tycho_error_message(), "cannot allocate")) return;
+  tycho_array_group *groups = NULL, rest = {0};
+  size_t count = 0;
+  core_lock();
+  tycho_status status = census_take(&groups, &count, pool);
+  core_unlock();
+  if (status) return;
+  count = merge(groups, count, compare_sources);
+  for (size_t i = 0; i < count; i++) {
+    if (i < SHOWN) describe(&groups[i], i ? "," : "; the largest arrays hold");
+    if (i >= SHOWN) add_to(&rest, &groups[i]);
+  }
+  if (rest.count) describe(&rest, ", and the others");
   free(groups);
 }

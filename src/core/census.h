@@ -8,7 +8,7 @@
 // As tycho_memory_census.
 tycho_status census_take(tycho_array_group **groups, size_t *count, const Pool *pool);
 
-// Adds the largest groups to the thread's error message.
-void census_explain_error(const Pool *pool);
+// Notes the pool that tycho_memory_explain_error is to describe.
+void census_note_refusal(const Pool *pool);
 
 #endif

@@ -17,13 +17,17 @@ typedef struct Anchor {
   double clock_ms;
 } Anchor;
 
-tycho_status tycho_profile_begin(void) {
-  TRY(tycho_capture_refuse("a profile"));
-  if (current_profile()) return FAIL(UNSUPPORTED, "this thread is already being profiled");
+static tycho_status await_all(void) {
   core_lock();
   tycho_status status = timelines_finish(NULL);
   core_unlock();
-  TRY(status);
+  return status;
+}
+
+tycho_status tycho_profile_begin(void) {
+  TRY(tycho_capture_refuse("a profile"));
+  if (current_profile()) return FAIL(UNSUPPORTED, "this thread is already being profiled");
+  TRY(await_all());
   tycho_profile *profile = calloc(1, sizeof *profile);
   if (!profile) return OUT_OF_HOST_MEMORY();
   profile->totals.clock_ms = clock_ms();
@@ -130,17 +134,17 @@ static tycho_status place_spans(const tycho_profile *profile, Anchor *anchor) {
 }
 
 static tycho_status finish(tycho_profile *profile) {
-  if (profile->failure) return tycho_error_set(profile->failure, profile->message);
   drop_unclosed(&profile->spans);
   TRY(await_spans(&profile->spans));
+  if (profile->totals.dropped) TRY(await_all());
   profile->totals.wall_ms = clock_ms() - profile->totals.clock_ms;
   for (size_t i = 0; i < profile->spans.count; i++) {
     const Track *track = ((const Span *)profile->spans.items[i])->track;
     if (!track || track->later.native) continue;
     Anchor anchor = {.device = track->stream.device};
-    tycho_status status = place_spans(profile, &anchor);
+    profile_check(profile, place_spans(profile, &anchor));
     destroy_fence(anchor.device, &anchor.fence);
-    TRY(status);
+    TRY(profile->failure);
   }
   return TYCHO_OK;
 }
@@ -149,8 +153,10 @@ tycho_status tycho_profile_end(tycho_profile **profile) {
   tycho_profile *ended = current_profile();
   if (!ended) return FAIL(ARGUMENT, "this thread has begun no profile");
   set_current_profile(NULL);
-  tycho_status status = profile ? finish(ended) : TYCHO_OK;
+  if (profile && !ended->failure) profile_check(ended, finish(ended));
   for (size_t i = 0; i < ended->spans.count; i++) destroy_fences(ended->spans.items[i]);
+  tycho_status status =
+      profile && ended->failure ? tycho_error_set(ended->failure, ended->message) : TYCHO_OK;
   if (status || !profile) {
     tycho_profile_release(ended);
   } else {

@@ -22,7 +22,7 @@ void set_current_profile(tycho_profile *profile) {
   open_profiles += profile ? 1 : -1;
 }
 
-static bool succeeded(tycho_profile *profile, tycho_status status) {
+bool profile_check(tycho_profile *profile, tycho_status status) {
   if (status && !profile->failure) {
     profile->failure = status;
     (void)snprintf(profile->message, sizeof profile->message, "%s", tycho_error_message());
@@ -48,7 +48,7 @@ static Span *add_span(tycho_profile *profile, tycho_span_kind kind, const char *
   if (profile->failure || profile->totals.dropped) return NULL;
   size_t name_size = strlen(name) + 1;
   Span *span = list_append_new(&profile->spans, sizeof *span + array_room * sizeof *span->arrays + name_size);
-  if (!succeeded(profile, span ? TYCHO_OK : OUT_OF_HOST_MEMORY())) return NULL;
+  if (!profile_check(profile, span ? TYCHO_OK : OUT_OF_HOST_MEMORY())) return NULL;
   tycho_span *record = &span->record;
   record->kind = kind;
   record->name = memcpy(span->arrays + array_room, name, name_size);
@@ -72,14 +72,18 @@ static const tycho_span *last_operation_up_to(const Track *track, uint64_t ticke
   return low ? &((const Span *)track->operations.items[low - 1])->record : NULL;
 }
 
+// An event can outlive its stream, whose timeline another one then has.
 static tycho_status note_awaited(Span *span, tycho_profile *profile, Stamp awaited) {
   if (!awaited.timeline) return TYCHO_OK;
+  if (awaited.timeline->claims > 1 && awaited.ticket <= awaited.timeline->inherited) return TYCHO_OK;
   Track *track = NULL;
   TRY(find_track(&track, profile, awaited.timeline));
   span->record.awaited_stream = &track->stream;
   span->record.awaited = last_operation_up_to(track, awaited.ticket);
   return TYCHO_OK;
 }
+
+static void do_nothing(void *context) {}
 
 // Both fences are made first, so that making them is no part of the span.
 static tycho_status start_on(Span *span, tycho_profile *profile, const Timeline *timeline) {
@@ -89,6 +93,8 @@ static tycho_status start_on(Span *span, tycho_profile *profile, const Timeline 
   const Backend *backend = timeline->device->backend;
   TRY(backend->fence_create(&span->start, span->queue.device, true));
   TRY(backend->fence_create(&span->stop, span->queue.device, true));
+  // An idle queue of the CPU would pass the fence at once, and waking its thread can take milliseconds.
+  if (backend->memory_is_hosts) TRY(backend->queue_call(span->queue, do_nothing, NULL));
   return backend->fence_record(span->start, span->queue);
 }
 
@@ -109,7 +115,7 @@ __attribute__((cold, noinline)) void span_open_work(const Timeline *timeline, co
     span->arrays[span->record.array_count++] =
         (tycho_span_array){access->layout->shape, access->layout->dtype, access->writes};
   }
-  if (!succeeded(profile, start_on(span, profile, timeline))) return;
+  if (!profile_check(profile, start_on(span, profile, timeline))) return;
   span->work = work;
   span->outer = profile->innermost;
   profile->innermost = span;
@@ -122,22 +128,22 @@ __attribute__((cold, noinline)) void span_close_work(const Timeline *timeline, c
   if (!span || span->work != work) return;
   profile->innermost = span->outer;
   span->ticket = timeline->queued + 1;
-  if (queued && succeeded(profile, stop(span)))
-    succeeded(profile, list_append(&span->track->operations, span));
+  if (queued && profile_check(profile, stop(span)))
+    profile_check(profile, list_append(&span->track->operations, span));
 }
 
 Span *span_open_wait(const Timeline *timeline, Stamp awaited, tycho_span_kind kind) {
   tycho_profile *profile = current_profile();
   Span *span = profile ? add_span(profile, kind, "wait", 0) : NULL;
-  bool opened = span && succeeded(profile, note_awaited(span, profile, awaited)) &&
-                succeeded(profile, start_on(span, profile, timeline));
+  bool opened = span && profile_check(profile, note_awaited(span, profile, awaited)) &&
+                profile_check(profile, start_on(span, profile, timeline));
   return opened ? span : NULL;
 }
 
 Span *span_open_block(const char *name, Stamp awaited) {
   tycho_profile *profile = current_profile();
   Span *span = profile && !profile->is_blocked ? add_span(profile, TYCHO_SPAN_BLOCK, name, 0) : NULL;
-  if (!span || !succeeded(profile, note_awaited(span, profile, awaited))) return NULL;
+  if (!span || !profile_check(profile, note_awaited(span, profile, awaited))) return NULL;
   profile->is_blocked = true;
   return span;
 }
@@ -146,7 +152,7 @@ tycho_status span_close(Span *span, tycho_status status) {
   if (!span) return status;
   tycho_profile *profile = current;
   if (span->track) {
-    if (!status) succeeded(profile, stop(span));
+    if (!status) profile_check(profile, stop(span));
   } else {
     span->record.duration_ms = clock_ms() - profile->totals.clock_ms - span->record.start_ms;
     span->closed = true;

@@ -48,6 +48,9 @@ struct tycho_profile {
 tycho_profile *current_profile(void);
 void set_current_profile(tycho_profile *profile);
 
+// Keeps the first failure, with its message. True for a success.
+bool profile_check(tycho_profile *profile, tycho_status status);
+
 // Around the launch of work that has a name, and has no ticket yet. Work that is not `queued` is forgotten.
 void span_open_work(const Timeline *timeline, const struct Work *work);
 void span_close_work(const Timeline *timeline, const struct Work *work, bool queued);

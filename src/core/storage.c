@@ -59,7 +59,7 @@ static void enlist(Storage *storage, size_t size) {
   storage->shape.dims[0] = (int64_t)size;
   storage->source[0] = '\0';
   const tycho_origin *origin = current_origin();
-  if (origin) memcpy(storage->source, origin->source, sizeof storage->source);
+  if (origin && origin->tracking) memcpy(storage->source, origin->source, sizeof storage->source);
 }
 
 void storage_retire(Storage *storage) {
@@ -112,7 +112,7 @@ __attribute__((cold)) static tycho_status refuse(const Pool *pool, size_t size, 
   set_error_message("cannot allocate %zu bytes of %s memory: %zu are in use, %zu are cached%s, and %s", size,
                     pool->space == TYCHO_SPACE_HOST ? "pinned" : pool->backend->kind, pool->in_use,
                     pool->reserved - pool->in_use, remark, limit);
-  census_explain_error(pool);
+  census_note_refusal(pool);
   return TYCHO_ERROR_MEMORY;
 }
 

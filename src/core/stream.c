@@ -189,7 +189,8 @@ static tycho_status observe(tycho_stream *stream, bool *idle) {
   core_lock();
   tycho_status status = device_report_parked(stream->device);
   Stamp latest = timeline_latest(stream->timeline);
-  Span *span = idle ? NULL : span_open_block("wait", latest);
+  // The next ticket is this stream's own, even if it has had no work yet.
+  Span *span = idle ? NULL : span_open_block("wait", (Stamp){latest.timeline, latest.ticket + 1});
   core_unlock();
   if (!status)
     status = idle ? backend->queue_query(stream->queue, idle) : backend->queue_synchronize(stream->queue);

@@ -48,6 +48,7 @@ __attribute__((noinline)) static tycho_status prepare(tycho_stream *stream, cons
   for (Stamp conflict;; stream->inserted_waits++) {
     TRY(workspace_reserve(stream, work->workspace));
     if (!find_conflict(&conflict, stream->timeline, work)) break;
+    if (current_profile()) TRY(stamp_round_up(&conflict));
     Span *span = span_open_wait(stream->timeline, conflict, TYCHO_SPAN_INSERTED_WAIT);
     TRY(span_close(span, timeline_wait(stream->timeline, conflict)));
   }

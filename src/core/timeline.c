@@ -92,11 +92,18 @@ static tycho_status mark_after(Mark *mark, Stamp stamp) {
   return TYCHO_OK;
 }
 
+tycho_status stamp_round_up(Stamp *stamp) {
+  Mark mark;
+  TRY(mark_after(&mark, *stamp));
+  stamp->ticket = mark.ticket;
+  return TYCHO_OK;
+}
+
 tycho_status stamp_finish(Stamp stamp) {
   if (stamp_ended(stamp)) return TYCHO_OK;
   Mark mark;
   TRY(mark_after(&mark, stamp));
-  Span *span = span_open_block("wait", stamp);
+  Span *span = span_open_block("wait", (Stamp){stamp.timeline, mark.ticket});
   core_unlock();
   tycho_status status = span_close(span, stamp.timeline->backend->fence_synchronize(mark.fence));
   core_lock();
@@ -189,6 +196,7 @@ tycho_status timeline_claim(Timeline **timeline, tycho_device *device, const Bac
   claimed->queue = queue;
   claimed->live = true;
   claimed->claims++;
+  claimed->inherited = claimed->queued;
   claimed->name[0] = '\0';
   *timeline = claimed;
   return TYCHO_OK;

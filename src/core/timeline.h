@@ -38,7 +38,7 @@ typedef struct Timeline {
   Mark marks[TIMELINE_MARKS];  // a ring; an older ticket makes do with the oldest mark left
   uint64_t mark_count;
   Mark checkpoint;                    // shows progress on a stream that stays a whole ring behind the host
-  uint64_t claims;                    // how many streams have had it
+  uint64_t claims, inherited;         // how many streams have had it, and the last ticket of the earlier ones
   char name[TYCHO_STREAM_NAME_SIZE];  // of the latest
 } Timeline;
 
@@ -82,6 +82,9 @@ tycho_status timeline_mark(Timeline *timeline);
 // The same for an open timeline. The fence does not vouch for the last few tickets, which may all declare a
 // launch that is still to come.
 tycho_status timeline_mark_earlier(Timeline *timeline);
+
+// Moves a stamp on to the mark that a wait for it uses. That is a later one once the ring has wrapped.
+tycho_status stamp_round_up(Stamp *stamp);
 
 // Makes later work on `timeline` wait for `stamp`. Blocking only between two kinds of device.
 tycho_status timeline_wait(Timeline *timeline, Stamp stamp);

@@ -79,7 +79,7 @@ function Pass:hidden(ids)
   local x = tycho.scope(embed, self, ids)
   for layer = 0, #self.network.layers - 1 do
     self.layer = layer
-    local output = tycho.scope(run_layer, self, x)
+    local output = tycho.range("layers." .. layer, tycho.scope, run_layer, self, x)
     if output ~= x then
       x:free()
     end

@@ -17,10 +17,10 @@ local FORMATS = { json = trace, svg = svg }
 ---@class tycho.Span
 ---@field start_ms number
 ---@field duration_ms number
----@field range? tycho.Range the innermost one around its call
 
 ---@class tycho.CallSpan: tycho.Span
----@field call? string the function that the script called
+---@field range? tycho.Range the innermost one around its call
+---@field call? string the function of the binding that was called
 ---@field source? string such as "script.lua:12"
 
 ---@class tycho.Operation: tycho.CallSpan
@@ -34,7 +34,7 @@ local FORMATS = { json = trace, svg = svg }
 ---@field stream tycho.ProfiledStream
 ---@field queued_ms number
 ---@field inserted boolean by Tycho, and not by `stream:wait`
----@field awaited_stream tycho.ProfiledStream
+---@field awaited_stream? tycho.ProfiledStream
 ---@field awaited? tycho.Operation
 
 ---@class tycho.Block: tycho.CallSpan
@@ -128,7 +128,7 @@ local function profile(fn, ...)
   checks.libraries("profile")
   scopes.check_callable("profile", fn)
   if select("#", ...) > 0 then
-    checks.fail("argument", "profile", "expected only a function, got %d arguments", 1 + select("#", ...))
+    checks.fail("argument", "profile", "it passes no arguments to fn; wrap the call in a function")
   end
   return scopes.enclose("profile", record, fn)
 end

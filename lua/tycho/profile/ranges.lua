@@ -12,6 +12,7 @@ local MOST_RANGES = 250000
 
 ---@class tycho.Range: tycho.Span
 ---@field name string
+---@field parent? tycho.Range the one around it
 ---@field device_ms number of the operations that were queued inside it
 ---@field work? tycho.Span from the start of the first of those to the end of the last
 
@@ -35,7 +36,7 @@ local function add(collection, name, context)
     collection.dropped = collection.dropped + 1
     return nil
   end
-  local range = { name = name, range = outer and outer[1] or 0, device_ms = 0 }
+  local range = { name = name, parent = outer and outer[1] or 0, device_ms = 0 }
   last_id = last_id + 1
   list[#list + 1], context[RANGE], range.start_ms = range, { last_id }, core.clock_ms()
   return range
@@ -102,7 +103,7 @@ end
 ---@param recording table
 function ranges.attach(collection, recording)
   local list = collection.list
-  for _, spans in ipairs({ list, recording.operations, recording.waits, recording.blocks }) do
+  for _, spans in ipairs({ recording.operations, recording.waits, recording.blocks }) do
     for _, span in ipairs(spans) do
       span.range = list[span.range - collection.ids_before]
     end
@@ -112,9 +113,9 @@ function ranges.attach(collection, recording)
   end
   for i = #list, 1, -1 do
     local range = list[i]
-    range.start_ms = range.start_ms - recording.clock_ms
+    range.parent, range.start_ms = list[range.parent - collection.ids_before], range.start_ms - recording.clock_ms
     range.duration_ms = range.duration_ms or (recording.wall_ms - range.start_ms)
-    add_work(range.range, range.work, range.device_ms)
+    add_work(range.parent, range.work, range.device_ms)
   end
   recording.ranges, recording.dropped = list, recording.dropped + collection.dropped
 end

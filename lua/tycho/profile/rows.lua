@@ -1,7 +1,7 @@
 -- Laying ranges out in rows, in each of which none overlaps another.
 local ipairs = ipairs
 
-local MOST_ROWS = 16
+local MOST_ROWS = 1024
 
 ---@class tycho.RangeRow
 ---@field title string
@@ -16,7 +16,7 @@ local MOST_ROWS = 16
 local function pack(ranges, title, span_of)
   local rows, numbers = {}, {}
   for _, range in ipairs(ranges) do
-    local span, number = span_of(range), (numbers[range.range] or 0) + 1
+    local span, number = span_of(range), (numbers[range.parent] or 0) + 1
     while span and rows[number] and rows[number].free_at > span.start_ms do
       number = number + 1
     end

@@ -9,12 +9,13 @@ local ipairs, math, table = ipairs, math, table
 --- Lists the streams as they first appear, and tells those of one name apart.
 ---@param profile tycho.Profile
 local function list_streams(profile)
-  local streams, taken, repeats = {}, {}, {}
+  local streams, taken, repeats, unnamed = {}, {}, {}, 0
   local function add(stream)
     if not stream or stream.busy_ms then
       return
     end
-    local name = stream.name or ("stream %d"):format(#streams + 1)
+    unnamed = unnamed + (stream.name and 0 or 1)
+    local name = stream.name or ("stream %d"):format(unnamed)
     stream.name = name
     while taken[stream.name] do
       repeats[name] = (repeats[name] or 1) + 1

@@ -16,7 +16,7 @@ local MOST_ROWS = 15
 local SECTIONS = {
   {
     list = "operations",
-    titles = { ">device", ">count", "operation", "stream", "arrays", "line" },
+    titles = { ">device", ">count", "operation", "stream", "arrays", "source" },
     sums = { "duration_ms" },
     labels = function(span)
       return { span.name, span.stream.name, text.forms(span.inputs, span.outputs), span.source or "" }
@@ -24,7 +24,7 @@ local SECTIONS = {
   },
   {
     list = "waits",
-    titles = { ">waited", ">count", "kind", "stream", "for", "line" },
+    titles = { ">waited", ">count", "kind", "stream", "for", "source" },
     sums = { "duration_ms" },
     labels = function(span)
       return { captions.wait(span), span.stream.name, captions.awaited(span), span.source or "" }
@@ -32,7 +32,7 @@ local SECTIONS = {
   },
   {
     list = "blocks",
-    titles = { ">blocked", ">count", "call", "for", "line" },
+    titles = { ">blocked", ">count", "call", "for", "source" },
     sums = { "duration_ms" },
     labels = function(span)
       return { captions.block(span), captions.awaited(span), span.source or "" }
@@ -48,6 +48,17 @@ local SECTIONS = {
   },
 }
 
+--- The time of a range inside another of its name is already in the sums.
+---@param span table
+---@return boolean
+local function is_recursive(span)
+  local outer = span.parent
+  while outer and outer.name ~= span.name do
+    outer = outer.parent
+  end
+  return outer ~= nil
+end
+
 ---@param spans table[]
 ---@param section tycho.SummarySection
 ---@return { count: integer, sums: number[], labels: string[] }[]
@@ -59,7 +70,7 @@ local function add_up(spans, section)
     local row = by_labels[key] or { count = 0, sums = {}, labels = labels, order = #rows + 1 }
     rows[row.order], by_labels[key], row.count = row, row, row.count + 1
     for i, field in ipairs(section.sums) do
-      row.sums[i] = (row.sums[i] or 0) + span[field]
+      row.sums[i] = (row.sums[i] or 0) + (is_recursive(span) and 0 or span[field])
     end
   end
   table.sort(rows, function(a, b)

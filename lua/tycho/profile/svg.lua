@@ -5,9 +5,10 @@ local text = require("tycho.text")
 
 local ipairs, math, table = ipairs, math, table
 
-local WIDTH, LEFT, RIGHT, TOP = 960, 120, 936, 56
+local WIDTH, LEFT, RIGHT, TOP = 960, 120, 936, 58
 local ROW, BAR, CHARACTER = 26, 20, 7.2
-local FINEST = 0.75 -- the narrowest bar
+local NARROWEST, GAP, LOWEST = 3, 0.75, 2 -- of bars
+local MOST_RANGE_ROWS = 16
 
 local COLORS = { "#3572a5", "#d9822b", "#3c8d5a", "#8e5fb0", "#2a9aa5", "#a6761d", "#c4558f", "#5a6b7d" }
 local RANGE, BLOCK, WAIT = "#dde5f0", "#f3c9c4", "#e6e6e6"
@@ -44,7 +45,8 @@ end
 ---@field parts string[]
 ---@field scale number pixels a millisecond
 ---@field rows integer so far
----@field drawn table<string, number> where the last bar of each row and colour ends
+---@field columns table<number, table> by their place
+---@field column_list table[]
 
 ---@param picture tycho.Picture
 ---@param ms number
@@ -63,31 +65,64 @@ local function add_row(picture, title)
   return y
 end
 
---- A bar that one of its colour would hide is left out, which bounds the size of the file.
+---@class tycho.Look
+---@field name string
+---@field detail string
+---@field fill string
+---@field ink? string
+
+local BAR_FORM = '<g><title>%s</title><rect x="%.2f" y="%.1f" width="%.2f" height="%.1f" fill="%s"/>%s</g>'
+
+---@param span table
+---@param look tycho.Look
+---@return string
+local function tip_of(span, look)
+  local tip = ("%s, %s: %s"):format(look.name, text.time(span.duration_ms), look.detail)
+  return escaped(tip .. (span.source and ", at " .. span.source or ""))
+end
+
+--- Spans that are too narrow for a bar add up in the pixel columns of their row. The longest gives one its look.
 ---@param picture tycho.Picture
 ---@param span table
 ---@param y number
----@param look { name: string, detail: string, fill: string, ink: string? }
----@return boolean drawn
+---@param look tycho.Look
 local function add_bar(picture, span, y, look)
-  local from, to, key = x_of(picture, span.start_ms), x_of(picture, span.start_ms + span.duration_ms), y .. look.fill
-  if to - from < FINEST and to <= (picture.drawn[key] or 0) then
-    return false
+  local from, to = x_of(picture, span.start_ms), x_of(picture, span.start_ms + span.duration_ms)
+  if to - from >= NARROWEST then
+    local width = to - from - GAP
+    local name = label(from + 4, y, look.name, width - 6, look.ink and (' fill="%s"'):format(look.ink))
+    table.insert(picture.parts, BAR_FORM:format(tip_of(span, look), from, y - BAR / 2, width, BAR, look.fill, name))
+    return
   end
-  local width = math.max(to - from - FINEST, FINEST)
-  picture.drawn[key] = from + width + FINEST
-  local tip = ("%s, %s: %s"):format(look.name, text.time(span.duration_ms), look.detail)
-  local bar = '<g><title>%s</title><rect x="%.2f" y="%g" width="%.2f" height="%d" fill="%s"/>%s</g>'
-  local name = label(from + 4, y, look.name, width - 6, look.ink and (' fill="%s"'):format(look.ink))
-  tip = escaped(tip .. (span.source and ", at " .. span.source or ""))
-  table.insert(picture.parts, bar:format(tip, from, y - BAR / 2, width, BAR, look.fill, name))
-  return true
+  for x = math.floor(from), math.floor(to) do
+    local key = y * WIDTH + x
+    local column = picture.columns[key] or { x = x, y = y, share = 0, span = span, look = look }
+    picture.column_list[#picture.column_list + 1] = not picture.columns[key] and column or nil
+    picture.columns[key], column.share = column, column.share + math.min(to, x + 1) - math.max(from, x)
+    if span.duration_ms > column.span.duration_ms then
+      column.span, column.look = span, look
+    end
+  end
+end
+
+--- Each is as high as it is busy.
+---@param picture tycho.Picture
+local function draw_columns(picture)
+  for _, column in ipairs(picture.column_list) do
+    local height, look = math.max(math.min(column.share, 1) * BAR, LOWEST), column.look
+    local y = column.y + BAR / 2 - height
+    table.insert(picture.parts, BAR_FORM:format(tip_of(column.span, look), column.x, y, 1, height, look.fill, ""))
+  end
 end
 
 ---@param picture tycho.Picture
 ---@param rows tycho.RangeRow[]
 local function draw_ranges(picture, rows)
   for number, row in ipairs(rows) do
+    if number > MOST_RANGE_ROWS then
+      add_row(picture, ("%d more rows"):format(#rows - MOST_RANGE_ROWS))
+      break
+    end
     local y = add_row(picture, number == 1 and row.title or "")
     for _, bar in ipairs(row.bars) do
       local detail = "its operations took " .. text.time(bar.range.device_ms)
@@ -114,7 +149,7 @@ local function choose_colors(operations)
   return names, colors
 end
 
---- A line leads from the end of an awaited operation to the end of the wait, where there is room to see it.
+--- A line leads from the end of an awaited operation to the end of the wait.
 ---@param picture tycho.Picture
 ---@param profile tycho.Profile
 ---@param colors table<string, string>
@@ -126,7 +161,12 @@ local function draw_streams(picture, profile, colors)
   for _, wait in ipairs(profile.waits) do
     local y, awaited = y_of[wait.stream], wait.awaited
     local look = { name = captions.wait(wait), detail = "for " .. captions.awaited(wait), fill = WAIT, ink = "#555" }
-    if add_bar(picture, wait, y, look) and awaited and wait.duration_ms * picture.scale > CHARACTER then
+    local is_wide = wait.duration_ms * picture.scale >= NARROWEST
+    -- Narrow waits would count towards how busy a column looks.
+    if is_wide then
+      add_bar(picture, wait, y, look)
+    end
+    if is_wide and awaited then
       local from = x_of(picture, awaited.start_ms + awaited.duration_ms)
       local to = x_of(picture, wait.start_ms + wait.duration_ms)
       local line = '<path d="M%.2f %g L%.2f %g" stroke="#222"/><circle cx="%.2f" cy="%g" r="2.5" fill="#222"/>'
@@ -174,7 +214,7 @@ end
 ---@return string
 local function svg(profile)
   local wall_ms = math.max(profile.wall_ms, 1e-3)
-  local picture = { parts = {}, scale = (RIGHT - LEFT) / wall_ms, rows = 0, drawn = {} }
+  local picture = { parts = {}, scale = (RIGHT - LEFT) / wall_ms, rows = 0, columns = {}, column_list = {} }
   local names, colors = choose_colors(profile.operations)
   local host_rows, work_rows = range_rows(profile.ranges)
   draw_ranges(picture, host_rows)
@@ -185,12 +225,14 @@ local function svg(profile)
   end
   draw_streams(picture, profile, colors)
   draw_ranges(picture, work_rows)
+  draw_columns(picture)
   local height = TOP + (picture.rows + 1.5) * ROW
+  local headline, warning = captions.headline(profile):match("([^\n]*)\n?(.*)")
   return table.concat({
     '<svg xmlns="http://www.w3.org/2000/svg" font-family="sans-serif" font-size="12" fill="#222"',
     ('  width="%d" height="%d" viewBox="0 0 %d %d">'):format(WIDTH, height, WIDTH, height),
     '<rect width="100%" height="100%" fill="white"/>',
-    label(16, 18, captions.headline(profile), 2 * WIDTH),
+    label(16, 14, headline, 2 * WIDTH) .. label(16, 30, warning, WIDTH, ' fill="#b3261e"'),
     axis(picture, wall_ms),
     table.concat(picture.parts, "\n"),
     legend(names, height - 0.75 * ROW),

@@ -41,7 +41,7 @@ local function trace(profile)
   local function add(span, category, name, row, args)
     local pid = id_of(span.stream and span.stream.device or "host")
     local start, stop = nanoseconds(span.start_ms), nanoseconds(span.start_ms + span.duration_ms)
-    args.call, args.line, args.range = span.call, span.source, span.range and span.range.name
+    args.call, args.source, args.range = span.call, span.source, span.range and span.range.name
     local tid, ts, dur = id_of(row, pid), start / 1e3, (stop - start) / 1e3
     emit({ ph = "X", cat = category, name = name, pid = pid, tid = tid, ts = ts, dur = dur, args = args })
   end
