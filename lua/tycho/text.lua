@@ -78,21 +78,21 @@ end
 ---@param cells_of fun(row: any): string[]
 ---@return string
 function text.table(titles, rows, most, cells_of)
-  local lines, widths = { {} }, {}
+  local grid, widths, lines = { {} }, {}, {}
   for column, title in ipairs(titles) do
-    lines[1][column] = title:gsub("^>", "")
+    grid[1][column] = title:gsub("^>", "")
   end
   for i = 1, #rows < most and #rows or most do
-    lines[i + 1] = cells_of(rows[i])
+    grid[i + 1] = cells_of(rows[i])
   end
-  for _, cells in ipairs(lines) do
+  for _, cells in ipairs(grid) do
     for column, cell in ipairs(cells) do
       cells[column] = text.printable(cell)
       local width = text.width(cells[column])
       widths[column] = width > (widths[column] or -1) and width or widths[column]
     end
   end
-  for i, cells in ipairs(lines) do
+  for i, cells in ipairs(grid) do
     for column, cell in ipairs(cells) do
       local padding = (" "):rep(widths[column] - text.width(cell))
       cells[column] = titles[column]:find("^>") and padding .. cell or cell .. padding

@@ -140,6 +140,11 @@ describe("a restricted state", function()
       failure_of("tycho.Stream({ ptr = 0 })"))
   end)
 
+  it("profiles, but saves no profile", function()
+    assert.matches("unsupported: save: this Lua state may not write files$",
+      failure_of("tycho.profile(function() tycho.zeros(1) end):save('never.svg')"))
+  end)
+
   it("takes no FFI array", function()
     assert.matches("^guest%.lua:1: tycho: unsupported: copy_to: the buffer is an FFI value",
       failure_of("tycho.zeros(1):copy_to(require('ffi').new('float[1]'))"))

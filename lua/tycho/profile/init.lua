@@ -86,8 +86,9 @@ function Profile:save(path)
   local extension = checks.value("save", "the path", path, checks.string):lower():match("^%Z*%.(%a+)$")
   if not FORMATS[extension] then
     checks.fail("argument", "save", "the path must end in .json or .svg, got '%s'", path)
-  elseif not open then
-    checks.fail("unsupported", "save", "this Lua state may not write files")
+  end
+  if not open then
+    return checks.fail("unsupported", "save", "this Lua state may not write files")
   end
   local content = FORMATS[extension](self)
   local file, problem = open(path, "wb")

@@ -23,7 +23,9 @@ local function list_streams(profile)
     end
     streams[#streams + 1], taken[stream.name], stream.busy_ms = stream, true, 0
   end
-  for _, spans in ipairs({ profile.operations, profile.waits, profile.blocks }) do
+  ---@type table[][]
+  local lists = { profile.operations, profile.waits, profile.blocks }
+  for _, spans in ipairs(lists) do
     for _, span in ipairs(spans) do
       add(span.stream)
       add(span.awaited_stream)
