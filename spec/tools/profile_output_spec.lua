@@ -15,7 +15,7 @@ local NAMES = {
   ["\239\191\191"] = "?",
 }
 
--- A real profile, with round times put in: two uploads, each of which a product waits for.
+-- A real profile, with round times put in: two uploads, a product that waits for the first, and a fill.
 local function staged(name)
   local profile = tycho.profile(function() end)
   local a, b = { name = name or "a", device = "cuda:0" }, { name = "b", device = "cuda:0" }
