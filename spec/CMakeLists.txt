@@ -36,6 +36,7 @@ if(TYCHO_LUA)
 
   add_subdirectory(embed)
   add_subdirectory(extend)
+  add_subdirectory(misuse)
 
   if(TARGET tycho_cuda)
     add_library(nvtx_tool MODULE tools/cuda_nvtx_tool.c)

@@ -1,13 +1,16 @@
 -- What the C binding cannot do with FFI values: look into them, and make them.
+local checks = require("tycho.checks")
 local core = require("tycho.core")
 local ffi = require("ffi")
 
-local tonumber = tonumber
+local pcall, tonumber, tostring, type = pcall, tonumber, tostring, type
 
 local cdata = {}
 
 -- As `Form` in src/bind/cdata.c.
-local OTHER, POINTER, ARRAY = 0, 1, 2
+local OTHER, POINTER, ARRAY, INT64, UINT64 = 0, 1, 2, 3, 4
+
+local INTEGER_FORMS = { LL = INT64, ULL = UINT64 }
 
 -- The element types as LuaJIT spells them.
 local DTYPES = {
@@ -52,16 +55,27 @@ local function address_of(value)
   return tonumber(ffi.cast(uintptr, ffi.cast(void_pointer, value)))
 end
 
---- The FFI has no reflection, so this reads the name of the value's type.
----@param text string what `tostring` gives, such as "cdata<float [?]>: 0x..."
+--- The FFI has no reflection, so this is read from a text such as "cdata<float [?]>: 0x...". A struct, and a pointer
+--- to one, can have a `__tostring` of its own. `ffi.typeof` is only for those, since under busted it keeps its argument.
+---@param value ffi.cdata*
+---@return string
+local function type_name(value)
+  local printed, text = pcall(tostring, value)
+  local name = printed and type(text) == "string" and text:match("^cdata<(.*)>: 0x%x+$")
+  return ((name or tostring(ffi.typeof(value)):match("<(.*)>")):gsub("%(&%)", ""))
+end
+
 ---@param value ffi.cdata*
 ---@return integer form
 ---@return number? address
 ---@return integer? nbytes
 ---@return tycho.Dtype? dtype
 ---@return boolean? writable
-function cdata.inspect(text, value)
-  local name = (text:match("^cdata<(.*)>: ") or ""):gsub("%(&%)", "")
+function cdata.inspect(value)
+  if tonumber(value) then -- also a type, which has no value
+    return INTEGER_FORMS[tostring(value):match("^%-?%d+(U?LL)$")] or OTHER
+  end
+  local name = type_name(value)
   local element = name:match("^([%w_ ]-) *%[[%d?%[%]]*%]$")
   local nbytes = element and ffi.sizeof(value)
   if nbytes then
@@ -76,8 +90,9 @@ end
 
 ---@param array tycho.HostArray
 ---@return ffi.cdata*
-function cdata.host_pointer(array)
+function cdata.host_pointer(array, ...)
   core.check_open("data", array, "HostArray")
+  checks.no_more("data", 0, ...)
   core.settle("data", array)
   return ffi.cast(POINTER_TYPES[array.dtype], array.ptr)
 end

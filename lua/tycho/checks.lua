@@ -1,7 +1,7 @@
 -- The checks of the calls that are written in Lua. Their errors read like those of the binding.
 local core = require("tycho.core")
 
-local getmetatable, math, pairs, table, type = getmetatable, math, pairs, table, type
+local getmetatable, math, pairs, select, table, type = getmetatable, math, pairs, select, table, type
 
 local checks = {}
 
@@ -19,6 +19,18 @@ end
 function checks.libraries(call)
   if not (math and table) then
     checks.fail("unsupported", call, "it needs Lua's math and table libraries")
+  end
+end
+
+--- Raises if a call was given more than its arguments. As in the binding, nil does not count.
+---@param call string
+---@param most integer how many it takes, without `self`
+---@param ... any those that follow them
+function checks.no_more(call, most, ...)
+  for i = select("#", ...), 1, -1 do
+    if select(i, ...) ~= nil then
+      checks.fail("argument", call, "expected at most %d arguments, got %d", most, most + i)
+    end
   end
 end
 

@@ -1,4 +1,5 @@
 -- `tycho.info`: what is installed, and what is missing.
+local checks = require("tycho.checks")
 local core = require("tycho.core")
 
 local ipairs, jit, setmetatable = ipairs, jit, setmetatable
@@ -25,7 +26,8 @@ end
 
 --- Versions, devices, and why a GPU was not found. It loads CUDA's libraries, but opens no GPU.
 ---@return tycho.Info
-local function info()
+local function info(...)
+  checks.no_more("info", 0, ...)
   local libraries, devices, gpu, default = core.survey()
   local result, text = { versions = {}, devices = devices, default_device = default.id, problems = {} }, ""
 

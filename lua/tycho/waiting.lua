@@ -1,4 +1,5 @@
 -- `await`: waiting that lets other coroutines run.
+local checks = require("tycho.checks")
 local core = require("tycho.core")
 
 local coroutine = coroutine
@@ -6,8 +7,9 @@ local coroutine = coroutine
 ---@param type_name string
 ---@return fun(object: tycho.Stream|tycho.Event)
 local function awaiter_of(type_name)
-  return function(object)
+  return function(object, ...)
     core.check_open("await", object, type_name)
+    checks.no_more("await", 0, ...)
     core.check_uncaptured("await", "waiting")
     ---@diagnostic disable-next-line: deprecated -- LuaJIT 2.1 has it
     if not coroutine.isyieldable() then

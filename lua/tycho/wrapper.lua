@@ -1,4 +1,5 @@
 -- `tycho.wrapper()`: memory and copies by bare address, for code ported from Polygraphy. Unchecked.
+local checks = require("tycho.checks")
 local core = require("tycho.core")
 
 local rawequal = rawequal
@@ -31,8 +32,9 @@ end
 --- Memory on the current device, from its pool, until `free`.
 ---@param nbytes integer
 ---@return integer ptr 0 for 0 bytes
-function Wrapper:malloc(nbytes)
+function Wrapper:malloc(nbytes, ...)
   check_self("malloc", self)
+  checks.no_more("malloc", 1, ...)
   local array = core.malloc(nbytes)
   if array.ptr == 0 then
     array:free()
@@ -44,8 +46,9 @@ end
 
 --- Blocks until the device is idle, since Tycho cannot know which work uses the memory.
 ---@param ptr tycho.Pointer
-function Wrapper:free(ptr)
+function Wrapper:free(ptr, ...)
   check_self("free", self)
+  checks.no_more("free", 1, ...)
   core.check_uncaptured("free", "waiting")
   local address = core.address("free", ptr)
   local array = allocations[address]
@@ -64,13 +67,15 @@ end
 ---@param nbytes integer
 ---@param kind tycho.MemcpyKind
 ---@param stream_ptr? tycho.Pointer
-function Wrapper:memcpy(dst, src, nbytes, kind, stream_ptr)
+function Wrapper:memcpy(dst, src, nbytes, kind, stream_ptr, ...)
   check_self("memcpy", self)
+  checks.no_more("memcpy", 5, ...)
   core.memcpy(dst, src, nbytes, kind, stream_ptr, core.api.current_stream())
 end
 
 ---@return tycho.Wrapper
-function wrapper.get()
+function wrapper.get(...)
+  checks.no_more("wrapper", 0, ...)
   return instance --[[@as tycho.Wrapper]]
 end
 

@@ -23,7 +23,7 @@ typedef struct NameList {
   char text[256];
 } NameList;
 
-static NameList list_names(const char *const *names, int count, uint64_t selected) {
+static NameList list_names(const char *const *names, int count, OptionSet selected) {
   NameList list = {""};
   for (int i = 0; i < count; i++) {
     if (!names[i] || !(selected >> i & 1)) continue;
@@ -34,17 +34,21 @@ static NameList list_names(const char *const *names, int count, uint64_t selecte
 }
 
 __attribute__((cold, noinline)) static _Noreturn void refuse_option(const Call *call, int key,
-                                                                    uint64_t allowed) {
+                                                                    OptionSet allowed) {
   if (lua_type(call->L, key) != LUA_TSTRING) call_expected(call, key, "the name of an option", "a string");
   call_raise(call, TYCHO_ERROR_ARGUMENT, "unknown option '%.40s'; the options are %s",
              lua_tostring(call->L, key), list_names(OPTION_NAMES, OPTION_COUNT, allowed).text);
 }
 
-// Strings are interned, so their addresses identify them.
-static int find_option(const Call *call, int key, uint64_t allowed) {
+// Strings are interned, so their addresses identify them. The second loop vanishes while no option needs it.
+static int find_option(const Call *call, int key, OptionSet allowed) {
+  enum { WORD = 64 };
   const void *name = lua_topointer(call->L, key);
-  for (uint64_t left = allowed; left; left &= left - 1) {
+  for (uint64_t left = (uint64_t)allowed; left; left &= left - 1) {
     if (call->state->option_names[__builtin_ctzll(left)] == name) return __builtin_ctzll(left);
+  }
+  for (int option = WORD; option < OPTION_COUNT; option++) {
+    if (call->state->option_names[option] == name && allowed >> option & 1) return option;
   }
   refuse_option(call, key, allowed);
 }
@@ -57,7 +61,7 @@ __attribute__((cold, noinline)) static void refuse_inheritance(const Call *call,
              "the options must be a plain table, got one that inherits through __index");
 }
 
-void read_options(Call *call, int index, uint64_t allowed) {
+void read_options(Call *call, int index, OptionSet allowed) {
   lua_State *L = call->L;
   int type = lua_type(L, index);
   if (type == LUA_TNIL) return;
@@ -70,7 +74,7 @@ void read_options(Call *call, int index, uint64_t allowed) {
   }
 }
 
-void read_trailing_options(Call *call, int first, int last, uint64_t allowed) {
+void read_trailing_options(Call *call, int first, int last, OptionSet allowed) {
   lua_State *L = call->L;
   int index = call->given < last ? call->given : last;
   while (index >= first && lua_isnil(L, index)) index--;
@@ -162,7 +166,7 @@ int read_choice(const Call *call, int index, const char *name, const char *const
     if (choices[i] && strcmp(text, choices[i]) == 0) return i;
   }
   call_raise(call, TYCHO_ERROR_ARGUMENT, "unknown %s '%.40s'; expected one of %s", name, text,
-             list_names(choices, count, UINT64_MAX).text);
+             list_names(choices, count, ~(OptionSet)0).text);
 }
 
 tycho_dtype read_dtype(const Call *call, int index, const char *name, tycho_dtype fallback) {

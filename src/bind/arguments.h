@@ -6,7 +6,7 @@
 #include "bind/call.h"
 
 // A set of options, and the stack index of one: 0 if the script left it out.
-#define ALLOW(name) ((uint64_t)1 << OPTION_##name)
+#define ALLOW(name) ((OptionSet)1 << OPTION_##name)
 #define OPTION(call, name) ((call)->options[OPTION_##name])
 
 #define ALLOW_OPERATION (ALLOW(out) | ALLOW(stream))
@@ -16,11 +16,11 @@
 void register_options(lua_State *L, State *state);
 
 // Pushes the entries of an optional table of options, and notes where their values are.
-void read_options(Call *call, int index, uint64_t allowed);
+void read_options(Call *call, int index, OptionSet allowed);
 
 // The same where the options may follow any of the optional arguments from `first` to `last`. Leaves nil in
 // their place.
-void read_trailing_options(Call *call, int first, int last, uint64_t allowed);
+void read_trailing_options(Call *call, int first, int last, OptionSet allowed);
 
 // Reads a stream that is given by itself or as `{ stream = s }`, into the stream option.
 void read_positional_stream(Call *call, int index);

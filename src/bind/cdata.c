@@ -17,30 +17,22 @@ static void *to_address(int64_t value) {
   return (void *)(uintptr_t)value;  // NOLINT(performance-no-int-to-ptr): Lua holds addresses as numbers
 }
 
-// By the text of a value, such as "-5LL".
-static Form integer_form(const char *text) {
+// A script can write 64-bit integers even where it has no FFI, and there their text, such as "-5LL", tells
+// them. With the FFI a text proves nothing, since any struct can be given a `__tostring`.
+static Form form_by_text(lua_State *L, int index) {
+  if (!luaL_callmeta(L, index, "__tostring")) return FORM_OTHER;
+  const char *text = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "";
   const char *digits = text + (*text == '-'), *suffix = digits + strspn(digits, "0123456789");
-  if (suffix == digits) return FORM_OTHER;
-  return strcmp(suffix, "LL") == 0 ? FORM_INT64 : strcmp(suffix, "ULL") == 0 ? FORM_UINT64 : FORM_OTHER;
+  Form form = strcmp(suffix, "LL") == 0 ? FORM_INT64 : strcmp(suffix, "ULL") == 0 ? FORM_UINT64 : FORM_OTHER;
+  lua_pop(L, 1);
+  return suffix == digits ? FORM_OTHER : form;
 }
 
-// `found` gets what applies to the form. A script can write 64-bit integers even where it has no FFI, so
-// these need no help from Lua.
-static Form inspect(const Call *call, int index, FfiArray *found) {
+static Form form_by_type(const Call *call, int index, FfiArray *found) {
   lua_State *L = call->L;
-  if (!is_cdata(call, index)) return FORM_OTHER;
-  int value = index < 0 ? lua_gettop(L) + 1 + index : index;
-  if (!luaL_callmeta(L, value, "__tostring")) return FORM_OTHER;
-  Form integer = lua_type(L, -1) == LUA_TSTRING ? integer_form(lua_tostring(L, -1)) : FORM_OTHER;
-  if (integer) memcpy(&found->data, lua_topointer(L, value), sizeof found->data);
-  if (integer || call->state->inspect_cdata == LUA_NOREF) {
-    lua_pop(L, 1);
-    return integer;
-  }
   lua_rawgeti(L, LUA_REGISTRYINDEX, call->state->inspect_cdata);
-  lua_insert(L, -2);
-  lua_pushvalue(L, value);
-  lua_call(L, 2, 5);
+  lua_pushvalue(L, index);
+  lua_call(L, 1, 5);
   Form form = (Form)lua_tointeger(L, -5);
   *found = (FfiArray){
       .data = to_address(lua_tointeger(L, -4)),
@@ -49,6 +41,18 @@ static Form inspect(const Call *call, int index, FfiArray *found) {
       .writable = lua_toboolean(L, -1),
   };
   lua_pop(L, 5);
+  return form;
+}
+
+// `found` gets what applies to the form.
+static Form inspect(const Call *call, int index, FfiArray *found) {
+  lua_State *L = call->L;
+  if (!is_cdata(call, index)) return FORM_OTHER;
+  int value = index < 0 ? lua_gettop(L) + 1 + index : index;
+  bool has_ffi = call->state->inspect_cdata != LUA_NOREF;
+  Form form = has_ffi ? form_by_type(call, value, found) : form_by_text(L, value);
+  if (form == FORM_INT64 || form == FORM_UINT64)
+    memcpy(&found->data, lua_topointer(L, value), sizeof found->data);
   return form;
 }
 

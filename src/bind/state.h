@@ -18,7 +18,10 @@
 
 #define OPTION_CONSTANT(name) OPTION_##name,
 typedef enum Option { FOR_EACH_OPTION(OPTION_CONSTANT) OPTION_COUNT } Option;
-_Static_assert(OPTION_COUNT <= 64, "a set of options is one word");
+
+// A bit for each option.
+__extension__ typedef unsigned __int128 OptionSet;
+_Static_assert(OPTION_COUNT <= 8 * sizeof(OptionSet), "a set has a bit for each option");
 
 typedef enum Kind {
   KIND_DEVICE_ARRAY,

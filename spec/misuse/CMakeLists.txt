@@ -1,0 +1,7 @@
+pkg_check_modules(LUAJIT REQUIRED IMPORTED_TARGET luajit)
+add_executable(misuse_host host.c faults.c imports.c)
+target_include_directories(misuse_host PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(misuse_host PRIVATE tycho PkgConfig::LUAJIT Threads::Threads)
+if(TARGET tycho_cuda)
+  target_compile_definitions(misuse_host PRIVATE WITH_CUDA)
+endif()

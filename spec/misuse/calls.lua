@@ -1,0 +1,357 @@
+-- One valid call, or several, for each public name: what the sweeps start from.
+--
+-- An entry is `{ name, arguments(w) }`, where `w` is a world. The options that a call leaves out are learnt from its
+-- errors. An argument is named by its path, such as "3.out". The optional fields of an entry are:
+--   anything   the arguments that may be any value
+--   addresses  those that are unchecked, and so get only values that cannot be addresses
+--   callback   the one that may be anything callable, and so gets no FFI value: Lua can call them all
+--   repeats    those that say how often to repeat something, and so get no large number
+--   variadic   it takes any number of arguments
+--   varies     its result differs from call to call
+--   refused    even this call is an error
+--   alike      it runs the same code as another entry, so only a full run sweeps all of it
+--   slow       it is too slow for a quick run to give it every value
+--   unmeddled  it holds an address, so nothing may free the memory meanwhile
+--   discard    function(w, result...), which settles what has no finalizer once the call has worked
+local kernels = require("spec.extend.kernels")
+local tycho = require("tycho")
+local world = require("spec.misuse.world")
+
+local calls = {}
+
+local function add(name, arguments, fields)
+  local entry = fields or {}
+  entry.name, entry.arguments = name, arguments
+  calls[#calls + 1] = entry
+end
+
+local function words(text)
+  return text:gmatch("%S+")
+end
+
+-- The arguments as Lua source, in which the world's objects are globals.
+local function from(source)
+  local chunk = assert(loadstring(("local w, tycho, fn = ... return %s"):format(source)))
+  local function fn() end
+  return function(w)
+    return setfenv(chunk, setmetatable({}, { __index = w }))(w, tycho, fn)
+  end
+end
+
+local function call(name, source, fields)
+  add(name, from(source), fields)
+end
+
+local function copy(fields, alike)
+  local result = { alike = alike }
+  for key, value in pairs(fields or {}) do
+    result[key] = value
+  end
+  return result
+end
+
+local function array_method(name, source, fields)
+  local arguments = from(source)
+  add("DeviceArray." .. name, arguments, copy(fields))
+  add("HostArray." .. name, function(w)
+    return arguments(w.host)
+  end, copy(fields, true))
+end
+
+local function operation(name, source, fields)
+  call("tycho." .. name, source, copy(fields))
+  array_method(name, source, copy(fields, true))
+end
+
+local VARIES = { varies = true }
+
+-- Arrays
+
+for name in words("DeviceArray HostArray") do
+  call("tycho." .. name, "{ 0, 4 }, 'float16', { stream = stream }")
+  call("tycho." .. name, "8, { device = device }", copy(VARIES))
+end
+call("tycho.DeviceArray.raw", "{ 8 }, {}", copy(VARIES))
+call("tycho.DeviceView", "x.ptr, { 2, 4 }, 'float32', { owner = x, writable = true }", { anything = "4.owner" })
+call("tycho.DeviceView", "x.ptr, 8, { owner = { x } }", { anything = "3.owner 3.owner.*" })
+call("tycho.array", "{ { 1, 2 }, { 3, 4 } }, 'int32', {}")
+call("tycho.zeros", "{ 2, 4 }, 'float16', {}")
+call("tycho.full", "{ 2, 4 }, 7, 'uint8', {}")
+call("tycho.arange", "5, 'int32', {}")
+call("tycho.randn", "{ 2, 4 }, 'float32', { seed = 1 }")
+
+array_method("dim", "x, 1")
+array_method("resize", "x, { 2, 2 }, {}")
+array_method("resize", "x, { 300 }, { stream = stream }", VARIES)
+array_method("keep", "x")
+array_method("free", "x")
+array_method("slice", "x, 1, 1, 4, 2")
+array_method("select", "x, 1, 2")
+array_method("reshape", "x, { 4, -1 }")
+array_method("permute", "x, { 1, 0 }")
+array_method("transpose", "x")
+array_method("view", "x, { 4, 2 }, 'int32'")
+array_method("copy_from", "out, y, { stream = other_stream and stream }")
+array_method("copy_from", "out, buffer, stream")
+array_method("copy_from", "pair, { 1, 2 }, {}")
+array_method("copy_from", "one, '1234', {}")
+array_method("copy_to", "x, buffer, {}")
+call("DeviceArray.copy_to", "x, host.out, stream")
+for name in words("host table bytes") do
+  array_method(name, "x, {}")
+end
+array_method("item", "one, {}")
+call("HostArray.data", "host.x")
+
+-- Operations
+
+operation("fill", "x, 3, {}")
+operation("cast", "x, 'int8', {}")
+operation("clone", "x, { out = out }")
+operation("contiguous", "x:transpose(), {}")
+operation("to", "x, 'cpu', {}")
+for name in words("add sub mul div pow minimum maximum eq ne lt le gt ge") do
+  operation(name, "x, y, {}", { alike = name ~= "div" and name ~= "lt" or nil })
+end
+for name in words("neg abs relu exp log sqrt tanh sigmoid gelu gelu_tanh silu") do
+  operation(name, "x, { out = out }", { alike = name ~= "exp" or nil })
+end
+call("tycho.add", "y, 2, { out = y, stream = other_stream and stream }")
+call("tycho.pow", "ids, 2, {}")
+call("tycho.sub", "x, x:slice(0, nil, nil, -1), { out = x }")
+operation("where", "mask, x, 0, {}")
+operation("clamp", "x, 2, y, {}")
+for name in words("sum mean max min argmax argmin") do
+  operation(name, "x, { axis = 1, keepdims = true }", { alike = name ~= "sum" and name ~= "argmax" or nil })
+end
+operation("softmax", "x, { out = out }")
+operation("log_softmax", "x, {}", { alike = true })
+operation("topk", "x, 2, {}")
+call("tycho.topk", "x, 1, { out = { best, best_ids } }")
+operation("compare", "x, y, { atol = 1 }")
+operation("layer_norm", "x, row, row, { eps = 0.001 }")
+operation("rms_norm", "x, row, { out = out }")
+operation("rope", "heads, ids, { frequencies = pair }")
+call("tycho.rope", "heads, nil, { theta = 100, out = heads }")
+operation("attention", "heads, heads, heads, { causal = true, length = count, out = out_heads }")
+operation("sample", "x, { top_k = 3, top_p = 0.9, seed = 1, counter = ids, out = out_ids }")
+
+call("tycho.Index", "{ 1, 0 }, {}")
+call("tycho.concat", "{ x, y }, { axis = 1 }")
+call("tycho.concat", "{ pair, pair }, { out = row }")
+operation("take", "x, { 1, 0 }, {}")
+call("tycho.take", "x, ids, { out = out }")
+operation("copy_indexed", "out, x, { dst_index = { 1, 0 }, src_index = ids }")
+call("tycho.copy_indexed", "x, x, { dst_index = index }")
+call("tycho.copy_indexed", "out, x, { dst_index = ids }")
+
+-- Products
+
+call("tycho.matmul", "x, square, { bias = row, c = y, alpha = 2, beta = 3, activation = 'relu', out = out }")
+call("tycho.matmul", "float8, float8, { trans_b = true, scale_a = one, scale_b = 2 }")
+call("DeviceArray.matmul", "x, square, {}", { alike = true })
+call("tycho.GemmPlan", "{ m = 2, n = 4, k = 4, batch = 3, dtype = 'float16' }, {}")
+call("GemmPlan.run", "plan, x, square, { bias = row, out = out }")
+call("GemmPlan.run", "plan, x, square:transpose(), { bias = row, c = y, stream = other_stream and stream }")
+call("GemmPlan.bind", "plan, x, square, { bias = row, out = out, stream = stream }")
+call("GemmPlan.info", "plan")
+call("GemmPlan.algorithms", "plan")
+call("GemmPlan.set_algorithm", "plan, plan:algorithms()[1].id")
+call("GemmPlan.autotune", "plan, {}", { slow = true })
+call("GemmPlan.save_tuning", "plan, tuning")
+call("GemmPlan.load_tuning", "plan, tuning, { quiet = true }")
+
+-- Devices, streams and graphs
+
+local function calling(position)
+  return { callback = position, variadic = true }
+end
+
+call("tycho.device", "'cpu'")
+call("tycho.devices", "")
+call("tycho.info", "")
+call("tycho.current_stream", "{}")
+call("tycho.Stream", "{ name = 'a', priority = -1 }", { addresses = "1.ptr" })
+call("tycho.Stream", "{ ptr = stream.ptr }", { addresses = "1.ptr 1.device", unmeddled = true })
+call("tycho.Event", "{}")
+call("Device.synchronize", "device")
+call("Device.use", "device, function() return tycho.zeros(2) end", calling("2"))
+call("Stream.use", "stream, function() return tycho.zeros(2) end", calling("2"))
+for name in words("synchronize query await") do
+  call("Stream." .. name, "other_stream", copy(VARIES))
+  call("Event." .. name, "event")
+end
+call("Stream.wait", "stream, other_stream")
+call("Stream.wait", "stream, event")
+call("Stream.touch", "stream, { reads = { x, other_stream and y }, writes = out }")
+call("Event.record", "event, { stream = other_stream }")
+call("Event.elapsed_ms", "event, later_event", copy(VARIES))
+add("tycho.capture", function(w)
+  local x, y, out, stream, graph = w.x, w.y, w.out, w.stream, w.graph
+  return function()
+    local sum = x:add(y, { stream = stream })
+    graph:launch()
+    out:copy_indexed(sum:softmax(), { src_index = { 1, 0 } })
+  end
+end, calling("1"))
+call("Graph.launch", "graph, { stream = other_stream and stream }")
+call("Graph.__call", "graph, stream")
+
+-- Memory
+
+add("tycho.scope", function(w)
+  local x = w.x
+  return function()
+    return { x:exp():sum() }
+  end
+end, calling("1"))
+call("tycho.with", "tycho.zeros(2), fn", { callback = "2" })
+call("tycho.memory.stats", "{}", copy(VARIES))
+call("tycho.memory.report", "x and {}", copy(VARIES))
+call("tycho.memory.set_limit", "2 ^ 27, {}")
+call("tycho.memory.trim", "x and {}")
+call("tycho.memory.set_auto_collect", "true")
+call("tycho.memory.set_tracking", "false")
+call("tycho.wrapper", "")
+call("Wrapper.malloc", "wrapper, 16", {
+  varies = true,
+  discard = function(w, address)
+    w.wrapper:free(address)
+  end,
+})
+call("Wrapper.free", "wrapper, address")
+call("Wrapper.memcpy", "wrapper, out.ptr, buffer, 32, 4, tycho.device():synchronize()", {
+  addresses = "2 3 4 6",
+  unmeddled = true,
+})
+
+-- Files and other libraries
+
+for file in words("npy npz safetensors") do
+  call("tycho.load", file .. ", { dtype = 'float16' }")
+  call("tycho.list_arrays", file)
+end
+call("tycho.load", "npz, { name = 'x' }")
+call("tycho.load", "safetensors, { metadata = true }")
+call("tycho.load", ("%q, {}"):format(world.MODEL .. "3/model.safetensors.index.json"))
+call("tycho.save", "npy, x:transpose(), {}")
+call("tycho.save", "npz, { y = y }, { compress = true }")
+call("tycho.save", "safetensors, { y = y }, { metadata = { note = 'text' } }")
+
+array_method("to_dlpack", "x, {}", {
+  discard = function(_, tensor)
+    tycho.free_dlpack(tensor)
+  end,
+})
+
+local function forget_tensor(w)
+  w.owned = false
+end
+
+call("tycho.from_dlpack", "tensor, {}", { addresses = "1", discard = forget_tensor })
+call("tycho.free_dlpack", "tensor", { addresses = "1", discard = forget_tensor })
+
+call("tycho.foreign", "{ library = 'libc.so.6', name = 'strdup', signature = 'void*(const char*)', destructor = 'free' }")
+call("Foreign.__call", "foreign, state, x, -1, 1ULL, 0.5, true, {}")
+call("Foreign.__call", "state_maker, 'text'")
+call("Foreign.enqueue", "queued_foreign, host.x, 1, { stream = stream }")
+
+local KERNEL = ("{ source = %q, name = 'f', signature = 'void(float*, int, double)', include = { '.' }, flags = '-DA' }")
+call("tycho.Kernel", KERNEL:format(world.KERNEL), { refused = not kernels.can_compile, slow = kernels.can_compile })
+if kernels.can_compile then
+  call("Kernel.launch", "kernel, { grid = { 1, 1 }, block = 32 }, x, 1, 0.5", { refused = tycho.device().kind == "cpu" })
+end
+
+-- Tools
+
+add("tycho.profile", function(w)
+  local x, stream = w.x, w.stream
+  return function()
+    tycho.range("both", function()
+      return x:exp():sum({ stream = stream }):item()
+    end)
+  end
+end, { callback = "1" })
+call("tycho.range", "'name', fn", calling("2"))
+call("Profile.trace", "profile", copy(VARIES))
+call("Profile.svg", "profile", copy(VARIES))
+call("Profile.save", "profile, 'profile.json'", copy(VARIES))
+call("tycho.bench", "fn, { warmup = 2, calls = 1, samples = 1 }", {
+  callback = "1",
+  repeats = "2.warmup 2.calls 2.samples",
+  slow = true,
+})
+
+-- Text and models
+
+local FOLDER = ("%q"):format(world.MODEL)
+
+call("tokenizer.load", FOLDER)
+call("Tokenizer.encode", "tokenizer, 'caf\195\169 au lait, 12', {}")
+call("Tokenizer.decode", "tokenizer, { 40, 41 }, {}")
+call("Tokenizer.decoder", "tokenizer, {}")
+call("Tokenizer.token", "tokenizer, 40")
+call("Tokenizer.id", "tokenizer, 'a'")
+call("Decoder.push", "decoder, 40")
+call("Decoder.finish", "decoder")
+call("hub.resolve", FOLDER .. ", {}")
+call("hub.resolve", "'nobody/nothing', { revision = 'main' }", { refused = true })
+call("models.load", FOLDER .. ", { quiet = true, tokenizer = false }")
+call("Model.forward", "model, { 1, 2 }, { hooks = { logits = fn } }")
+call("Model.forward", "model, { { 4 }, { 5, 6 } }, { cache = cache, last = true }")
+call("Model.unembed", "model, hidden, {}")
+call("Model.new_cache", "model, { capacity = 2 }")
+call("Model.generate", "text_model, 'a', { max_tokens = 3, top_k = 2, seed = 1, on_token = fn }")
+call("Model.generate", "model, { { 4 }, { 5 } }, { max_tokens = 2, cache = cache }")
+call("Model.compare", "model, { logits = activations }, { 1, 2 }, { points = { 'logits' } }")
+call("Cache.fork", "cache, { 1 }")
+call("Cache.reorder", "cache, { 1, 0 }")
+call("Cache.reorder", "cache, { 1 }")
+call("Cache.truncate", "cache, { 1, 0 }")
+
+-- What the types share
+
+--- An object of each type, by its name in a world.
+calls.SAMPLES = {
+  DeviceArray = "x", HostArray = "host x", Stream = "stream", Event = "event", GemmPlan = "plan", Index = "index",
+  Graph = "graph", Foreign = "foreign", ForeignState = "state", Device = "device", Tokenizer = "tokenizer",
+  Decoder = "decoder", Kernel = kernels.can_compile and "kernel" or nil,
+}
+
+local ARRAY_PROPERTIES = "ptr nbytes allocated_nbytes shape strides dtype device"
+local PROPERTIES = {
+  DeviceArray = ARRAY_PROPERTIES, HostArray = ARRAY_PROPERTIES, Stream = "ptr name inserted_waits device",
+  Event = "device", GemmPlan = "device", Index = "device length", Graph = "device", Foreign = "name",
+  ForeignState = "ptr device", Device = "kind index name", Kernel = "name log cached device", Tokenizer = "size",
+  Decoder = "",
+}
+
+local type_names = {}
+for type_name in pairs(calls.SAMPLES) do
+  type_names[#type_names + 1] = type_name
+end
+table.sort(type_names)
+
+for _, type_name in ipairs(type_names) do
+  local self, prefix = ("w[%q]"):format(calls.SAMPLES[type_name]), type_name .. "."
+  for property in words(PROPERTIES[type_name]) do
+    call(prefix .. property, self, { varies = true, anything = type_name == "Tokenizer" and "1" or nil })
+  end
+  call(prefix .. "__index", self .. ", 'missing'", { anything = "1 2", variadic = true })
+  call(prefix .. "__newindex", self .. ", 'device', 1", { refused = true })
+  call(prefix .. "__tostring", self, copy(VARIES))
+  call(prefix .. "__gc", self, { anything = "1", variadic = true })
+  if type_name ~= "Device" and not type_name:find("Array") then
+    call(prefix .. "free", self)
+  end
+end
+for name in words("add sub mul div pow") do
+  array_method("__" .. name, "x, 2", { alike = name ~= "add" or nil })
+end
+array_method("__unm", "x, x", { anything = "2" })
+array_method("__len", "x", { refused = true })
+call("Index.__len", "index, index", { anything = "2" })
+call("Model.free", "model")
+call("Cache.free", "cache")
+
+return calls

@@ -1,0 +1,320 @@
+-- The objects that calls are made on. A world makes each when it is first read, and always alike, so an untouched twin
+-- tells what it held before a call.
+local core = require("tycho.core")
+local ffi = require("ffi")
+local kernels = require("spec.extend.kernels")
+local models = require("tycho.models")
+local shell = require("spec.support.shell")
+local tokenizer = require("tycho.tokenizer")
+local tycho = require("tycho")
+
+ffi.cdef([[
+  typedef struct { size_t count; char **paths; char rest[64]; } misuse_glob;
+  int glob(const char *pattern, int flags, void *on_error, misuse_glob *found);
+  void globfree(misuse_glob *found);
+  int misuse_mkdir(const char *path, unsigned mode) asm("mkdir");
+  int misuse_chdir(const char *path) asm("chdir");
+]])
+
+local world = {}
+
+local ROOT = debug.getinfo(1, "S").source:match("^@(.*)spec/misuse/")
+world.MODEL = ROOT .. "spec/models/fixtures/llama"
+world.KERNEL = "__global__ void f(float *x, int n, double d) {}"
+
+local in_own_folder = false
+
+--- Makes that folder the current one. From then on its files count as part of each world, and go with it.
+function world.enter_new_folder(path)
+  assert(ffi.C.misuse_mkdir(path, tonumber("700", 8)) == 0 and ffi.C.misuse_chdir(path) == 0, path)
+  in_own_folder = true
+end
+
+local function files()
+  local found, paths, GLOB_PERIOD = ffi.new("misuse_glob"), {}, 128
+  if in_own_folder and ffi.C.glob("*", GLOB_PERIOD, nil, found) == 0 then
+    for i = 0, tonumber(found.count) - 1 do
+      local path = ffi.string(found.paths[i])
+      paths[#paths + 1] = path ~= "." and path ~= ".." and path or nil
+    end
+    ffi.C.globfree(found)
+  end
+  return paths
+end
+
+local MAKERS = {}
+
+-- Each of these also exists in pinned memory, as `w.host.x` and so on.
+local ARRAYS = {
+  x = { { { 1, 2, 3, 4 }, { 8, 7, 6, 5 } } },
+  y = { { { 2, 2, 1, 1 }, { 3, 3, 4, 4 } } },
+  out = { { { 9, 9, 9, 9 }, { 9, 9, 9, 9 } } },
+  square = { { { 1, 0, 0, 2 }, { 0, 1, 0, 0 }, { 0, 3, 1, 0 }, { 0, 0, 0, 1 } } },
+  row = { { 1, 2, 3, 4 } },
+  pair = { { 0.5, 0.25 } },
+  one = { { 3 } },
+  mask = { { { true, false, true, false }, { false, false, true, true } }, "bool" },
+  ids = { { 1, 0 }, "int64" },
+  count = { 2, "int64" },
+  out_ids = { { 9, 9 }, "int64" },
+  best = { { { 9 }, { 9 } } },
+  best_ids = { { { 9 }, { 9 } }, "int64" },
+  heads = { { { { 1, 2, 3, 4 } }, { { 4, 3, 2, 1 } } } },
+  out_heads = { { { { 9, 9, 9, 9 } }, { { 9, 9, 9, 9 } } } },
+}
+for name, arguments in pairs(ARRAYS) do
+  MAKERS[name] = function()
+    return tycho.array(unpack(arguments))
+  end
+  MAKERS["host " .. name] = function()
+    return tycho.array(unpack(arguments)):host()
+  end
+end
+
+local function file_of(path, write)
+  return function(w)
+    write(path, w)
+    return path
+  end
+end
+
+local function save_both(path, w)
+  local metadata = path:find("safetensors") and { by = "spec" } or nil
+  tycho.save(path, { x = w.x, ids = w.ids }, { metadata = metadata })
+end
+
+for name, make in pairs({
+  device = function()
+    return tycho.device()
+  end,
+  wrapper = tycho.wrapper,
+  stream = function()
+    return tycho.Stream({ name = "first" })
+  end,
+  other_stream = function(w)
+    local stream = tycho.Stream()
+    w.y:add(0, { out = w.y, stream = stream })
+    return stream
+  end,
+  event = function()
+    local event = tycho.Event():record()
+    event:synchronize()
+    return event
+  end,
+  later_event = function(w)
+    local event = w.event and tycho.Event():record()
+    event:synchronize()
+    return event
+  end,
+  plan = function()
+    return tycho.GemmPlan({ m = 2, n = 4, k = 4, bias = true })
+  end,
+  float8 = function()
+    return tycho.full({ 16, 16 }, 1, "float8_e4m3")
+  end,
+  index = function()
+    return tycho.Index({ 1, 0 })
+  end,
+  graph = function(w)
+    return (tycho.capture(tycho.add, w.x, w.y, { out = w.out }))
+  end,
+  kernel = function()
+    return kernels.make(world.KERNEL, "void(float*, int, double)", { cache = true })
+  end,
+  -- Whatever they are given, these touch none of it.
+  foreign = function()
+    return tycho.foreign({ name = "getpagesize", signature = "int(void*, const float*, int8_t, uint64_t, float, bool)" })
+  end,
+  queued_foreign = function()
+    return tycho.foreign({ name = "getpagesize", signature = "void(void*, int)" })
+  end,
+  state_maker = function()
+    return tycho.foreign({ name = "get_current_dir_name", signature = "void*(const char*)", destructor = "free" })
+  end,
+  state = function(w)
+    return w.state_maker("text")
+  end,
+  -- The call that takes the tensor over must clear `w.owned`.
+  tensor = function(w)
+    w.owned = w.x:to_dlpack()
+    w.cleanups[#w.cleanups + 1] = function()
+      return w.owned and tycho.free_dlpack(w.owned)
+    end
+    return w.owned
+  end,
+  address = function(w)
+    local address = w.wrapper:malloc(32)
+    w.cleanups[#w.cleanups + 1] = function()
+      pcall(w.wrapper.free, w.wrapper, address)
+    end
+    return address
+  end,
+  buffer = function()
+    return ffi.new("float[8]", 1, 1, 2, 3, 5, 8, 13, 21)
+  end,
+  tokenizer = function()
+    return tokenizer.load(world.MODEL)
+  end,
+  decoder = function(w)
+    local decoder = w.tokenizer:decoder()
+    decoder:push(w.tokenizer:encode("\226\130\172", { add_special_tokens = false })[1])
+    return decoder
+  end,
+  model = function()
+    return models.load(world.MODEL, { quiet = true, tokenizer = false })
+  end,
+  text_model = function(w)
+    return models.load(world.MODEL, { quiet = true, tokenizer = w.tokenizer })
+  end,
+  hidden = function(w)
+    return tycho.full({ 2, w.model.config.hidden_size }, 0.5, w.model.dtype)
+  end,
+  cache = function(w)
+    local cache = w.model:new_cache({ batch = 2 })
+    w.model:forward({ { 1, 2 }, { 3 } }, { cache = cache }):free()
+    return cache
+  end,
+  activations = function(w)
+    local found = {}
+    w.model:forward({ 1, 2 }, { hooks = { logits = function(x)
+      found.logits = x:clone():keep()
+    end } }):free()
+    return found.logits
+  end,
+  profile = function(w)
+    return (tycho.profile(function()
+      tycho.range("sum", tycho.sum, w.x, { stream = w.stream })
+    end))
+  end,
+  npy = file_of("a.npy", function(path, w)
+    tycho.save(path, w.row)
+  end),
+  npz = file_of("a.npz", save_both),
+  safetensors = file_of("a.safetensors", save_both),
+  tuning = file_of("tuning.json", function(path, w)
+    w.plan:set_algorithm(w.plan:algorithms()[1].id):save_tuning(path)
+  end),
+}) do
+  MAKERS[name] = make
+end
+
+--- Adds an object that every world can make.
+function world.define(name, make)
+  assert(not MAKERS[name], name)
+  MAKERS[name] = make
+end
+
+local World = {}
+
+function World:__index(name)
+  local object = assert(MAKERS[name], name)(self)
+  self[name], self.names[#self.names + 1] = object, name
+  return object
+end
+
+function world.new()
+  local w = setmetatable({ names = {}, cleanups = {} }, World)
+  w.host = setmetatable({}, {
+    __index = function(_, name)
+      return w[ARRAYS[name] and "host " .. name or name]
+    end,
+  })
+  return w
+end
+
+--- Frees what it made, and removes the files of the current folder.
+function world.close(w)
+  for _, cleanup in ipairs(w.cleanups) do
+    cleanup()
+  end
+  for _, name in ipairs(w.names) do
+    local object = w[name]
+    if type(getmetatable(object)) == "string" and type(object) == "userdata" then
+      pcall(function()
+        object:free()
+      end)
+    end
+  end
+  for _, path in ipairs(files()) do
+    os.remove(path)
+  end
+end
+
+local describe
+
+local function describe_array(x)
+  if tostring(x):find("(freed)", 1, true) then
+    return "freed"
+  end
+  local bytes = x.nbytes == 0 and "" or tycho.with(x:clone(), x.bytes)
+  return ("%s {%s} %q"):format(x.dtype, table.concat(x.shape, ","), bytes)
+end
+
+-- What lies past a sequence's length is scratch space.
+local function describe_cache(cache)
+  local parts = { describe(cache.lengths) }
+  for row, length in ipairs(cache.freed and {} or cache.lengths) do
+    for _, part in ipairs({ cache.keys, cache.values }) do
+      parts[#parts + 1] = describe(part:select(1, row - 1):slice(1, 0, length))
+    end
+  end
+  return table.concat(parts, " ") .. tostring(cache.freed)
+end
+
+--- What a script can see of a value, as text without addresses.
+function describe(value, depth)
+  local kind, class = type(value), getmetatable(value)
+  if kind == "userdata" and type(class) == "string" then
+    if class:find("Array") then
+      return describe_array(value)
+    end
+    local text = tostring(value):gsub("0x%x+", "")
+    return class == "GemmPlan" and not text:find("freed") and text .. tostring(value:info().tuned) or text
+  elseif kind == "cdata" and tostring(value):find("%]>") then
+    return ("%q"):format(ffi.string(value, ffi.sizeof(value)))
+  elseif kind ~= "table" then
+    return (kind == "string" or kind == "number" or kind == "boolean") and tostring(value) or kind
+  elseif type(class) == "table" and rawget(value, "lengths") then
+    return describe_cache(value)
+  elseif class or (depth or 0) > 3 then
+    return "object, freed: " .. tostring(rawget(value, "freed"))
+  end
+  local entries = {}
+  for key, entry in next, value do
+    entries[#entries + 1] = describe(key, 4) .. "=" .. describe(entry, (depth or 0) + 1)
+  end
+  table.sort(entries)
+  return "{" .. table.concat(entries, ", ") .. "}"
+end
+
+world.describe = describe
+
+--- All that a refused call must leave alone, by name.
+function world.contents(w)
+  local context = core.context()
+  local contents = {
+    ["the current stream, scope and range"] = describe({ context[1], context[2], context[3] }),
+    ["the limit"] = tycho.memory.stats().limit,
+    ["the end of a capture"] = pcall(core.check_uncaptured, "contents", "looking"),
+  }
+  for _, name in ipairs(w.names) do
+    contents[name] = name ~= "address" and describe(w[name])
+  end
+  for _, path in ipairs(files()) do
+    contents["the file " .. path] = path:find("npz$") and #shell.read(path) or shell.read(path) -- a zip has dates
+  end
+  return contents
+end
+
+--- The name of something in which two results of `contents` differ.
+function world.difference(a, b)
+  for _, contents in ipairs({ a, b }) do
+    for name in pairs(contents) do
+      if a[name] ~= b[name] then
+        return name
+      end
+    end
+  end
+end
+
+return world
