@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "backend/cuda/floats.cuh"
+#include "backend/cuda/indexer.cuh"
 #include "backend/cuda/teams.cuh"
+#include "backend/cuda/vectors.cuh"
 
 namespace {
 

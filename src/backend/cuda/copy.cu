@@ -1,8 +1,7 @@
 // Copies and casts. Kernels reach pinned host memory too, so strided transfers take the same paths.
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
-#include "backend/cuda/launch.cuh"
+#include "backend/cuda/floats.cuh"
+#include "backend/cuda/indexer.cuh"
+#include "backend/cuda/vectors.cuh"
 
 namespace {
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "backend/cuda/floats.cuh"
+#include "backend/cuda/indexer.cuh"
+#include "backend/cuda/vectors.cuh"
 #include "base/element.h"
 
 namespace {
@@ -208,10 +210,8 @@ struct StridedArrays {
 #pragma unroll 1
     for (int back = 0; back < indexer.rank; back++) {
       const auto &axis = indexer.axes[back];
-      uint32_t rest = (__umulhi(left, axis.multiplier) + left) >> axis.shift;
-      uint32_t index = left - rest * static_cast<uint32_t>(axis.dim);
+      uint32_t index = axis.peel(left);
       for (int slot = 0; slot < SLOTS; slot++) at[slot] += index * axis.steps[slot];
-      left = rest;
     }
   }
 
@@ -259,7 +259,6 @@ tycho_status compute_in_two(Queue queue, const ElementwiseTask &task, const Layo
 // Unlike `with_lanes`, it goes by vectors also where an operand repeats along the row.
 tycho_status compute_part(Queue queue, const ElementwiseTask &task, const Layouts &layouts,
                           Launchers launchers) {
-  constexpr int64_t LARGE = 1 << 20;  // enough to pay for a second launch
   const int64_t *dims = layouts->shape.dims;
   int last = layouts->shape.rank - 1;
   int64_t count = layout_count(layouts), tail = dims[last] % launchers.lanes;
@@ -272,7 +271,7 @@ tycho_status compute_part(Queue queue, const ElementwiseTask &task, const Layout
   for (const Layout &layout : layouts)
     has_vectors = has_vectors && (layout.strides[last] == 0 || allows_lanes(layout, launchers.lanes));
   if (has_vectors && !tail) return launchers.by_vectors(queue, task, layouts);
-  if (has_vectors && count >= LARGE)
+  if (has_vectors && count >= WORTH_TWO_LAUNCHES)
     return compute_in_two(queue, task, layouts, launchers, last, dims[last] - tail);
   return launchers.by_elements(queue, task, layouts);
 }

@@ -1,8 +1,7 @@
 // What follows a matrix product: c, the bias and the activation.
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
-#include "backend/cuda/launch.cuh"
+#include "backend/cuda/floats.cuh"
+#include "backend/cuda/indexer.cuh"
+#include "backend/cuda/vectors.cuh"
 
 namespace {
 
@@ -75,11 +74,6 @@ bool is_layer(const Layout (&layouts)[1 + TERMS]) {
          allows_lanes(layouts[PRODUCT], LANES);
 }
 
-template <class Out>
-tycho_status finish_layer(Queue queue, const Layout (&layouts)[1 + TERMS], tycho_activation activation) {
-  return visit(queue, layouts, LANES, LayerEpilogue<Out>{layouts[BIAS].data != nullptr, activation});
-}
-
 }  // namespace
 
 tycho_status cuda_epilogue(Queue queue, const EpilogueTask *task) {
@@ -94,11 +88,10 @@ tycho_status cuda_epilogue(Queue queue, const EpilogueTask *task) {
                                  task->activation});
   }
   if (is_layer(layouts)) {
-    switch (task->out.dtype) {
-      case TYCHO_FLOAT16: return finish_layer<__half>(queue, layouts, task->activation);
-      case TYCHO_BFLOAT16: return finish_layer<__nv_bfloat16>(queue, layouts, task->activation);
-      default: return finish_layer<float>(queue, layouts, task->activation);
-    }
+    return with_float32_or_half(task->out.dtype, [&](auto value) {
+      return visit(queue, layouts, LANES,
+                   LayerEpilogue<decltype(value)>{task->bias.data != nullptr, task->activation});
+    });
   }
   return visit(queue, layouts, 1,
                Epilogue{task->out.dtype,

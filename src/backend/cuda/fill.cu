@@ -1,5 +1,6 @@
 // Constants, ranges and random numbers.
-#include "backend/cuda/launch.cuh"
+#include "backend/cuda/indexer.cuh"
+#include "backend/cuda/vectors.cuh"
 
 namespace {
 

@@ -7,6 +7,7 @@
 #include "backend/cuda/floats.cuh"
 #include "backend/cuda/gemv.h"
 #include "backend/cuda/rope.cuh"
+#include "backend/cuda/vectors.cuh"
 
 // A thread's places, each NULL if it is absent. It lies in shared memory, to spare the registers.
 struct alignas(VECTOR_BYTES) Aim {

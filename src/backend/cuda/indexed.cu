@@ -2,7 +2,8 @@
 // divisions and the look-ups are shared by loads that are all in flight together.
 #include <algorithm>
 
-#include "backend/cuda/launch.cuh"
+#include "backend/cuda/indexer.cuh"
+#include "backend/cuda/vectors.cuh"
 
 namespace {
 
@@ -125,14 +126,12 @@ struct Places {
 #pragma unroll 1
     for (int back = 0; back < indexer.rank; back++) {
       const auto &axis = indexer.axes[back];
-      unsigned rest = (__umulhi(position, axis.multiplier) + position) >> axis.shift;
-      unsigned coordinate = position - rest * static_cast<unsigned>(axis.dim);
+      unsigned coordinate = axis.peel(position);
       place.dst += coordinate * axis.steps[DST];
       place.src += coordinate * axis.steps[SRC];
       place.pair += coordinate * axis.steps[PAIR];
       if (back == fold.back) place.along_fold = coordinate;
       if (coordinate && !axis.steps[PAIR]) place.begins_row = false;
-      position = rest;
     }
     return place;
   }

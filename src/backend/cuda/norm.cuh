@@ -4,6 +4,7 @@
 #define TYCHO_BACKEND_CUDA_NORM_CUH
 
 #include "backend/cuda/floats.cuh"
+#include "backend/cuda/vectors.cuh"
 
 template <class T, int N>
 __device__ float add_values(float sum, Vector<T, N> pack) {

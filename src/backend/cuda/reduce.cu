@@ -2,8 +2,10 @@
 // state in the workspace, for a second kernel. The task alone decides who adds what, so results repeat.
 #include <algorithm>
 
+#include "backend/cuda/indexer.cuh"
 #include "backend/cuda/reducers.cuh"
 #include "backend/cuda/teams.cuh"
+#include "backend/cuda/vectors.cuh"
 
 namespace {
 

@@ -9,6 +9,7 @@
 
 #include "backend/cuda/floats.cuh"
 #include "backend/cuda/order.cuh"
+#include "backend/cuda/vectors.cuh"
 
 // Widens through float16, whose range holds both formats.
 template <int EXPONENT_BITS>

@@ -1,7 +1,9 @@
 // softmax and log_softmax. A team keeps its row in registers, so memory is read once. A longer row is split,
 // and read twice: one launch measures each split, and another joins the measures and writes.
 #include "backend/cuda/floats.cuh"
+#include "backend/cuda/indexer.cuh"
 #include "backend/cuda/teams.cuh"
+#include "backend/cuda/vectors.cuh"
 
 namespace {
 

@@ -3,8 +3,6 @@
 #ifndef TYCHO_BACKEND_CUDA_TEAMS_CUH
 #define TYCHO_BACKEND_CUDA_TEAMS_CUH
 
-#include <type_traits>
-
 #include "backend/cuda/launch.cuh"
 
 constexpr int WARP = 32;
@@ -97,19 +95,5 @@ struct Team {
     return value;
   }
 };
-
-// Loads a vector if it is present, and otherwise repeats `padding`. Narrow elements stay packed in words
-// until they are used, so that several loads can be in flight.
-template <class T, int N>
-__device__ Vector<T, N> load_or(const Vector<T, N> *address, bool present, T padding) {
-  using Word = std::conditional_t<N * sizeof(T) % 4 == 0, uint32_t, T>;
-  Vector<T, N> vector;
-  Vector<Word, sizeof vector / sizeof(Word)> words;
-  for (T &lane : vector.lanes) lane = padding;
-  memcpy(&words, &vector, sizeof words);
-  if (present) words = *reinterpret_cast<const decltype(words) *>(address);
-  memcpy(&vector, &words, sizeof words);
-  return vector;
-}
 
 #endif

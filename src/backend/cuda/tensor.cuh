@@ -3,14 +3,9 @@
 #define TYCHO_BACKEND_CUDA_TENSOR_CUH
 
 #include "backend/cuda/floats.cuh"
+#include "backend/cuda/vectors.cuh"
 
 constexpr int QUAD = 4;  // the lanes that share a row
-
-// Calls `body` with a value of the type of float16 or bfloat16.
-template <class Body>
-tycho_status with_half(tycho_dtype dtype, Body body) {
-  return dtype == TYCHO_FLOAT16 ? body(__half{}) : body(__nv_bfloat16{});
-}
 
 // sums[16, 8] += a[16, 16] * b[16, 8], by a whole warp. A word holds two neighbours along the summed axis.
 // With g = lane / 4 and t = 2 * (lane % 4), a lane has

@@ -3,6 +3,7 @@
 //
 // Each pass turns a row's entries into fewer sorted lists of at most k, until one list is left. For a small k
 // every pass selects. For a large one the first sorts tiles, and the others merge the lists in pairs.
+#include "backend/cuda/indexer.cuh"
 #include "backend/cuda/order.cuh"
 #include "backend/cuda/teams.cuh"
 
