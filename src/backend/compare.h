@@ -5,7 +5,6 @@
 
 #include <math.h>
 
-#include "backend/reduce.h"
 #include "base/element.h"
 #include "base/layout.h"
 #include "tycho/compare.h"

@@ -2,7 +2,6 @@
 #ifndef TYCHO_BACKEND_REDUCE_H
 #define TYCHO_BACKEND_REDUCE_H
 
-#include "base/element.h"
 #include "base/layout.h"
 
 // An array seen as rows along one of its axes. Within a task, all `starts` have one shape.
@@ -52,9 +51,5 @@ typedef struct TopkTask {
 
 // Holds the sum of any row of integers exactly.
 __extension__ typedef __int128 IntegerTotal;
-
-PORTABLE double without_payload(double value) {
-  return value == value ? value : double_from_bits(DOUBLE_NAN_BITS);
-}
 
 #endif

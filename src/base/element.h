@@ -24,6 +24,11 @@ PORTABLE tycho_scalar scalar_unsigned(uint64_t value) {
   return scalar;
 }
 
+// For results. LuaJIT takes a NaN with some payloads for a pointer.
+PORTABLE double without_payload(double value) {
+  return value == value ? value : double_from_bits(DOUBLE_NAN_BITS);
+}
+
 PORTABLE double scalar_to_double(tycho_scalar value) {
   if (value.kind == TYCHO_SCALAR_FLOAT) return value.as.f;
   return value.kind == TYCHO_SCALAR_SIGNED ? (double)value.as.i : (double)value.as.u;

@@ -2,17 +2,14 @@
 #ifndef TYCHO_BACKEND_CPU_FLOATS_H
 #define TYCHO_BACKEND_CPU_FLOATS_H
 
-#include <math.h>
-
 #include "base/element.h"
 
 PORTABLE float float_at(const char *data, tycho_dtype dtype, int64_t i) {
   return (float)element_load(data + i * dtype_size(dtype), dtype).as.f;
 }
 
-// A NaN loses its payload.
 PORTABLE void float_set(char *data, tycho_dtype dtype, int64_t i, double value) {
-  element_store(data + i * dtype_size(dtype), dtype, scalar_float(value == value ? value : NAN));
+  element_store(data + i * dtype_size(dtype), dtype, scalar_float(without_payload(value)));
 }
 
 // Returns `data` itself if that holds floats, and otherwise fills `buffer`.

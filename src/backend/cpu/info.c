@@ -1,13 +1,12 @@
 // The host's memory, and OpenBLAS's version.
 #include <cblas.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "backend/cpu/cpu.h"
+#include "base/host.h"
 
 tycho_status cpu_device_properties(int device, tycho_device_properties *properties) {
-  *properties =
-      (tycho_device_properties){.memory = (size_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))};
+  *properties = (tycho_device_properties){.memory = host_memory_bytes()};
   return TYCHO_OK;
 }
 

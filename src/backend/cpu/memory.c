@@ -1,9 +1,9 @@
 // Raw memory for the pools.
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "backend/cpu/cpu.h"
+#include "base/host.h"
 
 enum { ALIGNMENT = 512, HUGE_PAGE = 2 << 20 };
 
@@ -11,7 +11,7 @@ static size_t allocated;  // under the core's lock
 
 tycho_status cpu_memory_allocate(int device, tycho_space space, void **data, size_t size) {
   // Linux promises more memory than it has, and kills the process that takes it at its word.
-  size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+  size_t physical = host_memory_bytes();
   size_t alignment = size < HUGE_PAGE ? ALIGNMENT : HUGE_PAGE;
   if (allocated + size > physical || posix_memalign(data, alignment, size) != 0) return OUT_OF_HOST_MEMORY();
   // With small pages, first touching the memory is most of the time of a load. It is only advice.

@@ -5,6 +5,7 @@
 #include "backend/cpu/parallel.h"
 #include "backend/cpu/runs.h"
 #include "backend/reduce.h"
+#include "base/element.h"
 
 // One whole row. It may be longer than RUN_CAPACITY.
 static inline Run row_at(const Rows *rows, int64_t number) {
