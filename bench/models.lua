@@ -7,6 +7,7 @@ local folder = arg[0]:match("^(.*)/") or "."
 package.path = folder .. "/?.lua;" .. package.path
 
 local Peers = require("peers")
+local cell = require("cell")
 local measures = require("models.measures")
 local timing = require("timing")
 local tycho = require("tycho")
@@ -60,12 +61,6 @@ local function measure(row)
   assert(given or peers:has("transformers"), "without transformers to write a checkpoint, --model is needed")
   local checkpoint = given_folder or peers:ask("checkpoint " .. row.model)
   return row.measure({ checkpoint = checkpoint, device = row.device, peers = peers, scripts = folder .. "/models" })
-end
-
----@param figure number?
----@return string
-local function cell(figure)
-  return figure and (figure < 100 and "%.2f" or "%.0f"):format(figure) or "-"
 end
 
 io.stdout:setvbuf("line")

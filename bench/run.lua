@@ -6,6 +6,7 @@ package.path = folder .. "/?.lua;" .. package.path
 
 local Peers = require("peers")
 local cases = require("cases")
+local cell = require("cell")
 local judge = require("judge")
 local timing = require("timing")
 local tycho = require("tycho")
@@ -131,8 +132,7 @@ local function run(case)
   end
   local cells = {}
   for i, name in ipairs(COLUMNS) do
-    local time = medians[name]
-    cells[i] = time and (time < 100 and "%.2f" or "%.0f"):format(time) or "-"
+    cells[i] = cell(medians[name])
   end
   print(ROW:format(case.title, cells[1], cells[2], cells[3], cells[4], table.concat(verdicts, "; ")))
   return met

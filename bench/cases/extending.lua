@@ -1,4 +1,5 @@
 -- Kernels and C functions of the user's own, and starting up.
+local Peers = require("peers")
 local tycho = require("tycho")
 
 local SOURCE = [[
@@ -70,7 +71,7 @@ local function in_new_process(setup, work)
     print(now() - start)
   ]]):format(package.path, setup, work)
   local function sample()
-    local pipe = assert(io.popen("luajit -e '" .. script:gsub("'", [['\'']]) .. "'"))
+    local pipe = assert(io.popen("luajit -e " .. Peers.quoted(script)))
     local time = pipe:read("*n")
     pipe:close()
     return (assert(time, "the process failed"))

@@ -4,20 +4,15 @@ local tycho = require("tycho")
 
 local CALLS = 200
 
----@return function
-local function small_add()
-  local x, out = tycho.randn({ 16, 256 }), tycho.DeviceArray({ 16, 256 })
-  return function()
-    tycho.add(x, x, { out = out })
-  end
-end
-
---- Profiles a loop of small adds.
+--- Profiles a loop that adds a small array to itself.
 ---@param figure fun(profile: tycho.Profile, host_us: number): number
 ---@return fun(): bench.Work
 local function profiled(figure)
   return function()
-    local add = small_add()
+    local x, out = tycho.randn({ 16, 256 }), tycho.DeviceArray({ 16, 256 })
+    local function add()
+      tycho.add(x, x, { out = out })
+    end
     local function loop()
       return (timing.loop(CALLS, add))
     end
