@@ -55,6 +55,9 @@ typedef struct Backend {
   // Fails, with the reason, if there is none. Neither call creates a context.
   tycho_status (*device_count)(int *count);
   tycho_status (*device_name)(int device, char *name, size_t size);
+  // Why this process can never use the device again, or NULL. Once it is lost, no call waits or runs work,
+  // and its memory may no longer be mapped.
+  const char *(*device_loss)(int device);
   // Blocking. Optional: waits for work that was queued on the device behind Tycho's back, unless a
   // recorder is open.
   tycho_status (*device_synchronize)(int device);

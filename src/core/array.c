@@ -161,7 +161,7 @@ tycho_status view_wait(const View *view, bool writes) {
   Extent extent = layout_extent(&view->layout);
   Stamp conflict;
   core_lock();
-  tycho_status status = device_report_parked(view->device);
+  tycho_status status = device_report(view->device);
   while (!status && uses_find_conflict(&conflict, &view->storage->uses, NULL, extent, writes)) {
     status = stamp_finish(conflict);
   }

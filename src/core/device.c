@@ -135,7 +135,13 @@ void device_park(tycho_device *device, tycho_status status) {
   (void)snprintf(device->parked_message, sizeof device->parked_message, "%s", tycho_error_message());
 }
 
-tycho_status device_report_parked(tycho_device *device) {
+tycho_status device_check(const tycho_device *device) {
+  const char *loss = device->backend->device_loss(device->index);
+  return loss ? FAIL(DEVICE, "%s", loss) : TYCHO_OK;
+}
+
+tycho_status device_report(tycho_device *device) {
+  TRY(device_check(device));
   tycho_status status = device->parked;
   if (status) set_error_message("an earlier release failed: %s", device->parked_message);
   device->parked = TYCHO_OK;
@@ -147,7 +153,7 @@ tycho_status tycho_device_synchronize(tycho_device *device) {
   TRY(tycho_capture_refuse("waiting for a device"));
   Span *span = span_open_block("wait", (Stamp){0});
   core_lock();
-  tycho_status status = device_report_parked(device);
+  tycho_status status = device_report(device);
   if (!status) status = timelines_finish(device);
   core_unlock();
   if (!status && device->backend->device_synchronize)

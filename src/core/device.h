@@ -30,8 +30,11 @@ const Backend *gpu_backend(void);
 // Takes the core's lock.
 void device_count_object(tycho_device *device, int change);
 
+// Fails if the device is lost for good, to a fork or a kernel's fault.
+tycho_status device_check(const tycho_device *device);
+
 // These need the core's lock. A release has nobody to tell of a failure, so it parks it for a later call.
 void device_park(tycho_device *device, tycho_status status);
-tycho_status device_report_parked(tycho_device *device);
+tycho_status device_report(tycho_device *device);  // its loss, or else what is parked
 
 #endif

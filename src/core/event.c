@@ -96,7 +96,7 @@ static tycho_status observe(tycho_event *event, bool *done) {
   TRY(tycho_capture_refuse(done ? "querying an event" : "waiting for an event"));
   const Backend *backend = event->device->backend;
   core_lock();
-  tycho_status status = device_report_parked(event->device);
+  tycho_status status = device_report(event->device);
   uint64_t recordings = event->recordings;
   Span *span = done ? NULL : span_open_block("wait", event->stamp);
   core_unlock();

@@ -12,3 +12,12 @@ void core_lock(void) {
 void core_unlock(void) {
   pthread_mutex_unlock(&mutex);
 }
+
+// A forked child still releases what it inherited, and one of Tycho's own threads may have held the lock.
+static void reset_mutex(void) {
+  pthread_mutex_init(&mutex, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+  (void)pthread_atfork(NULL, NULL, reset_mutex);
+}

@@ -41,6 +41,7 @@ tycho_status tycho_memory_census(tycho_array_group **groups, size_t *count, tych
 }
 
 static tycho_status trim(tycho_device *device, tycho_space space) {
+  TRY(device_check(device));
   if (space == TYCHO_SPACE_DEVICE) {
     workspaces_drop(device);
   } else if (device->watches) {

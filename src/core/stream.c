@@ -187,7 +187,7 @@ static tycho_status observe(tycho_stream *stream, bool *idle) {
   TRY(tycho_capture_refuse(idle ? "querying a stream" : "waiting for a stream"));
   const Backend *backend = stream->device->backend;
   core_lock();
-  tycho_status status = device_report_parked(stream->device);
+  tycho_status status = device_report(stream->device);
   Stamp latest = timeline_latest(stream->timeline);
   // The next ticket is this stream's own, even if it has had no work yet.
   Span *span = idle ? NULL : span_open_block("wait", (Stamp){latest.timeline, latest.ticket + 1});

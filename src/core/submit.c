@@ -44,7 +44,7 @@ static tycho_status make_room(const Work *work) {
 // Does all that can fail before the launch. Two of its steps may let go of the lock, so it looks afresh
 // after each wait.
 __attribute__((noinline)) static tycho_status prepare(tycho_stream *stream, const Work *work) {
-  TRY(device_report_parked(stream->device));
+  TRY(device_report(stream->device));
   for (Stamp conflict;; stream->inserted_waits++) {
     TRY(workspace_reserve(stream, work->workspace));
     if (!find_conflict(&conflict, stream->timeline, work)) break;
@@ -121,6 +121,7 @@ __attribute__((noinline)) static tycho_status record_step(const tycho_stream *st
 }
 
 tycho_status submit_begin(tycho_stream *stream, void **native, const Work *work) {
+  TRY(device_check(stream->device));
   Capture *capture = current_capture();
   core_lock();
   tycho_status status = capture                     ? record_step(stream, *work)

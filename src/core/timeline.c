@@ -111,9 +111,17 @@ tycho_status stamp_finish(Stamp stamp) {
   return status;
 }
 
+// The work of a lost device never ends. That must not fail those who only look at every device in passing.
+static tycho_status unless_lost(const Timeline *timeline, tycho_status status) {
+  return status && timeline->backend->device_loss(timeline->queue.device) ? TYCHO_OK : status;
+}
+
 tycho_status timelines_finish(const tycho_device *device) {
   for (int id = 0; id < timeline_count; id++) {
-    if (!device || timelines[id]->device == device) TRY(stamp_finish(timeline_latest(timelines[id])));
+    Timeline *timeline = timelines[id];
+    if (device && timeline->device != device) continue;
+    tycho_status status = stamp_finish(timeline_latest(timeline));
+    TRY(device ? status : unless_lost(timeline, status));
   }
   return TYCHO_OK;
 }
@@ -165,7 +173,7 @@ static tycho_status poll(Timeline *timeline) {
 
 tycho_status timelines_poll(void) {
   for (int id = 0; id < timeline_count; id++) {
-    if (timelines[id]->ended < timelines[id]->queued) TRY(poll(timelines[id]));
+    if (timelines[id]->ended < timelines[id]->queued) TRY(unless_lost(timelines[id], poll(timelines[id])));
   }
   return TYCHO_OK;
 }

@@ -94,7 +94,7 @@ tycho_status timeline_wait_fence(Timeline *timeline, Fence fence, Stamp stamp, c
 
 // Blocking: returns when the work has ended.
 tycho_status stamp_finish(Stamp stamp);
-tycho_status timelines_finish(const tycho_device *device);  // NULL: of every device
+tycho_status timelines_finish(const tycho_device *device);  // NULL: of every device that is not lost
 
 // Notes that `stamp` has ended, and with it all of `seen`, which may be NULL.
 void stamp_note_ended(Stamp stamp, const Clock *seen);

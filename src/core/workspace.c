@@ -36,6 +36,7 @@ __attribute__((cold)) bool workspaces_drop(tycho_device *device) {
 
 tycho_status device_allocate(Storage **storage, tycho_device *device, tycho_space space, size_t size,
                              const Timeline *timeline, bool workspace) {
+  TRY(device_check(device));
   Pool *pool = &device->pools[space];
   tycho_status status = storage_allocate(storage, pool, size, timeline, workspace);
   if (status != TYCHO_ERROR_MEMORY || space != TYCHO_SPACE_DEVICE || !workspaces_drop(device)) return status;

@@ -7,6 +7,7 @@ const Backend cpu_backend = {
     .memory_is_hosts = true,
     .device_count = cpu_device_count,
     .device_name = cpu_device_name,
+    .device_loss = cpu_device_loss,
     .memory_allocate = cpu_memory_allocate,
     .memory_free = cpu_memory_free,
     .queue_create = cpu_queue_create,

@@ -17,6 +17,7 @@ extern pthread_mutex_t cpu_mutex;
 
 tycho_status cpu_device_count(int *count);
 tycho_status cpu_device_name(int device, char *name, size_t size);
+const char *cpu_device_loss(int device);
 tycho_status cpu_device_properties(int device, tycho_device_properties *properties);
 extern const Library cpu_libraries[];
 

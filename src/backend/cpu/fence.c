@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "backend/cpu/cpu.h"
+#include "base/fork.h"
 
 typedef struct Signal {
   int references;
@@ -51,6 +52,7 @@ static void await_and_release(void *context) {
 }
 
 tycho_status cpu_fence_create(Fence *fence, int device, bool timed) {
+  TRY(fork_check());
   *fence = (Fence){device, calloc(1, sizeof(Slot))};
   return fence->native ? TYCHO_OK : OUT_OF_HOST_MEMORY();
 }
@@ -88,6 +90,7 @@ tycho_status cpu_queue_wait(Queue queue, Fence fence) {
 }
 
 tycho_status cpu_fence_synchronize(Fence fence) {
+  TRY(fork_check());
   await_and_release(retain_latest(fence));
   return TYCHO_OK;
 }

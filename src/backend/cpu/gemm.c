@@ -26,8 +26,27 @@ typedef struct Product {
 enum { MAX_CONCURRENT_PRODUCTS = 8 };
 static sem_t seats;
 
+static void take_seat(void) {
+  while (sem_wait(&seats) != 0) continue;
+}
+
+// Before a fork OpenBLAS stops its threads, and a product that is using them would never end. Two forks must
+// not each hold some of the seats.
+static pthread_mutex_t forking = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_all_seats(void) {
+  pthread_mutex_lock(&forking);
+  for (int i = 0; i < MAX_CONCURRENT_PRODUCTS; i++) take_seat();
+}
+
+static void give_all_seats(void) {
+  for (int i = 0; i < MAX_CONCURRENT_PRODUCTS; i++) sem_post(&seats);
+  pthread_mutex_unlock(&forking);
+}
+
 static void open_seats(void) {
   sem_init(&seats, 0, MAX_CONCURRENT_PRODUCTS);
+  (void)pthread_atfork(take_all_seats, give_all_seats, give_all_seats);
 }
 
 static CBLAS_TRANSPOSE transpose_flag(const MatrixFormat *format) {
@@ -41,7 +60,7 @@ static void multiply_by_library(const void *arguments) {
   CBLAS_TRANSPOSE op_a = transpose_flag(&p->a), op_b = transpose_flag(&p->b);
   int m = (int)p->m, n = (int)p->n, k = (int)p->k;
   int lda = (int)p->a.pitch, ldb = (int)p->b.pitch, ldo = (int)p->out.pitch;
-  while (sem_wait(&seats) != 0) continue;
+  take_seat();
   for (int64_t i = 0; i < p->batch; i++) {
     int64_t a = i * p->a.batch_stride, b = i * p->b.batch_stride, out = i * p->out.batch_stride;
     if (is_narrow(p->dtype)) {

@@ -6,14 +6,13 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "backend/cpu/thread.h"
+#include "base/fork.h"
 
 pthread_mutex_t cpu_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 static uint64_t unfinished;  // jobs of all queues
-static pid_t owner;          // the process that has the threads
 
 static void *work(void *argument) {
   Worker *worker = argument;
@@ -44,17 +43,28 @@ static void *work(void *argument) {
 
 // OpenBLAS frees its buffers at exit, so no job may still be running by then.
 static void finish_all_jobs(void) {
-  if (getpid() != owner) return;
+  if (fork_loss()) return;
   pthread_mutex_lock(&cpu_mutex);
   while (unfinished) pthread_cond_wait(&progress, &cpu_mutex);
   pthread_mutex_unlock(&cpu_mutex);
 }
 
+// A child still releases what it inherited, and the mutex may be held by a thread that it does not have.
+static void reset_mutex(void) {
+  pthread_mutex_init(&cpu_mutex, NULL);
+}
+
+static tycho_status watch_process(void) {
+  static bool watching;  // under the core's lock
+  if (watching) return fork_check();
+  TRY(fork_watch(reset_mutex));
+  if (atexit(finish_all_jobs) != 0) return OUT_OF_HOST_MEMORY();
+  watching = true;
+  return fork_check();
+}
+
 tycho_status cpu_queue_create(Queue *queue, int device, int priority) {
-  if (!owner) {
-    if (atexit(finish_all_jobs) != 0) return OUT_OF_HOST_MEMORY();
-    owner = getpid();
-  }
+  TRY(watch_process());
   Worker *worker = malloc(sizeof *worker);
   if (!worker) return OUT_OF_HOST_MEMORY();
   *worker = (Worker){.has_thread = true, .has_work = PTHREAD_COND_INITIALIZER};
@@ -68,6 +78,7 @@ tycho_status cpu_queue_create(Queue *queue, int device, int priority) {
 }
 
 tycho_status cpu_queue_destroy(Queue queue) {
+  TRY(fork_check());
   Worker *worker = queue.native;
   pthread_mutex_lock(&cpu_mutex);
   worker->closed = true;
@@ -113,6 +124,7 @@ static void hand_over(Worker *worker, Jobs *jobs) {
 
 static tycho_status enqueue(Queue queue, void (*run)(const void *), const void *arguments, size_t size,
                             bool instant) {
+  TRY(fork_check());
   Jobs one = {0};
   TRY(jobs_add(&one, run, arguments, size));
   one.first->instant = instant;
@@ -129,6 +141,7 @@ static tycho_status enqueue(Queue queue, void (*run)(const void *), const void *
 }
 
 tycho_status cpu_enqueue_copies(Queue queue, const Jobs *jobs) {
+  TRY(fork_check());
   Jobs copies = {0};
   tycho_status status = TYCHO_OK;
   for (const Job *job = jobs->first; job && !status; job = job->next) {
@@ -146,6 +159,7 @@ tycho_status cpu_enqueue(Queue queue, void (*run)(const void *), const void *arg
 }
 
 tycho_status cpu_queue_synchronize(Queue queue) {
+  TRY(fork_check());
   Worker *worker = queue.native;
   pthread_mutex_lock(&cpu_mutex);
   for (uint64_t goal = worker->queued; worker->finished < goal;) {

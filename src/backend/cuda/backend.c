@@ -6,6 +6,7 @@ const Backend cuda_backend = {
     .gemm_library = "cuBLASLt",
     .device_count = cuda_device_count,
     .device_name = cuda_device_name,
+    .device_loss = cuda_device_loss,
     .device_synchronize = cuda_device_synchronize,
     .device_call = cuda_device_call,
     .memory_allocate = cuda_memory_allocate,

@@ -41,9 +41,11 @@ tycho_status cuda_cublaslt_version(char *version, size_t size) {
 
 tycho_status lt_check(cublasStatus_t result, const char *action) {
   if (result == CUBLAS_STATUS_SUCCESS) return TYCHO_OK;
-  set_error_message("%s failed: %s", action, lt.GetStatusName(result));
-  if (result == CUBLAS_STATUS_ALLOC_FAILED) return TYCHO_ERROR_MEMORY;
   // The arguments have been checked, so an invalid value is a combination that the library lacks.
   bool lacking = result == CUBLAS_STATUS_NOT_SUPPORTED || result == CUBLAS_STATUS_INVALID_VALUE;
+  // The library does not say when the cause is a kernel that faulted earlier, but any query does.
+  if (!lacking) TRY(cuda_check(cuda_readiness(cudaStreamQuery(cudaStreamPerThread), &(bool){false}), action));
+  set_error_message("%s failed: %s", action, lt.GetStatusName(result));
+  if (result == CUBLAS_STATUS_ALLOC_FAILED) return TYCHO_ERROR_MEMORY;
   return lacking ? TYCHO_ERROR_UNSUPPORTED : TYCHO_ERROR_DEVICE;
 }

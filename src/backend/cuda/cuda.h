@@ -108,6 +108,7 @@ extern const Library cuda_libraries[];
 tycho_status cuda_device_properties(int device, tycho_device_properties *properties);
 tycho_status cuda_device_count(int *count);
 tycho_status cuda_device_name(int device, char *name, size_t size);
+const char *cuda_device_loss(int device);
 tycho_status cuda_device_synchronize(int device);
 void cuda_device_call(int device, void (*function)(void *), void *context);
 
