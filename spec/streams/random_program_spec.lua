@@ -1,130 +1,48 @@
-local probe = require("tycho_probe")
+-- TYCHO_TEST_STEPS and TYCHO_TEST_SEED choose one longer program in place of the usual ones.
+local child = require("spec.support.child")
+local run_program = require("spec.streams.program.init")
+local stall = require("spec.support.stall")
 local tycho = require("tycho")
 
-local LENGTH, SLOTS, STREAMS, STEPS = 32, 5, 4, 600
+local chosen_seed, chosen_steps = tonumber(os.getenv("TYCHO_TEST_SEED")), tonumber(os.getenv("TYCHO_TEST_STEPS"))
+local STEPS = chosen_steps or 3000
+local SEEDS = (chosen_seed or chosen_steps) and { chosen_seed or 1 } or { 1, 2, 3, 4 }
 
--- Park and Miller's generator. `draw(n)` is one of 1 to n.
-local function generator(seed)
-  local state = seed * 7919
-  return function(n)
-    state = state * 16807 % 2147483647
-    return state % n + 1
+-- The bytes that the pools hold once they are trimmed. Unlike the check after each spec, this sees dead storage.
+local function held()
+  jit.flush()
+  collectgarbage()
+  collectgarbage()
+  tycho.device():synchronize()
+  local bytes = {}
+  for i, pinned in ipairs({ false, true }) do
+    tycho.memory.trim({ pinned = pinned })
+    local stats = tycho.memory.stats({ pinned = pinned })
+    bytes[i] = stats.in_use + stats.cached
   end
+  return bytes
 end
 
--- Runs every step on some stream, and at once on plain tables. Returns the arrays with their tables.
-local function run_program(draw)
-  local streams, slots, snapshots = {}, {}, {}
-  for i = 1, STREAMS do
-    streams[i] = tycho.Stream()
-  end
-  local event = tycho.Event()
-
-  local function stream()
-    return streams[draw(STREAMS)]
+describe("a random program over several streams and coroutines", function()
+  for _, seed in ipairs(SEEDS) do
+    it(("of %d steps from seed %d agrees with a sequential model, and leaks nothing"):format(STEPS, seed), function()
+      local before = held()
+      assert.is_true(run_program(seed, STEPS) > STEPS / 5)
+      assert.same(before, held())
+    end)
   end
 
-  local function make_slot(value)
-    local make = draw(4) == 1 and tycho.HostArray or tycho.DeviceArray
-    local slot = { array = make(LENGTH, "int32", { stream = stream() }), model = {} }
-    slot.array:fill(value, { stream = stream() })
-    for i = 1, LENGTH do
-      slot.model[i] = value
+  it("differs from the model once the automatic waits are taken out", function()
+    if stall.sanitized then
+      pending("the sanitizer runs one kernel at a time")
     end
-    return slot
-  end
-
-  -- Calls `use(slice, model, first, step)` with `count` elements of some slot.
-  local function with_range(count, use)
-    local slot, step = slots[draw(SLOTS)], draw(2)
-    local span = (count - 1) * step + 1
-    local first = draw(LENGTH - span + 1)
-    tycho.with(slot.array:slice(0, first - 1, first - 1 + span, step), function(slice)
-      use(slice, slot.model, first, step)
-    end)
-  end
-
-  local function fill(value)
-    local count = draw(LENGTH / 2)
-    with_range(count, function(slice, model, first, step)
-      slice:fill(value, { stream = stream() })
-      for i = 0, count - 1 do
-        model[first + i * step] = value
+    local source = [[
+      if os.getenv("DROP") == "yes" then
+        require("tycho_probe").drop_waits(require("tycho").device())
       end
-    end)
-  end
-
-  local function copy()
-    local count = draw(LENGTH / 2)
-    with_range(count, function(source, from, source_first, source_step)
-      with_range(count, function(target, to, first, step)
-        target:copy_from(source, stream())
-        local before = { unpack(from) }
-        for i = 0, count - 1 do
-          to[first + i * step] = before[source_first + i * source_step]
-        end
-      end)
-    end)
-  end
-
-  local function snapshot()
-    local slot = slots[draw(SLOTS)]
-    snapshots[#snapshots + 1] = { array = slot.array:clone({ stream = stream() }), model = { unpack(slot.model) } }
-  end
-
-  local function replace_array(value)
-    local at = draw(SLOTS)
-    slots[at].array:free()
-    slots[at] = make_slot(value)
-  end
-
-  local function stall()
-    probe.hold(stream(), 1)
-  end
-
-  local RARE = {
-    function()
-      local at = draw(STREAMS)
-      streams[at]:free()
-      streams[at] = tycho.Stream()
-    end,
-    function()
-      stream():wait(stream())
-    end,
-    function()
-      event:record(stream())
-    end,
-    function()
-      stream():wait(event)
-    end,
-    function()
-      stream():query()
-      event:query()
-    end,
-  }
-  local function rare()
-    RARE[draw(#RARE)]()
-  end
-
-  local ACTIONS = { fill, fill, copy, copy, copy, snapshot, snapshot, replace_array, stall, rare }
-  for i = 1, SLOTS do
-    slots[i] = make_slot(0)
-  end
-  for step = 1, STEPS do
-    ACTIONS[draw(#ACTIONS)](step)
-  end
-  for _, slot in ipairs(slots) do
-    snapshots[#snapshots + 1] = slot
-  end
-  return snapshots
-end
-
-describe("a random program over several streams", function()
-  for seed = 1, 10 do
-    it("gives what running it in sequence gives, with seed " .. seed, function()
-      for number, result in ipairs(run_program(generator(seed))) do
-        assert.same(result.model, result.array:table(), "result " .. number)
-      end
-    end)
-  end
+      print(pcall(require("spec.streams.program.init"), 1, 3000, true))
+    ]]
+    assert.matches("^true\t", child.output(source, { DROP = "no" }))
+    assert.matches("^false\tseed 1, step %d+: an array differs from the model", (child.run(source, { DROP = "yes" })))
+  end)
 end)

@@ -96,10 +96,21 @@ static int fail_next_timed_fence(lua_State *L) {
   return 0;
 }
 
+static tycho_status skip_wait(Queue queue, Fence fence) {
+  return TYCHO_OK;
+}
+
+// drop_waits(device), before its first use: from now on none of its streams waits for another.
+static int drop_waits(lua_State *L) {
+  replace_backend(L)->queue_wait = skip_wait;
+  return 0;
+}
+
 TYCHO_API int luaopen_tycho_probe(lua_State *L);
 
 int luaopen_tycho_probe(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {{"hold", hold},
+                                       {"drop_waits", drop_waits},
                                        {"fail_next_event_release", fail_next_event_release},
                                        {"fail_next_timed_fence", fail_next_timed_fence},
                                        {0}};
