@@ -8,6 +8,7 @@ source = { url = "tycho-0.1.0.tar.gz" }
 description = {
   summary = "A GPU toolkit for LuaJIT",
   detailed = "Arrays, streams, events, graphs and matrix products, on CUDA or on the CPU. It needs LuaJIT 2.1.",
+  license = "MIT",
 }
 
 supported_platforms = { "linux" }

@@ -33,6 +33,7 @@ endfunction()
 
 tycho_install_library(tycho tycho "Arrays, streams and matrix products on a GPU or the CPU" "")
 install(DIRECTORY include/tycho TYPE INCLUDE PATTERN lua.h EXCLUDE)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 if(TYCHO_LUA)
   tycho_install_library(tycho_lua tycho-lua "Tycho for hosts and modules of LuaJIT" "tycho = ${PROJECT_VERSION}")
