@@ -1,4 +1,4 @@
-// The version. CMake reads it from here.
+// The version. CMake reads it from here, and the specs hold the rockspec and the manual to it.
 #ifndef TYCHO_VERSION_H
 #define TYCHO_VERSION_H
 

@@ -12,7 +12,7 @@ local memory = {}
 ---@field peak integer the highest `in_use` since the last `trim`
 ---@field limit? integer the cap on `in_use + cached`
 ---@field driver_allocations integer how often the pool has taken memory from the driver
----@field live_objects integer the device's arrays, streams, events and plans
+---@field live_objects integer the device's arrays, streams and other handles
 
 --- The state of one pool.
 ---@param options? tycho.PoolOptions
