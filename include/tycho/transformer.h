@@ -40,7 +40,7 @@ TYCHO_API tycho_status tycho_array_attention(tycho_stream *stream, tycho_array *
                                              const tycho_attention_options *options);
 
 typedef struct tycho_sample_options {
-  double temperature;  // 0 takes the largest
+  double temperature;  // 0 takes the largest, and so do NULL options
   int64_t top_k;       // 0 keeps all
   bool has_top_p;
   double top_p;
