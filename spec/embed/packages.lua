@@ -63,6 +63,7 @@ describe("a package", function()
   local function check_tree(tree)
     local prefix = tree .. "/lib/lua/5.1/tycho"
     binaries.check_all(prefix .. "/lib", prefix)
+    assert.equal(shell.read("LICENSE"), shell.read(prefix .. "/share/doc/tycho/LICENSE"))
     check_classifier(tree)
     check_tokenizer(tree)
     check_host(prefix, prefix .. "/lib")
@@ -71,7 +72,7 @@ describe("a package", function()
   before_each(function()
     folder = shell.new_folder()
     sh("cp -R %s .", CHECKOUT .. "/examples")
-    sh("tar -czf %s -C %s --transform=%s CMakeLists.txt cmake docs include lua src %s",
+    sh("tar -czf %s -C %s --transform=%s CMakeLists.txt LICENSE cmake docs include lua src %s",
       NAME .. ".tar.gz", CHECKOUT, "s,^," .. NAME .. "/,", ROCKSPEC)
   end)
 

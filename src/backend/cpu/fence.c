@@ -2,15 +2,15 @@
 // that recording again or destroying the fence leaves earlier waits alone.
 #include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "backend/cpu/cpu.h"
+#include "base/clock.h"
 #include "base/fork.h"
 
 typedef struct Signal {
   int references;
   bool fired;
-  struct timespec time;
+  double time_ms;
 } Signal;
 
 typedef struct Slot {
@@ -37,7 +37,7 @@ static void release(Signal *signal) {
 
 static void fire_and_release(void *context) {
   Signal *signal = context;
-  clock_gettime(CLOCK_MONOTONIC, &signal->time);
+  signal->time_ms = clock_ms();
   signal->fired = true;
   pthread_cond_broadcast(&fired);
   if (--signal->references == 0) free(signal);
@@ -105,8 +105,7 @@ tycho_status cpu_fence_query(Fence fence, bool *done) {
 
 tycho_status cpu_fence_elapsed_ms(Fence start, Fence stop, double *ms) {
   pthread_mutex_lock(&cpu_mutex);
-  struct timespec from = ((Slot *)start.native)->latest->time, to = ((Slot *)stop.native)->latest->time;
+  *ms = ((Slot *)stop.native)->latest->time_ms - ((Slot *)start.native)->latest->time_ms;
   pthread_mutex_unlock(&cpu_mutex);
-  *ms = (double)(to.tv_sec - from.tv_sec) * 1e3 + (double)(to.tv_nsec - from.tv_nsec) * 1e-6;
   return TYCHO_OK;
 }

@@ -4,12 +4,13 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdint.h>
-#include <time.h>
+
+#include "base/clock.h"
 
 // Waking a thread can take longer than a small product, above all in a virtual machine. So a thread spins
 // across the gaps between jobs, and offers its core after each round, in case another needs it.
-enum { SPIN_NS = 1000000, ROUND_NS = 50000, POLLS_PER_CLOCK = 32 };
+static const double SPIN_MS = 1, ROUND_MS = 0.05;
+enum { POLLS_PER_CLOCK = 32 };
 
 // The thread starts with every signal blocked: the host's handlers expect the host's threads.
 int thread_start(void *(*run)(void *), void *argument) {
@@ -22,12 +23,6 @@ int thread_start(void *(*run)(void *), void *argument) {
   return error ? error : pthread_detach(thread);
 }
 
-static int64_t now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static void relax(void) {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -37,11 +32,13 @@ static void relax(void) {
 }
 
 bool thread_spin_until(bool (*ready)(const void *), const void *argument) {
-  for (int64_t start = now_ns(), round = start, now = start; now - start < SPIN_NS; now = now_ns()) {
+  double start = clock_ms(), round = start, now = start;
+  while (now - start < SPIN_MS) {
     for (int i = 0; i < POLLS_PER_CLOCK; i++, relax()) {
       if (ready(argument)) return true;
     }
-    if (now - round < ROUND_NS) continue;
+    now = clock_ms();
+    if (now - round < ROUND_MS) continue;
     sched_yield();
     round = now;
   }
