@@ -1,14 +1,18 @@
 -- Matrix products.
 local tycho = require("tycho")
 
----@param stream tycho.Stream?
----@param bind boolean?
+---@param way? { stream: tycho.Stream?, bind: boolean?, library: boolean? }
 ---@return bench.Work
-local function small_product(stream, bind)
+local function small_product(way)
+  way = way or {}
+  local stream = way.stream
   local x, w = tycho.randn({ 16, 256 }, "float16"), tycho.randn({ 256, 256 }, "float16")
   local y = tycho.DeviceArray({ 16, 256 }, "float16")
   local plan = tycho.GemmPlan({ m = 16, n = 256, k = 256, dtype = "float16", trans_b = true })
-  local bound = bind and plan:bind(x, w, { out = y })
+  if way.library then
+    plan:set_algorithm(1) -- the first after Tycho's own
+  end
+  local bound = way.bind and plan:bind(x, w, { out = y })
   return {
     run = bound and function()
       bound()
@@ -67,13 +71,23 @@ return {
     prepare = small_product,
   },
   {
+    title = "plan:run through cuBLASLt",
+    name = "small_product",
+    host_time = true,
+    calls = 200,
+    samples = 101,
+    prepare = function()
+      return small_product({ library = true })
+    end,
+  },
+  {
     title = "plan:run on one of two streams",
     name = "small_product",
     host_time = true,
     calls = 200,
     samples = 101,
     prepare = function()
-      return small_product(tycho.Stream())
+      return small_product({ stream = tycho.Stream() })
     end,
   },
   {
@@ -84,7 +98,7 @@ return {
     samples = 101,
     targets = { { against = "bare", at_most = 0.35 }, { against = "torch", faster = 5 } },
     prepare = function()
-      return small_product(nil, true)
+      return small_product({ bind = true })
     end,
   },
   {

@@ -1,4 +1,4 @@
-// Matrix products through cuBLASLt, with the kernel of gemv.h as one more algorithm.
+// Matrix products through cuBLASLt, with the kernels of gemv.h as further algorithms.
 //
 // cuBLASLt's epilogues need column-major matrices, and a row-major matrix is the column-major one of its
 // transpose. So it computes out^T = b^T a^T: its A is our b, its B our a, and its rows are our columns.
@@ -242,11 +242,17 @@ static GemmAlgorithm to_algorithm(const cublasLtMatmulHeuristicResult_t *result)
   return algorithm;
 }
 
-// No code of the library's is all ones.
+// No code of the library's starts with all ones.
 static const GemmAlgorithm GEMV = {.code = {UINT64_MAX, UINT64_MAX}, .name = "Tycho's kernel for few rows"};
+static const GemmAlgorithm SMALL = {.code = {UINT64_MAX, UINT64_MAX, 1},
+                                    .name = "Tycho's kernel for small products"};
+
+static bool is_own(const GemmAlgorithm *algorithm) {
+  return (algorithm->code[0] & algorithm->code[1]) == UINT64_MAX;
+}
 
 static bool is_gemv(const GemmAlgorithm *algorithm) {
-  return (algorithm->code[0] & algorithm->code[1]) == UINT64_MAX;
+  return is_own(algorithm) && algorithm->code[2] == GEMV.code[2];
 }
 
 bool cuda_gemm_as_gemv(GemvTask *gemv, const GemmTask *task) {
@@ -258,6 +264,7 @@ bool cuda_gemm_as_gemv(GemvTask *gemv, const GemmTask *task) {
 tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count) {
   *count = 0;
   if (gemv_serves(&gemm->problem)) algorithms[(*count)++] = GEMV;
+  if (small_gemm_serves(&gemm->problem)) algorithms[(*count)++] = SMALL;
   if (*count == capacity) return TYCHO_OK;
   cublasLtMatmulPreference_t preference = NULL;
   DESCRIBE(lt.MatmulPreferenceCreate(&preference));
@@ -282,7 +289,7 @@ tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int cap
 
 // The library's own check cannot see pointers, so their alignment is compared here.
 bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm) {
-  if (is_gemv(algorithm)) return gemv_serves(&gemm->problem);
+  if (is_own(algorithm)) return (is_gemv(algorithm) ? gemv_serves : small_gemm_serves)(&gemm->problem);
   const cublasLtMatmulAlgo_t *algo = (const cublasLtMatmulAlgo_t *)algorithm->code;
   if (!rounds_once(&gemm->problem, algo)) return false;
   uint32_t alignments[4];
@@ -327,14 +334,14 @@ __attribute__((noinline)) static tycho_status run_unusual(Queue queue, const Gem
   return multiply_floats(queue, task, workspace);
 }
 
-__attribute__((noinline)) static tycho_status run_gemv(Queue queue, const GemmTask *task) {
+__attribute__((noinline)) static tycho_status run_own(Queue queue, const GemmTask *task) {
   GemvTask gemv;
   gemv_describe(&gemv, &task->gemm->problem, task);
-  return cuda_gemv(queue, &gemv, UNCHAINED);
+  return is_gemv(task->algorithm) ? cuda_gemv(queue, &gemv, UNCHAINED) : cuda_small_gemm(queue, &gemv);
 }
 
 __attribute__((flatten, hot)) tycho_status cuda_gemm_run(Queue queue, const GemmTask *task, void *workspace) {
-  if (is_gemv(task->algorithm)) return run_gemv(queue, task);
+  if (is_own(task->algorithm)) return run_own(queue, task);
   TRY(set_bias(task->gemm, task->bias));
   return task->gemm->is_usual ? multiply_floats(queue, task, workspace) : run_unusual(queue, task, workspace);
 }

@@ -147,14 +147,17 @@ bool has_vector_rows(const MatrixFormat &format) {
 
 }  // namespace
 
+bool gemv_can_describe(const GemmProblem *p) {
+  bool halves = p->dtype == TYCHO_FLOAT16 || p->dtype == TYCHO_BFLOAT16;
+  return halves && p->batch == 1 && p->k % GEMV_LANES == 0 && p->activation != TYCHO_ACTIVATION_GELU_TANH &&
+         !p->a.transposed && p->b.transposed && has_vector_rows(p->a) && has_vector_rows(p->b);
+}
+
 // A block never splits k, so a few very long rows are better left to the library.
 bool gemv_serves(const GemmProblem *p) {
   constexpr int64_t LONG_ROW = 16384, MANY_COLUMNS = 1024, MOST = 1 << 29;
-  bool halves = p->dtype == TYCHO_FLOAT16 || p->dtype == TYCHO_BFLOAT16;
-  bool shaped = p->batch == 1 && p->m <= GEMV_MAX_ROWS && p->k % GEMV_LANES == 0 && p->n <= MOST &&
-                (p->k <= LONG_ROW || p->n >= MANY_COLUMNS);
-  return halves && shaped && p->activation != TYCHO_ACTIVATION_GELU_TANH && !p->a.transposed &&
-         p->b.transposed && has_vector_rows(p->a) && has_vector_rows(p->b);
+  return gemv_can_describe(p) && p->m <= GEMV_MAX_ROWS && p->n <= MOST &&
+         (p->k <= LONG_ROW || p->n >= MANY_COLUMNS);
 }
 
 void gemv_describe(GemvTask *gemv, const GemmProblem *p, const GemmTask *task) {

@@ -74,9 +74,15 @@ typedef struct GemvTask {
   Lookup lookups[GEMV_MAX_SCATTERS];
 } GemvTask;
 
-bool gemv_serves(const GemmProblem *problem);
+bool gemv_can_describe(const GemmProblem *problem);
 void gemv_describe(GemvTask *gemv, const GemmProblem *problem, const GemmTask *task);
+
+bool gemv_serves(const GemmProblem *problem);
 tycho_status cuda_gemv(Queue queue, const GemvTask *task, Chaining chaining);
+
+// The kernel for small products of more rows takes the same task, without further steps.
+bool small_gemm_serves(const GemmProblem *problem);
+tycho_status cuda_small_gemm(Queue queue, const GemvTask *task);
 
 // Describes a run whose algorithm is this product, and returns false for any other.
 bool cuda_gemm_as_gemv(GemvTask *gemv, const GemmTask *task);

@@ -1,0 +1,74 @@
+-- On a GPU, Tycho's own kernel takes these products. Its tiles have 8 rows and 16 columns, and it loads 512 values of
+-- k at a time.
+local expect = require("spec.support.expect")
+local gemm = require("spec.support.gemm")
+local testing = require("tycho.busted")
+local tycho = require("tycho")
+
+local BOTH = { false, true }
+
+local function sweep(choices, fn)
+  choices.dtype, choices.trans_b = { "float16", "bfloat16" }, { true }
+  expect.sweep(choices, fn or gemm.check)
+end
+
+describe("a small product with transposed weights", function()
+  it("has any number of rows and columns", function()
+    sweep({ m = { 9, 16, 17, 39 }, n = { 2, 7, 9, 16, 41 } }, function(case)
+      case.mnk = { case.m, case.n, 72 }
+      gemm.check(case)
+    end)
+  end)
+
+  it("sums any length", function()
+    sweep({ k = { 8, 24, 40, 136, 504, 512, 520, 1024, 1032 } }, function(case)
+      case.mnk = { 10, 19, case.k }
+      gemm.check(case)
+    end)
+  end)
+
+  it("has the most tiles in either direction", function()
+    sweep({ mnk = { { 16, 2048, 16 }, { 2048, 16, 16 } }, bias = { true } })
+  end)
+
+  it("takes every term", function()
+    sweep({
+      mnk = { { 11, 27, 40 } },
+      out_dtype = { false, "float32" },
+      bias = BOTH,
+      c = { false, true, "out", { 27 } },
+      activation = { false, "relu", "gelu_tanh" },
+      alpha = { -0.3 },
+    }, function(case)
+      case.beta = case.c and 1.7 or nil
+      gemm.check(case)
+    end)
+  end)
+
+  it("takes each operand and the output in any layout", function()
+    local layouts = { "padded", "padded_16", "offset_4", "offset_16", "transposed" }
+    sweep({ key = { "a", "b", "c", "out" }, layout = layouts, mnk = { { 12, 21, 48 } }, c = { true } }, function(case)
+      case[case.key .. "_layout"] = case.layout
+      gemm.check(case)
+    end)
+  end)
+
+  it("is right with each algorithm, also for operands that it was not chosen for", function()
+    sweep({ mnk = { { 16, 48, 64 } }, bias = BOTH, b_layout = { "contiguous", "padded", "padded_16" } }, function(case)
+      local plan = gemm.plan(case)
+      gemm.with_each_algorithm(plan, function()
+        gemm.check(case, plan)
+      end)
+    end)
+  end)
+
+  it("goes to that kernel up to the stated sizes, and to the library past them", function()
+    testing.needs_gpu()
+    local function is_own(m, n, k)
+      local plan = tycho.GemmPlan({ m = m, n = n, k = k, dtype = "float16", trans_b = true })
+      return plan:info().algorithm.name == "Tycho's kernel for small products"
+    end
+    assert.same({ true, true, true }, { is_own(9, 16, 8), is_own(16, 2048, 1024), is_own(2048, 16, 8) })
+    assert.same({ false, false, false }, { is_own(8, 16, 8), is_own(16, 2049, 1024), is_own(16, 16, 1032) })
+  end)
+end)
