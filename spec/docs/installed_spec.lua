@@ -65,6 +65,11 @@ describe("with Tycho installed,", function()
 
   it("the manual's commands for busted run a user's spec", function()
     local paths = manual.block_with("sh", 'LUA_PATH="$prefix'):match("^[^\n]*\n")
+    -- busted itself may be installed outside LuaJIT's default paths.
+    local modules = package.searchpath("busted.runner", package.path):match("^(.*)/busted/runner%.lua$")
+    local libraries = package.searchpath("lfs", package.cpath):match("^(.*)/lfs%.so$")
+    paths = paths .. ('LUA_PATH="$LUA_PATH"%s LUA_CPATH="$LUA_CPATH"%s\n'):format(
+      quote(("%s/?.lua;%s/?/init.lua"):format(modules, modules)), quote(libraries .. "/?.so"))
     local output = sh("mkdir spec; cp examples/softmax_spec.lua spec\n" .. paths .. manual.block_with("sh", "busted"))
     assert.matches("[1-9] success%a* / 0 failures / 0 errors", output)
   end)
