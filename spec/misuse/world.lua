@@ -87,7 +87,9 @@ for name, make in pairs({
   device = function()
     return tycho.device()
   end,
-  wrapper = tycho.wrapper,
+  wrapper = function()
+    return tycho.wrapper()
+  end,
   stream = function()
     return tycho.Stream({ name = "first" })
   end,
