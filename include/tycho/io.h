@@ -64,4 +64,7 @@ TYCHO_API tycho_status tycho_array_save(tycho_stream *stream, const char *path, 
 TYCHO_API tycho_status tycho_archive_save(tycho_stream *stream, const char *path,
                                           const tycho_archive *archive, const tycho_save_options *options);
 
+// Writes bytes of the host's own in the same way, to a file of any name.
+TYCHO_API tycho_status tycho_file_save(const char *path, const void *bytes, size_t size);
+
 #endif

@@ -60,14 +60,13 @@ static int list_arrays(Call *call) {
   holder->object.any = entries;
   lua_createtable(L, (int)count, 0);
   for (size_t i = 0; i < count; i++) {
-    lua_newtable(L);
+    if (entries[i].problem) {
+      lua_newtable(L);
+    } else {
+      push_array_form(L, entries[i].dtype, &entries[i].shape);
+    }
     set_string(L, "name", entries[i].name);
     set_string(L, "problem", entries[i].problem);
-    if (!entries[i].problem) {
-      set_string(L, "dtype", tycho_dtype_name(entries[i].dtype));
-      push_integers(L, entries[i].shape.dims, entries[i].shape.rank);
-      lua_setfield(L, -2, "shape");
-    }
     lua_rawseti(L, -2, (int)i + 1);
   }
   handle_close(holder);

@@ -68,9 +68,13 @@ static tycho_status save_archive(tycho_stream *stream, const char *path, const t
   return status;
 }
 
-static tycho_status check_call(const char *path) {
+static tycho_status check_path(const char *path) {
   REQUIRE(path);
-  if (!path[0]) return FAIL(ARGUMENT, "the path is empty");
+  return path[0] ? TYCHO_OK : FAIL(ARGUMENT, "the path is empty");
+}
+
+static tycho_status check_call(const char *path) {
+  TRY(check_path(path));
   return tycho_capture_refuse("saving a file");
 }
 
@@ -85,4 +89,10 @@ tycho_status tycho_archive_save(tycho_stream *stream, const char *path, const ty
   REQUIRE(archive);
   TRY(check_call(path));
   return blame_file(save_archive(stream, path, archive, options && options->compress), path);
+}
+
+tycho_status tycho_file_save(const char *path, const void *bytes, size_t size) {
+  if (size) REQUIRE(bytes);
+  TRY(check_path(path));
+  return blame_file(write_file(NULL, path, bytes, size, NULL, 0), path);
 }

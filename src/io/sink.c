@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/descriptors.h"
 #include "io/text.h"
 
 enum { MAX_LINKS = 40 };
@@ -68,6 +69,7 @@ static tycho_status create_replacement(Sink *sink, const struct stat *old) {
 
 tycho_status sink_open(Sink *sink, const char *path) {
   *sink = (Sink){.descriptor = -1};
+  reserve_standard_descriptors();  // a host may have closed one since the library was loaded
   TRY(follow_links(sink, path));
   struct stat old;
   if (stat(sink->target, &old) == 0) return create_replacement(sink, &old);
