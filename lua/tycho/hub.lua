@@ -4,6 +4,7 @@ local Cache = require("tycho.hub.cache")
 local Remote = require("tycho.hub.remote")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local interrupts = require("tycho.interrupts")
 local settings = require("tycho.hub.settings")
 local system = require("tycho.hub.system")
 
@@ -138,7 +139,9 @@ local function resolve_name(name, options)
     -- Another program may have fetched only the weights. They are of use even if the rest cannot be had now.
     if not settings.is_offline() then
       local fetched, problem = pcall(fetch_optional, cache, remote, commit)
-      if not fetched then
+      if interrupts.is_one(problem) then
+        error(problem, 0)
+      elseif not fetched then
         remote:report("Going on without an optional file: %s", tostring(problem):match("resolve: (.*)") or problem)
       end
     end

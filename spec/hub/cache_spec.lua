@@ -103,6 +103,13 @@ describe("the hub's cache", function()
     mock:delivers()
   end)
 
+  it("reads a ref with a byte order mark and CRLF", function()
+    fill_with("config.json", "model.safetensors")
+    Mock.write(mock.entry .. "/refs/main", "\239\187\191" .. mock.commit .. "\r\n")
+    mock.environment.HF_HUB_OFFLINE = "1"
+    assert.equal(mock:snapshot(), mock:resolve())
+  end)
+
   it("completes another program's snapshot", function()
     fill_with("config.json", "model.safetensors")
     mock:delivers()

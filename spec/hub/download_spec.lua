@@ -151,6 +151,13 @@ describe("a download", function()
       check_sent("hf_file")
     end)
 
+    it("takes a file with a byte order mark, and names one in UTF-16", function()
+      Mock.write(mock.home .. "/.cache/huggingface/token", "\255\254h\0f\0\r\0\n\0")
+      mock:refuses("io", "/huggingface/token: the token is not plain ASCII; is it in UTF-16?")
+      Mock.write(mock.home .. "/.cache/huggingface/token", "\239\187\191hf_file\r\n")
+      check_sent("hf_file")
+    end)
+
     it("prefers HF_TOKEN, which no command line shows", function()
       local log, spy = mock.folder .. "/commands", mock.folder .. "/bin/curl"
       Mock.write(spy, ('#!/bin/sh\ncat /proc/$$/cmdline /proc/$PPID/cmdline >>%s\nexec %s "$@"\n'):format(

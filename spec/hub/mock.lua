@@ -15,7 +15,7 @@ local CLIENT = [[io.write((select(2, pcall(loadstring(%q, "=user.lua")))))]]
 local UNSET = "env -u HF_HOME -u HF_HUB_CACHE -u XDG_CACHE_HOME -u HF_TOKEN -u HF_TOKEN_PATH -u HF_HUB_OFFLINE"
 
 --- `files`, `commit` and `environment` may be changed. `tamper(request, response)` may return another response, or
---- false to hang up.
+--- false to hang up. `prelude` is shell code that runs before the client, and `redirections` follow its command.
 function Mock.open()
   local server, folder = Server.open(), shell.new_folder()
   local home = folder .. [[/Zoë's "home" $(x) \n #1]]
@@ -93,18 +93,28 @@ function Mock:resolve(arguments, count)
     words[#words + 1] = quote(name .. "=" .. value)
   end
   local call = ('local folder = require("tycho.hub").resolve(%s) return folder'):format(arguments or '"org/model"')
-  local client = ('%s "$(command -v luajit)" -e %s &'):format(table.concat(words, " "), quote(CLIENT:format(call)))
+  local client = ('%s "$(command -v luajit)" -e %s %s & echo $! >%s;'):format(
+    table.concat(words, " "), quote(CLIENT:format(call)), self.redirections or "", quote(self.folder .. "/id"))
   local out, err = self.folder .. "/stdout", self.folder .. "/stderr"
+  local command = ("(%s %s wait) >%s 2>%s; :"):format(self.prelude or "", client:rep(count or 1), quote(out), quote(err))
   self.requests = {}
-  self.server:serve_during(("(%s wait) >%s 2>%s; :"):format(client:rep(count or 1), quote(out), quote(err)),
-    function(request)
-      self.requests[#self.requests + 1] = request
-      local response = self:answer(request)
-      local other = self.tamper and self.tamper(request, response)
-      return other == nil and response or other
-    end)
+  self.server:serve_during(command, function(request)
+    self.requests[#self.requests + 1] = request
+    local response = self:answer(request)
+    local other = self.tamper and self.tamper(request, response)
+    return other == nil and response or other
+  end)
+  os.remove(self.folder .. "/id")
   self.stderr = shell.read(err)
   return shell.read(out)
+end
+
+--- The process id of the client that is running.
+function Mock:client()
+  Server.wait_until(function()
+    return shell.read(self.folder .. "/id"):find("\n")
+  end)
+  return tonumber(shell.read(self.folder .. "/id"))
 end
 
 --- `resolve` must fail at the user's line, with this kind and text.

@@ -38,6 +38,15 @@ function Server.sleep(milliseconds)
   C.spec_wait(nil, 0, milliseconds)
 end
 
+--- Fails if `is_done` stays false for a minute.
+function Server.wait_until(is_done)
+  local deadline = os.time() + 60
+  while not is_done() do
+    assert(os.time() < deadline, "the client hangs")
+    Server.sleep(5)
+  end
+end
+
 local function receive(connection)
   local text, buffer = "", ffi.new("char[4096]")
   repeat
@@ -62,10 +71,14 @@ local function send(connection, request, response)
   end
   local text = table.concat(lines, "\r\n") .. "\r\n\r\n" .. (request.method == "HEAD" and "" or body)
   C.spec_send(connection, text, #text, MSG_NOSIGNAL)
+  if response.hold then
+    response.hold()
+  end
 end
 
 --- Runs a command that prints nothing, and answers until it ends. `handle` gets `method`, `path` and the headers in
---- lower case, and returns `{ status, headers, body, length }`, where the length may be a lie. Nil hangs up.
+--- lower case, and returns `{ status, headers, body, length }`, where the length may be a lie. Nil hangs up. If there
+--- is a function `hold` too, it is called after the answer has been sent, while the connection is open.
 function Server:serve_during(command, handle)
   local pipe = assert(io.popen(command))
   local watched = ffi.new("spec_poll[2]", { { self.socket, POLLIN }, { C.spec_fileno(pipe), POLLIN } })

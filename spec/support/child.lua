@@ -23,4 +23,35 @@ function child.output(source, environment)
   return output
 end
 
+local Running = {}
+Running.__index = Running
+
+--- Starts a shell command, which must be a single program, and kills it if it takes two minutes.
+function child.start(command)
+  local inner = quote("echo $$; exec " .. command)
+  local pipe = assert(io.popen(('timeout -s KILL 120 sh -c %s 2>&1 </dev/null; echo "/$?"'):format(inner)))
+  return setmetatable({ pipe = pipe, id = assert(tonumber(pipe:read("*l"))), output = "" }, Running)
+end
+
+--- Reads its stdout and stderr until they end in this text.
+function Running:wait_for(text)
+  while self.output:sub(-#text) ~= text do
+    self.output = self.output .. assert(self.pipe:read(1), ("no '%s' in:\n%s"):format(text, self.output))
+  end
+  return self
+end
+
+--- Sends a signal, such as "INT".
+function Running:signal(name)
+  shell.output(("kill -%s %d"):format(name, self.id))
+  return self
+end
+
+--- Waits for its end. Returns all of its output, then its exit status.
+function Running:finish()
+  local output, status = (self.output .. self.pipe:read("*a")):match("^(.*)/(%d+)\n$")
+  self.pipe:close()
+  return output, tonumber(status)
+end
+
 return child

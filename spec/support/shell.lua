@@ -20,6 +20,11 @@ function shell.output(command)
   return (output:gsub("\n$", ""))
 end
 
+--- Goes before a command. No file that it writes can then grow past that many blocks of 512 bytes, as on a full disk.
+function shell.full_disk(blocks)
+  return ("trap '' XFSZ; ulimit -f %d; "):format(blocks)
+end
+
 --- A new, empty folder, by a path without links.
 function shell.new_folder()
   return shell.output('readlink -f "$(mktemp -d)"')

@@ -1,16 +1,18 @@
--- HTTP through the `curl` program. Its options go in on stdin, so no shell reads them and `ps` shows no token.
+-- HTTP through the `curl` program. Its options go in on stdin, so that `ps` shows no token.
+local process = require("tycho.hub.process")
 local settings = require("tycho.hub.settings")
 local system = require("tycho.hub.system")
 
 local curl = {}
 
-local NOT_INSTALLED, CANNOT_RESUME = 127, 33
+local SUCCEEDED, CANNOT_WRITE, CANNOT_RESUME = "0", "23", "33"
 local ESCAPES = { ["\\"] = "\\\\", ['"'] = '\\"', ["\n"] = "\\n", ["\r"] = "\\r" }
 
 ---@class tycho.hub.Response
 ---@field status integer of the last answer; 0 if none came
 ---@field problem? string why the transfer failed, in curl's words
 ---@field cannot_resume boolean
+---@field cannot_write boolean
 ---@field headers table<string, string>[] of each answer on the way, by names in lower case
 
 ---@param text string
@@ -43,7 +45,7 @@ local function request(url, options)
     ["speed-time"] = tostring(settings.timeout()),
     ["suppress-connect-headers"] = true,
     ["user-agent"] = "tycho",
-    ["write-out"] = "\n%{http_code} %{errormsg}",
+    ["write-out"] = "\n%{http_code} %{exitcode} %{errormsg}",
   }
   local lines = {}
   for _, group in ipairs({ common, options }) do
@@ -56,16 +58,14 @@ local function request(url, options)
     end
   end
   -- --disable keeps out ~/.curlrc, which could send the token elsewhere or change the output.
-  local command = "curl --disable --config -" .. (options.silent and " 2>/dev/null" or "")
-  local output, exit = system.run(command, table.concat(lines))
-  if exit == NOT_INSTALLED then
-    system.fail("unsupported", "downloading needs the program curl, which is not on the PATH")
-  end
-  local headers, status, problem = output:match("^(.*)\n(%d%d%d) ([^\n]*)$")
+  local output = process.run({ "curl", "--disable", "--config", "-" }, table.concat(lines))
+    or system.fail("unsupported", "downloading needs the program curl, which is not on the PATH")
+  local headers, status, exit, problem = output:match("^(.*)\n(%d%d%d) (%d+) ([^\n]*)$")
   return {
     status = tonumber(status) or 0,
-    problem = exit ~= 0 and (problem or "curl was stopped") or nil,
+    problem = exit ~= SUCCEEDED and (problem or "curl was stopped") or nil,
     cannot_resume = exit == CANNOT_RESUME,
+    cannot_write = exit == CANNOT_WRITE,
     headers = parse_headers(headers or ""),
   }
 end

@@ -123,6 +123,9 @@ function Remote:download(file, path)
   local size = system.size(path)
   if response.status >= 400 then
     self:refuse(response, file.name)
+  elseif response.cannot_write then
+    fail("io", "%s: cannot write more than %d of the %d bytes of %s; is the disk full? Try again to go on",
+      path, size, file.size, file.name)
   elseif response.problem or size ~= file.size then
     fail("io", "%s: got %d bytes of %s, which has %d%s; try again to go on", self.name, size, file.name, file.size,
       response.problem and " (" .. response.problem .. ")" or "")

@@ -51,6 +51,9 @@ function settings.token()
   local path = variable("HF_TOKEN_PATH") or home() .. "/token"
   local is_findable = variable("HOME") or not path:find("^~")
   local token = (variable("HF_TOKEN") or is_findable and system.read_trimmed(expand_home(path)) or ""):gsub("%s", "")
+  if token:find("[^!-~]") then
+    system.fail("io", "%s: the token is not plain ASCII; is it in UTF-16?", variable("HF_TOKEN") and "HF_TOKEN" or path)
+  end
   return token ~= "" and token or nil
 end
 

@@ -1,4 +1,4 @@
--- What the hub needs from the operating system. Every other file of the hub requires this one before it does anything.
+-- The hub's work on files. Every other file of the hub requires this one before it does anything.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 
@@ -7,12 +7,14 @@ if core.restricted then
 end
 
 local ffi = require("ffi")
+local interrupts = require("tycho.interrupts")
 
 local system = {}
 
 ---@param kind "unsupported"|"io"
 ---@param format string
 ---@param ... any
+---@return any never
 function system.fail(kind, format, ...)
   checks.fail(kind, "resolve", format, ...)
 end
@@ -25,19 +27,48 @@ ffi.cdef([[
   int tycho_hub_fsync(int descriptor) __asm__("fsync");
   int tycho_hub_mkdir(const char *path, unsigned mode) __asm__("mkdir");
   int tycho_hub_symlink(const char *target, const char *path) __asm__("symlink");
+  int tycho_hub_usleep(unsigned microseconds) __asm__("usleep");
   const char *tycho_hub_strerror(int code) __asm__("strerror");
 ]])
 
 local C = ffi.C
-local F_OK, LOCK_EX, EEXIST, ALL_PERMISSIONS = 0, 2, 17, tonumber("777", 8)
+local F_OK, LOCK_EX, LOCK_NB, ALL_PERMISSIONS = 0, 2, 4, tonumber("777", 8)
+local EWOULDBLOCK, EEXIST = 11, 17
+local POLL_MICROSECONDS = 4000
 
 ---@param succeeded any
 ---@param action string
 ---@param path string
-local function check(succeeded, action, path)
+---@param code? integer default: errno
+local function check(succeeded, action, path, code)
   if not succeeded then
-    system.fail("io", "%s: cannot %s: %s", path, action, ffi.string(C.tycho_hub_strerror(ffi.errno())))
+    system.fail("io", "%s: cannot %s: %s", path, action, ffi.string(C.tycho_hub_strerror(code or ffi.errno())))
   end
+end
+
+system.check = check
+
+---@type fun(file: file*): integer
+system.descriptor = C.tycho_hub_fileno
+
+--- It may be closed already.
+---@param file file*
+function system.close(file)
+  if io.type(file) == "file" then
+    file:close()
+  end
+end
+
+--- Polls, since Ctrl-C stops neither a call that blocks nor a compiled loop.
+---@param is_done fun(): boolean
+function system.wait_until(is_done)
+  while not is_done() do
+    C.tycho_hub_usleep(POLL_MICROSECONDS)
+  end
+end
+
+if jit then
+  jit.off(system.wait_until)
 end
 
 --- Follows links. With a slash at its end, only a folder counts.
@@ -67,7 +98,7 @@ local function create(path, mode)
   return file --[[@as file*]]
 end
 
---- The text of a small file without the space around it, or nil if it cannot be read.
+--- The text of a small file without a byte order mark and the space around it, or nil if it cannot be read.
 ---@param path string
 ---@return string?
 function system.read_trimmed(path)
@@ -75,16 +106,21 @@ function system.read_trimmed(path)
   if file then
     local text = file:read("*a")
     file:close()
-    return text and text:match("^%s*(.-)%s*$")
+    return text and text:gsub("^\239\187\191", ""):match("^%s*(.-)%s*$")
   end
 end
 
+--- Leaves no file if it fails.
 ---@param path string
 ---@param text string
 function system.write(path, text)
   local file = create(path, "w")
   file:write(text)
-  check(file:close(), "write it", path)
+  local closed, _, code = file:close()
+  if not closed then
+    os.remove(path)
+  end
+  check(closed, "write it", path, code)
 end
 
 --- Creates the file if it is missing.
@@ -102,8 +138,12 @@ end
 ---@param to string
 function system.publish(from, to)
   local file = create(from, "a")
-  check(C.tycho_hub_fsync(C.tycho_hub_fileno(file)) == 0, "write it", from)
+  local synced, code = C.tycho_hub_fsync(system.descriptor(file)) == 0, ffi.errno()
   file:close()
+  if not synced then
+    os.remove(from) -- it has its whole size, but who knows what content
+  end
+  check(synced, "write it", from, code)
   system.make_parents(to)
   check(os.rename(from, to), "write it", to)
 end
@@ -123,31 +163,16 @@ end
 ---@param fn function
 function system.with_lock(path, fn)
   local file = create(path, "a")
-  local ok, problem = pcall(function()
-    check(C.tycho_hub_flock(C.tycho_hub_fileno(file), LOCK_EX) == 0, "lock it", path)
+  interrupts.finally(function()
+    system.wait_until(function()
+      local locked = C.tycho_hub_flock(system.descriptor(file), LOCK_EX + LOCK_NB) == 0
+      check(locked or ffi.errno() == EWOULDBLOCK, "lock it", path)
+      return locked
+    end)
     fn()
+  end, function()
+    system.close(file)
   end)
-  file:close()
-  if not ok then
-    error(problem, 0)
-  end
-end
-
---- Runs a command with `input` as its stdin, which passes through a file that has no name.
----@param command string
----@param input string
----@return string output
----@return integer? status nil if the shell was killed
-function system.run(command, input)
-  local file = io.tmpfile()
-  check(file and file:write(input) and file:flush(), "write a temporary file", command)
-  local pipe = io.popen(('%s </dev/fd/%d; echo "/$?"'):format(command, C.tycho_hub_fileno(file)))
-  check(pipe, "run it", command)
-  ---@cast pipe file*
-  local output, status = (pipe:read("*a") or ""):match("^(.*)/(%d+)\n$")
-  pipe:close()
-  file:close()
-  return output or "", tonumber(status)
 end
 
 return system

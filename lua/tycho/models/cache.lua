@@ -1,6 +1,7 @@
 -- The keys and values that a model has computed, in two ordinary arrays.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local interrupts = require("tycho.interrupts")
 local tycho = require("tycho")
 
 ---@class tycho.Cache
@@ -84,24 +85,52 @@ function Cache:check_fits(call, model, batch)
   end
 end
 
---- Copies those rows, as far as any of them is filled.
----@param target tycho.Cache
----@param source tycho.Cache
+---@param cache tycho.Cache
 ---@param rows integer[]
----@return integer[] lengths
-local function copy_rows(target, source, rows)
+---@return integer[] lengths of those rows
+---@return integer longest
+local function lengths_of(cache, rows)
   local lengths, longest = {}, 0
   for i, row in ipairs(rows) do
-    lengths[i] = source.lengths[row + 1]
+    lengths[i] = cache.lengths[row + 1]
     longest = math.max(longest, lengths[i])
   end
-  tycho.scope(function()
-    for _, part in ipairs({ "keys", "values" }) do
-      local filled = source[part]:slice(POSITION_AXIS, 0, longest)
-      target[part]:slice(POSITION_AXIS, 0, longest):copy_indexed(filled, { axis = BATCH_AXIS, src_index = rows })
-    end
-  end)
-  return lengths
+  return lengths, longest
+end
+
+--- Copies the first positions of those rows. Call it in a scope.
+---@param target tycho.DeviceArray
+---@param source tycho.DeviceArray
+---@param rows integer[]
+---@param positions integer
+local function copy_rows(target, source, rows, positions)
+  local filled = source:slice(POSITION_AXIS, 0, positions)
+  target:slice(POSITION_AXIS, 0, positions):copy_indexed(filled, { axis = BATCH_AXIS, src_index = rows })
+end
+
+--- Goes through a spare array, as `copy_indexed` would within one array, so that each step can be repeated. Call it in a
+--- scope.
+---@param cache tycho.Cache
+---@param rows integer[]
+local function reorder_in_place(cache, rows)
+  local lengths, longest = lengths_of(cache, rows)
+  local keys, values = cache.keys:slice(POSITION_AXIS, 0, longest), cache.values:slice(POSITION_AXIS, 0, longest)
+  local spare = tycho.DeviceArray(keys.shape, keys.dtype, { device = keys.device })
+  interrupts.complete({
+    function()
+      copy_rows(spare, keys, rows, longest)
+    end,
+    function()
+      spare:clone({ out = keys })
+    end,
+    function()
+      copy_rows(spare, values, rows, longest)
+    end,
+    function()
+      spare:clone({ out = values })
+      cache.lengths, cache.claimant = lengths, nil
+    end,
+  })
 end
 
 ---@private
@@ -118,18 +147,27 @@ function Cache:copy(rows, capacity)
   local shape = self.keys.shape
   shape[BATCH_AXIS + 1], shape[POSITION_AXIS + 1] = #rows, capacity
   local copy = allocate(shape, self.keys, self.context)
-  copy.lengths = copy_rows(copy, self, rows)
+  local lengths, longest = lengths_of(self, rows)
+  tycho.scope(copy_rows, copy.keys, self.keys, rows, longest)
+  tycho.scope(copy_rows, copy.values, self.values, rows, longest)
+  copy.lengths = lengths
   return copy
 end
 
 ---@private
 ---@param other tycho.Cache
 function Cache:become(other)
-  self.keys:free()
-  self.values:free()
-  for field, value in pairs(other) do
-    self[field] = value
-  end
+  local keys, values = self.keys, self.values
+  interrupts.complete({
+    function()
+      for field, value in pairs(other) do
+        self[field] = value
+      end
+      self.claimant = nil
+      keys:free()
+      values:free()
+    end,
+  })
 end
 
 --- Makes room for a call that will append. The capacity at least doubles, up to the context, so that this stays cheap.
@@ -175,11 +213,10 @@ end
 function Cache:reorder(rows)
   check_usable("reorder", self)
   if #self:check_rows("reorder", rows) == self.batch then
-    self.lengths = copy_rows(self, self, rows)
+    tycho.scope(reorder_in_place, self, rows)
   else
     self:become(self:copy(rows, self.capacity))
   end
-  self.claimant = nil
   return self
 end
 

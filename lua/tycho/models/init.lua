@@ -4,6 +4,7 @@ local hub = require("tycho.hub")
 local Checkpoint = require("tycho.models.checkpoint")
 local Model = require("tycho.models.model")
 local checks = require("tycho.checks")
+local interrupts = require("tycho.interrupts")
 local notices = require("tycho.models.notices")
 local scopes = require("tycho.scopes")
 local tycho = require("tycho")
@@ -82,7 +83,8 @@ local function tokenizer_of(checkpoint, options)
   end
   local loaded, result = pcall(require("tycho.tokenizer").load, checkpoint.folder)
   if not loaded then
-    error(tostring(result) .. "; with `tokenizer = false` the model works on ids", 0)
+    local hint = interrupts.is_one(result) and "" or "; with `tokenizer = false` the model works on ids"
+    error(tostring(result) .. hint, 0)
   end
   return result
 end

@@ -2,6 +2,7 @@
 local Prompts = require("tycho.models.prompts")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local interrupts = require("tycho.interrupts")
 local tycho = require("tycho")
 
 local references = {}
@@ -93,7 +94,10 @@ local function of_model(model, ids)
     return checks.fail("argument", "compare", message, wanted)
   end
   local function free()
-    coroutine.resume(run, CANCEL)
+    local _, problem = coroutine.resume(run, CANCEL)
+    if interrupts.is_one(problem) then
+      error(problem, 0)
+    end
   end
   return { names = names, fetch = fetch, free = free, dtype = model.dtype }
 end

@@ -1,0 +1,144 @@
+-- A download while things happen to its process: signals, a full disk and closed descriptors.
+local Mock = require("spec.hub.mock")
+local Server = require("spec.hub.server")
+local lfs = require("lfs")
+local shell = require("spec.support.shell")
+
+local quote = shell.quote
+
+local WEIGHTS = ("0123456789"):rep(6000)
+local ETAG = Mock.etag(WEIGHTS)
+
+describe("a download", function()
+  local mock
+
+  before_each(function()
+    mock = Mock.open()
+    mock.files["model.safetensors"] = WEIGHTS
+  end)
+
+  after_each(function()
+    mock:close()
+  end)
+
+  local function partial_size()
+    return lfs.attributes(mock.entry .. "/blobs/" .. ETAG .. ".incomplete", "size") or 0
+  end
+
+  -- Returns once the client has ended.
+  local function signal_client(name)
+    local id = mock:client()
+    shell.output(("kill -%s %d"):format(name, id))
+    Server.wait_until(function()
+      return not lfs.attributes("/proc/" .. id)
+    end)
+  end
+
+  -- The matching answer stops halfway, and its connection stays open while `hold` runs.
+  local function stall(pattern, hold)
+    function mock.tamper(request, response)
+      if (request.method .. " " .. request.path):find(pattern) then
+        response.length, response.body, response.hold = #response.body, response.body:sub(1, #response.body / 2), hold
+      end
+    end
+  end
+
+  local function lock_path()
+    return mock.entry:gsub("models%-%-", ".locks/%0") .. "/" .. ETAG .. ".lock"
+  end
+
+  local function check_resumes()
+    local size = partial_size()
+    assert.is_true(size > 0 and size < #WEIGHTS)
+    assert.is_nil(lfs.symlinkattributes(mock:snapshot() .. "/model.safetensors"))
+    mock.tamper, mock.prelude = nil, nil
+    mock:delivers()
+    assert.equal(("bytes=%d-"):format(size), mock:requests_for("^GET /storage")[1].range)
+  end
+
+  local function signal_midway(name)
+    local lock_status
+    stall("^GET /storage", function()
+      Server.wait_until(function()
+        return partial_size() > 0
+      end)
+      signal_client(name)
+      lock_status = select(2, shell.run("flock --nonblock " .. quote(lock_path()) .. " true"))
+    end)
+    mock.environment.HF_HUB_DOWNLOAD_TIMEOUT = "600"
+    return mock:resolve(), lock_status == 0
+  end
+
+  it("stops at Ctrl-C, with its curl, and goes on the next time", function()
+    local message, is_unlocked = signal_midway("INT")
+    assert.matches("interrupted!$", message)
+    assert.is_true(is_unlocked)
+    check_resumes()
+  end)
+
+  it("whose process is killed stays locked while its curl writes, and goes on the next time", function()
+    assert.same({ "", false }, { signal_midway("KILL") })
+    shell.output("flock " .. quote(lock_path()) .. " true")
+    check_resumes()
+  end)
+
+  it("stops at Ctrl-C while it waits for another's lock", function()
+    Mock.write(lock_path(), "")
+    local holder = assert(io.popen(("exec flock %s sh -c 'echo >%s/held; cat'"):format(quote(lock_path()), mock.folder), "w"))
+    Server.wait_until(function()
+      return lfs.attributes(mock.folder .. "/held")
+    end)
+    stall("^HEAD /storage", function()
+      Server.wait_until(function()
+        return shell.run(("ls -l /proc/%d/fd"):format(mock:client())):find(ETAG .. ".lock", 1, true)
+      end)
+      signal_client("INT")
+    end)
+    local ok, message = pcall(mock.resolve, mock)
+    holder:close()
+    assert.matches("interrupted!$", assert(ok and message, message))
+  end)
+
+  it("of an optional file does not swallow Ctrl-C", function()
+    mock:delivers()
+    assert(os.remove(mock:snapshot() .. "/tokenizer.json"))
+    function mock.tamper()
+      signal_client("INT")
+    end
+    assert.matches("interrupted!$", mock:resolve())
+  end)
+
+  it("survives a host's signals, which break off system calls", function()
+    mock.environment.LUA_INIT = 'require("spec.process.alarms").start()'
+    function mock.tamper(request)
+      Server.sleep(request.method == "GET" and 30 or 0)
+    end
+    assert.equal(mock:snapshot():rep(2), mock:resolve(nil, 2))
+    mock:delivers()
+  end)
+
+  it("names a full disk, and goes on once there is room", function()
+    mock.prelude = shell.full_disk(20)
+    mock:refuses("io", ".incomplete: cannot write more than 10240 of the 60000 bytes of model.safetensors; is the disk")
+    check_resumes()
+  end)
+
+  it("leaves a branch at its old commit if the disk has no room for the new one", function()
+    local old, partial = ("d1"):rep(20), mock.entry .. "/blobs/refs.incomplete"
+    mock:delivers()
+    Mock.write(mock.entry .. "/refs/main", old)
+    assert(lfs.link("/dev/full", partial, true))
+    mock:refuses("io", "refs.incomplete: cannot write it: No space left on device")
+    assert.same({ old }, { shell.read(mock.entry .. "/refs/main"), (lfs.symlinkattributes(partial)) })
+    mock:delivers()
+  end)
+
+  it("works with stdin, stdout and stderr closed, and no file gets what it prints", function()
+    mock.redirections = "<&- >&- 2>&-"
+    mock:resolve()
+    for name, content in pairs(mock.files) do
+      assert.equal(content, shell.read(mock:snapshot() .. "/" .. name))
+    end
+    assert.equal("", shell.output(("find %s -name '*.lock' ! -empty"):format(quote(mock.home))))
+  end)
+end)
