@@ -2,6 +2,7 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local scopes = require("tycho.scopes")
+local text = require("tycho.text")
 
 local api, math, setmetatable, table, tostring = core.api, math, setmetatable, table, tostring
 
@@ -45,14 +46,8 @@ end
 ---@param spread tycho.Spread
 ---@return string
 local function line_of(title, spread)
-  local unit, scale = "us", 1e3
-  if spread.median >= 1 then
-    unit, scale = "ms", 1
-  end
-  local median = spread.median * scale
-  local number = median >= 100 and "%.0f" or median >= 10 and "%.1f" or "%.2f"
-  local form = "%-6s %6s %s  (" .. number .. " to " .. number .. ")"
-  return form:format(title, number:format(median), unit, spread.p10 * scale, spread.p90 * scale)
+  local unit, figure = text.time_unit(spread.median)
+  return ("%-6s %6s %s  (%s to %s)"):format(title, figure(spread.median), unit, figure(spread.p10), figure(spread.p90))
 end
 
 ---@return string

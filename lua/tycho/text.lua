@@ -16,15 +16,27 @@ function text.printable(name)
   return core.to_json(plain) and plain or (plain:gsub("[\128-\255]", "?"))
 end
 
+--- The unit in which a time has three digits, and what writes any time in that unit, with as many decimals.
+---@param ms number
+---@return string unit
+---@return fun(ms: number): string figure
+function text.time_unit(ms)
+  local unit, scale = "us", 1e3
+  if ms >= 0.9995 then
+    unit, scale = "ms", 1
+  end
+  local form = ms * scale >= 99.95 and "%.0f" or ms * scale >= 9.995 and "%.1f" or "%.2f"
+  return unit, function(other)
+    return form:format(other * scale)
+  end
+end
+
 --- Three digits, and a unit.
 ---@param ms number
 ---@return string
 function text.time(ms)
-  local value, unit = ms * 1e3, "us"
-  if ms >= 0.9995 then
-    value, unit = ms, "ms"
-  end
-  return (value >= 99.95 and "%.0f %s" or value >= 9.995 and "%.1f %s" or "%.2f %s"):format(value, unit)
+  local unit, figure = text.time_unit(ms)
+  return figure(ms) .. " " .. unit
 end
 
 ---@param nbytes number

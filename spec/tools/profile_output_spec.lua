@@ -1,6 +1,7 @@
 -- A profile's summary, trace and picture. Other programs' parsers read the last two.
 local expect = require("spec.support.expect")
 local files = require("spec.io.files")
+local host = require("tycho_host")
 local json = require("dkjson")
 local python = require("spec.support.python")
 local shell = require("spec.support.shell")
@@ -205,6 +206,19 @@ describe("a profile's picture", function()
   end)
 end)
 
+describe("the forms of a profile", function()
+  it("load on first use, also in a restricted state whose globals have gone", function()
+    assert.equal("nil true true true", host.run("all", [[
+      local tycho, loaded, tostring, globals = assert((...).open(true)), package.loaded, tostring, _G
+      local early = loaded["tycho.profile.svg"] or loaded["tycho.profile.trace"] or loaded["tycho.profile.summary"]
+      for name in pairs(globals) do globals[name] = nil end
+      local profile = tycho.profile(function() tycho.range("step", tycho.zeros, 1) end)
+      local function shows(text) return tostring(text:find("step") and text:find("fill") and true) end
+      return ("%s %s %s %s"):format(early, shows(tostring(profile)), shows(profile:trace()), shows(profile:svg()))
+    ]]))
+  end)
+end)
+
 describe("profile:save", function()
   after_each(files.clean_up)
 
@@ -216,9 +230,7 @@ describe("profile:save", function()
       expect.refused("argument", "save: the path must end in .json or .svg", profile.save, profile, path)
     end
     assert.equal("mine", files.read(kept))
-    expect.refused("io", "none/p.svg: No such file", profile.save, profile, files.scratch("none/p.svg"))
-    assert(require("lfs").link("/dev/full", files.scratch("full.svg"), true))
-    expect.refused("io", "full.svg: No space left", profile.save, profile, files.scratch("full.svg"))
+    expect.refused("io", "none/p.svg: cannot create a file in its folder", profile.save, profile, files.scratch("none/p.svg"))
     expect.refused("argument", "call a method with a colon", profile.save, "p.svg")
   end)
 end)

@@ -10,6 +10,23 @@ local tycho = require("tycho")
 
 local column, here, sleep, stop_of = profiles.column, profiles.here, profiles.sleep, profiles.stop_of
 
+describe("a profile's spans", function()
+  it("name the script's call where that is written in Lua", function()
+    local x, host = tycho.zeros(1), tycho.HostArray(1)
+    local profile = tycho.profile(function()
+      tycho.bench(function()
+        sleep(1, tycho.current_stream())
+      end, { calls = 1, samples = 1, warmup = 2 })
+      probe.hold(tycho.current_stream(), 30)
+      x:copy_to(host, tycho.current_stream())
+      host:data()
+    end)
+    local calls = table.concat(column(profile.blocks, "call"), " ")
+    assert.matches("^bench .*data$", calls)
+    assert.not_matches("timer", calls .. table.concat(column(profile.operations, "call")))
+  end)
+end)
+
 describe("a profile's operations", function()
   it("have their streams, arrays, calls and lines", function()
     local x, row, side = tycho.zeros({ 2, 3 }), tycho.zeros(3), tycho.Stream({ name = "side" })

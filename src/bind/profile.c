@@ -134,5 +134,15 @@ static int end_range(Call *call) {
   return 0;
 }
 
-const Function profile_functions[] = {
-    {"record", record, 1}, {"begin_range", begin_range, 1}, {"end_range", end_range, 1}, {0}};
+// save_text(path, text)
+static int save_text(Call *call) {
+  call->name = "save";
+  const char *path = read_string(call, 1, "the path"), *text = read_string(call, 2, "the text");
+  return call_result(call, tycho_file_save(path, text, strlen(text)), 0);
+}
+
+const Function profile_functions[] = {{"record", record, 1},
+                                      {"begin_range", begin_range, 1},
+                                      {"end_range", end_range, 1},
+                                      {"save_text", save_text, 2},
+                                      {0}};

@@ -88,6 +88,11 @@ function core.begin_range(name) end
 ---@param mark string
 function core.end_range(mark) end
 
+--- As `tycho_file_save`. Errors read as those of `save`. Restricted states lack it.
+---@param path string
+---@param text string
+function core.save_text(path, text) end
+
 --- The fields of a report.
 ---@param options? tycho.PoolOptions
 ---@return table

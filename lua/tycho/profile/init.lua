@@ -3,15 +3,17 @@ local checks = require("tycho.checks")
 local core = require("tycho.core")
 local ranges = require("tycho.profile.ranges")
 local scopes = require("tycho.scopes")
-local summary = require("tycho.profile.summary")
 local survey_streams = require("tycho.profile.streams")
-local svg = require("tycho.profile.svg")
-local trace = require("tycho.profile.trace")
 
-local getmetatable, ipairs, select, setmetatable, type = getmetatable, ipairs, select, setmetatable, type
-local open = not core.restricted and io and io.open
+require("tycho.profile.libraries")
 
-local FORMATS = { json = trace, svg = svg }
+local ipairs, require, select, setmetatable = ipairs, require, select, setmetatable
+
+-- The methods that give the text for each ending of a path.
+local FORMATS = { json = "trace", svg = "svg" }
+
+-- What the script called, where a span comes from a function that only Tycho's own Lua files use.
+local PUBLIC_CALLS = { settle = "data", start_timer = "bench", stop_timer = "bench" }
 
 --- A stretch of time, in milliseconds since the profile began.
 ---@class tycho.Span
@@ -20,7 +22,7 @@ local FORMATS = { json = trace, svg = svg }
 
 ---@class tycho.CallSpan: tycho.Span
 ---@field range? tycho.Range the innermost one around its call
----@field call? string the function of the binding that was called
+---@field call? string the function that was called
 ---@field source? string such as "script.lua:12"
 
 ---@class tycho.Operation: tycho.CallSpan
@@ -53,53 +55,41 @@ local FORMATS = { json = trace, svg = svg }
 ---@field overlap number the share of that in which several did, from 0 to 1
 ---@field blocked_ms number
 ---@field dropped integer the spans past the limit
-local Profile = {}
+local Profile = { name = "Profile" }
 Profile.__index = Profile
-Profile.__tostring = summary
 
----@param call string
----@param self any
-local function check_self(call, self)
-  if getmetatable(self) ~= Profile then
-    checks.fail("argument", call, "self must be a Profile, got %s; call a method with a colon", type(self))
-  end
+-- The three forms of a profile load on first use, since most scripts need none.
+
+---@return string
+function Profile:__tostring()
+  return require("tycho.profile.summary")(self)
 end
 
 --- The profile as JSON in Chrome's trace format, which Perfetto opens.
 ---@return string
 function Profile:trace()
-  check_self("trace", self)
-  return trace(self)
+  checks.open("trace", self, Profile)
+  return require("tycho.profile.trace")(self)
 end
 
 --- The timeline as a picture.
 ---@return string
 function Profile:svg()
-  check_self("svg", self)
-  return svg(self)
+  checks.open("svg", self, Profile)
+  return require("tycho.profile.svg")(self)
 end
 
 --- Writes the trace to a .json file, or the timeline to an .svg one.
 ---@param path string
 function Profile:save(path)
-  check_self("save", self)
+  checks.open("save", self, Profile)
   local extension = checks.value("save", "the path", path, checks.string):lower():match("^%Z*%.(%a+)$")
   if not FORMATS[extension] then
     checks.fail("argument", "save", "the path must end in .json or .svg, got '%s'", path)
+  elseif core.restricted then
+    checks.fail("unsupported", "save", "this Lua state may not write files")
   end
-  if not open then
-    return checks.fail("unsupported", "save", "this Lua state may not write files")
-  end
-  local content = FORMATS[extension](self)
-  local file, problem = open(path, "wb")
-  if file then
-    local _, unwritten = file:write(content)
-    local _, unclosed = file:close()
-    problem = (unwritten or unclosed) and path .. ": " .. (unwritten or unclosed)
-  end
-  if problem then
-    checks.fail("io", "save", "%s", problem)
-  end
+  core.save_text(path, Profile[FORMATS[extension]](self))
 end
 
 ---@param body function
@@ -111,6 +101,11 @@ local function record(body)
   end)
   if not recording then
     return nil, problem
+  end
+  for _, spans in ipairs({ recording.operations, recording.waits, recording.blocks }) do
+    for _, span in ipairs(spans) do
+      span.call = PUBLIC_CALLS[span.call] or span.call
+    end
   end
   survey_streams(recording)
   ranges.attach(collection, recording)

@@ -1,5 +1,6 @@
 -- `tycho.range`: labels for regions of a script, which a profile collects.
 local core = require("tycho.core")
+local interrupts = require("tycho.interrupts")
 local scopes = require("tycho.scopes")
 
 local ipairs, math, pcall = ipairs, math, pcall
@@ -22,36 +23,31 @@ local MOST_RANGES = 250000
 ---@field list table[]
 ---@field dropped integer
 
----@type tycho.RangeCollection?
-local current
+---@type { collection: tycho.RangeCollection? }
+local current = {}
 local last_id = 0
 
 ---@param collection tycho.RangeCollection
 ---@param name string
----@param context table
+---@param outer table? the coroutine's `{ id }`
 ---@return table? range
-local function add(collection, name, context)
-  local list, outer = collection.list, context[RANGE]
+---@return table? inner its `{ id }` inside the range
+local function add(collection, name, outer)
+  local list = collection.list
   if #list == MOST_RANGES then
     collection.dropped = collection.dropped + 1
-    return nil
+    return nil, outer
   end
-  local range = { name = name, parent = outer and outer[1] or 0, device_ms = 0 }
-  last_id = last_id + 1
-  list[#list + 1], context[RANGE], range.start_ms = range, { last_id }, core.clock_ms()
-  return range
+  last_id = collection.ids_before + #list + 1
+  list[#list + 1] = { name = name, parent = outer and outer[1] or 0, device_ms = 0, start_ms = core.clock_ms() }
+  return list[#list], { last_id }
 end
 
 ---@param mark string
 ---@param range table?
----@param context table?
----@param outer table?
 ---@param ... any
 ---@return any ...
-local function leave(mark, range, context, outer, ...)
-  if context then
-    context[RANGE] = outer
-  end
+local function leave(mark, range, ...)
   if range and not range.duration_ms then
     range.duration_ms = core.clock_ms() - range.start_ms
   end
@@ -66,9 +62,13 @@ end
 ---@return any ... what `fn` returns
 function ranges.range(name, fn, ...)
   scopes.check_callable("range", fn)
-  local context = current and core.context()
-  local mark, outer = core.begin_range(name), context and context[RANGE]
-  return leave(mark, current and context and add(current, name, context), context, outer, pcall(fn, ...))
+  local mark = core.begin_range(name)
+  if not current.collection then
+    return leave(mark, nil, interrupts.pcall(fn, ...))
+  end
+  local context = core.context()
+  local range, inner = add(current.collection, name, context[RANGE])
+  return leave(mark, range, pcall(interrupts.with_field, context, RANGE, inner, fn, ...))
 end
 
 ---@return tycho.RangeCollection
@@ -79,10 +79,7 @@ end
 ---@param collection tycho.RangeCollection gets the ranges that begin while `fn` runs
 ---@param fn function
 function ranges.collect(collection, fn)
-  current = collection
-  local ok, problem = pcall(fn)
-  current = nil
-  scopes.resume(ok, problem)
+  interrupts.with_field(current, "collection", collection, fn)
 end
 
 ---@param range tycho.Range?
