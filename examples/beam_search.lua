@@ -1,5 +1,8 @@
 -- Beam search. Each beam is a row of the cache, so choosing the survivors is one `reorder`.
+package.path = arg[0]:gsub("[^/]*$", "", 1) .. "?.lua;" .. package.path
+
 local argparse = require("argparse")
+local command = require("support.command")
 local models = require("tycho.models")
 local tycho = require("tycho")
 
@@ -51,12 +54,8 @@ local function main(args)
     end
   end
   for _, beam in ipairs(beams) do
-    print((("%8.3f  %q"):format(beam.score, model.tokenizer:decode(beam.ids)):gsub("\n", "n")))
+    command.write(("%8.3f  %q"):format(beam.score, model.tokenizer:decode(beam.ids)):gsub("\n", "n"), "\n")
   end
 end
 
-local ok, problem = pcall(main, parser:parse())
-if not ok then
-  io.stderr:write(problem, "\n")
-  os.exit(1)
-end
+command.run(main, parser:parse())

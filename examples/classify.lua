@@ -176,6 +176,8 @@ local ok, problem = pcall(function()
     return print(USAGE)
   end
   classify(options)
+  local printed, cause = io.stdout:flush()
+  check(printed, "cannot write the output: %s", cause)
 end)
 if not ok then
   io.stderr:write("classify: ", (tostring(problem):gsub("^.-:%d+: tycho: ", "")), "\n")

@@ -2,6 +2,7 @@
 package.path = arg[0]:gsub("[^/]*$", "", 1) .. "?.lua;" .. package.path
 
 local argparse = require("argparse")
+local command = require("support.command")
 local plot = require("gemm_sweep.plot")
 local report = require("gemm_sweep.report")
 local tycho = require("tycho")
@@ -152,14 +153,15 @@ local function main(args)
     end)
   end
   report.end_progress()
-  io.write(title, "\n", report.table(rows))
+  -- A stdout that fails must not cost the files.
+  local printed, problem = pcall(command.write, title, "\n", report.table(rows))
   write_csv(report.csv(rows))
   write_svg(plot(title, rows))
+  return printed or error(problem, 0)
 end
 
-local ok, problem = pcall(main, parse_arguments())
-if not ok then
+command.run(function()
+  local ok, problem = pcall(main, parse_arguments())
   report.end_progress()
-  io.stderr:write(problem, "\n")
-  os.exit(1)
-end
+  return ok or error(problem, 0)
+end)

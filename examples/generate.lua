@@ -1,5 +1,8 @@
 -- Continues a prompt with a language model, and prints the text as it comes.
+package.path = arg[0]:gsub("[^/]*$", "", 1) .. "?.lua;" .. package.path
+
 local argparse = require("argparse")
+local command = require("support.command")
 local models = require("tycho.models")
 local system = require("system")
 
@@ -26,14 +29,12 @@ local function main(args)
     seed = args.seed,
     ignore_eos = args.ignore_eos,
     on_token = function(text)
-      io.write(first and "" or args.prompt, text)
+      command.write(first and "" or args.prompt, text)
       first = first or system.monotime()
-      return io.stdout:flush() ~= nil
     end,
   })
   local now = system.monotime()
-  io.write("\n")
-  io.stdout:flush()
+  command.write("\n")
   io.stderr:write(("%d tokens in %s on %s, ended by %s"):format(#ids, model.dtype, model.device, reason))
   if first and #ids > 1 then
     local rate = (#ids - 1) / (now - first)
@@ -42,8 +43,4 @@ local function main(args)
   io.stderr:write("\n")
 end
 
-local ok, problem = pcall(main, parser:parse())
-if not ok then
-  io.stderr:write(problem, "\n")
-  os.exit(1)
-end
+command.run(main, parser:parse())

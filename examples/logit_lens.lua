@@ -1,5 +1,8 @@
 -- The logit lens: what the model would say next if it ended after each layer.
+package.path = arg[0]:gsub("[^/]*$", "", 1) .. "?.lua;" .. package.path
+
 local argparse = require("argparse")
+local command = require("support.command")
 local models = require("tycho.models")
 
 local parser = argparse("logit_lens.lua", "Prints each layer's likeliest next tokens, with their probabilities.")
@@ -16,13 +19,9 @@ local function main(args)
       local quoted = ("%q"):format(model.tokenizer:decode({ id })):gsub("\n", "n")
       line = line .. ("  %5.1f%% %-14s"):format(100 * listed[i], quoted)
     end
-    print((line:gsub(" +$", "")))
+    command.write(line:gsub(" +$", ""), "\n")
   end
   model:forward(args.prompt, { hooks = { ["layers.*.output"] = show }, last = true })
 end
 
-local ok, problem = pcall(main, parser:parse())
-if not ok then
-  io.stderr:write(problem, "\n")
-  os.exit(1)
-end
+command.run(main, parser:parse())

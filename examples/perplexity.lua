@@ -1,5 +1,8 @@
 -- The perplexity of a text file. Windows overlap by half, so that a token is judged with what came before it.
+package.path = arg[0]:gsub("[^/]*$", "", 1) .. "?.lua;" .. package.path
+
 local argparse = require("argparse")
+local command = require("support.command")
 local models = require("tycho.models")
 local tycho = require("tycho")
 
@@ -51,11 +54,7 @@ local function main(args)
     local last = math.min(start + window, #ids)
     total, judged = total + tycho.scope(log_likelihood, model, ids, start, judged + 1, last), last
   end
-  print(("perplexity %.6g over %d tokens"):format(math.exp(-total / (#ids - 1)), #ids - 1))
+  command.write(("perplexity %.6g over %d tokens\n"):format(math.exp(-total / (#ids - 1)), #ids - 1))
 end
 
-local ok, problem = pcall(main, parser:parse())
-if not ok then
-  io.stderr:write(problem, "\n")
-  os.exit(1)
-end
+command.run(main, parser:parse())

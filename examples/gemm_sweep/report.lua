@@ -1,11 +1,11 @@
 -- The sweep's text: its progress bar, its table and its CSV.
 local ffi = require("ffi")
 
-ffi.cdef("int isatty(int descriptor);")
+ffi.cdef("int isatty(int descriptor); int access(const char *path, int mode);")
 
 local report = {}
 
-local HAS_TERMINAL, BAR_WIDTH = ffi.C.isatty(2) == 1, 30
+local HAS_TERMINAL, BAR_WIDTH, F_OK = ffi.C.isatty(2) == 1, 30, 0
 
 ---@param done integer
 ---@param total integer
@@ -62,24 +62,47 @@ function report.csv(rows)
   return table.concat(lines)
 end
 
---- Fails at once if the file cannot be written, but leaves what it holds until there is something to write.
+---@param path string
+---@param mode openmode
+---@param text string
+---@return string? problem
+local function write(path, mode, text)
+  local file, problem = io.open(path, mode)
+  if not file then
+    return tostring(problem):match(".*: (.*)")
+  end
+  local _, unwritten = file:write(text)
+  local _, unclosed = file:close()
+  return unwritten or unclosed
+end
+
+--- The old file stays until the new one is whole. Without a text, this only tries whether it could write.
+---@param path string
+---@param text string?
+---@return string? problem
+local function replace(path, text)
+  if path:find("^/dev/") then
+    return write(path, "a", text or "")
+  end
+  local temporary, exists = path .. ".incomplete", ffi.C.access(path, F_OK) == 0
+  local problem = exists and write(path, "a", "") or write(temporary, "w", text or "")
+  if text and not problem then
+    problem = select(2, os.rename(temporary, path))
+  end
+  os.remove(temporary)
+  return problem
+end
+
+--- Fails at once if the file cannot be written.
 ---@param path string?
 ---@return fun(text: string)
 function report.file_writer(path)
-  local function write(mode, text)
-    local file = assert(io.open(path --[[@as string]], mode))
-    local written, problem = file:write(text)
-    local closed, late_problem = file:close()
-    assert(written and closed, ("%s: %s"):format(path, problem or late_problem))
+  local function writer(text)
+    local problem = path and replace(path, text)
+    assert(not problem, ("%s: %s"):format(path, problem))
   end
-  if path then
-    write("a", "")
-  end
-  return function(text)
-    if path then
-      write("w", text)
-    end
-  end
+  writer(nil)
+  return writer
 end
 
 return report

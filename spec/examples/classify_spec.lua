@@ -42,7 +42,7 @@ describe("examples/classify.lua", function()
     function stderr.write(_, ...)
       result.stderr = result.stderr .. table.concat({ ... })
     end
-    local globals = { arg = { [0] = SCRIPT, ... }, io = { stderr = stderr }, os = {} }
+    local globals = { arg = { [0] = SCRIPT, ... }, io = { stdout = io.stdout, stderr = stderr }, os = {} }
     function globals.print(line)
       result.stdout = result.stdout .. line .. "\n"
     end
