@@ -96,7 +96,8 @@ function Mock:resolve(arguments, count)
   local client = ('%s "$(command -v luajit)" -e %s %s & echo $! >%s;'):format(
     table.concat(words, " "), quote(CLIENT:format(call)), self.redirections or "", quote(self.folder .. "/id"))
   local out, err = self.folder .. "/stdout", self.folder .. "/stderr"
-  local command = ("(%s %s wait) >%s 2>%s; :"):format(self.prelude or "", client:rep(count or 1), quote(out), quote(err))
+  local clients = (self.prelude or "") .. client:rep(count or 1)
+  local command = ("(%s wait) >%s 2>%s; :"):format(clients, quote(out), quote(err))
   self.requests = {}
   self.server:serve_during(command, function(request)
     self.requests[#self.requests + 1] = request

@@ -84,7 +84,8 @@ describe("a download", function()
 
   it("stops at Ctrl-C while it waits for another's lock", function()
     Mock.write(lock_path(), "")
-    local holder = assert(io.popen(("exec flock %s sh -c 'echo >%s/held; cat'"):format(quote(lock_path()), mock.folder), "w"))
+    local hold = quote(("echo >%s/held; cat"):format(quote(mock.folder)))
+    local holder = assert(io.popen(("flock %s sh -c %s"):format(quote(lock_path()), hold), "w"))
     Server.wait_until(function()
       return lfs.attributes(mock.folder .. "/held")
     end)
@@ -96,7 +97,8 @@ describe("a download", function()
     end)
     local ok, message = pcall(mock.resolve, mock)
     holder:close()
-    assert.matches("interrupted!$", assert(ok and message, message))
+    assert(ok, message)
+    assert.matches("interrupted!$", message)
   end)
 
   it("of an optional file does not swallow Ctrl-C", function()
@@ -133,12 +135,14 @@ describe("a download", function()
     mock:delivers()
   end)
 
-  it("works with stdin, stdout and stderr closed, and no file gets what it prints", function()
-    mock.redirections = "<&- >&- 2>&-"
-    mock:resolve()
-    for name, content in pairs(mock.files) do
-      assert.equal(content, shell.read(mock:snapshot() .. "/" .. name))
-    end
-    assert.equal("", shell.output(("find %s -name '*.lock' ! -empty"):format(quote(mock.home))))
-  end)
+  for _, redirections in ipairs({ "2>&-", "<&- >&- 2>&-" }) do
+    it(("works with %s, and no file gets what it prints"):format(redirections), function()
+      mock.redirections = redirections
+      mock:resolve()
+      for name, content in pairs(mock.files) do
+        assert.equal(content, shell.read(mock:snapshot() .. "/" .. name))
+      end
+      assert.equal("", shell.output(("find %s -name '*.lock' ! -empty"):format(quote(mock.home))))
+    end)
+  end
 end)

@@ -27,11 +27,11 @@ local WRITERS = {
   end,
 }
 
-for name, options in pairs({ ["arrays.safetensors"] = {}, ["stored.npz"] = {}, ["deflated.npz"] = { compress = true } }) do
+for _, name in ipairs({ "arrays.safetensors", "stored.npz", "deflated.npz" }) do
   WRITERS[name] = function()
     local arrays = { a = sample(), b = tycho.arange(3) }
     return function(path)
-      tycho.save(path, arrays, options)
+      tycho.save(path, arrays, { compress = name == "deflated.npz" })
     end
   end
 end

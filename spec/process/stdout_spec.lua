@@ -52,9 +52,13 @@ describe("with a standard descriptor closed", function()
   it("printing still fails, and reaches no file that is opened after Tycho", function()
     local script = ([[
       local tycho = require("tycho")
-      local log = io.open(%q, "w")
+      local logs = {}
+      for i = 1, 3 do logs[i] = io.open(%q, "a") end
       io.write(tycho.arange(4):sum():item())
-      log:write(select(2, io.stdout:flush()), ", ", select(2, io.stderr:write("stray")), ", ", (select(2, io.read())))
+      local _, unprinted = io.stdout:flush()
+      local _, unreported = io.stderr:write("stray")
+      local _, unread = io.read()
+      logs[1]:write(unprinted, ", ", unreported, ", ", unread)
     ]]):format(files.scratch("log"))
     shell.output("luajit -e " .. quote(script) .. " <&- >&- 2>&-")
     assert.equal("Bad file descriptor, Bad file descriptor, Bad file descriptor", files.read(files.scratch("log")))

@@ -210,7 +210,8 @@ describe("the forms of a profile", function()
   it("load on first use, also in a restricted state whose globals have gone", function()
     assert.equal("nil true true true", host.run("all", [[
       local tycho, loaded, tostring, globals = assert((...).open(true)), package.loaded, tostring, _G
-      local early = loaded["tycho.profile.svg"] or loaded["tycho.profile.trace"] or loaded["tycho.profile.summary"]
+      local early = loaded["tycho.profile.svg"] or loaded["tycho.profile.trace"]
+        or loaded["tycho.profile.summary"]
       for name in pairs(globals) do globals[name] = nil end
       local profile = tycho.profile(function() tycho.range("step", tycho.zeros, 1) end)
       local function shows(text) return tostring(text:find("step") and text:find("fill") and true) end
@@ -230,7 +231,7 @@ describe("profile:save", function()
       expect.refused("argument", "save: the path must end in .json or .svg", profile.save, profile, path)
     end
     assert.equal("mine", files.read(kept))
-    expect.refused("io", "none/p.svg: cannot create a file in its folder", profile.save, profile, files.scratch("none/p.svg"))
+    expect.refused("io", "none/p.svg: cannot create a file", profile.save, profile, files.scratch("none/p.svg"))
     expect.refused("argument", "call a method with a colon", profile.save, "p.svg")
   end)
 end)

@@ -108,13 +108,13 @@ local function copy_rows(target, source, rows, positions)
   target:slice(POSITION_AXIS, 0, positions):copy_indexed(filled, { axis = BATCH_AXIS, src_index = rows })
 end
 
---- Goes through a spare array, as `copy_indexed` would within one array, so that each step can be repeated. Call it in a
---- scope.
----@param cache tycho.Cache
+--- Goes through a spare array, as `copy_indexed` would within one array, so that each step can be repeated. Call it in
+--- a scope.
+---@private
 ---@param rows integer[]
-local function reorder_in_place(cache, rows)
-  local lengths, longest = lengths_of(cache, rows)
-  local keys, values = cache.keys:slice(POSITION_AXIS, 0, longest), cache.values:slice(POSITION_AXIS, 0, longest)
+function Cache:reorder_in_place(rows)
+  local lengths, longest = lengths_of(self, rows)
+  local keys, values = self.keys:slice(POSITION_AXIS, 0, longest), self.values:slice(POSITION_AXIS, 0, longest)
   local spare = tycho.DeviceArray(keys.shape, keys.dtype, { device = keys.device })
   interrupts.complete({
     function()
@@ -128,7 +128,7 @@ local function reorder_in_place(cache, rows)
     end,
     function()
       spare:clone({ out = values })
-      cache.lengths, cache.claimant = lengths, nil
+      self.lengths, self.claimant = lengths, nil
     end,
   })
 end
@@ -213,7 +213,7 @@ end
 function Cache:reorder(rows)
   check_usable("reorder", self)
   if #self:check_rows("reorder", rows) == self.batch then
-    tycho.scope(reorder_in_place, self, rows)
+    tycho.scope(self.reorder_in_place, self, rows)
   else
     self:become(self:copy(rows, self.capacity))
   end
