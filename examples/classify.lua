@@ -181,5 +181,5 @@ local ok, problem = pcall(function()
 end)
 if not ok then
   io.stderr:write("classify: ", (tostring(problem):gsub("^.-:%d+: tycho: ", "")), "\n")
-  os.exit(1)
+  os.exit(1, true)
 end

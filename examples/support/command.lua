@@ -21,7 +21,7 @@ function command.run(main, ...)
   if not ok then
     local interrupted = tostring(problem):find("interrupted!$")
     io.stderr:write(interrupted and "\ninterrupted" or tostring(problem), "\n")
-    os.exit(interrupted and 130 or 1)
+    os.exit(interrupted and 130 or 1, true)
   end
 end
 

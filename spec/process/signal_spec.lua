@@ -54,7 +54,7 @@ describe("Ctrl-C", function()
       end]]
     local output, status = child.start("luajit -e " .. quote(script)):wait_for("waiting\n"):signal("INT"):finish()
     assert.equal(1, status, output)
-    assert.matches("^waiting\nluajit: [^\n]*interrupted!\nstack traceback:\n", output)
+    assert.matches("^waiting\n%S*luajit: [^\n]*interrupted!\nstack traceback:\n", output)
   end)
 end)
 
