@@ -1,5 +1,6 @@
 -- What holds while a function runs: `use`, `scope` and `with`. They are in Lua so that the function may yield.
 local core = require("tycho.core")
+local interrupts = require("tycho.interrupts")
 
 local error, next, pcall, select, setmetatable, type, unpack = error, next, pcall, select, setmetatable, type, unpack
 
@@ -61,16 +62,6 @@ function scopes.enclose(name, frame, fn, ...)
   error(problem, 0)
 end
 
----@param context table
----@param field integer
----@param value table?
----@param ... any
----@return any ...
-local function restore(context, field, value, ...)
-  context[field] = value
-  return resume(...)
-end
-
 ---@param type_name string
 ---@return fun(target: tycho.Device|tycho.Stream, fn: function, ...: any): any
 local function user_of(type_name)
@@ -78,9 +69,7 @@ local function user_of(type_name)
     core.check_open("use", target, type_name)
     check_callable("use", fn)
     local context = core.context()
-    local outer = context[FRAME]
-    context[FRAME] = { target, outer }
-    return restore(context, FRAME, outer, pcall(fn, ...))
+    return interrupts.with_field(context, FRAME, { target, context[FRAME] }, fn, ...)
   end
 end
 
@@ -113,10 +102,7 @@ end
 ---@param ... any
 ---@return any ...
 function scopes.run_in(members, fn, ...)
-  local context = core.context()
-  local outer = context[SCOPE]
-  context[SCOPE] = members
-  return restore(context, SCOPE, outer, pcall(fn, ...))
+  return interrupts.with_field(core.context(), SCOPE, members, fn, ...)
 end
 
 --- Moves the members that can be reached from `results` to the outer scope.
@@ -147,18 +133,43 @@ local function pass_out(members, outer, results)
 end
 
 ---@param context table
----@param outer table?
+---@param members tycho.Scope
+---@param outer tycho.Scope?
+---@param ... any
+---@return any ...
+local function leave_scope(context, members, outer, ...)
+  context[SCOPE] = outer
+  if next(members) then
+    pass_out(members, outer, { ... })
+    scopes.close(members)
+  end
+  return ...
+end
+
+--- It leaves the scope inside the `pcall`: see interrupts.lua.
+---@param context table
+---@param members tycho.Scope
+---@param outer tycho.Scope?
+---@param fn function
+---@param ... any
+---@return any ...
+local function call_in_scope(context, members, outer, fn, ...)
+  context[SCOPE] = members
+  return leave_scope(context, members, outer, fn(...))
+end
+
+---@param context table
+---@param members tycho.Scope
+---@param outer tycho.Scope?
 ---@param ok boolean
 ---@param ... any
 ---@return any ...
-local function leave_scope(context, outer, ok, ...)
-  local members = context[SCOPE]
-  context[SCOPE] = outer
-  if ok and next(members) then
-    pass_out(members, outer, { ... })
+local function leave_if_failed(context, members, outer, ok, ...)
+  if not ok then
+    leave_scope(context, members, outer)
+    error((...), 0)
   end
-  scopes.close(members)
-  return resume(ok, ...)
+  return ...
 end
 
 --- Frees the arrays that this coroutine makes inside `fn`, except those that it returns or marks with `keep`.
@@ -168,9 +179,8 @@ end
 function scopes.scope(fn, ...)
   check_callable("scope", fn)
   local context = core.context()
-  local outer = context[SCOPE]
-  context[SCOPE] = scopes.new()
-  return leave_scope(context, outer, pcall(fn, ...))
+  local members, outer = scopes.new(), context[SCOPE]
+  return leave_if_failed(context, members, outer, pcall(call_in_scope, context, members, outer, fn, ...))
 end
 
 ---@param object { free: function }
@@ -194,11 +204,13 @@ end
 ---@return any ... what `fn` returns
 function scopes.with(object, fn)
   local indexable, free = pcall(free_method, object)
-  if not indexable or type(free) ~= "function" then
+  if not indexable and interrupts.is_one(free) then
+    error(free, 0)
+  elseif not indexable or type(free) ~= "function" then
     core.expected("with", "the object", "something with a `free` method", object)
   end
   check_callable("with", fn)
-  return leave_with(object, pcall(fn, object))
+  return leave_with(object, interrupts.pcall(fn, object))
 end
 
 return scopes
