@@ -1,4 +1,5 @@
 -- What holds while a function runs: `use`, `scope` and `with`. They are in Lua so that the function may yield.
+local checks = require("tycho.checks")
 local core = require("tycho.core")
 local interrupts = require("tycho.interrupts")
 
@@ -139,10 +140,10 @@ end
 ---@return any ...
 local function leave_scope(context, members, outer, ...)
   context[SCOPE] = outer
-  if next(members) then
+  if select("#", ...) > 0 and next(members) then -- so that leaving after an error needs no memory
     pass_out(members, outer, { ... })
-    scopes.close(members)
   end
+  scopes.close(members)
   return ...
 end
 
@@ -202,7 +203,8 @@ end
 ---@param object T
 ---@param fn fun(object: T): any
 ---@return any ... what `fn` returns
-function scopes.with(object, fn)
+function scopes.with(object, fn, ...)
+  checks.no_more("with", 2, ...)
   local indexable, free = pcall(free_method, object)
   if not indexable and interrupts.is_one(free) then
     error(free, 0)

@@ -84,11 +84,11 @@ end
 -- After a lack of memory the binding collects and runs the call again, which hides a failure that comes only once.
 local function sweep_allocator(entry, allocator, judged, full)
   for _, once in ipairs({ true, false }) do
-    local first, asked = 1, math.huge
-    while first <= asked do
+    local first, struck = 1, true
+    while struck do
       local label = ("%s allocation %d%s"):format(allocator, first, once and "" or " and all later ones")
-      judged(label, failing(allocator, first, once and first or ALL_LATER, function(count)
-        asked = count
+      judged(label, failing(allocator, first, once and first or ALL_LATER, function(asked)
+        struck = asked >= first
       end))
       first = first + (full and 1 or 1 + math.floor(first / (entry.slow and 2 or 8)))
     end

@@ -31,10 +31,10 @@ end
 
 -- The arguments as Lua source, in which the world's objects are globals.
 local function from(source)
-  local chunk = assert(loadstring(("local w, tycho, fn = ... return %s"):format(source)))
+  local text = ("local w, tycho, fn = ... return %s"):format(source)
   local function fn() end
   return function(w)
-    return setfenv(chunk, setmetatable({}, { __index = w }))(w, tycho, fn)
+    return setfenv(assert(loadstring(text)), setmetatable({}, { __index = w }))(w, tycho, fn)
   end
 end
 
@@ -318,6 +318,9 @@ calls.SAMPLES = {
   Decoder = "decoder", Kernel = kernels.can_compile and "kernel" or nil,
 }
 
+--- The same for the results that are tables with a `__tostring`.
+calls.REPORTS = { Profile = "profile", Timing = "timing", MemoryReport = "report", Divergence = "divergence", Info = "info" }
+
 local ARRAY_PROPERTIES = "ptr nbytes allocated_nbytes shape strides dtype device"
 local PROPERTIES = {
   DeviceArray = ARRAY_PROPERTIES, HostArray = ARRAY_PROPERTIES, Stream = "ptr name inserted_waits device",
@@ -335,11 +338,11 @@ table.sort(type_names)
 for _, type_name in ipairs(type_names) do
   local self, prefix = ("w[%q]"):format(calls.SAMPLES[type_name]), type_name .. "."
   for property in words(PROPERTIES[type_name]) do
-    call(prefix .. property, self, { varies = true, anything = type_name == "Tokenizer" and "1" or nil })
+    call(prefix .. property, self, { varies = true, anything = type_name == "Tokenizer" and "1 2" or nil, variadic = type_name == "Tokenizer" })
   end
   call(prefix .. "__index", self .. ", 'missing'", { anything = "1 2", variadic = true })
   call(prefix .. "__newindex", self .. ", 'device', 1", { refused = true })
-  call(prefix .. "__tostring", self, copy(VARIES))
+  call(prefix .. "__tostring", self, { varies = true, variadic = true })
   call(prefix .. "__gc", self, { anything = "1", variadic = true })
   if type_name ~= "Device" and not type_name:find("Array") then
     call(prefix .. "free", self)
@@ -351,6 +354,9 @@ end
 array_method("__unm", "x, x", { anything = "2" })
 array_method("__len", "x", { refused = true })
 call("Index.__len", "index, index", { anything = "2" })
+for type_name, sample in pairs(calls.REPORTS) do
+  call(type_name .. ".__tostring", sample, { varies = true, variadic = true, anything = sample == "info" and "1" or nil })
+end
 call("Model.free", "model")
 call("Cache.free", "cache")
 

@@ -9,6 +9,7 @@ local names = {}
 local INTERNAL = {}
 for name in ([[
   Model.new Model.on Cache.new Cache.rule Cache.check_fits Cache.copy Cache.become Cache.claim Cache.check_rows
+  Cache.reorder_in_place
 ]]):gmatch("%S+") do
   INTERNAL[name] = true
 end
@@ -48,7 +49,9 @@ end
 add_all("Wrapper", debug.getmetatable(w.wrapper).__index)
 add_all("Model", getmetatable(w.model))
 add_all("Cache", getmetatable(w.cache))
-add_all("Profile", getmetatable(w.profile))
+for type_name, sample in pairs(calls.REPORTS) do
+  add_all(type_name, getmetatable(w[sample]))
+end
 world.close(w)
 
 return names

@@ -124,7 +124,7 @@ end
 
 -- These cannot change, so one of each serves every world.
 local spare = world.new()
-for _, name in ipairs({ "x", "stream", "tokenizer", "model", "cache", "profile" }) do
+for _, name in ipairs({ "x", "stream", "tokenizer", "model", "cache", "profile", "report" }) do
   constant("a table with the metatable of " .. name, setmetatable({}, debug.getmetatable(spare[name])))
 end
 local disguised = newproxy()

@@ -188,6 +188,18 @@ for name, make in pairs({
       tycho.range("sum", tycho.sum, w.x, { stream = w.stream })
     end))
   end,
+  timing = function()
+    return tycho.bench(os.time, { warmup = 2, calls = 1, samples = 1 })
+  end,
+  report = function()
+    return tycho.memory.report()
+  end,
+  divergence = function(w)
+    return w.model:compare({ logits = w.activations }, { 1, 2 })
+  end,
+  info = function()
+    return tycho.info()
+  end,
   npy = file_of("a.npy", function(path, w)
     tycho.save(path, w.row)
   end),
@@ -224,6 +236,10 @@ function world.new()
   return w
 end
 
+local function free(object)
+  object:free()
+end
+
 --- Frees what it made, and removes the files of the current folder.
 function world.close(w)
   for _, cleanup in ipairs(w.cleanups) do
@@ -231,10 +247,8 @@ function world.close(w)
   end
   for _, name in ipairs(w.names) do
     local object = w[name]
-    if type(getmetatable(object)) == "string" and type(object) == "userdata" then
-      pcall(function()
-        object:free()
-      end)
+    if type(object) ~= "cdata" then
+      pcall(free, object)
     end
   end
   for _, path in ipairs(files()) do

@@ -152,13 +152,19 @@ __attribute__((flatten)) static int free_handle(Call *call) {
 
 const Function handle_methods[] = {{"free", free_handle, 1}, {0}};
 
+static const Handle *read_placed_self(const Call *call) {
+  const Handle *handle = read_self(call);
+  if (!handle->device) call_expected(call, 1, "self", "an object of this function's type");
+  return handle;
+}
+
 int handle_get_device(Call *call) {
-  push_device(call, read_self(call)->device);
+  push_device(call, read_placed_self(call)->device);
   return 1;
 }
 
 int handle_tostring(Call *call) {
-  const Handle *handle = read_self(call);
+  const Handle *handle = read_placed_self(call);
   const char *place = handle->object.any ? tycho_device_id(handle->device) : "freed";
   lua_pushfstring(call->L, "%s(%s): %p", handle_type_name(handle), place, (const void *)handle);
   return 1;
