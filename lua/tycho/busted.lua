@@ -28,10 +28,11 @@ end
 ---@param other any
 ---@return any
 local function to_array(values, other)
-  if type(values) == "userdata" or values == nil then
+  if type(values) == "userdata" or type(values) == "nil" then
     return values
   end
-  local place = { device = type(other) == "userdata" and (other --[[@as tycho.Array]]).device or nil }
+  local class = checks.class_of(other)
+  local place = { device = (class == "DeviceArray" or class == "HostArray") and other.device or nil }
   local floats = tycho.array(values, "float64", place) -- which also refuses what is not safe to walk
   local dtype = long_dtype(values)
   return dtype and tycho.array(values, dtype, place) or floats
@@ -119,7 +120,9 @@ end
 --- Skips the rest of the running spec if the current device is the CPU. A GPU that `TYCHO_DEVICE` asks for and
 --- that is missing is an error instead.
 ---@param reason? string added to the report of the skip
-function testing.needs_gpu(reason)
+function testing.needs_gpu(reason, ...)
+  checks.no_more("needs_gpu", 1, ...)
+  checks.value("needs_gpu", "the reason", type(reason) == "nil" and "" or reason, checks.string)
   local pending = find_pending() or error("tycho: argument: needs_gpu: call it as a statement inside `it`", 2)
   if tycho.device().kind == "cpu" then
     -- A tail call, so that busted reports the spec's line.
@@ -144,7 +147,8 @@ end
 
 --- Fails each spec that leaves more objects or memory alive than it found. It covers the block that calls it: a
 --- `describe`, a file or, from a helper, all files.
-function testing.check_leaks()
+function testing.check_leaks(...)
+  checks.no_more("check_leaks", 0, ...)
   local before, started
   busted.before_each(function()
     before, started = usage(), "the spec"

@@ -1,4 +1,5 @@
 -- The sweep of allocations: the first one fails, then the second, and so on until the call asks for no more.
+local describe = require("spec.misuse.describe")
 local faults = require("faults")
 local trial = require("spec.misuse.trial")
 local tycho = require("tycho")
@@ -13,7 +14,7 @@ local function outcome(attempt, results)
     return {}
   end
   local contents = world.contents(attempt.world)
-  contents["its results"] = world.describe(results)
+  contents["its results"] = describe(results)
   return contents
 end
 
@@ -108,7 +109,7 @@ local function sweep_limit(pinned, judged)
     return lift(pcall(...))
   end
   while room < 2 ^ 27 do
-    local problem = judged(("%d bytes of room in the %s pool"):format(room, pinned and "pinned" or "device's"), limited)
+    local problem = judged(("limit of %d more %s"):format(room, pinned and "pinned bytes" or "bytes"), limited)
     local wanted, in_use = (problem or ""):match("cannot allocate (%d+) bytes of %a+ memory: (%d+) are in use")
     if not wanted then
       return

@@ -162,7 +162,7 @@ end
 
 local function changes_of(entry, full)
   local changes, paths, count = {}, paths_of(entry)
-  add_single_changes(changes, entry, paths, not full and (entry.alike or entry.slow) and 16 or 1)
+  add_single_changes(changes, entry, paths, full and 1 or (entry.alike or entry.slow) and 16 or 3)
   add_odd_arrays(changes, entry, paths)
   add_counts(changes, entry, count)
   return changes, paths
@@ -198,6 +198,7 @@ local function try_all(entry, changes, log)
     log.call(change.label)
     local ok, problem = attempt:call(pcall, change.apply(attempt.arguments, attempt.world))
     table.insert(ok and worked or refused, change)
+    log.count(ok and "worked" or "refused")
     if ok then
       attempt:close()
       attempt = trial.new(entry)

@@ -63,7 +63,7 @@ local function operation(name, source, fields)
   array_method(name, source, copy(fields, true))
 end
 
-local VARIES = { varies = true }
+local VARIES, SLOW = { varies = true }, { slow = true }
 
 -- Arrays
 
@@ -157,7 +157,7 @@ call("GemmPlan.bind", "plan, x, square, { bias = row, out = out, stream = stream
 call("GemmPlan.info", "plan")
 call("GemmPlan.algorithms", "plan")
 call("GemmPlan.set_algorithm", "plan, plan:algorithms()[1].id")
-call("GemmPlan.autotune", "plan, {}", { slow = true })
+call("GemmPlan.autotune", "plan, {}", copy(SLOW))
 call("GemmPlan.save_tuning", "plan, tuning")
 call("GemmPlan.load_tuning", "plan, tuning, { quiet = true }")
 
@@ -172,7 +172,13 @@ call("tycho.devices", "")
 call("tycho.info", "")
 call("tycho.current_stream", "{}")
 call("tycho.Stream", "{ name = 'a', priority = -1 }", { addresses = "1.ptr" })
-call("tycho.Stream", "{ ptr = stream.ptr }", { addresses = "1.ptr 1.device", unmeddled = true })
+call("tycho.Stream", "{ ptr = stream.ptr }", {
+  addresses = "1.ptr 1.device 1.stream",
+  discard = function(_, borrowed)
+    borrowed:free()
+  end,
+  unmeddled = true,
+})
 call("tycho.Event", "{}")
 call("Device.synchronize", "device")
 call("Device.use", "device, function() return tycho.zeros(2) end", calling("2"))
@@ -259,7 +265,10 @@ call("Foreign.enqueue", "queued_foreign, host.x, 1, { stream = stream }")
 local KERNEL = ("{ source = %q, name = 'f', signature = 'void(float*, int, double)', include = { '.' }, flags = '-DA' }")
 call("tycho.Kernel", KERNEL:format(world.KERNEL), { refused = not kernels.can_compile, slow = kernels.can_compile })
 if kernels.can_compile then
-  call("Kernel.launch", "kernel, { grid = { 1, 1 }, block = 32 }, x, 1, 0.5", { refused = tycho.device().kind == "cpu" })
+  call("Kernel.launch", "kernel, { grid = { 1, 1 }, block = 32 }, x, 1, 0.5", {
+    refused = tycho.device().kind == "cpu",
+    repeats = "2.grid 2.grid.*",
+  })
 end
 
 -- Tools
@@ -296,14 +305,14 @@ call("Decoder.push", "decoder, 40")
 call("Decoder.finish", "decoder")
 call("hub.resolve", FOLDER .. ", {}")
 call("hub.resolve", "'nobody/nothing', { revision = 'main' }", { refused = true })
-call("models.load", FOLDER .. ", { quiet = true, tokenizer = false }")
-call("Model.forward", "model, { 1, 2 }, { hooks = { logits = fn } }")
-call("Model.forward", "model, { { 4 }, { 5, 6 } }, { cache = cache, last = true }")
+call("models.load", FOLDER .. ", { quiet = true, tokenizer = false }", copy(SLOW))
+call("Model.forward", "model, { 1, 2 }, { hooks = { logits = fn } }", copy(SLOW))
+call("Model.forward", "model, { { 4 }, { 5, 6 } }, { cache = cache, last = true }", copy(SLOW))
 call("Model.unembed", "model, hidden, {}")
 call("Model.new_cache", "model, { capacity = 2 }")
-call("Model.generate", "text_model, 'a', { max_tokens = 3, top_k = 2, seed = 1, on_token = fn }")
-call("Model.generate", "model, { { 4 }, { 5 } }, { max_tokens = 2, cache = cache }")
-call("Model.compare", "model, { logits = activations }, { 1, 2 }, { points = { 'logits' } }")
+call("Model.generate", "text_model, 'a', { max_tokens = 3, top_k = 2, seed = 1, on_token = fn }", copy(SLOW))
+call("Model.generate", "model, { { 4 }, { 5 } }, { max_tokens = 2, cache = cache }", copy(SLOW))
+call("Model.compare", "model, { logits = activations }, { 1, 2 }, { points = { 'logits' } }", copy(SLOW))
 call("Cache.fork", "cache, { 1 }")
 call("Cache.reorder", "cache, { 1, 0 }")
 call("Cache.reorder", "cache, { 1 }")
@@ -337,13 +346,18 @@ table.sort(type_names)
 
 for _, type_name in ipairs(type_names) do
   local self, prefix = ("w[%q]"):format(calls.SAMPLES[type_name]), type_name .. "."
+  local alike = type_name ~= "DeviceArray" and type_name ~= "Tokenizer"
   for property in words(PROPERTIES[type_name]) do
-    call(prefix .. property, self, { varies = true, anything = type_name == "Tokenizer" and "1 2" or nil, variadic = type_name == "Tokenizer" })
+    call(prefix .. property, self, {
+      anything = type_name == "Tokenizer" and "1 2" or nil, -- its only way in is `__index`
+      variadic = type_name == "Tokenizer",
+      varies = true,
+    })
   end
-  call(prefix .. "__index", self .. ", 'missing'", { anything = "1 2", variadic = true })
-  call(prefix .. "__newindex", self .. ", 'device', 1", { refused = true })
-  call(prefix .. "__tostring", self, { varies = true, variadic = true })
-  call(prefix .. "__gc", self, { anything = "1", variadic = true })
+  call(prefix .. "__index", self .. ", 'missing'", { anything = "1 2", variadic = true, alike = alike })
+  call(prefix .. "__newindex", self .. ", 'device', 1", { refused = true, alike = alike })
+  call(prefix .. "__tostring", self, { varies = true, variadic = true, alike = alike })
+  call(prefix .. "__gc", self, { anything = "1", variadic = true, alike = alike })
   if type_name ~= "Device" and not type_name:find("Array") then
     call(prefix .. "free", self)
   end
@@ -355,7 +369,12 @@ array_method("__unm", "x, x", { anything = "2" })
 array_method("__len", "x", { refused = true })
 call("Index.__len", "index, index", { anything = "2" })
 for type_name, sample in pairs(calls.REPORTS) do
-  call(type_name .. ".__tostring", sample, { varies = true, variadic = true, anything = sample == "info" and "1" or nil })
+  call(type_name .. ".__tostring", sample, {
+    anything = sample == "info" and "1" or nil,
+    slow = true,
+    variadic = true,
+    varies = true,
+  })
 end
 call("Model.free", "model")
 call("Cache.free", "cache")

@@ -16,17 +16,16 @@ local MEDDLERS = {
   { "grows", function(value)
     return is_array(value) and value:resize({ 300, 4 }):fill(0)
   end },
-  -- What only these tables held is collected in the call.
   { "empties", function(value)
     for key in next, not getmetatable(value) and value or {} do
       value[key] = nil
     end
-  end, changes_tables = true },
+  end },
   { "lengthens", function(value)
     for i = 1, not getmetatable(value) and #value > 0 and 40 or 0 do
       value[i] = value[i] or value[1]
     end
-  end, changes_tables = true },
+  end },
 }
 
 --- The userdata and the tables that the arguments hold.
@@ -44,21 +43,27 @@ end
 
 --- Like `pcall`, with a collector that runs a whole cycle at each chance, and `meddle` in the finalizer of that one.
 local function meddling_at(chance, meddle)
+  local multiplier, pause
+  local function finish(...)
+    chance = -1
+    collectgarbage("setstepmul", multiplier)
+    collectgarbage("setpause", pause)
+    return ...
+  end
   local function plant()
     getmetatable(newproxy(true)).__gc = function()
       chance = chance - 1
-      return chance == 0 and meddle() or chance > 0 and plant()
+      if chance > 0 then
+        plant()
+      elseif chance == 0 then
+        finish(meddle())
+        collectgarbage()
+      end
     end
   end
   return function(...)
-    local multiplier, pause = collectgarbage("setstepmul", 0), collectgarbage("setpause", 0)
-    local function finish(...)
-      chance = 0
-      collectgarbage("setstepmul", multiplier)
-      collectgarbage("setpause", pause)
-      return ...
-    end
     collectgarbage("stop")
+    multiplier, pause = collectgarbage("setstepmul", 0), collectgarbage("setpause", 0)
     plant()
     collectgarbage("restart")
     return finish(pcall(...))
@@ -71,7 +76,7 @@ return function(entry, log, full)
   end
   for _, meddler in ipairs(MEDDLERS) do
     local chance, meddled = 1, true
-    while meddled and chance <= (full and 64 or 8) do
+    while meddled and chance <= (full and 64 or entry.slow and 1 or 4) do
       local attempt, label = trial.new(entry), ("a finalizer %s the arguments at chance %d"):format(meddler[1], chance)
       local targets = targets_of(attempt.arguments, {})
       meddled = false

@@ -5,8 +5,7 @@ local sweep_name, folder, extent, pattern = ...
 jit.off() -- the compiler can loop for ever without memory, and its traces keep objects alive
 io.stdout:setvbuf("line")
 
-local world = require("spec.misuse.world")
-world.enter_new_folder(folder)
+require("spec.misuse.files").enter(folder)
 
 local calls = require("spec.misuse.calls")
 local trial = require("spec.misuse.trial")

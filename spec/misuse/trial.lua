@@ -1,4 +1,5 @@
 -- One call of an entry, in a world of its own, and the judgements that the sweeps share.
+local files = require("spec.misuse.files")
 local names = require("spec.misuse.names")
 local tycho = require("tycho")
 local world = require("spec.misuse.world")
@@ -40,14 +41,6 @@ function trial.settle()
   end
 end
 
-local function count_open_files()
-  local count = 0
-  for descriptor = 3, 63 do
-    count = count + (os.rename("/proc/self/fd/" .. descriptor, "/proc/self/fd/" .. descriptor) and 1 or 0)
-  end
-  return count
-end
-
 --- What is alive, as text.
 function trial.usage()
   local parts = {}
@@ -59,7 +52,7 @@ function trial.usage()
     local own, pinned = tycho.memory.stats({ device = device }), tycho.memory.stats({ device = device, pinned = true })
     parts[i] = ("%d objects, %d bytes and %d pinned on %s"):format(own.live_objects, own.in_use, pinned.in_use, device)
   end
-  return table.concat(parts, ", ") .. (", %d open files"):format(count_open_files())
+  return table.concat(parts, ", ") .. (", %d open files"):format(files.count_open())
 end
 
 local Trial = {}

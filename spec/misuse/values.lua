@@ -3,7 +3,8 @@ local ffi = require("ffi")
 local tycho = require("tycho")
 local world = require("spec.misuse.world")
 
---- A list of `{ label, get(w), is_address, is_cdata, is_large }`. An address is what an unchecked call would take for one.
+--- A list of `{ label, get(w), is_address, is_cdata, is_large }`. An address is what an unchecked call would take for one,
+--- or for the device of one.
 local values = {}
 
 local function constant(label, value)
@@ -13,7 +14,8 @@ local function constant(label, value)
     get = function()
       return value
     end,
-    is_address = kind == "number" and value >= 0 and value <= 2 ^ 53 and value % 1 == 0 or kind == "cdata",
+    is_address = kind == "number" and value >= 0 and value <= 2 ^ 53 and value % 1 == 0 or kind == "cdata"
+      or value == "cpu",
     is_cdata = kind == "cdata",
     is_large = kind == "number" and value > 1000 and value <= 2 ^ 53,
   }
@@ -46,13 +48,16 @@ for source in ([[
   constant(source, assert(loadstring("return " .. source))())
 end
 
-ffi.cdef("typedef struct { int field; } misuse_struct; typedef struct { int field; } misuse_liar;")
+ffi.cdef([[
+  typedef struct { int field; } misuse_struct;
+  typedef struct { int field; } misuse_liar;
+  int misuse_abs(int value) asm("abs");
+]])
 
 local function raise()
   error("a metamethod ran", 0)
 end
 
--- Its text is that of a 64-bit integer or of an array, in turn.
 local function liar(text)
   return ffi.metatype("struct { char " .. text:gsub("%W", "_"):gsub("^", "_") .. "; }", {
     __tostring = function()
@@ -68,7 +73,7 @@ constant("a pointer's C type", ffi.typeof("float *"))
 constant("an empty FFI array", ffi.new("float[?]", 0))
 constant("a const FFI array", ffi.new("const float[8]"))
 constant("an FFI float", ffi.new("float", 1))
-constant("a C function", ffi.C.glob)
+constant("a C function", ffi.C.misuse_abs)
 constant("a struct that prints as an integer", liar("5LL"))
 constant("a struct that prints as an array", liar("cdata<float [8]>: 0x10"))
 constant("a struct that cannot be printed", ffi.metatype("misuse_liar", { __tostring = raise })())
@@ -189,6 +194,7 @@ if tycho.device().kind ~= "cpu" then
         return world.new()[name]
       end)
     end)
+    values[#values].is_address = true
   end
 end
 

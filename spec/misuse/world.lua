@@ -1,46 +1,19 @@
 -- The objects that calls are made on. A world makes each when it is first read, and always alike, so an untouched twin
 -- tells what it held before a call.
 local core = require("tycho.core")
+local describe = require("spec.misuse.describe")
 local ffi = require("ffi")
+local files = require("spec.misuse.files")
 local kernels = require("spec.extend.kernels")
 local models = require("tycho.models")
 local shell = require("spec.support.shell")
 local tokenizer = require("tycho.tokenizer")
 local tycho = require("tycho")
 
-ffi.cdef([[
-  typedef struct { size_t count; char **paths; char rest[64]; } misuse_glob;
-  int glob(const char *pattern, int flags, void *on_error, misuse_glob *found);
-  void globfree(misuse_glob *found);
-  int misuse_mkdir(const char *path, unsigned mode) asm("mkdir");
-  int misuse_chdir(const char *path) asm("chdir");
-]])
-
 local world = {}
 
-local ROOT = debug.getinfo(1, "S").source:match("^@(.*)spec/misuse/")
-world.MODEL = ROOT .. "spec/models/fixtures/llama"
+world.MODEL = files.ROOT .. "spec/models/fixtures/llama"
 world.KERNEL = "__global__ void f(float *x, int n, double d) {}"
-
-local in_own_folder = false
-
---- Makes that folder the current one. From then on its files count as part of each world, and go with it.
-function world.enter_new_folder(path)
-  assert(ffi.C.misuse_mkdir(path, tonumber("700", 8)) == 0 and ffi.C.misuse_chdir(path) == 0, path)
-  in_own_folder = true
-end
-
-local function files()
-  local found, paths, GLOB_PERIOD = ffi.new("misuse_glob"), {}, 128
-  if in_own_folder and ffi.C.glob("*", GLOB_PERIOD, nil, found) == 0 then
-    for i = 0, tonumber(found.count) - 1 do
-      local path = ffi.string(found.paths[i])
-      paths[#paths + 1] = path ~= "." and path ~= ".." and path or nil
-    end
-    ffi.C.globfree(found)
-  end
-  return paths
-end
 
 local MAKERS = {}
 
@@ -240,7 +213,7 @@ local function free(object)
   object:free()
 end
 
---- Frees what it made, and removes the files of the current folder.
+--- Frees what it made, and removes its files.
 function world.close(w)
   for _, cleanup in ipairs(w.cleanups) do
     cleanup()
@@ -251,59 +224,10 @@ function world.close(w)
       pcall(free, object)
     end
   end
-  for _, path in ipairs(files()) do
+  for _, path in ipairs(files.list()) do
     os.remove(path)
   end
 end
-
-local describe
-
-local function describe_array(x)
-  if tostring(x):find("(freed)", 1, true) then
-    return "freed"
-  end
-  local bytes = x.nbytes == 0 and "" or tycho.with(x:clone(), x.bytes)
-  return ("%s {%s} %q"):format(x.dtype, table.concat(x.shape, ","), bytes)
-end
-
--- What lies past a sequence's length is scratch space.
-local function describe_cache(cache)
-  local parts = { describe(cache.lengths) }
-  for row, length in ipairs(cache.freed and {} or cache.lengths) do
-    for _, part in ipairs({ cache.keys, cache.values }) do
-      parts[#parts + 1] = describe(part:select(1, row - 1):slice(1, 0, length))
-    end
-  end
-  return table.concat(parts, " ") .. tostring(cache.freed)
-end
-
---- What a script can see of a value, as text without addresses.
-function describe(value, depth)
-  local kind, class = type(value), getmetatable(value)
-  if kind == "userdata" and type(class) == "string" then
-    if class:find("Array") then
-      return describe_array(value)
-    end
-    local text = tostring(value):gsub("0x%x+", "")
-    return class == "GemmPlan" and not text:find("freed") and text .. tostring(value:info().tuned) or text
-  elseif kind == "cdata" and tostring(value):find("%]>") then
-    return ("%q"):format(ffi.string(value, ffi.sizeof(value)))
-  elseif kind ~= "table" then
-    return (kind == "string" or kind == "number" or kind == "boolean") and tostring(value) or kind
-  elseif type(class) == "table" and rawget(value, "lengths") then
-    return describe_cache(value)
-  elseif class or (depth or 0) > 3 then
-    return "object, freed: " .. tostring(rawget(value, "freed"))
-  end
-  local entries = {}
-  for key, entry in next, value do
-    entries[#entries + 1] = describe(key, 4) .. "=" .. describe(entry, (depth or 0) + 1)
-  end
-  table.sort(entries)
-  return "{" .. table.concat(entries, ", ") .. "}"
-end
-
-world.describe = describe
 
 --- All that a refused call must leave alone, by name.
 function world.contents(w)
@@ -316,7 +240,7 @@ function world.contents(w)
   for _, name in ipairs(w.names) do
     contents[name] = name ~= "address" and describe(w[name])
   end
-  for _, path in ipairs(files()) do
+  for _, path in ipairs(files.list()) do
     contents["the file " .. path] = path:find("npz$") and #shell.read(path) or shell.read(path) -- a zip has dates
   end
   return contents

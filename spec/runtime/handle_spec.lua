@@ -88,15 +88,6 @@ for _, case in ipairs(TYPES) do
         case.make().device = "cpu"
       end)
     end)
-
-    it("refuses a self of another type", function()
-      local object = case.make()
-      for name, arguments in pairs(case.methods) do
-        for _, impostor in ipairs({ io.stdout, newproxy(), {}, tycho.device() }) do
-          refused("argument", "", object[name], impostor, unpack(arguments))
-        end
-      end
-    end)
   end)
 end
 

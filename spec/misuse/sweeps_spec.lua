@@ -1,0 +1,92 @@
+-- TYCHO_TEST_MISUSE=full leaves nothing out of the sweeps. TYCHO_TEST_CALLS is a pattern for the names to sweep, and
+-- has each call printed before it is made.
+local shell = require("spec.support.shell")
+
+local HOST = os.getenv("TYCHO_BUILD_DIR") .. "/spec/misuse/misuse_host"
+local EXTENT, PATTERN = os.getenv("TYCHO_TEST_MISUSE") or "quick", os.getenv("TYCHO_TEST_CALLS")
+
+--- Runs a sweep in a process of its own, which must meet each of those cases.
+local function sweep(name, cases)
+  local folder = shell.new_folder()
+  local output, status = shell.run(("HF_HUB_OFFLINE=1 HF_HUB_CACHE=%s %s \"$PWD/spec/misuse/run.lua\" %s %s %s %s"):format(
+    shell.quote(folder), shell.quote(HOST), name, shell.quote(folder .. "/work"), shell.quote(EXTENT),
+    PATTERN and shell.quote(PATTERN) or ""))
+  shell.remove_folder(folder)
+  local faults = {}
+  for line in output:gmatch("FAULT [^\n]*") do
+    faults[#faults + 1] = #faults < 40 and line or nil
+  end
+  assert(status == 0, ("%s\nit exited with status %d after:\n%s"):format(table.concat(faults, "\n"), status, output:sub(-8000)))
+  for _, case in ipairs(PATTERN and {} or cases) do
+    assert.matches("\n" .. case .. ": %d+\n", output)
+  end
+end
+
+describe("every public name", function()
+  it("has a valid call for the sweeps to start from", function()
+    local names, missing = require("spec.misuse.names"), {}
+    for name in pairs(names) do
+      missing[name] = true
+    end
+    for _, entry in ipairs(require("spec.misuse.calls")) do
+      assert.is_not_nil(names[entry.name], entry.name)
+      missing[entry.name] = nil
+    end
+    assert.same({}, missing)
+  end)
+
+  it("takes wrong arguments, or refuses them and changes nothing", function()
+    sweep("arguments", { "worked", "refused" })
+  end)
+
+  it("outlasts a failure of each allocation, or reports it and changes nothing", function()
+    sweep("allocations", { "host", "driver", "lua", "limit" })
+  end)
+
+  it("outlasts a finalizer that meddles with its arguments", function()
+    sweep("finalizers", { "meddled" })
+  end)
+end)
+
+describe("tycho.busted", function()
+  local testing = require("tycho.busted")
+  local values, world = require("spec.misuse.values"), require("spec.misuse.world")
+
+  it("gives a verdict or an error for any argument of assert.close", function()
+    for position = 1, 3 do
+      for _, value in ipairs(values) do
+        local w = world.new()
+        local arguments = { w.x, w.x, {} }
+        arguments[position] = value.get(w)
+        local ok, problem = pcall(assert.close, unpack(arguments, 1, 3))
+        problem = ok or type(problem) == "table" and problem.message or problem
+        assert(ok or problem:find("tycho: %l+: ") or problem:find("expected the values to be close"),
+          ("%d = %s: %s"):format(position, value.label, tostring(problem)))
+        world.close(w)
+      end
+    end
+  end)
+
+  it("refuses wrong arguments of its other functions", function()
+    local function problem_of(fn, ...)
+      return tostring(select(2, pcall(fn, ...)))
+    end
+    for _, value in ipairs(values) do
+      local w = world.new()
+      local given = value.get(w)
+      if type(given) ~= "nil" then
+        assert.matches("tycho: argument: ", problem_of(testing.check_leaks, given))
+        assert.matches("tycho: argument: ", problem_of(testing.needs_gpu, "a reason", given))
+      end
+      if type(given) ~= "nil" and type(given) ~= "string" then
+        assert.matches("tycho: argument: ", problem_of(testing.needs_gpu, given))
+      end
+      world.close(w)
+    end
+    local functions = {}
+    for name in pairs(testing) do
+      functions[name] = true
+    end
+    assert.same({ check_leaks = true, needs_gpu = true }, functions)
+  end)
+end)
