@@ -1,7 +1,8 @@
 -- The checks of the calls that are written in Lua. Their errors read like those of the binding.
 local core = require("tycho.core")
 
-local getmetatable, math, pairs, select, table, type = getmetatable, math, pairs, select, table, type
+local getmetatable, math, pairs, rawget, select = getmetatable, math, pairs, rawget, select
+local setmetatable, table, type = setmetatable, table, type
 
 local checks = {}
 
@@ -28,7 +29,7 @@ end
 ---@param ... any those that follow them
 function checks.no_more(call, most, ...)
   for i = select("#", ...), 1, -1 do
-    if select(i, ...) ~= nil then
+    if type((select(i, ...))) ~= "nil" then
       checks.fail("argument", call, "expected at most %d arguments, got %d", most, most + i)
     end
   end
@@ -80,7 +81,7 @@ checks.callback = of_type("function")
 --- For a value that a later call checks.
 ---@type tycho.Rule
 function checks.any()
-  return true, "anything"
+  return true, "anything but an FFI value"
 end
 
 ---@param least integer
@@ -95,7 +96,7 @@ function checks.integer(least, most)
   end
 end
 
---- Returns the value if it follows the rule.
+--- Returns the value if it follows the rule. No FFI value does, although one can equal nil or a number.
 ---@generic T
 ---@param call string
 ---@param what string
@@ -104,7 +105,7 @@ end
 ---@return T
 function checks.value(call, what, value, rule)
   local right, expectation = rule(value)
-  if not right then
+  if not right or type(value) == "cdata" then
     core.expected(call, what, expectation, value)
   end
   return value
@@ -122,7 +123,7 @@ function checks.list(call, what, list, rule)
     count = count + 1
   end
   for i = 1, count do
-    if list[i] == nil then
+    if type(rawget(list, i)) == "nil" then
       checks.fail("argument", call, "%s must be a list from 1, without holes or named keys", what)
     end
     checks.value(call, each, list[i], rule)
@@ -137,13 +138,38 @@ end
 ---@return table
 function checks.options(call, options, rules)
   local copy = {}
-  for name, value in pairs(options == nil and {} or checks.value(call, "the options", options, checks.table)) do
-    if not rules[name] then
+  options = type(options) == "nil" and {} or checks.value(call, "the options", options, checks.table)
+  local metatable = getmetatable(options)
+  if type(metatable) == "table" and rawget(metatable, "__index") then
+    checks.fail("argument", call, "the options must be a plain table, got one that inherits through __index")
+  end
+  for name, value in pairs(options) do
+    if not rules[checks.value(call, "the name of an option", name, checks.string)] then
       checks.fail("argument", call, "unknown option '%.40s'; the options are %s", name, checks.names(rules))
     end
     copy[name] = checks.value(call, name, value, rules[name])
   end
   return copy
+end
+
+-- A script can give any table a class's metatable, so that proves nothing.
+local classes = setmetatable({}, { __mode = "k" })
+
+--- Makes the fields an object of the class.
+---@generic T
+---@param fields table
+---@param class T
+---@return T
+function checks.instance(fields, class)
+  classes[fields] = class
+  return setmetatable(fields, class)
+end
+
+--- The class of an object from `instance`, or the name of a handle's type.
+---@param value any
+---@return table|string|nil
+function checks.class_of(value)
+  return type(value) == "userdata" and getmetatable(value) or classes[value]
 end
 
 --- Raises unless `self` is of the class and has not been freed.

@@ -145,6 +145,20 @@ operation("copy_indexed", "out, x, { dst_index = { 1, 0 }, src_index = ids }")
 call("tycho.copy_indexed", "x, x, { dst_index = index }")
 call("tycho.copy_indexed", "out, x, { dst_index = ids }")
 
+-- Operations of several steps
+
+call("DeviceArray.copy_from", "chunked, ('1234'):rep(600), {}", copy(SLOW))
+call("DeviceArray.copy_from", "chunked:transpose(), chunked:to('cpu') * 2, {}", copy(SLOW))
+call("DeviceArray.copy_from", "square:transpose(), { 1, 2, 3, 4, 5, 6 }, {}", copy(SLOW))
+call("DeviceArray.bytes", "chunked:transpose()", copy(SLOW))
+call("tycho.copy_indexed", "x, chunked:slice(1, 0, 4), { dst_index = { ('\\0\\1'):rep(75):byte(1, -1) } }", copy(SLOW))
+call("tycho.concat", "{ x:slice(0, 1), x:slice(0, 0, 1) }, { out = x }", copy(SLOW))
+call("tycho.rms_norm", "square:transpose(), row, { out = square:transpose() }", copy(SLOW))
+call("tycho.topk", "x, 4, { out = { x, tycho.zeros({ 4, 2 }, 'int64'):transpose() } }", copy(SLOW))
+call("tycho.fill", "scattered, 1, { stream = stream }", copy(SLOW))
+call("tycho.matmul", "halves, halves, { c = halves, out = halves, activation = 'gelu_tanh' }", copy(SLOW))
+call("tycho.matmul", "square, square, { c = square:transpose(), bias = row, out = tycho.zeros({ 4, 4 }) }", copy(SLOW))
+
 -- Products
 
 call("tycho.matmul", "x, square, { bias = row, c = y, alpha = 2, beta = 3, activation = 'relu', out = out }")
@@ -194,9 +208,12 @@ call("Event.record", "event, { stream = other_stream }")
 call("Event.elapsed_ms", "event, later_event", copy(VARIES))
 add("tycho.capture", function(w)
   local x, y, out, stream, graph = w.x, w.y, w.out, w.stream, w.graph
+  local note, host, ids = w.queued_foreign, w.host.x, w.ids
   return function()
     local sum = x:add(y, { stream = stream })
     graph:launch()
+    note:enqueue(host, 1)
+    out:take(ids)
     out:copy_indexed(sum:softmax(), { src_index = { 1, 0 } })
   end
 end, calling("1"))
@@ -265,6 +282,7 @@ call("Foreign.enqueue", "queued_foreign, host.x, 1, { stream = stream }")
 local KERNEL = ("{ source = %q, name = 'f', signature = 'void(float*, int, double)', include = { '.' }, flags = '-DA' }")
 call("tycho.Kernel", KERNEL:format(world.KERNEL), { refused = not kernels.can_compile, slow = kernels.can_compile })
 if kernels.can_compile then
+  call("tycho.Kernel", ("{ source = %q, name = 'f', signature = 'void(float*, int, double)', cache = false }"):format(world.KERNEL), { slow = true })
   call("Kernel.launch", "kernel, { grid = { 1, 1 }, block = 32 }, x, 1, 0.5", {
     refused = tycho.device().kind == "cpu",
     repeats = "2.grid 2.grid.*",

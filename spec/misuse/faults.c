@@ -117,8 +117,8 @@ static void redirect_pools(tycho_device *device) {
   device->pools[0].backend = device->pools[1].backend = &failing_backends[is_cpu];
 }
 
-// pcall(allocator, first, last, fn, ...): calls `fn` while those of that allocator's allocations fail, counted
-// from 1. Returns how many were asked for, and then what Lua's pcall would.
+// pcall(allocator, first, last, fn, ...): calls `fn` while those of that allocator's allocations fail,
+// counted from 1. Returns how many were asked for, and then what Lua's pcall would.
 static int call_failing(lua_State *L) {
   static const char *const NAMES[] = {"lua", "host", "driver", NULL};
   Allocator allocator = (Allocator)(LUA + luaL_checkoption(L, 1, NULL, NAMES));

@@ -4,6 +4,7 @@
 
 #include <link.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -13,6 +14,10 @@ typedef struct Redirection {
   AnyFunction replacement;
   int count;
 } Redirection;
+
+enum { MAX_SLOTS = 64 };
+static uintptr_t slots[MAX_SLOTS];  // the entries that were changed
+static int slot_count;
 
 static void *to_pointer(uintptr_t address) {
   return (void *)address;  // NOLINT(performance-no-int-to-ptr): ELF holds addresses as integers
@@ -38,7 +43,9 @@ static void redirect_among(const struct dl_phdr_info *library, Redirection *redi
   for (size_t i = 0, count = dynamic_entry(library, size) / sizeof *relocations; i < count; i++) {
     if (strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, redirection->name) != 0) continue;
     uintptr_t slot = library->dlpi_addr + relocations[i].r_offset;
-    if (mprotect(to_pointer(slot / page * page), page, PROT_READ | PROT_WRITE) != 0) continue;
+    if (slot_count == MAX_SLOTS || mprotect(to_pointer(slot / page * page), page, PROT_READ | PROT_WRITE))
+      abort();
+    slots[slot_count++] = slot;
     *(AnyFunction *)to_pointer(slot) = redirection->replacement;
     redirection->count++;
   }
@@ -66,7 +73,12 @@ bool imports_called_by_tycho(const void *return_address) {
   return true;
 #elif defined(__x86_64__)
   const uint8_t *call = (const uint8_t *)return_address - 6;  // call *offset(%rip)
-  return call[0] == 0xFF && call[1] == 0x15;
+  int32_t offset = 0;
+  memcpy(&offset, call + 2, sizeof offset);
+  for (int i = 0; call[0] == 0xFF && call[1] == 0x15 && i < slot_count; i++) {
+    if (slots[i] == (uintptr_t)return_address + (uintptr_t)(intptr_t)offset) return true;
+  }
+  return false;
 #else
   const uint32_t *call = (const uint32_t *)return_address - 1;  // AArch64's blr
   return (*call & 0xFFFFFC1F) == 0xD63F0000;

@@ -46,7 +46,7 @@ end
 
 trial.reset()
 for _, entry in ipairs(calls) do
-  local log, start = log_of(entry), os.clock()
+  local log = log_of(entry)
   if entry.name:find(pattern or "") then
     print(entry.name)
     if check_valid(entry, log) then
@@ -57,7 +57,6 @@ for _, entry in ipairs(calls) do
         log.fault("all calls", ("they leaked: there were %s, and are %s"):format(before, after))
       end
     end
-    if os.getenv("TIMES") then print("TIME", os.clock() - start, entry.name) end
   end
 end
 

@@ -48,6 +48,19 @@ describe("every public name", function()
   end)
 end)
 
+describe("a new process", function()
+  it("outlasts a failure of each of its first allocations", function()
+    local command = "TYCHO_DEVICE=cpu CUDA_VISIBLE_DEVICES= %s spec/misuse/first_use.lua %d %d"
+    for _, once in ipairs({ true, false }) do
+      local first = 1
+      while tonumber(shell.output(command:format(shell.quote(HOST), first, once and first or 2 ^ 30))) >= first do
+        first = first + (EXTENT == "full" and 1 or 1 + math.floor(first / 8))
+      end
+      assert.is_true(first > 20)
+    end
+  end)
+end)
+
 describe("tycho.busted", function()
   local testing = require("tycho.busted")
   local values, world = require("spec.misuse.values"), require("spec.misuse.world")

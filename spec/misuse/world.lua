@@ -84,6 +84,22 @@ for name, make in pairs({
   plan = function()
     return tycho.GemmPlan({ m = 2, n = 4, k = 4, bias = true })
   end,
+  -- A low cap on pinned memory cuts its copies into several chunks.
+  chunked = function()
+    tycho.memory.set_limit(8192, { pinned = true })
+    return tycho.arange(600, "float32"):reshape({ 150, 4 })
+  end,
+  -- Its rows are in use on several streams.
+  scattered = function()
+    local array = tycho.zeros({ 6, 4 })
+    for row = 0, 5 do
+      array:select(0, row):fill(row, { stream = tycho.Stream() })
+    end
+    return array
+  end,
+  halves = function(w)
+    return w.square:cast("float16")
+  end,
   float8 = function()
     return tycho.full({ 16, 16 }, 1, "float8_e4m3")
   end,
