@@ -56,7 +56,7 @@ local function address_of(value)
 end
 
 --- The FFI has no reflection, so this is read from a text such as "cdata<float [?]>: 0x...". A struct, and a pointer
---- to one, can have a `__tostring` of its own. `ffi.typeof` is only for those, since under busted it keeps its argument.
+--- to one, can have a `__tostring` of its own. `ffi.typeof` is only for those, since busted's keeps its argument.
 ---@param value ffi.cdata*
 ---@return string
 local function type_name(value)

@@ -230,13 +230,15 @@ local function changed_by(entry, refused, first, last)
   return world.difference(contents(false), contents(true))
 end
 
+--- Halves the list until it finds the call at fault.
 local function check_unchanged(entry, refused, first, last, log)
   local name = changed_by(entry, refused, first, last)
   if name and first >= last then
     log.fault(refused[first].label, "it was refused, but changed " .. name)
   elseif name then
     local middle = math.floor((first + last) / 2)
-    if not (check_unchanged(entry, refused, first, middle, log) or check_unchanged(entry, refused, middle + 1, last, log)) then
+    local found = check_unchanged(entry, refused, first, middle, log)
+    if not (found or check_unchanged(entry, refused, middle + 1, last, log)) then
       log.fault("several calls", "they were refused, but changed " .. name)
     end
   end

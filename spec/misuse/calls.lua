@@ -274,15 +274,16 @@ end
 call("tycho.from_dlpack", "tensor, {}", { addresses = "1", discard = forget_tensor })
 call("tycho.free_dlpack", "tensor", { addresses = "1", discard = forget_tensor })
 
-call("tycho.foreign", "{ library = 'libc.so.6', name = 'strdup', signature = 'void*(const char*)', destructor = 'free' }")
+call("tycho.foreign", "{ library = 'libc.so.6', name = 'strdup', signature = 'void*(void*)', destructor = 'free' }")
 call("Foreign.__call", "foreign, state, x, -1, 1ULL, 0.5, true, {}")
 call("Foreign.__call", "state_maker, 'text'")
 call("Foreign.enqueue", "queued_foreign, host.x, 1, { stream = stream }")
 
-local KERNEL = ("{ source = %q, name = 'f', signature = 'void(float*, int, double)', include = { '.' }, flags = '-DA' }")
-call("tycho.Kernel", KERNEL:format(world.KERNEL), { refused = not kernels.can_compile, slow = kernels.can_compile })
+local KERNEL = ("source = %q, name = 'f', signature = 'void(float*, int, double)'"):format(world.KERNEL)
+for _, options in ipairs({ "include = { '.' }, flags = '-DA'", "cache = false" }) do
+  call("tycho.Kernel", ("{ %s, %s }"):format(KERNEL, options), { refused = not kernels.can_compile, slow = true })
+end
 if kernels.can_compile then
-  call("tycho.Kernel", ("{ source = %q, name = 'f', signature = 'void(float*, int, double)', cache = false }"):format(world.KERNEL), { slow = true })
   call("Kernel.launch", "kernel, { grid = { 1, 1 }, block = 32 }, x, 1, 0.5", {
     refused = tycho.device().kind == "cpu",
     repeats = "2.grid 2.grid.*",
@@ -346,7 +347,9 @@ calls.SAMPLES = {
 }
 
 --- The same for the results that are tables with a `__tostring`.
-calls.REPORTS = { Profile = "profile", Timing = "timing", MemoryReport = "report", Divergence = "divergence", Info = "info" }
+calls.REPORTS = {
+  Profile = "profile", Timing = "timing", MemoryReport = "report", Divergence = "divergence", Info = "info",
+}
 
 local ARRAY_PROPERTIES = "ptr nbytes allocated_nbytes shape strides dtype device"
 local PROPERTIES = {

@@ -55,10 +55,12 @@ local CALLERS = {
     tycho.bench(fn, { stream = objects.stream, warmup = 2, calls = 1, samples = 1 })
   end,
   ["a hook"] = function(fn, objects)
-    objects.model:forward(objects.ids, { cache = objects.cache, stream = objects.stream, hooks = { ["layers.0*"] = fn } })
+    local options = { cache = objects.cache, stream = objects.stream, hooks = { ["layers.0*"] = fn } }
+    objects.model:forward(objects.ids, options)
   end,
   on_token = function(fn, objects)
-    objects.model:generate(objects.ids, { cache = objects.cache, stream = objects.stream, max_tokens = 3, on_token = fn })
+    local options = { cache = objects.cache, stream = objects.stream, max_tokens = 3, on_token = fn }
+    objects.model:generate(objects.ids, options)
   end,
   rename = function(fn, objects)
     objects.model:compare(objects.model, objects.ids, { stream = objects.stream, points = "embeddings", rename = fn })

@@ -8,15 +8,16 @@ local EXTENT, PATTERN = os.getenv("TYCHO_TEST_MISUSE") or "quick", os.getenv("TY
 --- Runs a sweep in a process of its own, which must meet each of those cases.
 local function sweep(name, cases)
   local folder = shell.new_folder()
-  local output, status = shell.run(("HF_HUB_OFFLINE=1 HF_HUB_CACHE=%s %s \"$PWD/spec/misuse/run.lua\" %s %s %s %s"):format(
-    shell.quote(folder), shell.quote(HOST), name, shell.quote(folder .. "/work"), shell.quote(EXTENT),
-    PATTERN and shell.quote(PATTERN) or ""))
+  local command = "HF_HUB_OFFLINE=1 HF_HUB_CACHE=%s %s spec/misuse/run.lua %s %s %s %s"
+  local output, status = shell.run(command:format(shell.quote(folder), shell.quote(HOST), name,
+    shell.quote(folder .. "/work"), shell.quote(EXTENT), PATTERN and shell.quote(PATTERN) or ""))
   shell.remove_folder(folder)
   local faults = {}
   for line in output:gmatch("FAULT [^\n]*") do
     faults[#faults + 1] = #faults < 40 and line or nil
   end
-  assert(status == 0, ("%s\nit exited with status %d after:\n%s"):format(table.concat(faults, "\n"), status, output:sub(-8000)))
+  local report = "%s\nit exited with status %d after:\n%s"
+  assert(status == 0, report:format(table.concat(faults, "\n"), status, output:sub(-8000)))
   for _, case in ipairs(PATTERN and {} or cases) do
     assert.matches("\n" .. case .. ": %d+\n", output)
   end

@@ -3,8 +3,8 @@ local ffi = require("ffi")
 local tycho = require("tycho")
 local world = require("spec.misuse.world")
 
---- A list of `{ label, get(w), is_address, is_cdata, is_large }`. An address is what an unchecked call would take for one,
---- or for the device of one.
+--- A list of `{ label, get(w), is_address, is_cdata, is_large }`. An address is what an unchecked call would take
+--- for one, or for the device of one.
 local values = {}
 
 local function constant(label, value)
@@ -112,8 +112,10 @@ for _, name in ipairs({ "DeviceArray", "Tokenizer" }) do
   constant("a table that calls itself " .. name, setmetatable({}, { __metatable = name }))
 end
 
-local HANDLES = { "x", "host x", "stream", "event", "plan", "index", "graph", "foreign", "state", "tokenizer", "decoder" }
-HANDLES[#HANDLES + 1] = require("spec.extend.kernels").can_compile and "kernel" or nil
+local HANDLES = {
+  "x", "host x", "stream", "event", "plan", "index", "graph", "foreign", "state", "tokenizer", "decoder",
+  require("spec.extend.kernels").can_compile and "kernel" or nil,
+}
 
 for _, name in ipairs(HANDLES) do
   existing(name)

@@ -114,7 +114,8 @@ for name, make in pairs({
   end,
   -- Whatever they are given, these touch none of it.
   foreign = function()
-    return tycho.foreign({ name = "getpagesize", signature = "int(void*, const float*, int8_t, uint64_t, float, bool)" })
+    local signature = "int(void*, const float*, int8_t, uint64_t, float, bool)"
+    return tycho.foreign({ name = "getpagesize", signature = signature })
   end,
   queued_foreign = function()
     return tycho.foreign({ name = "getpagesize", signature = "void(void*, int)" })
