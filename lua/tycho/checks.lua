@@ -167,7 +167,7 @@ end
 
 --- The class of an object from `instance`, or the name of a handle's type.
 ---@param value any
----@return table|string|nil
+---@return any
 function checks.class_of(value)
   return type(value) == "userdata" and getmetatable(value) or classes[value]
 end

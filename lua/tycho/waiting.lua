@@ -5,7 +5,7 @@ local core = require("tycho.core")
 local coroutine = coroutine
 
 ---@param type_name string
----@return fun(object: tycho.Stream|tycho.Event)
+---@return fun(object: tycho.Stream|tycho.Event, ...: nil)
 local function awaiter_of(type_name)
   return function(object, ...)
     core.check_open("await", object, type_name)
