@@ -19,6 +19,10 @@ typedef struct tycho_array_group {
 TYCHO_API tycho_status tycho_memory_census(tycho_array_group **groups, size_t *count, tycho_device *device,
                                            tycho_space space);
 
+// Adds up the groups of each source in place, with the most bytes first, and returns how many are left. A sum
+// of unlike arrays has no dtype. Groups without a source stay as they are.
+TYCHO_API size_t tycho_memory_total_by_source(tycho_array_group *groups, size_t count);
+
 // After a pool has refused this thread memory, adds its largest arrays to tycho_error_message(). That takes a
 // census, which a caller who frees something and tries again need not pay for.
 TYCHO_API void tycho_memory_explain_error(void);

@@ -4,7 +4,7 @@ local core = require("tycho.core")
 local scopes = require("tycho.scopes")
 local text = require("tycho.text")
 
-local api, math, setmetatable, table, tostring = core.api, math, setmetatable, table, tostring
+local api, math, table, tostring = core.api, math, table, tostring
 
 local WARMUP_MS, BUDGET_MS = 50, 250
 local SAMPLE_MS = 2 -- long beside the wait that ends a sample
@@ -29,7 +29,7 @@ local MAX_HEAD_START_MS, HOLD_ATTEMPTS = 100, 3
 ---@field samples integer
 ---@field calls integer in each sample
 ---@field device tycho.Device
-local Timing = {}
+local Timing = { name = "Timing" }
 
 ---@param values number[]
 ---@return tycho.Spread
@@ -52,6 +52,7 @@ end
 
 ---@return string
 function Timing:__tostring()
+  checks.open("tostring", self, Timing)
   local title = "a call on %s: median (middle 80%%) of %d samples of %d"
   local lines = {
     title:format(tostring(self.device), self.samples, self.calls),
@@ -170,7 +171,7 @@ local function measure(fn, options)
   local held = time_by_device(stream, fn, timing, 1 + 2 * calls * timing.host_ms.median)
   timing.device_only = held ~= nil
   timing.device_ms = spread_of(held or time_by_device(stream, fn, timing, 0) --[=[@as number[]]=])
-  return setmetatable(timing, Timing)
+  return checks.instance(timing, Timing)
 end
 
 ---@class tycho.BenchOptions: tycho.Place
@@ -190,7 +191,8 @@ local OPTIONS = {
 ---@param fn function
 ---@param options? tycho.BenchOptions
 ---@return tycho.Timing
-local function bench(fn, options)
+local function bench(fn, options, ...)
+  checks.no_more("bench", 2, ...)
   checks.libraries("bench")
   scopes.check_callable("bench", fn)
   options = checks.options("bench", options, OPTIONS)

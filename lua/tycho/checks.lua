@@ -177,7 +177,7 @@ end
 ---@param self any
 ---@param class { name: string }
 function checks.open(call, self, class)
-  if getmetatable(self) ~= class then
+  if classes[self] ~= class then
     checks.fail("argument", call, "self must be a %s, got %s; call a method with a colon", class.name, type(self))
   elseif self.freed then
     checks.fail("argument", call, "the %s has been freed", class.name)

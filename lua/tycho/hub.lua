@@ -170,7 +170,8 @@ local OPTIONS = {
 ---@param folder_or_name string
 ---@param options? tycho.hub.Options
 ---@return string folder
-function hub.resolve(folder_or_name, options)
+function hub.resolve(folder_or_name, options, ...)
+  checks.no_more("resolve", 2, ...)
   if type(folder_or_name) ~= "string" or not folder_or_name:find("^%Z+$") then
     core.expected("resolve", "the model", "a folder or a name", folder_or_name)
   end

@@ -3,7 +3,7 @@ local checks = require("tycho.checks")
 local core = require("tycho.core")
 local text = require("tycho.text")
 
-local ipairs, setmetatable, table, tostring = ipairs, setmetatable, table, tostring
+local tostring = tostring
 
 local MOST_ROWS = 12
 
@@ -24,7 +24,7 @@ local MOST_ROWS = 12
 ---@field sources tycho.SourceTotal[] likewise
 ---@field device tycho.Device
 ---@field pinned boolean
-local Report = {}
+local Report = { name = "MemoryReport" }
 
 ---@param titles string[] after those of the bytes and the count
 ---@param rows (tycho.ArrayGroup|tycho.SourceTotal)[]
@@ -43,6 +43,7 @@ end
 
 ---@return string
 function Report:__tostring()
+  checks.open("tostring", self, Report)
   local pool = tostring(self.device) .. (self.pinned and ", pinned" or "")
   local in_use, cached, peak = text.bytes(self.in_use), text.bytes(self.cached), text.bytes(self.peak)
   local limit = self.limit and ", a limit of " .. text.bytes(self.limit) or ""
@@ -57,32 +58,13 @@ function Report:__tostring()
   return ("%s\n\n%s\n\n%s"):format(title, groups, sources)
 end
 
----@param groups tycho.ArrayGroup[]
----@return tycho.SourceTotal[]
-local function total_by_source(groups)
-  local totals, by_source = {}, {}
-  for _, group in ipairs(groups) do
-    local source = group.source
-    if source then
-      local total = by_source[source] or { source = source, count = 0, nbytes = 0 }
-      totals[#totals + 1] = not by_source[source] and total or nil
-      by_source[source], total.count, total.nbytes = total, total.count + group.count, total.nbytes + group.nbytes
-    end
-  end
-  table.sort(totals, function(a, b)
-    return a.nbytes > b.nbytes or a.nbytes == b.nbytes and a.source < b.source
-  end)
-  return totals
-end
-
 --- The state of one pool, and the arrays that hold its memory. It collects no garbage.
 ---@param options? tycho.PoolOptions
 ---@return tycho.MemoryReport
-local function report(options)
+local function report(options, ...)
+  checks.no_more("report", 1, ...)
   checks.libraries("report")
-  local result = core.census(options)
-  result.sources = total_by_source(result.groups)
-  return setmetatable(result, Report)
+  return checks.instance(core.census(options), Report)
 end
 
 return report

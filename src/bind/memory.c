@@ -26,6 +26,23 @@ static int stats(Call *call) {
   return 1;
 }
 
+static void set_amounts(lua_State *L, const tycho_array_group *group) {
+  set_number(L, "count", (double)group->count);
+  set_number(L, "nbytes", (double)group->nbytes);
+  set_text(L, "source", group->source);
+}
+
+static void set_sources(lua_State *L, const tycho_array_group *totals, size_t count) {
+  lua_newtable(L);
+  for (size_t i = 0; i < count; i++) {
+    if (!*totals[i].source) continue;
+    lua_newtable(L);
+    set_amounts(L, &totals[i]);
+    lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
+  }
+  lua_setfield(L, -2, "sources");
+}
+
 // census(options): what `report` returns, without its metatable.
 static int census(Call *call) {
   lua_State *L = call->L;
@@ -44,12 +61,11 @@ static int census(Call *call) {
   lua_newtable(L);
   for (size_t i = 0; i < count; i++) {
     push_array_form(L, groups[i].dtype, &groups[i].shape);
-    set_number(L, "count", (double)groups[i].count);
-    set_number(L, "nbytes", (double)groups[i].nbytes);
-    set_text(L, "source", groups[i].source);
+    set_amounts(L, &groups[i]);
     lua_rawseti(L, -2, (int)i + 1);
   }
   lua_setfield(L, -2, "groups");
+  set_sources(L, groups, tycho_memory_total_by_source(groups, count));
   handle_close(holder);
   return 1;
 }

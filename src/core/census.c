@@ -65,6 +65,10 @@ tycho_status census_take(tycho_array_group **groups, size_t *count, const Pool *
   return TYCHO_OK;
 }
 
+size_t tycho_memory_total_by_source(tycho_array_group *groups, size_t count) {
+  return groups ? merge(groups, count, compare_sources) : 0;
+}
+
 static _Thread_local const Pool *refuser;
 
 void census_note_refusal(const Pool *pool) {
@@ -94,7 +98,7 @@ void tycho_memory_explain_error(void) {
   tycho_status status = census_take(&groups, &count, pool);
   core_unlock();
   if (status) return;
-  count = merge(groups, count, compare_sources);
+  count = tycho_memory_total_by_source(groups, count);
   for (size_t i = 0; i < count; i++) {
     if (i < SHOWN) describe(&groups[i], i ? "," : "; the largest arrays hold");
     if (i >= SHOWN) add_to(&rest, &groups[i]);

@@ -66,9 +66,12 @@ __attribute__((noinline)) static tycho_status record(Timeline *timeline, Mark *m
 
 static tycho_status mark_up_to(Timeline *timeline, uint64_t ticket) {
   if (ticket <= timeline->ended || ticket <= marked_up_to(timeline)) return TYCHO_OK;
-  TRY(record(timeline, mark_at(timeline, timeline->mark_count), ticket));
-  timeline->mark_count++;
-  return TYCHO_OK;
+  tycho_status status = record(timeline, mark_at(timeline, timeline->mark_count), ticket);
+  if (!status) timeline->mark_count++;
+  // Without memory for another fence the latest moves on, so that work which was queued can be waited for.
+  if (status == TYCHO_ERROR_MEMORY && timeline->mark_count)
+    return record(timeline, mark_at(timeline, timeline->mark_count - 1), ticket);
+  return status;
 }
 
 tycho_status timeline_mark(Timeline *timeline) {
@@ -168,7 +171,8 @@ static tycho_status poll(Timeline *timeline) {
     if (mark_at(timeline, number)->ticket > timeline->ended) break;
   }
   bool renew = all_queued && timeline->checkpoint.ticket <= timeline->ended;
-  return renew ? record(timeline, &timeline->checkpoint, timeline->queued) : TYCHO_OK;
+  tycho_status status = renew ? record(timeline, &timeline->checkpoint, timeline->queued) : TYCHO_OK;
+  return status == TYCHO_ERROR_MEMORY ? TYCHO_OK : status;  // a later poll renews it
 }
 
 tycho_status timelines_poll(void) {
@@ -201,6 +205,8 @@ tycho_status timeline_claim(Timeline **timeline, tycho_device *device, const Bac
     *claimed = (Timeline){.device = device, .backend = backend, .id = timeline_count};
     timelines[timeline_count++] = claimed;
   }
+  Fence *first = &claimed->marks[0].fence;  // see mark_up_to
+  if (!first->native) TRY(backend->fence_create(first, queue.device, false));
   claimed->queue = queue;
   claimed->live = true;
   claimed->claims++;

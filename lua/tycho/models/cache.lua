@@ -33,7 +33,7 @@ local function allocate(shape, like, context)
     local first, second = tycho.DeviceArray(shape, like.dtype, place), tycho.DeviceArray(shape, like.dtype, place)
     return first:keep(), second:keep()
   end)
-  return setmetatable({
+  return checks.instance({
     keys = keys,
     values = values,
     lengths = lengths,
@@ -55,7 +55,7 @@ end
 
 ---@type tycho.Rule
 function Cache.rule(value)
-  return getmetatable(value) == Cache and not value.freed, "a Cache that has not been freed"
+  return checks.class_of(value) == Cache and not value.freed, "a Cache that has not been freed"
 end
 
 --- The checks before a cache is read or written. Its lengths are in Lua, so a graph could not keep them in step.
@@ -116,18 +116,22 @@ function Cache:reorder_in_place(rows)
   local lengths, longest = lengths_of(self, rows)
   local keys, values = self.keys:slice(POSITION_AXIS, 0, longest), self.values:slice(POSITION_AXIS, 0, longest)
   local spare = tycho.DeviceArray(keys.shape, keys.dtype, { device = keys.device })
+  -- The steps allocate nothing, so a lack of memory cannot stop them halfway.
+  local gather = { axis = BATCH_AXIS, src_index = tycho.Index(rows, { device = keys.device }) }
+  local to_keys, to_values = { out = keys }, { out = values }
   interrupts.complete({
     function()
-      copy_rows(spare, keys, rows, longest)
+      spare:copy_indexed(keys, gather)
     end,
     function()
-      spare:clone({ out = keys })
+      spare:clone(to_keys)
     end,
     function()
-      copy_rows(spare, values, rows, longest)
+      spare:copy_indexed(values, gather)
     end,
     function()
-      spare:clone({ out = values })
+      spare:clone(to_values)
+      gather.src_index:free()
       self.lengths, self.claimant = lengths, nil
     end,
   })
@@ -202,16 +206,18 @@ end
 --- A new cache with a copy of those rows. They count from 0, and may repeat.
 ---@param rows? integer[] default: all
 ---@return tycho.Cache
-function Cache:fork(rows)
+function Cache:fork(rows, ...)
   check_usable("fork", self)
+  checks.no_more("fork", 1, ...)
   return self:copy(rows ~= nil and self:check_rows("fork", rows) or nil, self.capacity)
 end
 
 --- The same within this cache, which keeps its arrays if the batch keeps its size.
 ---@param rows integer[]
 ---@return tycho.Cache self
-function Cache:reorder(rows)
+function Cache:reorder(rows, ...)
   check_usable("reorder", self)
+  checks.no_more("reorder", 1, ...)
   if #self:check_rows("reorder", rows) == self.batch then
     tycho.scope(self.reorder_in_place, self, rows)
   else
@@ -223,8 +229,9 @@ end
 --- Keeps at most that many positions of every sequence, or of each.
 ---@param length integer|integer[]
 ---@return tycho.Cache self
-function Cache:truncate(length)
+function Cache:truncate(length, ...)
   check_usable("truncate", self)
+  checks.no_more("truncate", 1, ...)
   local each = type(length) == "table" and checks.list("truncate", "the lengths", length, checks.integer(0))
   if each and #each ~= self.batch then
     checks.fail("argument", "truncate", "the cache has a batch of %d, but there are %d lengths", self.batch, #each)
@@ -237,12 +244,14 @@ function Cache:truncate(length)
   return self
 end
 
-function Cache:free()
-  if getmetatable(self) ~= Cache or not self.freed then
+function Cache:free(...)
+  checks.no_more("free", 0, ...)
+  if checks.class_of(self) ~= Cache or not self.freed then
     checks.open("free", self, Cache)
+    self.freed = true -- first, since a new field can fail for lack of memory
+    self.nbytes, self.claimant = 0, nil
     self.keys:free()
     self.values:free()
-    self.freed, self.nbytes, self.claimant = true, 0, nil
   end
 end
 

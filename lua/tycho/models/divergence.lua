@@ -32,10 +32,11 @@ local COMPARED_FIELDS = { "max_abs", "cosine", "nans", "worst", "worst_a", "wors
 ---@field layer? integer its layer, if it is in one
 ---@field points tycho.PointComparison[] in the model's order
 ---@field unused string[] the reference's names that no point was compared with
-local Divergence = {}
+local Divergence = { name = "Divergence" }
 
 ---@return string
 function Divergence:__tostring()
+  checks.open("tostring", self, Divergence)
   local width, verdict = #"point", "No point diverges."
   for _, point in ipairs(self.points) do
     width = math.max(width, #point.name)
@@ -117,7 +118,7 @@ end
 
 divergence.OPTIONS = {
   points = function(value)
-    return type(value) == "string" or type(value) == "table" and value[1] ~= nil, "a name or a list of names"
+    return type(value) == "string" or type(value) == "table" and rawget(value, 1) ~= nil, "a name or a list of names"
   end,
   rename = checks.callback,
   stream = checks.any,
@@ -208,7 +209,7 @@ function divergence.find(prompts, reference, options)
     result.unused[#result.unused + 1] = not owners[name] and name or nil
   end
   result.ok, result.layer = not result.first, tonumber((result.first or ""):match("^layers%.(%d+)"))
-  return setmetatable(result, Divergence)
+  return checks.instance(result, Divergence)
 end
 
 return divergence

@@ -148,13 +148,14 @@ function generate.run(prompts, options)
     local hooks = Hooks.new("generate", options.hooks, check_cache)
     tycho.scope(decode, prompts, options, replies, cache, hooks, check_cache)
   end
-  if options.cache then
-    run(options.cache)
-    options.cache.lengths = replies:lengths()
-  else
+  if not options.cache then
     tycho.with(Cache.new(prompts.model, #prompts.ids, capacity), run)
+    return replies:results()
   end
-  return replies:results()
+  run(options.cache)
+  local text, ids, reason = replies:results() -- first, since it can fail for lack of memory
+  options.cache.lengths = replies:lengths()
+  return text, ids, reason
 end
 
 return generate

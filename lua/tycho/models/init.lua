@@ -45,7 +45,7 @@ local OPTIONS = {
   quiet = checks.flag,
   revision = checks.string,
   tokenizer = function(value)
-    return value == false or getmetatable(value) == "Tokenizer", "a Tokenizer or false"
+    return value == false or checks.class_of(value) == "Tokenizer", "a Tokenizer or false"
   end,
 }
 
@@ -53,7 +53,7 @@ local NETWORK = {
   context = checks.integer(1),
   embed = checks.callback,
   head = function(value)
-    return getmetatable(value) == "DeviceArray" and #value.shape == 2, "a matrix"
+    return checks.class_of(value) == "DeviceArray" and #value.shape == 2, "a matrix"
   end,
   head_size = checks.integer(1),
   kv_heads = checks.integer(1),
@@ -124,7 +124,8 @@ end
 ---@param folder_or_name string
 ---@param options? tycho.ModelOptions
 ---@return tycho.Model
-function models.load(folder_or_name, options)
+function models.load(folder_or_name, options, ...)
+  checks.no_more("load", 2, ...)
   options = checks.options("load", options, OPTIONS)
   local device = tycho.device(options.device)
   local checkpoint, arrays = Checkpoint.open(resolve(folder_or_name, options), options.dtype), scopes.new()

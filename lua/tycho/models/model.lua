@@ -39,7 +39,7 @@ function Model.new(network, checkpoint, tokenizer, arrays)
   for _, weight in pairs(checkpoint.weights) do
     nbytes = nbytes + weight.nbytes
   end
-  return setmetatable({
+  return checks.instance({
     tokenizer = tokenizer,
     config = checkpoint.config,
     generation_config = checkpoint.generation_config,
@@ -86,22 +86,24 @@ end
 local function forward(prompts, options)
   local cache = options.cache
   local hooks = Hooks.new("forward", options.hooks, cache and cache:claim("forward", prompts.room))
-  return tycho.scope(function()
+  local result = tycho.scope(function()
     local logits = prompts:logits(cache, hooks, options.last)
     logits = options.last and logits:select(1, 0) or logits
-    if cache then
-      cache.lengths = prompts.ends
-    end
     return prompts.batched and logits or logits:select(0, 0)
   end)
+  if cache then
+    cache.lengths = prompts.ends
+  end
+  return result
 end
 
 --- The float32 logits: {positions, vocabulary}, or {batch, longest, vocabulary} for a list of prompts.
 ---@param ids tycho.Prompt|tycho.Prompt[]|tycho.Array
 ---@param options? tycho.ForwardOptions
 ---@return tycho.DeviceArray
-function Model:forward(ids, options)
+function Model:forward(ids, options, ...)
   checks.open("forward", self, Model)
+  checks.no_more("forward", 2, ...)
   options = checks.options("forward", options, FORWARD_OPTIONS)
   local prompts = Prompts.new("forward", self, ids, options.cache)
   return self:on("forward", options.stream, forward, prompts, options)
@@ -111,8 +113,9 @@ end
 ---@param x tycho.DeviceArray
 ---@param options? tycho.StreamOption
 ---@return tycho.DeviceArray
-function Model:unembed(x, options)
+function Model:unembed(x, options, ...)
   checks.open("unembed", self, Model)
+  checks.no_more("unembed", 2, ...)
   options = checks.options("unembed", options, { stream = checks.any })
   core.check_open("unembed", x, "DeviceArray", "x")
   local form, shape = "%s {..., %s} on %s", x.shape
@@ -127,8 +130,9 @@ end
 --- An empty cache. It grows as needed; `capacity` reserves positions beforehand.
 ---@param options? { batch?: integer, capacity?: integer }
 ---@return tycho.Cache
-function Model:new_cache(options)
+function Model:new_cache(options, ...)
   checks.open("new_cache", self, Model)
+  checks.no_more("new_cache", 1, ...)
   options = checks.options("new_cache", options, { batch = checks.integer(1, 2 ^ 20), capacity = checks.integer(0) })
   return Cache.new(self, options.batch or 1, options.capacity or 0)
 end
@@ -139,8 +143,9 @@ end
 ---@return any text the new text, or a list of them; nil without a tokenizer
 ---@return any ids the new ids, or a list of lists
 ---@return any reason "eos", "max_tokens", "context" or "on_token", or a list of them
-function Model:generate(prompt, options)
+function Model:generate(prompt, options, ...)
   checks.open("generate", self, Model)
+  checks.no_more("generate", 2, ...)
   options = checks.options("generate", options, generate.OPTIONS)
   local prompts = Prompts.new("generate", self, prompt, options.cache)
   return self:on("generate", options.stream, generate.run, prompts, options)
@@ -151,8 +156,9 @@ end
 ---@param prompt tycho.Prompt|tycho.Array
 ---@param options? tycho.DivergenceOptions
 ---@return tycho.Divergence
-function Model:compare(reference, prompt, options)
+function Model:compare(reference, prompt, options, ...)
   checks.open("compare", self, Model)
+  checks.no_more("compare", 3, ...)
   options = checks.options("compare", options, divergence.OPTIONS)
   core.check_uncaptured("compare", "comparing models")
   local prompts = Prompts.new("compare", self, prompt)
@@ -165,11 +171,13 @@ function Model:compare(reference, prompt, options)
 end
 
 --- Frees the weights.
-function Model:free()
-  if getmetatable(self) ~= Model or not self.freed then
+function Model:free(...)
+  checks.no_more("free", 0, ...)
+  if checks.class_of(self) ~= Model or not self.freed then
     checks.open("free", self, Model)
+    self.freed = true -- first, since a new field can fail for lack of memory
+    self.nbytes = 0
     scopes.close(self.arrays)
-    self.freed, self.nbytes = true, 0
   end
 end
 

@@ -66,10 +66,10 @@ end
 ---@param cache tycho.Cache?
 ---@return tycho.Prompts
 function Prompts.new(call, model, given, cache)
-  if getmetatable(given) == "DeviceArray" or getmetatable(given) == "HostArray" then
+  if checks.class_of(given) == "DeviceArray" or checks.class_of(given) == "HostArray" then
     given = read_ids(call, model, given)
   end
-  local batched = type(given) == "table" and (type(given[1]) == "table" or type(given[1]) == "string")
+  local batched = type(given) == "table" and (type(rawget(given, 1)) == "table" or type(rawget(given, 1)) == "string")
   local list = batched and checks.list(call, "the prompts", given, checks.any) or { given }
   local count = batched and #list or 1
   if cache then

@@ -32,15 +32,16 @@ end
 ---@param arrays table<string, tycho.Array>
 ---@return tycho.Reference
 local function of_table(arrays)
-  local names = {}
+  local names, checked = {}, {} -- a copy, since `rename` may change the caller's table
   for name, array in pairs(arrays) do
     names[#names + 1] = checks.value("compare", "the name of an activation", name, checks.string)
-    local type_name = getmetatable(array) == "HostArray" and "HostArray" or "DeviceArray"
+    local type_name = checks.class_of(array) == "HostArray" and "HostArray" or "DeviceArray"
     core.check_open("compare", array, type_name, ("the activation '%s'"):format(name))
+    checked[name] = array
   end
   table.sort(names)
   local function fetch(name)
-    return arrays[name]
+    return checked[name]
   end
   return { names = names, fetch = fetch, free = nothing }
 end
@@ -106,8 +107,8 @@ end
 ---@param prompts tycho.Prompts of the model under test
 ---@return tycho.Reference
 function references.new(given, prompts)
-  local class = getmetatable(prompts.model)
-  if getmetatable(given) == class then
+  local class = checks.class_of(prompts.model)
+  if checks.class_of(given) == class then
     checks.open("compare", given, class)
     return of_model(given, prompts.ids[1])
   elseif type(given) == "string" then

@@ -7,7 +7,7 @@ local survey_streams = require("tycho.profile.streams")
 
 require("tycho.profile.libraries")
 
-local ipairs, require, select, setmetatable = ipairs, require, select, setmetatable
+local ipairs, require, select = ipairs, require, select
 
 -- The methods that give the text for each ending of a path.
 local FORMATS = { json = "trace", svg = "svg" }
@@ -62,27 +62,31 @@ Profile.__index = Profile
 
 ---@return string
 function Profile:__tostring()
+  checks.open("tostring", self, Profile)
   return require("tycho.profile.summary")(self)
 end
 
 --- The profile as JSON in Chrome's trace format, which Perfetto opens.
 ---@return string
-function Profile:trace()
+function Profile:trace(...)
   checks.open("trace", self, Profile)
+  checks.no_more("trace", 0, ...)
   return require("tycho.profile.trace")(self)
 end
 
 --- The timeline as a picture.
 ---@return string
-function Profile:svg()
+function Profile:svg(...)
   checks.open("svg", self, Profile)
+  checks.no_more("svg", 0, ...)
   return require("tycho.profile.svg")(self)
 end
 
 --- Writes the trace to a .json file, or the timeline to an .svg one.
 ---@param path string
-function Profile:save(path)
+function Profile:save(path, ...)
   checks.open("save", self, Profile)
+  checks.no_more("save", 1, ...)
   local extension = checks.value("save", "the path", path, checks.string):lower():match("^%Z*%.(%a+)$")
   if not FORMATS[extension] then
     checks.fail("argument", "save", "the path must end in .json or .svg, got '%s'", path)
@@ -113,7 +117,7 @@ local function record(body)
   for _, block in ipairs(recording.blocks) do
     recording.blocked_ms = recording.blocked_ms + block.duration_ms
   end
-  return setmetatable(recording, Profile)
+  return checks.instance(recording, Profile)
 end
 
 --- Calls `fn` once, and records the work that it queues. Blocks before and after.

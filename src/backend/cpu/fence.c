@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/reserve.h"
 #include "base/clock.h"
 #include "base/fork.h"
 
@@ -32,7 +33,7 @@ static void release(Signal *signal) {
   pthread_mutex_lock(&cpu_mutex);
   bool last = --signal->references == 0;
   pthread_mutex_unlock(&cpu_mutex);
-  if (last) free(signal);
+  if (last) reserve_free(signal);
 }
 
 static void fire_and_release(void *context) {
@@ -40,7 +41,7 @@ static void fire_and_release(void *context) {
   signal->time_ms = clock_ms();
   signal->fired = true;
   pthread_cond_broadcast(&fired);
-  if (--signal->references == 0) free(signal);
+  if (--signal->references == 0) reserve_free(signal);
 }
 
 static void await_and_release(void *context) {
@@ -65,12 +66,12 @@ tycho_status cpu_fence_destroy(Fence fence) {
 }
 
 tycho_status cpu_fence_record(Fence fence, Queue queue) {
-  Signal *signal = malloc(sizeof *signal);
+  Signal *signal = reserve_allocate(sizeof *signal);
   if (!signal) return OUT_OF_HOST_MEMORY();
   *signal = (Signal){.references = 2};
   tycho_status status = cpu_queue_instant(queue, fire_and_release, signal);
   if (status) {
-    free(signal);
+    reserve_free(signal);
     return status;
   }
   Slot *slot = fence.native;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/cpu/reserve.h"
 #include "backend/cpu/thread.h"
 #include "base/fork.h"
 
@@ -28,7 +29,7 @@ static void *work(void *argument) {
     bool instant = job->instant;
     if (!instant) pthread_mutex_unlock(&cpu_mutex);
     job->run(job->arguments);
-    free(job);
+    reserve_free(job);
     if (!instant) pthread_mutex_lock(&cpu_mutex);
     worker->finished++;
     unfinished--;
@@ -98,13 +99,14 @@ void jobs_join(Jobs *jobs, Jobs *more) {
 void jobs_free(Jobs *jobs) {
   for (Job *job = jobs->first, *next = NULL; job; job = next) {
     next = job->next;
-    free(job);
+    reserve_free(job);
   }
   *jobs = (Jobs){0};
 }
 
-static tycho_status jobs_add(Jobs *jobs, void (*run)(const void *), const void *arguments, size_t size) {
-  Job *job = malloc(sizeof *job + size);
+static tycho_status jobs_add(Jobs *jobs, void *(*allocate)(size_t), void (*run)(const void *),
+                             const void *arguments, size_t size) {
+  Job *job = allocate(sizeof *job + size);
   if (!job) return OUT_OF_HOST_MEMORY();
   *job = (Job){.run = run, .size = size};
   memcpy(job->arguments, arguments, size);
@@ -126,9 +128,9 @@ static tycho_status enqueue(Queue queue, void (*run)(const void *), const void *
                             bool instant) {
   TRY(fork_check());
   Jobs one = {0};
-  TRY(jobs_add(&one, run, arguments, size));
-  one.first->instant = instant;
   Worker *worker = queue.native;
+  TRY(jobs_add(&one, worker->has_thread ? reserve_allocate : malloc, run, arguments, size));
+  one.first->instant = instant;
   pthread_mutex_lock(&cpu_mutex);
   if (instant && worker->finished == worker->queued) {
     run(arguments);
@@ -145,7 +147,7 @@ tycho_status cpu_enqueue_copies(Queue queue, const Jobs *jobs) {
   Jobs copies = {0};
   tycho_status status = TYCHO_OK;
   for (const Job *job = jobs->first; job && !status; job = job->next) {
-    status = jobs_add(&copies, job->run, job->arguments, job->size);
+    status = jobs_add(&copies, malloc, job->run, job->arguments, job->size);
   }
   pthread_mutex_lock(&cpu_mutex);
   if (!status) hand_over(queue.native, &copies);
