@@ -11,6 +11,7 @@ option(TYCHO_CUDA "Build the CUDA backend if a CUDA toolkit is found" ON)
 option(TYCHO_LUA "Build the Lua binding, which needs LuaJIT's headers" ON)
 option(TYCHO_WERROR "Treat warnings as errors" OFF)
 option(TYCHO_TESTS "Build the tests, the example host and the benchmark's baselines" ${PROJECT_IS_TOP_LEVEL})
+option(TYCHO_FUZZ "Build the fuzz targets, which need clang" OFF)
 set(TYCHO_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -68,17 +69,19 @@ function(tycho_add_library target name)
   tycho_optimize_across_files(${target})
 endfunction()
 
-# What makes error messages. The tokenizer's module links these too.
-set(message_sources ${PROJECT_SOURCE_DIR}/src/base/status.c ${PROJECT_SOURCE_DIR}/src/io/text.c)
-add_library(tycho_messages OBJECT ${message_sources})
-target_include_directories(tycho_messages PRIVATE include src)
-set_target_properties(tycho_messages PROPERTIES POSITION_INDEPENDENT_CODE ON)
-tycho_optimize_across_files(tycho_messages)
+# What makes error messages and reads JSON. The tokenizer's module links these too.
+set(common_sources src/base/status.c src/io/json.c src/io/source.c src/io/text.c)
+list(TRANSFORM common_sources PREPEND ${PROJECT_SOURCE_DIR}/)
+add_library(tycho_common OBJECT ${common_sources})
+target_include_directories(tycho_common PRIVATE include src)
+target_link_libraries(tycho_common PRIVATE PkgConfig::JANSSON)
+set_target_properties(tycho_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
+tycho_optimize_across_files(tycho_common)
 
 file(GLOB sources CONFIGURE_DEPENDS
   src/base/*.c src/backend/cpu/*.c src/core/*.c src/ops/*.c src/io/*.c src/extend/*.c)
-list(REMOVE_ITEM sources ${message_sources})
-tycho_add_library(tycho tycho ${sources} $<TARGET_OBJECTS:tycho_messages>)
+list(REMOVE_ITEM sources ${common_sources})
+tycho_add_library(tycho tycho ${sources} $<TARGET_OBJECTS:tycho_common>)
 target_link_libraries(tycho PRIVATE
   PkgConfig::FFI PkgConfig::JANSSON PkgConfig::OPENBLAS PkgConfig::XXHASH PkgConfig::ZIP
   Threads::Threads ${CMAKE_DL_LIBS} m)
@@ -97,6 +100,7 @@ if(TYCHO_TESTS)
   enable_testing()
   add_subdirectory(spec)
   if(TYCHO_LUA)
+    add_subdirectory(spec/fuzz)
     add_subdirectory(bench)
     add_subdirectory(examples/host)
   endif()

@@ -61,6 +61,15 @@ missing_for_packages() {
   missing_program zip zip
 }
 
+missing_for_fuzzing() {
+  missing_for_build
+  missing_rock dkjson lua-dkjson
+  missing_rock lfs lua-filesystem
+  missing_program clang clang
+  compgen -G "$(clang --print-runtime-dir 2>/dev/null)/libclang_rt.fuzzer*" >/dev/null || echo libclang-rt-dev
+  missing_program llvm-symbolizer llvm
+}
+
 # install_missing LISTER: installs the packages that the function LISTER prints.
 install_missing() {
   local packages apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
-#include "base/status.h"
+#include "io/text.h"
 
 #define SPACES " \t\r\n"
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -62,7 +62,7 @@ static bool take_word(const char **at, const char *words) {
 
 static tycho_status expected(const char *at, const char *what) {
   if (!*at) return FAIL(ARGUMENT, "the signature ends where it needs %s", what);
-  return FAIL(ARGUMENT, "the signature needs %s at '%.*s'", what, (int)strnlen(at, 40), at);
+  return FAIL(ARGUMENT, "the signature needs %s at '%s'", what, excerpt(at).text);
 }
 
 // Returns whether `const` is among them.

@@ -6,8 +6,6 @@
 
 typedef enum Format { FORMAT_NPY, FORMAT_NPZ, FORMAT_SAFETENSORS, FORMAT_INDEX } Format;
 
-#define UTF8_BOM "\xEF\xBB\xBF"
-
 #define CONVERT_PICKLE                                                                         \
   "which is never loaded because it can run code; if you trust it, convert it in Python with " \
   "safetensors.torch.save_file or numpy.save"

@@ -174,6 +174,7 @@ tycho_status npy_read_header(Stored *stored, const Source *source) {
   char *text = calloc((size_t)length + 1, 1);
   if (!text) return OUT_OF_HOST_MEMORY();
   tycho_status status = source_read(source, text, start, length);
+  if (!status && strlen(text) < length) status = FAIL(IO, "the header is malformed: it has a zero byte");
   if (!status) status = parse_header(stored, text);
   free(text);
   if (status || stored->nbytes <= source->size - stored->offset) return status;

@@ -3,6 +3,7 @@
 #define TYCHO_IO_NPY_H
 
 #include "io/source.h"
+#include "io/stored.h"
 
 #define NPY_MAGIC "\x93NUMPY"
 #define NPY_HAS_NO_NAMES "it is a .npy file, which holds one array and no names"

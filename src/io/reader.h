@@ -6,6 +6,7 @@
 #include <semaphore.h>
 
 #include "io/source.h"
+#include "io/stored.h"
 
 // A run of a stored array's elements, and its place in the buffer.
 typedef struct Piece {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/shape.h"
+#include "io/json.h"
 #include "io/text.h"
 
 enum { LENGTH_BYTES = 8, HEADER_ALIGNMENT = 8 };
@@ -157,7 +158,8 @@ static tycho_status read_length(int64_t *length, const Source *source) {
 tycho_status safetensors_read_header(Contents *contents, const Source *source) {
   int64_t length = 0;
   TRY(read_length(&length, source));
-  TRY(source_read_json(&contents->header, source, LENGTH_BYTES, length, "the header"));
+  TRY(source_read_json(&contents->header, source, LENGTH_BYTES, length, "the header",
+                       JSON_REJECT_DUPLICATES));
   contents->tensors = calloc(json_object_size(contents->header) + 1, sizeof *contents->tensors);
   if (!contents->tensors) return OUT_OF_HOST_MEMORY();
   const char *name = NULL;

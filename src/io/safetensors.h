@@ -3,12 +3,10 @@
 #define TYCHO_IO_SAFETENSORS_H
 
 #include "io/source.h"
+#include "io/stored.h"
 #include "tycho/io.h"
 
 #define METADATA_KEY "__metadata__"
-
-// The format's own limit, which also serves for a shard index.
-enum { MAX_JSON_BYTES = 100000000 };
 
 // Checks that the tensors fill the data exactly. Fills a zeroed `contents`, also when it fails.
 tycho_status safetensors_read_header(Contents *contents, const Source *source);

@@ -1,24 +1,18 @@
 // Reading a shard index and the headers of its shards.
 #include "io/shards.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "io/format.h"
+#include "io/json.h"
 #include "io/text.h"
 
 // One line of the index's weight_map.
 typedef struct Assignment {
   const char *tensor, *shard;
 } Assignment;
-
-static tycho_status read_index(json_t **index, const Source *source) {
-  if (source->size > MAX_JSON_BYTES) {
-    return FAIL(IO, "the index has %" PRId64 " bytes, and the limit is %d", source->size, MAX_JSON_BYTES);
-  }
-  return source_read_json_file(index, source, "the index");
-}
 
 // Judges the name alone: in the Hugging Face cache every shard is a link to a file elsewhere.
 static bool stays_in_folder(const char *name) {
@@ -55,10 +49,21 @@ static tycho_status list_assignments(Assignment *assignments, json_t *weight_map
   return TYCHO_OK;
 }
 
-static tycho_status read_header(Shard *shard) {
+// A file has endless names, such as a, ./a and ././a, and its header would be read and kept for each.
+static tycho_status claim_file(json_t *names_by_file, const Shard *shard) {
+  const struct stat *identity = &shard->source.identity;
+  char file[40];
+  (void)snprintf(file, sizeof file, "%jx %jx", (uintmax_t)identity->st_dev, (uintmax_t)identity->st_ino);
+  const char *other = json_string_value(json_object_get(names_by_file, file));
+  if (other) return FAIL(IO, "it is the same file as the shard '%s'; give it one name", excerpt(other).text);
+  return json_object_set_new(names_by_file, file, json_string(shard->name)) ? OUT_OF_HOST_MEMORY() : TYCHO_OK;
+}
+
+static tycho_status read_header(Shard *shard, json_t *names_by_file) {
   TRY(source_open(&shard->source, shard->path));
   Format format = FORMAT_SAFETENSORS;
-  tycho_status status = format_detect(&format, &shard->source, shard->path);
+  tycho_status status = claim_file(names_by_file, shard);
+  if (!status) status = format_detect(&format, &shard->source, shard->path);
   if (!status && format != FORMAT_SAFETENSORS) status = FAIL(IO, "it is not a safetensors file");
   if (!status) status = safetensors_read_header(&shard->contents, &shard->source);
   source_close(&shard->source);
@@ -75,21 +80,16 @@ static void keep_assigned(Shard *shard, const json_t *weight_map) {
   contents->count = kept;
 }
 
-static tycho_status add_shard(Shard *shard, const char *name, const json_t *weight_map, const char *path) {
-  *shard = (Shard){.name = name, .path = path_beside(path, name)};
-  if (!shard->path) return OUT_OF_HOST_MEMORY();
-  TRY(blame_entry(read_header(shard), "shard", name));
-  keep_assigned(shard, weight_map);
-  return TYCHO_OK;
-}
-
 static tycho_status add_shards(Shards *shards, const Assignment *assignments, const json_t *weight_map,
-                               const char *path) {
+                               json_t *names_by_file, const char *path) {
   Shard *shard = NULL;
   for (const Assignment *next = assignments; next->shard; next++) {
     if (!shard || strcmp(shard->name, next->shard) != 0) {
       shard = &shards->items[shards->count++];
-      TRY(add_shard(shard, next->shard, weight_map, path));
+      *shard = (Shard){.name = next->shard, .path = path_beside(path, next->shard)};
+      if (!shard->path) return OUT_OF_HOST_MEMORY();
+      TRY(blame_entry(read_header(shard, names_by_file), "shard", shard->name));
+      keep_assigned(shard, weight_map);
     }
     if (!json_object_get(shard->contents.header, next->tensor) || strcmp(next->tensor, METADATA_KEY) == 0) {
       return FAIL(IO, "the shard '%s' lacks the tensor '%s'", excerpt(shard->name).text,
@@ -100,7 +100,7 @@ static tycho_status add_shards(Shards *shards, const Assignment *assignments, co
 }
 
 tycho_status shards_read_index(Shards *shards, const Source *source, const char *path) {
-  TRY(read_index(&shards->index, source));
+  TRY(source_read_json_file(&shards->index, source, "the index", JSON_REJECT_DUPLICATES));
   json_t *weight_map = json_object_get(shards->index, "weight_map");
   if (!json_is_object(weight_map)) {
     return FAIL(IO, "it is JSON but not a shard index, which has a 'weight_map' object");
@@ -109,8 +109,11 @@ tycho_status shards_read_index(Shards *shards, const Source *source, const char 
   shards->items = calloc(room, sizeof *shards->items);
   Assignment *assignments = shards->items ? calloc(room, sizeof *assignments) : NULL;
   if (!assignments) return OUT_OF_HOST_MEMORY();
+  json_t *names_by_file = json_object();
   tycho_status status = list_assignments(assignments, weight_map);
-  if (!status) status = add_shards(shards, assignments, weight_map, path);
+  if (!status && !names_by_file) status = OUT_OF_HOST_MEMORY();
+  if (!status) status = add_shards(shards, assignments, weight_map, names_by_file, path);
+  json_decref(names_by_file);
   free(assignments);
   return status;
 }

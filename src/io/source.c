@@ -3,13 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "base/dtype.h"
-#include "base/shape.h"
-#include "io/format.h"
 #include "io/text.h"
 
 static tycho_status inspect(Source *source) {
@@ -68,71 +63,4 @@ tycho_status source_failure(int code) {
 tycho_status source_read(const Source *source, void *buffer, int64_t offset, size_t size) {
   int code = source_try_read(source, buffer, offset, size);
   return code ? source_failure(code) : TYCHO_OK;
-}
-
-typedef struct Feed {
-  const Source *source;
-  int64_t offset;
-  size_t left;
-  int code;
-} Feed;
-
-static size_t feed_json(void *buffer, size_t capacity, void *context) {
-  Feed *feed = context;
-  size_t size = feed->left < capacity ? feed->left : capacity;
-  if (!feed->code) feed->code = source_try_read(feed->source, buffer, feed->offset, size);
-  feed->offset += (int64_t)size;
-  feed->left -= size;
-  return feed->code ? (size_t)-1 : size;
-}
-
-static tycho_status json_failure(const json_error_t *error, const char *what) {
-  // jansson leaves the text empty when most of its allocations fail.
-  if (!error->text[0]) return OUT_OF_HOST_MEMORY();
-  switch (json_error_code(error)) {
-    case json_error_out_of_memory: return OUT_OF_HOST_MEMORY();
-    case json_error_duplicate_key:
-      return FAIL(IO, "%s has a duplicate name, ending at its byte %d: %s", what, error->position,
-                  excerpt(error->text).text);
-    case json_error_null_character:
-    case json_error_null_byte_in_key:
-      return FAIL(IO, "%s has a string with a zero byte, ending at its byte %d", what, error->position);
-    default:
-      return FAIL(IO, "%s is not valid JSON, at line %d, column %d: %s", what, error->line, error->column,
-                  excerpt(error->text).text);
-  }
-}
-
-tycho_status source_read_json(json_t **object, const Source *source, int64_t offset, int64_t size,
-                              const char *what) {
-  Feed feed = {source, offset, (size_t)size, 0};
-  json_error_t error;
-  json_t *value = json_load_callback(feed_json, &feed, JSON_REJECT_DUPLICATES, &error);
-  if (!feed.code && json_is_object(value)) {
-    *object = value;
-    return TYCHO_OK;
-  }
-  json_decref(value);
-  if (feed.code) return source_failure(feed.code);
-  if (!value) return json_failure(&error, what);
-  return FAIL(IO, "%s must be a JSON object, got an array", what);
-}
-
-tycho_status source_read_json_file(json_t **object, const Source *source, const char *what) {
-  char head[sizeof UTF8_BOM] = {0};
-  int64_t start = sizeof head - 1;
-  if (source->size >= start) TRY(source_read(source, head, 0, (size_t)start));
-  if (strcmp(head, UTF8_BOM) != 0) start = 0;
-  return source_read_json(object, source, start, source->size - start, what);
-}
-
-tycho_status stored_measure(Stored *stored) {
-  if (shape_check(&stored->shape, stored->dtype)) return TYCHO_ERROR_IO;
-  stored->nbytes = shape_count(&stored->shape) * dtype_size(stored->dtype);
-  return TYCHO_OK;
-}
-
-void contents_free(Contents *contents) {
-  free(contents->tensors);
-  json_decref(contents->header);
 }

@@ -11,15 +11,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/json.h"
 #include "io/sink.h"
-#include "io/source.h"
 #include "io/text.h"
 #include "ops/gemm.h"
 
 #define FORMAT "tycho-gemm-tuning"
 #define NO_ALGORITHM "none"  // that of an empty product
 
-enum { VERSION = 1, MAX_BYTES = 64 << 20 };
+enum { VERSION = 1 };
 
 static const char *text_at(const json_t *object, const char *key) {
   return json_string_value(json_object_get(object, key));
@@ -85,10 +85,7 @@ static tycho_status check_document(const json_t *document) {
 }
 
 static tycho_status parse(json_t **document, const Source *source) {
-  if (source->size > MAX_BYTES) {
-    return FAIL(IO, "it has %" PRId64 " bytes, and a tuning file at most %d", source->size, MAX_BYTES);
-  }
-  TRY(source_read_json_file(document, source, "the tuning file"));
+  TRY(source_read_json_file(document, source, "the tuning file", JSON_REJECT_DUPLICATES));
   return check_document(*document);
 }
 

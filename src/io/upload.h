@@ -3,6 +3,7 @@
 #define TYCHO_IO_UPLOAD_H
 
 #include "io/source.h"
+#include "io/stored.h"
 
 typedef struct Upload Upload;
 

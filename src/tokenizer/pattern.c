@@ -12,6 +12,9 @@
 enum { BASE_STEPS = 10000000, STEPS_PER_BYTE = 64, BASE_STACK = 1 << 20, STACK_PER_BYTE = 256 };
 #define MAX_STACK ((size_t)1 << 30)
 
+// Translating can make a pattern hundreds of times as long.
+enum { MAX_SOURCE_BYTES = 16384 };
+
 struct Pattern {
   pcre2_code *code;
   pcre2_match_data *match;
@@ -54,6 +57,9 @@ static tycho_status compile_regex(Pattern *pattern, const char *source) {
 }
 
 tycho_status pattern_create(Pattern **pattern, const char *source, bool is_regex) {
+  if (strlen(source) > MAX_SOURCE_BYTES)
+    return FAIL(UNSUPPORTED, "the pattern has %zu bytes, and the limit is %d", strlen(source),
+                MAX_SOURCE_BYTES);
   Pattern *created = calloc(1, sizeof *created);
   if (!created) return OUT_OF_HOST_MEMORY();
   tycho_status status = is_regex ? compile_regex(created, source)

@@ -1,6 +1,9 @@
 // Reading the steps of a pre-tokenizer, and running them.
 #include "tokenizer/pre_tokenizer.h"
 
+// Each compiles a pattern, and reads all of every text.
+enum { MAX_SPLITS = 64 };
+
 // What ByteLevel means by "use_regex".
 static const char BYTE_LEVEL_PATTERN[] =
     "'(?:s|t|re|ve|m|ll|d)| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";
@@ -17,6 +20,8 @@ static const char *const BEHAVIOR_NAMES[BEHAVIOR_COUNT] = {
 };
 
 static tycho_status add_split(PreTokenizer *pre_tokenizer, Split split, const char *source, bool is_regex) {
+  if (BUFFER_COUNT(&pre_tokenizer->splits, Split) == MAX_SPLITS)
+    return FAIL(UNSUPPORTED, "at most %d steps may come before ByteLevel", MAX_SPLITS);
   TRY(pattern_create(&split.pattern, source, is_regex));
   tycho_status status = BUFFER_PUSH(&pre_tokenizer->splits, Split, split);
   if (status) pattern_free(split.pattern);

@@ -1,45 +1,15 @@
 // The file's JSON, through jansson.
 #include "tokenizer/settings.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
+#include "io/json.h"
 #include "io/text.h"
 
-static size_t read_some(void *bytes, size_t size, void *file) {
-  return fread(bytes, 1, size, file);
-}
-
-static tycho_status parse(json_t **root, FILE *file) {
-  struct stat status;
-  if (fstat(fileno(file), &status) != 0) return system_failure("read", errno);
-  if (!S_ISREG(status.st_mode)) return FAIL(IO, "not a regular file");
-
-  char byte_order_mark[4] = "";
-  if (read_some(byte_order_mark, 3, file) != 3 || strcmp(byte_order_mark, "\xEF\xBB\xBF") != 0) rewind(file);
-  json_error_t error;
-  errno = 0;
-  *root = json_load_callback(read_some, file, 0, &error);
-  if (*root) return TYCHO_OK;
-  if (ferror(file) || errno == ENOMEM) return system_failure("read", errno);
-  return FAIL(IO, "not valid JSON: line %d, column %d: %s", error.line, error.column,
-              excerpt(error.text).text);
-}
-
+// As in `tokenizers`, the last of two members with one name holds.
 tycho_status settings_read(json_t **root, const char *path) {
-  // Opening a FIFO would wait for a writer.
-  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return system_failure("open", errno);
-  FILE *file = fdopen(descriptor, "r");
-  if (!file) {
-    close(descriptor);
-    return OUT_OF_HOST_MEMORY();
-  }
-  tycho_status status = parse(root, file);
-  fclose(file);
+  Source source;
+  TRY(source_open(&source, path));
+  tycho_status status = source_read_json_file(root, &source, "it", 0);
+  source_close(&source);
   return status;
 }
 

@@ -4,7 +4,12 @@
 #include "io/text.h"
 #include "tokenizer/vocabulary.h"
 
+// A template can name a token of many ids many times, so the file's size does not bound them.
+enum { MAX_IDS_A_SIDE = 1024 };
+
 static tycho_status append_id(Buffer *ids, const json_t *id) {
+  if (BUFFER_COUNT(ids, uint32_t) == MAX_IDS_A_SIDE)
+    return FAIL(UNSUPPORTED, "a template puts at most %d ids on each side of a text", MAX_IDS_A_SIDE);
   json_int_t value = json_is_integer(id) ? json_integer_value(id) : -1;
   if (value < 0 || value > MAX_ID) return FAIL(IO, "an id must be an integer from 0 to %d", MAX_ID);
   return BUFFER_PUSH(ids, uint32_t, (uint32_t)value);

@@ -1,7 +1,9 @@
 // Loading a tokenizer, part by part, and freeing it. A part that is all zero or half loaded can be freed too.
 #include "tokenizer/tokenizer.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "io/text.h"

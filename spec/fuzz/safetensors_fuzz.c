@@ -1,0 +1,127 @@
+// The header of a .safetensors file. It is accepted exactly if a plain reading of the format's rules finds it
+// valid, and each tensor then lies where its entry says.
+#include "harness.h"
+#include "io/safetensors.h"
+
+enum { LENGTH_BYTES = 8 };
+
+static int element_size(const char *code) {
+  static const struct {
+    const char *code;
+    int size;
+  } CODES[] = {{"BOOL", 1}, {"U8", 1},  {"I8", 1},  {"F8_E4M3", 1}, {"F8_E5M2", 1},
+               {"U16", 2},  {"I16", 2}, {"F16", 2}, {"BF16", 2},    {"U32", 4},
+               {"I32", 4},  {"F32", 4}, {"U64", 8}, {"I64", 8},     {"F64", 8}};
+  for (size_t i = 0; i < sizeof CODES / sizeof *CODES; i++) {
+    if (strcmp(code, CODES[i].code) == 0) return CODES[i].size;
+  }
+  return 0;
+}
+
+typedef struct Entry {
+  json_int_t begin, end;
+  const char *code;
+  json_t *shape;
+} Entry;
+
+static bool read_entry(Entry *entry, json_t *value) {
+  if (json_unpack(value, "{ss so s[II!]}", "dtype", &entry->code, "shape", &entry->shape, "data_offsets",
+                  &entry->begin, &entry->end)) {
+    return false;
+  }
+  if (!json_is_array(entry->shape) || json_array_size(entry->shape) > 8) return false;
+  double bytes = element_size(entry->code), occupied = 1;  // exact below the limit of 2^53
+  for (size_t axis = 0; axis < json_array_size(entry->shape); axis++) {
+    json_int_t dim = 0;
+    if (json_unpack(json_array_get(entry->shape, axis), "I", &dim) || dim < 0) return false;
+    if (dim) bytes *= (double)dim;
+    if (!dim) occupied = 0;
+  }
+  if (bytes == 0 || bytes >= 0x1p53 || entry->begin < 0 || entry->end < entry->begin) return false;
+  return entry->end - entry->begin == (json_int_t)(bytes * occupied);
+}
+
+static bool is_valid_metadata(json_t *metadata) {
+  const char *key = NULL;
+  json_t *value = NULL;
+  json_object_foreach(metadata, key, value) {
+    if (!json_is_string(value)) return false;
+  }
+  return !metadata || json_is_null(metadata) || json_is_object(metadata);
+}
+
+// The size of the data that a valid header describes, or -1. Tensors that share no byte, and add up to the
+// highest end, leave no hole.
+static int64_t judge(json_t *header) {
+  if (!json_is_object(header) || !is_valid_metadata(json_object_get(header, "__metadata__"))) return -1;
+  Entry *entries = calloc(json_object_size(header) + 1, sizeof *entries), *next = entries;
+  int64_t total = 0, highest = 0;
+  bool valid = true;
+  const char *name = NULL;
+  json_t *value = NULL;
+  json_object_foreach(header, name, value) {
+    if (strcmp(name, "__metadata__") == 0) continue;
+    valid = read_entry(next, value);
+    for (const Entry *other = entries; valid && other < next; other++)
+      valid = other->end <= next->begin || next->end <= other->begin;
+    if (!valid) break;
+    total += next->end - next->begin;
+    if (next->end > highest) highest = next->end;
+    next++;
+  }
+  free(entries);
+  return valid && total == highest ? total : -1;
+}
+
+static void check_tensors(const Contents *contents, json_t *header, int64_t start) {
+  HOLDS(contents->count == json_object_size(header) - (json_object_get(header, "__metadata__") != NULL));
+  for (size_t i = 0; i < contents->count; i++) {
+    const Stored *tensor = &contents->tensors[i];
+    Entry entry;
+    HOLDS(read_entry(&entry, json_object_get(header, tensor->name)));
+    HOLDS(tensor->offset == start + entry.begin && tensor->nbytes == entry.end - entry.begin);
+    HOLDS(i == 0 || tensor->offset == tensor[-1].offset + tensor[-1].nbytes);
+    HOLDS(tycho_dtype_size(tensor->dtype) == (size_t)element_size(entry.code));
+    HOLDS((size_t)tensor->shape.rank == json_array_size(entry.shape));
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+      HOLDS(tensor->shape.dims[axis] == json_integer_value(json_array_get(entry.shape, (size_t)axis)));
+  }
+}
+
+static void check_file(Image image, json_t *header, int64_t start, bool valid) {
+  Source source = source_of(&image);
+  Contents contents = {0};
+  HOLDS(accepted(safetensors_read_header(&contents, &source), TYCHO_ERROR_IO) == valid);
+  if (valid) check_tensors(&contents, header, start);
+  contents_free(&contents);
+}
+
+// 0 if the header is not all there.
+static uint64_t header_length(const uint8_t *data, size_t size) {
+  uint64_t length = 0;
+  if (size >= LENGTH_BYTES) memcpy(&length, data, LENGTH_BYTES);
+  return length <= size - LENGTH_BYTES ? length : 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  uint64_t length = header_length(data, size);
+  json_t *header =
+      length ? json_loadb((const char *)data + LENGTH_BYTES, length, JSON_REJECT_DUPLICATES, NULL) : NULL;
+  int64_t start = LENGTH_BYTES + (int64_t)length, needed = judge(header);
+  check_file((Image){data, size, (int64_t)size}, header, start,
+             needed >= 0 && (int64_t)size == start + needed);
+  // Again with data of the right size, a byte off, or for a bad header plenty.
+  for (int off = -1; needed >= 0 && off <= 1; off++)
+    check_file((Image){data, size, start + needed + off}, header, start, off == 0);
+  if (header && needed < 0) check_file((Image){data, size, INT64_MAX}, header, start, false);
+  json_decref(header);
+  return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
+  uint64_t length = header_length(data, size);
+  if (!length || capacity < size || seed % 16 == 0) return LLVMFuzzerMutate(data, size, capacity);
+  length = mutate_json(data + LENGTH_BYTES, length, capacity - LENGTH_BYTES, seed);
+  memcpy(data, &length, LENGTH_BYTES);
+  return LENGTH_BYTES + length;
+}

@@ -1,0 +1,57 @@
+// Loading a tokenizer.json. One that loads has the file's tokens under the file's ids, and encodes as it
+// must.
+#include "tokenizer_checks.h"
+
+static const char *const TEXTS[] = {
+    "",
+    " They're  at the st\u00E4rs'S 12345.6\r\n\n\tother a_b-c \u00BD\uFB01 "
+    "e\u0323\u0301\u3000\uD55C\U0001F642  ",
+};
+
+static void check_vocabulary(const Vocabulary *vocabulary, json_t *tokens) {
+  const char *spelling = NULL;
+  json_t *id = NULL;
+  json_object_foreach(tokens, spelling, id) {
+    HOLDS(json_is_integer(id) && vocabulary_find(vocabulary, text_of(spelling)) == json_integer_value(id));
+    const Token *token = vocabulary_token(vocabulary, (uint64_t)json_integer_value(id));
+    HOLDS(token && texts_equal(vocabulary_text(vocabulary, token->spelling), text_of(spelling)));
+  }
+}
+
+// Each appears alone, between spaces and within a word.
+static void check_added_tokens(Tokenizer *tokenizer, const json_t *list) {
+  static const char *const GLUE[] = {"", "  ", " a", NULL};
+  Buffer text = {0};
+  for (size_t i = 0; i < json_array_size(list); i++) {
+    Text content = text_of(json_string_value(json_object_get(json_array_get(list, i), "content")));
+    HOLDS(!content.length || vocabulary_find(&tokenizer->vocabulary, content) != NO_ID);
+    for (const char *const *glue = GLUE; *glue && text.size < 256; glue++) {
+      OK(buffer_append(&text, *glue, strlen(*glue)));
+      OK(buffer_append(&text, content.bytes, content.length));
+    }
+  }
+  check_encoding(tokenizer, buffer_text(&text));
+  buffer_free(&text);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  Tokenizer *tokenizer = NULL;
+  if (!accepted(tokenizer_load(&tokenizer, memory_file(data, size)), TYCHO_ERROR_IO)) return 0;
+  size_t mark = data[0] == 0xEF ? 3 : 0;
+  json_t *root = json_loadb((const char *)data + mark, size - mark, 0, NULL),
+         *model = json_object_get(root, "model");
+  HOLDS(model);
+  check_vocabulary(&tokenizer->vocabulary, json_object_get(model, "vocab"));
+  check_added_tokens(tokenizer, json_object_get(root, "added_tokens"));
+  for (size_t i = 0; i < sizeof TEXTS / sizeof *TEXTS; i++) {
+    check_encoding(tokenizer, text_of(TEXTS[i]));
+    check_merging(tokenizer, text_of(TEXTS[i]), json_is_true(json_object_get(model, "ignore_merges")));
+  }
+  json_decref(root);
+  tokenizer_release(tokenizer);
+  return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
+  return mutate_json(data, size, capacity, seed);
+}

@@ -1,0 +1,87 @@
+// Encoding and decoding any bytes. The first byte picks one of the fixtures' tokenizers, in all their
+// variants.
+#include <utf8proc.h>
+
+#include "tokenizer_checks.h"
+
+#define FIXTURE(name) SPEC_FOLDER "/tokenizer/fixtures/" name ".json"
+
+// With this as its second byte, an input is also repeated into a word that takes several windows to merge.
+enum { LONG_WORD = 0xFF, LONG_WORD_BYTES = 8000 };
+
+static struct {
+  Tokenizer *tokenizer;
+  bool ignore_merges;
+} subjects[256];
+static size_t subject_count;
+
+static void add_subject(const char *path, json_t *changes) {
+  json_t *root = json_load_file(path, 0, NULL);
+  HOLDS(root && subject_count < 256 && (!changes || json_object_update(root, changes) == 0));
+  char *text = json_dumps(root, 0);
+  OK(tokenizer_load(&subjects[subject_count].tokenizer, memory_file(text, strlen(text))));
+  subjects[subject_count++].ignore_merges =
+      json_is_true(json_object_get(json_object_get(root, "model"), "ignore_merges"));
+  free(text);
+  json_decref(root);
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv) {  // NOLINT(readability-non-const-parameter)
+  add_subject(FIXTURE("gpt2"), NULL);
+  add_subject(FIXTURE("llama3"), NULL);
+  add_subject(FIXTURE("qwen2"), NULL);
+  add_subject(FIXTURE("smollm2"), NULL);
+  json_t *variants = json_load_file(FIXTURE("variants"), 0, NULL);
+  HOLDS(variants);
+  for (size_t i = 0; i < json_array_size(variants); i++)
+    add_subject(FIXTURE("gpt2"), json_object_get(json_array_get(variants, i), "members"));
+  json_decref(variants);
+  return 0;
+}
+
+// Without the bytes that are part of no character, and without U+FFFD.
+static Buffer keep_characters(Text text) {
+  Buffer kept = {0};
+  for (size_t at = 0; at < text.length;) {
+    int32_t character = 0;
+    utf8proc_ssize_t length =
+        utf8proc_iterate((const uint8_t *)text.bytes + at, (utf8proc_ssize_t)(text.length - at), &character);
+    if (length > 0 && character != 0xFFFD) OK(buffer_append(&kept, text.bytes + at, (size_t)length));
+    at += length > 0 ? (size_t)length : 1;
+  }
+  return kept;
+}
+
+// As the tokens of single bytes they lose no character, and as arbitrary ids they still give UTF-8.
+static void check_decoding(const Tokenizer *tokenizer, Text bytes) {
+  Buffer byte_ids = {0}, any_ids = {0};
+  for (size_t i = 0; i < bytes.length; i++) {
+    uint8_t byte = (uint8_t)bytes.bytes[i];
+    OK(BUFFER_PUSH(&byte_ids, uint32_t, tokenizer->bpe.byte_ids[byte]));
+    if (i % 2) OK(BUFFER_PUSH(&any_ids, uint32_t, (uint32_t)(bytes.bytes[i - 1] & 3) << 8 | byte));
+  }
+  Buffer decoded = decode_checked(tokenizer, &byte_ids, false),
+         other = decode_checked(tokenizer, &any_ids, bytes.length % 2);
+  Buffer expected = keep_characters(bytes), actual = keep_characters(buffer_text(&decoded));
+  HOLDS(!has_every_byte(tokenizer) || texts_equal(buffer_text(&expected), buffer_text(&actual)));
+  Buffer *buffers[] = {&byte_ids, &any_ids, &decoded, &other, &expected, &actual, NULL};
+  for (Buffer **buffer = buffers; *buffer; buffer++) buffer_free(*buffer);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  if (size < 2) return 0;
+  Tokenizer *tokenizer = subjects[data[0] % subject_count].tokenizer;
+  bool ignore_merges = subjects[data[0] % subject_count].ignore_merges;
+  Text bytes = {(const char *)data + 2, size - 2};
+  check_encoding(tokenizer, bytes);
+  check_decoding(tokenizer, bytes);
+  Buffer text = keep_characters(bytes), word = {0};
+  if (text.size < bytes.length) check_encoding(tokenizer, buffer_text(&text));
+  do {
+    OK(buffer_append(&word, bytes.bytes, bytes.length));
+  } while (data[1] == LONG_WORD && word.size && word.size < LONG_WORD_BYTES);
+  check_merging(tokenizer, buffer_text(&word), ignore_merges);
+  buffer_free(&text);
+  buffer_free(&word);
+  return 0;
+}
