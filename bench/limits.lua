@@ -19,7 +19,7 @@ ffi.cdef("int malloc_trim(size_t pad);")
 -- or a table has doubled. Memory below the floor is lost in the allocators' own steps.
 local MAX_TIME_GROWTH, MAX_MEMORY_GROWTH, MEMORY_FLOOR = 35, 20, 2 * 2 ^ 20
 local ROUNDS = 3
-local ROW = "%-44s %9s %9s %9s %7s %8s %8s %7s  %s"
+local ROW = "%-46s %9s %9s %9s %7s %8s %8s %7s  %s"
 
 local device = tycho.device()
 

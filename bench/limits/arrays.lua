@@ -66,13 +66,28 @@ add("making pinned ones", function(count)
   end
 end)
 
-add("making, among gaps that are too small", function(count)
-  local arrays = many(count, function()
-    return tycho.DeviceArray(1024, "uint8")
+-- The larger ones make the pool grow hundreds of times.
+for _, kibibytes in ipairs({ 1, 8 }) do
+  add(("making, among too small gaps of %d KiB"):format(kibibytes), function(count)
+    local arrays = many(count, function()
+      return tycho.DeviceArray(1024 * kibibytes, "uint8")
+    end)
+    free_every(arrays, 2)
+    return function()
+      for i = 1, count, 2 do
+        arrays[i] = tycho.DeviceArray(1536 * kibibytes, "uint8")
+      end
+    end
+  end)
+end
+
+add("making, in gaps behind too small ones", function(count)
+  local arrays = many(count, function(i)
+    return tycho.DeviceArray(i <= count / 2 and 1536 or 1024, "uint8")
   end)
   free_every(arrays, 2)
   return function()
-    for i = 1, count, 2 do
+    for i = 1, count / 2, 2 do
       arrays[i] = tycho.DeviceArray(1536, "uint8")
     end
   end
@@ -80,6 +95,7 @@ end)
 
 add("making, among another stream's gaps", function(count)
   local arrays, first, second = many(count, small), tycho.Stream(), tycho.Stream()
+  fill_all(arrays) -- on the CPU, the first use maps the pages
   return function()
     fill_all(arrays, first)
     free_every(arrays, 2)

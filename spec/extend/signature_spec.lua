@@ -69,6 +69,8 @@ describe("a signature", function()
       ["void(float x[)"] = "needs ']'",
       ["int(const char*, ...)"] = "at '...)'",
       ["void(float& x)"] = "at '& x)'",
+      ["void(int\n&\nx)"] = "at '&?x)'",
+      ["void(int x" .. ("é"):rep(30) .. ")"] = "at '" .. ("é"):rep(30) .. ")'",
     }) do
       expect.refused("argument", message, callee.declare, "halved", signature)
     end

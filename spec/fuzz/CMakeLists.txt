@@ -18,8 +18,11 @@ endif()
 
 # The targets call functions that the libraries hide. Only the parsers' coverage guides the search.
 set(src ${PROJECT_SOURCE_DIR}/src)
-file(GLOB parsers CONFIGURE_DEPENDS ${src}/io/*.c ${src}/tokenizer/*.c ${src}/extend/signature.c ${src}/base/shape.c)
+file(GLOB parsers CONFIGURE_DEPENDS ${src}/*/*.c)
+file(GLOB unused ${src}/bind/*.c ${src}/extend/*.c)
 file(GLOB others CONFIGURE_DEPENDS ${src}/base/*.c ${src}/backend/cpu/*.c ${src}/core/*.c ${src}/ops/*.c)
+list(REMOVE_ITEM parsers ${unused} ${others})
+list(APPEND parsers ${src}/base/shape.c ${src}/extend/signature.c)
 list(REMOVE_ITEM others ${parsers})
 add_library(fuzzed STATIC ${parsers} ${others} ${helpers})
 target_link_libraries(fuzzed PUBLIC fuzz_settings)

@@ -1,5 +1,6 @@
 local files = require("spec.io.files")
 local read_json = require("tycho.core").read_json
+local shell = require("spec.support.shell")
 
 local function parse(text)
   return read_json(files.write("made.json", text))
@@ -40,6 +41,11 @@ describe("read_json", function()
     files.fails("io", "load: " .. path .. ": it is not valid JSON: line 3: invalid token near 'oops'", read_json, path)
     files.fails("io", "line 1: '[' or '{' expected", parse, "")
     files.fails("io", "none.json: cannot open it: No such file", read_json, files.scratch("none.json"))
-    files.fails("io", "cannot read it: Is a directory", read_json, files.scratch(""))
+    files.fails("io", "it is not a regular file", read_json, files.scratch(""))
+  end)
+
+  it("does not wait on a FIFO", function()
+    shell.output("mkfifo " .. shell.quote(files.scratch("pipe.json")))
+    files.fails("io", "it is not a regular file", read_json, files.scratch("pipe.json"))
   end)
 end)

@@ -88,6 +88,19 @@ describe(".npy", function()
     files.refused(files.write("x.npy", "\147NUMPY\2\0\255\255\255\255"), "the limit is 1048576")
   end)
 
+  it("refuses a header whose length reaches into zeros of the data, as NumPy does", function()
+    files.refused(files.npy("{'descr': '|u1', 'fortran_order': False, 'shape': (2,)}\n\0", "\1\2"), "a zero byte")
+  end)
+
+  it("takes a header of the largest size", function()
+    local header = "{'descr': '|u1', 'fortran_order': False, 'shape': ()}"
+    local function padded(size)
+      return files.write("x.npy", "\147NUMPY\2\0", files.little_endian(size, 4), header, (" "):rep(size - #header), "\7")
+    end
+    assert.equal(7, tycho.load(padded(2 ^ 20)):item())
+    files.refused(padded(2 ^ 20 + 1), "claims 1048577 bytes, and the limit is 1048576")
+  end)
+
   it("refuses a file that is cut anywhere", function()
     local bytes = files.read(files.fixture("version2.npy"))
     for _, length in ipairs({ 6, 7, 8, 11, 12, 60, 127, 128, #bytes - 1 }) do

@@ -78,6 +78,14 @@ describe("a shard index", function()
     end
   end)
 
+  it("may not give one shard two names", function()
+    assert(lfs.link(copy(FIRST), files.scratch("z"), true))
+    for _, other in ipairs({ "./" .. FIRST, "z" }) do
+      local index = ('{"weight_map": {"ids": "%s", "a.weight": "%s"}}'):format(FIRST, other)
+      files.refused(files.write(INDEX, index), "it is the same file as the shard '")
+    end
+  end)
+
   it("must be an index", function()
     files.refused(files.write("config.json", '{"hidden_size": 8}'), "not a shard index")
     files.refused(files.write(INDEX, '{"weight_map": {"ids": 1}}'), "must be a file name")

@@ -59,8 +59,9 @@ describe("load", function()
   end)
 
   it("names the file that is missing", function()
-    expect.refused("io", ("load: %s/tokenizer.json: cannot open: No such"):format(folder), tokenizer.load, folder)
-    expect.refused("io", ("load: %s/other: cannot open: No such"):format(folder), tokenizer.load, folder .. "/other")
+    local missing = "load: %s/%s: cannot open the file: No such"
+    expect.refused("io", missing:format(folder, "tokenizer.json"), tokenizer.load, folder)
+    expect.refused("io", missing:format(folder, "other"), tokenizer.load, folder .. "/other")
   end)
 
   it("does not wait on a FIFO", function()
@@ -71,10 +72,44 @@ describe("load", function()
   it("refuses what is not JSON, or other JSON", function()
     local pointer = "version https://git-lfs.github.com/spec/v1\n"
     for _, text in ipairs({ "", "{", pointer, content:sub(1, 5000), content .. "}", '{"a":"\xE9"}', ("["):rep(1e5) }) do
-      expect.refused("io", "not valid JSON: line ", fixtures.load_text, text)
+      expect.refused("io", "it is not valid JSON, at line ", fixtures.load_text, text)
     end
-    for _, text in ipairs({ "[]", '{"model_max_length": 1024}', '{"model": 5}' }) do
+    expect.refused("io", "it must be a JSON object, got an array", fixtures.load_text, "[]")
+    for _, text in ipairs({ '{"model_max_length": 1024}', '{"model": 5}' }) do
       expect.refused("io", "not a tokenizer.json: 'model' must be an object", fixtures.load_text, text)
+    end
+  end)
+
+  it("takes the last of two members with one name", function()
+    assert.equal(904, fixtures.load_text('{"model": 5,' .. content:sub(2)).size)
+  end)
+
+  it("takes the most steps, the longest pattern and the longest template, and no more", function()
+    local function digits(count)
+      local list = { [count + 1] = BYTE_LEVEL }
+      for i = 1, count do
+        list[i] = { type = "Digits" }
+      end
+      return steps(unpack(list))
+    end
+    local function pattern(length)
+      return split("x" .. ("y"):rep(length - 1))
+    end
+    local function ids_before(count)
+      local ids = {}
+      for i = 1, count do
+        ids[i] = 7
+      end
+      return { post_processor = template({ START, A, START }, { ["<s>"] = { ids = ids } }) }
+    end
+    for _, case in ipairs({
+      { digits, 64, "at most 64 steps may come before ByteLevel" },
+      { pattern, 16384, "the pattern has 16385 bytes, and the limit is 16384" },
+      { ids_before, 1024, "at most 1024 ids on each side of a text" },
+    }) do
+      local members, limit, message = unpack(case)
+      assert.equal(members == ids_before and 2049 or 1, #fixtures.load_changed(members(limit)):encode(" "))
+      expect.refused("unsupported", message, fixtures.load_changed, members(limit + 1))
     end
   end)
 
