@@ -115,7 +115,7 @@ describe("under a cap on memory and time", function()
       { "signature", json("int(int" .. ("*"):rep(1e7)), "argument", "a pointer to a pointer" },
       { "signature", json("int(" .. ("int,"):rep(2e6)), "unsupported", "at most 64 parameters" },
     }
-    for _, deep in ipairs({ json(('{"a":'):rep(2e6)), json('{"a":' .. ("["):rep(2048) .. ("]"):rep(2048) .. "}") }) do
+    for _, deep in ipairs({ json('{"a":' .. ("["):rep(1e5)), json('{"a":' .. ("["):rep(2048) .. ("]"):rep(2048) .. "}") }) do
       for _, reader in ipairs({ "load", "config", "tokenizer", "tuning" }) do
         cases[#cases + 1] = { reader, deep, "io", "maximum parsing depth" }
       end
@@ -169,7 +169,7 @@ describe("under a cap on memory and time", function()
     if not CAN_CAP_ADDRESSES then
       return pending("a sanitizer cannot run under a cap on addresses")
     end
-    local huge, text = zips.npy_of(GiB), '{"a":"' .. ("x"):rep(40 * MiB) .. '"}'
+    local huge, text = zips.npy_of(GiB), '{"a":"' .. ("x"):rep(12 * MiB) .. '"}'
     local cases = {
       { "load", bomb(huge, #huge + GiB), "memory", "cannot allocate 1073741824 bytes" },
       { "load", one_tensor(4 * GiB, 4 * GiB, 4 * GiB), "memory", "cannot allocate 4294967296 bytes" },
@@ -180,6 +180,12 @@ describe("under a cap on memory and time", function()
         cases[#cases + 1] = { reader, path, "memory", "the host is out of memory" }
       end
     end
-    refused_within(16 * MiB, cases)
+    -- Strings whose last bytes make jansson's buffer of 4 MiB double.
+    for _, piece in ipairs({ "xx", '\\"' }) do
+      for _, length in ipairs({ 2 * MiB - 1, 2 * MiB + 100 }) do
+        cases[#cases + 1] = { "tokenizer", json('{"a":"' .. piece:rep(length) .. '"}'), "memory", "out of memory" }
+      end
+    end
+    refused_within(10 * MiB, cases)
   end)
 end)

@@ -1,11 +1,10 @@
 // JSON for Tycho's own Lua files: a checkpoint's settings in, a trace out.
 #include <errno.h>
-#include <fcntl.h>
 #include <jansson.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "bind/arguments.h"
 #include "bind/handle.h"
@@ -15,61 +14,53 @@ static void release_json(void *value) {
   json_decref(value);
 }
 
-// That of src/io/json.h. The binding cannot call that reader, so this one keeps the same rules.
-enum { MAX_JSON_BYTES = 100000000 };
+// Every JSON file has this limit. Parsed, a byte takes at most that much, as in a list of empty objects.
+enum { MAX_JSON_BYTES = 100000000, MAX_EXPANSION = 100 };
 
-typedef struct Feed {
-  int descriptor;
-  size_t done;
-  int cause;  // an errno
-} Feed;
-
-// jansson overruns its buffer for a long string if it cannot double it. A malloc that succeeds may set errno
-// too.
-static bool lacks_memory(const Feed *feed) {
-  if (errno != ENOMEM) return false;
-  void *volatile room = malloc(2 * feed->done + 1);
-  bool lacks = !room;
+// jansson reads past its buffer for a string if it cannot grow it. These files are small, so the most that
+// one can need is tried first.
+static bool has_room_for(size_t size) {
+  void *volatile room = malloc(MAX_EXPANSION * size + 1);
+  bool has_room = room != NULL;
   free(room);
-  errno = 0;
-  return lacks;
+  return has_room;
 }
 
-static size_t feed_json(void *buffer, size_t capacity, void *context) {
-  Feed *feed = context;
-  ssize_t count = lacks_memory(feed) ? -1 : pread(feed->descriptor, buffer, capacity, (off_t)feed->done);
-  if (count < 0) feed->cause = errno ? errno : ENOMEM;
-  if (count > 0) feed->done += (size_t)count;
-  return (size_t)count;
+// Looks before it opens, since opening a FIFO waits for a writer.
+static FILE *open_file(const Call *call, const char *path) {
+  struct stat entry;
+  if (stat(path, &entry) == 0) {
+    if (!S_ISREG(entry.st_mode)) call_raise(call, TYCHO_ERROR_IO, "%s: it is not a regular file", path);
+    if (entry.st_size > MAX_JSON_BYTES) {
+      call_raise(call, TYCHO_ERROR_IO, "%s: it has %jd bytes, and the limit is %d", path,
+                 (intmax_t)entry.st_size, MAX_JSON_BYTES);
+    }
+    if (!has_room_for((size_t)entry.st_size))
+      call_raise(call, TYCHO_ERROR_MEMORY, "%s: the host is out of memory", path);
+  }
+  FILE *file = fopen(path, "rbe");
+  if (!file) call_raise(call, TYCHO_ERROR_IO, "%s: cannot open it: %s", path, strerror(errno));
+  return file;
 }
 
-// Without O_NONBLOCK, opening a FIFO waits for a writer.
-static int open_file(const Call *call, const char *path) {
-  int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-  if (descriptor < 0) call_raise(call, TYCHO_ERROR_IO, "%s: cannot open it: %s", path, strerror(errno));
-  struct stat file;
-  bool regular = fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode);
-  if (regular && file.st_size <= MAX_JSON_BYTES) return descriptor;
-  close(descriptor);
-  if (!regular) call_raise(call, TYCHO_ERROR_IO, "%s: it is not a regular file", path);
-  call_raise(call, TYCHO_ERROR_IO, "%s: it has %jd bytes, and the limit is %d", path, (intmax_t)file.st_size,
-             MAX_JSON_BYTES);
+// Editors on Windows write one, and jansson refuses it.
+static bool skip_byte_order_mark(FILE *file) {
+  char start[3];
+  if (fread(start, 1, sizeof start, file) == sizeof start && memcmp(start, "\xEF\xBB\xBF", 3) == 0)
+    return true;
+  return !ferror(file) && fseek(file, 0, SEEK_SET) == 0;
 }
 
 static json_t *parse_file(const Call *call, const char *path) {
-  Feed feed = {.descriptor = open_file(call, path)};
-  char mark[3];  // editors on Windows write a byte order mark, and jansson refuses it
-  if (pread(feed.descriptor, mark, sizeof mark, 0) == sizeof mark &&
-      memcmp(mark, "\xEF\xBB\xBF", sizeof mark) == 0)
-    feed.done = sizeof mark;
+  FILE *file = open_file(call, path);
   json_error_t error;
-  json_t *value = json_load_callback(feed_json, &feed, JSON_DECODE_INT_AS_REAL, &error);
-  // jansson leaves the text empty when most of its allocations fail.
-  if (!value && (!error.text[0] || lacks_memory(&feed))) feed.cause = ENOMEM;
-  close(feed.descriptor);
+  bool readable = skip_byte_order_mark(file);
+  json_t *value = readable ? json_loadf(file, JSON_DECODE_INT_AS_REAL, &error) : NULL;
+  int cause = errno;
+  readable = readable && !ferror(file);
+  (void)fclose(file);
   if (value) return value;
-  if (feed.cause == ENOMEM) call_raise(call, TYCHO_ERROR_MEMORY, "%s: the host is out of memory", path);
-  if (feed.cause) call_raise(call, TYCHO_ERROR_IO, "%s: cannot read it: %s", path, strerror(feed.cause));
+  if (!readable) call_raise(call, TYCHO_ERROR_IO, "%s: cannot read it: %s", path, strerror(cause));
   call_raise(call, TYCHO_ERROR_IO, "%s: it is not valid JSON: line %d: %s", path, error.line, error.text);
 }
 

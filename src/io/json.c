@@ -11,34 +11,45 @@
 typedef struct Feed {
   const Source *source;
   int64_t offset;
-  size_t done, size;
+  size_t left;
   int code;
+  size_t run;      // the bytes since the last quote without a backslash, which no open string exceeds
+  size_t assured;  // the length of run for which there was memory
+  char last;
 } Feed;
 
-// If jansson cannot double its buffer for a long string, it drops each further byte, and at the string's end
-// reads past the buffer. A malloc that succeeds may set errno too, so this tries one of that size.
-static bool lacks_memory(size_t parsed) {
-  if (errno != ENOMEM) return false;
-  void *volatile room = malloc(2 * parsed + 1);
-  bool lacks = !room;
-  free(room);
-  errno = 0;
-  return lacks;
+// If jansson cannot double its buffer for a string, it drops the bytes, and then reads past the buffer in
+// search of the closing quote. So this tries that allocation first, whenever a run has grown by an eighth.
+static bool has_room_for(Feed *feed, const char *bytes, size_t size) {
+  size_t longest = feed->run + size;
+  bool has_room = true;
+  if (longest > feed->assured) {
+    feed->assured = longest + longest / 8;
+    void *volatile room = malloc(2 * feed->assured);
+    has_room = room != NULL;
+    free(room);
+  }
+  size_t end = size;
+  while (end && (bytes[end - 1] != '"' || (end > 1 ? bytes[end - 2] : feed->last) == '\\')) end--;
+  feed->run = end ? size - end : longest;
+  if (end) feed->assured = 0;
+  if (size) feed->last = bytes[size - 1];
+  return has_room;
 }
 
 static size_t feed_json(void *buffer, size_t capacity, void *context) {
   Feed *feed = context;
-  size_t left = feed->size - feed->done, size = left < capacity ? left : capacity;
-  if (lacks_memory(feed->done)) feed->code = ENOMEM;
-  if (!feed->code)
-    feed->code = source_try_read(feed->source, buffer, feed->offset + (int64_t)feed->done, size);
-  feed->done += size;
+  size_t size = feed->left < capacity ? feed->left : capacity;
+  if (!feed->code) feed->code = source_try_read(feed->source, buffer, feed->offset, size);
+  if (!feed->code && !has_room_for(feed, buffer, size)) feed->code = ENOMEM;
+  feed->offset += (int64_t)size;
+  feed->left -= size;
   return feed->code ? (size_t)-1 : size;
 }
 
 static tycho_status json_failure(const json_error_t *error, const char *what) {
-  // jansson leaves the text empty when most of its allocations fail.
-  if (!error->text[0]) return OUT_OF_HOST_MEMORY();
+  // When an allocation fails, jansson mostly leaves the text empty or blames the syntax.
+  if (!error->text[0] || errno == ENOMEM) return OUT_OF_HOST_MEMORY();
   switch (json_error_code(error)) {
     case json_error_out_of_memory: return OUT_OF_HOST_MEMORY();
     case json_error_duplicate_key:
@@ -55,8 +66,9 @@ static tycho_status json_failure(const json_error_t *error, const char *what) {
 
 tycho_status source_read_json(json_t **object, const Source *source, int64_t offset, int64_t size,
                               const char *what, size_t flags) {
-  Feed feed = {.source = source, .offset = offset, .size = (size_t)size};
+  Feed feed = {.source = source, .offset = offset, .left = (size_t)size};
   json_error_t error;
+  errno = 0;
   json_t *value = json_load_callback(feed_json, &feed, flags, &error);
   if (!feed.code && json_is_object(value)) {
     *object = value;
@@ -64,7 +76,6 @@ tycho_status source_read_json(json_t **object, const Source *source, int64_t off
   }
   json_decref(value);
   if (feed.code) return source_failure(feed.code);
-  if (!value && lacks_memory(feed.done)) return OUT_OF_HOST_MEMORY();  // which jansson may call bad syntax
   if (!value) return json_failure(&error, what);
   return FAIL(IO, "%s must be a JSON object, got an array", what);
 }
