@@ -36,7 +36,18 @@ static json_t *mutate_string(const char *string) {
   return json_stringn((const char *)text, LLVMFuzzerMutate(text, length, length + 32));
 }
 
+// Keeps the length of a range.
+static json_t *shift_integers(const json_t *list, uint64_t step) {
+  json_t *shifted = json_deep_copy(list);
+  for (size_t i = 0; i < json_array_size(shifted); i++) {
+    json_t *item = json_array_get(shifted, i);
+    json_integer_set(item, (json_int_t)((uint64_t)json_integer_value(item) + step));
+  }
+  return shifted;
+}
+
 static json_t *mutate_value(unsigned *seed, const json_t *value) {
+  if (json_is_integer(json_array_get(value, 0))) return shift_integers(value, below(seed, 9) - 4);
   if (json_is_string(value)) return mutate_string(json_string_value(value));
   if (json_is_boolean(value)) return json_boolean(json_is_false(value));
   if (!json_is_integer(value)) return below(seed, 2) ? json_null() : json_real(0.5);

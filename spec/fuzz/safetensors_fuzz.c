@@ -96,6 +96,25 @@ static void check_file(Image image, json_t *header, int64_t start, bool valid) {
   contents_free(&contents);
 }
 
+typedef struct Guesses {
+  int64_t total, highest;
+} Guesses;
+
+// By the offsets alone, whether the header is valid or not.
+static Guesses guess_sizes(json_t *header) {
+  Guesses guesses = {0};
+  const char *name = NULL;
+  json_t *value = NULL;
+  json_object_foreach(header, name, value) {
+    json_int_t begin = 0, end = 0, most = (json_int_t)1 << 55;
+    if (json_unpack(value, "{s[II]}", "data_offsets", &begin, &end) || begin < 0 || end < begin || end > most)
+      continue;
+    guesses.total += end - begin;
+    if (end > guesses.highest) guesses.highest = end;
+  }
+  return guesses;
+}
+
 // 0 if the header is not all there.
 static uint64_t header_length(const uint8_t *data, size_t size) {
   uint64_t length = 0;
@@ -110,10 +129,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   int64_t start = LENGTH_BYTES + (int64_t)length, needed = judge(header);
   check_file((Image){data, size, (int64_t)size}, header, start,
              needed >= 0 && (int64_t)size == start + needed);
-  // Again with data of the right size, a byte off, or for a bad header plenty.
-  for (int off = -1; needed >= 0 && off <= 1; off++)
-    check_file((Image){data, size, start + needed + off}, header, start, off == 0);
-  if (header && needed < 0) check_file((Image){data, size, INT64_MAX}, header, start, false);
+  // Again with the sizes of data that could pass for right.
+  Guesses guesses = guess_sizes(header);
+  int64_t sizes[] = {guesses.total, guesses.highest - 1, guesses.highest, guesses.highest + 1};
+  for (size_t i = 0; header && i < sizeof sizes / sizeof *sizes; i++)
+    check_file((Image){data, size, start + sizes[i]}, header, start, needed >= 0 && sizes[i] == needed);
   json_decref(header);
   return 0;
 }

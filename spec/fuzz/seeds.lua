@@ -51,6 +51,9 @@ end
 
 function seeds.safetensors()
   add_files("spec/io/fixtures", "%.safetensors$")
+  local entry = '"%s":{"dtype":"U8","shape":[%d],"data_offsets":[%d,%d]}'
+  local header = ("{%s,%s}"):format(entry:format("full", 4, 0, 4), entry:format("empty", 0, 4, 4))
+  add(string.char(#header, 0, 0, 0, 0, 0, 0, 0) .. header .. "data")
 end
 
 function seeds.npz()

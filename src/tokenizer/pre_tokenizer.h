@@ -5,7 +5,7 @@
 #include "tokenizer/settings.h"
 #include "tokenizer/split.h"
 
-// Any number of splits, then ByteLevel, which may add spaces and split once more.
+// The splits, then ByteLevel, which may add spaces and split once more.
 typedef struct PreTokenizer {
   Buffer splits;
   bool has_byte_level, add_prefix_space;
