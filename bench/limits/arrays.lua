@@ -161,7 +161,7 @@ end
 add("collecting", function(count)
   local holder = { many(count, small) }
   return function()
-    holder[1] = nil
+    table.remove(holder)
     collectgarbage()
     assert(tycho.memory.stats().live_objects < count, "the arrays were not collected")
   end

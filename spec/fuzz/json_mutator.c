@@ -52,7 +52,8 @@ static json_t *mutate_value(unsigned *seed, const json_t *value) {
   if (json_is_boolean(value)) return json_boolean(json_is_false(value));
   if (!json_is_integer(value)) return below(seed, 2) ? json_null() : json_real(0.5);
   uint64_t near = below(seed, 2) ? (uint64_t)json_integer_value(value) : (uint64_t)1 << below(seed, 64);
-  return json_integer((json_int_t)(below(seed, 8) ? near + below(seed, 5) - 2 : 0));
+  near += below(seed, 5) - 2;
+  return json_integer(below(seed, 8) ? (json_int_t)near : 0);
 }
 
 static void replace(Place place, json_t *value) {
@@ -87,10 +88,11 @@ static void mutate_tree(unsigned *seed, json_t *root) {
 size_t mutate_json(uint8_t *text, size_t size, size_t capacity, unsigned seed) {
   json_t *root = below(&seed, 8) ? json_loadb((const char *)text, size, 0, NULL) : NULL;
   for (size_t turns = 1 + below(&seed, 2); turns && count_children(root); turns--) mutate_tree(&seed, root);
-  char *result = json_dumps(root, JSON_COMPACT);
-  size_t length = result ? strlen(result) : SIZE_MAX;
-  if (length <= capacity) memcpy(text, result, length);
+  char *result = malloc(capacity);
+  size_t length = json_dumpb(root, result, capacity, JSON_COMPACT);
+  bool fits = length > 0 && length <= capacity;
+  if (fits) memcpy(text, result, length);
   free(result);
   json_decref(root);
-  return length <= capacity ? length : LLVMFuzzerMutate(text, size, capacity);
+  return fits ? length : LLVMFuzzerMutate(text, size, capacity);
 }

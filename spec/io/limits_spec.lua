@@ -115,7 +115,8 @@ describe("under a cap on memory and time", function()
       { "signature", json("int(int" .. ("*"):rep(1e7)), "argument", "a pointer to a pointer" },
       { "signature", json("int(" .. ("int,"):rep(2e6)), "unsupported", "at most 64 parameters" },
     }
-    for _, deep in ipairs({ json('{"a":' .. ("["):rep(1e5)), json('{"a":' .. ("["):rep(2048) .. ("]"):rep(2048) .. "}") }) do
+    for _, depth in ipairs({ 2048, 5e4 }) do
+      local deep = json('{"a":' .. ("["):rep(depth) .. ("]"):rep(depth) .. "}")
       for _, reader in ipairs({ "load", "config", "tokenizer", "tuning" }) do
         cases[#cases + 1] = { reader, deep, "io", "maximum parsing depth" }
       end

@@ -95,7 +95,8 @@ describe(".npy", function()
   it("takes a header of the largest size", function()
     local header = "{'descr': '|u1', 'fortran_order': False, 'shape': ()}"
     local function padded(size)
-      return files.write("x.npy", "\147NUMPY\2\0", files.little_endian(size, 4), header, (" "):rep(size - #header), "\7")
+      local padding = (" "):rep(size - #header)
+      return files.write("x.npy", "\147NUMPY\2\0", files.little_endian(size, 4), header, padding, "\7")
     end
     assert.equal(7, tycho.load(padded(2 ^ 20)):item())
     files.refused(padded(2 ^ 20 + 1), "claims 1048577 bytes, and the limit is 1048576")
