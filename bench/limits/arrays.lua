@@ -141,7 +141,7 @@ end)
 
 -- The place from which the i-th of `count` is taken, among those that are left.
 for _, order in ipairs({
-  { "order", function(i) return i end },
+  { "order", function(i, _) return i end },
   { "reverse", function(i, count) return math.max(i, count + 1 - i) end },
   { "random order", math.random },
 }) do

@@ -41,7 +41,8 @@ static json_t *shift_integers(const json_t *list, uint64_t step) {
   json_t *shifted = json_deep_copy(list);
   for (size_t i = 0; i < json_array_size(shifted); i++) {
     json_t *item = json_array_get(shifted, i);
-    json_integer_set(item, (json_int_t)((uint64_t)json_integer_value(item) + step));
+    uint64_t sum = (uint64_t)json_integer_value(item) + step;
+    json_integer_set(item, (json_int_t)sum);
   }
   return shifted;
 }
