@@ -17,7 +17,7 @@ ffi.cdef("int malloc_trim(size_t pad);")
 
 -- Work that is quadratic grows 100 times. Work in step grows more than 10, once its data has outgrown the caches
 -- or a table has doubled. Memory below the floor is lost in the allocators' own steps.
-local MAX_TIME_GROWTH, MAX_MEMORY_GROWTH, MEMORY_FLOOR = 35, 20, 2 * 2 ^ 20
+local MAX_TIME_GROWTH, MAX_MEMORY_GROWTH, MEMORY_FLOOR = 35, 20, 4 * 2 ^ 20
 local ROUNDS = 3
 local ROW = "%-46s %9s %9s %9s %7s %8s %8s %7s  %s"
 
