@@ -17,7 +17,7 @@ ffi.cdef("int malloc_trim(size_t pad);")
 
 -- Work that is quadratic grows 100 times. Work in step grows more than 10, once its data has outgrown the caches
 -- or a table has doubled. Memory below the floor is lost in the allocators' own steps.
-local MAX_TIME_GROWTH, MAX_MEMORY_GROWTH, MEMORY_FLOOR = 35, 20, 4 * 2 ^ 20
+local MAX_TIME_GROWTH, MAX_MEMORY_GROWTH, MEMORY_FLOOR = 30, 20, 4 * 2 ^ 20
 local ROUNDS = 3
 local ROW = "%-46s %9s %9s %9s %7s %8s %8s %7s  %s"
 
@@ -47,6 +47,16 @@ local function collect()
   device:synchronize()
 end
 
+local SWEEP_BYTES, CACHE_LINE = 2 ^ 27, 64
+local sweep = ffi.new("uint8_t[?]", SWEEP_BYTES)
+
+--- Otherwise only the usual size would find its data in the processor's caches.
+local function empty_caches()
+  for i = 0, SWEEP_BYTES - 1, CACHE_LINE do
+    sweep[i] = sweep[i] + 1
+  end
+end
+
 --- The processor time of all threads, and how far the process and a GPU's pool grow at their peak.
 ---@param case bench.Growth
 ---@param size integer
@@ -58,6 +68,7 @@ local function measure(case, size)
   local work = case.prepare(size)
   collect()
   ffi.C.malloc_trim(0)
+  empty_caches()
   local resident, pool = restart_peak() and process_memory("VmHWM"), tycho.memory.stats()
   local start = os.clock()
   work()
