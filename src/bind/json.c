@@ -2,7 +2,9 @@
 #include <errno.h>
 #include <jansson.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "bind/arguments.h"
 #include "bind/handle.h"
@@ -10,6 +12,35 @@
 
 static void release_json(void *value) {
   json_decref(value);
+}
+
+// Every JSON file has this limit. Parsed, a byte takes at most that much, as in a list of empty objects.
+enum { MAX_JSON_BYTES = 100000000, MAX_EXPANSION = 100 };
+
+// jansson reads past its buffer for a string if it cannot grow it. These files are small, so the most that
+// one can need is tried first.
+static bool has_room_for(size_t size) {
+  void *volatile room = malloc(MAX_EXPANSION * size + 1);
+  bool has_room = room != NULL;
+  free(room);
+  return has_room;
+}
+
+// Looks before it opens, since opening a FIFO waits for a writer.
+static FILE *open_file(const Call *call, const char *path) {
+  struct stat entry;
+  if (stat(path, &entry) == 0) {
+    if (!S_ISREG(entry.st_mode)) call_raise(call, TYCHO_ERROR_IO, "%s: it is not a regular file", path);
+    if (entry.st_size > MAX_JSON_BYTES) {
+      call_raise(call, TYCHO_ERROR_IO, "%s: it has %jd bytes, and the limit is %d", path,
+                 (intmax_t)entry.st_size, MAX_JSON_BYTES);
+    }
+    if (!has_room_for((size_t)entry.st_size))
+      call_raise(call, TYCHO_ERROR_MEMORY, "%s: the host is out of memory", path);
+  }
+  FILE *file = fopen(path, "rbe");
+  if (!file) call_raise(call, TYCHO_ERROR_IO, "%s: cannot open it: %s", path, strerror(errno));
+  return file;
 }
 
 // Editors on Windows write one, and jansson refuses it.
@@ -21,8 +52,7 @@ static bool skip_byte_order_mark(FILE *file) {
 }
 
 static json_t *parse_file(const Call *call, const char *path) {
-  FILE *file = fopen(path, "rbe");
-  if (!file) call_raise(call, TYCHO_ERROR_IO, "%s: cannot open it: %s", path, strerror(errno));
+  FILE *file = open_file(call, path);
   json_error_t error;
   bool readable = skip_byte_order_mark(file);
   json_t *value = readable ? json_loadf(file, JSON_DECODE_INT_AS_REAL, &error) : NULL;
