@@ -29,6 +29,23 @@ for _, pinned in ipairs({ false, true }) do
     before_each(resetting(POOL))
     after_each(resetting(POOL))
 
+    it("finds a gap that fits behind hundreds that do not, rather than grow", function()
+      local fitting, others = allocate(6 * 1024), {}
+      for i = 1, (2 * MiB - fitting.nbytes) / 4096 do
+        others[i] = allocate(4096)
+      end
+      local before = stats().driver_allocations
+      fitting:free()
+      for i = 2, #others - 1, 2 do
+        others[i]:free()
+      end
+      allocate(6 * 1024):free()
+      assert.equal(before, stats().driver_allocations)
+      for _, array in ipairs(others) do
+        array:free()
+      end
+    end)
+
     it("counts bytes, objects and the peak", function()
       local before, other = stats(), tycho.memory.stats({ pinned = not pinned })
       local x = allocate(4 * MiB)

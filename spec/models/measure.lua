@@ -6,7 +6,7 @@ local tycho = require("tycho")
 local measure = {}
 
 measure.FLOAT32_LIMIT = 1e-4
-measure.PROMPTS = 5
+local PROMPTS = 5
 
 -- A comparison of arrays that broadcast would prove too little.
 local function difference(actual, expected)
@@ -44,7 +44,7 @@ end
 --- The tensors `name.1` to `name.5`, as a list of lists.
 function measure.lists(expected, name)
   local lists = {}
-  for n = 1, measure.PROMPTS do
+  for n = 1, PROMPTS do
     lists[n] = expected[name .. "." .. n]:table()
   end
   return lists

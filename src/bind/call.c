@@ -8,6 +8,7 @@
 #include "bind/collector.h"
 #include "bind/handle.h"
 #include "bind/loans.h"
+#include "bind/messages.h"
 #include "bind/origin.h"
 #include "bind/restricted.h"
 
@@ -19,7 +20,7 @@ void call_raise(const Call *call, tycho_status kind, const char *format, ...) {
   va_end(arguments);
   bool lacks_object = call->is_method && !handle_at(call, 1);
   if (call->state->origin_readers) tycho_origin_exchange(NULL);
-  find_source(call, source);
+  find_source(call->L, call->state, source);
   lua_pushfstring(call->L, "%s%stycho: %s: %s: %s%s", source, *source ? ": " : "", tycho_status_name(kind),
                   call->name, message, lacks_object ? "; call a method with a colon" : "");
   lua_error(call->L);
@@ -29,16 +30,8 @@ void call_raise(const Call *call, tycho_status kind, const char *format, ...) {
 void call_expected(const Call *call, int index, const char *name, const char *expected) {
   lua_State *L = call->L;
   const Handle *handle = handle_at(call, index);
-  char actual[64];
-  if (lua_type(L, index) == LUA_TNUMBER) {
-    double value = lua_tonumber(L, index);
-    (void)snprintf(actual, sizeof actual, value == value ? "%.16g" : "NaN", value);
-  } else if (lua_type(L, index) == LUA_TSTRING) {
-    (void)snprintf(actual, sizeof actual, "the string \"%.40s\"", lua_tostring(L, index));
-  } else {
-    (void)snprintf(actual, sizeof actual, "%s", handle ? handle_type_name(handle) : luaL_typename(L, index));
-  }
-  call_raise(call, TYCHO_ERROR_ARGUMENT, "%s must be %s, got %s", name, expected, actual);
+  ValueText actual = value_text(L, index, handle ? handle_type_name(handle) : luaL_typename(L, index));
+  call_raise(call, TYCHO_ERROR_ARGUMENT, "%s must be %s, got %s", name, expected, actual.text);
 }
 
 void call_must(const Call *call, tycho_status status) {

@@ -32,9 +32,6 @@ typedef struct Function {
 // The arity of a function that takes any number of arguments. In its calls, the arity is that number.
 enum { VARIADIC = -1 };
 
-// How the names of the Lua code that the binding itself holds begin.
-#define OWN_CHUNK "=[tycho]"
-
 // Adds the functions to the table on top of the stack, except those that a restricted state lacks.
 void set_functions(lua_State *L, State *state, const Function *functions);
 void set_methods(lua_State *L, State *state, const Function *functions);

@@ -50,6 +50,9 @@ typedef struct Survivors {
 
 #define MAX_WATCHED_DEVICES 32
 
+// How the names of the Lua code that the binding itself holds begin.
+#define OWN_CHUNK "=[tycho]"
+
 // Why a state tells the core where its calls come from.
 enum { FOR_PROFILE = 1, FOR_TRACKING = 2 };
 

@@ -11,7 +11,9 @@ enum {
   GRANULE = 512,            // keeps every block aligned as cuBLASLt likes it
   SMALL_LIMIT = 1 << 20,    // requests up to this share small segments
   SEGMENT_UNIT = 2 << 20,   // the GPU's page size
-  BEST_FIT_CANDIDATES = 8,  // bounds the search in a crowded bin
+  BEST_FIT_CANDIDATES = 8,  // these two bound the search in a crowded bin
+  MAX_MISFITS = 32,
+  GROWTH_PER_GAP = 2 << 10,  // what a pool may grow between two walks over its free blocks, for each of them
   HUGE_SEGMENT = 256 << 20,
   HUGE_SEGMENT_PARTS = 32,
 };
@@ -63,13 +65,19 @@ static bool is_too_large(const Block *block, size_t size) {
   return block->size > HUGE_SEGMENT && size < block->size / HUGE_SEGMENT_PARTS && is_whole_segment(block);
 }
 
+static bool fits(const Block *block, size_t size, const Timeline *timeline) {
+  return block->size >= size && timeline_follows(timeline, block->guard) && !is_too_large(block, size);
+}
+
 static Block *best_fit(Block *first, size_t size, const Timeline *timeline) {
   Block *best = NULL;
-  int candidates = 0;
+  int candidates = 0, misfits = 0;
   for (Block *block = first; block && candidates < BEST_FIT_CANDIDATES; block = block->next_free) {
-    if (block->size < size || !timeline_follows(timeline, block->guard)) continue;
+    if (!fits(block, size, timeline)) {
+      if (++misfits == MAX_MISFITS) break;
+      continue;
+    }
     if (block->size == size) return block;
-    if (is_too_large(block, size)) continue;
     if (!best || block->size < best->size) best = block;
     candidates++;
   }
@@ -183,12 +191,34 @@ void pool_settle(Pool *pool) {
   }
 }
 
+bool pool_search_is_due(const Pool *pool, size_t size) {
+  return pool->reserved + round_up(size, SEGMENT_UNIT) >= pool->next_search;
+}
+
+// Moves the blocks that fit to the front of their bins, where the next requests find them too.
+Block *pool_search(Pool *pool, size_t size, const Timeline *timeline) {
+  pool_settle(pool);
+  Block *found = pool_take(pool, size, timeline);
+  pool->next_search = pool->reserved;
+  for (int i = 0; i < 2 * POOL_BINS; i++) {
+    for (Block *block = bins_of(pool, i % 2)->first[i / 2], *next = NULL; block; block = next) {
+      next = block->next_free;
+      pool->next_search += GROWTH_PER_GAP;
+      if (found || block->small != (size <= SMALL_LIMIT) || !fits(block, size, timeline)) continue;
+      bin_remove(pool, block);
+      bin_insert(pool, block);
+    }
+  }
+  return found ? found : pool_take(pool, size, timeline);
+}
+
 static bool is_idle_segment(const Block *block) {
   return is_whole_segment(block) && stamp_ended(block->guard);
 }
 
 tycho_status pool_shrink(Pool *pool) {
   tycho_status result = TYCHO_OK;
+  pool->next_search = 0;
   for (Block *block = extract(pool, is_idle_segment), *next = NULL; block; block = next) {
     next = block->next_free;
     Span *span = span_open_block("trim", (Stamp){0});

@@ -38,13 +38,20 @@ typedef struct Pool {
   size_t peak, pending;  // `pending`: dead storage that waits for its work to end
   struct Storage *live;  // as a list
   uint64_t driver_allocations;
+  size_t next_search;  // what `reserved` may reach before the next pool_search
 } Pool;
 
 // The size of the block that serves a request.
 size_t pool_round(size_t size);
 
-// A cached block that `timeline` may use at once, or NULL. Makes no driver call.
+// A cached block that `timeline` may use at once, or NULL. It looks only at the front of a crowded bin, and
+// makes no driver call.
 Block *pool_take(Pool *pool, size_t size, const Timeline *timeline);
+
+// The same after settling the pool, and among all its free blocks. A pool with thousands of those should do
+// this only when it is due, or else growing takes quadratic time.
+Block *pool_search(Pool *pool, size_t size, const Timeline *timeline);
+bool pool_search_is_due(const Pool *pool, size_t size);
 
 // Adds a segment that can serve `size`, if the cap and the driver allow.
 tycho_status pool_grow(Pool *pool, size_t size);

@@ -27,7 +27,7 @@ bool storage_is_idle(const Storage *storage) {
   return !uses_find_conflict(&conflict, &storage->uses, NULL, storage->extent, true);
 }
 
-static void reclaim(Pool *pool) {
+static void reclaim(void) {
   for (Storage **link = &waiting; *link;) {
     Storage *storage = *link;
     if (!storage_is_idle(storage)) {
@@ -39,7 +39,6 @@ static void reclaim(Pool *pool) {
     pool_give(storage->pool, storage->block, (Stamp){0});
     destroy(storage);
   }
-  pool_settle(pool);
 }
 
 // The lock keeps writers apart, so this spares the cost of an atomic addition.
@@ -81,19 +80,20 @@ void storage_retire(Storage *storage) {
 
 static tycho_status reclaim_all(Pool *pool) {
   if (pool->reserved > pool->in_use) TRY(timelines_finish(NULL));
-  reclaim(pool);
+  reclaim();
   return TYCHO_OK;
 }
 
 tycho_status storage_trim(Pool *pool) {
   TRY(reclaim_all(pool));
+  pool_settle(pool);
   return pool_shrink(pool);
 }
 
 tycho_status storage_throttle(Pool *pool, size_t most) {
   while (pool->pending >= most) {
     TRY(timelines_poll());
-    reclaim(pool);
+    reclaim();
     const Storage *oldest = NULL;
     for (const Storage *storage = waiting; storage && pool->pending >= most; storage = storage->next) {
       if (storage->pool == pool) oldest = storage;
@@ -121,13 +121,14 @@ __attribute__((cold)) static tycho_status refuse(const Pool *pool, size_t size, 
 __attribute__((cold, noinline)) static tycho_status take_after_miss(Block **block, Pool *pool, size_t size,
                                                                     const Timeline *timeline) {
   TRY(timelines_poll());
-  reclaim(pool);
-  *block = pool_take(pool, size, timeline);
+  reclaim();
+  *block =
+      pool_search_is_due(pool, size) ? pool_search(pool, size, timeline) : pool_take(pool, size, timeline);
   if (*block) return TYCHO_OK;
   tycho_status status = pool_grow(pool, size);
   if (status == TYCHO_ERROR_MEMORY) {
     TRY(reclaim_all(pool));
-    *block = pool_take(pool, size, timeline);
+    *block = pool_search(pool, size, timeline);
     if (*block) return TYCHO_OK;
     TRY(pool_shrink(pool));
     status = pool_grow(pool, size);

@@ -80,10 +80,10 @@ end
 
 --- Makes the folders that lead to a file.
 ---@param path string
-function system.make_parents(path)
+local function make_parents(path)
   local parent = path:match("^(.+)/")
   if parent and not system.exists(parent) then
-    system.make_parents(parent)
+    make_parents(parent)
     check(C.tycho_hub_mkdir(parent, ALL_PERMISSIONS) == 0 or ffi.errno() == EEXIST, "make this folder", parent)
   end
 end
@@ -92,7 +92,7 @@ end
 ---@param mode openmode
 ---@return file*
 local function create(path, mode)
-  system.make_parents(path)
+  make_parents(path)
   local file = io.open(path, mode)
   check(file, "write it", path)
   return file --[[@as file*]]
@@ -144,7 +144,7 @@ function system.publish(from, to)
     os.remove(from) -- it has its whole size, but who knows what content
   end
   check(synced, "write it", from, code)
-  system.make_parents(to)
+  make_parents(to)
   check(os.rename(from, to), "write it", to)
 end
 
@@ -152,7 +152,7 @@ end
 ---@param target string
 ---@param path string
 function system.link(target, path)
-  system.make_parents(path)
+  make_parents(path)
   os.remove(path)
   check(C.tycho_hub_symlink(target, path) == 0, "make this link", path)
 end

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "bind/call.h"
+#include "bind/messages.h"
 
 void set_named_functions(lua_State *L, const luaL_Reg *functions) {
   for (const luaL_Reg *function = functions; function->name; function++) {
@@ -21,54 +21,28 @@ const State *find_tycho_state(lua_State *L) {
   return state;
 }
 
-static bool starts_with(const char *text, const char *prefix) {
-  return prefix && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-// The position of the script's own line, also when it came through Tycho's Lua files.
-static void push_position(lua_State *L) {
-  const State *state = find_tycho_state(L);
-  lua_Debug frame;
-  for (int level = 1; lua_getstack(L, level, &frame) && lua_getinfo(L, "Sl", &frame); level++) {
-    bool ours =
-        state && (starts_with(frame.source, state->lua_folder) || starts_with(frame.source, OWN_CHUNK));
-    if (frame.currentline <= 0 || ours) continue;
-    lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
-    return;
-  }
-  lua_pushliteral(L, "");
-}
-
 void raise_error(lua_State *L, tycho_status kind, const char *format, ...) {
-  char message[TYCHO_MESSAGE_SIZE];
+  char message[TYCHO_MESSAGE_SIZE], source[TYCHO_SOURCE_SIZE];
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
-  push_position(L);
-  lua_pushfstring(L, "tycho: %s: %s: %s", tycho_status_name(kind), lua_tostring(L, lua_upvalueindex(1)),
-                  message);
-  lua_concat(L, 2);
+  find_source(L, find_tycho_state(L), source);
+  lua_pushfstring(L, "%s%stycho: %s: %s: %s", source, *source ? ": " : "", tycho_status_name(kind),
+                  lua_tostring(L, lua_upvalueindex(1)), message);
   lua_error(L);
   __builtin_unreachable();
 }
 
-void raise_expected(lua_State *L, int index, const char *name, const char *expected) {
-  char actual[64];
-  if (lua_type(L, index) == LUA_TNUMBER) {
-    double value = lua_tonumber(L, index);
-    (void)snprintf(actual, sizeof actual, value == value ? "%.16g" : "NaN", value);
-  } else if (lua_type(L, index) == LUA_TSTRING) {
-    (void)snprintf(actual, sizeof actual, "the string \"%.40s\"", lua_tostring(L, index));
-  } else {
-    // Tycho's objects hide their metatables behind the names of their types.
-    bool is_named = lua_isuserdata(L, index) && luaL_getmetafield(L, index, "__metatable");
-    const char *type = !is_named             ? luaL_typename(L, index)
-                       : lua_isstring(L, -1) ? lua_tostring(L, -1)
-                                             : "userdata";
-    (void)snprintf(actual, sizeof actual, "%s", type);
-  }
-  raise_error(L, TYCHO_ERROR_ARGUMENT, "%s must be %s, got %s", name, expected, actual);
+static _Noreturn void raise_expected(lua_State *L, int index, const char *name, const char *expected) {
+  int at = index < 0 ? lua_gettop(L) + 1 + index : index;
+  // Tycho's objects hide their metatables behind the names of their types.
+  bool is_named = lua_isuserdata(L, at) && luaL_getmetafield(L, at, "__metatable");
+  const char *type = !is_named             ? luaL_typename(L, at)
+                     : lua_isstring(L, -1) ? lua_tostring(L, -1)
+                                           : "userdata";
+  ValueText actual = value_text(L, at, type);
+  raise_error(L, TYCHO_ERROR_ARGUMENT, "%s must be %s, got %s", name, expected, actual.text);
 }
 
 void raise_if_failed(lua_State *L, tycho_status status) {

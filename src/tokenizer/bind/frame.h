@@ -16,7 +16,6 @@ const State *find_tycho_state(lua_State *L);
 
 _Noreturn void raise_error(lua_State *L, tycho_status kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-_Noreturn void raise_expected(lua_State *L, int index, const char *name, const char *expected);
 void raise_if_failed(lua_State *L, tycho_status status);
 
 // Refuses surplus arguments, and pads missing ones with nil.

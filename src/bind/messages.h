@@ -1,0 +1,48 @@
+// The parts of an error message that come from the Lua stack. They are inline, because the tokenizer's module
+// shares them and does not link the binding. Nothing here allocates.
+#ifndef TYCHO_BIND_MESSAGES_H
+#define TYCHO_BIND_MESSAGES_H
+
+#include <lua.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "bind/state.h"
+
+static inline bool starts_with(const char *text, const char *prefix) {
+  return prefix && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// Writes "script.lua:12" for the nearest Lua function that is not one of Tycho's, or else the empty string.
+// `state` may be NULL.
+static inline void find_source(lua_State *L, const State *state, char source[TYCHO_SOURCE_SIZE]) {
+  lua_Debug frame;
+  for (int level = 1; lua_getstack(L, level, &frame) && lua_getinfo(L, "Sl", &frame); level++) {
+    bool ours =
+        state && (starts_with(frame.source, state->lua_folder) || starts_with(frame.source, OWN_CHUNK));
+    if (frame.currentline <= 0 || ours) continue;
+    (void)snprintf(source, TYCHO_SOURCE_SIZE, "%s:%d", frame.short_src, frame.currentline);
+    return;
+  }
+  source[0] = '\0';
+}
+
+typedef struct ValueText {
+  char text[64];
+} ValueText;
+
+// A number or a string as it is, and for any other value `type`.
+static inline ValueText value_text(lua_State *L, int index, const char *type) {
+  ValueText value;
+  if (lua_type(L, index) == LUA_TNUMBER) {
+    double number = lua_tonumber(L, index);
+    (void)snprintf(value.text, sizeof value.text, number == number ? "%.16g" : "NaN", number);
+  } else if (lua_type(L, index) == LUA_TSTRING) {
+    (void)snprintf(value.text, sizeof value.text, "the string \"%.40s\"", lua_tostring(L, index));
+  } else {
+    (void)snprintf(value.text, sizeof value.text, "%s", type);
+  }
+  return value;
+}
+
+#endif
