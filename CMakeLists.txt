@@ -70,7 +70,7 @@ function(tycho_add_library target name)
 endfunction()
 
 # What makes error messages and reads JSON. The tokenizer's module links these too.
-set(common_sources src/base/status.c src/io/json.c src/io/source.c src/io/text.c)
+set(common_sources src/base/status.c src/files/json.c src/files/source.c src/files/text.c)
 list(TRANSFORM common_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(tycho_common OBJECT ${common_sources})
 target_include_directories(tycho_common PRIVATE include src)
@@ -79,7 +79,7 @@ set_target_properties(tycho_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
 tycho_optimize_across_files(tycho_common)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  src/base/*.c src/backend/cpu/*.c src/core/*.c src/ops/*.c src/io/*.c src/extend/*.c)
+  src/base/*.c src/files/*.c src/backend/cpu/*.c src/core/*.c src/ops/*.c src/io/*.c src/extend/*.c)
 list(REMOVE_ITEM sources ${common_sources})
 tycho_add_library(tycho tycho ${sources} $<TARGET_OBJECTS:tycho_common>)
 target_link_libraries(tycho PRIVATE

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/list.h"
-#include "io/text.h"
+#include "files/text.h"
 #include "tycho/version.h"
 
 typedef struct Header {

@@ -10,8 +10,8 @@
 
 #include "base/status.h"
 #include "extend/fingerprint.h"
-#include "io/sink.h"
-#include "io/source.h"
+#include "files/sink.h"
+#include "files/source.h"
 
 typedef struct Seal {
   char format[16];

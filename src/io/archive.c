@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "core/references.h"
+#include "files/text.h"
 #include "io/safetensors.h"
-#include "io/text.h"
 
 typedef struct Entry {
   const char *name;  // a key of `positions`

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "files/text.h"
 #include "io/npy.h"
-#include "io/text.h"
 
 static tycho_status read_npy(Contents *contents, const Source *source) {
   *contents = (Contents){.tensors = malloc(sizeof(Stored)), .count = 1};

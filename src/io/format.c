@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "files/text.h"
 #include "io/npy.h"
-#include "io/text.h"
 
 static const struct {
   const char *magic, *cause;

@@ -2,7 +2,7 @@
 #ifndef TYCHO_IO_FORMAT_H
 #define TYCHO_IO_FORMAT_H
 
-#include "io/source.h"
+#include "files/source.h"
 
 typedef enum Format { FORMAT_NPY, FORMAT_NPZ, FORMAT_SAFETENSORS, FORMAT_INDEX } Format;
 

@@ -1,8 +1,8 @@
 // Loading. Every header is checked first, then every array is allocated, and only then is any data read.
 #include "base/dtype.h"
+#include "files/text.h"
 #include "io/catalog.h"
 #include "io/npy.h"
-#include "io/text.h"
 #include "tycho/device.h"
 #include "tycho/graph.h"
 #include "tycho/stream.h"

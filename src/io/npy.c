@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/shape.h"
-#include "io/text.h"
+#include "files/text.h"
 
 enum {
   VERSION_AT = 6,

@@ -2,7 +2,7 @@
 #ifndef TYCHO_IO_NPY_H
 #define TYCHO_IO_NPY_H
 
-#include "io/source.h"
+#include "files/source.h"
 #include "io/stored.h"
 
 #define NPY_MAGIC "\x93NUMPY"

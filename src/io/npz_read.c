@@ -12,10 +12,10 @@
 #include <unistd.h>
 #include <zip.h>
 
+#include "files/text.h"
 #include "io/format.h"
 #include "io/npy.h"
 #include "io/safetensors.h"
-#include "io/text.h"
 
 #define REPEATED "the archive has it twice"
 

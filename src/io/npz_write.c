@@ -10,10 +10,10 @@
 #include <unistd.h>
 #include <zip.h>
 
+#include "files/sink.h"
+#include "files/text.h"
 #include "io/download.h"
 #include "io/npy.h"
-#include "io/sink.h"
-#include "io/text.h"
 
 enum {
   BUFFER_BYTES = 1 << 20,           // libzip writes 8 KiB at a time

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "io/source.h"
+#include "files/source.h"
 #include "io/stored.h"
 
 // A run of a stored array's elements, and its place in the buffer.

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/shape.h"
-#include "io/json.h"
-#include "io/text.h"
+#include "files/json.h"
+#include "files/text.h"
 
 enum { LENGTH_BYTES = 8, HEADER_ALIGNMENT = 8 };
 

@@ -2,7 +2,7 @@
 #ifndef TYCHO_IO_SAFETENSORS_H
 #define TYCHO_IO_SAFETENSORS_H
 
-#include "io/source.h"
+#include "files/source.h"
 #include "io/stored.h"
 #include "tycho/io.h"
 

@@ -1,10 +1,10 @@
 // Saving: choosing the format, and writing those that are a header followed by the arrays' bytes.
+#include "files/sink.h"
+#include "files/text.h"
 #include "io/download.h"
 #include "io/npy.h"
 #include "io/npz_write.h"
 #include "io/safetensors.h"
-#include "io/sink.h"
-#include "io/text.h"
 #include "tycho/graph.h"
 
 static tycho_status flush(Sink *sink, Download *download) {

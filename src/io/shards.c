@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "files/json.h"
+#include "files/text.h"
 #include "io/format.h"
-#include "io/json.h"
-#include "io/text.h"
 
 // One line of the index's weight_map.
 typedef struct Assignment {

@@ -2,7 +2,7 @@
 #ifndef TYCHO_IO_UPLOAD_H
 #define TYCHO_IO_UPLOAD_H
 
-#include "io/source.h"
+#include "files/source.h"
 #include "io/stored.h"
 
 typedef struct Upload Upload;

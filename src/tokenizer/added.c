@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "io/text.h"
+#include "files/text.h"
 #include "tokenizer/unicode.h"
 
 typedef struct AddedToken {

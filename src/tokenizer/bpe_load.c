@@ -1,7 +1,7 @@
 // Reading the file's "model".
 #include <stdlib.h>
 
-#include "io/text.h"
+#include "files/text.h"
 #include "tokenizer/alphabet.h"
 #include "tokenizer/bpe.h"
 

@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-#include "io/text.h"
+#include "files/text.h"
 #include "tokenizer/additions.h"
 
 #define DIGITS "0123456789"

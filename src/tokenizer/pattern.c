@@ -5,7 +5,7 @@
 #include <pcre2.h>
 #include <stdlib.h>
 
-#include "io/text.h"
+#include "files/text.h"
 #include "tokenizer/dialect.h"
 
 // What one search may use. It grows with the text, so that only a pattern that runs away meets it.

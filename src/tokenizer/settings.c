@@ -1,8 +1,8 @@
 // The file's JSON, through jansson.
 #include "tokenizer/settings.h"
 
-#include "io/json.h"
-#include "io/text.h"
+#include "files/json.h"
+#include "files/text.h"
 
 // As in `tokenizers`, the last of two members with one name holds.
 tycho_status settings_read(json_t **root, const char *path) {

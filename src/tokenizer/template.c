@@ -1,7 +1,7 @@
 // Reading the post-processors. What they do to offsets, type ids and pairs never reaches the ids of one text.
 #include "tokenizer/template.h"
 
-#include "io/text.h"
+#include "files/text.h"
 #include "tokenizer/vocabulary.h"
 
 // A template can name a token of many ids many times, so the file's size does not bound them.

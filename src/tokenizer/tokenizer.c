@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "io/text.h"
+#include "files/text.h"
 
 static tycho_status check_decoder(const json_t *settings) {
   const char *type = "null";

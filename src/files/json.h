@@ -1,10 +1,10 @@
 // Reading a JSON object from a file. No string in it holds a zero byte, and it has at most 2,048 levels.
-#ifndef TYCHO_IO_JSON_H
-#define TYCHO_IO_JSON_H
+#ifndef TYCHO_FILES_JSON_H
+#define TYCHO_FILES_JSON_H
 
 #include <jansson.h>
 
-#include "io/source.h"
+#include "files/source.h"
 
 // The limit of the safetensors format for its header, which serves for every other JSON too.
 enum { MAX_JSON_BYTES = 100000000 };

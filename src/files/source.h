@@ -1,6 +1,6 @@
 // A regular file that is being read. It is never mapped, so one that shrinks gives an error and no SIGBUS.
-#ifndef TYCHO_IO_SOURCE_H
-#define TYCHO_IO_SOURCE_H
+#ifndef TYCHO_FILES_SOURCE_H
+#define TYCHO_FILES_SOURCE_H
 
 #include <sys/stat.h>
 

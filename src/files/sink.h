@@ -1,6 +1,6 @@
 // A file that is being written. It has a temporary name until it is whole and on disk.
-#ifndef TYCHO_IO_SINK_H
-#define TYCHO_IO_SINK_H
+#ifndef TYCHO_FILES_SINK_H
+#define TYCHO_FILES_SINK_H
 
 #include "tycho/status.h"
 

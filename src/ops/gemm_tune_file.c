@@ -11,9 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/json.h"
-#include "io/sink.h"
-#include "io/text.h"
+#include "files/json.h"
+#include "files/sink.h"
+#include "files/text.h"
 #include "ops/gemm.h"
 
 #define FORMAT "tycho-gemm-tuning"

@@ -1,6 +1,6 @@
 // Paths and names: looking at them, and fitting them into messages so that the cause is never cut off.
-#ifndef TYCHO_IO_TEXT_H
-#define TYCHO_IO_TEXT_H
+#ifndef TYCHO_FILES_TEXT_H
+#define TYCHO_FILES_TEXT_H
 
 #include "base/status.h"
 

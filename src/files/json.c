@@ -1,12 +1,12 @@
 // Feeding a file to jansson, and saying why it fails.
-#include "io/json.h"
+#include "files/json.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/text.h"
+#include "files/text.h"
 
 typedef struct Feed {
   const Source *source;

@@ -1,11 +1,11 @@
 // Opening and reading files.
-#include "io/source.h"
+#include "files/source.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "io/text.h"
+#include "files/text.h"
 
 static tycho_status inspect(Source *source) {
   if (fstat(source->descriptor, &source->identity) != 0) return system_failure("inspect the file", errno);

@@ -1,6 +1,6 @@
 // The stand-ins are made when the library is loaded, so they also cover what the GPU's driver and the hub
 // open. Child processes inherit them.
-#include "io/descriptors.h"
+#include "files/descriptors.h"
 
 #include <fcntl.h>
 #include <unistd.h>

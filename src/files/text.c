@@ -1,5 +1,5 @@
 // Paths and names in messages.
-#include "io/text.h"
+#include "files/text.h"
 
 #include <errno.h>
 #include <jansson.h>

@@ -1,5 +1,5 @@
 // Replacing a file atomically.
-#include "io/sink.h"
+#include "files/sink.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/descriptors.h"
-#include "io/text.h"
+#include "files/descriptors.h"
+#include "files/text.h"
 
 enum { MAX_LINKS = 40 };
 
