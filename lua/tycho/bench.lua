@@ -29,7 +29,7 @@ local MAX_HEAD_START_MS, HOLD_ATTEMPTS = 100, 3
 ---@field samples integer
 ---@field calls integer in each sample
 ---@field device tycho.Device
-local Timing = { name = "Timing" }
+local Timing = { __name = "Timing" }
 
 ---@param values number[]
 ---@return tycho.Spread

@@ -175,12 +175,12 @@ end
 --- Raises unless `self` is of the class and has not been freed.
 ---@param call string
 ---@param self any
----@param class { name: string }
+---@param class { __name: string }
 function checks.open(call, self, class)
   if classes[self] ~= class then
-    checks.fail("argument", call, "self must be a %s, got %s; call a method with a colon", class.name, type(self))
+    checks.fail("argument", call, "self must be a %s, got %s; call a method with a colon", class.__name, type(self))
   elseif self.freed then
-    checks.fail("argument", call, "the %s has been freed", class.name)
+    checks.fail("argument", call, "the %s has been freed", class.__name)
   end
 end
 

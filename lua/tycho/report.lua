@@ -24,7 +24,7 @@ local MOST_ROWS = 12
 ---@field sources tycho.SourceTotal[] likewise
 ---@field device tycho.Device
 ---@field pinned boolean
-local Report = { name = "MemoryReport" }
+local Report = { __name = "MemoryReport" }
 
 ---@param titles string[] after those of the bytes and the count
 ---@param rows (tycho.ArrayGroup|tycho.SourceTotal)[]

@@ -25,11 +25,11 @@ local HANDLES = {
 
 -- Lua cannot hide a member of a class. Any that is not named here must be in the reference.
 local INTERNAL = {
-  cache = "become check_fits check_rows claim context copy name new rule",
+  cache = "become check_fits check_rows claim context copy new reorder_in_place rule",
   checkpoint = [[
     dtype dtype_rule eos fail finish folder generation_config has_file join open setting tensors unused weights
   ]],
-  model = "arrays name new on",
+  model = "arrays new on",
   pass = "cache hidden hooks length logits network new remember slots",
 }
 
@@ -66,7 +66,6 @@ function owners.samples()
     tycho = tycho,
     models = models,
     hub = hub,
-    rope = require("tycho.models.rope"),
     tokenizers = require("tycho.tokenizer"),
     testing = require("tycho.busted"),
     assert = require("luassert"),
@@ -123,7 +122,7 @@ end
 --- The set of all public names, such as "tycho.memory.trim" and "stream.ptr".
 function owners.names()
   local samples, names = owners.samples(), {}
-  for owner in ("tycho models hub rope tokenizers testing"):gmatch("%S+") do
+  for owner in ("tycho models hub tokenizers testing"):gmatch("%S+") do
     add_module(names, owner, samples[owner])
   end
   add_handles(names)

@@ -14,7 +14,7 @@ local tycho = require("tycho")
 ---@field freed? boolean
 ---@field private context integer
 ---@field private claimant? function what `claim` returned, until something else changes the cache
-local Cache = { name = "Cache" }
+local Cache = { __name = "Cache" }
 Cache.__index = Cache
 
 local BATCH_AXIS, POSITION_AXIS = 1, 2

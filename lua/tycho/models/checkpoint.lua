@@ -1,6 +1,7 @@
 -- A checkpoint's folder, as a model's file reads it: checked settings, and tensors of known shapes.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local rope = require("tycho.models.rope")
 local tycho = require("tycho")
 
 ---@class tycho.Checkpoint
@@ -106,6 +107,13 @@ function Checkpoint:activation(key, default)
   local name = self:setting(key, checks.string, default)
   self:refuse(("%s '%s'"):format(key, name), not ACTIVATIONS[name])
   return ACTIVATIONS[name]
+end
+
+--- The `frequencies` for `tycho.rope` that config.json asks for.
+---@param head_size integer
+---@return tycho.DeviceArray
+function Checkpoint:rope_frequencies(head_size)
+  return rope.frequencies(self, head_size)
 end
 
 --- For a setting that would change the result.

@@ -32,7 +32,7 @@ local COMPARED_FIELDS = { "max_abs", "cosine", "nans", "worst", "worst_a", "wors
 ---@field layer? integer its layer, if it is in one
 ---@field points tycho.PointComparison[] in the model's order
 ---@field unused string[] the reference's names that no point was compared with
-local Divergence = { name = "Divergence" }
+local Divergence = { __name = "Divergence" }
 
 ---@return string
 function Divergence:__tostring()

@@ -1,5 +1,4 @@
 -- Llama: rotary positions, RMSNorm, grouped KV heads and a gated MLP.
-local rope = require("tycho.models.rope")
 local tycho = require("tycho")
 
 ---@param checkpoint tycho.Checkpoint
@@ -12,7 +11,7 @@ local function llama(checkpoint, biased)
   local head_size = checkpoint:size("head_dim", math.floor(hidden / heads))
   local eps = checkpoint:number("rms_norm_eps", 1e-6)
   local activation = checkpoint:activation("hidden_act", "silu")
-  local frequencies = rope.frequencies(checkpoint, head_size)
+  local frequencies = checkpoint:rope_frequencies(head_size)
   local attention_bias = checkpoint:flag("attention_bias", false)
   biased = biased or { qkv = attention_bias, out = attention_bias, mlp = checkpoint:flag("mlp_bias", false) }
 

@@ -26,7 +26,7 @@ local tycho = require("tycho")
 ---@field network tycho.Network
 ---@field freed? boolean
 ---@field private arrays tycho.Scope
-local Model = { name = "Model" }
+local Model = { __name = "Model" }
 Model.__index = Model
 
 ---@param network tycho.Network

@@ -55,7 +55,7 @@ local PUBLIC_CALLS = { settle = "data", start_timer = "bench", stop_timer = "ben
 ---@field overlap number the share of that in which several did, from 0 to 1
 ---@field blocked_ms number
 ---@field dropped integer the spans past the limit
-local Profile = { name = "Profile" }
+local Profile = { __name = "Profile" }
 Profile.__index = Profile
 
 -- The three forms of a profile load on first use, since most scripts need none.
