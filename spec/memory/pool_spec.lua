@@ -46,6 +46,30 @@ for _, pinned in ipairs({ false, true }) do
       end
     end)
 
+    it("serves a warm loop of large arrays from its cache, whatever the number of small gaps", function()
+      local small = {}
+      for i = 1, 16000 do
+        small[i] = allocate(512)
+      end
+      for i = 1, #small, 2 do
+        small[i]:free()
+      end
+      local function iterate()
+        local arrays = {}
+        for i = 1, 44 do
+          arrays[i] = allocate((i <= 4 and 6 or 4) * MiB)
+        end
+        for _, array in ipairs(arrays) do
+          array:free()
+        end
+        return stats().driver_allocations
+      end
+      assert.equal(iterate(), iterate())
+      for _, array in ipairs(small) do
+        array:free()
+      end
+    end)
+
     it("counts bytes, objects and the peak", function()
       local before, other = stats(), tycho.memory.stats({ pinned = not pinned })
       local x = allocate(4 * MiB)

@@ -207,15 +207,13 @@ describe("a profile's picture", function()
 end)
 
 describe("the forms of a profile", function()
-  it("load on first use, also in a restricted state whose globals have gone", function()
-    assert.equal("nil true true true", host.run("all", [[
-      local tycho, loaded, tostring, globals = assert((...).open(true)), package.loaded, tostring, _G
-      local early = loaded["tycho.profile.svg"] or loaded["tycho.profile.trace"]
-        or loaded["tycho.profile.summary"]
+  it("work in a restricted state whose globals have gone", function()
+    assert.equal("true true true", host.run("all", [[
+      local tycho, tostring, globals = assert((...).open(true)), tostring, _G
       for name in pairs(globals) do globals[name] = nil end
       local profile = tycho.profile(function() tycho.range("step", tycho.zeros, 1) end)
       local function shows(text) return tostring(text:find("step") and text:find("fill") and true) end
-      return ("%s %s %s %s"):format(early, shows(tostring(profile)), shows(profile:trace()), shows(profile:svg()))
+      return ("%s %s %s"):format(shows(tostring(profile)), shows(profile:trace()), shows(profile:svg()))
     ]]))
   end)
 end)

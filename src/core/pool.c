@@ -74,7 +74,7 @@ static Block *best_fit(Block *first, size_t size, const Timeline *timeline) {
   int candidates = 0, misfits = 0;
   for (Block *block = first; block && candidates < BEST_FIT_CANDIDATES; block = block->next_free) {
     if (!fits(block, size, timeline)) {
-      if (++misfits == MAX_MISFITS) break;
+      if (block->small && ++misfits == MAX_MISFITS) break;
       continue;
     }
     if (block->size == size) return block;
@@ -192,7 +192,7 @@ void pool_settle(Pool *pool) {
 }
 
 bool pool_search_is_due(const Pool *pool, size_t size) {
-  return pool->reserved + round_up(size, SEGMENT_UNIT) >= pool->next_search;
+  return size > SMALL_LIMIT || pool->reserved + SEGMENT_UNIT >= pool->next_search;
 }
 
 // Moves the blocks that fit to the front of their bins, where the next requests find them too.

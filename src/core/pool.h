@@ -44,12 +44,12 @@ typedef struct Pool {
 // The size of the block that serves a request.
 size_t pool_round(size_t size);
 
-// A cached block that `timeline` may use at once, or NULL. It looks only at the front of a crowded bin, and
-// makes no driver call.
+// A cached block that `timeline` may use at once, or NULL. It looks only at the front of a crowded bin of
+// small blocks, and makes no driver call.
 Block *pool_take(Pool *pool, size_t size, const Timeline *timeline);
 
 // The same after settling the pool, and among all its free blocks. A pool with thousands of those should do
-// this only when it is due, or else growing takes quadratic time.
+// this only when it is due, or else growing takes quadratic time. For a large block it always is.
 Block *pool_search(Pool *pool, size_t size, const Timeline *timeline);
 bool pool_search_is_due(const Pool *pool, size_t size);
 

@@ -63,7 +63,7 @@ local function request(url, options)
   local headers, status, exit, problem = output:match("^(.*)\n(%d%d%d) (%d+) ([^\n]*)$")
   return {
     status = tonumber(status) or 0,
-    problem = exit ~= SUCCEEDED and (problem or "curl was stopped") or nil,
+    problem = exit ~= SUCCEEDED and (problem or "curl was stopped, or is older than 7.75") or nil,
     cannot_resume = exit == CANNOT_RESUME,
     cannot_write = exit == CANNOT_WRITE,
     headers = parse_headers(headers or ""),

@@ -3,11 +3,12 @@ local checks = require("tycho.checks")
 local core = require("tycho.core")
 local ranges = require("tycho.profile.ranges")
 local scopes = require("tycho.scopes")
+local summary = require("tycho.profile.summary")
 local survey_streams = require("tycho.profile.streams")
+local svg = require("tycho.profile.svg")
+local trace = require("tycho.profile.trace")
 
-require("tycho.profile.libraries")
-
-local ipairs, require, select = ipairs, require, select
+local ipairs, select = ipairs, select
 
 -- The methods that give the text for each ending of a path.
 local FORMATS = { json = "trace", svg = "svg" }
@@ -58,12 +59,10 @@ local PUBLIC_CALLS = { settle = "data", start_timer = "bench", stop_timer = "ben
 local Profile = { __name = "Profile" }
 Profile.__index = Profile
 
--- The three forms of a profile load on first use, since most scripts need none.
-
 ---@return string
 function Profile:__tostring()
   checks.open("tostring", self, Profile)
-  return require("tycho.profile.summary")(self)
+  return summary(self)
 end
 
 --- The profile as JSON in Chrome's trace format, which Perfetto opens.
@@ -71,7 +70,7 @@ end
 function Profile:trace(...)
   checks.open("trace", self, Profile)
   checks.no_more("trace", 0, ...)
-  return require("tycho.profile.trace")(self)
+  return trace(self)
 end
 
 --- The timeline as a picture.
@@ -79,7 +78,7 @@ end
 function Profile:svg(...)
   checks.open("svg", self, Profile)
   checks.no_more("svg", 0, ...)
-  return require("tycho.profile.svg")(self)
+  return svg(self)
 end
 
 --- Writes the trace to a .json file, or the timeline to an .svg one.

@@ -1,5 +1,5 @@
 -- Laying ranges out in rows, in each of which none overlaps another.
-local ipairs = require("tycho.profile.libraries").ipairs
+local ipairs = ipairs
 
 local MOST_ROWS = 1024
 

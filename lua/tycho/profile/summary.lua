@@ -1,9 +1,8 @@
 -- A profile as tables of text, in which like spans are added up.
 local captions = require("tycho.profile.captions")
-local libraries = require("tycho.profile.libraries")
 local text = require("tycho.text")
 
-local ipairs, table, unpack = libraries.ipairs, libraries.table, libraries.unpack
+local ipairs, table, unpack = ipairs, table, unpack
 
 local MOST_ROWS = 15
 

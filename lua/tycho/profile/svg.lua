@@ -1,10 +1,9 @@
 -- A profile as a picture: the host's ranges and blocks, a row for each stream, and the work of the ranges.
 local captions = require("tycho.profile.captions")
-local libraries = require("tycho.profile.libraries")
 local range_rows = require("tycho.profile.rows")
 local text = require("tycho.text")
 
-local ipairs, math, table = libraries.ipairs, libraries.math, libraries.table
+local ipairs, math, table = ipairs, math, table
 
 local WIDTH, LEFT, RIGHT, TOP = 960, 120, 936, 58
 local ROW, BAR, CHARACTER = 26, 20, 7.2

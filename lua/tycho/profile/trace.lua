@@ -1,12 +1,10 @@
 -- A profile in Chrome's trace event format. The host and each device are processes, and their rows are threads.
 local captions = require("tycho.profile.captions")
 local core = require("tycho.core")
-local libraries = require("tycho.profile.libraries")
 local range_rows = require("tycho.profile.rows")
 local text = require("tycho.text")
 
-local assert, ipairs, pairs = libraries.assert, libraries.ipairs, libraries.pairs
-local math, table = libraries.math, libraries.table
+local assert, ipairs, math, pairs, table = assert, ipairs, math, pairs, table
 
 --- Perfetto counts in nanoseconds, and drops an event that overlaps its neighbour by one.
 ---@param ms number

@@ -12,13 +12,12 @@ typedef struct Signal {
   int references;
   bool fired;
   double time_ms;
+  pthread_cond_t firing;  // its own, or each firing would wake every stream that waits
 } Signal;
 
 typedef struct Slot {
   Signal *latest;  // NULL until the first recording
 } Slot;
-
-static pthread_cond_t fired = PTHREAD_COND_INITIALIZER;
 
 static Signal *retain_latest(Fence fence) {
   pthread_mutex_lock(&cpu_mutex);
@@ -28,26 +27,31 @@ static Signal *retain_latest(Fence fence) {
   return signal;
 }
 
+static void destroy(Signal *signal) {
+  pthread_cond_destroy(&signal->firing);
+  reserve_free(signal);
+}
+
 static void release(Signal *signal) {
   if (!signal) return;
   pthread_mutex_lock(&cpu_mutex);
   bool last = --signal->references == 0;
   pthread_mutex_unlock(&cpu_mutex);
-  if (last) reserve_free(signal);
+  if (last) destroy(signal);
 }
 
 static void fire_and_release(void *context) {
   Signal *signal = context;
   signal->time_ms = clock_ms();
   signal->fired = true;
-  pthread_cond_broadcast(&fired);
-  if (--signal->references == 0) reserve_free(signal);
+  pthread_cond_broadcast(&signal->firing);
+  if (--signal->references == 0) destroy(signal);
 }
 
 static void await_and_release(void *context) {
   Signal *signal = context;
   pthread_mutex_lock(&cpu_mutex);
-  while (signal && !signal->fired) pthread_cond_wait(&fired, &cpu_mutex);
+  while (signal && !signal->fired) pthread_cond_wait(&signal->firing, &cpu_mutex);
   pthread_mutex_unlock(&cpu_mutex);
   release(signal);
 }
@@ -68,10 +72,10 @@ tycho_status cpu_fence_destroy(Fence fence) {
 tycho_status cpu_fence_record(Fence fence, Queue queue) {
   Signal *signal = reserve_allocate(sizeof *signal);
   if (!signal) return OUT_OF_HOST_MEMORY();
-  *signal = (Signal){.references = 2};
+  *signal = (Signal){.references = 2, .firing = PTHREAD_COND_INITIALIZER};
   tycho_status status = cpu_queue_instant(queue, fire_and_release, signal);
   if (status) {
-    reserve_free(signal);
+    destroy(signal);
     return status;
   }
   Slot *slot = fence.native;
