@@ -20,6 +20,9 @@ typedef struct Driver {
 // Valid once cuda_device_count has succeeded.
 extern Driver driver;
 
+// Makes every later call open its context anew, so that the usual call need not ask whether CUDA is lost.
+void cuda_forget_contexts(void);
+
 // The driver and the runtime number their errors alike.
 #define ON_DRIVER(device, action, call) ON_DEVICE(device, action, (cudaError_t)driver.call)
 
