@@ -1,4 +1,4 @@
-// The life of streams, and the waits that a program asks for itself.
+// The life of streams, and waiting for all of one.
 #include "core/stream.h"
 
 #include <stdlib.h>
@@ -214,11 +214,18 @@ tycho_status tycho_stream_query(tycho_stream *stream, bool *idle) {
   return observe(stream, idle);
 }
 
-static tycho_status wait_stream(tycho_stream *stream, tycho_stream *other) {
+static tycho_status wait_stream(tycho_stream *stream, tycho_stream *other, tycho_span_kind kind) {
   other->timeline->queued++;  // a ticket for whatever was queued natively since the last one
   Stamp latest = timeline_latest(other->timeline);
-  Span *span = span_open_wait(stream->timeline, latest, TYCHO_SPAN_REQUESTED_WAIT);
+  Span *span = span_open_wait(stream->timeline, latest, kind);
   return span_close(span, timeline_wait(stream->timeline, latest));
+}
+
+__attribute__((noinline)) tycho_status stream_insert_wait(tycho_stream *stream, tycho_stream *other) {
+  core_lock();
+  tycho_status status = wait_stream(stream, other, TYCHO_SPAN_INSERTED_WAIT);
+  core_unlock();
+  return status;
 }
 
 tycho_status tycho_stream_wait_stream(tycho_stream *stream, tycho_stream *other) {
@@ -226,7 +233,8 @@ tycho_status tycho_stream_wait_stream(tycho_stream *stream, tycho_stream *other)
   REQUIRE(other);
   core_lock();
   Capture *capture = current_capture();
-  tycho_status status = capture ? capture_wait_stream(capture, stream, other) : wait_stream(stream, other);
+  tycho_status status = capture ? capture_wait_stream(capture, stream, other)
+                                : wait_stream(stream, other, TYCHO_SPAN_REQUESTED_WAIT);
   core_unlock();
   return status;
 }

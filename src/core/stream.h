@@ -25,4 +25,7 @@ tycho_status stream_or_default(tycho_stream **stream, tycho_device *device);
 // A GPU's LEGACY_STREAM, likewise without a reference.
 tycho_status stream_legacy(tycho_stream **stream, tycho_device *device);
 
+// tycho_stream_wait_stream where the program has not asked for it. Not for a capture.
+tycho_status stream_insert_wait(tycho_stream *stream, tycho_stream *other);
+
 #endif

@@ -1,9 +1,12 @@
 // Calling a foreign function: at once, or in a stream's order.
+//
+// A call cannot be taken back, and one that is refused may be made again. So nothing fails once it has run.
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/status.h"
 #include "core/capture.h"
+#include "core/lock.h"
 #include "extend/foreign.h"
 #include "extend/state.h"
 #include "extend/token.h"
@@ -57,9 +60,13 @@ static tycho_status launch_on_stream(Invocation *call, const Arguments *argument
   return TYCHO_OK;
 }
 
-__attribute__((noinline)) static tycho_status tie(tycho_stream *a, tycho_stream *b) {
-  TRY(tycho_stream_wait_stream(a, b));
-  return tycho_stream_wait_stream(b, a);
+__attribute__((noinline)) static void tie(tycho_stream *a, tycho_stream *b) {
+  tycho_status status = stream_insert_wait(a, b);
+  if (!status) status = stream_insert_wait(b, a);
+  if (!status) return;
+  core_lock();
+  device_park(a->device, status);
+  core_unlock();
 }
 
 // A function that is given no stream uses the legacy one, unless it was told of another before: through a
@@ -73,11 +80,11 @@ static tycho_status launch_without_stream(Invocation *call, const Arguments *arg
   TRY(stream_legacy(&call->stream, call->device));
   void *unused = NULL;
   Work work = work_of(call->foreign, arguments);
-  if (other) TRY(tycho_stream_wait_stream(call->stream, other));
+  if (other) TRY(stream_insert_wait(call->stream, other));
   TRY(submit_begin(call->stream, &unused, &work));
-  tycho_status status = other ? tycho_stream_wait_stream(other, call->stream) : TYCHO_OK;
+  tycho_status status = other ? stream_insert_wait(other, call->stream) : TYCHO_OK;
   if (!status) call_on_device(call->device, invoke, call);
-  if (!status && other) status = tie(other, call->stream);
+  if (!status && other) tie(other, call->stream);
   submit_end(call->stream, &work);
   return status;
 }
@@ -98,25 +105,42 @@ static tycho_status run_on_host(Invocation *call, const Arguments *arguments) {
   return TYCHO_OK;
 }
 
-static tycho_status convert_result(tycho_value *result, const Invocation *call, const Arguments *arguments) {
+static tycho_status run(Invocation *call, const Arguments *arguments) {
+  return is_launch(arguments, call->device) ? launch(call, arguments) : run_on_host(call, arguments);
+}
+
+// -1 is how mmap and iconv_open say NULL.
+static bool is_null(Word word) {
+  return !word.pointer || word.bits == UINT64_MAX;
+}
+
+__attribute__((noinline)) static tycho_status run_for_state(tycho_value *result, Invocation *call,
+                                                            const Arguments *arguments) {
+  tycho_foreign_state *empty = NULL;
+  TRY(state_create(&empty, call->foreign->destructor, call->device, arguments));
+  tycho_status status = run(call, arguments);
+  if (!status) *result = (tycho_value){.kind = is_null(call->result) ? TYCHO_VALUE_NONE : TYCHO_VALUE_STATE};
+  if (!status && result->kind == TYCHO_VALUE_STATE) {
+    tycho_stream *writer = is_launch(arguments, call->device) ? call->stream : NULL;
+    result->as.state = state_fill(empty, call->result.pointer, writer);
+  }
+  tycho_foreign_state_release(empty);
+  return status;
+}
+
+static tycho_value plain_result(const Invocation *call) {
   const tycho_foreign *foreign = call->foreign;
   tycho_value value = {.kind = foreign->result_kind};
   if (value.kind == TYCHO_VALUE_SCALAR) {
     value.as.scalar = tycho_scalar_load(&call->result, foreign->signature.result.dtype);
   } else if (value.kind == TYCHO_VALUE_BOOL) {
     value.as.flag = (uint8_t)call->result.bits;
-  } else if (value.kind == TYCHO_VALUE_NONE || !call->result.pointer || call->result.bits == UINT64_MAX) {
-    // -1 is how mmap and iconv_open say NULL.
-    value.kind = TYCHO_VALUE_NONE;
-  } else if (value.kind == TYCHO_VALUE_STRING) {
+  } else if (value.kind == TYCHO_VALUE_STRING && !is_null(call->result)) {
     value.as.string = call->result.pointer;
   } else {
-    tycho_stream *writer = is_launch(arguments, call->device) ? call->stream : NULL;
-    TRY(state_create(&value.as.state, call->result.pointer, foreign->destructor, call->device, writer,
-                     arguments));
+    value.kind = TYCHO_VALUE_NONE;
   }
-  *result = value;
-  return TYCHO_OK;
+  return value;
 }
 
 __attribute__((flatten, hot)) tycho_status tycho_foreign_call(tycho_stream *stream, tycho_value *result,
@@ -131,8 +155,10 @@ __attribute__((flatten, hot)) tycho_status tycho_foreign_call(tycho_stream *stre
   TRY(choose_device(&device, stream));
   TRY(arguments_check_device(&converted, device));
   Invocation call = {foreign, converted.addresses, device, stream, {0}};
-  TRY(is_launch(&converted, device) ? launch(&call, &converted) : run_on_host(&call, &converted));
-  return convert_result(result, &call, &converted);
+  if (foreign->result_kind == TYCHO_VALUE_STATE) return run_for_state(result, &call, &converted);
+  TRY(run(&call, &converted));
+  *result = plain_result(&call);
+  return TYCHO_OK;
 }
 
 // A queued call, with a copy of its arguments.

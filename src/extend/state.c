@@ -6,14 +6,14 @@
 #include "base/status.h"
 #include "extend/token.h"
 
-// What is left to do when the state is used no more.
-typedef struct Ending {
-  void *pointer;
+// What a state holds until it is used no more. Its token has this address.
+typedef struct Contents {
+  void *pointer;  // NULL while the state is empty
   void (*destructor)(void *);
   tycho_device *device;
   size_t parent_count;
-  tycho_array *parents[];
-} Ending;
+  tycho_foreign_state *parents[];
+} Contents;
 
 void call_on_device(const tycho_device *device, void (*function)(void *), void *context) {
   if (device->backend->device_call) {
@@ -23,38 +23,45 @@ void call_on_device(const tycho_device *device, void (*function)(void *), void *
   }
 }
 
-static void end(void *context) {
-  Ending *ending = context;
-  if (ending->destructor) call_on_device(ending->device, ending->destructor, ending->pointer);
-  for (size_t i = 0; i < ending->parent_count; i++) tycho_array_release(ending->parents[i]);
-  free(ending);
+static Contents *contents_of(const tycho_foreign_state *state) {
+  return tycho_array_data(state_token(state));
 }
 
-tycho_status state_create(tycho_foreign_state **state, void *pointer, void (*destructor)(void *),
-                          tycho_device *device, tycho_stream *writer, const Arguments *arguments) {
-  for (size_t i = 0; i < arguments->operand_count && !destructor; i++) {
-    tycho_foreign_state *given = (tycho_foreign_state *)arguments->operands[i].array;
-    if (!arguments->operands[i].is_state || tycho_foreign_state_pointer(given) != pointer) continue;
-    *state = tycho_foreign_state_retain(given);  // the function returned its argument
-    return TYCHO_OK;
-  }
-  Ending *ending = malloc(sizeof *ending + arguments->operand_count * sizeof(void *));
-  if (!ending) {
-    if (destructor) call_on_device(device, destructor, pointer);
-    return OUT_OF_HOST_MEMORY();
-  }
-  *ending = (Ending){pointer, destructor, device, 0};
+static void end(void *context) {
+  Contents *contents = context;
+  if (contents->pointer && contents->destructor)
+    call_on_device(contents->device, contents->destructor, contents->pointer);
+  for (size_t i = 0; i < contents->parent_count; i++) tycho_foreign_state_release(contents->parents[i]);
+  free(contents);
+}
+
+tycho_status state_create(tycho_foreign_state **state, void (*destructor)(void *), tycho_device *device,
+                          const Arguments *arguments) {
+  Contents *contents = malloc(sizeof *contents + arguments->operand_count * sizeof(void *));
+  if (!contents) return OUT_OF_HOST_MEMORY();
+  *contents = (Contents){.destructor = destructor, .device = device};
   for (size_t i = 0; i < arguments->operand_count; i++) {
     const Operand *operand = &arguments->operands[i];
-    if (operand->is_state)
-      ending->parents[ending->parent_count++] = tycho_array_retain((tycho_array *)operand->array);
+    if (!operand->is_state) continue;
+    contents->parents[contents->parent_count++] =
+        tycho_foreign_state_retain((tycho_foreign_state *)operand->array);
   }
   tycho_array *token = NULL;
-  TRY(token_create(&token, pointer, device, end, ending));
-  Access all = token_access(token, true);
-  if (writer) submit_declare(writer, &all, 1);
+  TRY(token_create(&token, contents, device, end, contents));
   *state = (tycho_foreign_state *)token;
   return TYCHO_OK;
+}
+
+tycho_foreign_state *state_fill(tycho_foreign_state *empty, void *pointer, tycho_stream *writer) {
+  Contents *contents = contents_of(empty);
+  for (size_t i = 0; i < contents->parent_count && !contents->destructor; i++) {
+    if (contents_of(contents->parents[i])->pointer == pointer)
+      return tycho_foreign_state_retain(contents->parents[i]);
+  }
+  contents->pointer = pointer;
+  Access all = token_access(state_token(empty), true);
+  if (writer) submit_declare(writer, &all, 1);
+  return tycho_foreign_state_retain(empty);
 }
 
 tycho_foreign_state *tycho_foreign_state_retain(tycho_foreign_state *state) {
@@ -67,7 +74,7 @@ void tycho_foreign_state_release(tycho_foreign_state *state) {
 }
 
 void *tycho_foreign_state_pointer(const tycho_foreign_state *state) {
-  return tycho_array_data(state_token(state));
+  return contents_of(state)->pointer;
 }
 
 tycho_device *tycho_foreign_state_device(const tycho_foreign_state *state) {

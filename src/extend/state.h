@@ -5,10 +5,13 @@
 #include "extend/arguments.h"
 #include "tycho/foreign.h"
 
-// Takes `pointer` over, also when it fails, and holds the states among `arguments`. `destructor` may be NULL,
-// and so may `writer`, the stream on which the call has queued work.
-tycho_status state_create(tycho_foreign_state **state, void *pointer, void (*destructor)(void *),
-                          tycho_device *device, tycho_stream *writer, const Arguments *arguments);
+// An empty state, which holds the states among `arguments`. `destructor` may be NULL.
+tycho_status state_create(tycho_foreign_state **state, void (*destructor)(void *), tycho_device *device,
+                          const Arguments *arguments);
+
+// A new reference to the state of `pointer`: the empty one, or an argument that the function returned.
+// `writer` is the stream on which the call has queued work, or NULL.
+tycho_foreign_state *state_fill(tycho_foreign_state *empty, void *pointer, tycho_stream *writer);
 
 PORTABLE tycho_array *state_token(const tycho_foreign_state *state) {
   return (tycho_array *)state;
