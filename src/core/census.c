@@ -1,6 +1,7 @@
-// Grouping a pool's live storage.
+// Grouping a pool's live storage, for a report and for the message with which the pool refuses memory.
 #include "core/census.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,10 +70,21 @@ size_t tycho_memory_total_by_source(tycho_array_group *groups, size_t count) {
   return groups ? merge(groups, count, compare_sources) : 0;
 }
 
-static _Thread_local const Pool *refuser;
+// The thread's latest one. Its caller may have got by, and a later failure have left another message.
+static _Thread_local struct {
+  const Pool *pool;
+  char message[200];
+} refusal;
 
-void census_note_refusal(const Pool *pool) {
-  refuser = pool;
+tycho_status census_refuse(const Pool *pool, size_t size, const char *remark) {
+  char limit[48] = "no limit is set";
+  if (pool->limit != TYCHO_NO_LIMIT) (void)snprintf(limit, sizeof limit, "the limit is %zu", pool->limit);
+  refusal.pool = pool;
+  (void)snprintf(refusal.message, sizeof refusal.message,
+                 "cannot allocate %zu bytes of %s memory: %zu are in use, %zu are cached%s, and %s", size,
+                 pool->space == TYCHO_SPACE_HOST ? "pinned" : pool->backend->kind, pool->in_use,
+                 pool->reserved - pool->in_use, remark, limit);
+  return FAIL(MEMORY, "%s", refusal.message);
 }
 
 static void describe(const tycho_array_group *group, const char *lead) {
@@ -89,9 +101,9 @@ static void describe(const tycho_array_group *group, const char *lead) {
 // One line's arrays count together here, or a leak of growing ones would not show.
 void tycho_memory_explain_error(void) {
   enum { SHOWN = 3 };
-  const Pool *pool = refuser;
-  refuser = NULL;
-  if (!pool || !strstr(tycho_error_message(), "cannot allocate")) return;
+  const Pool *pool = refusal.pool;
+  refusal.pool = NULL;
+  if (!pool || !strstr(tycho_error_message(), refusal.message)) return;
   tycho_array_group *groups = NULL, rest = {0};
   size_t count = 0;
   core_lock();

@@ -1,7 +1,6 @@
 // Taking storage from a pool, with the steps to try when memory is short, and giving it back.
 #include "core/storage.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -106,16 +105,6 @@ tycho_status storage_throttle(Pool *pool, size_t most) {
   return TYCHO_OK;
 }
 
-__attribute__((cold)) static tycho_status refuse(const Pool *pool, size_t size, const char *remark) {
-  char limit[48] = "no limit is set";
-  if (pool->limit != TYCHO_NO_LIMIT) (void)snprintf(limit, sizeof limit, "the limit is %zu", pool->limit);
-  set_error_message("cannot allocate %zu bytes of %s memory: %zu are in use, %zu are cached%s, and %s", size,
-                    pool->space == TYCHO_SPACE_HOST ? "pinned" : pool->backend->kind, pool->in_use,
-                    pool->reserved - pool->in_use, remark, limit);
-  census_note_refusal(pool);
-  return TYCHO_ERROR_MEMORY;
-}
-
 // Each step costs more than the one before: asking how far the work has got, asking the driver for memory,
 // waiting for the work, and giving the driver back the cached segments that are too small.
 __attribute__((cold, noinline)) static tycho_status take_after_miss(Block **block, Pool *pool, size_t size,
@@ -139,11 +128,11 @@ __attribute__((cold, noinline)) static tycho_status take_after_miss(Block **bloc
 
 static tycho_status take(Block **block, Pool *pool, size_t request, const Timeline *timeline) {
   size_t size = pool_round(request);
-  if (pool->in_use + size > pool->limit) return refuse(pool, request, "");
+  if (pool->in_use + size > pool->limit) return census_refuse(pool, request, "");
   *block = pool_take(pool, size, timeline);
   tycho_status status = *block ? TYCHO_OK : take_after_miss(block, pool, size, timeline);
   if (status != TYCHO_ERROR_MEMORY) return status;
-  return refuse(pool, request, pool->reserved > pool->in_use ? " in gaps between live arrays" : "");
+  return census_refuse(pool, request, pool->reserved > pool->in_use ? " in gaps between live arrays" : "");
 }
 
 static Storage *initialise(Storage *storage) {

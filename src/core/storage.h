@@ -45,7 +45,7 @@ tycho_status storage_throttle(Pool *pool, size_t most);
 // Blocks until queued work has let go of the pool's free memory, and gives that to the driver.
 tycho_status storage_trim(Pool *pool);
 
-// These take the lock themselves.
+// These are called without the lock.
 
 tycho_status storage_wrap(Storage **storage, Extent extent);
 void storage_release(Storage *storage);
