@@ -2,7 +2,7 @@
 //
 // Each stream that a capture meets gets a lane: a timeline whose tickets are the numbers of recorded steps,
 // and never end. So steps are ordered by the same rules as queued work, and the streams themselves are left
-// alone. All but current_capture needs the core's lock.
+// alone. The calls that record need the core's lock.
 #ifndef TYCHO_CORE_CAPTURE_H
 #define TYCHO_CORE_CAPTURE_H
 

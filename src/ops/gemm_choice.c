@@ -14,8 +14,9 @@ static tycho_status list_candidates(tycho_gemm_plan *plan) {
   GemmProblem problem = gemm_problem(&plan->config, &plan->usual);
   Gemm *gemm = NULL;
   TRY(backend->gemm_create(&gemm, plan->device->index, &problem));
-  tycho_status status =
-      backend->gemm_algorithms(gemm, plan->candidates, TYCHO_GEMM_MAX_ALGORITHMS, &plan->candidate_count);
+  int count = 0;
+  tycho_status status = backend->gemm_algorithms(gemm, plan->candidates, TYCHO_GEMM_MAX_ALGORITHMS, &count);
+  if (!status) plan->candidate_count = count;
   backend->gemm_destroy(gemm);
   return status;
 }

@@ -109,10 +109,8 @@ static tycho_status open_index(const Op *op, Indices *indices, const tycho_index
 static tycho_status open_array(const Op *op, Indices *indices, const tycho_array *array, const char *name,
                                int64_t length) {
   REQUIRE(array);
-  const Layout *layout = &array->view.layout;
-  if (tycho_dtype_is_float(layout->dtype) || layout->dtype == TYCHO_BOOL)
-    return FAIL(ARGUMENT, "%s must have an integer dtype, got %s", name, tycho_dtype_name(layout->dtype));
-  if (length == 0 && layout_count(layout))
+  TRY(op_check_integers(&array->view, name));
+  if (length == 0 && layout_count(&array->view.layout))
     return FAIL(ARGUMENT, "in %s, every index is out of range for an axis of length 0", name);
   *indices = (Indices){.given = true, .last = length - 1, .entries = array->view};
   return op_check_input(op, &array->view, name);

@@ -32,6 +32,12 @@ tycho_status op_check_writable(const View *view, const char *name) {
   return view->writable ? TYCHO_OK : FAIL(ARGUMENT, "%s is a read-only view", name);
 }
 
+tycho_status op_check_integers(const View *view, const char *name) {
+  tycho_dtype dtype = view->layout.dtype;
+  if (dtype >= TYCHO_INT8 && dtype <= TYCHO_UINT64) return TYCHO_OK;
+  return FAIL(ARGUMENT, "%s must have an integer dtype, got %s", name, tycho_dtype_name(dtype));
+}
+
 tycho_status op_check_same_dtype(tycho_dtype first, tycho_dtype other) {
   if (first == other) return TYCHO_OK;
   return FAIL(ARGUMENT, "the arrays must have one dtype, got %s and %s; convert one with `cast`",

@@ -1,7 +1,8 @@
 // What every operation shares: its stream, the checks of its arrays, its scratch memory and its output.
 //
-// A public function opens an Op, hands it to a body that may return at any point, and closes it. Only the
-// body's last step writes the output, so a failure leaves it as it was.
+// A public function opens an Op, hands it to a body that may return at any point, and closes it. The body
+// makes its checks and takes its scratch memory before it writes the output, so a refusal leaves that as it
+// was. Only a host that runs out of memory can stop an output of several pieces midway.
 #ifndef TYCHO_OPS_OP_H
 #define TYCHO_OPS_OP_H
 
@@ -27,6 +28,7 @@ tycho_status op_close(Op *op, tycho_array **out, tycho_status status);
 tycho_status op_check_input(const Op *op, const View *view, const char *name);
 tycho_status op_check_reachable(const tycho_device *device, const View *view, const char *name);
 tycho_status op_check_writable(const View *view, const char *name);
+tycho_status op_check_integers(const View *view, const char *name);
 tycho_status op_check_same_dtype(tycho_dtype first, tycho_dtype other);
 
 // Checks `given`, or creates the output where `like` lives if that is NULL.

@@ -23,8 +23,7 @@ tycho_status read_integers(const Op *op, View *view, const tycho_array *array, c
   if (!array) return TYCHO_OK;
   Layout *layout = &view->layout;
   TRY(op_check_input(op, view, name));
-  if (layout->dtype < TYCHO_INT8 || layout->dtype > TYCHO_UINT64)
-    return FAIL(ARGUMENT, "%s must have an integer dtype, got %s", name, tycho_dtype_name(layout->dtype));
+  TRY(op_check_integers(view, name));
   if (!layout_broadcast(layout, shape)) {
     return FAIL(ARGUMENT, "%s must broadcast to %s, got %s", name, shape_text(shape).text,
                 shape_text(&layout->shape).text);

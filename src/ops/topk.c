@@ -60,8 +60,7 @@ tycho_status tycho_array_topk(tycho_stream *stream, tycho_array **values, tycho_
     return FAIL(ARGUMENT, "the values and the indices must be two arrays, got one twice");
   Op op, indices_op;
   TRY(op_open(&op, stream, x->view.device));
-  tycho_status status = op_open(&indices_op, op.stream, x->view.device);
-  if (status) return op_close(&op, values, status);
-  status = topk(&op, &indices_op, *values, *indices, x->view, k, options ? options : &DEFAULTS);
+  indices_op = op;  // which holds nothing yet
+  tycho_status status = topk(&op, &indices_op, *values, *indices, x->view, k, options ? options : &DEFAULTS);
   return op_close(&op, values, op_close(&indices_op, indices, status));
 }
