@@ -76,7 +76,7 @@ static _Thread_local struct {
   char message[200];
 } refusal;
 
-tycho_status census_refuse(const Pool *pool, size_t size, const char *remark) {
+void census_word_refusal(const Pool *pool, size_t size, const char *remark) {
   char limit[48] = "no limit is set";
   if (pool->limit != TYCHO_NO_LIMIT) (void)snprintf(limit, sizeof limit, "the limit is %zu", pool->limit);
   refusal.pool = pool;
@@ -84,7 +84,7 @@ tycho_status census_refuse(const Pool *pool, size_t size, const char *remark) {
                  "cannot allocate %zu bytes of %s memory: %zu are in use, %zu are cached%s, and %s", size,
                  pool->space == TYCHO_SPACE_HOST ? "pinned" : pool->backend->kind, pool->in_use,
                  pool->reserved - pool->in_use, remark, limit);
-  return FAIL(MEMORY, "%s", refusal.message);
+  set_error_message("%s", refusal.message);
 }
 
 static void describe(const tycho_array_group *group, const char *lead) {

@@ -105,6 +105,11 @@ tycho_status storage_throttle(Pool *pool, size_t most) {
   return TYCHO_OK;
 }
 
+static tycho_status refuse(const Pool *pool, size_t size, const char *remark) {
+  census_word_refusal(pool, size, remark);
+  return TYCHO_ERROR_MEMORY;
+}
+
 // Each step costs more than the one before: asking how far the work has got, asking the driver for memory,
 // waiting for the work, and giving the driver back the cached segments that are too small.
 __attribute__((cold, noinline)) static tycho_status take_after_miss(Block **block, Pool *pool, size_t size,
@@ -128,11 +133,11 @@ __attribute__((cold, noinline)) static tycho_status take_after_miss(Block **bloc
 
 static tycho_status take(Block **block, Pool *pool, size_t request, const Timeline *timeline) {
   size_t size = pool_round(request);
-  if (pool->in_use + size > pool->limit) return census_refuse(pool, request, "");
+  if (pool->in_use + size > pool->limit) return refuse(pool, request, "");
   *block = pool_take(pool, size, timeline);
   tycho_status status = *block ? TYCHO_OK : take_after_miss(block, pool, size, timeline);
   if (status != TYCHO_ERROR_MEMORY) return status;
-  return census_refuse(pool, request, pool->reserved > pool->in_use ? " in gaps between live arrays" : "");
+  return refuse(pool, request, pool->reserved > pool->in_use ? " in gaps between live arrays" : "");
 }
 
 static Storage *initialise(Storage *storage) {

@@ -46,11 +46,34 @@ bool uses_find_conflict(Stamp *conflict, const Uses *uses, const Timeline *timel
   return false;
 }
 
+static Extent spanning(Extent a, Extent b) {
+  return (Extent){a.begin < b.begin ? a.begin : b.begin, a.end > b.end ? a.end : b.end};
+}
+
+// Makes room without memory, so that an operation of many pieces is not refused midway. Each stream's uses
+// are joined into its latest, which can add a wait but never loses one.
+__attribute__((cold, noinline)) static tycho_status squeeze(Uses *uses, size_t more) {
+  size_t kept = 0;
+  for (Use *use = uses->items, *end = use + uses->count; use < end; use++) {
+    if (stamp_ended(use->stamp)) continue;
+    Use *later = use + 1;
+    while (later < end && later->stamp.timeline != use->stamp.timeline) later++;
+    if (later == end) {
+      uses->items[kept++] = *use;
+    } else {
+      later->extent = spanning(later->extent, use->extent);
+      later->writes |= use->writes;
+    }
+  }
+  uses->count = kept;
+  return kept + more <= uses->capacity ? TYCHO_OK : OUT_OF_HOST_MEMORY();
+}
+
 tycho_status uses_reserve(Uses *uses, size_t more) {
   if (uses->count + more <= uses->capacity) return TYCHO_OK;
   size_t capacity = 2 * (uses->count + more);
   Use *items = malloc(capacity * sizeof *items);
-  if (!items) return OUT_OF_HOST_MEMORY();
+  if (!items) return squeeze(uses, more);
   memcpy(items, uses->items, uses->count * sizeof *items);
   uses_free(uses);
   uses->items = items;
@@ -71,8 +94,7 @@ static void join_nearest(const Uses *uses, Use *use) {
   for (size_t i = 0; i < uses->count; i++) {
     const Use *old = &uses->items[i];
     if (old->stamp.timeline != use->stamp.timeline || old->writes != use->writes) continue;
-    Extent both = {old->extent.begin < use->extent.begin ? old->extent.begin : use->extent.begin,
-                   old->extent.end > use->extent.end ? old->extent.end : use->extent.end};
+    Extent both = spanning(old->extent, use->extent);
     if (both.end - both.begin >= narrowest.end - narrowest.begin) continue;
     narrowest = both;
     nearest = i;

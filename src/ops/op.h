@@ -2,7 +2,7 @@
 //
 // A public function opens an Op, hands it to a body that may return at any point, and closes it. The body
 // makes its checks and takes its scratch memory before it writes the output, so a refusal leaves that as it
-// was. Only a host that runs out of memory can stop an output of several pieces midway.
+// was. Only a host without memory for a wait or a launch can stop an output of several pieces midway.
 #ifndef TYCHO_OPS_OP_H
 #define TYCHO_OPS_OP_H
 
