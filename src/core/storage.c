@@ -1,7 +1,6 @@
 // Taking storage from a pool, with the steps to try when memory is short, and giving it back.
 #include "core/storage.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -106,13 +105,8 @@ tycho_status storage_throttle(Pool *pool, size_t most) {
   return TYCHO_OK;
 }
 
-__attribute__((cold)) static tycho_status refuse(const Pool *pool, size_t size, const char *remark) {
-  char limit[48] = "no limit is set";
-  if (pool->limit != TYCHO_NO_LIMIT) (void)snprintf(limit, sizeof limit, "the limit is %zu", pool->limit);
-  set_error_message("cannot allocate %zu bytes of %s memory: %zu are in use, %zu are cached%s, and %s", size,
-                    pool->space == TYCHO_SPACE_HOST ? "pinned" : pool->backend->kind, pool->in_use,
-                    pool->reserved - pool->in_use, remark, limit);
-  census_note_refusal(pool);
+static tycho_status refuse(const Pool *pool, size_t size, const char *remark) {
+  census_word_refusal(pool, size, remark);
   return TYCHO_ERROR_MEMORY;
 }
 
