@@ -98,10 +98,10 @@ local function run(world, count)
 end
 
 --- Raises at the first difference, and otherwise returns how many arrays it compared. It leaves only garbage.
---- With `only_automatic_waits`, the program itself makes no stream wait.
-return function(seed, count, only_automatic_waits)
+--- A control is for running without the automatic waits, and so asks for none of its own.
+return function(seed, count, is_control)
   local world = World.new(new_random(seed))
-  world.step, world.requests_waits = 0, not only_automatic_waits
+  world.step, world.is_control = 0, is_control
   local ok, problem = pcall(run, world, count)
   if not ok then
     error(("seed %d, step %d: %s"):format(seed, world.step, problem), 0)

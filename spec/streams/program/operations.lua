@@ -121,6 +121,9 @@ local function gather(world)
     index[i] = world.random:integer(0, rows - 1)
   end
   local form, upload, options = world.random:integer(1, 3), world:somewhere(), world:somewhere()
+  if world.is_control then
+    form = 1 -- an index that a race has spoilt could end the process before any value is compared
+  end
   return {
     out = out,
     inputs = { source },

@@ -168,7 +168,7 @@ end
 
 local function request_wait(world)
   local stream, awaited = world:stream(), world.random:pick(world:one_in(2) and world.streams or world.events)
-  if world.requests_waits then
+  if not world.is_control then
     stream:wait(awaited)
   end
 end
