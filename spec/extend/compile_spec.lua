@@ -102,6 +102,12 @@ describe("tycho.Kernel", function()
     expect.refused("argument", "UTF-16", make, "\255\254/\0/\0", "void()")
   end)
 
+  it("refuses a source that NVRTC reads only a part of", function()
+    for _, source in ipairs({ "\255", "\255\254__global__ void f() {}", "__global__ void f() {}\n\255" }) do
+      expect.refused("argument", "0xFF; save it as UTF-8", make, source, "void()")
+    end
+  end)
+
   it("names a header's byte order mark", function()
     local folder, remove = kernels.folder()
     finally(remove)

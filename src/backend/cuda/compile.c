@@ -202,6 +202,9 @@ static tycho_status make_image(KernelImage **image, const Compilation *job) {
   TRY(check(nvrtc.GetLoweredName(job->program, job->report, &report)));
   TRY(check(nvrtc.GetCUBINSize(job->program, &code_size)));
   if (!code_size) return FAIL(ARGUMENT, "with this arch and these flags NVRTC makes no machine code");
+  // NVRTC takes that byte for the end, and then reports success without having looked the names up.
+  if (!symbol || !report)
+    return FAIL(ARGUMENT, "NVRTC stopped reading the source early, as at a byte 0xFF; save it as UTF-8");
   KernelImage head = {.symbol_at = sizeof head + code_size};
   head.log_at = head.symbol_at + strlen(symbol) + 1;
   head.size = head.log_at + strlen(job->log) + 1;
