@@ -38,10 +38,13 @@ describe("a product of few rows with transposed weights", function()
       assert(sums[i] == math.min(i, 4100), i)
     end
   end)
+end)
 
+-- Over 8 rows, the kernel for small products takes these.
+describe("a product of few rows, or a small one,", function()
   it("takes every term", function()
     sweep({
-      mnk = { { 3, 27, 40 } },
+      mnk = { { 3, 27, 40 }, { 11, 27, 40 } },
       out_dtype = { false, "float32" },
       bias = BOTH,
       c = { false, true, "out", { 27 } },
@@ -55,14 +58,15 @@ describe("a product of few rows with transposed weights", function()
 
   it("takes each operand and the output in any layout", function()
     local layouts = { "padded", "padded_16", "offset_4", "offset_16", "transposed" }
-    sweep({ key = { "a", "b", "c", "out" }, layout = layouts, m = { 1, 4 } }, function(case)
+    sweep({ key = { "a", "b", "c", "out" }, layout = layouts, m = { 1, 4, 12 } }, function(case)
       case.mnk, case.c, case[case.key .. "_layout"] = { case.m, 21, 48 }, true, case.layout
       gemm.check(case)
     end)
   end)
 
   it("is right with each algorithm, also for operands that it was not chosen for", function()
-    sweep({ mnk = { { 2, 48, 64 } }, bias = BOTH, b_layout = { "contiguous", "padded", "padded_16" } }, function(case)
+    local shapes = { { 2, 48, 64 }, { 16, 48, 64 } }
+    sweep({ mnk = shapes, bias = BOTH, b_layout = { "contiguous", "padded", "padded_16" } }, function(case)
       local plan = gemm.plan(case)
       gemm.with_each_algorithm(plan, function()
         gemm.check(case, plan)

@@ -1,11 +1,9 @@
 -- On a GPU, Tycho's own kernel takes these products. Its tiles have 8 rows and 16 columns, and it loads 512 values of
--- k at a time.
+-- k at a time. It shares its terms and layouts with the kernel for few rows, and few_rows_spec.lua tries those on both.
 local expect = require("spec.support.expect")
 local gemm = require("spec.support.gemm")
 local testing = require("tycho.busted")
 local tycho = require("tycho")
-
-local BOTH = { false, true }
 
 local function sweep(choices, fn)
   choices.dtype, choices.trans_b = { "float16", "bfloat16" }, { true }
@@ -29,37 +27,6 @@ describe("a small product with transposed weights", function()
 
   it("has the most tiles in either direction", function()
     sweep({ mnk = { { 16, 2048, 16 }, { 2048, 16, 16 } }, bias = { true } })
-  end)
-
-  it("takes every term", function()
-    sweep({
-      mnk = { { 11, 27, 40 } },
-      out_dtype = { false, "float32" },
-      bias = BOTH,
-      c = { false, true, "out", { 27 } },
-      activation = { false, "relu", "gelu_tanh" },
-      alpha = { -0.3 },
-    }, function(case)
-      case.beta = case.c and 1.7 or nil
-      gemm.check(case)
-    end)
-  end)
-
-  it("takes each operand and the output in any layout", function()
-    local layouts = { "padded", "padded_16", "offset_4", "offset_16", "transposed" }
-    sweep({ key = { "a", "b", "c", "out" }, layout = layouts, mnk = { { 12, 21, 48 } }, c = { true } }, function(case)
-      case[case.key .. "_layout"] = case.layout
-      gemm.check(case)
-    end)
-  end)
-
-  it("is right with each algorithm, also for operands that it was not chosen for", function()
-    sweep({ mnk = { { 16, 48, 64 } }, bias = BOTH, b_layout = { "contiguous", "padded", "padded_16" } }, function(case)
-      local plan = gemm.plan(case)
-      gemm.with_each_algorithm(plan, function()
-        gemm.check(case, plan)
-      end)
-    end)
   end)
 
   it("goes to that kernel up to the stated sizes, and to the library past them", function()
