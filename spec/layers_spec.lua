@@ -13,7 +13,7 @@ local RESTS_ON = {
   ["src/ops"] = { "src/core", "src/files" },
   ["src/io"] = { "src/core", "src/files" },
   ["src/extend"] = { "src/ops" },
-  ["src/bind"] = {},
+  ["src/bind"] = { "src/files" },
   ["src/tokenizer"] = { "src/files" },
   ["src/tokenizer/bind"] = { "src/tokenizer", "src/bind" },
 }

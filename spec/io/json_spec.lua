@@ -19,7 +19,7 @@ describe("read_json", function()
   end)
 
   it("rounds a huge integer", function()
-    assert.same({ 1e30 }, parse("[1000000000000000019884624838656]"))
+    assert.same({ a = 1e30 }, parse('{"a": 1000000000000000019884624838656}'))
   end)
 
   it("takes a byte order mark, CRLF and a file shorter than a mark", function()
@@ -28,7 +28,7 @@ describe("read_json", function()
   end)
 
   it("takes deep nesting up to a limit", function()
-    local value, depth = parse(("["):rep(2000) .. ("]"):rep(2000)), 0
+    local value, depth = parse('{"a":' .. ("["):rep(2000) .. ("]"):rep(2000) .. "}").a, 0
     while value do
       value, depth = value[1], depth + 1
     end
@@ -38,14 +38,17 @@ describe("read_json", function()
 
   it("names the file, the line and the cause", function()
     local path = files.write("made.json", '{\n"a": 1,\n"b": oops\n}')
-    files.fails("io", "load: " .. path .. ": it is not valid JSON: line 3: invalid token near 'oops'", read_json, path)
-    files.fails("io", "line 1: '[' or '{' expected", parse, "")
-    files.fails("io", "none.json: cannot open it: No such file", read_json, files.scratch("none.json"))
-    files.fails("io", "it is not a regular file", read_json, files.scratch(""))
+    local message = "load: " .. path .. ": it is not valid JSON, at line 3, column 9: invalid token near 'oops'"
+    files.fails("io", message, read_json, path)
+    files.fails("io", "'[' or '{' expected", parse, "")
+    files.fails("io", "'[' or '{' expected", parse, "\239\187\191")
+    files.fails("io", "it must be a JSON object, got an array", parse, "[1]")
+    files.fails("io", "none.json: cannot open the file: No such file", read_json, files.scratch("none.json"))
+    files.fails("io", "it is a directory", read_json, files.scratch(""))
   end)
 
   it("does not wait on a FIFO", function()
     shell.output("mkfifo " .. shell.quote(files.scratch("pipe.json")))
-    files.fails("io", "it is not a regular file", read_json, files.scratch("pipe.json"))
+    files.fails("io", "it is a FIFO (a pipe), not a regular file", read_json, files.scratch("pipe.json"))
   end)
 end)

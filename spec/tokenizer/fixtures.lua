@@ -1,6 +1,5 @@
 -- What make_fixtures.py wrote, and changed copies of its tokenizers.
 local assert = require("luassert")
-local core = require("tycho.core")
 local json = require("dkjson")
 local shell = require("spec.support.shell")
 local tokenizer = require("tycho.tokenizer")
@@ -11,18 +10,9 @@ function fixtures.path(name)
   return ("spec/tokenizer/fixtures/%s.json"):format(name)
 end
 
--- See ZERO in texts.py.
-local function restore_zeros(value)
-  if type(value) == "table" then
-    for key, entry in pairs(value) do
-      value[key] = restore_zeros(entry)
-    end
-  end
-  return type(value) == "string" and value:gsub("␀", "\0") or value
-end
-
+--- As plain tables, in which null is nil.
 function fixtures.read(name)
-  return restore_zeros(core.read_json(fixtures.path(name)))
+  return (assert(json.decode(shell.read(fixtures.path(name)), 1, nil, nil)))
 end
 
 function fixtures.load(name)

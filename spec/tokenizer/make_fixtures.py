@@ -17,7 +17,7 @@ import random
 import sys
 from pathlib import Path
 
-from texts import CHOSEN, ZERO, random_texts
+from texts import CHOSEN, random_texts
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 FOLDER = Path(__file__).parent / "fixtures"
@@ -225,7 +225,7 @@ def record_long_word(settings):
 
 def write(name, value):
     def dumps(item):
-        return json.dumps(item, ensure_ascii=False, separators=(",", ":")).replace("\\u0000", ZERO)
+        return json.dumps(item, ensure_ascii=False, separators=(",", ":"))
 
     if isinstance(value, dict):
         text = "{\n" + ",\n".join(f"{dumps(key)}:{dumps(item)}" for key, item in value.items()) + "\n}\n"

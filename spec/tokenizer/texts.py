@@ -35,9 +35,6 @@ POOLS = [
 RANGES = [(0x100, 0x24FF), (0x2500, 0xD7FF), (0xE000, 0xFFFF), (0x10000, 0x2FFFF)]
 CATEGORY_NEVER_MATTERS = [(0x1F300, 0x1F64F), (0x40000, 0xDFFFF), (0xF0000, 0x10FFFF)]
 
-# Stands for the zero byte in the JSON files, which Tycho's reader refuses.
-ZERO = "␀"
-
 
 def random_character(generator):
     """One on which every version of Unicode agrees, so that results do not depend on a library's age."""
@@ -46,7 +43,7 @@ def random_character(generator):
     while True:
         character = chr(generator.randint(*generator.choice(RANGES)))
         category = unicodedata.ucd_3_2_0.category(character)
-        if category != "Cn" and category == unicodedata.category(character) and character != ZERO:
+        if category != "Cn" and category == unicodedata.category(character):
             return character
 
 

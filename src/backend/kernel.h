@@ -24,8 +24,6 @@ PORTABLE char *kernel_image_at(const KernelImage *image, uint64_t offset) {
   return (char *)image + offset;
 }
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 typedef struct KernelSource {
   tycho_kernel_config config;  // with an arch, and lists that are not NULL
   uint32_t dtypes;             // a bit for each dtype of the signature, whose C type the source may then name

@@ -1,27 +1,18 @@
 // The message of each thread's last failure.
 #include "base/status.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static _Thread_local char last_message[TYCHO_MESSAGE_SIZE];
-
-void set_error_message(const char *format, ...) {
-  char text[sizeof last_message];
-  va_list arguments;
-  va_start(arguments, format);
-  (void)vsnprintf(text, sizeof text, format, arguments);
-  va_end(arguments);
-  memcpy(last_message, text, strlen(text) + 1);
-}
 
 const char *tycho_error_message(void) {
   return last_message;
 }
 
 tycho_status tycho_error_set(tycho_status status, const char *message) {
-  set_error_message("%s", message ? message : "");
+  size_t length = message ? strnlen(message, sizeof last_message - 1) : 0;
+  if (length) memmove(last_message, message, length);  // it may be a part of the last one
+  last_message[length] = '\0';
   return status;
 }
 

@@ -1,67 +1,12 @@
 // JSON for Tycho's own Lua files: a checkpoint's settings in, a trace out.
-#include <errno.h>
-#include <jansson.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-
+#include "files/json.h"
 #include "bind/arguments.h"
 #include "bind/handle.h"
 #include "bind/module.h"
+#include "files/text.h"
 
 static void release_json(void *value) {
   json_decref(value);
-}
-
-// Every JSON file has this limit. Parsed, a byte takes at most that much, as in a list of empty objects.
-enum { MAX_JSON_BYTES = 100000000, MAX_EXPANSION = 100 };
-
-// jansson reads past its buffer for a string if it cannot grow it. These files are small, so the most that
-// one can need is tried first.
-static bool has_room_for(size_t size) {
-  void *volatile room = malloc(MAX_EXPANSION * size + 1);
-  bool has_room = room != NULL;
-  free(room);
-  return has_room;
-}
-
-// Looks before it opens, since opening a FIFO waits for a writer.
-static FILE *open_file(const Call *call, const char *path) {
-  struct stat entry;
-  if (stat(path, &entry) == 0) {
-    if (!S_ISREG(entry.st_mode)) call_raise(call, TYCHO_ERROR_IO, "%s: it is not a regular file", path);
-    if (entry.st_size > MAX_JSON_BYTES) {
-      call_raise(call, TYCHO_ERROR_IO, "%s: it has %jd bytes, and the limit is %d", path,
-                 (intmax_t)entry.st_size, MAX_JSON_BYTES);
-    }
-    if (!has_room_for((size_t)entry.st_size))
-      call_raise(call, TYCHO_ERROR_MEMORY, "%s: the host is out of memory", path);
-  }
-  FILE *file = fopen(path, "rbe");
-  if (!file) call_raise(call, TYCHO_ERROR_IO, "%s: cannot open it: %s", path, strerror(errno));
-  return file;
-}
-
-// Editors on Windows write one, and jansson refuses it.
-static bool skip_byte_order_mark(FILE *file) {
-  char start[3];
-  if (fread(start, 1, sizeof start, file) == sizeof start && memcmp(start, "\xEF\xBB\xBF", 3) == 0)
-    return true;
-  return !ferror(file) && fseek(file, 0, SEEK_SET) == 0;
-}
-
-static json_t *parse_file(const Call *call, const char *path) {
-  FILE *file = open_file(call, path);
-  json_error_t error;
-  bool readable = skip_byte_order_mark(file);
-  json_t *value = readable ? json_loadf(file, JSON_DECODE_INT_AS_REAL, &error) : NULL;
-  int cause = errno;
-  readable = readable && !ferror(file);
-  (void)fclose(file);
-  if (value) return value;
-  if (!readable) call_raise(call, TYCHO_ERROR_IO, "%s: cannot read it: %s", path, strerror(cause));
-  call_raise(call, TYCHO_ERROR_IO, "%s: it is not valid JSON: line %d: %s", path, error.line, error.text);
 }
 
 // The recursion is as deep as the nesting, which jansson keeps within 2048 levels.
@@ -94,8 +39,10 @@ static int read_json(Call *call) {
   call->name = "load";
   const char *path = read_string(call, 1, "the path");
   Handle *holder = handle_push_private(call, release_json);
-  holder->object.any = parse_file(call, path);
-  push_value(call->L, holder->object.any);
+  json_t *object = NULL;
+  CHECK(call, blame_file(read_json_file(&object, path, JSON_DECODE_INT_AS_REAL), path));
+  holder->object.any = object;
+  push_value(call->L, object);
   handle_close(holder);
   return 1;
 }

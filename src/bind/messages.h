@@ -5,12 +5,13 @@
 
 #include <lua.h>
 #include <stdio.h>
-#include <string.h>
 
+#include "base/prefix.h"
 #include "bind/state.h"
 
-static inline bool starts_with(const char *text, const char *prefix) {
-  return prefix && strncmp(text, prefix, strlen(prefix)) == 0;
+static inline bool is_own_chunk(const State *state, const char *name) {
+  return state &&
+         (starts_with(name, OWN_CHUNK) || (state->lua_folder && starts_with(name, state->lua_folder)));
 }
 
 // Writes "script.lua:12" for the nearest Lua function that is not one of Tycho's, or else the empty string.
@@ -18,9 +19,7 @@ static inline bool starts_with(const char *text, const char *prefix) {
 static inline void find_source(lua_State *L, const State *state, char source[TYCHO_SOURCE_SIZE]) {
   lua_Debug frame;
   for (int level = 1; lua_getstack(L, level, &frame) && lua_getinfo(L, "Sl", &frame); level++) {
-    bool ours =
-        state && (starts_with(frame.source, state->lua_folder) || starts_with(frame.source, OWN_CHUNK));
-    if (frame.currentline <= 0 || ours) continue;
+    if (frame.currentline <= 0 || is_own_chunk(state, frame.source)) continue;
     (void)snprintf(source, TYCHO_SOURCE_SIZE, "%s:%d", frame.short_src, frame.currentline);
     return;
   }

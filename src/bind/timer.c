@@ -1,14 +1,11 @@
 // The C side of lua/tycho/bench.lua.
-#include <time.h>
-
+#include "base/clock.h"
 #include "bind/arguments.h"
 #include "bind/handle.h"
 #include "bind/module.h"
 
-static int clock_ms(Call *call) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  lua_pushnumber(call->L, (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6);
+static int read_clock(Call *call) {
+  lua_pushnumber(call->L, clock_ms());
   return 1;
 }
 
@@ -42,4 +39,4 @@ static int stop_timer(Call *call) {
 }
 
 const Function timer_functions[] = {
-    {"clock_ms", clock_ms, 0}, {"start_timer", start_timer, 2}, {"stop_timer", stop_timer, 1}, {0}};
+    {"clock_ms", read_clock, 0}, {"start_timer", start_timer, 2}, {"stop_timer", stop_timer, 1}, {0}};

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/prefix.h"
 #include "base/status.h"
 #include "core/faults.h"
 #include "core/lent.h"
@@ -76,7 +77,7 @@ tycho_device *tycho_device_at(int position) {
 // The N of "cuda:N", 0 for "cuda", and -1 for anything else.
 static long gpu_index(const char *id) {
   if (strcmp(id, "cuda") == 0) return 0;
-  const char *digits = strncmp(id, "cuda:", 5) == 0 ? id + 5 : "";
+  const char *digits = starts_with(id, "cuda:") ? id + strlen("cuda:") : "";
   return *digits && digits[strspn(digits, "0123456789")] == '\0' ? strtol(digits, NULL, 10) : -1;
 }
 

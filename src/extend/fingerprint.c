@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/list.h"
+#include "base/prefix.h"
 #include "files/text.h"
 #include "tycho/version.h"
 
@@ -87,7 +88,7 @@ static bool add_file(Scan *scan, FILE *file, const char *path) {
 
 static bool names_a_file(const char *const *flags) {
   for (; *flags; flags++) {
-    if (strncmp(*flags, "-I", 2) == 0 || strstr(*flags, "-include")) return true;
+    if (starts_with(*flags, "-I") || strstr(*flags, "-include")) return true;
   }
   return false;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/prefix.h"
 #include "base/status.h"
 #include "extend/kernel_cache.h"
 #include "extend/token.h"
@@ -25,7 +26,7 @@ static tycho_status obtain_image(KernelImage **image, tycho_kernel *kernel,
   char arch[16];
   compiler->kernel_arch(kernel->device->backend == compiler ? kernel->device->index : -1, arch, sizeof arch);
   KernelSource source = {*config, 0};
-  if (strncmp(config->source, BYTE_ORDER_MARK, 3) == 0) source.config.source += 3;
+  source.config.source += byte_order_mark_size(config->source);
   if (!config->arch) source.config.arch = arch;
   if (!config->include) source.config.include = NONE;
   if (!config->flags) source.config.flags = NONE;

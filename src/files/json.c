@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "base/prefix.h"
 #include "files/text.h"
 
 typedef struct Feed {
@@ -84,9 +84,16 @@ tycho_status source_read_json_file(json_t **object, const Source *source, const 
   if (source->size > MAX_JSON_BYTES) {
     return FAIL(IO, "%s has %" PRId64 " bytes, and the limit is %d", what, source->size, MAX_JSON_BYTES);
   }
-  char head[sizeof UTF8_BOM] = {0};
-  int64_t start = sizeof head - 1;
-  if (source->size >= start) TRY(source_read(source, head, 0, (size_t)start));
-  if (strcmp(head, UTF8_BOM) != 0) start = 0;
+  char head[sizeof BYTE_ORDER_MARK] = {0};
+  if (source->size >= (int64_t)sizeof head - 1) TRY(source_read(source, head, 0, sizeof head - 1));
+  int start = byte_order_mark_size(head);
   return source_read_json(object, source, start, source->size - start, what, flags);
+}
+
+tycho_status read_json_file(json_t **object, const char *path, size_t flags) {
+  Source source;
+  TRY(source_open(&source, path));
+  tycho_status status = source_read_json_file(object, &source, "it", flags);
+  source_close(&source);
+  return status;
 }

@@ -16,4 +16,7 @@ tycho_status source_read_json(json_t **object, const Source *source, int64_t off
 // The same for a whole file within the limit, which an editor may have started with a byte order mark.
 tycho_status source_read_json_file(json_t **object, const Source *source, const char *what, size_t flags);
 
+// The same by its path. Messages call it "it", to follow that path.
+tycho_status read_json_file(json_t **object, const char *path, size_t flags);
+
 #endif

@@ -4,8 +4,6 @@
 
 #include "base/status.h"
 
-#define UTF8_BOM "\xEF\xBB\xBF"
-
 // Returned by value, so that `excerpt(name).text` can be an argument of FAIL.
 typedef struct Excerpt {
   char text[256];

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/prefix.h"
 #include "files/text.h"
 #include "io/npy.h"
 
@@ -17,12 +18,8 @@ static const struct {
     {"\xFE\xFF", "it is UTF-16 text; a shard index must be UTF-8"},
 };
 
-static bool starts_with(const char *head, const char *magic) {
-  return strncmp(head, magic, strlen(magic)) == 0;
-}
-
 static char first_visible(const char *head) {
-  if (starts_with(head, UTF8_BOM)) head += strlen(UTF8_BOM);
+  head += byte_order_mark_size(head);
   return head[strspn(head, " \t\r\n")];
 }
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/prefix.h"
 #include "base/shape.h"
 #include "files/text.h"
 
@@ -34,7 +35,7 @@ static void skip_space(const char **at) {
 
 static bool accept(const char **at, const char *token) {
   skip_space(at);
-  if (strncmp(*at, token, strlen(token)) != 0) return false;
+  if (!starts_with(*at, token)) return false;
   *at += strlen(token);
   return true;
 }

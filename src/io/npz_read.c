@@ -12,6 +12,7 @@
 #include <unistd.h>
 #include <zip.h>
 
+#include "base/prefix.h"
 #include "files/text.h"
 #include "io/format.h"
 #include "io/npy.h"
@@ -134,7 +135,7 @@ static tycho_status describe(Stored *stored, Npz *npz, Member *member, const zip
 // The length of the array's name, or -1 for another member. macOS adds a second member for each file.
 static int name_length(const char *member) {
   const char *extension = strrchr(member, '.');
-  bool from_macos = strncmp(member, "__MACOSX/", 9) == 0 && strstr(member, "/._");
+  bool from_macos = starts_with(member, "__MACOSX/") && strstr(member, "/._");
   return extension && strcmp(extension, ".npy") == 0 && !from_macos ? (int)(extension - member) : -1;
 }
 

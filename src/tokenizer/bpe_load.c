@@ -1,6 +1,7 @@
 // Reading the file's "model".
 #include <stdlib.h>
 
+#include "base/prefix.h"
 #include "files/text.h"
 #include "tokenizer/alphabet.h"
 #include "tokenizer/bpe.h"
@@ -91,7 +92,7 @@ static tycho_status read_halves(Text *left, Text *right, const json_t *merge) {
 
 static tycho_status load_merge(Bpe *bpe, Buffer *joined, const json_t *merge, uint32_t rank) {
   // The heading of merges.txt, which some converters copied.
-  if (json_is_string(merge) && strncmp(json_string_value(merge), "#version", 8) == 0) return TYCHO_OK;
+  if (json_is_string(merge) && starts_with(json_string_value(merge), "#version")) return TYCHO_OK;
   Text left, right;
   uint32_t left_id, right_id;
   TRY(read_halves(&left, &right, merge));

@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "base/prefix.h"
 #include "files/text.h"
 #include "tokenizer/additions.h"
 
@@ -18,7 +19,7 @@ typedef struct Translation {
 } Translation;
 
 static bool is_at(const Translation *t, const char *prefix) {
-  return strncmp(t->rest, prefix, strlen(prefix)) == 0;
+  return starts_with(t->rest, prefix);
 }
 
 static bool is_one_of(char character, const char *set) {

@@ -1,17 +1,7 @@
-// The file's JSON, through jansson.
+// Members of the expected types, and the messages for any other.
 #include "tokenizer/settings.h"
 
-#include "files/json.h"
 #include "files/text.h"
-
-// As in `tokenizers`, the last of two members with one name holds.
-tycho_status settings_read(json_t **root, const char *path) {
-  Source source;
-  TRY(source_open(&source, path));
-  tycho_status status = source_read_json_file(root, &source, "it", 0);
-  source_close(&source);
-  return status;
-}
 
 json_t *setting(const json_t *object, const char *key) {
   json_t *value = json_object_get(object, key);

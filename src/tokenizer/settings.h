@@ -1,13 +1,10 @@
-// Reading tokenizer.json and the members of its objects. No string in it holds a zero byte.
+// Reading the members of tokenizer.json's objects. No string in it holds a zero byte.
 #ifndef TYCHO_TOKENIZER_SETTINGS_H
 #define TYCHO_TOKENIZER_SETTINGS_H
 
 #include <jansson.h>
 
 #include "base/status.h"
-
-// The caller releases `*root`.
-tycho_status settings_read(json_t **root, const char *path);
 
 // NULL for a member that is missing or null.
 json_t *setting(const json_t *object, const char *key);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "files/json.h"
 #include "files/text.h"
 
 static tycho_status check_decoder(const json_t *settings) {
@@ -42,7 +43,8 @@ static tycho_status load_file(Tokenizer **tokenizer, const char *path) {
   if (!created) return OUT_OF_HOST_MEMORY();
   tokenizer_retain(created);
   json_t *root = NULL;
-  tycho_status status = settings_read(&root, path);
+  // As in `tokenizers`, the last of two members with one name holds.
+  tycho_status status = read_json_file(&root, path, 0);
   if (!status) status = load_parts(created, root);
   json_decref(root);
   if (status) tokenizer_release(created);

@@ -64,7 +64,7 @@ function core.settle(name, array) end
 ---@param action string
 function core.check_uncaptured(name, action) end
 
---- The object or array in a JSON file. null becomes nil, and every number a double. Errors read as those of `load`.
+--- The object in a JSON file. null becomes nil, and every number a double. Errors read as those of `load`.
 --- Restricted states lack it.
 ---@param path string
 ---@return table

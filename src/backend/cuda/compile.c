@@ -13,6 +13,7 @@
 #include "backend/cuda/cuda.h"
 #include "backend/cuda/prelude.h"
 #include "base/list.h"
+#include "base/prefix.h"
 
 // clang-format off
 #define FOR_EACH_NVRTC_FUNCTION(X)                                                                      \
