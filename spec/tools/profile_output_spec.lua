@@ -38,7 +38,7 @@ local function staged(name)
   profile.waits = {
     { stream = b, start_ms = 0, duration_ms = 1, inserted = true, awaited = upload, awaited_stream = a },
   }
-  profile.blocks = { { call = "item", reason = "wait", start_ms = 2, duration_ms = 8, source = "s.lua:9" } }
+  profile.blocks = { { call = name or "item", reason = "wait", start_ms = 2, duration_ms = 8, source = "s.lua:9" } }
   profile.ranges, profile.streams = { range }, { a, b }
   profile.wall_ms, profile.busy_ms, profile.overlap, profile.blocked_ms = 10, 5, 0.3, 8
   return profile

@@ -44,6 +44,12 @@ int call_result(Call *call, tycho_status status, int results) {
   return results;
 }
 
+void rename_origin(const char *name) {
+  tycho_origin origin = tycho_origin_exchange(NULL);
+  (void)snprintf(origin.call, sizeof origin.call, "%s", name);
+  tycho_origin_exchange(&origin);
+}
+
 // The one upvalue of each function.
 typedef struct Bound {
   Call call;  // as each call starts

@@ -46,6 +46,14 @@ int call_result(Call *call, tycho_status status, int results);
     if (failure != TYCHO_OK) return call_result(call, failure, 0); \
   } while (0)
 
+__attribute__((cold)) void rename_origin(const char *name);
+
+// Errors and profiles show this name in place of the one that the function is registered under.
+static inline void call_rename(Call *call, const char *name) {
+  call->name = name;
+  if (call->state->origin_readers) rename_origin(name);
+}
+
 // Raises a failure at once. After call_result, a lack of memory would run the body again.
 void call_must(const Call *call, tycho_status status);
 

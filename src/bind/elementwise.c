@@ -91,7 +91,7 @@ FOR_EACH_FUNCTION(DEFINE_FUNCTION)
 
 #define DEFINE_OPERATOR(metamethod, symbol, operation, signature)    \
   static int operator_##metamethod(Call *call) {                     \
-    call->name = "operator " symbol;                                 \
+    call_rename(call, "operator " symbol);                           \
     return apply(call, TYCHO_ELEMENTWISE_##operation, &(signature)); \
   }
 FOR_EACH_OPERATOR(DEFINE_OPERATOR)

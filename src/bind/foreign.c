@@ -54,7 +54,7 @@ static void read_request(Call *call, Request *request, const Handle *self) {
 
 static const Handle *read_self(Call *call) {
   const Handle *self = read_handle(call, 1, "the function", KIND_FOREIGN);
-  call->name = self->name;
+  call_rename(call, self->name);
   handle_check_open(call, self, "the function");
   return self;
 }

@@ -8,7 +8,7 @@
 // the capture ends here whatever happens.
 static int capture(Call *call) {
   lua_State *L = call->L;
-  call->name = read_string(call, 1, "the name");
+  call_rename(call, read_string(call, 1, "the name"));
   Handle *handle = handle_push(call, KIND_GRAPH);
   handle->device = current_device(call);
   lua_pushnil(L);
@@ -30,7 +30,7 @@ static int capture(Call *call) {
 const Function capture_functions[] = {{"capture", capture, 3}, {0}};
 
 __attribute__((flatten)) static int launch(Call *call) {
-  call->name = "launch";  // also as __call, a name that the script did not write
+  call_rename(call, "launch");  // also as __call, a name that the script did not write
   if (is_given(call, 2)) read_positional_stream(call, 2);
   const Handle *handle = read_open_handle(call, 1, "the graph", KIND_GRAPH);
   bool is_own = handle->own_stream && !OPTION(call, stream);

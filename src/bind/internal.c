@@ -21,14 +21,14 @@ static int setup(Call *call) {
 
 // check_callable(name, fn), for a value that is no function. Lua cannot see through a protected metatable.
 static int check_callable(Call *call) {
-  call->name = read_string(call, 1, "the name");
+  call_rename(call, read_string(call, 1, "the name"));
   if (!luaL_getmetafield(call->L, 2, "__call")) call_expected(call, 2, "fn", "a function");
   return 0;
 }
 
 // expected(name, what, expectation, value)
 static int expected(Call *call) {
-  call->name = read_string(call, 1, "the name");
+  call_rename(call, read_string(call, 1, "the name"));
   call_expected(call, 4, read_string(call, 2, "what"), read_string(call, 3, "the expectation"));
 }
 
@@ -37,7 +37,7 @@ static int raise_error(Call *call) {
   static const char *const KINDS[] = {[TYCHO_ERROR_ARGUMENT] = "argument",
                                       [TYCHO_ERROR_UNSUPPORTED] = "unsupported",
                                       [TYCHO_ERROR_IO] = "io"};
-  call->name = read_string(call, 1, "the name");
+  call_rename(call, read_string(call, 1, "the name"));
   int kind = read_choice(call, 2, "kind", KINDS, sizeof KINDS / sizeof *KINDS);
   call_raise(call, (tycho_status)kind, "%s", read_string(call, 3, "the message"));
 }
@@ -49,7 +49,7 @@ static int check_open(Call *call) {
                                       [KIND_STREAM] = "Stream",
                                       [KIND_EVENT] = "Event",
                                       [KIND_DEVICE] = "Device"};
-  call->name = read_string(call, 1, "the name");
+  call_rename(call, read_string(call, 1, "the name"));
   const char *what = is_given(call, 4) ? read_string(call, 4, "what") : "self";
   read_open_handle(call, 2, what, (Kind)read_choice(call, 3, "type", NAMES, sizeof NAMES / sizeof *NAMES));
   return 0;
@@ -57,7 +57,7 @@ static int check_open(Call *call) {
 
 // check_uncaptured(name, action): raises during a capture.
 static int check_uncaptured(Call *call) {
-  call->name = read_string(call, 1, "the name");
+  call_rename(call, read_string(call, 1, "the name"));
   return call_result(call, tycho_capture_refuse(read_string(call, 2, "the action")), 0);
 }
 
@@ -70,7 +70,7 @@ static int leave_scope(Call *call) {
 
 // settle(name, array): blocks until no queued work uses it.
 static int settle(Call *call) {
-  call->name = read_string(call, 1, "the name");
+  call_rename(call, read_string(call, 1, "the name"));
   return call_result(call, tycho_array_synchronize(read_array(call, 2, "the array")), 0);
 }
 

@@ -36,7 +36,7 @@ static void push_value(lua_State *L, json_t *value) {
 }
 
 static int read_json(Call *call) {
-  call->name = "load";
+  call_rename(call, "load");
   const char *path = read_string(call, 1, "the path");
   Handle *holder = handle_push_private(call, release_json);
   json_t *object = NULL;

@@ -46,7 +46,7 @@ static void set_sources(lua_State *L, const tycho_array_group *totals, size_t co
 // census(options): what `report` returns, without its metatable.
 static int census(Call *call) {
   lua_State *L = call->L;
-  call->name = "report";
+  call_rename(call, "report");
   tycho_space space = read_pool_options(call, 1);
   tycho_device *device = chosen_device(call);
   Handle *holder = handle_push_buffer(call);

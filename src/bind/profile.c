@@ -98,7 +98,7 @@ static void release_profile(void *profile) {
 // profile ends here whatever happens.
 static int record(Call *call) {
   lua_State *L = call->L;
-  call->name = "profile";
+  call_rename(call, "profile");
   Handle *holder = handle_push_private(call, release_profile);
   lua_newtable(L);
   lua_pushnil(L);
@@ -119,7 +119,7 @@ static int record(Call *call) {
 
 // begin_range(name): the mark to end it with. It is a string, since a number might not hold all of its bits.
 static int begin_range(Call *call) {
-  call->name = "range";
+  call_rename(call, "range");
   uint64_t mark = tycho_range_begin(read_string(call, 1, "the name"));
   lua_pushlstring(call->L, (const char *)&mark, sizeof mark);
   return 1;
@@ -136,7 +136,7 @@ static int end_range(Call *call) {
 
 // save_text(path, text)
 static int save_text(Call *call) {
-  call->name = "save";
+  call_rename(call, "save");
   const char *path = read_string(call, 1, "the path"), *text = read_string(call, 2, "the text");
   return call_result(call, tycho_file_save(path, text, strlen(text)), 0);
 }

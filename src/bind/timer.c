@@ -15,7 +15,7 @@ static void release_timer(void *timer) {
 
 // start_timer(stream, head_start_ms)
 static int start_timer(Call *call) {
-  call->name = "bench";
+  call_rename(call, "bench");
   Handle *handle = handle_push_private(call, release_timer);
   tycho_stream *stream = read_open_handle(call, 1, "the stream", KIND_STREAM)->object.stream;
   tycho_timer *timer = NULL;
@@ -26,7 +26,7 @@ static int start_timer(Call *call) {
 
 // stop_timer(timer): the fields of a tycho_device_time, with the device as its id.
 static int stop_timer(Call *call) {
-  call->name = "bench";
+  call_rename(call, "bench");
   Handle *handle = read_open_handle(call, 1, "the timer", KIND_PRIVATE);
   if (handle->release != release_timer) call_expected(call, 1, "the timer", "a timer");
   tycho_device_time time = {0};

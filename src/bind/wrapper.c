@@ -5,7 +5,7 @@
 
 // address(name, ptr): a pointer in any of its forms, as a number.
 static int address(Call *call) {
-  call->name = read_string(call, 1, "the name");
+  call_rename(call, read_string(call, 1, "the name"));
   lua_pushnumber(call->L, (double)(uintptr_t)read_address(call, 2, "ptr"));
   return 1;
 }

@@ -13,9 +13,6 @@ local ipairs, select = ipairs, select
 -- The methods that give the text for each ending of a path.
 local FORMATS = { json = "trace", svg = "svg" }
 
--- What the script called, where a span comes from a function that only Tycho's own Lua files use.
-local PUBLIC_CALLS = { settle = "data", start_timer = "bench", stop_timer = "bench" }
-
 --- A stretch of time, in milliseconds since the profile began.
 ---@class tycho.Span
 ---@field start_ms number
@@ -104,11 +101,6 @@ local function record(body)
   end)
   if not recording then
     return nil, problem
-  end
-  for _, spans in ipairs({ recording.operations, recording.waits, recording.blocks }) do
-    for _, span in ipairs(spans) do
-      span.call = PUBLIC_CALLS[span.call] or span.call
-    end
   end
   survey_streams(recording)
   ranges.attach(collection, recording)
