@@ -76,6 +76,19 @@ describe("the precision of a product", function()
     expect.sweep(choices, gemm.check)
   end)
 
+  it("gives GELU its limits at the infinities, from a sum or a bias", function()
+    expect.sweep({ dtype = gemm.dtypes, n = { 3, 8 }, from = { "sum", "bias" } }, function(case)
+      local values, limits = { -math.huge, math.huge }, { 0, math.huge }
+      for i = 3, case.n do
+        values[i], limits[i] = 0, 0
+      end
+      local x, one = tycho.array(values, case.dtype), tycho.full({ 1, 1 }, 1, case.dtype)
+      local b = case.from == "sum" and x:reshape({ 1, -1 }) or tycho.zeros({ 1, case.n }, case.dtype)
+      local y = one:matmul(b, { bias = case.from == "bias" and x or nil, activation = "gelu_tanh" })
+      assert.same({ limits }, y:table())
+    end)
+  end)
+
   it("evaluates GELU with an exact tanh, from -12 to 12", function()
     local choices = { dtype = gemm.dtypes, mnk = { { 64, 64, 8 } }, activation = { "gelu_tanh" }, alpha = { 1, 4 } }
     choices.bias = { false, true }

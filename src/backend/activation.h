@@ -7,15 +7,17 @@
 #include "base/portable.h"
 #include "tycho/gemm.h"
 
-// GELU's x/2 (1 + tanh u) is computed as x sigmoid(2u), which does not cancel for negative x.
-// 2u = GELU_SCALE (x + GELU_CUBIC x^3).
-#define GELU_SCALE 1.5957691216057308
-#define GELU_CUBIC 0.044715
+// Every gate is 0 from here down, where -infinity times it would give NaN.
+#define GATED(x) ((x) < -1000 ? -1000 : (x))
+
+// GELU's x/2 (1 + tanh u) is computed as x / (1 + exp(-2u)), which does not cancel for negative x. This is
+// -2u.
+#define GELU_EXPONENT(Value, x) ((Value)-1.5957691216057308 * ((x) + (Value)0.044715 * (x) * (x) * (x)))
 
 PORTABLE double activate(tycho_activation activation, double x) {
   if (activation == TYCHO_ACTIVATION_RELU) return x < 0 ? 0 : x;
   if (activation != TYCHO_ACTIVATION_GELU_TANH) return x;
-  return x / (1 + exp(-GELU_SCALE * (x + GELU_CUBIC * x * x * x)));
+  return GATED(x) / (1 + exp(GELU_EXPONENT(double, x)));
 }
 
 #endif

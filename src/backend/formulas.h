@@ -8,9 +8,6 @@
 #include "backend/activation.h"
 #include "tycho/elementwise.h"
 
-// Every gate is 0 from here down, where -infinity times it would give NaN.
-#define GATED(x) ((x) < -1000 ? -1000 : (x))
-
 // A NaN on either side wins.
 #define SMALLER(x, y) ((x) <= (y) || (x) != (x) ? (x) : (y))
 #define LARGER(x, y) ((x) >= (y) || (x) != (x) ? (x) : (y))
@@ -42,7 +39,7 @@ PORTABLE uint64_t integer_power(int64_t base, int64_t exponent) {
   X(TANH, 1, tanh(a))                                                                            \
   X(SIGMOID, 1, 1 / (1 + exp(-a)))                                                               \
   X(GELU, 1, GATED(a) * (Value)0.5 * erfc(a * (Value)-M_SQRT1_2))                                \
-  X(GELU_TANH, 1, GATED(a) / (1 + exp((Value)-GELU_SCALE * (a + (Value)GELU_CUBIC * a * a * a)))) \
+  X(GELU_TANH, 1, GATED(a) / (1 + exp(GELU_EXPONENT(Value, a))))                                 \
   X(SILU, 1, GATED(a) / (1 + exp(-a)))
 
 // Unsigned, since signed overflow is undefined. Integers are divided as float64.

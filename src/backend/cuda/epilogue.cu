@@ -46,11 +46,10 @@ struct LayerEpilogue {
   tycho_activation activation;
 
   __device__ float activated(float x) const {
-    constexpr float SCALE = GELU_SCALE, CUBIC = GELU_CUBIC;
     if (activation == TYCHO_ACTIVATION_RELU) return x < 0 ? 0 : x;
     if (activation != TYCHO_ACTIVATION_GELU_TANH) return x;
     // Where __expf is coarse the sigmoid is flat, so the result errs by only a few steps of x.
-    return __fdividef(x, 1 + __expf(-SCALE * (x + CUBIC * x * x * x)));
+    return __fdividef(GATED(x), 1 + __expf(GELU_EXPONENT(float, x)));
   }
 
   __device__ void operator()(char *const (&at)[1 + TERMS], int64_t) const {
