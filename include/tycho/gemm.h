@@ -102,7 +102,7 @@ TYCHO_API tycho_status tycho_gemm_plan_run(tycho_stream *stream, tycho_array **o
 
 TYCHO_API tycho_status tycho_gemm_plan_info(tycho_gemm_info *info, tycho_gemm_plan *plan);
 
-// The candidates for aligned row-major operands, the library's favourite first.
+// The candidates for aligned row-major operands, the default first.
 TYCHO_API tycho_status tycho_gemm_plan_algorithms(tycho_gemm_algorithm *algorithms, int capacity, int *count,
                                                   tycho_gemm_plan *plan);
 

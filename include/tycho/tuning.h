@@ -5,7 +5,7 @@
 #include "tycho/gemm.h"
 
 // Blocks, for a few seconds at most unless a single product takes that long. Times the plan's algorithms on
-// scratch operands, and keeps the library's favourite unless another is clearly faster.
+// scratch operands, and keeps the default unless another is clearly faster.
 TYCHO_API tycho_status tycho_gemm_plan_autotune(tycho_stream *stream, tycho_gemm_plan *plan);
 
 // Adds the plan's algorithm to the file, or replaces its entry there. Blocks until the file is on disk.

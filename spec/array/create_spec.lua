@@ -77,6 +77,11 @@ describe("a new array", function()
       refused("argument", case.call, tycho[case.call], case.shape)
     end)
     refused("argument", "holes", tycho.zeros, { 1, nil, 3 })
+    for byte = ("a"):byte(), ("z"):byte() do -- the keys' order follows their hashes
+      local key = string.char(byte)
+      refused("argument", "named keys", tycho.zeros, { [1] = 2, [key] = 1 })
+      refused("argument", "named keys", tycho.zeros, { [key] = 1, [2] = 3, [1] = 2 })
+    end
   end)
 
   it("refuses tables that are ragged or hold something else, and says where", function()

@@ -51,7 +51,7 @@ local function assert_ignored(notice, path)
 end
 
 describe("autotune", function()
-  it("times the candidates, and keeps the favourite unless another is 3% faster", function()
+  it("times the candidates, and keeps the default unless another is 3% faster", function()
     expect.sweep({ dtype = { "float64", "float16", "float8_e4m3", "int8" }, bias = { false, true } }, function(changes)
       local plan, case = layer(changes)
       assert.is_false(plan:info().tuned)

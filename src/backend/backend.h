@@ -120,7 +120,7 @@ typedef struct Backend {
   tycho_status (*attention)(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault);
 
   // An algorithm's code holds only for one version of the library.
-  tycho_status (*gemm_version)(int device, char *version, size_t size);
+  tycho_status (*gemm_version)(char *version, size_t size);
   // These two fail with TYCHO_ERROR_UNSUPPORTED where the library has no kernel for the problem.
   tycho_status (*gemm_create)(Gemm **gemm, int device, const GemmProblem *problem);
   tycho_status (*gemm_algorithms)(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count);

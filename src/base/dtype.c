@@ -1,8 +1,6 @@
 // The names and sizes of dtypes, and checked access to single elements.
 #include "base/dtype.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/element.h"
@@ -64,9 +62,5 @@ tycho_status tycho_scalar_store(void *element, tycho_dtype dtype, tycho_scalar v
     memcpy(element, converted, tycho_dtype_size(dtype));
     return TYCHO_OK;
   }
-  switch (value.kind) {
-    case TYCHO_SCALAR_SIGNED: return FAIL(ARGUMENT, "%s cannot hold %" PRId64, NAMES[dtype], value.as.i);
-    case TYCHO_SCALAR_UNSIGNED: return FAIL(ARGUMENT, "%s cannot hold %" PRIu64, NAMES[dtype], value.as.u);
-    default: return FAIL(ARGUMENT, "%s cannot hold %.16g", NAMES[dtype], value.as.f);
-  }
+  return FAIL(ARGUMENT, "%s cannot hold %s", NAMES[dtype], scalar_text(value).text);
 }

@@ -36,6 +36,10 @@ PORTABLE bool is_wide_float(tycho_dtype dtype) {
   return dtype >= TYCHO_FLOAT64 && dtype <= TYCHO_BFLOAT16;
 }
 
+PORTABLE bool is_half(tycho_dtype dtype) {
+  return dtype == TYCHO_FLOAT16 || dtype == TYCHO_BFLOAT16;
+}
+
 PORTABLE bool is_float8(tycho_dtype dtype) {
   return dtype == TYCHO_FLOAT8_E4M3 || dtype == TYCHO_FLOAT8_E5M2;
 }
@@ -45,5 +49,11 @@ PORTABLE bool is_signed_integer(tycho_dtype dtype) {
 }
 
 tycho_status dtype_check(tycho_dtype dtype);
+
+typedef struct ScalarText {
+  char text[32];
+} ScalarText;
+
+ScalarText scalar_text(tycho_scalar value);
 
 #endif

@@ -34,14 +34,22 @@ PORTABLE double scalar_to_double(tycho_scalar value) {
   return value.kind == TYCHO_SCALAR_SIGNED ? (double)value.as.i : (double)value.as.u;
 }
 
+// These two are for integers.
+PORTABLE bool scalar_is_negative(tycho_scalar value) {
+  return value.kind == TYCHO_SCALAR_SIGNED && value.as.i < 0;
+}
+
+PORTABLE uint64_t scalar_magnitude(tycho_scalar value) {
+  return scalar_is_negative(value) ? 0 - value.as.u : value.as.u;
+}
+
 // A double that rounds to any narrower float as `value` itself would: the bits of a long integer that do
 // not fit are folded into one sticky bit, so that they cannot turn into a tie.
 PORTABLE double scalar_for_narrowing(tycho_scalar value) {
   if (value.kind == TYCHO_SCALAR_FLOAT) return value.as.f;
-  bool negative = value.kind == TYCHO_SCALAR_SIGNED && value.as.i < 0;
-  uint64_t magnitude = negative ? 0 - value.as.u : value.as.u, low = 0xFFF;
+  uint64_t magnitude = scalar_magnitude(value), low = 0xFFF;
   if (magnitude >> 53 && magnitude & low) magnitude = (magnitude & ~low) | 0x800;
-  return negative ? -(double)magnitude : (double)magnitude;
+  return scalar_is_negative(value) ? -(double)magnitude : (double)magnitude;
 }
 
 // The result's low bits are the integer, whose range is [min, max].

@@ -2,7 +2,6 @@
 #include "base/shape.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/dtype.h"
 #include "base/status.h"
@@ -72,15 +71,4 @@ tycho_status shape_axis(int *resolved, const tycho_shape *shape, int64_t axis) {
   }
   *resolved = (int)(axis < 0 ? axis + shape->rank : axis);
   return TYCHO_OK;
-}
-
-ShapeText shape_text(const tycho_shape *shape) {
-  ShapeText result = {"{"};
-  size_t used = 1;
-  for (int axis = 0; axis < shape->rank; axis++) {
-    used += (size_t)snprintf(result.text + used, sizeof result.text - used, "%s%" PRId64, axis ? ", " : "",
-                             shape->dims[axis]);
-  }
-  result.text[used] = '}';
-  return result;
 }

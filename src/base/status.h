@@ -18,7 +18,8 @@ void set_error_message(const char *format, ...) __attribute__((format(printf, 1,
 // A macro, so that compilers and analysers see that the result is never TYCHO_OK.
 #define FAIL(kind, ...) (set_error_message(__VA_ARGS__), TYCHO_ERROR_##kind)
 
-#define OUT_OF_HOST_MEMORY() FAIL(MEMORY, "the host is out of memory")
+#define NO_HOST_MEMORY "the host is out of memory"
+#define OUT_OF_HOST_MEMORY() FAIL(MEMORY, NO_HOST_MEMORY)
 
 // Passes a failure on. For functions that hold nothing at that point.
 #define TRY(call)                                                 \

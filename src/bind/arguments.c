@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "bind/handle.h"
+#include "bind/messages.h"
 
 #define OPTION_NAME(name) #name,
 static const char *const OPTION_NAMES[] = {FOR_EACH_OPTION(OPTION_NAME)};
@@ -36,8 +36,8 @@ static NameList list_names(const char *const *names, int count, OptionSet select
 __attribute__((cold, noinline)) static _Noreturn void refuse_option(const Call *call, int key,
                                                                     OptionSet allowed) {
   if (lua_type(call->L, key) != LUA_TSTRING) call_expected(call, key, "the name of an option", "a string");
-  call_raise(call, TYCHO_ERROR_ARGUMENT, "unknown option '%.40s'; the options are %s",
-             lua_tostring(call->L, key), list_names(OPTION_NAMES, OPTION_COUNT, allowed).text);
+  call_raise(call, TYCHO_ERROR_ARGUMENT, UNKNOWN_OPTION, lua_tostring(call->L, key),
+             list_names(OPTION_NAMES, OPTION_COUNT, allowed).text);
 }
 
 // Strings are interned, so their addresses identify them. The second loop vanishes while no option needs it.
@@ -57,8 +57,7 @@ static int find_option(const Call *call, int key, OptionSet allowed) {
 __attribute__((cold, noinline)) static void refuse_inheritance(const Call *call, int index) {
   lua_pop(call->L, 1);
   if (!luaL_getmetafield(call->L, index, "__index")) return;
-  call_raise(call, TYCHO_ERROR_ARGUMENT,
-             "the options must be a plain table, got one that inherits through __index");
+  call_raise(call, TYCHO_ERROR_ARGUMENT, INHERITED_OPTIONS);
 }
 
 void read_options(Call *call, int index, OptionSet allowed) {
@@ -111,13 +110,11 @@ double read_number_or(const Call *call, int index, const char *name, double fall
 
 __attribute__((cold, noinline)) static _Noreturn void refuse_integer(const Call *call, int index,
                                                                      const char *name) {
-  int type = lua_type(call->L, index);
-  bool is_huge = type == LUA_TNUMBER && fabs(lua_tonumber(call->L, index)) > 0x1p53,
-       is_cdata = type > LUA_TTHREAD;
+  bool is_huge = lua_type(call->L, index) == LUA_TNUMBER && fabs(lua_tonumber(call->L, index)) > 0x1p53;
   call_expected(call, index, name,
-                is_huge    ? "an integer within 2^53"
-                : is_cdata ? "an integer Lua number (see `tonumber`)"
-                           : "an integer");
+                is_huge                    ? "an integer within 2^53"
+                : is_cdata(call->L, index) ? INTEGER_FOR_CDATA
+                                           : "an integer");
 }
 
 int64_t read_integer(const Call *call, int index, const char *name) {
@@ -177,20 +174,18 @@ tycho_dtype read_dtype(const Call *call, int index, const char *name, tycho_dtyp
   return dtype;
 }
 
-int64_t sequence_length(lua_State *L, int index) {
-  int64_t length = (int64_t)lua_objlen(L, index), keys = 0;
-  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) keys++;
-  return keys == length ? length : -1;
-}
-
-// Spares the usual table a walk over its keys: a traversal meets 0, then the list, then all other keys.
-static bool is_list(lua_State *L, int index, size_t length) {
-  if (length) {
+// Spares a long shape the walk over its keys, which is a tenth of making an array: a traversal meets 0, the
+// array part, and then all other keys. So a stray key can go unseen if the last entry lies in the hash part,
+// as in
+// `{ [1] = 2, [2] = 3, [3] = 4, x = 5 }`.
+static int64_t shape_length(lua_State *L, int index) {
+  size_t length = lua_objlen(L, index);
+  if (length > 2) {
     lua_rawgeti(L, index, 0);
     lua_pushnumber(L, (double)length);
-    if (lua_isnil(L, -2) && !lua_next(L, index)) return true;
+    if (lua_isnil(L, -2) && !lua_next(L, index)) return (int64_t)length;
   }
-  return sequence_length(L, index) >= 0;
+  return sequence_length(L, index);
 }
 
 bool to_shape(const Call *call, int index, const char *name, tycho_shape *shape) {
@@ -201,11 +196,11 @@ bool to_shape(const Call *call, int index, const char *name, tycho_shape *shape)
     shape->dims[0] = read_integer(call, index, name);
     return true;
   }
-  size_t length = type == LUA_TTABLE ? lua_objlen(L, index) : 0;
-  if (type != LUA_TTABLE || !is_list(L, index, length)) return false;
+  int64_t length = type == LUA_TTABLE ? shape_length(L, index) : -1;
+  if (length < 0) return false;
   if (length > TYCHO_MAX_RANK) {
     call_raise(call, TYCHO_ERROR_ARGUMENT, "%s has at most %d entries, got %zu", name, TYCHO_MAX_RANK,
-               length);
+               (size_t)length);
   }
   shape->rank = (int)length;
   for (int axis = 0; axis < (int)length; axis++) {
@@ -219,5 +214,5 @@ tycho_shape read_shape(const Call *call, int index, const char *name) {
   tycho_shape shape = {0};
   if (to_shape(call, index, name, &shape)) return shape;
   if (!lua_istable(call->L, index)) call_expected(call, index, name, "a table of integers");
-  call_raise(call, TYCHO_ERROR_ARGUMENT, "%s must be a list without holes or named keys", name);
+  call_raise(call, TYCHO_ERROR_ARGUMENT, NOT_A_LIST, name);
 }

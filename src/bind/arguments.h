@@ -50,7 +50,4 @@ tycho_shape read_shape(const Call *call, int index, const char *name);
 // The same, but false for what is neither a number nor a list.
 bool to_shape(const Call *call, int index, const char *name, tycho_shape *shape);
 
-// The length of a table whose keys are 1 to n, or -1 if it has others.
-int64_t sequence_length(lua_State *L, int index);
-
 #endif

@@ -1,12 +1,14 @@
 // The methods that move elements between an array and Lua's side of the host.
+#include "base/dtype.h"
+#include "base/lua_limits.h"
 #include "bind/array.h"
 #include "bind/cdata.h"
 #include "bind/nested.h"
 
 // The C type that stands for a dtype, where C has none of its own.
 static tycho_dtype stand_in(tycho_dtype dtype) {
-  if (dtype == TYCHO_FLOAT16 || dtype == TYCHO_BFLOAT16) return TYCHO_UINT16;
-  return dtype == TYCHO_FLOAT8_E4M3 || dtype == TYCHO_FLOAT8_E5M2 ? TYCHO_UINT8 : dtype;
+  if (is_half(dtype)) return TYCHO_UINT16;
+  return is_float8(dtype) ? TYCHO_UINT8 : dtype;
 }
 
 static void check_element_type(const Call *call, const FfiArray *buffer, const tycho_array *array) {
@@ -32,7 +34,7 @@ static tycho_status write_source(const Call *call) {
   if (array_handle_at(call, 2))
     return copy_array(call, read_array(call, 1, "the array"), read_array(call, 2, "the source"));
   if (lua_type(L, 2) == LUA_TSTRING) return write_bytes(call, lua_tostring(L, 2), lua_objlen(L, 2));
-  if (is_cdata(call, 2)) {
+  if (is_cdata(call->L, 2)) {
     FfiArray source = read_ffi_array(call, 2, "the source");
     check_element_type(call, &source, read_array(call, 1, "the array"));
     return write_bytes(call, source.data, source.nbytes);
@@ -72,7 +74,7 @@ static int copy_to(Call *call) {
     return call_result(
         call, copy_array(call, read_array(call, 2, "the buffer"), read_array(call, 1, "the array")), 1);
   }
-  if (!is_cdata(call, 2)) call_expected(call, 2, "the buffer", "a HostArray or an FFI array");
+  if (!is_cdata(call->L, 2)) call_expected(call, 2, "the buffer", "a HostArray or an FFI array");
   FfiArray buffer = read_ffi_array(call, 2, "the buffer");
   if (!buffer.writable) call_raise(call, TYCHO_ERROR_ARGUMENT, "the buffer is a const FFI array");
   check_element_type(call, &buffer, read_array(call, 1, "the array"));
@@ -115,11 +117,10 @@ static int item(Call *call) {
 }
 
 static int bytes(Call *call) {
-  enum { LONGEST_STRING = 0x7FFFFEFF };  // LuaJIT's limit
   read_positional_stream(call, 2);
   Handle *buffer = handle_push_buffer(call);
   size_t nbytes = tycho_array_nbytes(read_array(call, 1, "the array"));
-  if (nbytes > LONGEST_STRING) {
+  if (nbytes > LONGEST_LUA_STRING) {
     call_raise(call, TYCHO_ERROR_UNSUPPORTED,
                "a Lua string holds under 2 GiB, got %zu bytes; use a HostArray", nbytes);
   }

@@ -1,4 +1,5 @@
 // The constructors of arrays.
+#include "base/shape.h"
 #include "bind/array.h"
 #include "bind/cdata.h"
 #include "bind/loans.h"
@@ -101,7 +102,7 @@ static int full(Call *call) {
 
 static int arange(Call *call) {
   read_trailing_options(call, 2, 3, ALLOW_PLACE);
-  tycho_shape shape = {1, {(int64_t)read_size(call, 1, "the length")}};
+  tycho_shape shape = shape_flat((int64_t)read_size(call, 1, "the length"));
   tycho_dtype dtype = read_dtype(call, 2, "dtype", TYCHO_INT64);
   Fresh fresh;
   CHECK(call, create(call, &fresh, &shape, dtype, (tycho_array_options){0}));

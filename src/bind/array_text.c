@@ -1,9 +1,10 @@
 // `tostring` of an array: its type, dtype, shape, device and first values.
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/dtype.h"
+#include "base/shape.h"
 #include "bind/array.h"
 
 enum { SHOWN = 8 };
@@ -44,10 +45,8 @@ static void append_element(Text *text, const void *element, tycho_dtype dtype) {
     append(text, "%s", value.as.u ? "true" : "false");
   } else if (value.kind == TYCHO_SCALAR_FLOAT) {
     append(text, value.as.f == value.as.f ? "%g" : "nan", value.as.f);
-  } else if (value.kind == TYCHO_SCALAR_SIGNED) {
-    append(text, "%" PRId64, value.as.i);
   } else {
-    append(text, "%" PRIu64, value.as.u);
+    append(text, "%s", scalar_text(value).text);
   }
 }
 
@@ -66,10 +65,8 @@ int array_tostring(Call *call) {
 
   bool is_view = handle->kind == KIND_DEVICE_ARRAY && !tycho_array_is_writable(array);
   Text text = {""};
-  append(&text, "%s(%s, {", is_view ? "DeviceView" : handle_type_name(handle), tycho_dtype_name(dtype));
-  for (int axis = 0; axis < shape->rank; axis++)
-    append(&text, "%s%" PRId64, axis ? ", " : "", shape->dims[axis]);
-  append(&text, "}, %s) [", tycho_device_id(tycho_array_device(array)));
+  append(&text, "%s(%s, %s, %s) [", is_view ? "DeviceView" : handle_type_name(handle),
+         tycho_dtype_name(dtype), shape_text(shape).text, tycho_device_id(tycho_array_device(array)));
   for (size_t i = 0; i < (size_t)count && i < SHOWN; i++) {
     if (i) append(&text, ", ");
     append_element(&text, elements + i * tycho_dtype_size(dtype), dtype);

@@ -3,7 +3,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "bind/collector.h"
 #include "bind/handle.h"
@@ -13,18 +12,15 @@
 #include "bind/restricted.h"
 
 void call_raise(const Call *call, tycho_status kind, const char *format, ...) {
-  char message[TYCHO_MESSAGE_SIZE], source[TYCHO_SOURCE_SIZE];
+  char message[TYCHO_MESSAGE_SIZE];
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
   bool lacks_object = call->is_method && !handle_at(call, 1);
   if (call->state->origin_readers) tycho_origin_exchange(NULL);
-  find_source(call->L, call->state, source);
-  lua_pushfstring(call->L, "%s%stycho: %s: %s: %s%s", source, *source ? ": " : "", tycho_status_name(kind),
-                  call->name, message, lacks_object ? "; call a method with a colon" : "");
-  lua_error(call->L);
-  __builtin_unreachable();
+  raise_message(call->L, call->state, kind, call->name, message,
+                lacks_object ? "; call a method with a colon" : "");
 }
 
 void call_expected(const Call *call, int index, const char *name, const char *expected) {

@@ -9,7 +9,7 @@
 #include <lauxlib.h>
 #include <lua.h>
 
-#include "bind/state.h"
+#include "bind/stack.h"
 #include "tycho/tycho.h"
 
 typedef struct Call {

@@ -5,13 +5,7 @@
 
 #include "bind/arguments.h"
 
-enum { TYPE_CDATA = 10 };  // what LuaJIT's lua_type returns; its headers have no name for it
-
 typedef enum Form { FORM_OTHER, FORM_POINTER, FORM_ARRAY, FORM_INT64, FORM_UINT64 } Form;
-
-bool is_cdata(const Call *call, int index) {
-  return lua_type(call->L, index) == TYPE_CDATA;
-}
 
 static void *to_address(int64_t value) {
   return (void *)(uintptr_t)value;  // NOLINT(performance-no-int-to-ptr): Lua holds addresses as numbers
@@ -47,7 +41,7 @@ static Form form_by_type(const Call *call, int index, FfiArray *found) {
 // `found` gets what applies to the form.
 static Form inspect(const Call *call, int index, FfiArray *found) {
   lua_State *L = call->L;
-  if (!is_cdata(call, index)) return FORM_OTHER;
+  if (!is_cdata(call->L, index)) return FORM_OTHER;
   int value = index < 0 ? lua_gettop(L) + 1 + index : index;
   bool has_ffi = call->state->inspect_cdata != LUA_NOREF;
   Form form = has_ffi ? form_by_type(call, value, found) : form_by_text(L, value);

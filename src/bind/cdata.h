@@ -11,8 +11,6 @@ typedef struct FfiArray {
   bool writable;
 } FfiArray;
 
-bool is_cdata(const Call *call, int index);
-
 // An FFI array. A pointer is refused, as its size is unknown.
 FfiArray read_ffi_array(const Call *call, int index, const char *name);
 

@@ -12,7 +12,7 @@ static tycho_dlpack_access read_access(const Call *call) {
 // Allocates.
 static struct DLManagedTensorVersioned *read_tensor(const Call *call) {
   if (lua_islightuserdata(call->L, 1)) return lua_touserdata(call->L, 1);
-  if (!is_cdata(call, 1) && lua_type(call->L, 1) != LUA_TNUMBER)
+  if (!is_cdata(call->L, 1) && lua_type(call->L, 1) != LUA_TNUMBER)
     call_expected(call, 1, "the tensor", "a pointer to a DLManagedTensorVersioned");
   return read_address(call, 1, "the tensor");
 }

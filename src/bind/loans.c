@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/status.h"
 #include "bind/closing.h"
 
 typedef struct Loan {
@@ -64,7 +65,7 @@ void loan_open(const Call *call, int index, tycho_wrap_options *options) {
   Loan *loan = state->ledger ? malloc(sizeof *loan) : NULL;
   if (!loan) {
     luaL_unref(call->L, LUA_REGISTRYINDEX, anchor);
-    call_raise(call, TYCHO_ERROR_MEMORY, "the host is out of memory");
+    call_raise(call, TYCHO_ERROR_MEMORY, NO_HOST_MEMORY);
   }
   *loan = (Loan){.ledger = state->ledger, .sentinel = sentinel, .anchor = anchor};
   sentinel->object.device = options->device;

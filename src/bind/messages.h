@@ -1,5 +1,5 @@
-// The parts of an error message that come from the Lua stack. They are inline, because the tokenizer's module
-// shares them and does not link the binding. Nothing here allocates.
+// The error messages of both bindings. They are inline, because the tokenizer's module does not link this
+// one. Only raising allocates.
 #ifndef TYCHO_BIND_MESSAGES_H
 #define TYCHO_BIND_MESSAGES_H
 
@@ -8,6 +8,17 @@
 
 #include "base/prefix.h"
 #include "bind/state.h"
+
+#define UNKNOWN_OPTION "unknown option '%.40s'; the options are %s"
+#define INHERITED_OPTIONS "the options must be a plain table, got one that inherits through __index"
+#define NOT_A_LIST "%s must be a list without holes or named keys"
+#define READ_ONLY "cannot assign to %.40s: objects change only through their methods"
+#define INTEGER_FOR_CDATA "an integer Lua number (see `tonumber`)"
+
+// For READ_ONLY, in a `__newindex`.
+static inline const char *assigned_key(lua_State *L) {
+  return lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "an element";
+}
 
 static inline bool is_own_chunk(const State *state, const char *name) {
   return state &&
@@ -24,6 +35,17 @@ static inline void find_source(lua_State *L, const State *state, char source[TYC
     return;
   }
   source[0] = '\0';
+}
+
+// Raises "script.lua:12: tycho: KIND: name: message", and then the hint.
+static inline _Noreturn void raise_message(lua_State *L, const State *state, tycho_status kind,
+                                           const char *name, const char *message, const char *hint) {
+  char source[TYCHO_SOURCE_SIZE];
+  find_source(L, state, source);
+  lua_pushfstring(L, "%s%stycho: %s: %s: %s%s", source, *source ? ": " : "", tycho_status_name(kind), name,
+                  message, hint);
+  lua_error(L);
+  __builtin_unreachable();
 }
 
 typedef struct ValueText {

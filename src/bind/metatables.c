@@ -1,6 +1,7 @@
 // The metatables of handles: finalizers, and the look-up of methods and properties.
 #include "bind/array.h"
 #include "bind/loans.h"
+#include "bind/messages.h"
 #include "bind/module.h"
 #include "bind/restricted.h"
 
@@ -16,9 +17,7 @@ static int finalize(lua_State *L) {
 }
 
 static int refuse_assignment(Call *call) {
-  const char *key = lua_type(call->L, 2) == LUA_TSTRING ? lua_tostring(call->L, 2) : "an element";
-  call_raise(call, TYCHO_ERROR_ARGUMENT, "cannot assign to %.40s: objects change only through their methods",
-             key);
+  call_raise(call, TYCHO_ERROR_ARGUMENT, READ_ONLY, assigned_key(call->L));
 }
 
 // An unknown name reads as nil, as in a table. An array is no list, and must not pass for an empty one.

@@ -6,8 +6,6 @@
 #include "bind/loans.h"
 #include "bind/results.h"
 
-#define STATE_KEY "tycho.state"
-
 static int close_state(lua_State *L) {
   loans_close(lua_touserdata(L, 1));
   return 0;
@@ -73,13 +71,6 @@ static State *create_core(lua_State *L, bool restricted) {
   lua_setfield(L, -2, "methods");
   state->core = luaL_ref(L, LUA_REGISTRYINDEX);
   lua_setfield(L, LUA_REGISTRYINDEX, STATE_KEY);
-  return state;
-}
-
-State *find_state(lua_State *L) {
-  lua_getfield(L, LUA_REGISTRYINDEX, STATE_KEY);
-  State *state = lua_touserdata(L, -1);
-  lua_pop(L, 1);
   return state;
 }
 

@@ -15,9 +15,6 @@ extern const Function internal_functions[], capture_functions[], wrapper_functio
 // Creates the metatables, and adds each type's method table to the table on top of the stack, by name.
 void register_metatables(lua_State *L, State *state);
 
-// NULL until the module has been made. It runs no finalizer.
-State *find_state(lua_State *L);
-
 // Pushes the module. It is made once for each state, and only then does `restricted` count.
 void push_core(lua_State *L, bool restricted);
 

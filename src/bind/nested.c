@@ -4,12 +4,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/dtype.h"
+#include "base/lua_limits.h"
+#include "base/shape.h"
 #include "bind/arguments.h"
 #include "bind/cdata.h"
 #include "bind/results.h"
-
-// The most that the array part of a LuaJIT table holds.
-static const double MAX_ENTRIES = 0x1p27;
 
 typedef struct Walk {
   const Call *call;
@@ -24,7 +24,7 @@ typedef struct Walk {
 void nested_check_size(const Call *call, const tycho_shape *shape) {
   double entries = 1;
   for (int axis = 0; axis < shape->rank && shape->dims[axis]; axis++) entries *= (double)shape->dims[axis];
-  if (entries <= MAX_ENTRIES) return;
+  if (entries <= LONGEST_LUA_LIST) return;
   call_raise(call, TYCHO_ERROR_UNSUPPORTED,
              "nested tables hold at most 2^27 entries, got %.0f; use a HostArray", entries);
 }
@@ -98,8 +98,7 @@ static Handle *read_all(Walk walk, int index, tycho_shape *shape, size_t *nbytes
   luaL_checkstack(call->L, TYCHO_MAX_RANK + LUA_MINSTACK, "nested tables");
   *shape = measure(call, index);
   nested_check_size(call, shape);
-  *nbytes = tycho_dtype_size(walk.dtype);
-  for (int axis = 0; axis < shape->rank; axis++) *nbytes *= (size_t)shape->dims[axis];
+  *nbytes = (size_t)(dtype_size(walk.dtype) * shape_count(shape));
   Handle *buffer = handle_push_buffer(call);
   walk.cursor = buffer_allocate(call, buffer, *nbytes);
   walk.shape = shape;
@@ -126,10 +125,9 @@ static void push_element(Walk *walk) {
   } else if (fits_number(value)) {
     push_scalar(L, value);
   } else {
-    bool negative = value.kind == TYCHO_SCALAR_SIGNED && value.as.i < 0;
     call_raise(walk->call, TYCHO_ERROR_ARGUMENT,
-               "%s%" PRIu64 " is past 2^53, so a Lua number cannot hold it; read it through host():data()",
-               negative ? "-" : "", negative ? 0 - value.as.u : value.as.u);
+               "%s is past 2^53, so a Lua number cannot hold it; read it through host():data()",
+               scalar_text(value).text);
   }
 }
 

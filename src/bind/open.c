@@ -3,6 +3,7 @@
 #include <lualib.h>
 #include <string.h>
 
+#include "base/status.h"
 #include "bind/module.h"
 #include "bind/sources.h"
 #include "tycho/lua.h"
@@ -110,7 +111,7 @@ static tycho_status report(lua_State *L) {
 }
 
 tycho_status tycho_lua_open(lua_State *L, const tycho_lua_options *options) {
-  if (!L) return tycho_error_set(TYCHO_ERROR_ARGUMENT, "L must not be NULL");
+  REQUIRE(L);
   Opening opening = {.restricted = options && options->restricted};
   if (lua_cpcall(L, open_protected, &opening)) return report(L);
   if (!opening.status) lua_getfield(L, LUA_REGISTRYINDEX, RESULT_KEY);

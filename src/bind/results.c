@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/element.h"
+
 void push_integers(lua_State *L, const int64_t *values, int count) {
   lua_createtable(L, count, 0);
   for (int i = 0; i < count; i++) {
@@ -13,8 +15,7 @@ void push_integers(lua_State *L, const int64_t *values, int count) {
 }
 
 bool fits_number(tycho_scalar value) {
-  uint64_t magnitude = value.kind == TYCHO_SCALAR_SIGNED && value.as.i < 0 ? 0 - value.as.u : value.as.u;
-  return value.kind == TYCHO_SCALAR_FLOAT || magnitude <= (uint64_t)1 << 53;
+  return value.kind == TYCHO_SCALAR_FLOAT || scalar_magnitude(value) <= (uint64_t)1 << 53;
 }
 
 // The Lua C API can make an FFI integer only by running its literal.

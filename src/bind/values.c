@@ -40,7 +40,7 @@ static bool read_plain(const Call *call, tycho_value *value, int index) {
       return true;
     case LUA_TNIL: value->kind = TYCHO_VALUE_NONE; return true;
     default:
-      if (!is_cdata(call, index)) return false;
+      if (!is_cdata(call->L, index)) return false;
       read_cdata(call, value, index);
       return true;
   }

@@ -1,4 +1,5 @@
 // The C side of lua/tycho/wrapper.lua.
+#include "base/shape.h"
 #include "bind/array.h"
 #include "bind/cdata.h"
 #include "bind/module.h"
@@ -12,7 +13,7 @@ static int address(Call *call) {
 
 // malloc(nbytes): a raw array that no queued work uses, and that belongs to no scope.
 static int allocate(Call *call) {
-  tycho_shape shape = {1, {(int64_t)read_size(call, 1, "nbytes")}};
+  tycho_shape shape = shape_flat((int64_t)read_size(call, 1, "nbytes"));
   tycho_array **array = &handle_push(call, KIND_DEVICE_ARRAY)->object.array;
   CHECK(call, tycho_array_create(NULL, array, &shape, TYCHO_UINT8,
                                  &(tycho_array_options){.device = current_device(call)}));

@@ -77,7 +77,7 @@ tycho_status array_from_view(tycho_array **array, const View *view) {
 
 static tycho_status check_stream(const tycho_stream *stream, const View *view) {
   if (!stream || view_is_reachable(view, stream->device)) return TYCHO_OK;
-  return FAIL(ARGUMENT, "the array is on %s, but the stream is on %s", view->device->id, stream->device->id);
+  return stream_check_device(stream, view->device, "the array is on");
 }
 
 static tycho_status allocate_as(const tycho_stream *stream, View *view, const tycho_shape *shape,

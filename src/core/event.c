@@ -74,10 +74,7 @@ static tycho_status record(tycho_stream *stream, tycho_event *event, bool follow
 tycho_status tycho_event_record(tycho_stream *stream, tycho_event *event) {
   REQUIRE(event);
   TRY(stream_or_default(&stream, event->device));
-  if (stream->device != event->device) {
-    return FAIL(ARGUMENT, "the event is on %s, but the stream is on %s", event->device->id,
-                stream->device->id);
-  }
+  TRY(stream_check_device(stream, event->device, "the event is on"));
   core_lock();
   tycho_status status = record(stream, event, false);
   core_unlock();

@@ -89,16 +89,12 @@ static bool is_due(const Watch *watch, const Timeline *waited) {
 }
 
 static tycho_status take_fault(IndexFault *fault) {
-  tycho_scalar index = fault->index;
-  bool negative = index.kind == TYCHO_SCALAR_SIGNED && index.as.i < 0;
-  const char *sign = negative ? "-" : "";
-  uint64_t magnitude = negative ? 0 - index.as.u : index.as.u;
-  set_error_message(fault->kind == FAULT_OF_LENGTH
-                        ? "in an earlier attention, length %s%" PRIu64 " is out of range for %" PRId64
-                          " keys; its sequence gave zeros"
-                        : "in an earlier indexed copy, index %s%" PRIu64
-                          " is out of range for an axis of length %" PRId64 "; its rows were skipped",
-                    sign, magnitude, fault->length);
+  set_error_message(
+      fault->kind == FAULT_OF_LENGTH
+          ? "in an earlier attention, length %s is out of range for %" PRId64 " keys; its sequence gave zeros"
+          : "in an earlier indexed copy, index %s is out of range for an axis of length %" PRId64
+            "; its rows were skipped",
+      scalar_text(fault->index).text, fault->length);
   __atomic_store_n(&fault->state, FAULT_NONE, __ATOMIC_RELEASE);
   return TYCHO_ERROR_ARGUMENT;
 }

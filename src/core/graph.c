@@ -166,10 +166,7 @@ tycho_device *tycho_graph_device(const tycho_graph *graph) {
 }
 
 static tycho_status check_launch(const tycho_stream *stream, const tycho_graph *graph) {
-  if (stream->device != graph->device) {
-    return FAIL(ARGUMENT, "the graph is on %s, but the stream is on %s", graph->device->id,
-                stream->device->id);
-  }
+  TRY(stream_check_device(stream, graph->device, "the graph is on"));
   for (size_t i = 0; i < graph->movable.count; i++) {
     const Storage *storage = graph->movable.items[i];
     if (!atomic_load_explicit(&storage->moved, memory_order_relaxed)) continue;

@@ -2,7 +2,6 @@
 #include "core/spans.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"

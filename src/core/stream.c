@@ -94,6 +94,11 @@ __attribute__((cold, noinline)) static tycho_status create_default(tycho_stream 
   return status;
 }
 
+tycho_status device_or_default(tycho_device **device, const tycho_stream *stream) {
+  if (!*device && stream) *device = stream->device;
+  return *device ? stream_check_device(stream, *device, "the device is") : tycho_device_find(device, NULL);
+}
+
 tycho_status stream_or_default(tycho_stream **stream, tycho_device *device) {
   if (!*stream) *stream = atomic_load_explicit(&device->default_stream, memory_order_acquire);
   return *stream ? TYCHO_OK : create_default(stream, device);

@@ -2,6 +2,7 @@
 #ifndef TYCHO_CORE_STREAM_H
 #define TYCHO_CORE_STREAM_H
 
+#include "base/status.h"
 #include "core/device.h"
 #include "core/storage.h"
 #include "tycho/stream.h"
@@ -21,6 +22,16 @@ struct tycho_stream {
 
 // Replaces a NULL stream by the device's default one, without taking a reference.
 tycho_status stream_or_default(tycho_stream **stream, tycho_device *device);
+
+// Refuses a stream of another device. `subject` begins the message, as in "the plan is on".
+static inline tycho_status stream_check_device(const tycho_stream *stream, const tycho_device *device,
+                                               const char *subject) {
+  if (!stream || stream->device == device) return TYCHO_OK;
+  return FAIL(ARGUMENT, "%s %s, but the stream is on %s", subject, device->id, stream->device->id);
+}
+
+// Replaces a NULL device by the stream's, or else the default one. One that is given must be the stream's.
+tycho_status device_or_default(tycho_device **device, const tycho_stream *stream);
 
 // A GPU's LEGACY_STREAM, likewise without a reference.
 tycho_status stream_legacy(tycho_stream **stream, tycho_device *device);

@@ -56,8 +56,7 @@ __attribute__((flatten, hot)) tycho_status tycho_kernel_launch(tycho_stream *str
   REQUIRE(kernel);
   REQUIRE(config);
   tycho_device *device = kernel->device;
-  if (stream && stream->device != device)
-    return FAIL(ARGUMENT, "the kernel is on %s, but the stream is on %s", device->id, stream->device->id);
+  TRY(stream_check_device(stream, device, "the kernel is on"));
   Arguments converted;
   KernelTask task = {.module = kernel->module, .arguments = converted.addresses};
   TRY(configure(&task, config, &kernel->limits));

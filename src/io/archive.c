@@ -1,4 +1,4 @@
-// Archives. Their two lists find a name in constant time, through a JSON object that serves as a hash table.
+// Archives. Their two tables find a name in constant time, through a JSON object that serves as an index.
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,24 +12,24 @@ typedef struct Entry {
   void *value;
 } Entry;
 
-typedef struct List {
+typedef struct Table {
   Entry *entries;
   size_t count, capacity;
   json_t *positions;
-} List;
+} Table;
 
 struct tycho_archive {
   References references;
-  List arrays, metadata;
+  Table arrays, metadata;
 };
 
-static void *list_find(const List *list, const char *name) {
-  const json_t *position = json_object_get(list->positions, name);
-  return position ? list->entries[json_integer_value(position)].value : NULL;
+static void *table_find(const Table *table, const char *name) {
+  const json_t *position = json_object_get(table->positions, name);
+  return position ? table->entries[json_integer_value(position)].value : NULL;
 }
 
-static const char *list_name_at(const List *list, size_t position) {
-  return position < list->count ? list->entries[position].name : NULL;
+static const char *table_name_at(const Table *table, size_t position) {
+  return position < table->count ? table->entries[position].name : NULL;
 }
 
 static tycho_status check_utf8(const char *text, const char *what) {
@@ -41,34 +41,34 @@ static tycho_status check_utf8(const char *text, const char *what) {
   return FAIL(ARGUMENT, "%s '%s' is not valid UTF-8", what, excerpt(text).text);
 }
 
-static tycho_status list_add(List *list, const char *what, const char *name, void *value) {
+static tycho_status table_add(Table *table, const char *what, const char *name, void *value) {
   TRY(check_utf8(name, what));
-  if (list_find(list, name)) return FAIL(ARGUMENT, "%s '%s' is taken", what, excerpt(name).text);
-  if (list->count == list->capacity) {
-    size_t capacity = 2 * list->capacity + 8;
-    Entry *entries = realloc(list->entries, capacity * sizeof *entries);
+  if (table_find(table, name)) return FAIL(ARGUMENT, "%s '%s' is taken", what, excerpt(name).text);
+  if (table->count == table->capacity) {
+    size_t capacity = 2 * table->capacity + 8;
+    Entry *entries = realloc(table->entries, capacity * sizeof *entries);
     if (!entries) return OUT_OF_HOST_MEMORY();
-    list->entries = entries;
-    list->capacity = capacity;
+    table->entries = entries;
+    table->capacity = capacity;
   }
-  if (json_object_set_new(list->positions, name, json_integer((json_int_t)list->count))) {
+  if (json_object_set_new(table->positions, name, json_integer((json_int_t)table->count))) {
     return OUT_OF_HOST_MEMORY();
   }
-  list->entries[list->count++] =
-      (Entry){json_object_iter_key(json_object_iter_at(list->positions, name)), value};
+  table->entries[table->count++] =
+      (Entry){json_object_iter_key(json_object_iter_at(table->positions, name)), value};
   return TYCHO_OK;
 }
 
-static void list_free(List *list) {
-  free(list->entries);
-  json_decref(list->positions);
+static void table_free(Table *table) {
+  free(table->entries);
+  json_decref(table->positions);
 }
 
 static void destroy(tycho_archive *archive) {
   for (size_t i = 0; i < archive->arrays.count; i++) tycho_array_release(archive->arrays.entries[i].value);
   for (size_t i = 0; i < archive->metadata.count; i++) free(archive->metadata.entries[i].value);
-  list_free(&archive->arrays);
-  list_free(&archive->metadata);
+  table_free(&archive->arrays);
+  table_free(&archive->metadata);
   free(archive);
 }
 
@@ -77,8 +77,8 @@ tycho_status tycho_archive_create(tycho_archive **archive) {
   tycho_archive *result = malloc(sizeof *result);
   if (!result) return OUT_OF_HOST_MEMORY();
   atomic_init(&result->references, 1);
-  result->arrays = (List){.positions = json_object()};
-  result->metadata = (List){.positions = json_object()};
+  result->arrays = (Table){.positions = json_object()};
+  result->metadata = (Table){.positions = json_object()};
   if (!result->arrays.positions || !result->metadata.positions) {
     destroy(result);
     return OUT_OF_HOST_MEMORY();
@@ -103,7 +103,7 @@ tycho_status tycho_archive_add(tycho_archive *archive, const char *name, tycho_a
   if (strcmp(name, METADATA_KEY) == 0) {
     return FAIL(ARGUMENT, "no array can be named '%s', which safetensors reserves for the metadata", name);
   }
-  TRY(list_add(&archive->arrays, "the name", name, array));
+  TRY(table_add(&archive->arrays, "the name", name, array));
   tycho_array_retain(array);
   return TYCHO_OK;
 }
@@ -115,25 +115,25 @@ tycho_status tycho_archive_add_metadata(tycho_archive *archive, const char *key,
   TRY(check_utf8(value, "the metadata value"));
   char *copy = strdup(value);
   if (!copy) return OUT_OF_HOST_MEMORY();
-  tycho_status status = list_add(&archive->metadata, "the metadata key", key, copy);
+  tycho_status status = table_add(&archive->metadata, "the metadata key", key, copy);
   if (status) free(copy);
   return status;
 }
 
 tycho_array *tycho_archive_find(const tycho_archive *archive, const char *name) {
-  return list_find(&archive->arrays, name);
+  return table_find(&archive->arrays, name);
 }
 
 const char *tycho_archive_name_at(const tycho_archive *archive, size_t position) {
-  return list_name_at(&archive->arrays, position);
+  return table_name_at(&archive->arrays, position);
 }
 
 const char *tycho_archive_find_metadata(const tycho_archive *archive, const char *key) {
-  return list_find(&archive->metadata, key);
+  return table_find(&archive->metadata, key);
 }
 
 const char *tycho_archive_key_at(const tycho_archive *archive, size_t position) {
-  return list_name_at(&archive->metadata, position);
+  return table_name_at(&archive->metadata, position);
 }
 
 size_t tycho_archive_count(const tycho_archive *archive) {

@@ -37,11 +37,8 @@ tycho_status dlpack_complete(tycho_dlpack_options *complete, const tycho_dlpack_
   if ((unsigned)complete->access > TYCHO_DLPACK_WRITABLE) {
     return FAIL(ARGUMENT, "access must be a tycho_dlpack_access, got %d", (int)complete->access);
   }
-  if (!complete->device) complete->device = stream ? stream->device : fallback;
-  if (!complete->device) return tycho_device_find(&complete->device, NULL);
-  if (!stream || stream->device == complete->device) return TYCHO_OK;
-  return FAIL(ARGUMENT, "the device is %s, but the stream is on %s", complete->device->id,
-              stream->device->id);
+  if (!complete->device && !stream) complete->device = fallback;
+  return device_or_default(&complete->device, stream);
 }
 
 void tycho_dlpack_release(Tensor *tensor) {

@@ -1,5 +1,6 @@
 // Loading. Every header is checked first, then every array is allocated, and only then is any data read.
 #include "base/dtype.h"
+#include "core/stream.h"
 #include "files/text.h"
 #include "io/catalog.h"
 #include "io/npy.h"
@@ -94,15 +95,11 @@ static tycho_status load_data(Load *load, bool takes_array, bool takes_archive) 
 }
 
 static tycho_status configure(Load *load, const tycho_load_options *options) {
-  tycho_device *of_stream = load->stream ? tycho_stream_device(load->stream) : NULL;
-  load->device = options && options->device ? options->device : of_stream;
+  load->device = options ? options->device : NULL;
   load->dtype = options ? options->dtype : TYCHO_DTYPE_NONE;
   load->only = options ? options->name : NULL;
   if (load->dtype) TRY(dtype_check(load->dtype));
-  if (!load->device) return tycho_device_find(&load->device, NULL);
-  if (!of_stream || of_stream == load->device) return TYCHO_OK;
-  return FAIL(ARGUMENT, "the device is %s, but the stream is on %s", tycho_device_id(load->device),
-              tycho_device_id(of_stream));
+  return device_or_default(&load->device, load->stream);
 }
 
 // A NULL result refuses the files that would need it.

@@ -1,10 +1,8 @@
 // A reader's thread and its job.
 #include "io/reader.h"
 
-#include <errno.h>
-#include <signal.h>
-
 #include "base/dtype.h"
+#include "base/thread.h"
 
 static void swap_bytes(char *elements, int64_t count, int64_t size) {
   for (char *element = elements; element < elements + count * size; element += size) {
@@ -29,14 +27,10 @@ static int read_pieces(const Reader *reader) {
   return 0;
 }
 
-static void wait_for(sem_t *semaphore) {
-  while (sem_wait(semaphore) != 0 && errno == EINTR) continue;
-}
-
 // Being started without a job ends the thread.
 static void *work(void *argument) {
   Reader *reader = argument;
-  for (wait_for(&reader->started); reader->busy; wait_for(&reader->started)) {
+  for (semaphore_take(&reader->started); reader->busy; semaphore_take(&reader->started)) {
     reader->failure = read_pieces(reader);
     sem_post(&reader->finished);
   }
@@ -48,15 +42,10 @@ static void destroy_semaphores(Reader *reader) {
   sem_destroy(&reader->finished);
 }
 
-// The thread starts with every signal blocked: the host's handlers expect the host's threads.
 void reader_spawn(Reader *reader) {
   sem_init(&reader->started, 0, 0);
   sem_init(&reader->finished, 0, 0);
-  sigset_t all, previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
-  reader->threaded = pthread_create(&reader->thread, NULL, work, reader) == 0;
-  pthread_sigmask(SIG_SETMASK, &previous, NULL);
+  reader->threaded = thread_start(&reader->thread, work, reader) == 0;
   if (!reader->threaded) destroy_semaphores(reader);
 }
 
@@ -71,7 +60,7 @@ void reader_start(Reader *reader) {
 
 int reader_finish(Reader *reader) {
   if (!reader->busy) return 0;
-  if (reader->threaded) wait_for(&reader->finished);
+  if (reader->threaded) semaphore_take(&reader->finished);
   reader->busy = false;
   return reader->failure;
 }

@@ -3,12 +3,12 @@
 
 #include <stdlib.h>
 
-#include "base/dtype.h"
 #include "base/shape.h"
 
 tycho_status stored_measure(Stored *stored) {
-  if (shape_check(&stored->shape, stored->dtype)) return TYCHO_ERROR_IO;
-  stored->nbytes = shape_count(&stored->shape) * dtype_size(stored->dtype);
+  size_t nbytes = 0;
+  if (shape_measure(&nbytes, &stored->shape, stored->dtype)) return TYCHO_ERROR_IO;
+  stored->nbytes = (int64_t)nbytes;
   return TYCHO_OK;
 }
 

@@ -48,7 +48,7 @@ tycho_status upload_open(Upload **upload, tycho_stream *stream, tycho_device *de
 }
 
 void upload_close(Upload *upload) {
-  for (int i = 0; upload && i < upload->slot_count; i++) {
+  for (int i = 0; i < upload->slot_count; i++) {
     reader_close(&upload->slots[i].reader);
     tycho_array_release(upload->slots[i].chunk);
   }

@@ -16,7 +16,7 @@ tycho_status upload_open(Upload **upload, tycho_stream *stream, tycho_device *de
 // when it returns.
 tycho_status upload_file(Upload *upload, const Source *source, const Stored *stored, size_t count);
 
-// Accepts NULL, and does not wait for the device.
+// Does not wait for the device.
 void upload_close(Upload *upload);
 
 #endif

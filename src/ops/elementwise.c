@@ -25,10 +25,6 @@ static bool is_integer(tycho_dtype dtype) {
   return dtype == TYCHO_INT32 || dtype == TYCHO_INT64;
 }
 
-static bool is_half(tycho_dtype dtype) {
-  return dtype == TYCHO_FLOAT16 || dtype == TYCHO_BFLOAT16;
-}
-
 static tycho_dtype dtype_of(const ElementwiseTask *task, int slot) {
   return elementwise_dtype(task->operation, task->dtype, slot);
 }

@@ -169,9 +169,7 @@ static bool list_usual(Access *accesses, const tycho_array *const *arrays, size_
 
 tycho_status gemm_plan_stream(tycho_stream **stream, const tycho_gemm_plan *plan) {
   TRY(stream_or_default(stream, plan->device));
-  if ((*stream)->device == plan->device) return TYCHO_OK;
-  return FAIL(ARGUMENT, "the plan is on %s, but the stream is on %s", plan->device->id,
-              (*stream)->device->id);
+  return stream_check_device(*stream, plan->device, "the plan is on");
 }
 
 __attribute__((flatten, hot)) tycho_status tycho_gemm_plan_run(tycho_stream *stream, tycho_array **out,

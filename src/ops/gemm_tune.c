@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "ops/gemm.h"
 #include "tycho/graph.h"
 #include "tycho/ops.h"
@@ -65,9 +66,7 @@ static void bench_close(const Bench *bench) {
 
 // Holds the stream while the host queues a sample. Otherwise a short product would end before the next was
 // launched, and every candidate would seem to take the time of a launch.
-static void give_head_start(void *unused) {
-  nanosleep(&(struct timespec){.tv_nsec = 600000}, NULL);
-}
+enum { HEAD_START_NS = 600000 };
 
 static tycho_status launch_repeatedly(const Launch *launch, const void *task) {
   const Bench *bench = task;
@@ -80,7 +79,7 @@ static tycho_status launch_repeatedly(const Launch *launch, const void *task) {
 // The device's time for one product.
 static tycho_status sample(double *ms, Bench *bench, int id) {
   bench->task.algorithm = &bench->plan->candidates[id];
-  TRY(tycho_stream_enqueue(bench->stream, give_head_start, NULL));
+  TRY(tycho_stream_enqueue(bench->stream, sleep_for, (void *)HEAD_START_NS));
   TRY(tycho_event_record(bench->stream, bench->start));
   TRY(submit(bench->stream, &(Work){.accesses = bench->accesses,
                                     .access_count = bench->array_count,

@@ -35,7 +35,7 @@ static tycho_status make_entry(json_t **entry, tycho_gemm_plan *plan) {
   const tycho_gemm_config *config = &plan->config;
   const tycho_gemm_options *options = &config->options;
   char version[64];
-  TRY(device->backend->gemm_version(device->index, version, sizeof version));
+  TRY(device->backend->gemm_version(version, sizeof version));
   TRY(gemm_plan_list_candidates(plan));
   int id = gemm_plan_choice(plan);
   // clang-format off

@@ -176,9 +176,7 @@ tycho_status tycho_index_create(tycho_stream *stream, tycho_index **index, const
                                 const tycho_shape *shape, tycho_device *device) {
   REQUIRE(index);
   REQUIRE(shape);
-  if (stream && device && stream->device != device)
-    return FAIL(ARGUMENT, "the device is %s, but the stream is on %s", device->id, stream->device->id);
-  if (!stream && !device) TRY(tycho_device_find(&device, NULL));
+  TRY(device_or_default(&device, stream));
   Op op;
   TRY(op_open(&op, stream, device));
   return op_close(&op, NULL, create(&op, index, values, shape));

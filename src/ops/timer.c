@@ -1,11 +1,10 @@
 // A timer forks the device's streams from its own before the work, and joins them afterwards.
 #include "tycho/timer.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "base/status.h"
+#include "base/thread.h"
 #include "core/lock.h"
 #include "core/stream.h"
 #include "tycho/graph.h"
@@ -17,11 +16,6 @@ struct tycho_timer {
   bool held[MAX_TIMELINES];
   uint64_t queued[MAX_TIMELINES];  // at the start
 };
-
-static void sleep_for(void *nanoseconds) {
-  struct timespec left = {.tv_nsec = (long)(uintptr_t)nanoseconds};
-  while (nanosleep(&left, &left) != 0 && errno == EINTR) continue;
-}
 
 // A borrowed stream may be in its owner's capture, which a wait would spoil.
 static tycho_status fork_streams(tycho_timer *timer) {

@@ -3,14 +3,13 @@
 
 #include <stdlib.h>
 
-// The longest string that LuaJIT makes.
-#define MAX_SIZE ((size_t)0x7FFFFE00)
+#include "base/lua_limits.h"
 
 tycho_status buffer_grow(Buffer *buffer, size_t more) {
-  if (more > MAX_SIZE - buffer->size) return FAIL(MEMORY, "this needs a buffer of 2 GiB or more");
+  if (more > LONGEST_LUA_STRING - buffer->size) return FAIL(MEMORY, "this needs a buffer of 2 GiB or more");
   size_t capacity = 2 * buffer->capacity + 256;
   if (capacity < buffer->size + more) capacity = buffer->size + more;
-  if (capacity > MAX_SIZE) capacity = MAX_SIZE;
+  if (capacity > LONGEST_LUA_STRING) capacity = LONGEST_LUA_STRING;
   void *data = realloc(buffer->data, capacity);
   if (!data) return OUT_OF_HOST_MEMORY();
   buffer->data = data;

@@ -81,7 +81,7 @@ function GemmPlan:bind(a, b, terms) end
 ---@return tycho.GemmInfo
 function GemmPlan:info() end
 
---- The candidates for aligned row-major operands, the library's favourite first.
+--- The candidates for aligned row-major operands, the default first.
 ---@return tycho.GemmAlgorithm[]
 function GemmPlan:algorithms() end
 
@@ -90,7 +90,7 @@ function GemmPlan:algorithms() end
 ---@return tycho.GemmPlan self
 function GemmPlan:set_algorithm(id) end
 
---- Times the candidates, and keeps the library's favourite unless another is clearly faster. Blocks.
+--- Times the candidates, and keeps the default unless another is clearly faster. Blocks.
 ---@param options? tycho.Stream|{ stream: tycho.Stream? }
 ---@return tycho.GemmPlan self
 function GemmPlan:autotune(options) end

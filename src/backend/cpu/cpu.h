@@ -61,7 +61,7 @@ tycho_status cpu_compare(Queue queue, const CompareTask *task, void *workspace);
 tycho_status cpu_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault);
 tycho_status cpu_attention(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault);
 
-tycho_status cpu_gemm_version(int device, char *version, size_t size);
+tycho_status cpu_gemm_version(char *version, size_t size);
 tycho_status cpu_gemm_create(Gemm **gemm, int device, const GemmProblem *problem);
 tycho_status cpu_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count);
 bool cpu_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm);

@@ -10,6 +10,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/gemm_dots.h"
 #include "backend/cpu/gemm_narrow.h"
+#include "base/thread.h"
 
 struct Gemm {
   GemmProblem problem;
@@ -26,17 +27,13 @@ typedef struct Product {
 enum { MAX_CONCURRENT_PRODUCTS = 8 };
 static sem_t seats;
 
-static void take_seat(void) {
-  while (sem_wait(&seats) != 0) continue;
-}
-
 // Before a fork OpenBLAS stops its threads, and a product that is using them would never end. Two forks must
 // not each hold some of the seats.
 static pthread_mutex_t forking = PTHREAD_MUTEX_INITIALIZER;
 
 static void take_all_seats(void) {
   pthread_mutex_lock(&forking);
-  for (int i = 0; i < MAX_CONCURRENT_PRODUCTS; i++) take_seat();
+  for (int i = 0; i < MAX_CONCURRENT_PRODUCTS; i++) semaphore_take(&seats);
 }
 
 static void give_all_seats(void) {
@@ -60,7 +57,7 @@ static void multiply_by_library(const void *arguments) {
   CBLAS_TRANSPOSE op_a = transpose_flag(&p->a), op_b = transpose_flag(&p->b);
   int m = (int)p->m, n = (int)p->n, k = (int)p->k;
   int lda = (int)p->a.pitch, ldb = (int)p->b.pitch, ldo = (int)p->out.pitch;
-  take_seat();
+  semaphore_take(&seats);
   for (int64_t i = 0; i < p->batch; i++) {
     int64_t a = i * p->a.batch_stride, b = i * p->b.batch_stride, out = i * p->out.batch_stride;
     if (is_narrow(p->dtype)) {
@@ -83,7 +80,7 @@ static void multiply_by_dots(const void *arguments) {
 }
 
 static bool library_can_multiply(const GemmProblem *problem) {
-  return dtype_size(problem->dtype) != 2;
+  return !is_half(problem->dtype);
 }
 
 tycho_status cpu_gemm_create(Gemm **gemm, int device, const GemmProblem *problem) {
@@ -149,7 +146,7 @@ void cpu_gemm_destroy(Gemm *gemm) {
   free(gemm);
 }
 
-tycho_status cpu_gemm_version(int device, char *version, size_t size) {
+tycho_status cpu_gemm_version(char *version, size_t size) {
   // Such as "OpenBLAS 0.3.21 DYNAMIC_ARCH Haswell".
   const char *config = openblas_get_config(), *number = config + strcspn(config, "0123456789");
   (void)snprintf(version, size, "%.*s", (int)strcspn(number, " "), number);

@@ -10,7 +10,7 @@
 
 enum {
   BLOCK_BYTES = 512 << 10,  // a block stays in the second-level cache
-  BLOCK_STEP = 12,          // rows; a multiple of every kernel's tile
+  BLOCK_STEP = 12,          // rows; a multiple of every x86 kernel's tile
   GRAIN = 1 << 13,          // multiplications that are worth handing to another thread
 };
 
@@ -23,7 +23,7 @@ static const DotsKernel *const KERNELS[] = {
     &dots_portable, NULL};
 
 bool dots_can_multiply(const GemmProblem *problem) {
-  bool has_dtype = problem->dtype == TYCHO_FLOAT32 || dtype_size(problem->dtype) == 2;
+  bool has_dtype = problem->dtype == TYCHO_FLOAT32 || is_half(problem->dtype);
   return has_dtype && !problem->a.transposed && problem->b.transposed;
 }
 

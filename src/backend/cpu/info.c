@@ -13,7 +13,7 @@ tycho_status cpu_device_properties(int device, tycho_device_properties *properti
 // With the processor that it has chosen its kernels for.
 static tycho_status openblas_version(char *version, size_t size) {
   char number[32];
-  TRY(cpu_gemm_version(0, number, sizeof number));
+  TRY(cpu_gemm_version(number, sizeof number));
   (void)snprintf(version, size, "%s (%s)", number, openblas_get_corename());
   return TYCHO_OK;
 }

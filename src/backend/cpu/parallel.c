@@ -9,14 +9,15 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "backend/cpu/thread.h"
+#include "backend/cpu/spin.h"
+#include "base/thread.h"
 
 // More pieces than threads, so that a late or slow one leaves its share to the others.
 enum { PIECES_PER_THREAD = 4, CACHE_LINE = 64 };
 
 // Something to wait for, and those who sleep until it holds.
 typedef struct Condition {
-  bool (*holds)(const void *);
+  bool (*holds)(void);
   atomic_int sleepers;
   pthread_cond_t changed;
 } Condition;
@@ -34,11 +35,11 @@ static _Alignas(CACHE_LINE) _Atomic int64_t unclaimed;  // may fall below 0
 static _Alignas(CACHE_LINE) _Atomic int64_t unfinished;
 static pthread_mutex_t sleep_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static bool has_pieces(const void *unused) {
+static bool has_pieces(void) {
   return unclaimed > 0;
 }
 
-static bool is_finished(const void *unused) {
+static bool is_finished(void) {
   return unfinished == 0;
 }
 
@@ -47,12 +48,12 @@ static Condition finished = {.holds = is_finished, .changed = PTHREAD_COND_INITI
 
 // A sleeper that wakes too late for one job spins again, since the next is probably near.
 static void await(Condition *condition) {
-  while (!thread_spin_until(condition->holds, NULL)) {
+  while (!spin_until(condition->holds)) {
     pthread_mutex_lock(&sleep_mutex);
     condition->sleepers++;
     // NOLINTNEXTLINE(bugprone-spuriously-wake-up-functions,cert-con36-c,cert-con54-cpp): the outer loop
     // checks
-    if (!condition->holds(NULL)) pthread_cond_wait(&condition->changed, &sleep_mutex);
+    if (!condition->holds()) pthread_cond_wait(&condition->changed, &sleep_mutex);
     condition->sleepers--;
     pthread_mutex_unlock(&sleep_mutex);
   }
@@ -89,7 +90,7 @@ static void *help(void *unused) {
 
 static void start_helpers(void) {
   int wanted = openblas_get_num_threads();
-  for (threads = 1; threads < wanted && thread_start(help, NULL) == 0;) threads++;
+  for (threads = 1; threads < wanted && thread_start(NULL, help, NULL) == 0;) threads++;
 }
 
 void cpu_parallel(int64_t count, int64_t grain, void (*run)(const void *context, int64_t begin, int64_t end),

@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "backend/cpu/reserve.h"
-#include "backend/cpu/thread.h"
 #include "base/fork.h"
+#include "base/thread.h"
 
 pthread_mutex_t cpu_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
@@ -69,7 +69,7 @@ tycho_status cpu_queue_create(Queue *queue, int device, int priority) {
   Worker *worker = malloc(sizeof *worker);
   if (!worker) return OUT_OF_HOST_MEMORY();
   *worker = (Worker){.has_thread = true, .has_work = PTHREAD_COND_INITIALIZER};
-  int error = thread_start(work, worker);
+  int error = thread_start(NULL, work, worker);
   if (error) {
     free(worker);
     return FAIL(MEMORY, "cannot start a stream's thread: %s", strerror(error));

@@ -6,8 +6,6 @@
 
 namespace {
 
-constexpr int WARPS = THREADS / WARP;
-
 // A warp for each element, and a lane for each of its parts. That keeps it to one trip to memory.
 template <class T>
 __global__ void __launch_bounds__(THREADS) join_kernel(const __grid_constant__ AttentionTask task, int splits,

@@ -8,9 +8,9 @@
 
 namespace {
 
-constexpr int WARPS = THREADS / WARP, ROWS = 8;  // of a block
-constexpr int64_t WANTED_BLOCKS = 128;           // no more than a large GPU has multiprocessors
-constexpr int64_t MOST_UNSPLIT_KEYS = 512;       // a second trip costs less than a second kernel
+constexpr int ROWS = 8;                     // of a block
+constexpr int64_t WANTED_BLOCKS = 128;      // no more than a large GPU has multiprocessors
+constexpr int64_t MOST_UNSPLIT_KEYS = 512;  // a second trip costs less than a second kernel
 
 // As many as leave shared memory for the other kernels of a chain. Heads have up to `width` elements.
 __host__ __device__ constexpr int keys_per_warp(int64_t width) {

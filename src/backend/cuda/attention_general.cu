@@ -7,7 +7,6 @@
 
 namespace {
 
-constexpr int WARPS = THREADS / WARP;
 constexpr int64_t WANTED_BLOCKS = 256, LEAST_KEYS_PER_SPLIT = 64;
 
 // As many as shared memory has room for.

@@ -15,7 +15,7 @@
 
 namespace {
 
-constexpr int WARPS = 4, BLOCK = WARPS * WARP;
+constexpr int BLOCK_WARPS = 4, BLOCK = BLOCK_WARPS * WARP;
 constexpr int STEP_ELEMENTS = 4096;  // of keys: wide heads leave registers for fewer scores
 constexpr int STRIP = 32;            // the columns of the values that are summed together
 
@@ -66,7 +66,7 @@ struct Softmax {
 // One thread's part in a tile, for heads of up to WIDTH elements. Each warp has SLABS slabs of the rows.
 template <class T, int WIDTH, int SLABS>
 struct Tile {
-  static constexpr int ROWS = WARPS * SLABS * SIDE, KEYS = STEP_ELEMENTS / WIDTH;
+  static constexpr int ROWS = BLOCK_WARPS * SLABS * SIDE, KEYS = STEP_ELEMENTS / WIDTH;
   static constexpr int LIFT = std::is_same_v<T, __half> ? 15 : 0;  // or float16 would lose the small weights
 
   using Head = Line<T, WIDTH>;

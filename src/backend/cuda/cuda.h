@@ -164,7 +164,6 @@ bool cuda_attention_chains(const AttentionTask *task);
 tycho_status cuda_chained_attention(Queue queue, const AttentionTask *task, void *workspace,
                                     IndexFault *fault, Chaining chaining);
 
-tycho_status cuda_gemm_version(int device, char *version, size_t size);
 tycho_status cuda_gemm_create(Gemm **gemm, int device, const GemmProblem *problem);
 tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count);
 bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm);

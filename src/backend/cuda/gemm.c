@@ -102,7 +102,7 @@ static tycho_status check_float8(const GemmProblem *p, int device) {
 // A float8 result is left to the epilogue kernel, since the library's rounding is not that of `cast`.
 static bool can_give(const GemmProblem *p) {
   if (p->out_dtype == gemm_sum_dtype(p->dtype)) return true;
-  return dtype_size(p->out_dtype) == 2 && (p->out_dtype == p->dtype || is_float8(p->dtype));
+  return is_half(p->out_dtype) && (p->out_dtype == p->dtype || is_float8(p->dtype));
 }
 
 static tycho_status check_support(const GemmProblem *p, int device) {
@@ -182,8 +182,4 @@ __attribute__((flatten, hot)) tycho_status cuda_gemm_run(Queue queue, const Gemm
   if (is_own(task->algorithm)) return run_own(queue, task);
   TRY(set_bias(task->gemm, task->bias));
   return task->gemm->is_usual ? multiply_floats(queue, task, workspace) : run_unusual(queue, task, workspace);
-}
-
-tycho_status cuda_gemm_version(int device, char *version, size_t size) {
-  return cuda_cublaslt_version(version, size);
 }

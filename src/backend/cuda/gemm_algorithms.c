@@ -56,7 +56,7 @@ static unsigned setting(const cublasLtMatmulAlgo_t *algorithm,
 
 // ReLU gives the same result before and after rounding.
 static bool may_round_twice(const GemmProblem *p) {
-  return dtype_size(p->out_dtype) == 2 && (p->has_bias || p->activation == TYCHO_ACTIVATION_GELU_TANH);
+  return is_half(p->out_dtype) && (p->has_bias || p->activation == TYCHO_ACTIVATION_GELU_TANH);
 }
 
 // Many kernels leave the bias or GELU to a second pass, over a sum already rounded to the output's dtype, and

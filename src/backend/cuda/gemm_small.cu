@@ -3,8 +3,7 @@
 // A block has one tile of 16 columns and 8 rows. Its multiplying warps share k and load straight from global
 // memory, while the others prepare to finish the sums. The order of a sum depends on k alone.
 #include "backend/cuda/gemv_finish.cuh"
-#include "backend/cuda/teams.cuh"
-#include "backend/cuda/tensor.cuh"
+#include "backend/cuda/gemv_parts.cuh"
 
 namespace {
 
@@ -42,7 +41,8 @@ __device__ void multiply(float (&sums)[4], const GemvTask &task) {
 template <class T>
 __global__ void __launch_bounds__(MULTIPLIERS + FINISHERS)
     small_kernel(const __grid_constant__ GemvTask task) {
-  __shared__ float2 parts[MULTIPLYING_WARPS][FINISHERS];
+  using Parts = RowParts<MULTIPLYING_WARPS>;
+  __shared__ Parts parts[ROWS];
   __shared__ Aim aims[FINISHERS];
   int item = threadIdx.x % FINISHERS, row = blockIdx.y * ROWS + item / GEMV_LANES;
   bool finishes = threadIdx.x >= MULTIPLIERS && row < task.m;
@@ -50,8 +50,7 @@ __global__ void __launch_bounds__(MULTIPLIERS + FINISHERS)
   if (threadIdx.x < MULTIPLIERS) {
     float sums[4] = {};
     multiply<T>(sums, task);
-    for (int i = 0, lane = threadIdx.x % WARP; i < 2; i++)
-      parts[threadIdx.x / WARP][(2 * (lane % QUAD) + i) * GEMV_LANES + lane / QUAD] = {sums[i], sums[2 + i]};
+    Parts::share(parts, ROWS, [&](int entry) { return sums[entry]; });
   } else if (finishes) {
     finisher.aim_at(row, blockIdx.x * COLUMNS + item % GEMV_LANES);
     finisher.fetch();
@@ -59,10 +58,7 @@ __global__ void __launch_bounds__(MULTIPLIERS + FINISHERS)
   __syncthreads();
   if (!finishes) return;
   float values[2] = {};
-  for (auto &part : parts) {
-    values[0] += part[item].x;
-    values[1] += part[item].y;
-  }
+  parts[item / GEMV_LANES].gather(values);
   finisher.finish(values);
 }
 

@@ -7,6 +7,7 @@
 #include "backend/cuda/chain.cuh"
 #include "backend/cuda/gemv_finish.cuh"
 #include "backend/cuda/gemv_norm.cuh"
+#include "backend/cuda/gemv_parts.cuh"
 
 namespace {
 
@@ -55,24 +56,7 @@ struct Operands {
   }
 };
 
-// A warp's sums of one row of a tile: two columns for each thread that finishes.
-using Parts = float2[WARPS][GEMV_LANES];
-
-__device__ void share(Parts *parts, const float (&sums)[2][4], int rows) {
-  for (int i = 0; i < 2; i++) {
-    int row = 2 * (threadIdx.x % QUAD) + i;
-    if (row < rows)
-      parts[row][threadIdx.x / WARP][threadIdx.x % WARP / QUAD] = {sums[0][i] + sums[1][i],
-                                                                   sums[0][2 + i] + sums[1][2 + i]};
-  }
-}
-
-__device__ void gather(float (&values)[2], const Parts &parts) {
-  for (auto &part : parts) {
-    values[0] += part[threadIdx.x % GEMV_LANES].x;
-    values[1] += part[threadIdx.x % GEMV_LANES].y;
-  }
-}
+using Parts = RowParts<WARPS>;
 
 // The registers leave a multiprocessor room for the next kernels of a chain.
 template <class T, int ROWS>
@@ -101,11 +85,11 @@ __global__ void __launch_bounds__(THREADS, ROWS == 1 ? 4 : 3)
     for (int i = 0; i < plan.group && tile < plan.tiles; i++, tile += gridDim.x) {
       float sums[2][4] = {};
       operands.multiply_tile(sums);
-      share(parts + i * rows, sums, rows);
+      Parts::share(parts + i * rows, rows, [&](int entry) { return sums[0][entry] + sums[1][entry]; });
     }
     __syncthreads();
     float values[2] = {};
-    if (finishes) gather(values, parts[item]);
+    if (finishes) parts[item].gather(values);
     if (tile < plan.tiles) __syncthreads();
     if (finishes) finisher.finish(values);
   }
@@ -148,9 +132,9 @@ bool has_vector_rows(const MatrixFormat &format) {
 }  // namespace
 
 bool gemv_can_describe(const GemmProblem *p) {
-  bool halves = p->dtype == TYCHO_FLOAT16 || p->dtype == TYCHO_BFLOAT16;
-  return halves && p->batch == 1 && p->k % GEMV_LANES == 0 && p->activation != TYCHO_ACTIVATION_GELU_TANH &&
-         !p->a.transposed && p->b.transposed && has_vector_rows(p->a) && has_vector_rows(p->b);
+  return is_half(p->dtype) && p->batch == 1 && p->k % GEMV_LANES == 0 &&
+         p->activation != TYCHO_ACTIVATION_GELU_TANH && !p->a.transposed && p->b.transposed &&
+         has_vector_rows(p->a) && has_vector_rows(p->b);
 }
 
 // A block never splits k, so a few very long rows are better left to the library.

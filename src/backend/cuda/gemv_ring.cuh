@@ -11,7 +11,7 @@
 #include "backend/cuda/teams.cuh"
 #include "backend/cuda/tensor.cuh"
 
-constexpr int WARPS = THREADS / WARP, TILE_ROWS = 2 * GEMV_LANES;
+constexpr int TILE_ROWS = 2 * GEMV_LANES;
 constexpr int LINE = 8, SLICE = WARPS * LINE;  // in vectors
 
 // How a launch divides its work and its shared memory. Sizes are in vectors.

@@ -38,11 +38,9 @@ static tycho_status get_attribute(int *value, const Module *module, CUfunction_a
 
 // Without being asked, CUDA allows 48 KiB.
 static tycho_status raise_limits(KernelLimits *limits, const Module *module) {
-  int threads = 0, fixed = 0, shared = 0;
+  int threads = 0, fixed = 0, shared = cuda_shared_bytes(module->device);
   TRY(get_attribute(&threads, module, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
   TRY(get_attribute(&fixed, module, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
-  TRY(cuda_check(cudaDeviceGetAttribute(&shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, module->device),
-                 "reading the GPU's properties"));
   *limits = (KernelLimits){threads, (size_t)(shared - fixed)};
   return ON_DRIVER(
       module->device, "giving a kernel shared memory",

@@ -5,7 +5,7 @@
 
 #include "backend/cuda/launch.cuh"
 
-constexpr int WARP = 32;
+constexpr int WARP = 32, WARPS = THREADS / WARP;
 
 // Whether neighbouring threads should take neighbouring rows, because those lie closer than a row's elements.
 inline bool lie_across(const Rows &rows) {

@@ -14,24 +14,13 @@ void set_named_functions(lua_State *L, const luaL_Reg *functions) {
   }
 }
 
-const State *find_tycho_state(lua_State *L) {
-  lua_getfield(L, LUA_REGISTRYINDEX, "tycho.state");
-  const State *state = lua_touserdata(L, -1);
-  lua_pop(L, 1);
-  return state;
-}
-
 void raise_error(lua_State *L, tycho_status kind, const char *format, ...) {
-  char message[TYCHO_MESSAGE_SIZE], source[TYCHO_SOURCE_SIZE];
+  char message[TYCHO_MESSAGE_SIZE];
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
-  find_source(L, find_tycho_state(L), source);
-  lua_pushfstring(L, "%s%stycho: %s: %s: %s", source, *source ? ": " : "", tycho_status_name(kind),
-                  lua_tostring(L, lua_upvalueindex(1)), message);
-  lua_error(L);
-  __builtin_unreachable();
+  raise_message(L, find_state(L), kind, lua_tostring(L, lua_upvalueindex(1)), message, "");
 }
 
 static _Noreturn void raise_expected(lua_State *L, int index, const char *name, const char *expected) {
@@ -68,31 +57,27 @@ Text take_text(lua_State *L, int index, const char *name) {
 uint64_t take_id(lua_State *L, int index, const char *name) {
   double value = lua_type(L, index) == LUA_TNUMBER ? lua_tonumber(L, index) : -1;
   if (value >= 0 && value <= 0x1p53 && value == (double)(uint64_t)value) return (uint64_t)value;
-  bool is_cdata = lua_type(L, index) > LUA_TTHREAD;
-  raise_expected(L, index, name,
-                 is_cdata ? "an integer Lua number (see `tonumber`)" : "an integer from 0 to 2^53");
+  raise_expected(L, index, name, is_cdata(L, index) ? INTEGER_FOR_CDATA : "an integer from 0 to 2^53");
 }
 
 size_t take_list_length(lua_State *L, int index, const char *name) {
   if (!lua_istable(L, index)) raise_expected(L, index, name, "a table of integers");
-  size_t keys = 0;
-  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) keys++;
-  if (keys == lua_objlen(L, index)) return keys;
-  raise_error(L, TYCHO_ERROR_ARGUMENT, "%s must be a list without holes or named keys", name);
+  int64_t length = sequence_length(L, index);
+  if (length >= 0) return (size_t)length;
+  raise_error(L, TYCHO_ERROR_ARGUMENT, NOT_A_LIST, name);
 }
 
 bool take_flag_option(lua_State *L, int index, const char *name, bool fallback) {
   if (lua_isnil(L, index)) return fallback;
   if (!lua_istable(L, index)) raise_expected(L, index, "the options", "a table");
   if (luaL_getmetafield(L, index, "__index")) {
-    raise_error(L, TYCHO_ERROR_ARGUMENT,
-                "the options must be a plain table, got one that inherits through __index");
+    raise_error(L, TYCHO_ERROR_ARGUMENT, INHERITED_OPTIONS);
   }
   bool value = fallback;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     Text key = take_text(L, -2, "the name of an option");
     if (key.length != strlen(name) || strcmp(key.bytes, name) != 0) {
-      raise_error(L, TYCHO_ERROR_ARGUMENT, "unknown option '%.40s'; the options are %s", key.bytes, name);
+      raise_error(L, TYCHO_ERROR_ARGUMENT, UNKNOWN_OPTION, key.bytes, name);
     }
     if (!lua_isboolean(L, -1)) raise_expected(L, -1, name, "true or false");
     value = lua_toboolean(L, -1);

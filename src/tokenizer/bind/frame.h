@@ -5,14 +5,11 @@
 
 #include <lauxlib.h>
 
-#include "bind/state.h"
+#include "bind/stack.h"
 #include "tokenizer/buffer.h"
 
 // Sets fields of the table on top. Each function gets its name as an upvalue, for the calls below.
 void set_named_functions(lua_State *L, const luaL_Reg *functions);
-
-// NULL if Tycho itself is not open in this Lua state.
-const State *find_tycho_state(lua_State *L);
 
 _Noreturn void raise_error(lua_State *L, tycho_status kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

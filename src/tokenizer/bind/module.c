@@ -1,12 +1,11 @@
 // `require("tycho.tokenizer")`. Any allocation by Lua can run a finalizer that frees a handle, so a function
 // pushes what it needs first, then looks into `self`, and builds its result in a buffer that only it can
 // reach.
+#include "base/lua_limits.h"
+#include "bind/messages.h"
 #include "tokenizer/bind/frame.h"
 #include "tokenizer/decoder.h"
 #include "tokenizer/tokenizer.h"
-
-// LuaJIT's longest list.
-#define MAX_IDS ((size_t)1 << 27)
 
 // About what a token costs, with its merge.
 #define BYTES_PER_TOKEN 96
@@ -72,7 +71,8 @@ static int return_text(lua_State *L, Buffer *result) {
 
 static int return_ids(lua_State *L, Buffer *result) {
   size_t count = BUFFER_COUNT(result, uint32_t);
-  if (count > MAX_IDS) raise_error(L, TYCHO_ERROR_MEMORY, "a table holds at most 2^27 ids, got %zu", count);
+  if (count > LONGEST_LUA_LIST)
+    raise_error(L, TYCHO_ERROR_MEMORY, "a table holds at most 2^27 ids, got %zu", count);
   lua_createtable(L, (int)count, 0);
   for (int i = 0; i < (int)count; i++) {
     lua_pushnumber(L, ((const uint32_t *)result->data)[i]);
@@ -89,7 +89,7 @@ static void pace_collector(lua_State *L, const State *state, size_t bytes) {
 }
 
 static int load(lua_State *L) {
-  const State *state = find_tycho_state(L);
+  const State *state = find_state(L);
   if (state && state->restricted)
     raise_error(L, TYCHO_ERROR_UNSUPPORTED, "a restricted state reads no files");
   take_arguments(L, 1, false);
@@ -194,9 +194,7 @@ static int describe(lua_State *L) {
 }
 
 static int refuse_assignment(lua_State *L) {
-  const char *key = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "an element";
-  raise_error(L, TYCHO_ERROR_ARGUMENT, "cannot assign to %.40s: objects change only through their methods",
-              key);
+  raise_error(L, TYCHO_ERROR_ARGUMENT, READ_ONLY, assigned_key(L));
 }
 
 // The upvalue is the table of methods.
