@@ -20,7 +20,8 @@ end
 function Peers.start(script, argument)
   local fifo, quoted = os.tmpname(), Peers.quoted
   os.remove(fifo)
-  assert(os.execute("mkfifo " .. quoted(fifo)))
+  local status = os.execute("mkfifo " .. quoted(fifo))
+  assert(status == 0 or status == true, "mkfifo failed") -- LuaJIT can be built for either
   -- Should Python end early, `cat` takes the requests: writing to a pipe that nobody reads would end this process too.
   local form = "exec >%s; python3 %s %s; exec cat >/dev/null"
   local command = form:format(quoted(fifo), quoted(script), quoted(argument or ""))

@@ -140,12 +140,15 @@ end
 
 print(("Tycho %s on %s; %s"):format(tycho.version, device.name, peers.versions ~= "" and peers.versions or "no peers"))
 print(ROW:format("median microseconds a call", "Tycho", "bare CUDA", "PyTorch", "CuPy", "target"))
-local all_met = true
+local all_met, any_ran = true, false
 for _, case in ipairs(cases) do
   if case.title:find(arg[1] or "", 1, true) then
-    all_met = run(case) and all_met
+    all_met, any_ran = run(case) and all_met, true
     release_memory()
   end
 end
 peers:stop()
-os.exit(all_met and 0 or 1, true)
+if not any_ran then
+  io.stderr:write(("no case has '%s' in its title\n"):format(arg[1]))
+end
+os.exit(any_ran and all_met and 0 or 1, true)

@@ -9,7 +9,8 @@ local folder = ""
 ---@return boolean
 function scratch.during(fn, case)
   folder = os.tmpname()
-  assert(os.remove(folder) and os.execute(("mkdir '%s'"):format(folder)) == 0, "cannot make a folder")
+  local status = os.remove(folder) and os.execute(("mkdir '%s'"):format(folder))
+  assert(status == 0 or status == true, "cannot make a folder")
   local ok, result = xpcall(fn, debug.traceback, case)
   os.execute(("rm -r '%s'"):format(folder))
   if not ok then
