@@ -197,12 +197,7 @@ local function bench(fn, options, ...)
   scopes.check_callable("bench", fn)
   options = checks.options("bench", options, OPTIONS)
   local stream, device = options.stream, api.device(options.device)
-  if stream ~= nil then
-    core.check_open("bench", stream, "Stream", "stream")
-    if options.device and stream.device ~= device then
-      checks.fail("argument", "bench", "the device is %s, but the stream is on %s", device, stream.device)
-    end
-  end
+  checks.stream("bench", stream, options.device and device, "the device is")
   return (stream or device):use(measure, fn, options)
 end
 

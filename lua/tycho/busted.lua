@@ -3,6 +3,7 @@
 local busted = require("busted")
 local checks = require("tycho.checks")
 local luassert = require("luassert")
+local text = require("tycho.text")
 local tycho = require("tycho")
 
 local testing = {}
@@ -31,8 +32,7 @@ local function to_array(values, other)
   if type(values) == "userdata" or type(values) == "nil" then
     return values
   end
-  local class = checks.class_of(other)
-  local place = { device = (class == "DeviceArray" or class == "HostArray") and other.device or nil }
+  local place = { device = checks.array_class(other) and other.device }
   local floats = tycho.array(values, "float64", place) -- which also refuses what is not safe to walk
   local dtype = long_dtype(values)
   return dtype and tycho.array(values, dtype, place) or floats
@@ -46,9 +46,9 @@ local function exact_text(value)
     return (tostring(value):gsub("U?LL", ""))
   end
   for digits = 15, 16 do
-    local text = ("%." .. digits .. "g"):format(value)
-    if tonumber(text) == value then
-      return text
+    local figure = ("%." .. digits .. "g"):format(value)
+    if tonumber(figure) == value then
+      return figure
     end
   end
   return ("%.17g"):format(value)
@@ -71,7 +71,7 @@ local function explain(result, array)
     local allowed = result.atol + result.rtol * math.abs(tonumber(result.worst_b) --[[@as number]])
     local within = allowed < math.huge and (" within %g"):format(allowed) or ""
     lines[2] = ("the worst is at %s: got %s, expected %s%s"):format(
-      checks.index_text(result.worst, array.shape), exact_text(result.worst_a), exact_text(result.worst_b), within)
+      text.index(result.worst, array.shape), exact_text(result.worst_a), exact_text(result.worst_b), within)
     lines[3] = ("max_abs = %g, max_rel = %g, nans = %d, infinities = %d"):format(
       result.max_abs, result.max_rel, result.nans, result.infinities)
   end

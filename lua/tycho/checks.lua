@@ -47,20 +47,6 @@ function checks.names(set)
   return table.concat(names, ", ")
 end
 
---- An element's position on each axis, such as "[1, 0]".
----@param position integer row-major
----@param shape integer[]
----@return string
-function checks.index_text(position, shape)
-  local index = {}
-  for axis = #shape, 1, -1 do
-    local entry = position % shape[axis]
-    table.insert(index, 1, ("%d"):format(entry))
-    position = (position - entry) / shape[axis]
-  end
-  return "[" .. table.concat(index, ", ") .. "]"
-end
-
 ---@alias tycho.Rule fun(value: any): boolean?, string whether the value is right, and what it should be
 
 ---@param name type
@@ -82,6 +68,11 @@ checks.callback = of_type("function")
 ---@type tycho.Rule
 function checks.any()
   return true, "anything but an FFI value"
+end
+
+---@type tycho.Rule
+function checks.amount(value)
+  return type(value) == "number" and value >= 0 and value < math.huge, "finite and 0 or more"
 end
 
 ---@param least integer
@@ -107,6 +98,20 @@ function checks.value(call, what, value, rule)
   local right, expectation = rule(value)
   if not right or type(value) == "cdata" then
     core.expected(call, what, expectation, value)
+  end
+  return value
+end
+
+--- The same for a value that may be left out.
+---@generic T
+---@param call string
+---@param what string
+---@param value T
+---@param rule tycho.Rule
+---@return T
+function checks.optional(call, what, value, rule)
+  if type(value) ~= "nil" then
+    checks.value(call, what, value, rule)
   end
   return value
 end
@@ -172,6 +177,28 @@ function checks.class_of(value)
   return type(value) == "userdata" and getmetatable(value) or classes[value]
 end
 
+--- "DeviceArray" or "HostArray", also for one that has been freed. nil for any other value.
+---@param value any
+---@return string?
+function checks.array_class(value)
+  local class = checks.class_of(value)
+  return (class == "DeviceArray" or class == "HostArray") and class or nil
+end
+
+--- Raises unless the stream is left out, or is open and on the device, if there is one.
+---@param call string
+---@param stream any
+---@param device tycho.Device?
+---@param subject string begins the message, as in "the model is on"
+function checks.stream(call, stream, device, subject)
+  if stream ~= nil then
+    core.check_open(call, stream, "Stream", "stream")
+    if device and stream.device ~= device then
+      checks.fail("argument", call, "%s %s, but the stream is on %s", subject, device, stream.device)
+    end
+  end
+end
+
 --- Raises unless `self` is of the class and has not been freed.
 ---@param call string
 ---@param self any
@@ -182,6 +209,32 @@ function checks.open(call, self, class)
   elseif self.freed then
     checks.fail("argument", call, "the %s has been freed", class.__name)
   end
+end
+
+--- How a method begins: `open`, then `no_more`.
+---@param call string
+---@param self any
+---@param class { __name: string }
+---@param most integer
+---@param ... any
+function checks.method(call, self, class, most, ...)
+  checks.open(call, self, class)
+  checks.no_more(call, most, ...)
+end
+
+--- Begins a `free`: marks the object, and says whether it was still open.
+---@param self any
+---@param class { __name: string }
+---@param ... any surplus arguments
+---@return boolean
+function checks.close(self, class, ...)
+  checks.no_more("free", 0, ...)
+  if classes[self] == class and self.freed then
+    return false
+  end
+  checks.open("free", self, class)
+  self.freed = true -- before anything is freed, since a new field can fail for lack of memory
+  return true
 end
 
 return checks

@@ -76,6 +76,20 @@ function text.forms(inputs, outputs)
   return table.concat(words, " ")
 end
 
+--- An element's position on each axis, such as "[1, 0]".
+---@param position integer row-major
+---@param shape integer[]
+---@return string
+function text.index(position, shape)
+  local index = {}
+  for axis = #shape, 1, -1 do
+    local entry = position % shape[axis]
+    table.insert(index, 1, ("%d"):format(entry))
+    position = (position - entry) / shape[axis]
+  end
+  return "[" .. table.concat(index, ", ") .. "]"
+end
+
 --- In characters.
 ---@param cell string
 ---@return integer

@@ -27,7 +27,8 @@ local HANDLES = {
 local INTERNAL = {
   cache = "become check_fits check_rows claim context copy new reorder_in_place rule",
   checkpoint = [[
-    dtype dtype_rule eos fail finish folder generation_config has_file join open setting tensors unused weights
+    above_zero dtype dtype_rule eos fail finish folder generation_config has_file join open rule setting tensors unused
+    weights
   ]],
   model = "arrays new on",
   pass = "cache hidden hooks length logits network new remember slots",

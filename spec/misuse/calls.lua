@@ -336,6 +336,23 @@ call("Cache.fork", "cache, { 1 }")
 call("Cache.reorder", "cache, { 1, 0 }")
 call("Cache.reorder", "cache, { 1 }")
 call("Cache.truncate", "cache, { 1, 0 }")
+call("models.architectures.llama", "checkpoint", copy(SLOW))
+call("models.architectures.gpt2", "gpt2_checkpoint", copy(SLOW))
+call("models.architectures.qwen2", "qwen2_checkpoint", copy(SLOW, true))
+call("Checkpoint.size", "checkpoint, 'absent', 2")
+call("Checkpoint.number", "checkpoint, 'absent', 0.5")
+call("Checkpoint.flag", "checkpoint, 'absent', true")
+call("Checkpoint.activation", "checkpoint, 'absent', 'relu'")
+call("Checkpoint.rope_frequencies", "checkpoint, 8")
+call("Checkpoint.refuse", "checkpoint, 'a setting', false", { anything = "3" })
+call("Checkpoint.has", "checkpoint, 'model.norm.weight'", copy(SLOW))
+call("Checkpoint.tensor", "checkpoint, 'model.norm.weight', { 32 }", copy(SLOW))
+call("Checkpoint.embeddings", "checkpoint, 'model.embed_tokens.weight', { 300, 32 }, true", copy(SLOW))
+call("Checkpoint.linear", "checkpoint, 32, { { 'model.layers.0.mlp.up_proj', 40 } }, {}", copy(SLOW))
+call("Checkpoint.linear", "gpt2_checkpoint, 24, { { 'transformer.h.0.attn.c_proj', 24 } }, { transposed = true }",
+  copy(SLOW))
+call("Pass.attend", "pass, tokens, tokens, tokens, 0.5")
+call("Pass.hook", "pass, 'point', x")
 
 -- What the types share
 

@@ -9,7 +9,9 @@ local names = {}
 local INTERNAL = {}
 for name in ([[
   Model.new Model.on Cache.new Cache.rule Cache.check_fits Cache.copy Cache.become Cache.claim Cache.check_rows
-  Cache.reorder_in_place
+  Cache.reorder_in_place Checkpoint.open Checkpoint.rule Checkpoint.dtype_rule Checkpoint.above_zero Checkpoint.fail
+  Checkpoint.has_file Checkpoint.setting Checkpoint.tensors Checkpoint.join Checkpoint.eos Checkpoint.finish Pass.new
+  Pass.remember Pass.hidden Pass.logits
 ]]):gmatch("%S+") do
   INTERNAL[name] = true
 end
@@ -49,6 +51,9 @@ end
 add_all("Wrapper", debug.getmetatable(w.wrapper).__index)
 add_all("Model", getmetatable(w.model))
 add_all("Cache", getmetatable(w.cache))
+add_all("Checkpoint", getmetatable(w.checkpoint))
+add_all("Pass", getmetatable(w.pass))
+add_all("models.architectures", require("tycho.models").architectures)
 for type_name, sample in pairs(calls.REPORTS) do
   add_all(type_name, getmetatable(w[sample]))
 end

@@ -1,5 +1,7 @@
 -- The objects that calls are made on. A world makes each when it is first read, and always alike, so an untouched twin
 -- tells what it held before a call.
+local Checkpoint = require("tycho.models.checkpoint")
+local Pass = require("tycho.models.pass")
 local core = require("tycho.core")
 local describe = require("spec.misuse.describe")
 local ffi = require("ffi")
@@ -157,6 +159,21 @@ for name, make in pairs({
   end,
   text_model = function(w)
     return models.load(world.MODEL, { quiet = true, tokenizer = w.tokenizer })
+  end,
+  checkpoint = function()
+    return Checkpoint.open(world.MODEL)
+  end,
+  gpt2_checkpoint = function()
+    return Checkpoint.open(files.ROOT .. "spec/models/fixtures/gpt2")
+  end,
+  qwen2_checkpoint = function()
+    return Checkpoint.open(files.ROOT .. "spec/models/fixtures/qwen2")
+  end,
+  pass = function()
+    return Pass.new({})
+  end,
+  tokens = function(w)
+    return w.heads:reshape({ 1, 2, 1, 4 })
   end,
   hidden = function(w)
     return tycho.full({ 2, w.model.config.hidden_size }, 0.5, w.model.dtype)

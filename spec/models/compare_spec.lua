@@ -215,7 +215,7 @@ describe("model:compare", function()
     refused("the Model has been freed", freed, IDS)
     refused("it takes one prompt, got 2", model, { IDS, IDS })
     refused("'layer.0.mlp' matches no point", model, IDS, { points = { "norm", "layer.0.mlp" } })
-    refused("tolerance must be a finite number", model, IDS, { tolerance = -1 })
+    refused("tolerance must be finite and 0 or more", model, IDS, { tolerance = -1 })
     refused("different orders", model, IDS, {
       rename = function(point)
         return ({ ["layers.0.output"] = "layers.1.output", ["layers.1.output"] = "layers.0.output" })[point] or ""

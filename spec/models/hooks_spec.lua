@@ -99,4 +99,14 @@ describe("hooks", function()
     end, "mine")
     assert.same({ 0 }, cache.lengths)
   end)
+
+  it("are checked before the cache grows", function()
+    local model = folders.load("qwen2")
+    for _, call in ipairs({ model.forward, model.generate }) do
+      local cache = model:new_cache({ capacity = 1 })
+      local keys = cache.keys
+      expect.refused("argument", "must be a function", call, model, { 1, 2 }, { cache = cache, hooks = { norm = 1 } })
+      assert.is_true(cache.keys == keys and cache.capacity == 1)
+    end
+  end)
 end)

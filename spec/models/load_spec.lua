@@ -249,6 +249,29 @@ describe("models.load", function()
     assert.equal(20, folders.load(folder, { quiet = true }).generation_config.top_k)
   end)
 
+  it("leaves an architecture a tensor that it took before a layer joined it", function()
+    local name, taken = "model.layers.0.self_attn.q_proj.weight", nil
+    local stored = tycho.load(folders.fixture("llama") .. "/model.safetensors", { name = name, dtype = "float32" })
+    local model = folders.load("llama", {
+      dtype = "float32",
+      architecture = function(checkpoint)
+        taken = checkpoint:tensor(name, stored.shape)
+        return models.architectures.llama(checkpoint)
+      end,
+    })
+    assert.same({ stored:bytes(), stored:bytes() }, { taken:bytes(), model.weights[name]:bytes() })
+  end)
+
+  it("blames the file for end tokens that are no numbers", function()
+    local folder = folders.with_settings("llama", { eos_token_id = "x" })
+    for _, ids in ipairs({ '"x"', '[1, "x"]', "[null, 1]", '{"a": 1}', "true" }) do
+      shell.write(folder .. "/generation_config.json", ('{"eos_token_id": %s}'):format(ids))
+      expect.refused("io", folder .. ": eos_token_id in generation_config.json must be a number", models.load, folder)
+    end
+    os.remove(folder .. "/generation_config.json")
+    expect.refused("io", "eos_token_id in config.json must be a number", models.load, folder)
+  end)
+
   it("runs a changed model file", function()
     local expected = folders.expected("llama")
     local shallow = folders.load("llama", {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "bind/arguments.h"
+#include "bind/context.h"
 #include "bind/handle.h"
 #include "bind/module.h"
 #include "bind/results.h"
@@ -22,11 +23,13 @@ static bool push_table_of(lua_State *L, const void *address) {
   return true;
 }
 
-static void set_stream(lua_State *L, const char *key, const tycho_profiled_stream *stream) {
+static void set_stream(const Call *call, const char *key, const tycho_profiled_stream *stream) {
+  lua_State *L = call->L;
   if (!stream) return;
   if (push_table_of(L, stream)) {
     set_text(L, "name", stream->name);
-    set_string(L, "device", tycho_device_id(stream->device));
+    push_device(call, stream->device);
+    lua_setfield(L, -2, "device");
   }
   lua_setfield(L, -2, key);
 }
@@ -42,15 +45,16 @@ static void set_arrays(lua_State *L, const char *key, const tycho_span *span, bo
 }
 
 // Returns the name of the list that it belongs in.
-static const char *push_span(lua_State *L, const tycho_span *span) {
+static const char *push_span(const Call *call, const tycho_span *span) {
+  lua_State *L = call->L;
   push_table_of(L, span);
   set_text(L, "call", span->origin.call);
   set_text(L, "source", span->origin.source);
   set_number(L, "range", (double)span->origin.tag);
   set_number(L, "start_ms", span->start_ms);
   set_number(L, "duration_ms", span->duration_ms);
-  set_stream(L, "stream", span->stream);
-  set_stream(L, "awaited_stream", span->awaited_stream);
+  set_stream(call, "stream", span->stream);
+  set_stream(call, "awaited_stream", span->awaited_stream);
   if (span->awaited) {
     push_table_of(L, span->awaited);
     lua_setfield(L, -2, "awaited");
@@ -70,7 +74,8 @@ static const char *push_span(lua_State *L, const tycho_span *span) {
   return "operations";
 }
 
-static void push_recording(lua_State *L, const tycho_profile *profile) {
+static void push_recording(const Call *call, const tycho_profile *profile) {
+  lua_State *L = call->L;
   static const char *const LISTS[] = {"operations", "waits", "blocks"};
   tycho_profile_totals totals = tycho_profile_get_totals(profile);
   lua_newtable(L);
@@ -83,7 +88,7 @@ static void push_recording(lua_State *L, const tycho_profile *profile) {
   }
   const tycho_span *span = NULL;
   for (size_t position = 0; (span = tycho_profile_span_at(profile, position)); position++) {
-    lua_getfield(L, -2, push_span(L, span));
+    lua_getfield(L, -2, push_span(call, span));
     lua_insert(L, -2);
     lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
     lua_pop(L, 1);
@@ -112,7 +117,7 @@ static int record(Call *call) {
   call_must(call, tycho_profile_end(raised ? NULL : &profile));
   if (raised) return 2;
   holder->object.any = profile;
-  push_recording(L, profile);
+  push_recording(call, profile);
   handle_close(holder);
   return 1;
 }

@@ -245,10 +245,7 @@ function Cache:truncate(length, ...)
 end
 
 function Cache:free(...)
-  checks.no_more("free", 0, ...)
-  if checks.class_of(self) ~= Cache or not self.freed then
-    checks.open("free", self, Cache)
-    self.freed = true -- first, since a new field can fail for lack of memory
+  if checks.close(self, Cache, ...) then
     self.nbytes, self.claimant = 0, nil
     self.keys:free()
     self.values:free()

@@ -1,6 +1,7 @@
 -- `model:compare`: the first point at which a model's activations leave those of a reference.
 local Hooks = require("tycho.models.hooks")
 local checks = require("tycho.checks")
+local text = require("tycho.text")
 local tycho = require("tycho")
 
 local divergence = {}
@@ -50,7 +51,7 @@ function Divergence:__tostring()
     lines[#lines + 1] = row(point.name, " %9.1e %9.1e %9.6f%s", point.error, point.max_abs, point.cosine, mark)
     if point.name == self.first then
       local form = "%s is the first over the tolerance of %g. At %s it has %.6g, and the reference %.6g."
-      local index = checks.index_text(point.worst, point.shape)
+      local index = text.index(point.worst, point.shape)
       verdict = form:format(point.name, point.tolerance, index, point.worst_a, point.worst_b)
     end
   end
@@ -122,9 +123,7 @@ divergence.OPTIONS = {
   end,
   rename = checks.callback,
   stream = checks.any,
-  tolerance = function(value)
-    return type(value) == "number" and value >= 0 and value < math.huge, "a finite number, 0 or more"
-  end,
+  tolerance = checks.amount,
 }
 
 ---@param activation tycho.DeviceArray

@@ -31,9 +31,7 @@ generate.OPTIONS = {
   on_token = checks.callback,
   seed = checks.integer(0),
   stream = checks.any,
-  temperature = function(value)
-    return type(value) == "number" and value >= 0 and value < math.huge, "finite and 0 or more"
-  end,
+  temperature = checks.amount,
   top_k = checks.integer(0),
   top_p = function(value)
     return type(value) == "number" and value >= 0 and value <= 1, "from 0 to 1"
@@ -139,13 +137,15 @@ end
 ---@return any text, any ids, any reason
 function generate.run(prompts, options)
   local replies = Replies.new(prompts, options, scopes.current())
-  local capacity = prompts.room
+  local hooks, capacity = Hooks.new("generate", options.hooks), prompts.room
   for _, place in ipairs(replies.last_places) do
     capacity = math.max(capacity, place + 1)
   end
   local function run(cache)
     local check_cache = cache:claim("generate", capacity)
-    local hooks = Hooks.new("generate", options.hooks, check_cache)
+    if hooks then
+      hooks.check_cache = check_cache
+    end
     tycho.scope(decode, prompts, options, replies, cache, hooks, check_cache)
   end
   if not options.cache then

@@ -2,12 +2,13 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local scopes = require("tycho.scopes")
+local text = require("tycho.text")
 
 ---@alias tycho.Hook fun(x: tycho.DeviceArray, name: string): tycho.DeviceArray?
 
 ---@class tycho.Hooks
+---@field check_cache? fun() is called after each hook
 ---@field private call string
----@field private check_cache? fun()
 ---@field private scope tycho.Scope? the caller's
 ---@field private points table<string, true> the names that have come by, with * for a layer's number
 ---@field private list { name: string, pattern: string, run: tycho.Hook, matched: boolean? }[]
@@ -16,9 +17,8 @@ Hooks.__index = Hooks
 
 ---@param call string
 ---@param given table<string, tycho.Hook>?
----@param check_cache? fun() is called after each hook
 ---@return tycho.Hooks? hooks nil if there are none
-function Hooks.new(call, given, check_cache)
+function Hooks.new(call, given)
   local list = {}
   for name, run in pairs(given or {}) do
     checks.value(call, "the name of a hook", name, checks.string)
@@ -29,14 +29,14 @@ function Hooks.new(call, given, check_cache)
   table.sort(list, function(a, b)
     return a.name < b.name
   end)
-  local self = { call = call, check_cache = check_cache, list = list, points = {}, scope = scopes.current() }
+  local self = { call = call, list = list, points = {}, scope = scopes.current() }
   return list[1] and setmetatable(self, Hooks)
 end
 
 ---@param x any
 ---@return string
 local function describe(x)
-  return ("%s {%s} on %s"):format(x.dtype, table.concat(x.shape, ", "), x.device)
+  return ("%s on %s"):format(text.forms({ x }), x.device)
 end
 
 --- A hook and the model each have their own handle of an array, so neither can free the other's.

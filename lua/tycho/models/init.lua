@@ -23,12 +23,23 @@ local models = {}
 
 ---@alias tycho.Architecture fun(checkpoint: tycho.Checkpoint): tycho.Network
 
+--- The checks are here, so that a model's file needs nothing but the public API.
+---@param name string
+---@param architecture tycho.Architecture
+---@return tycho.Architecture
+local function checked(name, architecture)
+  return function(checkpoint, ...)
+    checks.no_more(name, 1, ...)
+    return architecture(checks.value(name, "the checkpoint", checkpoint, Checkpoint.rule))
+  end
+end
+
 --- By the `model_type` of config.json.
 ---@type table<string, tycho.Architecture>
 models.architectures = {
-  gpt2 = require("tycho.models.gpt2"),
-  llama = require("tycho.models.llama"),
-  qwen2 = require("tycho.models.qwen2"),
+  gpt2 = checked("gpt2", require("tycho.models.gpt2")),
+  llama = checked("llama", require("tycho.models.llama")),
+  qwen2 = checked("qwen2", require("tycho.models.qwen2")),
 }
 
 ---@class tycho.ModelOptions: tycho.DeviceOption

@@ -71,12 +71,7 @@ local FORWARD_OPTIONS = { cache = Cache.rule, hooks = checks.table, last = check
 ---@param ... any
 ---@return any ...
 function Model:on(call, stream, fn, ...)
-  if stream ~= nil then
-    core.check_open(call, stream, "Stream", "stream")
-    if stream.device ~= self.device then
-      checks.fail("argument", call, "the model is on %s, but the stream is on %s", self.device, stream.device)
-    end
-  end
+  checks.stream(call, stream, self.device, "the model is on")
   return (stream or self.device):use(fn, ...)
 end
 
@@ -84,8 +79,11 @@ end
 ---@param options tycho.ForwardOptions
 ---@return tycho.DeviceArray
 local function forward(prompts, options)
-  local cache = options.cache
-  local hooks = Hooks.new("forward", options.hooks, cache and cache:claim("forward", prompts.room))
+  local cache, hooks = options.cache, Hooks.new("forward", options.hooks)
+  local check_cache = cache and cache:claim("forward", prompts.room)
+  if hooks then
+    hooks.check_cache = check_cache
+  end
   local result = tycho.scope(function()
     local logits = prompts:logits(cache, hooks, options.last)
     logits = options.last and logits:select(1, 0) or logits
@@ -102,8 +100,7 @@ end
 ---@param options? tycho.ForwardOptions
 ---@return tycho.DeviceArray
 function Model:forward(ids, options, ...)
-  checks.open("forward", self, Model)
-  checks.no_more("forward", 2, ...)
+  checks.method("forward", self, Model, 2, ...)
   options = checks.options("forward", options, FORWARD_OPTIONS)
   local prompts = Prompts.new("forward", self, ids, options.cache)
   return self:on("forward", options.stream, forward, prompts, options)
@@ -114,8 +111,7 @@ end
 ---@param options? tycho.StreamOption
 ---@return tycho.DeviceArray
 function Model:unembed(x, options, ...)
-  checks.open("unembed", self, Model)
-  checks.no_more("unembed", 2, ...)
+  checks.method("unembed", self, Model, 2, ...)
   options = checks.options("unembed", options, { stream = checks.any })
   core.check_open("unembed", x, "DeviceArray", "x")
   local form, shape = "%s {..., %s} on %s", x.shape
@@ -131,8 +127,7 @@ end
 ---@param options? { batch?: integer, capacity?: integer }
 ---@return tycho.Cache
 function Model:new_cache(options, ...)
-  checks.open("new_cache", self, Model)
-  checks.no_more("new_cache", 1, ...)
+  checks.method("new_cache", self, Model, 1, ...)
   options = checks.options("new_cache", options, { batch = checks.integer(1, 2 ^ 20), capacity = checks.integer(0) })
   return Cache.new(self, options.batch or 1, options.capacity or 0)
 end
@@ -144,8 +139,7 @@ end
 ---@return any ids the new ids, or a list of lists
 ---@return any reason "eos", "max_tokens", "context" or "on_token", or a list of them
 function Model:generate(prompt, options, ...)
-  checks.open("generate", self, Model)
-  checks.no_more("generate", 2, ...)
+  checks.method("generate", self, Model, 2, ...)
   options = checks.options("generate", options, generate.OPTIONS)
   local prompts = Prompts.new("generate", self, prompt, options.cache)
   return self:on("generate", options.stream, generate.run, prompts, options)
@@ -157,8 +151,7 @@ end
 ---@param options? tycho.DivergenceOptions
 ---@return tycho.Divergence
 function Model:compare(reference, prompt, options, ...)
-  checks.open("compare", self, Model)
-  checks.no_more("compare", 3, ...)
+  checks.method("compare", self, Model, 3, ...)
   options = checks.options("compare", options, divergence.OPTIONS)
   core.check_uncaptured("compare", "comparing models")
   local prompts = Prompts.new("compare", self, prompt)
@@ -172,10 +165,7 @@ end
 
 --- Frees the weights.
 function Model:free(...)
-  checks.no_more("free", 0, ...)
-  if checks.class_of(self) ~= Model or not self.freed then
-    checks.open("free", self, Model)
-    self.freed = true -- first, since a new field can fail for lack of memory
+  if checks.close(self, Model, ...) then
     self.nbytes = 0
     scopes.close(self.arrays)
   end

@@ -1,4 +1,6 @@
 -- One pass of some positions through a network. A model's layers get it, and so need not know of caches or hooks.
+local checks = require("tycho.checks")
+local core = require("tycho.core")
 local tycho = require("tycho")
 
 ---@class tycho.PassFields
@@ -11,20 +13,23 @@ local tycho = require("tycho")
 
 ---@class tycho.Pass: tycho.PassFields
 ---@field layer? integer the one that is running, from 0
-local Pass = {}
+local Pass = { __name = "Pass" }
 Pass.__index = Pass
 
 ---@param fields tycho.PassFields
 ---@return tycho.Pass
 function Pass.new(fields)
-  return setmetatable(fields, Pass) --[[@as tycho.Pass]]
+  return checks.instance(fields, Pass)
 end
 
 --- A named point. Returns `x`, or what a hook puts in its place.
 ---@param name string
 ---@param x tycho.DeviceArray
 ---@return tycho.DeviceArray
-function Pass:hook(name, x)
+function Pass:hook(name, x, ...)
+  checks.method("hook", self, Pass, 2, ...)
+  checks.value("hook", "the name", name, checks.string)
+  core.check_open("hook", x, "DeviceArray", "x")
   if not self.hooks then
     return x
   end
@@ -49,7 +54,12 @@ end
 ---@param v tycho.DeviceArray
 ---@param scale? number
 ---@return tycho.DeviceArray
-function Pass:attend(q, k, v, scale)
+function Pass:attend(q, k, v, scale, ...)
+  checks.method("attend", self, Pass, 4, ...)
+  core.check_open("attend", q, "DeviceArray", "q")
+  core.check_open("attend", k, "DeviceArray", "k")
+  core.check_open("attend", v, "DeviceArray", "v")
+  checks.optional("attend", "scale", scale, checks.number)
   q, k, v = self:hook("query", q), self:hook("key", k), self:hook("value", v)
   if self.cache then
     k, v = self:remember(self.cache.keys, k), self:remember(self.cache.values, v)

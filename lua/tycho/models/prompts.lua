@@ -5,6 +5,7 @@
 local Pass = require("tycho.models.pass")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local text = require("tycho.text")
 local tycho = require("tycho")
 
 ---@alias tycho.Prompt string|integer[]
@@ -50,8 +51,8 @@ end
 local function read_ids(call, model, array)
   local shape = array.shape
   if #shape < 1 or #shape > 2 or not array.dtype:find("int") then
-    local message = "an array of ids must hold integers in one or two axes, got %s {%s}"
-    checks.fail("argument", call, message, array.dtype, table.concat(shape, ", "))
+    local message = "an array of ids must hold integers in one or two axes, got %s"
+    checks.fail("argument", call, message, text.forms({ array }))
   elseif shape[#shape] > model.context then
     checks.fail("argument", call, "a prompt has %d tokens, but the model's context is %d", shape[#shape], model.context)
   end
@@ -66,7 +67,7 @@ end
 ---@param cache tycho.Cache?
 ---@return tycho.Prompts
 function Prompts.new(call, model, given, cache)
-  if checks.class_of(given) == "DeviceArray" or checks.class_of(given) == "HostArray" then
+  if checks.array_class(given) then
     given = read_ids(call, model, given)
   end
   local batched = type(given) == "table" and (type(rawget(given, 1)) == "table" or type(rawget(given, 1)) == "string")

@@ -35,8 +35,7 @@ local function of_table(arrays)
   local names, checked = {}, {} -- a copy, since `rename` may change the caller's table
   for name, array in pairs(arrays) do
     names[#names + 1] = checks.value("compare", "the name of an activation", name, checks.string)
-    local type_name = checks.class_of(array) == "HostArray" and "HostArray" or "DeviceArray"
-    core.check_open("compare", array, type_name, ("the activation '%s'"):format(name))
+    core.check_open("compare", array, checks.array_class(array) or "DeviceArray", ("the activation '%s'"):format(name))
     checked[name] = array
   end
   table.sort(names)

@@ -44,7 +44,7 @@ function rope.frequencies(checkpoint, head_size)
   local settings = checkpoint:setting("rope_scaling", checks.table, {})
   settings = next(settings) and settings or checkpoint:setting("rope_parameters", checks.table, {})
   local function number(key, default)
-    return checkpoint:number(key, config[key] or default, settings)
+    return checkpoint:setting(key, checkpoint.above_zero, config[key] or default, settings)
   end
   local kind = settings.rope_type or settings.type or "default"
   checkpoint:refuse(("the RoPE type '%s'"):format(kind), not SCALINGS[kind])

@@ -8,7 +8,7 @@ local survey_streams = require("tycho.profile.streams")
 local svg = require("tycho.profile.svg")
 local trace = require("tycho.profile.trace")
 
-local ipairs, select = ipairs, select
+local ipairs, next = ipairs, next
 
 -- The methods that give the text for each ending of a path.
 local FORMATS = { json = "trace", svg = "svg" }
@@ -65,24 +65,21 @@ end
 --- The profile as JSON in Chrome's trace format, which Perfetto opens.
 ---@return string
 function Profile:trace(...)
-  checks.open("trace", self, Profile)
-  checks.no_more("trace", 0, ...)
+  checks.method("trace", self, Profile, 0, ...)
   return trace(self)
 end
 
 --- The timeline as a picture.
 ---@return string
 function Profile:svg(...)
-  checks.open("svg", self, Profile)
-  checks.no_more("svg", 0, ...)
+  checks.method("svg", self, Profile, 0, ...)
   return svg(self)
 end
 
 --- Writes the trace to a .json file, or the timeline to an .svg one.
 ---@param path string
 function Profile:save(path, ...)
-  checks.open("save", self, Profile)
-  checks.no_more("save", 1, ...)
+  checks.method("save", self, Profile, 1, ...)
   local extension = checks.value("save", "the path", path, checks.string):lower():match("^%Z*%.(%a+)$")
   if not FORMATS[extension] then
     checks.fail("argument", "save", "the path must end in .json or .svg, got '%s'", path)
@@ -118,7 +115,7 @@ end
 local function profile(fn, ...)
   checks.libraries("profile")
   scopes.check_callable("profile", fn)
-  if select("#", ...) > 0 then
+  if next({ ... }) then
     checks.fail("argument", "profile", "it passes no arguments to fn; wrap the call in a function")
   end
   return scopes.enclose("profile", record, fn)

@@ -3,7 +3,7 @@ local ipairs, math, table = ipairs, math, table
 
 ---@class tycho.ProfiledStream
 ---@field name string unlike that of any other in the profile
----@field device string
+---@field device tycho.Device
 ---@field busy_ms number
 
 --- Lists the streams as they first appear, and tells those of one name apart.

@@ -4,7 +4,7 @@ local core = require("tycho.core")
 local range_rows = require("tycho.profile.rows")
 local text = require("tycho.text")
 
-local assert, ipairs, math, pairs, table = assert, ipairs, math, pairs, table
+local assert, ipairs, math, pairs, table, tostring = assert, ipairs, math, pairs, table, tostring
 
 --- Perfetto counts in nanoseconds, and drops an event that overlaps its neighbour by one.
 ---@param ms number
@@ -39,7 +39,7 @@ local function trace(profile)
   end
 
   local function add(span, category, name, row, args)
-    local pid = id_of(span.stream and span.stream.device or "host")
+    local pid = id_of(span.stream and tostring(span.stream.device) or "host")
     local start, stop = nanoseconds(span.start_ms), nanoseconds(span.start_ms + span.duration_ms)
     args.call, args.source, args.range = span.call, span.source, span.range and span.range.name
     local tid, ts, dur = id_of(row, pid), start / 1e3, (stop - start) / 1e3
