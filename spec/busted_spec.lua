@@ -75,14 +75,7 @@ end)
 
 describe("under a user's busted", function()
   local folder
-
-  before_each(function()
-    folder = shell.new_folder()
-  end)
-
-  after_each(function()
-    shell.remove_folder(folder)
-  end)
+  shell.folder_for_each(function(path) folder = path end)
 
   -- Returns the report, and its counts of successes, failures, errors and skips.
   local function run(files, arguments, environment)

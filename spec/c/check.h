@@ -2,6 +2,7 @@
 #ifndef TYCHO_SPEC_CHECK_H
 #define TYCHO_SPEC_CHECK_H
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -49,6 +50,19 @@ static inline bool all_equal(tycho_stream *stream, const tycho_array *array, flo
     if (values[i] != value) return false;
   }
   return true;
+}
+
+// Runs `work` on that many threads at once, each with a pointer to its number.
+static inline void run_threads(void *(*work)(void *), int count) {
+  enum { MOST = 64 };
+  pthread_t threads[MOST];
+  int ids[MOST];
+  CHECK(count <= MOST);
+  for (int i = 0; i < count; i++) {
+    ids[i] = i;
+    CHECK(pthread_create(&threads[i], NULL, work, &ids[i]) == 0);
+  }
+  for (int i = 0; i < count; i++) CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
 static inline void check_nothing_leaked(void) {

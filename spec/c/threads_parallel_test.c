@@ -1,6 +1,5 @@
 // Several streams run jobs that are large enough to divide, so that they compete for the CPU backend's helper
 // threads, while several threads wait for each stream. Every value is a small integer, so results are exact.
-#include <pthread.h>
 #include <time.h>
 
 #include "check.h"
@@ -70,13 +69,7 @@ int main(void) {
   for (int i = 0; i < STREAMS; i++) streams[i] = new_stream();
   fill_columns();
 
-  pthread_t threads[THREADS];
-  int ids[THREADS];
-  for (int i = 0; i < THREADS; i++) {
-    ids[i] = i;
-    CHECK(pthread_create(&threads[i], NULL, work, &ids[i]) == 0);
-  }
-  for (int i = 0; i < THREADS; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+  run_threads(work, THREADS);
 
   tycho_array_release(columns);
   for (int i = 0; i < STREAMS; i++) tycho_stream_release(streams[i]);

@@ -1,5 +1,4 @@
 // Several threads share streams, an event, arrays and one plan, while the pool is trimmed under them.
-#include <pthread.h>
 #include <string.h>
 
 #include "check.h"
@@ -72,13 +71,7 @@ int main(void) {
   rows = new_matrix(streams[0], THREADS, N, 0);
   total = new_matrix(streams[0], N, N, 0);
 
-  pthread_t threads[THREADS];
-  int ids[THREADS];
-  for (int i = 0; i < THREADS; i++) {
-    ids[i] = i;
-    CHECK(pthread_create(&threads[i], NULL, work, &ids[i]) == 0);
-  }
-  for (int i = 0; i < THREADS; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+  run_threads(work, THREADS);
   CHECK(all_equal(NULL, total, THREADS * ROUNDS * N));
 
   tycho_array_release(ones);

@@ -10,13 +10,7 @@ describe("the example host", function()
     return shell.run(("cd %s && %s %s"):format(shell.quote(folder), HOST, arguments))
   end
 
-  before_each(function()
-    folder = shell.new_folder()
-  end)
-
-  after_each(function()
-    shell.remove_folder(folder)
-  end)
+  shell.folder_for_each(function(path) folder = path end)
 
   it("runs its script each frame", function()
     assert.equal("frame 0: 50\nframe 1: 75\nframe 2: 87.5", shell.output(HOST .. " examples/host/frame.lua 3"))

@@ -10,14 +10,7 @@ local quote = shell.quote
 
 describe("examples/classify.lua", function()
   local folder
-
-  before_each(function()
-    folder = shell.new_folder()
-  end)
-
-  after_each(function()
-    shell.remove_folder(folder)
-  end)
+  shell.folder_for_each(function(path) folder = path end)
 
   local function save(name, value)
     tycho.save(folder .. "/" .. name, value)

@@ -7,14 +7,7 @@ local recorded = core.read_json("spec/models/recorded/examples.json")
 
 describe("the example", function()
   local folder
-
-  before_each(function()
-    folder = shell.new_folder()
-  end)
-
-  after_each(function()
-    shell.remove_folder(folder)
-  end)
+  shell.folder_for_each(function(path) folder = path end)
 
   local function run(example, ...)
     local words = { "luajit", "examples/" .. example .. ".lua", ... }

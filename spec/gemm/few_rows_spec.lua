@@ -1,14 +1,8 @@
 -- On a GPU, Tycho's own kernel takes these products. Its tiles have 16 columns, and its slices 512 values of k.
-local expect = require("spec.support.expect")
 local gemm = require("spec.support.gemm")
 local tycho = require("tycho")
 
-local BOTH = { false, true }
-
-local function sweep(choices, fn)
-  choices.dtype, choices.trans_b = choices.dtype or { "float16", "bfloat16" }, { true }
-  expect.sweep(choices, fn or gemm.check)
-end
+local BOTH, sweep = { false, true }, gemm.sweep_own_kernels
 
 describe("a product of few rows with transposed weights", function()
   it("has any number of rows and columns", function()

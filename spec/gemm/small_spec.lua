@@ -1,14 +1,10 @@
 -- On a GPU, Tycho's own kernel takes these products. Its tiles have 8 rows and 16 columns, and it loads 512 values of
 -- k at a time. It shares its terms and layouts with the kernel for few rows, and few_rows_spec.lua tries those on both.
-local expect = require("spec.support.expect")
 local gemm = require("spec.support.gemm")
 local testing = require("tycho.busted")
 local tycho = require("tycho")
 
-local function sweep(choices, fn)
-  choices.dtype, choices.trans_b = { "float16", "bfloat16" }, { true }
-  expect.sweep(choices, fn or gemm.check)
-end
+local sweep = gemm.sweep_own_kernels
 
 describe("a small product with transposed weights", function()
   it("has any number of rows and columns", function()

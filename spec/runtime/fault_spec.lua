@@ -18,14 +18,7 @@ local PRELUDE = [[
 
 describe("a kernel that faults", function()
   local folder
-
-  before_each(function()
-    folder = shell.new_folder()
-  end)
-
-  after_each(function()
-    shell.remove_folder(folder)
-  end)
+  shell.folder_for_each(function(path) folder = path end)
 
   local function run(source)
     testing.needs_gpu()

@@ -22,14 +22,7 @@ local PRELUDE = [[
 
 describe("a process that forks", function()
   local folder
-
-  before_each(function()
-    folder = shell.new_folder()
-  end)
-
-  after_each(function()
-    shell.remove_folder(folder)
-  end)
+  shell.folder_for_each(function(path) folder = path end)
 
   local function run(source, environment)
     environment = environment or {}

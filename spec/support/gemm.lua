@@ -191,4 +191,10 @@ function gemm.check(case, plan)
   out:check(expected)
 end
 
+--- Sweeps the choices with the dtypes and the transposed weights that Tycho's own kernels take on a GPU.
+function gemm.sweep_own_kernels(choices, fn)
+  choices.dtype, choices.trans_b = { "float16", "bfloat16" }, { true }
+  expect.sweep(choices, fn or gemm.check)
+end
+
 return gemm

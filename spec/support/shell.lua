@@ -35,6 +35,18 @@ function shell.remove_folder(path)
   shell.output(("test -d %s && rm -rf %s"):format(shell.quote(path), shell.quote(path)))
 end
 
+--- Within a `describe`: hands `use` a new folder before each spec, and removes it afterwards.
+function shell.folder_for_each(use)
+  local busted, path = require("busted"), nil
+  busted.before_each(function()
+    path = shell.new_folder()
+    use(path)
+  end)
+  busted.after_each(function()
+    shell.remove_folder(path)
+  end)
+end
+
 --- The empty string for a file that is missing.
 function shell.read(path)
   local file = io.open(path)

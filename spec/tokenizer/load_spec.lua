@@ -35,13 +35,7 @@ describe("load", function()
     fixtures.check(tokenizer.load(path), fixtures.read("texts"), fixtures.read("qwen2.ids").cases)
   end
 
-  before_each(function()
-    folder = shell.new_folder()
-  end)
-
-  after_each(function()
-    shell.remove_folder(folder)
-  end)
+  shell.folder_for_each(function(path) folder = path end)
 
   it("takes a file, its folder or a link, with spaces and accents in the path", function()
     local inner = folder .. "/mon modèle 100%s"
