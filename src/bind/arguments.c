@@ -174,10 +174,8 @@ tycho_dtype read_dtype(const Call *call, int index, const char *name, tycho_dtyp
   return dtype;
 }
 
-// Spares a long shape the walk over its keys, which is a tenth of making an array: a traversal meets 0, the
-// array part, and then all other keys. So a stray key can go unseen if the last entry lies in the hash part,
-// as in
-// `{ [1] = 2, [2] = 3, [3] = 4, x = 5 }`.
+// Spares a long shape the walk over its keys: a traversal meets 0, the array part, and then all other keys.
+// A stray key can go unseen if the last entry lies in the hash part: `{ [1] = 2, [2] = 3, [3] = 4, x = 5 }`.
 static int64_t shape_length(lua_State *L, int index) {
   size_t length = lua_objlen(L, index);
   if (length > 2) {

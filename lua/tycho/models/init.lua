@@ -23,7 +23,7 @@ local models = {}
 
 ---@alias tycho.Architecture fun(checkpoint: tycho.Checkpoint): tycho.Network
 
---- The checks are here, so that a model's file needs nothing but the public API.
+--- The checks are here, so that the files that users copy, gpt2.lua and llama.lua, need only the public API.
 ---@param name string
 ---@param architecture tycho.Architecture
 ---@return tycho.Architecture
