@@ -57,7 +57,7 @@ end
 ---@field shape integer[]
 
 --- Such as "float32 {2, 3} {3} -> bool {2, 3}", where a dtype holds until the next.
----@param inputs tycho.Form[]
+---@param inputs (tycho.Form|tycho.Array)[]
 ---@param outputs? tycho.Form[]
 ---@return string
 function text.forms(inputs, outputs)

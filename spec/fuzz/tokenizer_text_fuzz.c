@@ -31,7 +31,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {  // NOLINT(readability-non-c
   add_subject(FIXTURE("llama3"), NULL);
   add_subject(FIXTURE("qwen2"), NULL);
   add_subject(FIXTURE("smollm2"), NULL);
-  json_t *variants = json_load_file(FIXTURE("variants"), 0, NULL);
+  json_t *variants = json_load_file(FIXTURE("variants"), JSON_ALLOW_NUL, NULL);
   HOLDS(variants);
   for (size_t i = 0; i < json_array_size(variants); i++)
     add_subject(FIXTURE("gpt2"), json_object_get(json_array_get(variants, i), "members"));

@@ -26,7 +26,7 @@ local models = {}
 --- The checks are here, so that the files that users copy, gpt2.lua and llama.lua, need only the public API.
 ---@param name string
 ---@param architecture tycho.Architecture
----@return tycho.Architecture
+---@return fun(checkpoint: tycho.Checkpoint, ...: any): tycho.Network
 local function checked(name, architecture)
   return function(checkpoint, ...)
     checks.no_more(name, 1, ...)
