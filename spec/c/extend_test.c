@@ -1,5 +1,4 @@
 // Kernels, foreign functions and scratch memory, as a C program uses them.
-#include <pthread.h>
 #include <string.h>
 #include <threads.h>
 
@@ -59,12 +58,6 @@ static void *use_a_kernel(void *unused) {
   CHECK(status == (on_gpu ? TYCHO_OK : TYCHO_ERROR_UNSUPPORTED) && all_equal(NULL, x, on_gpu ? 6 : 3));
   tycho_array_release(x);
   return NULL;
-}
-
-static void on_threads(void *(*body)(void *)) {
-  pthread_t threads[THREADS];
-  for (int i = 0; i < THREADS; i++) CHECK(pthread_create(&threads[i], NULL, body, NULL) == 0);
-  for (int i = 0; i < THREADS; i++) CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
 static void delay(void *unused) {
@@ -135,8 +128,8 @@ static void a_launcher_is_ordered(void) {
 int main(void) {
   a_launcher_is_ordered();
   scratch_serves_queued_work();
-  on_threads(use_foreign_functions);
-  on_threads(use_a_kernel);
+  run_threads(use_foreign_functions, THREADS);
+  run_threads(use_a_kernel, THREADS);
   check_nothing_leaked();
   return 0;
 }

@@ -1,6 +1,4 @@
 // Several threads each open, use and close states at once, and all their scripts add to one array.
-#include <pthread.h>
-
 #include "states.h"
 
 enum { THREADS = 4, STATES = 10, ADDITIONS = 10 };  // the script says 10 too
@@ -29,9 +27,7 @@ static void *work(void *unused) {
 
 int main(void) {
   total = new_matrix(NULL, 4, 4, 0);
-  pthread_t threads[THREADS];
-  for (int i = 0; i < THREADS; i++) CHECK(pthread_create(&threads[i], NULL, work, NULL) == 0);
-  for (int i = 0; i < THREADS; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+  run_threads(work, THREADS);
   CHECK(all_equal(NULL, total, THREADS * STATES * ADDITIONS));
   tycho_array_release(total);
   check_nothing_leaked();
