@@ -50,7 +50,7 @@ set(stay_loaded LINKER:-z,nodelete)
 
 # A small call passes through many small functions, in different files.
 function(tycho_optimize_across_files target)
-  if(NOT TYCHO_SANITIZE)
+  if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT TYCHO_SANITIZE)
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:C>:-flto>)
     target_link_options(${target} PRIVATE -flto=auto)
   endif()
@@ -78,7 +78,7 @@ target_link_libraries(tycho_common PRIVATE PkgConfig::JANSSON)
 set_target_properties(tycho_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
 tycho_optimize_across_files(tycho_common)
 
-file(GLOB sources CONFIGURE_DEPENDS
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   src/base/*.c src/files/*.c src/backend/cpu/*.c src/core/*.c src/ops/*.c src/io/*.c src/extend/*.c)
 list(REMOVE_ITEM sources ${common_sources})
 tycho_add_library(tycho tycho ${sources} $<TARGET_OBJECTS:tycho_common>)

@@ -2,7 +2,7 @@ rockspec_format = "3.0"
 package = "tycho"
 version = "0.1.0-1"
 
--- An archive beside this file: see docs/installing.md. `luarocks make` builds the current folder instead.
+-- An archive beside this file: see docs/guide/installing.md. `luarocks make` builds the current folder instead.
 source = { url = "tycho-0.1.0.tar.gz" }
 
 description = {

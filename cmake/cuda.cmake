@@ -29,7 +29,7 @@ endif()
 find_package(CUDAToolkit REQUIRED)
 
 # The runtime is linked statically, so the library also loads where no toolkit is installed.
-file(GLOB sources CONFIGURE_DEPENDS src/backend/cuda/*.c src/backend/cuda/*.cu)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/backend/cuda/*.c src/backend/cuda/*.cu)
 add_library(tycho_cuda OBJECT ${sources})
 set_target_properties(tycho_cuda PROPERTIES
   CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)

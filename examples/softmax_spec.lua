@@ -1,4 +1,4 @@
--- Specs of one's own, with tycho.busted. docs/testing.md says how to run them.
+-- Specs of one's own, with tycho.busted. docs/guide/testing.md says how to run them.
 -- luacheck: std +busted
 ---@diagnostic disable: undefined-global, undefined-field
 local testing = require("tycho.busted")

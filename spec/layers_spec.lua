@@ -1,4 +1,4 @@
--- The layers of docs/architecture.md. Each rule is a function from a tree, `{ [path] = text }`, to its offences.
+-- The layers of docs/internals/architecture.md. Each rule is a function from a tree, `{ [path] = text }`, to its offences.
 local shell = require("spec.support.shell")
 
 -- The folders that a folder rests on. It may include those, whatever they rest on, and the public headers.
@@ -35,8 +35,10 @@ local function read_tree(arguments)
   return tree
 end
 
+-- The innermost folder of the layers that holds the path. Any folders within it only group its files.
 local function folder_of(path)
-  return path:match("^(.*)/")
+  local folder = path:match("^(.*)/")
+  return RESTS_ON[folder] and folder or folder:find("^src/.*/") and folder_of(folder) or folder
 end
 
 local function sorted(list)
@@ -224,12 +226,12 @@ describe("the tree", function()
       { wrong_way, "src/core/pool.c", '"ops/op.h"' },
       { wrong_way, "src/core/pool.c", "<backend/cpu/cpu.h>" },
       { wrong_way, "src/io/load.c", '"ops/op.h"' },
-      { wrong_way, "src/backend/cuda/cuda.h", '"backend/cpu/runs.h"' },
+      { wrong_way, "src/backend/cuda/cuda.h", '"backend/cpu/cpu.h"' },
       { wrong_way, "src/tokenizer/bpe.c", '"core/array.h"' },
       { wrong_way, "include/tycho/array.h", '"base/layout.h"' },
       { not_from_the_root, "src/base/list.c", '"../core/pool.h"' },
       { out_of_confinement, "src/backend/backend.h", "<cuda_runtime_api.h>" },
-      { out_of_confinement, "src/ops/matmul.c", "<cblas.h>" },
+      { out_of_confinement, "src/ops/gemm/matmul.c", "<cblas.h>" },
       { out_of_confinement, "include/tycho/lua.h", "<lua.h>" },
     }) do
       local rule, path, header = unpack(case)
@@ -258,7 +260,7 @@ describe("the tree", function()
     end)
 
     it("with a model's name", function()
-      assert.same({ "src/ops/rope.c names llama" }, added(model_names, c, "src/ops/rope.c", "bool isLlama3;"))
+      assert.same({ "src/ops/transformer/rope.c names llama" }, added(model_names, c, "src/ops/transformer/rope.c", "bool isLlama3;"))
     end)
   end)
 end)

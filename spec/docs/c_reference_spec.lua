@@ -1,4 +1,4 @@
--- docs/c-reference.md against the public headers, and those against what the libraries export.
+-- docs/reference/c.md against the public headers, and those against what the libraries export.
 local manual = require("spec.docs.manual")
 local shell = require("spec.support.shell")
 
@@ -37,7 +37,7 @@ end
 -- The same from the page, which has a section for each header.
 local function listed()
   local names, prefix = {}, ""
-  for line in io.lines("docs/c-reference.md") do
+  for line in io.lines("docs/reference/c.md") do
     prefix = line:find("^## ") and line:match("%[(.-)%]") .. ": " or prefix
     for span in manual.spans(line) do
       names[prefix .. span:gsub("&", "")] = span:find("^" .. NAME) and true

@@ -110,12 +110,12 @@ describe("the manual", function()
   end)
 
   it("names every variable that Tycho reads", function()
-    local text = shell.output("cat docs/*.md")
+    local text = shell.output("cat docs/*/*.md")
     assert.same({}, manual.lacking(words_in('"(TYCHO|HF|XDG)_[A-Z_]+"', "lua src"), manual.set_of(text)))
   end)
 
   it("gives Tycho's version wherever it gives one", function()
-    local text, count = shell.output("cat README.md docs/*.md"), 0
+    local text, count = shell.output("cat README.md docs/*/*.md"), 0
     for _, pattern in ipairs({ "tycho[- ]+(%d+%.%d+%.%d+)", '`"(%d+%.%d+%.%d+)"`' }) do
       for version in text:gmatch(pattern) do
         assert.equal(tycho.version, version)

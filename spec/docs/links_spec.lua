@@ -30,7 +30,7 @@ describe("the manual", function()
 
   it("has every page and every example in the README", function()
     local linked, unlisted = manual.set_of(manual.prose("README.md"), LINK), {}
-    for _, path in ipairs(manual.files("docs/*.md examples/*.lua")) do
+    for _, path in ipairs(manual.files("docs/*/*.md examples/*.lua")) do
       unlisted[#unlisted + 1] = not linked[path] and path or nil
     end
     assert.same({}, unlisted)

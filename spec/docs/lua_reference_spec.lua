@@ -1,11 +1,11 @@
--- docs/reference.md against the live API: its names, their options, and the fields of results.
+-- docs/reference/lua.md against the live API: its names, their options, and the fields of results.
 local kernels = require("spec.extend.kernels")
 local manual = require("spec.docs.manual")
 local owners = require("spec.docs.owners")
 local shell = require("spec.support.shell")
 local tycho = require("tycho")
 
-local PAGE = "docs/reference.md"
+local PAGE = "docs/reference/lua.md"
 
 -- A list of `{ name, signature, meaning, is_operation }`.
 local function entries()

@@ -1,4 +1,4 @@
--- The public Lua API as it is at run time, by the variables that docs/reference.md uses.
+-- The public Lua API as it is at run time, by the variables that docs/reference/lua.md uses.
 local hub = require("tycho.hub")
 local manual = require("spec.docs.manual")
 local models = require("tycho.models")

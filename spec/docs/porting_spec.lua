@@ -1,10 +1,10 @@
--- Runs the calls in the Tycho column of docs/porting.md.
+-- Runs the calls in the Tycho column of docs/guide/porting.md.
 local lfs = require("lfs")
 local manual = require("spec.docs.manual")
 local shell = require("spec.support.shell")
 local tycho = require("tycho")
 
-local PAGE = "docs/porting.md"
+local PAGE = "docs/guide/porting.md"
 
 local function variables()
   local heads = tycho.zeros({ 1, 2, 1, 8 })

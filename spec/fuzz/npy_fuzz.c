@@ -2,7 +2,7 @@
 // same after being written and read again.
 #include "base/shape.h"
 #include "harness.h"
-#include "io/npy.h"
+#include "io/npy/npy.h"
 
 #define ENDLESS ((int64_t)1 << 60)
 

@@ -1,7 +1,7 @@
 // The header of a .safetensors file. It is accepted exactly if a plain reading of the format's rules finds it
 // valid, and each tensor then lies where its entry says.
 #include "harness.h"
-#include "io/safetensors.h"
+#include "io/safetensors/safetensors.h"
 
 enum { LENGTH_BYTES = 8 };
 

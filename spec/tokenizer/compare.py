@@ -25,7 +25,7 @@ def make_sets():
     yield "random texts with any code point", random_texts(1, 50000, characters)
     contexts = [f"a{character}1 {character}.e\u0345{character}\u0301" for character in characters]
     yield "every code point", ["".join(contexts[i : i + 64]) for i in range(0, len(contexts), 64)]
-    manual = "".join(page.read_text(encoding="utf-8") for page in sorted(ROOT.glob("docs/*.md")))
+    manual = "".join(page.read_text(encoding="utf-8") for page in sorted(ROOT.glob("docs/*/*.md")))
     yield "the manual, 10 times", [manual] * 10
     words = {"letters": string.ascii_lowercase, "spaces": " ", "digits": string.digits, "marks": "\u0301\u0323"}
     for name, alphabet in words.items():

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "files/text.h"
-#include "io/npy.h"
+#include "io/npy/npy.h"
 
 static tycho_status read_npy(Contents *contents, const Source *source) {
   *contents = (Contents){.tensors = malloc(sizeof(Stored)), .count = 1};

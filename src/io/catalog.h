@@ -3,8 +3,8 @@
 #define TYCHO_IO_CATALOG_H
 
 #include "io/format.h"
-#include "io/npz_read.h"
-#include "io/shards.h"
+#include "io/npy/npz_read.h"
+#include "io/safetensors/shards.h"
 
 typedef struct Catalog {
   Format format;

@@ -5,7 +5,7 @@
 
 #include "base/prefix.h"
 #include "files/text.h"
-#include "io/npy.h"
+#include "io/npy/npy.h"
 
 static const struct {
   const char *magic, *cause;

@@ -3,7 +3,7 @@
 #include "core/stream.h"
 #include "files/text.h"
 #include "io/catalog.h"
-#include "io/npy.h"
+#include "io/npy/npy.h"
 #include "tycho/device.h"
 #include "tycho/graph.h"
 #include "tycho/stream.h"

@@ -2,9 +2,9 @@
 #include "files/sink.h"
 #include "files/text.h"
 #include "io/download.h"
-#include "io/npy.h"
-#include "io/npz_write.h"
-#include "io/safetensors.h"
+#include "io/npy/npy.h"
+#include "io/npy/npz_write.h"
+#include "io/safetensors/safetensors.h"
 #include "tycho/graph.h"
 
 static tycho_status flush(Sink *sink, Download *download) {

@@ -6,7 +6,7 @@ local tycho = require("tycho")
 
 local divergence = {}
 
--- By the least precise dtype in play. docs/debugging.md has the errors of real models that these allow for.
+-- By the least precise dtype in play. docs/guide/debugging.md has the errors of real models that these allow for.
 local TOLERANCES = { float64 = 1e-4, float32 = 1e-4, float16 = 0.02, bfloat16 = 0.15 }
 
 local PIECE_BYTES = 2 ^ 20 -- the logits can take gigabytes, so their temporaries are made in pieces

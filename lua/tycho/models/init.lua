@@ -37,9 +37,9 @@ end
 --- By the `model_type` of config.json.
 ---@type table<string, tycho.Architecture>
 models.architectures = {
-  gpt2 = checked("gpt2", require("tycho.models.gpt2")),
-  llama = checked("llama", require("tycho.models.llama")),
-  qwen2 = checked("qwen2", require("tycho.models.qwen2")),
+  gpt2 = checked("gpt2", require("tycho.models.architectures.gpt2")),
+  llama = checked("llama", require("tycho.models.architectures.llama")),
+  qwen2 = checked("qwen2", require("tycho.models.architectures.qwen2")),
 }
 
 ---@class tycho.ModelOptions: tycho.DeviceOption

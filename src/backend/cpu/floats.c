@@ -1,7 +1,7 @@
 // Widening half types.
 #include "backend/cpu/floats.h"
 
-#include "backend/cpu/runs.h"
+#include "backend/cpu/ops/runs.h"
 
 const float *floats_from(float *buffer, const char *data, tycho_dtype dtype, int64_t count) {
   if (dtype == TYCHO_FLOAT32) return (const float *)data;

@@ -7,7 +7,7 @@
 
 #include <type_traits>
 
-#include "backend/cuda/launch.cuh"
+#include "backend/cuda/runtime/launch.cuh"
 
 // What arithmetic on a float of type T runs in.
 template <class T>

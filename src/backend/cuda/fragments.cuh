@@ -5,7 +5,7 @@
 #ifndef TYCHO_BACKEND_CUDA_FRAGMENTS_CUH
 #define TYCHO_BACKEND_CUDA_FRAGMENTS_CUH
 
-#include "backend/cuda/teams.cuh"
+#include "backend/cuda/ops/teams.cuh"
 #include "backend/cuda/tensor.cuh"
 
 constexpr int SIDE = 16;                 // of the square that `multiply_add` takes from its left operand

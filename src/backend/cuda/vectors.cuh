@@ -4,7 +4,7 @@
 
 #include <type_traits>
 
-#include "backend/cuda/launch.cuh"
+#include "backend/cuda/runtime/launch.cuh"
 
 constexpr int VECTOR_BYTES = 16;  // the widest load
 

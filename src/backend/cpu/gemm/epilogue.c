@@ -1,0 +1,57 @@
+// What follows a matrix product: c, the bias and the activation.
+#include "backend/cpu/cpu.h"
+#include "backend/cpu/ops/runs.h"
+#include "backend/cpu/runtime/parallel.h"
+
+static void add_term(tycho_scalar *sums, const Layout *term, int64_t position, int64_t end, double factor) {
+  if (!term->data) return;
+  tycho_scalar values[RUN_CAPACITY];
+  Run run = run_before(term, position, end);
+  run_load(values, run);
+  for (int64_t i = 0; i < run.length; i++) sums[i].as.f += factor * values[i].as.f;
+}
+
+static void float_epilogue(const void *context, int64_t begin, int64_t end) {
+  const EpilogueTask *task = context;
+  double scale = task->device_scale ? task->scale * *task->device_scale : task->scale;
+  tycho_scalar sums[RUN_CAPACITY] = {0};
+  for (int64_t position = begin; position < end;) {
+    Run out = run_before(&task->out, position, end);
+    for (int64_t i = 0; i < out.length; i++) sums[i] = scalar_float(0);
+    add_term(sums, &task->product, position, end, 1);
+    add_term(sums, &task->c, position, end, task->beta);
+    add_term(sums, &task->bias, position, end, 1);
+    for (int64_t i = 0; i < out.length; i++) sums[i].as.f = scale * activate(task->activation, sums[i].as.f);
+    run_store(out, sums);
+    position += out.length;
+  }
+}
+
+static void int32_epilogue(const void *context, int64_t begin, int64_t end) {
+  const EpilogueTask *task = context;
+  const Layout *terms[] = {&task->product, &task->c, &task->bias};
+  tycho_scalar values[3][RUN_CAPACITY] = {0}, results[RUN_CAPACITY];
+  for (int64_t position = begin; position < end;) {
+    Run out = run_before(&task->out, position, end);
+    for (int term = 0; term < 3; term++) {
+      if (terms[term]->data) run_load(values[term], run_before(terms[term], position, end));
+    }
+    for (int64_t i = 0; i < out.length; i++) {
+      results[i] = scalar_signed(integer_epilogue(task->activation, (int32_t)task->alpha, values[0][i].as.i,
+                                                  (int32_t)task->beta, values[1][i].as.i, values[2][i].as.i));
+    }
+    run_store(out, results);
+    position += out.length;
+  }
+}
+
+static void epilogue(const void *arguments) {
+  const EpilogueTask *task = arguments;
+  int64_t grain = task->activation == TYCHO_ACTIVATION_GELU_TANH ? RUN_CAPACITY : RUN_GRAIN;
+  cpu_parallel(layout_count(&task->out), grain,
+               task->out.dtype == TYCHO_INT32 ? int32_epilogue : float_epilogue, task);
+}
+
+tycho_status cpu_epilogue(Queue queue, const EpilogueTask *task) {
+  return cpu_enqueue(queue, epilogue, task, sizeof *task);
+}

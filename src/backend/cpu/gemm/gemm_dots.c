@@ -1,0 +1,77 @@
+// Each element is a dot product of two rows, so b is read where it lies and in its own dtype. With few rows
+// of a, reading b is all that a product costs, and a library that rearranges it first takes several times as
+// long.
+//
+// The threads divide b. They share a block of a, which is widened into the workspace if it has a half type.
+#include "backend/cpu/gemm/gemm_dots.h"
+
+#include "backend/cpu/ops/runs.h"
+#include "backend/cpu/runtime/parallel.h"
+
+enum {
+  BLOCK_BYTES = 512 << 10,  // a block stays in the second-level cache
+  BLOCK_STEP = 12,          // rows; a multiple of every x86 kernel's tile
+  GRAIN = 1 << 13,          // multiplications that are worth handing to another thread
+};
+
+static const DotsKernel *const KERNELS[] = {
+#if defined(__x86_64__)
+    &dots_avx512, &dots_avx2,
+#elif defined(__aarch64__)
+    &dots_neon,
+#endif
+    &dots_portable, NULL};
+
+bool dots_can_multiply(const GemmProblem *problem) {
+  bool has_dtype = problem->dtype == TYCHO_FLOAT32 || is_half(problem->dtype);
+  return has_dtype && !problem->a.transposed && problem->b.transposed;
+}
+
+const DotsKernel *dots_kernel(uint64_t number) {
+  for (size_t i = 0; KERNELS[i]; i++) {
+    const DotsKernel *kernel = KERNELS[i];
+    if ((!kernel->is_supported || kernel->is_supported()) && number-- == 0) return kernel;
+  }
+  return NULL;
+}
+
+static int64_t block_rows(const GemmProblem *problem, int64_t start) {
+  int64_t steps = BLOCK_BYTES / (int64_t)sizeof(float) / BLOCK_STEP / problem->k;
+  int64_t rows = (steps ? steps : 1) * BLOCK_STEP, left = problem->m - start;
+  return left < rows ? left : rows;
+}
+
+size_t dots_workspace(const GemmProblem *problem) {
+  return problem->dtype == TYCHO_FLOAT32 ? 0 : (size_t)(block_rows(problem, 0) * problem->k) * sizeof(float);
+}
+
+static void widen_block(float *block, const char *a, const GemmProblem *p, int64_t rows) {
+  int64_t size = dtype_size(p->dtype);
+  for (int64_t i = 0; i < rows; i++) {
+    run_convert((Run){(char *)(block + i * p->k), TYCHO_FLOAT32, sizeof(float), p->k},
+                (Run){(char *)a + i * p->a.pitch * size, p->dtype, size, p->k});
+  }
+}
+
+void dots_multiply(const DotsKernel *kernel, const GemmProblem *problem, const GemmTask *task,
+                   int64_t position, float *workspace) {
+  const GemmProblem *p = problem;
+  int64_t size = dtype_size(p->dtype), panels = (p->n + DOTS_PANEL - 1) / DOTS_PANEL;
+  bool widens = p->dtype != TYCHO_FLOAT32;
+  Dots dots = {.b = (const char *)task->b + position * p->b.batch_stride * size,
+               .b_dtype = p->dtype,
+               .n = p->n,
+               .k = p->k,
+               .out_pitch = p->out.pitch,
+               .a_pitch = widens ? p->k : p->a.pitch,
+               .b_pitch = p->b.pitch,
+               .alpha = (float)task->alpha};
+  for (int64_t row = 0; row < p->m; row += dots.m) {
+    const char *a = (const char *)task->a + (position * p->a.batch_stride + row * p->a.pitch) * size;
+    dots.m = block_rows(p, row);
+    dots.a = widens ? workspace : (const float *)a;
+    dots.out = (float *)task->out + position * p->out.batch_stride + row * p->out.pitch;
+    if (widens) widen_block(workspace, a, p, dots.m);
+    cpu_parallel(panels, GRAIN / (DOTS_PANEL * p->k * dots.m), kernel->run_panels, &dots);
+  }
+}

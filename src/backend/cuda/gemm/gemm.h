@@ -1,0 +1,37 @@
+// Matrix products through cuBLASLt, with the kernels of gemv.h as further algorithms.
+//
+// cuBLASLt's epilogues need column-major matrices, and a row-major matrix is the column-major one of its
+// transpose. So it computes out^T = b^T a^T: its A is our b, its B our a, and its rows are our columns.
+#ifndef TYCHO_BACKEND_CUDA_GEMM_H
+#define TYCHO_BACKEND_CUDA_GEMM_H
+
+#include "backend/cuda/gemm/cublaslt.h"
+
+struct Gemm {
+  int device;
+  bool is_usual;  // alpha and beta are floats, and there are no scales
+  cublasLtHandle_t handle;
+  cublasLtMatmulDesc_t operation;
+  cublasLtMatrixLayout_t a, b, c, out;
+  const void *bias, *scale_a, *scale_b;  // what `operation` holds
+  GemmProblem problem;
+};
+
+#define DESCRIBE(call) TRY(lt_check(call, "describing a product"))
+
+PORTABLE cublasLtMatrixLayout_t layout_of_c(const Gemm *gemm) {
+  return gemm->c ? gemm->c : gemm->out;
+}
+
+// The codes of Tycho's own kernels start with two words of all ones, unlike the library's, and then one of:
+enum { OWN_GEMV, OWN_SMALL };
+
+PORTABLE bool is_own(const GemmAlgorithm *algorithm) {
+  return (algorithm->code[0] & algorithm->code[1]) == UINT64_MAX;
+}
+
+PORTABLE bool is_gemv(const GemmAlgorithm *algorithm) {
+  return is_own(algorithm) && algorithm->code[2] == OWN_GEMV;
+}
+
+#endif

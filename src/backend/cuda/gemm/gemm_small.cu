@@ -1,0 +1,79 @@
+// Products so small that the time is all in launching them, which takes cuBLASLt twice as long as a kernel.
+//
+// A block has one tile of 16 columns and 8 rows. Its multiplying warps share k and load straight from global
+// memory, while the others prepare to finish the sums. The order of a sum depends on k alone.
+#include "backend/cuda/gemm/gemv_finish.cuh"
+#include "backend/cuda/gemm/gemv_parts.cuh"
+
+namespace {
+
+constexpr int COLUMNS = 2 * GEMV_LANES, ROWS = 8, MULTIPLYING_WARPS = 4;
+constexpr int MULTIPLIERS = MULTIPLYING_WARPS * WARP, FINISHERS = ROWS * GEMV_LANES;
+
+// Rows past the last repeat it, and their sums are dropped.
+__device__ const uint4 *row_of(Strip strip, int row, int count) {
+  return reinterpret_cast<const uint4 *>(strip.data + min(row, count - 1) * strip.pitch * 2);
+}
+
+// A sum does not care which values of k meet in which place, so each lane loads whole vectors.
+template <class T>
+__device__ void multiply(float (&sums)[4], const GemvTask &task) {
+  int own = threadIdx.x % WARP / QUAD, column = blockIdx.x * COLUMNS + own, vectors = task.k / GEMV_LANES;
+  const uint4 *rows[] = {row_of(task.b, column, task.n), row_of(task.b, column + GEMV_LANES, task.n),
+                         row_of(task.a, blockIdx.y * ROWS + own, task.m)};
+  constexpr int AT_ONCE = 4, STEP = MULTIPLYING_WARPS * QUAD;
+  for (int first = threadIdx.x / WARP * QUAD; first < vectors; first += AT_ONCE * STEP) {
+    uint4 loaded[AT_ONCE][3];
+#pragma unroll
+    for (int i = 0; i < AT_ONCE; i++) {
+      int vector = first + i * STEP + threadIdx.x % QUAD;
+      for (int row = 0; row < 3; row++)
+        loaded[i][row] = vector < vectors ? __ldg(rows[row] + vector) : uint4{};
+    }
+#pragma unroll
+    for (auto &[left, right, input] : loaded) {
+      multiply_add<T>(sums, {left.x, right.x, left.y, right.y}, {input.x, input.y});
+      multiply_add<T>(sums, {left.z, right.z, left.w, right.w}, {input.z, input.w});
+    }
+  }
+}
+
+template <class T>
+__global__ void __launch_bounds__(MULTIPLIERS + FINISHERS)
+    small_kernel(const __grid_constant__ GemvTask task) {
+  using Parts = RowParts<MULTIPLYING_WARPS>;
+  __shared__ Parts parts[ROWS];
+  __shared__ Aim aims[FINISHERS];
+  int item = threadIdx.x % FINISHERS, row = blockIdx.y * ROWS + item / GEMV_LANES;
+  bool finishes = threadIdx.x >= MULTIPLIERS && row < task.m;
+  Finisher<T> finisher(task, aims + item);
+  if (threadIdx.x < MULTIPLIERS) {
+    float sums[4] = {};
+    multiply<T>(sums, task);
+    Parts::share(parts, ROWS, [&](int entry) { return sums[entry]; });
+  } else if (finishes) {
+    finisher.aim_at(row, blockIdx.x * COLUMNS + item % GEMV_LANES);
+    finisher.fetch();
+  }
+  __syncthreads();
+  if (!finishes) return;
+  float values[2] = {};
+  parts[item / GEMV_LANES].gather(values);
+  finisher.finish(values);
+}
+
+}  // namespace
+
+// Up to these sizes an H100 runs it about as fast as cuBLASLt's kernel, so a graph loses little by it.
+bool small_gemm_serves(const GemmProblem *p) {
+  constexpr int64_t MOST_TILES = 256, LONGEST = 1024;
+  int64_t tiles = divide_up(p->n, COLUMNS) * divide_up(p->m, ROWS);
+  return gemv_can_describe(p) && p->m > GEMV_MAX_ROWS && tiles <= MOST_TILES && p->k <= LONGEST;
+}
+
+tycho_status cuda_small_gemm(Queue queue, const GemvTask *task) {
+  dim3 grid(divide_up(task->n, COLUMNS), divide_up(task->m, ROWS));
+  return with_half(task->dtype, [&](auto value) {
+    return launch(queue, grid, MULTIPLIERS + FINISHERS, small_kernel<decltype(value)>, *task);
+  });
+}

@@ -1,0 +1,123 @@
+// The norm before a product. Every block normalizes all the rows for itself, into shared memory.
+//
+// A thread keeps to its own packs until the end, and the sums run in the order of norm.cu.
+#ifndef TYCHO_BACKEND_CUDA_GEMV_NORM_CUH
+#define TYCHO_BACKEND_CUDA_GEMV_NORM_CUH
+
+#include "backend/cuda/gemm/gemv_ring.cuh"
+#include "backend/cuda/ops/norm.cuh"
+
+// In packs. Zeros fill up the last line, and one more pack keeps the rows on different banks.
+__host__ __device__ constexpr int staged_pitch(int packs) {
+  return (packs + LINE - 1) / LINE * LINE + 1;
+}
+
+// The rows, the weight and the bias.
+inline int staged_size(const GemvTask &task) {
+  return (task.m + (task.norm.bias ? 2 : 1)) * staged_pitch(task.k / GEMV_LANES);
+}
+
+// For up to ROWS rows, which it takes together so that their latencies overlap.
+template <class T, int ROWS>
+class StagedNorm {
+ public:
+  using Pack = Vector<T, GEMV_LANES>;
+
+  // Starts fetching the weight and the bias.
+  __device__ StagedNorm(const GemvTask &task, const GemvPlan &plan, uint4 *shared)
+      : task(task),
+        packs(plan.vectors),
+        pitch(staged_pitch(packs)),
+        count(ROWS > 1 ? task.m : 1),
+        rows(reinterpret_cast<Pack *>(shared + plan.staged)) {
+    if (task.norm.weight) stage(count, task.norm.weight);
+    if (task.norm.bias) stage(count + 1, task.norm.bias);
+  }
+
+  __device__ void fetch() const {
+    each_row([&](int row) { stage(row, vectors_of(task.norm.x, row)); });
+  }
+
+  // Once the copies have arrived. The whole block calls it.
+  __device__ void normalize() const {
+    __shared__ __align__(VECTOR_BYTES) Totals sums, squares;
+    auto width = static_cast<float>(task.k);
+    float means[ROWS] = {}, scales[ROWS];
+    if (task.norm.centered) {
+      sum_rows(sums, [](float sum, Pack pack, int) { return add_values(sum, pack); });
+      spread(means, sums, [&](float sum) { return sum / width; });
+    }
+    sum_rows(squares, [&](float sum, Pack pack, int row) { return add_squares(sum, pack, means[row]); });
+    spread(scales, squares, [&](float sum) { return norm_scale(sum, width, task.norm.eps); });
+#pragma unroll 1
+    for (int p = threadIdx.x; p < packs; p += THREADS) {
+      Pack weight = load_or(&at(count, p), task.norm.weight, static_cast<T>(1.0F));
+      Pack bias = load_or(&at(count + 1, p), task.norm.bias, static_cast<T>(-0.0F));
+      each_row([&](int row) {
+        Pack pack = at(row, p) = normalized(own(row, p), means[row], scales[row], weight, bias);
+        if (blockIdx.x == 0) reinterpret_cast<Pack *>(vectors_of(task.a, row))[p] = pack;
+      });
+    }
+    __syncthreads();
+  }
+
+  __device__ Pack &at(int row, int pack) const {
+    return rows[row * pitch + pack];
+  }
+
+ private:
+  using Totals = float[ROWS][WARPS];
+
+  template <class Body>
+  __device__ void each_row(Body body) const {
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+      if (row < count) body(row);
+    }
+  }
+
+  // In one load.
+  __device__ Pack own(int row, int pack) const {
+    return load_or(&at(row, pack), true, T{});
+  }
+
+  __device__ void stage(int row, const void *source) const {
+#pragma unroll 1
+    for (int p = threadIdx.x; p < pitch - 1; p += THREADS)
+      copy_async(&at(row, p), static_cast<const Pack *>(source) + p, p < packs);
+  }
+
+  // Leaves each warp's sum of each row.
+  template <class Add>
+  __device__ void sum_rows(Totals &totals, Add add) const {
+    float sums[ROWS] = {};
+#pragma unroll 1
+    for (int p = threadIdx.x; p < packs; p += THREADS) {
+#pragma unroll
+      for (int row = 0; row < ROWS; row++) sums[row] = add(sums[row], own(min(row, count - 1), p), row);
+    }
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+      for (int distance = 1; distance < WARP; distance *= 2) sums[row] += shuffle_xor(sums[row], distance);
+    }
+    if (threadIdx.x % WARP == 0) {
+      for (int row = 0; row < ROWS; row++) totals[row][threadIdx.x / WARP] = sums[row];
+    }
+    __syncthreads();
+  }
+
+  // Gives every thread a function of each row's total, which a lane works out.
+  template <class Function>
+  __device__ static void spread(float (&values)[ROWS], const Totals &totals, Function function) {
+    float sum = 0;
+    for (float part : totals[threadIdx.x % ROWS]) sum += part;
+    float value = function(sum);
+    for (int row = 0; row < ROWS; row++) values[row] = ROWS > 1 ? __shfl_sync(~0U, value, row) : value;
+  }
+
+  const GemvTask &task;
+  int packs, pitch, count;
+  Pack *rows;
+};
+
+#endif

@@ -1,0 +1,229 @@
+// Drawing from logits. A short row takes one block. A long one is first surveyed by many, for the *peak* of
+// each of its chunks: the largest contender. Then
+//
+//   with a small top_k, one block lists the logits as high as the k highest peaks, and draws among them;
+//   otherwise each pass over the row is a launch, with a block for each slice.
+//
+// Threads combine their results only by integer sums and maxima, so every way gives the same draw, in
+// whatever order they run. A launch reads only those parts of the workspace that earlier launches finished.
+#include <algorithm>
+#include <cfloat>
+
+#include "backend/cuda/floats.cuh"
+#include "backend/cuda/ops/sample.cuh"
+
+namespace {
+
+constexpr int ROW_THREADS = WARP * WARP;  // of a block that has a row to itself
+constexpr int SHORT_ROW = 4096;
+constexpr int MOST_CHUNKS = ROW_THREADS;  // so that each thread can hold a peak
+constexpr int SMALL_K = 128;              // well below that, or the highest peaks would rule out little
+constexpr int SHORTLIST = 8192;           // what fits in shared memory
+constexpr int SLICE = 2048;
+constexpr int MOST_PASSES = 2 * PASSES_PER_FLOOR;
+constexpr int64_t BATCH_ROWS = 128;  // bounds the workspace
+
+// What the launches hand on about a long row.
+struct Ledger {
+  uint64_t peaks[MOST_CHUNKS];
+  uint64_t histograms[MOST_PASSES][DIGITS];
+  Progress before[MOST_PASSES];  // each pass
+  uint64_t winner;
+};
+
+__host__ __device__ int row_length(const SampleTask &task) {
+  return static_cast<int>(task.logits.shape.dims[1]);
+}
+
+template <class T>
+__device__ Choices<T> whole_row(const SampleTask &task, int64_t row) {
+  return {reinterpret_cast<const T *>(task.logits.data) + row * task.logits.strides[0], 0, row_length(task)};
+}
+
+// A chunk or a slice.
+template <class T>
+__device__ Choices<T> part_of(const Choices<T> &row, int number, int length) {
+  return {row.logits, number * length, min((number + 1) * length, row.end)};
+}
+
+__device__ void write_result(const SampleTask &task, int64_t row, uint64_t winner) {
+  if (threadIdx.x == 0)
+    *reinterpret_cast<int64_t *>(layout_address(&task.out, row)) = contender_position(winner);
+}
+
+template <class T>
+__global__ void __launch_bounds__(ROW_THREADS) short_row_kernel(const __grid_constant__ SampleTask task) {
+  for (int64_t row = blockIdx.x; row < task.logits.shape.dims[0]; row += gridDim.x) {
+    Choices<T> all = whole_row<T>(task, row);
+    uint64_t winner = block_max(all.peak(threadIdx.x, ROW_THREADS));
+    Draw draw = begin_draw(task, row, all.logits, winner);
+    if (isfinite(draw.largest)) winner = draw_among(all, task, draw);
+    write_result(task, row, winner);
+  }
+}
+
+// The long rows that are in the workspace together, one for each blockIdx.y.
+struct Batch {
+  SampleTask task;
+  Ledger *ledgers;
+  int chunk_length, chunks;
+  int64_t first_row;
+
+  __device__ int64_t row() const {
+    return first_row + blockIdx.y;
+  }
+
+  __device__ Ledger &ledger() const {
+    return ledgers[blockIdx.y];
+  }
+
+  __device__ uint64_t peak_of(int chunk) const {
+    return chunk < chunks ? ledger().peaks[chunk] : 0;
+  }
+};
+
+// A warp takes a chunk. The first block also clears what later launches accumulate.
+template <class T>
+__global__ void __launch_bounds__(THREADS) survey_kernel(const __grid_constant__ Batch batch) {
+  static_assert(THREADS == DIGITS);
+  Ledger &ledger = batch.ledger();
+  if (blockIdx.x == 0) {
+    for (auto &histogram : ledger.histograms) histogram[threadIdx.x] = 0;
+    if (threadIdx.x == 0) ledger.winner = 0;
+  }
+  int chunk = (blockIdx.x * THREADS + threadIdx.x) / WARP, lane = threadIdx.x % WARP;
+  if (chunk >= batch.chunks) return;
+  Choices<T> all = whole_row<T>(batch.task, batch.row());
+  uint64_t peak = warp_max(part_of(all, chunk, batch.chunk_length).peak(lane, WARP));
+  if (lane == 0) ledger.peaks[chunk] = peak;
+}
+
+// A key that k of the threads' keys reach, and unless they tie not many more. The whole block calls it.
+__device__ uint32_t find_bar(uint32_t key, int k) {
+  uint32_t bar = 0;
+#pragma unroll 1
+  for (uint32_t bit = 1U << 31; bit; bit >>= 1) {
+    int reaching = __syncthreads_count(key >= (bar | bit));
+    if (reaching < k) continue;
+    bar |= bit;
+    if (reaching <= k + k / 4) break;
+  }
+  return bar;
+}
+
+// What threads append in any order. It counts the entries that it has no room for too.
+template <int ROOM>
+struct List {
+  int count, entries[ROOM];
+
+  __device__ void append(int entry) {
+    int place = atomicAdd(&count, 1);
+    if (place < ROOM) entries[place] = entry;
+  }
+};
+
+// The finite logits that reach a bar which k peaks reach, and so all that top_k keeps; or the whole row, if
+// those are too many. The whole block calls it, each thread with the peak of its chunk.
+template <class T>
+__device__ Choices<T> shortlist(const Batch &batch, const Choices<T> &all, uint64_t peak) {
+  __shared__ List<MOST_CHUNKS> chunks;
+  __shared__ List<SHORTLIST> positions;
+  if (threadIdx.x == 0) chunks.count = positions.count = 0;
+  uint32_t key = contender_key(peak), bar = max(find_bar(key, batch.task.top_k), logit_key(-FLT_MAX));
+  if (key >= bar) chunks.append(threadIdx.x);
+  __syncthreads();
+  for (int i = threadIdx.x / WARP; i < chunks.count; i += ROW_THREADS / WARP) {
+    Choices<T> chunk = part_of(all, chunks.entries[i], batch.chunk_length);
+    chunk.deal(threadIdx.x % WARP, WARP, [&](float logit, int position) {
+      if (logit_key(logit) >= bar) positions.append(position);
+    });
+  }
+  __syncthreads();
+  return positions.count <= SHORTLIST ? Choices<T>{all.logits, 0, positions.count, positions.entries} : all;
+}
+
+template <class T>
+__global__ void __launch_bounds__(ROW_THREADS) shortlist_kernel(const __grid_constant__ Batch batch) {
+  Choices<T> all = whole_row<T>(batch.task, batch.row());
+  uint64_t peak = batch.peak_of(threadIdx.x), winner = block_max(peak);
+  Draw draw = begin_draw(batch.task, batch.row(), all.logits, winner);
+  if (isfinite(draw.largest)) winner = draw_among(shortlist(batch, all, peak), batch.task, draw);
+  write_result(batch.task, batch.row(), winner);
+}
+
+// The progress before a pass. Every block works it out, which spares a launch between the passes.
+template <class T>
+__device__ Progress resume(const Batch &batch, const T *logits, int pass) {
+  const Ledger &ledger = batch.ledger();
+  if (pass > 0) return advance(ledger.before[pass - 1], batch.task, ledger.histograms[pass - 1]);
+  uint64_t peak = 0;
+#pragma unroll
+  for (int first = 0; first < MOST_CHUNKS; first += THREADS)
+    peak = max(peak, batch.peak_of(first + threadIdx.x));
+  return begin_progress(batch.task, begin_draw(batch.task, batch.row(), logits, block_max(peak)));
+}
+
+template <class T>
+__global__ void __launch_bounds__(THREADS) weigh_kernel(const __grid_constant__ Batch batch, int pass) {
+  Ledger &ledger = batch.ledger();
+  Choices<T> slice = part_of(whole_row<T>(batch.task, batch.row()), blockIdx.x, SLICE);
+  Progress progress = resume(batch, slice.logits, pass);
+  if (blockIdx.x == 0 && threadIdx.x == 0) ledger.before[pass] = progress;
+  if (!isfinite(progress.draw.largest)) return;
+  uint64_t weight = weigh(slice, progress)[threadIdx.x];
+  if (weight)
+    atomicAdd(reinterpret_cast<unsigned long long *>(&ledger.histograms[pass][threadIdx.x]), weight);
+}
+
+template <class T>
+__global__ void __launch_bounds__(THREADS) draw_kernel(const __grid_constant__ Batch batch) {
+  Choices<T> slice = part_of(whole_row<T>(batch.task, batch.row()), blockIdx.x, SLICE);
+  Draw draw = resume(batch, slice.logits, count_passes(batch.task)).draw;
+  uint64_t best =
+      isfinite(draw.largest) ? find_winner(slice, draw) : block_max(slice.peak(threadIdx.x, THREADS));
+  if (threadIdx.x == 0) atomicMax(reinterpret_cast<unsigned long long *>(&batch.ledger().winner), best);
+}
+
+__global__ void result_kernel(const __grid_constant__ Batch batch) {
+  write_result(batch.task, batch.row(), batch.ledger().winner);
+}
+
+template <class T>
+tycho_status sample_batch(Queue queue, const Batch &batch, unsigned rows) {
+  const SampleTask &task = batch.task;
+  dim3 by_chunks(divide_up(batch.chunks, THREADS / WARP), rows);
+  dim3 by_slices(divide_up(row_length(task), SLICE), rows), by_rows(1, rows);
+  TRY(launch(queue, by_chunks, THREADS, survey_kernel<T>, batch));
+  if (task.top_k > 0 && task.top_k <= SMALL_K)
+    return launch(queue, by_rows, ROW_THREADS, shortlist_kernel<T>, batch);
+  for (int pass = 0; pass < count_passes(task); pass++)
+    TRY(launch(queue, by_slices, THREADS, weigh_kernel<T>, batch, pass));
+  TRY(launch(queue, by_slices, THREADS, draw_kernel<T>, batch));
+  return launch(queue, by_rows, 1, result_kernel, batch);
+}
+
+template <class T>
+tycho_status sample(Queue queue, const SampleTask &task, Ledger *ledgers) {
+  int64_t rows = task.logits.shape.dims[0];
+  int length = row_length(task);
+  if (length <= SHORT_ROW) return launch(queue, grid_size(rows), ROW_THREADS, short_row_kernel<T>, task);
+  int chunk_length = divide_up(length, MOST_CHUNKS * WARP) * WARP, chunks = divide_up(length, chunk_length);
+  for (int64_t first = 0; first < rows; first += BATCH_ROWS) {
+    Batch batch = {task, ledgers, chunk_length, chunks, first};
+    TRY(sample_batch<T>(queue, batch, std::min(rows - first, BATCH_ROWS)));
+  }
+  return TYCHO_OK;
+}
+
+}  // namespace
+
+size_t cuda_sample_workspace(const SampleTask *task) {
+  if (row_length(*task) <= SHORT_ROW) return 0;
+  return std::min(task->logits.shape.dims[0], BATCH_ROWS) * sizeof(Ledger);
+}
+
+tycho_status cuda_sample(Queue queue, const SampleTask *task, void *workspace) {
+  return with_float32_or_half(task->logits.dtype, [&](auto value) {
+    return sample<decltype(value)>(queue, *task, static_cast<Ledger *>(workspace));
+  });
+}

@@ -1,0 +1,40 @@
+// Chains: neighbours in a graph that overlap, through Hopper's programmatic dependent launch.
+//
+// Such a kernel calls `enter_chain`, reads its *constants*, calls `await_chain` in every thread, and only
+// then reads its other inputs or writes an array. So its launch and its first trip to memory hide behind the
+// kernels before it, and it still ends after all of them. On older GPUs there are no chains, and these do
+// nothing.
+//
+// The compiler moves non-coherent loads across the wait, so such a kernel uses no __ldg and no __restrict__.
+#ifndef TYCHO_BACKEND_CUDA_CHAIN_CUH
+#define TYCHO_BACKEND_CUDA_CHAIN_CUH
+
+#include "backend/cuda/runtime/launch.cuh"
+
+// A lane that waited alone would stop the rest of its warp short of the wait.
+inline __device__ void await_chain() {
+  __syncwarp();
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+inline __device__ void enter_chain(Chaining chaining) {
+#if __CUDA_ARCH__ >= 900
+  if (chaining.followed) asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  if (chaining.link == LINK_OVERLAPS) await_chain();
+}
+
+// The compiler would rather work a value out again after the wait than keep it in a register. It cannot see
+// through this. The whole warp calls it.
+template <class T>
+__device__ T kept(T value) {
+  uint32_t words[sizeof(T) / 4];
+  memcpy(words, &value, sizeof value);
+  for (uint32_t &word : words) word = __shfl_sync(~0U, word, threadIdx.x);
+  memcpy(&value, words, sizeof value);
+  return value;
+}
+
+#endif

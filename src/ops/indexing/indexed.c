@@ -1,0 +1,237 @@
+// copy_indexed and take, which are one transfer of rows: see backend/indexed.h.
+#include <inttypes.h>
+
+#include "ops/cast.h"
+#include "ops/indexing/index.h"
+
+typedef struct Side {
+  View array;
+  Indices indices;
+  int64_t length;  // of the indexed axis
+  bool in_order;   // the array has the transfer's shape, so indices only say which pairs to skip
+} Side;
+
+typedef struct Transfer {
+  Side dst, src;
+  int axis;
+  tycho_shape index_shape;
+  tycho_shape shape;  // of what moves: an array's, with the index's axes in place of `axis`
+  bool zero_skipped;
+} Transfer;
+
+static tycho_status open_side(Op *op, Side *side, const View *array, int axis, const tycho_indices *given,
+                              const char *name, bool targets) {
+  side->array = *array;
+  side->length = array->layout.shape.dims[axis];
+  side->in_order = given->kind == TYCHO_INDICES_NONE;
+  return indices_open(op, &side->indices, given, name, side->length, targets);
+}
+
+static void set_plain(Side *side, const View *array) {
+  *side = (Side){.array = *array, .indices = {.seen = true, .distinct = true}, .in_order = true};
+}
+
+// Keeps the layout where it is while the index's axes, which take the place of the indexed one, run.
+static void spread(Layout *layout, const Transfer *transfer) {
+  layout_remove_axis(layout, transfer->axis);
+  for (int i = 0; i < transfer->index_shape.rank; i++)
+    layout_insert_axis(layout, transfer->axis + i, transfer->index_shape.dims[i]);
+}
+
+static tycho_status find_shape(Transfer *transfer, const Indices *indices) {
+  Layout moved = transfer->src.array.layout;
+  transfer->index_shape = indices->entries.layout.shape;
+  int rank = moved.shape.rank - 1 + transfer->index_shape.rank;
+  if (rank > TYCHO_MAX_RANK)
+    return FAIL(ARGUMENT, "a shape has at most %d dimensions, but the result needs %d", TYCHO_MAX_RANK, rank);
+  spread(&moved, transfer);
+  transfer->shape = moved.shape;
+  return shape_check(&moved.shape, moved.dtype);
+}
+
+// The rows that the side can touch. Streams that work on other rows need not wait.
+static View reach(const Side *side, int axis) {
+  View rows = side->array;
+  const Indices *indices = &side->indices;
+  if (!side->in_order) layout_narrow(&rows.layout, axis, indices->first, indices->last - indices->first + 1);
+  return rows;
+}
+
+static void describe_side(Layout *layout, Lookup *lookup, const Side *side, const Transfer *transfer) {
+  *layout = side->array.layout;
+  *lookup = (Lookup){.length = side->indices.given ? side->length : 1};
+  if (side->indices.given) indices_describe(lookup, &side->indices);
+  if (side->in_order) return;
+  if (side->length > 1) lookup->row_step = layout->strides[transfer->axis] * dtype_size(layout->dtype);
+  spread(layout, transfer);
+}
+
+static void describe(IndexedTask *task, const Transfer *transfer) {
+  enum { ORDER, DST, SRC, PAIRS, LAYOUT_COUNT };
+  Layout layouts[LAYOUT_COUNT];
+  describe_side(&layouts[DST], &task->to, &transfer->dst, transfer);
+  describe_side(&layouts[SRC], &task->from, &transfer->src, transfer);
+  layouts[PAIRS] = (Layout){.dtype = TYCHO_UINT8, .shape = transfer->shape};
+  task->pair_count = 1;
+  for (int i = transfer->index_shape.rank - 1; i >= 0; i--) {
+    layouts[PAIRS].strides[transfer->axis + i] = task->pair_count;
+    task->pair_count *= transfer->index_shape.dims[i];
+  }
+  // The axes go in the order of dst's own strides, that of the indexed axis included.
+  layouts[ORDER] = transfer->dst.array.layout;
+  layouts_sort_axes(layouts, LAYOUT_COUNT);
+  layouts_coalesce(&layouts[DST], LAYOUT_COUNT - DST);
+  task->dst = layouts[DST];
+  task->src = layouts[SRC];
+  task->pairs = layouts[PAIRS];
+  task->may_collide = !transfer->dst.indices.distinct && task->pair_count > 1;
+  task->zero_skipped = transfer->zero_skipped;
+}
+
+static tycho_status launch_indexed(const Launch *launch, const void *task) {
+  return launch->backend->copy_indexed(launch->queue, task, launch->workspace, launch->fault);
+}
+
+static tycho_status submit_transfer(Op *op, const Transfer *transfer, bool may_fault) {
+  const Side *dst = &transfer->dst, *src = &transfer->src;
+  IndexedTask task;
+  describe(&task, transfer);
+  View written = reach(dst, transfer->axis), read = reach(src, transfer->axis);
+  Access accesses[4] = {access_to(&written, true), access_to(&read, false)};
+  size_t count = 2;
+  if (dst->indices.entries.storage) accesses[count++] = access_to(&dst->indices.entries, false);
+  if (src->indices.entries.storage) accesses[count++] = access_to(&src->indices.entries, false);
+  const Backend *backend = op->stream->device->backend;
+  return submit(op->stream,
+                &(Work){
+                    .accesses = accesses,
+                    .access_count = count,
+                    .workspace = backend->indexed_workspace ? backend->indexed_workspace(&task) : 0,
+                    .launch = launch_indexed,
+                    .task = &task,
+                    .kind = TASK_INDEXED,
+                    .may_fault = may_fault,
+                    .name = "copy_indexed",
+                });
+}
+
+// Within one array, rows at different positions are apart even where their byte ranges interleave.
+static bool rows_may_overlap(const Transfer *transfer, const View *written) {
+  const Side *dst = &transfer->dst, *src = &transfer->src;
+  View read = reach(src, transfer->axis);
+  if (!views_overlap(written, &read)) return false;
+  if (dst->in_order || src->in_order || !layout_equal(&dst->array.layout, &src->array.layout)) return true;
+  return dst->indices.first <= src->indices.last && src->indices.first <= dst->indices.last;
+}
+
+// Gathers the selected rows into scratch memory, which becomes the source. Bad entries are left for the
+// second step to report.
+__attribute__((noinline)) static tycho_status stage_source(Op *op, Transfer *transfer) {
+  Side *src = &transfer->src;
+  if (src->in_order) return pack(op, &src->array, src->array.layout.dtype);
+  View staged;
+  TRY(op_scratch(op, &staged, &transfer->shape, src->array.layout.dtype));
+  Transfer gather = *transfer;
+  set_plain(&gather.dst, &staged);
+  TRY(submit_transfer(op, &gather, false));
+  src->array = staged;
+  src->in_order = true;
+  return TYCHO_OK;
+}
+
+static tycho_status run_transfer(Op *op, Transfer *transfer) {
+  Indices *to = &transfer->dst.indices, *from = &transfer->src.indices;
+  if (shape_count(&transfer->shape) == 0) return TYCHO_OK;
+  // A pair with a bad source beats nobody, so the host can pick the winners only if it has seen both indices.
+  bool seen = to->seen && from->seen;
+  if (seen) indices_drop_superseded(to);
+  View written = reach(&transfer->dst, transfer->axis);
+  TRY(indices_flatten(op, to, &written));
+  TRY(indices_flatten(op, from, &written));
+  if (rows_may_overlap(transfer, &written)) TRY(stage_source(op, transfer));
+  return submit_transfer(op, transfer, !seen);
+}
+
+static tycho_status check_arrays(const Op *op, int *axis, const View *dst, const View *src,
+                                 int64_t given_axis) {
+  TRY(op_check_input(op, dst, "the destination"));
+  TRY(op_check_input(op, src, "the source"));
+  TRY(op_check_writable(dst, "the destination"));
+  if (dst->layout.dtype != src->layout.dtype) {
+    return FAIL(ARGUMENT, "the source is %s, but the destination is %s; convert it with `cast`",
+                tycho_dtype_name(src->layout.dtype), tycho_dtype_name(dst->layout.dtype));
+  }
+  TRY(shape_axis(axis, &dst->layout.shape, given_axis));
+  if (shape_equal_beside(&src->layout.shape, &dst->layout.shape, *axis)) return TYCHO_OK;
+  return FAIL(ARGUMENT, "the destination %s and the source %s must differ only along axis %d",
+              shape_text(&dst->layout.shape).text, shape_text(&src->layout.shape).text, *axis);
+}
+
+static tycho_status count_rows(int64_t *count, const Side *side, const char *name) {
+  const tycho_shape *shape = &side->indices.entries.layout.shape;
+  if (side->indices.given && shape->rank != 1)
+    return FAIL(ARGUMENT, "%s must have one axis, got the shape %s", name, shape_text(shape).text);
+  *count = side->indices.given ? shape->dims[0] : side->length;
+  return TYCHO_OK;
+}
+
+static tycho_status check_counts(const Side *dst, const Side *src) {
+  int64_t written = 0, read = 0;
+  if (!dst->indices.given && !src->indices.given)
+    return FAIL(ARGUMENT, "expected dst_index, src_index or both; `copy_from` copies without an index");
+  TRY(count_rows(&written, dst, "dst_index"));
+  TRY(count_rows(&read, src, "src_index"));
+  if (written == read) return TYCHO_OK;
+  return FAIL(ARGUMENT, "%s has length %" PRId64 ", but %s has length %" PRId64,
+              dst->indices.given ? "dst_index" : "the destination's axis", written,
+              src->indices.given ? "src_index" : "the source's axis", read);
+}
+
+static tycho_status copy_indexed(Op *op, const View *dst, const View *src,
+                                 const tycho_copy_indexed_options *options) {
+  Transfer transfer;
+  transfer.zero_skipped = false;
+  TRY(check_arrays(op, &transfer.axis, dst, src, options->axis));
+  TRY(open_side(op, &transfer.dst, dst, transfer.axis, &options->dst_index, "dst_index", !options->unique));
+  TRY(open_side(op, &transfer.src, src, transfer.axis, &options->src_index, "src_index", false));
+  TRY(check_counts(&transfer.dst, &transfer.src));
+  Indices *to = &transfer.dst.indices;
+  TRY(find_shape(&transfer, to->given ? to : &transfer.src.indices));
+  if (options->unique) to->distinct = true;
+  return run_transfer(op, &transfer);
+}
+
+tycho_status tycho_array_copy_indexed(tycho_stream *stream, tycho_array *dst, const tycho_array *src,
+                                      const tycho_copy_indexed_options *options) {
+  REQUIRE(dst);
+  REQUIRE(src);
+  REQUIRE(options);
+  Op op;
+  TRY(op_open(&op, stream, (dst->view.space == TYCHO_SPACE_DEVICE ? dst : src)->view.device));
+  return op_close(&op, NULL, copy_indexed(&op, &dst->view, &src->view, options));
+}
+
+static tycho_status take(Op *op, const tycho_array *given, const View *x, const tycho_indices *index,
+                         int64_t axis) {
+  Transfer transfer;
+  transfer.zero_skipped = !given;
+  if (index->kind == TYCHO_INDICES_NONE) return FAIL(ARGUMENT, "take needs an index");
+  TRY(op_check_input(op, x, "the array"));
+  TRY(shape_axis(&transfer.axis, &x->layout.shape, axis));
+  TRY(open_side(op, &transfer.src, x, transfer.axis, index, "the index", false));
+  TRY(find_shape(&transfer, &transfer.src.indices));
+  View out;
+  TRY(op_output(op, &out, given, x, &transfer.shape, x->layout.dtype));
+  set_plain(&transfer.dst, &out);
+  return run_transfer(op, &transfer);
+}
+
+tycho_status tycho_array_take(tycho_stream *stream, tycho_array **out, const tycho_array *x,
+                              const tycho_indices *index, int64_t axis) {
+  REQUIRE(out);
+  REQUIRE(x);
+  REQUIRE(index);
+  Op op;
+  TRY(op_open(&op, stream, x->view.device));
+  return op_close(&op, out, take(&op, *out, &x->view, index, axis));
+}
