@@ -8,6 +8,7 @@ project(tycho VERSION ${version} LANGUAGES C)
 set(abi_version 0)
 
 option(TYCHO_CUDA "Build the CUDA backend if a CUDA toolkit is found" ON)
+option(TYCHO_CUDA_NATIVE "Compile kernels for the GPUs of this machine only, not for all current ones" OFF)
 option(TYCHO_LUA "Build the Lua binding, which needs LuaJIT's headers" ON)
 option(TYCHO_WERROR "Treat warnings as errors" OFF)
 option(TYCHO_TESTS "Build the tests, the example host and the benchmark's baselines" ${PROJECT_IS_TOP_LEVEL})

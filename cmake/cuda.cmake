@@ -17,9 +17,9 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
-# Machine code for Ampere (which Ada runs too) and Hopper, and PTX that the driver compiles for anything newer.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "The GPU generations to compile for")
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND "$ENV{CUDAARCHS}" STREQUAL "")
+  set(choose_architectures ON)
+  set(CMAKE_CUDA_ARCHITECTURES 80) # for CMake's test of the compiler
 endif()
 enable_language(CUDA)
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
@@ -28,12 +28,28 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
 endif()
 find_package(CUDAToolkit REQUIRED)
 
+if(choose_architectures)
+  include(${CMAKE_CURRENT_LIST_DIR}/cuda_architectures.cmake)
+  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+" known "${known}")
+  if(TYCHO_CUDA_NATIVE)
+    string(REGEX MATCHALL "[0-9]+" cards "${CMAKE_CUDA_ARCHITECTURES_NATIVE}")
+    tycho_architectures_for_cards(CMAKE_CUDA_ARCHITECTURES "${known}" "${cards}")
+  else()
+    tycho_architectures_for_package(CMAKE_CUDA_ARCHITECTURES "${known}")
+  endif()
+endif()
+message(STATUS "CUDA architectures: ${CMAKE_CUDA_ARCHITECTURES}")
+
 # The runtime is linked statically, so the library also loads where no toolkit is installed.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/backend/cuda/*.c src/backend/cuda/*.cu)
 add_library(tycho_cuda OBJECT ${sources})
 set_target_properties(tycho_cuda PROPERTIES
   CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
 target_include_directories(tycho_cuda PRIVATE include src)
+if(NOT TYCHO_CUDA_NATIVE)
+  target_compile_options(tycho_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
+endif()
 list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_headers)
 target_compile_definitions(tycho_cuda PRIVATE TYCHO_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR}
   TYCHO_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}" TYCHO_CUDA_INCLUDE_DIR="${cuda_headers}")

@@ -10,7 +10,15 @@ local NAME = "tycho-" .. tycho.version
 local ROCKSPEC = shell.output("ls *.rockspec")
 local CHECKOUT = shell.output("pwd")
 
--- The builds have CUDA only if the tests run on a GPU.
+local function capability()
+  for _, device in ipairs(tycho.info().devices) do
+    if device.id == tostring(tycho.device()) then
+      return device.capability
+    end
+  end
+end
+
+-- The builds have CUDA only if the tests run on a GPU, and then compile for that one alone.
 local PREAMBLE = [[
   set -e
   export CMAKE_BUILD_PARALLEL_LEVEL="${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
@@ -18,7 +26,8 @@ local PREAMBLE = [[
     luarocks --lua-version=5.1 --lua-dir="$(dirname "$(dirname "$(command -v luajit)")")" "$@" \
       LUA_INCDIR="$(pkg-config --variable=includedir luajit)"
   }
-]] .. (tycho.device().kind == "cpu" and "export CUDACXX=none\n" or "")
+]] .. (tycho.device().kind == "cpu" and "export CUDACXX=none\n"
+  or ("export CUDAARCHS=%.0f-real\n"):format(10 * capability()))
 
 describe("a package", function()
   local folder
