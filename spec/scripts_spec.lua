@@ -6,7 +6,7 @@ local shell = require("spec.support.shell")
 
 local quote, read = shell.quote, shell.read
 
-local TOOLS = "bash cat chmod dirname env flock grep mkdir mktemp nproc readlink realpath rm sed sleep"
+local TOOLS = "bash cat chmod dirname env flock grep mkdir mktemp nproc readlink realpath rm sed sleep tee xargs"
 
 local function contains(text, part)
   assert.matches(part, text, 1, true)
@@ -37,7 +37,7 @@ describe("scripts", function()
   -- Runs `command` in the scratch folder, where the checkout is ./"my checkout" and $RUN and $TEST are its scripts.
   local function run(command)
     local status = shell.output(([[
-      cd %s && unset TYCHO_BUILD_DIR TYCHO_CMAKE_ARGS TYCHO_TEST_WRAPPER CC CXX
+      cd %s && unset TYCHO_BUILD_DIR TYCHO_CMAKE_ARGS TYCHO_TEST_JOBS TYCHO_TEST_WRAPPER CC CXX
       export SCRATCH="$PWD" RUN="$PWD/my checkout/scripts/run" TEST="$PWD/my checkout/scripts/test"
       (PATH="$PWD/bin"; %s) </dev/null >stdout 2>stderr; echo "$?"]]):format(quote(scratch), command))
     return { status = tonumber(status), stdout = read(scratch .. "/stdout"), stderr = read(scratch .. "/stderr") }
@@ -50,10 +50,11 @@ describe("scripts", function()
       set -e; source=$PWD; cd %s
       mkdir -p bin "my checkout/lua/tycho" "my checkout/spec/support"
       cp -R "$source/scripts" "$source/.busted" "my checkout"
-      cp "$source/spec/support/report.lua" "my checkout/spec/support"
+      for name in report setup share; do cp "$source/spec/support/$name.lua" "my checkout/spec/support"; done
       for tool in luajit %s; do ln -s "$(command -v "$tool")" bin; done]]):format(quote(scratch), TOOLS))
     write("my checkout/lua/tycho/init.lua", 'return { device = function() return "fake device" end }')
-    write("my checkout/spec/support/setup.lua", "")
+    write("my checkout/lua/tycho/busted.lua", "return { check_leaks = function() end }")
+    write("my checkout/spec/support/slow_files.lua", "return {}")
     write("hello.lua", 'print("hello")')
     for _, name in ipairs({ "cc", "c++", "curl", "make", "pkg-config" }) do
       fake(name)
@@ -115,6 +116,22 @@ describe("scripts", function()
       assert.same({ status = 0, stdout = "hello\n", stderr = "" }, run('"$RUN" hello.lua'))
     end)
 
+    it("shows the progress of a first build, from Ninja or Make", function()
+      for i, lines in ipairs({ "'[1/40] Building a' '[9/40] Building b' '[10/40] Building c' '[40/40] Linking d'",
+        "'[  2%] Building a' '[ 22%] Building b' '[ 25%] Built c' '[100%] Linking d'" }) do
+        fake_cmake(":", "printf '%s\\n' " .. lines)
+        local command = ('TYCHO_BUILD_DIR=out%d "$RUN" hello.lua'):format(i)
+        assert.matches("^tycho: building in [^\n]*\ntycho: built 22%%\ntycho: built 100%%\n$", run(command).stderr)
+        assert.same({ status = 0, stdout = "hello\n", stderr = "" }, run(command))
+      end
+    end)
+
+    it("builds for the GPUs of the machine, even those that this run hides", function()
+      fake_cmake('echo "tycho: ${CUDA_VISIBLE_DEVICES-all}"')
+      contains(run('CUDA_VISIBLE_DEVICES= "$RUN" hello.lua').stderr, "tycho: all\n")
+      contains(calls(), " -DTYCHO_CUDA_NATIVE=ON")
+    end)
+
     it("shows the log of a build that fails, and stops", function()
       fake_cmake(":", "echo 'pool.c:1: error'; exit 2")
       local result = run('"$RUN" hello.lua')
@@ -130,7 +147,7 @@ describe("scripts", function()
     end)
 
     it("configures from an empty cache when TYCHO_CMAKE_ARGS changes", function()
-      fake("cmake", '[ "$1" = --build ] || echo "options: $5,$6" >>"$4/CMakeCache.txt"')
+      fake("cmake", '[ "$1" = --build ] || echo "options: $6,$7" >>"$4/CMakeCache.txt"')
       run('TYCHO_BUILD_DIR=out TYCHO_CMAKE_ARGS="-DA=1  -DB=2" "$RUN" hello.lua')
       assert.equal("options: -DA=1,-DB=2\n", read(scratch .. "/out/CMakeCache.txt"))
       run('TYCHO_BUILD_DIR=out "$RUN" hello.lua')
@@ -244,6 +261,69 @@ describe("scripts", function()
 
     it("fails when busted stops early, even with status 0", function()
       assert.same({ 1, "2 passed, 1 failed, 0 skipped" }, (run_specs('it("exits", function() os.exit(0, true) end)')))
+    end)
+
+    describe("with several jobs", function()
+      local TWO_JOBS = 'TYCHO_TEST_JOBS=2 "$TEST" spec'
+
+      -- A spec that passes only if the other one runs at the same time.
+      local function meeting(name, other)
+        return ([[it("meets", function()
+          io.write("<%s") io.flush() io.open("%s", "w"):close()
+          assert.equal(0, os.execute("for i in 1 2 3 4 5 6; do for j in 1 2 3 4 5 6; do for k in 1 2 3 4 5 6; do "
+            .. "[ -e %s ] && exit 0; sleep 0.2; done; done; done; exit 1"))
+          io.write("%s>")
+        end)
+        ]]):format(name, name, other, name)
+      end
+
+      local function logging(name)
+        local source = 'it("%s", function() local f = io.open("../order", "a") f:write("%s,") f:close() end)\n'
+        return source:format(name, name)
+      end
+
+      it("runs files at the same time, and keeps the output of each together", function()
+        write("my checkout/spec/other_spec.lua", meeting("a", "b"))
+        local verdict, result = run_specs(meeting("b", "a"), TWO_JOBS)
+        assert.same({ 0, "2 passed, 0 failed, 0 skipped" }, verdict)
+        contains(result.stdout, "spec/other_spec.lua <aa>.")
+        contains(result.stdout, "spec/some_spec.lua <bb>.")
+      end)
+
+      it("spreads a slow file over processes, and runs each of its specs once", function()
+        write("my checkout/spec/support/slow_files.lua", 'return { ["spec/some_spec.lua"] = 100 }')
+        local source = meeting("a", "b") .. meeting("b", "a") .. PASSING:rep(3) .. 'pending("later")'
+        assert.same({ 0, "5 passed, 0 failed, 1 skipped" }, (run_specs(source, TWO_JOBS)))
+      end)
+
+      it("runs specs that are tagged as alone after all others", function()
+        local tag = "#" .. "alone" -- written whole, it would have this file run twice
+        write("my checkout/spec/other_spec.lua", 'os.execute("sleep 0.3")' .. logging("b"))
+        local source = ('describe("%s", function() %s end)'):format(tag, logging("c")) .. logging("d " .. tag)
+        assert.same({ 0, "4 passed, 0 failed, 0 skipped" }, (run_specs(source .. logging("b"), TWO_JOBS)))
+        assert.matches("^b,b,[cd]", read(scratch .. "/order"))
+      end)
+
+      it("starts the longest file first", function()
+        write("my checkout/spec/support/slow_files.lua", 'return { ["spec/some_spec.lua"] = 9 }')
+        write("my checkout/spec/other_spec.lua", logging("other") .. PASSING)
+        run_specs(logging("slow"), 'TYCHO_TEST_JOBS=1 "$TEST" spec')
+        assert.equal("slow,other,", read(scratch .. "/order"))
+      end)
+
+      it("counts a process or its worker that dies as a failure, and names the file", function()
+        write("my checkout/spec/other_spec.lua", PASSING)
+        local verdict, result = run_specs('it("dies", function() os.execute("kill -SEGV $PPID") end)', TWO_JOBS)
+        assert.same({ 1, "1 passed, 1 failed, 0 skipped" }, verdict)
+        contains(result.stdout, "1 failed in spec/some_spec.lua\n")
+        fake("killer", "kill -KILL $PPID")
+        verdict = run_specs(PASSING, "TYCHO_TEST_WRAPPER=killer " .. TWO_JOBS)
+        assert.same({ 1, "0 passed, 2 failed, 0 skipped" }, verdict)
+      end)
+
+      it("refuses a number of jobs that is none", function()
+        contains(run('TYCHO_TEST_JOBS=0 "$TEST"').stderr, "TYCHO_TEST_JOBS must be a positive integer, got '0'")
+      end)
     end)
 
     it("fails when no test ran", function()

@@ -8,6 +8,8 @@ foreach(source IN LISTS tests)
   tycho_add_test(embed_${name} ${source})
   target_link_libraries(embed_${name} PRIVATE tycho_lua PkgConfig::LUAJIT)
 endforeach()
+# It measures the free memory of the whole GPU.
+set_tests_properties(embed_teardown_test PROPERTIES RUN_SERIAL ON)
 
 find_library(TYCHO_STATIC_LUAJIT libluajit-5.1.a HINTS ${LUAJIT_LIBDIR})
 if(TYCHO_STATIC_LUAJIT)

@@ -1,6 +1,8 @@
--- misuse_host run.lua SWEEP FOLDER quick|full [PATTERN]: runs a sweep over the calls whose names match, in a new
--- folder. It prints each name as it starts, or with a pattern each call, so that a crash has a place.
-local sweep_name, folder, extent, pattern = ...
+-- misuse_host run.lua SWEEP FOLDER quick|full PART/PARTS [PATTERN]: runs a sweep, in a new folder, over the calls of
+-- that part whose names match. It prints each name as it starts, or with a pattern each call, so that a crash has a
+-- place.
+local sweep_name, folder, extent, share, pattern = ...
+local part, parts = share:match("^(%d+)/(%d+)$")
 
 jit.off() -- the compiler can loop for ever without memory, and its traces keep objects alive
 io.stdout:setvbuf("line")
@@ -45,9 +47,9 @@ local function check_valid(entry, log)
 end
 
 trial.reset()
-for _, entry in ipairs(calls) do
+for i, entry in ipairs(calls) do
   local log = log_of(entry)
-  if entry.name:find(pattern or "") then
+  if (i - 1) % parts + 1 == tonumber(part) and entry.name:find(pattern or "") then
     print(entry.name)
     if check_valid(entry, log) then
       local before = trial.usage()

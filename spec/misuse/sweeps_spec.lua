@@ -5,12 +5,15 @@ local shell = require("spec.support.shell")
 local HOST = os.getenv("TYCHO_BUILD_DIR") .. "/spec/misuse/misuse_host"
 local EXTENT, PATTERN = os.getenv("TYCHO_TEST_MISUSE") or "quick", os.getenv("TYCHO_TEST_CALLS")
 
---- Runs a sweep in a process of its own, which must meet each of those cases.
-local function sweep(name, cases)
+-- Each sweep is several specs, so that they can run at the same time.
+local PARTS = 4
+
+--- Runs a part of a sweep in a process of its own, which must meet each of those cases.
+local function sweep(name, part, cases)
   local folder = shell.new_folder()
-  local command = "HF_HUB_OFFLINE=1 HF_HUB_CACHE=%s %s spec/misuse/run.lua %s %s %s %s"
+  local command = "HF_HUB_OFFLINE=1 HF_HUB_CACHE=%s %s spec/misuse/run.lua %s %s %s %d/%d %s"
   local output, status = shell.run(command:format(shell.quote(folder), shell.quote(HOST), name,
-    shell.quote(folder .. "/work"), shell.quote(EXTENT), PATTERN and shell.quote(PATTERN) or ""))
+    shell.quote(folder .. "/work"), shell.quote(EXTENT), part, PARTS, PATTERN and shell.quote(PATTERN) or ""))
   shell.remove_folder(folder)
   local faults = {}
   for line in output:gmatch("FAULT [^\n]*") do
@@ -36,17 +39,21 @@ describe("every public name", function()
     assert.same({}, missing)
   end)
 
-  it("takes wrong arguments, or refuses them and changes nothing", function()
-    sweep("arguments", { "worked", "refused" })
-  end)
+  for part = 1, PARTS do
+    describe(("in part %d of %d"):format(part, PARTS), function()
+      it("takes wrong arguments, or refuses them and changes nothing", function()
+        sweep("arguments", part, { "worked", "refused" })
+      end)
 
-  it("outlasts a failure of each allocation, or reports it and changes nothing", function()
-    sweep("allocations", { "host", "driver", "lua", "limit" })
-  end)
+      it("outlasts a failure of each allocation, or reports it and changes nothing", function()
+        sweep("allocations", part, { "host", "driver", "lua", "limit" })
+      end)
 
-  it("outlasts a finalizer that meddles with its arguments", function()
-    sweep("finalizers", { "meddled" })
-  end)
+      it("outlasts a finalizer that meddles with its arguments", function()
+        sweep("finalizers", part, { "meddled" })
+      end)
+    end)
+  end
 end)
 
 describe("a new process", function()

@@ -245,7 +245,7 @@ describe("compare", function()
     end)
   end)
 
-  it("counts and finds past 2^32 elements", function()
+  it("counts and finds past 2^32 elements #alone", function()
     needs_gpu("18 GiB")
     local count = 2 ^ 32 + 21
     tycho.memory.trim()

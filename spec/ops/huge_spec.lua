@@ -22,7 +22,7 @@ local function ends(x)
   return { x:select(0, 0):item(), unpack(x:slice(0, -2):table()) }
 end
 
-describe("past 2^32 elements", function()
+describe("past 2^32 elements #alone", function()
   it("fill and argmax reach the end", on_gpu(function()
     local x = tycho.full(COUNT, 3, "uint8")
     assert.same({ 3, 3, 3 }, last(x, 3))
@@ -100,7 +100,7 @@ describe("past 2^32 elements", function()
   end))
 end)
 
-describe("past 2^31 elements", function()
+describe("past 2^31 elements #alone", function()
   -- Row r holds r + 1, and ends in r + 101.
   local function marked_rows(count, length)
     local x = tycho.DeviceArray({ count, length }, "uint8")

@@ -1,6 +1,8 @@
 -- busted's output: a line of marks per file, then each skip with its reason and each failure.
 -- The counts go to the file named by TYCHO_TEST_COUNTS, where scripts/test adds those of the C tests.
 
+local monotime = require("system").monotime
+
 local MARKS = { success = ".", pending = "s", failure = "F", error = "F" }
 
 -- Unbuffered, so that the output shows how far a run got when the process dies.
@@ -17,6 +19,7 @@ return function(options)
   local busted = require("busted")
   local handler = require("busted.outputHandlers.base")()
   local passed, skips, failures = 0, {}, {}
+  local started -- when the latest file did
   local spec = {} -- the latest to start: its name, and then its status and its reason for skipping
 
   -- busted stops calling an event's subscribers unless each returns true as its second result.
@@ -60,10 +63,12 @@ return function(options)
   function handler.subscribe()
     require("busted.languages.en") -- busted leaves loading its own messages to the output handler
     on({ "file", "start" }, function(file)
+      started = monotime()
       write(file.name, " ")
     end)
     on({ "file", "end" }, function()
-      write("\n")
+      local seconds = monotime() - started
+      write(seconds >= 1 and (" %.0f s\n"):format(seconds) or "\n")
     end)
     on({ "test", "start" }, function(element)
       spec = { name = handler.getFullName(element) }

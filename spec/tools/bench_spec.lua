@@ -17,7 +17,7 @@ local function spin(ms)
   repeat until os.clock() > stop
 end
 
-describe("tycho.bench", function()
+describe("tycho.bench #alone", function()
   it("counts the device's time on the device and the wall", function()
     local timing = tycho.bench(function()
       probe.hold(tycho.current_stream(), 5)
