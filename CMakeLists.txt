@@ -38,7 +38,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c>=0.16)
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(FFI REQUIRED IMPORTED_TARGET libffi)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
@@ -71,11 +71,12 @@ function(tycho_add_library target name)
 endfunction()
 
 # What makes error messages and reads JSON. The binding and the tokenizer's module link these too.
-set(common_sources src/base/failure.c src/base/printing.c src/files/json.c src/files/source.c src/files/text.c)
+set(common_sources src/base/failure.c src/base/printing.c
+  src/files/json.c src/files/json_read.c src/files/source.c src/files/text.c)
 list(TRANSFORM common_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(tycho_common OBJECT ${common_sources})
 target_include_directories(tycho_common PRIVATE include src)
-target_link_libraries(tycho_common PRIVATE PkgConfig::JANSSON)
+target_link_libraries(tycho_common PRIVATE PkgConfig::JSON_C)
 set_target_properties(tycho_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
 tycho_optimize_across_files(tycho_common)
 
@@ -84,7 +85,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
 list(REMOVE_ITEM sources ${common_sources})
 tycho_add_library(tycho tycho ${sources} $<TARGET_OBJECTS:tycho_common>)
 target_link_libraries(tycho PRIVATE
-  PkgConfig::FFI PkgConfig::JANSSON PkgConfig::OPENBLAS PkgConfig::XXHASH PkgConfig::ZIP
+  PkgConfig::FFI PkgConfig::JSON_C PkgConfig::OPENBLAS PkgConfig::XXHASH PkgConfig::ZIP
   Threads::Threads ${CMAKE_DL_LIBS} m)
 if(TARGET tycho_cuda)
   tycho_optimize_across_files(tycho_cuda)

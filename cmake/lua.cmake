@@ -38,7 +38,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/bind/*.c)
 list(REMOVE_ITEM sources ${luaopen})
 tycho_add_library(tycho_lua lua ${sources} ${lua_sources} $<TARGET_OBJECTS:tycho_common>)
 target_include_directories(tycho_lua SYSTEM PRIVATE ${TYCHO_LUAJIT_INCLUDE_DIR})
-target_link_libraries(tycho_lua PUBLIC tycho PRIVATE PkgConfig::JANSSON)
+target_link_libraries(tycho_lua PUBLIC tycho PRIVATE PkgConfig::JSON_C)
 
 tycho_add_lua_module(tycho_module tycho/core ${luaopen})
 target_include_directories(tycho_module PRIVATE src)

@@ -10,7 +10,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/tokenizer/*.c)
 tycho_add_lua_module(tycho_tokenizer tycho/tokenizer ${sources} src/base/status.c $<TARGET_OBJECTS:tycho_common>)
 target_include_directories(tycho_tokenizer PRIVATE include src)
 target_link_libraries(tycho_tokenizer PRIVATE
-  PkgConfig::JANSSON PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::XXHASH)
+  PkgConfig::JSON_C PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::XXHASH)
 tycho_optimize_across_files(tycho_tokenizer)
 
 set(exports ${CMAKE_CURRENT_LIST_DIR}/module_exports.map)

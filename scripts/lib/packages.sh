@@ -32,7 +32,7 @@ missing_for_build() {
   missing_module libffi libffi-dev
   missing_module libxxhash libxxhash-dev
   missing_module libzip libzip-dev
-  missing_module jansson libjansson-dev
+  missing_module json-c libjson-c-dev
   missing_module openblas libopenblas-dev
   missing_module libpcre2-8 libpcre2-dev
   missing_module libutf8proc libutf8proc-dev

@@ -7,7 +7,7 @@ target_include_directories(fuzz_settings INTERFACE ${PROJECT_SOURCE_DIR}/include
 target_compile_definitions(fuzz_settings INTERFACE
   SPEC_FOLDER="${PROJECT_SOURCE_DIR}/spec" SCRATCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(fuzz_settings INTERFACE $<TARGET_PROPERTY:tycho,LINK_LIBRARIES>
-  PkgConfig::JANSSON PkgConfig::PCRE2 PkgConfig::UTF8PROC)
+  PkgConfig::JSON_C PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 
 if(NOT TYCHO_FUZZ)
   # Never built: it tells clang-tidy and editors the flags of these files.
@@ -18,11 +18,10 @@ endif()
 
 # The targets call functions that the libraries hide. Only the parsers' coverage guides the search.
 set(src ${PROJECT_SOURCE_DIR}/src)
-file(GLOB parsers CONFIGURE_DEPENDS ${src}/*/*.c)
-file(GLOB unused ${src}/bind/*.c ${src}/extend/*.c)
-file(GLOB others CONFIGURE_DEPENDS ${src}/base/*.c ${src}/backend/cpu/*.c ${src}/core/*.c ${src}/ops/*.c)
-list(REMOVE_ITEM parsers ${unused} ${others})
-list(APPEND parsers ${src}/base/shape.c ${src}/extend/signature.c ${src}/ops/gemm_tune_file.c)
+file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${src}/files/*.c ${src}/io/*.c ${src}/tokenizer/*.c)
+list(FILTER parsers EXCLUDE REGEX "/tokenizer/bind/")
+list(APPEND parsers ${src}/base/shape.c ${src}/extend/signature.c ${src}/ops/gemm/gemm_tune_file.c)
+file(GLOB_RECURSE others CONFIGURE_DEPENDS ${src}/base/*.c ${src}/backend/cpu/*.c ${src}/core/*.c ${src}/ops/*.c)
 list(REMOVE_ITEM others ${parsers})
 add_library(fuzzed STATIC ${parsers} ${others} ${helpers})
 target_link_libraries(fuzzed PUBLIC fuzz_settings)

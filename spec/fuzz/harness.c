@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 void report_broken(const char *file, int line, const char *condition) {
   (void)fprintf(stderr, "%s:%d: failed: %s\nthe last message was: %s\n", file, line, condition,
@@ -11,18 +12,15 @@ void report_broken(const char *file, int line, const char *condition) {
   abort();
 }
 
-bool is_utf8(const void *bytes, size_t size) {
-  json_t *string = json_stringn(size ? bytes : "", size);
-  bool valid = string != NULL;
-  json_decref(string);
-  return valid;
+bool holds_utf8(const void *bytes, size_t size) {
+  return size == 0 || utf8proc_decompose(bytes, (utf8proc_ssize_t)size, NULL, 0, 0) >= 0;
 }
 
 bool accepted(tycho_status status, tycho_status kind) {
   if (!status) return true;
   const char *message = tycho_error_message();
   HOLDS(status == kind || status == TYCHO_ERROR_UNSUPPORTED);
-  HOLDS(message[0] && !strchr(message, '\n') && is_utf8(message, strlen(message)));
+  HOLDS(message[0] && !strchr(message, '\n') && holds_utf8(message, strlen(message)));
   HOLDS(strlen(message) < TYCHO_MESSAGE_SIZE - 1);  // or its end, which has the cause, was cut off
   return false;
 }
@@ -38,6 +36,14 @@ static int read_image(void *context, void *buffer, int64_t offset, size_t size) 
 
 Source source_of(Image *image) {
   return (Source){.size = image->file_size, .read = read_image, .context = image};
+}
+
+Json *parse_json(const uint8_t *text, size_t size, Duplicates duplicates) {
+  Image image = {text, size, (int64_t)size};
+  Source source = source_of(&image);
+  Json *object = NULL;
+  accepted(source_read_json(&object, &source, 0, source.size, "it", duplicates), TYCHO_ERROR_IO);
+  return object;
 }
 
 const char *memory_file(const void *bytes, size_t size) {

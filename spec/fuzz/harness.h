@@ -2,11 +2,10 @@
 #ifndef TYCHO_SPEC_FUZZ_HARNESS_H
 #define TYCHO_SPEC_FUZZ_HARNESS_H
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "files/source.h"
+#include "files/json.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -22,7 +21,10 @@ _Noreturn void report_broken(const char *file, int line, const char *condition);
 // UTF-8.
 bool accepted(tycho_status status, tycho_status kind);
 
-bool is_utf8(const void *bytes, size_t size);
+bool holds_utf8(const void *bytes, size_t size);
+
+// What Tycho's reader makes of a text, or NULL.
+Json *parse_json(const uint8_t *text, size_t size, Duplicates duplicates);
 
 // A file that starts with `bytes` and goes on with zeros.
 typedef struct Image {

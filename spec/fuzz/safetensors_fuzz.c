@@ -19,47 +19,53 @@ static int element_size(const char *code) {
 }
 
 typedef struct Entry {
-  json_int_t begin, end;
+  int64_t begin, end;
   const char *code;
-  json_t *shape;
+  Json *shape;
 } Entry;
 
-static bool read_entry(Entry *entry, json_t *value) {
-  if (json_unpack(value, "{ss so s[II!]}", "dtype", &entry->code, "shape", &entry->shape, "data_offsets",
-                  &entry->begin, &entry->end)) {
-    return false;
-  }
-  if (!json_is_array(entry->shape) || json_array_size(entry->shape) > 8) return false;
+static bool read_range(int64_t *begin, int64_t *end, const Json *value) {
+  const Json *range = json_member(value, "data_offsets");
+  *begin = json_natural(json_item(range, 0));
+  *end = json_natural(json_item(range, 1));
+  return json_length(range) == 2 && *begin >= 0 && *end >= *begin;
+}
+
+static bool read_entry(Entry *entry, Json *value) {
+  entry->code = json_text(json_member(value, "dtype"));
+  entry->shape = json_member(value, "shape");
+  if (!entry->code || !read_range(&entry->begin, &entry->end, value)) return false;
+  if (!json_is_array(entry->shape) || json_length(entry->shape) > 8) return false;
   double bytes = element_size(entry->code), occupied = 1;  // exact below the limit of 2^53
-  for (size_t axis = 0; axis < json_array_size(entry->shape); axis++) {
-    json_int_t dim = 0;
-    if (json_unpack(json_array_get(entry->shape, axis), "I", &dim) || dim < 0) return false;
+  for (size_t axis = 0; axis < json_length(entry->shape); axis++) {
+    int64_t dim = json_natural(json_item(entry->shape, axis));
+    if (dim < 0) return false;
     if (dim) bytes *= (double)dim;
     if (!dim) occupied = 0;
   }
-  if (bytes == 0 || bytes >= 0x1p53 || entry->begin < 0 || entry->end < entry->begin) return false;
-  return entry->end - entry->begin == (json_int_t)(bytes * occupied);
+  if (bytes == 0 || bytes >= 0x1p53) return false;
+  return entry->end - entry->begin == (int64_t)(bytes * occupied);
 }
 
-static bool is_valid_metadata(json_t *metadata) {
+static bool is_valid_metadata(Json *metadata) {
   const char *key = NULL;
-  json_t *value = NULL;
-  json_object_foreach(metadata, key, value) {
-    if (!json_is_string(value)) return false;
+  Json *value = NULL;
+  FOR_EACH_MEMBER(metadata, key, value) {
+    if (!json_text(value)) return false;
   }
-  return !metadata || json_is_null(metadata) || json_is_object(metadata);
+  return !metadata || json_is_object(metadata);
 }
 
 // The size of the data that a valid header describes, or -1. Tensors that share no byte, and add up to the
 // highest end, leave no hole.
-static int64_t judge(json_t *header) {
-  if (!json_is_object(header) || !is_valid_metadata(json_object_get(header, "__metadata__"))) return -1;
-  Entry *entries = calloc(json_object_size(header) + 1, sizeof *entries), *next = entries;
+static int64_t judge(Json *header) {
+  if (!json_is_object(header) || !is_valid_metadata(json_member(header, "__metadata__"))) return -1;
+  Entry *entries = calloc(json_member_count(header) + 1, sizeof *entries), *next = entries;
   int64_t total = 0, highest = 0;
   bool valid = true;
   const char *name = NULL;
-  json_t *value = NULL;
-  json_object_foreach(header, name, value) {
+  Json *value = NULL;
+  FOR_EACH_MEMBER(header, name, value) {
     if (strcmp(name, "__metadata__") == 0) continue;
     valid = read_entry(next, value);
     for (const Entry *other = entries; valid && other < next; other++)
@@ -73,22 +79,22 @@ static int64_t judge(json_t *header) {
   return valid && total == highest ? total : -1;
 }
 
-static void check_tensors(const Contents *contents, json_t *header, int64_t start) {
-  HOLDS(contents->count == json_object_size(header) - (json_object_get(header, "__metadata__") != NULL));
+static void check_tensors(const Contents *contents, Json *header, int64_t start) {
+  HOLDS(contents->count == json_member_count(header) - json_has(header, "__metadata__"));
   for (size_t i = 0; i < contents->count; i++) {
     const Stored *tensor = &contents->tensors[i];
     Entry entry;
-    HOLDS(read_entry(&entry, json_object_get(header, tensor->name)));
+    HOLDS(read_entry(&entry, json_member(header, tensor->name)));
     HOLDS(tensor->offset == start + entry.begin && tensor->nbytes == entry.end - entry.begin);
     HOLDS(i == 0 || tensor->offset == tensor[-1].offset + tensor[-1].nbytes);
     HOLDS(tycho_dtype_size(tensor->dtype) == (size_t)element_size(entry.code));
-    HOLDS((size_t)tensor->shape.rank == json_array_size(entry.shape));
+    HOLDS((size_t)tensor->shape.rank == json_length(entry.shape));
     for (int axis = 0; axis < tensor->shape.rank; axis++)
-      HOLDS(tensor->shape.dims[axis] == json_integer_value(json_array_get(entry.shape, (size_t)axis)));
+      HOLDS(tensor->shape.dims[axis] == json_object_get_int64(json_item(entry.shape, (size_t)axis)));
   }
 }
 
-static void check_file(Image image, json_t *header, int64_t start, bool valid) {
+static void check_file(Image image, Json *header, int64_t start, bool valid) {
   Source source = source_of(&image);
   Contents contents = {0};
   HOLDS(accepted(safetensors_read_header(&contents, &source), TYCHO_ERROR_IO) == valid);
@@ -101,14 +107,13 @@ typedef struct Guesses {
 } Guesses;
 
 // By the offsets alone, whether the header is valid or not.
-static Guesses guess_sizes(json_t *header) {
+static Guesses guess_sizes(Json *header) {
   Guesses guesses = {0};
   const char *name = NULL;
-  json_t *value = NULL;
-  json_object_foreach(header, name, value) {
-    json_int_t begin = 0, end = 0, most = (json_int_t)1 << 55;
-    if (json_unpack(value, "{s[II]}", "data_offsets", &begin, &end) || begin < 0 || end < begin || end > most)
-      continue;
+  Json *value = NULL;
+  FOR_EACH_MEMBER(header, name, value) {
+    int64_t begin = 0, end = 0, most = (int64_t)1 << 55;
+    if (!read_range(&begin, &end, value) || end > most) continue;
     guesses.total += end - begin;
     if (end > guesses.highest) guesses.highest = end;
   }
@@ -124,8 +129,7 @@ static uint64_t header_length(const uint8_t *data, size_t size) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   uint64_t length = header_length(data, size);
-  json_t *header =
-      length ? json_loadb((const char *)data + LENGTH_BYTES, length, JSON_REJECT_DUPLICATES, NULL) : NULL;
+  Json *header = length ? parse_json(data + LENGTH_BYTES, length, REFUSE_DUPLICATES) : NULL;
   int64_t start = LENGTH_BYTES + (int64_t)length, needed = judge(header);
   check_file((Image){data, size, (int64_t)size}, header, start,
              needed >= 0 && (int64_t)size == start + needed);
@@ -134,7 +138,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   int64_t sizes[] = {guesses.total, guesses.highest - 1, guesses.highest, guesses.highest + 1};
   for (size_t i = 0; header && i < sizeof sizes / sizeof *sizes; i++)
     check_file((Image){data, size, start + sizes[i]}, header, start, needed >= 0 && sizes[i] == needed);
-  json_decref(header);
+  json_release(header);
   return 0;
 }
 

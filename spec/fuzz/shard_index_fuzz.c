@@ -16,10 +16,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {  // NOLINT(readability-non-c
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   write_file(SCRATCH_FOLDER "/index.json", data, size);
-  json_t *index = json_loadb((const char *)data, size, 0, NULL);
+  Json *index = parse_json(data, size, LAST_DUPLICATE_HOLDS);
   int64_t count = check_loading(SCRATCH_FOLDER "/index.json", index ? BYTES_IN_SHARDS : SIZE_MAX);
-  HOLDS(count < 0 || !index || (size_t)count == json_object_size(json_object_get(index, "weight_map")));
-  json_decref(index);
+  HOLDS(count < 0 || !index || (size_t)count == json_member_count(json_member(index, "weight_map")));
+  json_release(index);
   return 0;
 }
 

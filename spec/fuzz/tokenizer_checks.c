@@ -25,7 +25,7 @@ Buffer decode_checked(const Tokenizer *tokenizer, const Buffer *ids, bool skip_s
   for (size_t i = 0; i < BUFFER_COUNT(ids, uint32_t); i++)
     OK(decoder_push(&decoder, &text, &tokenizer->vocabulary, ((const uint32_t *)ids->data)[i]));
   OK(decoder_finish(&decoder, &text));
-  HOLDS(is_utf8(text.data, text.size));
+  HOLDS(holds_utf8(text.data, text.size));
   return text;
 }
 
@@ -88,7 +88,7 @@ static void check_ids(Tokenizer *tokenizer, Text text, const Buffer *ids) {
 void check_encoding(Tokenizer *tokenizer, Text text) {
   Buffer ids = {0};
   tycho_status status = tokenizer_encode(tokenizer, &ids, text, false);
-  HOLDS((status == TYCHO_ERROR_ARGUMENT) == !is_utf8(text.bytes, text.length));
+  HOLDS((status == TYCHO_ERROR_ARGUMENT) == !holds_utf8(text.bytes, text.length));
   if (accepted(status, TYCHO_ERROR_ARGUMENT)) check_ids(tokenizer, text, &ids);
   buffer_free(&ids);
 }

@@ -8,22 +8,22 @@ static const char *const TEXTS[] = {
     "e\u0323\u0301\u3000\uD55C\U0001F642  ",
 };
 
-static void check_vocabulary(const Vocabulary *vocabulary, json_t *tokens) {
+static void check_vocabulary(const Vocabulary *vocabulary, Json *tokens) {
   const char *spelling = NULL;
-  json_t *id = NULL;
-  json_object_foreach(tokens, spelling, id) {
-    HOLDS(json_is_integer(id) && vocabulary_find(vocabulary, text_of(spelling)) == json_integer_value(id));
-    const Token *token = vocabulary_token(vocabulary, (uint64_t)json_integer_value(id));
+  Json *id = NULL;
+  FOR_EACH_MEMBER(tokens, spelling, id) {
+    HOLDS(json_is_integer(id) && vocabulary_find(vocabulary, text_of(spelling)) == json_object_get_int64(id));
+    const Token *token = vocabulary_token(vocabulary, (uint64_t)json_object_get_int64(id));
     HOLDS(token && texts_equal(vocabulary_text(vocabulary, token->spelling), text_of(spelling)));
   }
 }
 
 // Each appears alone, between spaces and within a word.
-static void check_added_tokens(Tokenizer *tokenizer, const json_t *list) {
+static void check_added_tokens(Tokenizer *tokenizer, const Json *list) {
   static const char *const GLUE[] = {"", "  ", " a", NULL};
   Buffer text = {0};
-  for (size_t i = 0; i < json_array_size(list); i++) {
-    Text content = text_of(json_string_value(json_object_get(json_array_get(list, i), "content")));
+  for (size_t i = 0; i < json_length(list); i++) {
+    Text content = text_of(json_text(json_member(json_item(list, i), "content")));
     HOLDS(!content.length || vocabulary_find(&tokenizer->vocabulary, content) != NO_ID);
     for (const char *const *glue = GLUE; *glue && text.size < 256; glue++) {
       OK(buffer_append(&text, *glue, strlen(*glue)));
@@ -38,16 +38,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Tokenizer *tokenizer = NULL;
   if (!accepted(tokenizer_load(&tokenizer, memory_file(data, size)), TYCHO_ERROR_IO)) return 0;
   size_t mark = data[0] == 0xEF ? 3 : 0;
-  json_t *root = json_loadb((const char *)data + mark, size - mark, 0, NULL),
-         *model = json_object_get(root, "model");
+  Json *root = parse_json(data + mark, size - mark, LAST_DUPLICATE_HOLDS),
+       *model = json_member(root, "model");
   HOLDS(model);
-  check_vocabulary(&tokenizer->vocabulary, json_object_get(model, "vocab"));
-  check_added_tokens(tokenizer, json_object_get(root, "added_tokens"));
+  check_vocabulary(&tokenizer->vocabulary, json_member(model, "vocab"));
+  check_added_tokens(tokenizer, json_member(root, "added_tokens"));
   for (size_t i = 0; i < sizeof TEXTS / sizeof *TEXTS; i++) {
     check_encoding(tokenizer, text_of(TEXTS[i]));
-    check_merging(tokenizer, text_of(TEXTS[i]), json_is_true(json_object_get(model, "ignore_merges")));
+    check_merging(tokenizer, text_of(TEXTS[i]), json_is_true(json_member(model, "ignore_merges")));
   }
-  json_decref(root);
+  json_release(root);
   tokenizer_release(tokenizer);
   return 0;
 }

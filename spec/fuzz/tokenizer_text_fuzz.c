@@ -1,5 +1,6 @@
 // Encoding and decoding any bytes. The first byte picks one of the fixtures' tokenizers, in all their
 // variants.
+#include <json-c/json_util.h>
 #include <utf8proc.h>
 
 #include "tokenizer_checks.h"
@@ -15,15 +16,17 @@ static struct {
 } subjects[256];
 static size_t subject_count;
 
-static void add_subject(const char *path, json_t *changes) {
-  json_t *root = json_load_file(path, 0, NULL);
-  HOLDS(root && subject_count < 256 && (!changes || json_object_update(root, changes) == 0));
-  char *text = json_dumps(root, 0);
+static void add_subject(const char *path, Json *changes) {
+  Json *root = json_object_from_file(path);
+  HOLDS(root && subject_count < 256);
+  const char *key = NULL;
+  Json *value = NULL;
+  FOR_EACH_MEMBER(changes, key, value) json_object_object_add(root, key, json_object_get(value));
+  const char *text = json_print(root, false);
   OK(tokenizer_load(&subjects[subject_count].tokenizer, memory_file(text, strlen(text))));
   subjects[subject_count++].ignore_merges =
-      json_is_true(json_object_get(json_object_get(root, "model"), "ignore_merges"));
-  free(text);
-  json_decref(root);
+      json_is_true(json_member(json_member(root, "model"), "ignore_merges"));
+  json_release(root);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {  // NOLINT(readability-non-const-parameter)
@@ -31,11 +34,11 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {  // NOLINT(readability-non-c
   add_subject(FIXTURE("llama3"), NULL);
   add_subject(FIXTURE("qwen2"), NULL);
   add_subject(FIXTURE("smollm2"), NULL);
-  json_t *variants = json_load_file(FIXTURE("variants"), JSON_ALLOW_NUL, NULL);
+  Json *variants = json_object_from_file(FIXTURE("variants"));
   HOLDS(variants);
-  for (size_t i = 0; i < json_array_size(variants); i++)
-    add_subject(FIXTURE("gpt2"), json_object_get(json_array_get(variants, i), "members"));
-  json_decref(variants);
+  for (size_t i = 0; i < json_length(variants); i++)
+    add_subject(FIXTURE("gpt2"), json_member(json_item(variants, i), "members"));
+  json_release(variants);
   return 0;
 }
 

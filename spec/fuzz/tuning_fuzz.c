@@ -32,7 +32,7 @@ static bool load(tycho_tuning_report *report, tycho_gemm_plan *plan) {
   tycho_gemm_info info;
   OK(tycho_gemm_plan_info(&info, plan));
   HOLDS(info.tuned == (valid && report->outcome == TYCHO_TUNING_LOADED));
-  HOLDS(!valid || (info.tuned == !report->notice[0] && is_utf8(report->notice, strlen(report->notice))));
+  HOLDS(!valid || (info.tuned == !report->notice[0] && holds_utf8(report->notice, strlen(report->notice))));
   return valid;
 }
 

@@ -20,6 +20,35 @@ describe("read_json", function()
 
   it("rounds a huge integer", function()
     assert.same({ a = 1e30 }, parse('{"a": 1000000000000000019884624838656}'))
+    assert.same({ a = -2 ^ 64, b = 2 ^ 63 }, parse('{"a": -18446744073709551616, "b": 9223372036854775808}'))
+  end)
+
+  it("reads Python's Infinity and NaN, in their exact spelling", function()
+    local values = parse('{"a": [Infinity, -Infinity, NaN, 1e999]}').a
+    assert.same({ math.huge, -math.huge, math.huge }, { values[1], values[2], values[4] })
+    assert.is_true(values[3] ~= values[3])
+  end)
+
+  it("reads a surrogate pair of every plane", function()
+    local value = parse([[{"\ud836\udc00\\": "a\ud837\udfff\"\udbff\udfff\\u0000", "b": 1}]])
+    assert.same({ ["\u{1D800}\\"] = 'a\u{1DFFF}"\u{10FFFF}\\u0000', b = 1 }, value)
+  end)
+
+  it("reads a long string with escapes at every offset", function()
+    assert.equal(("é\n😀é"):rep(5000), parse('{"a":"' .. ("\\u00e9\\n\\ud83d\\ude00é"):rep(5000) .. '"}').a)
+    assert.equal(("é."):rep(5000), parse('{"a":"' .. ("\\u00e9."):rep(5000) .. '"}').a)
+  end)
+
+  it("is strict about everything else", function()
+    local values = { "nan", "inf", "-NaN", "infinity", "True", "01", "-01", "00.5", "1.", "1.e5", "-.5", "+1", "-",
+      "1e", "[1,]", '{"b":1,}', "{'b':1}", "'b'", "1 /* b */", "1 2", '"\n"', '"\\x"', '"\\u12"', '"\\ud800"',
+      '"\\udc00"', '"\\ud800\\u0041"', '"\192\128"', '"\237\160\128"', '"\244\144\128\128"', '"\226\130"', '"\128"',
+      "1\0", '"b', "1}{", "1} x", '1}"b"', "{" }
+    for _, value in ipairs(values) do
+      files.fails("io", "it is not valid JSON, at line 1", parse, '{"a":' .. value .. "}")
+    end
+    files.fails("io", "a string with a zero byte", parse, [[{"a\u0000b": 1}]])
+    files.fails("io", "it is UTF-16 text; save it as UTF-8", parse, "\255\254{\0}\0")
   end)
 
   it("takes a byte order mark, CRLF and a file shorter than a mark", function()
@@ -33,15 +62,15 @@ describe("read_json", function()
       value, depth = value[1], depth + 1
     end
     assert.equal(2000, depth)
-    files.fails("io", "maximum parsing depth", parse, ("["):rep(100000))
+    files.fails("io", "maximum parsing depth", parse, '{"a":' .. ("["):rep(100000))
   end)
 
   it("names the file, the line and the cause", function()
     local path = files.write("made.json", '{\n"a": 1,\n"b": oops\n}')
-    local message = "load: " .. path .. ": it is not valid JSON, at line 3, column 9: invalid token near 'oops'"
+    local message = "load: " .. path .. ": it is not valid JSON, at line 3, column 6: unexpected character near 'oops'"
     files.fails("io", message, read_json, path)
-    files.fails("io", "line 1, column 0: '[' or '{' expected", parse, "")
-    files.fails("io", "line 1, column 0: '[' or '{' expected", parse, "\239\187\191")
+    files.fails("io", "line 1, column 1: '{' expected near the end", parse, "")
+    files.fails("io", "line 1, column 1: '{' expected near the end", parse, "\239\187\191")
     files.fails("io", "it must be a JSON object, got an array", parse, "[1]")
     files.fails("io", "none.json: cannot open the file: No such file", read_json, files.scratch("none.json"))
     files.fails("io", "it is a directory", read_json, files.scratch(""))

@@ -183,12 +183,15 @@ describe("under a cap on memory and time", function()
         cases[#cases + 1] = { reader, path, "memory", "the host is out of memory" }
       end
     end
-    -- Strings whose last bytes make jansson's buffer of 4 MiB double.
+    -- The text fits, but not the parser's copy of the string.
     for _, piece in ipairs({ "xx", '\\"' }) do
-      for _, length in ipairs({ 2 * MiB - 1, 2 * MiB + 100 }) do
-        cases[#cases + 1] = { "tokenizer", json('{"a":"' .. piece:rep(length) .. '"}'), "memory", "out of memory" }
-      end
+      cases[#cases + 1] = { "config", json('{"a":["' .. piece:rep(4.5 * MiB) .. '",1]}'), "memory", "out of memory" }
     end
+    -- Memory ends at the copy of a name.
+    local names = json("{" .. list(40, function(i)
+      return ('"%d%s":1'):format(i, ("x"):rep(2e5))
+    end) .. "}")
+    cases[#cases + 1] = { "config", names, "memory", "out of memory" }
     refused_within(10 * MiB, cases)
   end)
 end)

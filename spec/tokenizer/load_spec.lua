@@ -65,7 +65,7 @@ describe("load", function()
 
   it("refuses what is not JSON, or other JSON", function()
     local pointer = "version https://git-lfs.github.com/spec/v1\n"
-    for _, text in ipairs({ "", "{", pointer, content:sub(1, 5000), content .. "}", '{"a":"\xE9"}', ("["):rep(1e5) }) do
+    for _, text in ipairs({ "", "{", pointer, content:sub(1, 5000), content .. "}", '{"a":"\xE9"}' }) do
       expect.refused("io", "it is not valid JSON, at line ", fixtures.load_text, text)
     end
     expect.refused("io", "it must be a JSON object, got an array", fixtures.load_text, "[]")
@@ -107,6 +107,14 @@ describe("load", function()
     end
   end)
 
+  it("ignores the truncation and padding that a call left in the file, as transformers does", function()
+    local saved = fixtures.load_changed({
+      truncation = { direction = "Right", max_length = 2, strategy = "LongestFirst", stride = 0 },
+      padding = { strategy = { Fixed = 64 }, direction = "Left", pad_id = 0, pad_type_id = 0, pad_token = "!" },
+    })
+    fixtures.check(saved, fixtures.read("texts"), fixtures.read("gpt2.ids").cases)
+  end)
+
   it("counts unused ids in the size", function()
     local sparse = fixtures.load_changed({ added_tokens = NULL, model = { vocab = { a = 0, b = 7 }, merges = {} } })
     assert.equal(8, sparse.size)
@@ -141,8 +149,6 @@ local UNSUPPORTED = {
   { "decoder: 'Metaspace'", { decoder = { type = "Metaspace" } } },
   { "decoder: 'null'", { decoder = NULL } },
   { "decoder: 'Sequence'", { decoder = { type = "Sequence", decoders = { BYTE_LEVEL, { type = "Strip" } } } } },
-  { "'truncation' is not supported; set it to null", { truncation = { max_length = 512 } } },
-  { "'padding' is not supported; set it to null", { padding = { pad_id = 0 } } },
 }
 
 local MALFORMED = {

@@ -1,33 +1,39 @@
 // JSON for Tycho's own Lua files: a checkpoint's settings in, a trace out.
 #include "files/json.h"
+
+#include <math.h>
+
+#include "base/printing.h"
 #include "bind/arguments.h"
 #include "bind/handle.h"
 #include "bind/module.h"
 #include "files/text.h"
 
 static void release_json(void *value) {
-  json_decref(value);
+  json_release(value);
 }
 
-// The recursion is as deep as the nesting, which jansson keeps within 2048 levels.
-static void push_value(lua_State *L, json_t *value) {
+// The recursion is as deep as the nesting, which the reader keeps within 2048 levels.
+static void push_value(lua_State *L, Json *value) {
   luaL_checkstack(L, 2, "JSON is nested too deeply");
   if (json_is_object(value)) {
     lua_newtable(L);
-    for (void *entry = json_object_iter(value); entry; entry = json_object_iter_next(value, entry)) {
-      push_value(L, json_object_iter_value(entry));
-      lua_setfield(L, -2, json_object_iter_key(entry));
+    const char *key = NULL;
+    Json *member = NULL;
+    FOR_EACH_MEMBER(value, key, member) {
+      push_value(L, member);
+      lua_setfield(L, -2, key);
     }
   } else if (json_is_array(value)) {
     lua_newtable(L);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-      push_value(L, json_array_get(value, i));
+    for (size_t i = 0; i < json_length(value); i++) {
+      push_value(L, json_item(value, i));
       lua_rawseti(L, -2, (int)i + 1);
     }
-  } else if (json_is_string(value)) {
-    lua_pushstring(L, json_string_value(value));
+  } else if (json_text(value)) {
+    lua_pushstring(L, json_text(value));
   } else if (json_is_number(value)) {
-    lua_pushnumber(L, json_number_value(value));
+    lua_pushnumber(L, json_object_get_double(value));
   } else if (json_is_boolean(value)) {
     lua_pushboolean(L, json_is_true(value));
   } else {
@@ -39,50 +45,57 @@ static int read_json(Call *call) {
   call_rename(call, "load");
   const char *path = read_string(call, 1, "the path");
   Handle *holder = handle_push_private(call, release_json);
-  json_t *object = NULL;
-  CHECK(call, blame_file(read_json_file(&object, path, JSON_DECODE_INT_AS_REAL), path));
+  Json *object = NULL;
+  CHECK(call, blame_file(read_json_file(&object, path, LAST_DUPLICATE_HOLDS), path));
   holder->object.any = object;
   push_value(call->L, object);
   handle_close(holder);
   return 1;
 }
 
+static Json *convert_number(double value) {
+  if (!isfinite(value)) return NULL;
+  if (fabs(value) < 0x1p63 && value == (double)(int64_t)value) return json_object_new_int64((int64_t)value);
+  char text[32];
+  format_text(text, sizeof text, "%.15g", value);
+  return json_object_new_double_s(value, text);
+}
+
+// The string at `index` if JSON can hold it, or NULL.
+static const char *utf8_at(lua_State *L, int index) {
+  if (lua_type(L, index) != LUA_TSTRING) return NULL;
+  return is_utf8(lua_tostring(L, index), lua_objlen(L, index)) ? lua_tostring(L, index) : NULL;
+}
+
 // The value on top of the stack, where a table without named keys is an array. NULL if JSON cannot hold it.
 // It neither raises nor allocates in Lua.
-static json_t *convert(lua_State *L, int depth) {
+static Json *convert(lua_State *L, int depth) {
   enum { MAX_DEPTH = 6 };  // the stack has room for these
-  if (lua_type(L, -1) == LUA_TSTRING) return json_stringn(lua_tostring(L, -1), lua_objlen(L, -1));
-  if (lua_type(L, -1) == LUA_TNUMBER) {
-    double value = lua_tonumber(L, -1);
-    return value == (double)lua_tointeger(L, -1) ? json_integer(lua_tointeger(L, -1)) : json_real(value);
-  }
+  if (utf8_at(L, -1)) return json_object_new_string_len(lua_tostring(L, -1), (int)lua_objlen(L, -1));
+  if (lua_type(L, -1) == LUA_TNUMBER) return convert_number(lua_tonumber(L, -1));
   if (!lua_istable(L, -1) || depth == MAX_DEPTH) return NULL;
   int table = lua_gettop(L);
   int64_t length = sequence_length(L, table);
-  json_t *result = length < 0 ? json_object() : json_array();
-  bool failed = !result;
-  for (int i = 1; i <= length && !failed; i++, lua_pop(L, 1)) {
+  Json *result = length < 0 ? json_object_new_object() : json_object_new_array();
+  bool built = result != NULL;
+  for (int i = 1; i <= length && built; i++, lua_pop(L, 1)) {
     lua_rawgeti(L, table, i);
-    failed = json_array_append_new(result, convert(L, depth + 1));
+    built = json_append(result, convert(L, depth + 1));
   }
-  for (lua_pushnil(L); length < 0 && !failed && lua_next(L, table); lua_pop(L, 1)) {
-    failed = lua_type(L, -2) != LUA_TSTRING ||
-             json_object_set_new(result, lua_tostring(L, -2), convert(L, depth + 1));
-  }
+  for (lua_pushnil(L); length < 0 && built && lua_next(L, table); lua_pop(L, 1))
+    built = utf8_at(L, -2) && json_set(result, lua_tostring(L, -2), convert(L, depth + 1));
   lua_settop(L, table);
-  if (failed) json_decref(result);
-  return failed ? NULL : result;
+  if (built) return length < 0 ? json_sort_members(result) : result;
+  json_release(result);
+  return NULL;
 }
 
 // to_json(value): the text, or nil.
 static int to_json(Call *call) {
-  Handle *holder = handle_push_buffer(call);
+  Handle *holder = handle_push_private(call, release_json);
   lua_pushvalue(call->L, 1);
-  json_t *value = convert(call->L, 0);
-  holder->object.any =
-      json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-  json_decref(value);
-  lua_pushstring(call->L, holder->object.any);
+  Json *value = holder->object.any = convert(call->L, 0);
+  lua_pushstring(call->L, value ? json_print(value, false) : NULL);
   handle_close(holder);
   return 1;
 }

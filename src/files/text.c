@@ -2,15 +2,33 @@
 #include "files/text.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 enum { KEPT_HEAD = 80, KEPT_TAIL = 160 };
 
-static bool continues_character(char byte) {
-  return (byte & 0xC0) == 0x80;
+int utf8_character_length(const char *text) {
+  static const uint32_t SMALLEST[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+  uint8_t first = (uint8_t)text[0];
+  if (first < 0xC0 || first > 0xF4) return first < 0x80;
+  int length = first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
+  uint32_t character = first & (0x7FU >> length);
+  for (int i = 1; i < length; i++) {
+    if (!continues_character(text[i])) return 0;
+    character = character << 6 | (text[i] & 0x3FU);
+  }
+  bool is_surrogate = character >= 0xD800 && character <= 0xDFFF;
+  return character >= SMALLEST[length] && character <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
+bool is_utf8(const char *text, size_t length) {
+  for (const char *at = text; at < text + length;) {
+    int step = utf8_character_length(at);
+    if (!step) return false;
+    at += step;
+  }
+  return true;
 }
 
 Excerpt excerpt(const char *text) {
@@ -25,11 +43,10 @@ Excerpt excerpt(const char *text) {
     while (continues_character(*tail)) tail++;
     (void)snprintf(result.text, sizeof result.text, "%.*s...%.*s", head, text, KEPT_TAIL, tail);
   }
-  json_t *valid = json_string(result.text);
+  bool valid = is_utf8(result.text, strlen(result.text));
   for (unsigned char *byte = (unsigned char *)result.text; *byte; byte++) {
     if (*byte < ' ' || (*byte > '~' && !valid)) *byte = '?';
   }
-  json_decref(valid);
   return result;
 }
 

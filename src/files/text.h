@@ -4,6 +4,14 @@
 
 #include "base/status.h"
 
+static inline bool continues_character(char byte) {
+  return (byte & 0xC0) == 0x80;
+}
+
+// The bytes of the UTF-8 character that a terminated text starts with, or 0 if it starts with none.
+int utf8_character_length(const char *text);
+bool is_utf8(const char *text, size_t length);  // `text[length]` is zero
+
 // Returned by value, so that `excerpt(name).text` can be an argument of FAIL.
 typedef struct Excerpt {
   char text[256];

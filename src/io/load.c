@@ -43,12 +43,12 @@ static tycho_status add_tensor(Load *load, Stored *tensor) {
 }
 
 // The first value of a key stays. An index also has numbers among its metadata, which are left out.
-static tycho_status add_metadata(Load *load, json_t *metadata) {
+static tycho_status add_metadata(Load *load, Json *metadata) {
   const char *key = NULL;
-  json_t *value = NULL;
-  json_object_foreach(metadata, key, value) {
-    if (!json_is_string(value) || tycho_archive_find_metadata(load->archive, key)) continue;
-    TRY(tycho_archive_add_metadata(load->archive, key, json_string_value(value)));
+  Json *value = NULL;
+  FOR_EACH_MEMBER(metadata, key, value) {
+    if (!json_text(value) || tycho_archive_find_metadata(load->archive, key)) continue;
+    TRY(tycho_archive_add_metadata(load->archive, key, json_text(value)));
   }
   return TYCHO_OK;
 }
@@ -57,12 +57,12 @@ static tycho_status add_contents(Load *load, const Contents *contents) {
   for (Stored *tensor = contents->tensors; tensor < contents->tensors + contents->count; tensor++) {
     TRY(blame_entry(add_tensor(load, tensor), "tensor", tensor->name));
   }
-  return add_metadata(load, json_object_get(contents->header, METADATA_KEY));
+  return add_metadata(load, json_member(contents->header, METADATA_KEY));
 }
 
 static tycho_status allocate_archive(Load *load) {
   TRY(tycho_archive_create(&load->archive));
-  TRY(add_metadata(load, json_object_get(load->catalog.shards.index, "metadata")));
+  TRY(add_metadata(load, json_member(load->catalog.shards.index, "metadata")));
   const Contents *part = NULL;
   for (size_t position = 0; (part = catalog_part(&load->catalog, position)); position++)
     TRY(add_contents(load, part));

@@ -14,5 +14,5 @@ tycho_status stored_measure(Stored *stored) {
 
 void contents_free(Contents *contents) {
   free(contents->tensors);
-  json_decref(contents->header);
+  json_release(contents->header);
 }

@@ -2,8 +2,7 @@
 #ifndef TYCHO_IO_STORED_H
 #define TYCHO_IO_STORED_H
 
-#include <jansson.h>
-
+#include "files/json.h"
 #include "tycho/array.h"
 
 typedef struct Stored {
@@ -22,7 +21,7 @@ tycho_status stored_measure(Stored *stored);
 typedef struct Contents {
   Stored *tensors;  // in the order of their data
   size_t count;
-  json_t *header;  // of a safetensors file; it holds the names
+  Json *header;  // of a safetensors file; it holds the names
 } Contents;
 
 void contents_free(Contents *contents);

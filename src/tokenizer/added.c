@@ -14,7 +14,7 @@ typedef struct AddedToken {
 } AddedToken;
 
 // As in `tokenizers`, the id in the file does not count: a token that the model lacks gets the next one.
-static tycho_status load_entry(AddedToken *by_id, Vocabulary *vocabulary, const json_t *entry, Text content) {
+static tycho_status load_entry(AddedToken *by_id, Vocabulary *vocabulary, const Json *entry, Text content) {
   uint32_t id = vocabulary_find(vocabulary, content);
   if (id == NO_ID) {
     id = (uint32_t)vocabulary->count;
@@ -32,9 +32,9 @@ static tycho_status load_entry(AddedToken *by_id, Vocabulary *vocabulary, const 
   return TYCHO_OK;
 }
 
-static tycho_status load_entries(AddedToken *by_id, Vocabulary *vocabulary, const json_t *list) {
-  for (size_t i = 0; i < json_array_size(list); i++) {
-    const json_t *entry = json_array_get(list, i);
+static tycho_status load_entries(AddedToken *by_id, Vocabulary *vocabulary, const Json *list) {
+  for (size_t i = 0; i < json_length(list); i++) {
+    const Json *entry = json_item(list, i);
     const char *content;
     TRY(setting_string(&content, entry, "content"));
     if (*content) TRY(blame_entry(load_entry(by_id, vocabulary, entry, text_of(content)), "token", content));
@@ -85,11 +85,11 @@ static tycho_status fill_sets(Added *added, Vocabulary *vocabulary, const Normal
 }
 
 tycho_status added_load(Added *added, Vocabulary *vocabulary, const Normalizer *normalizer,
-                        const json_t *list) {
+                        const Json *list) {
   if (!list) return TYCHO_OK;
   if (!json_is_array(list)) return FAIL(IO, "expected a list");
   // A token may be listed twice, and then its last entry holds.
-  AddedToken *by_id = calloc(vocabulary_size(vocabulary) + json_array_size(list) + 1, sizeof *by_id);
+  AddedToken *by_id = calloc(vocabulary_size(vocabulary) + json_length(list) + 1, sizeof *by_id);
   if (!by_id) return OUT_OF_HOST_MEMORY();
   tycho_status status = load_entries(by_id, vocabulary, list);
   if (!status) status = fill_sets(added, vocabulary, normalizer, by_id);

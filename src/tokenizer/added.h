@@ -23,8 +23,7 @@ typedef struct Segment {
 } Segment;
 
 // `vocabulary` holds the model's tokens, and gets the new ones.
-tycho_status added_load(Added *added, Vocabulary *vocabulary, const Normalizer *normalizer,
-                        const json_t *list);
+tycho_status added_load(Added *added, Vocabulary *vocabulary, const Normalizer *normalizer, const Json *list);
 void added_free(Added *added);
 
 // Replaces the contents of `segments`.

@@ -16,10 +16,10 @@ typedef struct Bpe {
 } Bpe;
 
 // Refuses any other kind of model, and the options that are not implemented.
-tycho_status bpe_check(const json_t *model);
+tycho_status bpe_check(const Json *model);
 
 // Adds the model's tokens to `vocabulary`, which must outlive it.
-tycho_status bpe_load(Bpe *bpe, Vocabulary *vocabulary, const json_t *model);
+tycho_status bpe_load(Bpe *bpe, Vocabulary *vocabulary, const Json *model);
 void bpe_free(Bpe *bpe);
 
 // Appends the ids of the words, a list of Text.

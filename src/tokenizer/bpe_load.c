@@ -1,4 +1,5 @@
 // Reading the file's "model".
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/prefix.h"
@@ -7,44 +8,44 @@
 #include "tokenizer/bpe.h"
 
 // Old files name no type.
-static const char *guess_type(const json_t *model) {
-  if (setting(model, "merges")) return "BPE";
-  if (json_is_array(setting(model, "vocab"))) return "Unigram";
-  return setting(model, "max_input_chars_per_word") ? "WordPiece" : "WordLevel";
+static const char *guess_type(const Json *model) {
+  if (json_member(model, "merges")) return "BPE";
+  if (json_is_array(json_member(model, "vocab"))) return "Unigram";
+  return json_member(model, "max_input_chars_per_word") ? "WordPiece" : "WordLevel";
 }
 
-static bool has_effect(const json_t *option) {
-  if (json_is_number(option)) return json_number_value(option) != 0;
-  if (json_is_string(option)) return json_string_length(option) > 0;
-  return option && !json_is_false(option);
+static bool has_effect(const Json *option) {
+  if (json_is_number(option)) return json_object_get_double(option) != 0;
+  if (json_text(option)) return *json_text(option);
+  return json_is_boolean(option) ? json_is_true(option) : option != NULL;
 }
 
-tycho_status bpe_check(const json_t *model) {
+tycho_status bpe_check(const Json *model) {
   static const char *const REFUSED[] = {"byte_fallback", "dropout", "continuing_subword_prefix",
                                         "end_of_word_suffix", NULL};
   const char *type = guess_type(model);
-  if (setting(model, "type")) TRY(setting_string(&type, model, "type"));
+  if (json_member(model, "type")) TRY(setting_string(&type, model, "type"));
   if (strcmp(type, "BPE") != 0) return refuse_type(type, "byte-level BPE");
   for (const char *const *key = REFUSED; *key; key++) {
-    if (has_effect(setting(model, *key))) return FAIL(UNSUPPORTED, "'%s' is not supported", *key);
+    if (has_effect(json_member(model, *key))) return FAIL(UNSUPPORTED, "'%s' is not supported", *key);
   }
   return TYCHO_OK;
 }
 
-static tycho_status load_token(Bpe *bpe, const char *spelling, const json_t *id, bool ignore_merges) {
+static tycho_status load_token(Bpe *bpe, const char *spelling, const Json *id, bool ignore_merges) {
   if (!json_is_integer(id)) return FAIL(IO, "the id must be an integer");
-  TRY(vocabulary_add(bpe->vocabulary, text_of(spelling), json_integer_value(id)));
-  vocabulary_token(bpe->vocabulary, (uint64_t)json_integer_value(id))->whole = ignore_merges;
+  TRY(vocabulary_add(bpe->vocabulary, text_of(spelling), json_object_get_int64(id)));
+  vocabulary_token(bpe->vocabulary, (uint64_t)json_object_get_int64(id))->whole = ignore_merges;
   return TYCHO_OK;
 }
 
-static tycho_status load_tokens(Bpe *bpe, const json_t *model) {
-  json_t *tokens, *id;
+static tycho_status load_tokens(Bpe *bpe, const Json *model) {
+  Json *tokens, *id;
   const char *spelling;
   bool ignore_merges = false;
   TRY(setting_flag(&ignore_merges, model, "ignore_merges"));
-  TRY(setting_require(&tokens, model, "vocab", JSON_OBJECT));
-  json_object_foreach(tokens, spelling, id) {
+  TRY(setting_require(&tokens, model, "vocab", json_type_object));
+  FOR_EACH_MEMBER(tokens, spelling, id) {
     TRY(blame_entry(load_token(bpe, spelling, id, ignore_merges), "token", spelling));
   }
   return TYCHO_OK;
@@ -58,7 +59,7 @@ static tycho_status require_id(uint32_t *id, const Bpe *bpe, Text spelling) {
   return FAIL(IO, "'%s' is not in the vocabulary", excerpt(name).text);
 }
 
-static tycho_status load_bytes(Bpe *bpe, Buffer *spelling, const json_t *model) {
+static tycho_status load_bytes(Bpe *bpe, Buffer *spelling, const Json *model) {
   bool complete = true;
   for (int byte = 0; byte < 256; byte++) {
     spelling->size = 0;
@@ -67,21 +68,21 @@ static tycho_status load_bytes(Bpe *bpe, Buffer *spelling, const json_t *model) 
     complete &= bpe->byte_ids[byte] != NO_ID;
   }
   bpe->unknown_id = NO_ID;
-  if (complete || !setting(model, "unk_token")) return TYCHO_OK;
+  if (complete || !json_member(model, "unk_token")) return TYCHO_OK;
   const char *unknown;
   TRY(setting_string(&unknown, model, "unk_token"));
   TRY(setting_flag(&bpe->fuse_unknown, model, "fuse_unk"));
   return blame_setting(require_id(&bpe->unknown_id, bpe, text_of(unknown)), "unk_token");
 }
 
-static tycho_status read_halves(Text *left, Text *right, const json_t *merge) {
-  const char *line = json_string_value(merge), *space = line ? strchr(line, ' ') : NULL;
-  const char *first = json_string_value(json_array_get(merge, 0));
-  const char *second = json_string_value(json_array_get(merge, 1));
+static tycho_status read_halves(Text *left, Text *right, const Json *merge) {
+  const char *line = json_text(merge), *space = line ? strchr(line, ' ') : NULL;
+  const char *first = json_text(json_item(merge, 0));
+  const char *second = json_text(json_item(merge, 1));
   if (space && !strchr(space + 1, ' ')) {
     *left = (Text){line, (size_t)(space - line)};
     *right = text_of(space + 1);
-  } else if (first && second && json_array_size(merge) == 2) {
+  } else if (first && second && json_length(merge) == 2) {
     *left = text_of(first);
     *right = text_of(second);
   } else {
@@ -90,9 +91,9 @@ static tycho_status read_halves(Text *left, Text *right, const json_t *merge) {
   return TYCHO_OK;
 }
 
-static tycho_status load_merge(Bpe *bpe, Buffer *joined, const json_t *merge, uint32_t rank) {
+static tycho_status load_merge(Bpe *bpe, Buffer *joined, const Json *merge, uint32_t rank) {
   // The heading of merges.txt, which some converters copied.
-  if (json_is_string(merge) && starts_with(json_string_value(merge), "#version")) return TYCHO_OK;
+  if (json_text(merge) && starts_with(json_text(merge), "#version")) return TYCHO_OK;
   Text left, right;
   uint32_t left_id, right_id;
   TRY(read_halves(&left, &right, merge));
@@ -105,15 +106,15 @@ static tycho_status load_merge(Bpe *bpe, Buffer *joined, const json_t *merge, ui
   return require_id(&bpe->results[rank], bpe, buffer_text(joined));
 }
 
-static tycho_status load_merges(Bpe *bpe, Buffer *joined, const json_t *model) {
-  json_t *merges;
-  TRY(setting_require(&merges, model, "merges", JSON_ARRAY));
-  size_t count = json_array_size(merges);
+static tycho_status load_merges(Bpe *bpe, Buffer *joined, const Json *model) {
+  Json *merges;
+  TRY(setting_require(&merges, model, "merges", json_type_array));
+  size_t count = json_length(merges);
   TRY(pair_map_create(&bpe->ranks, count));
   bpe->results = calloc(count + 1, sizeof *bpe->results);
   if (!bpe->results) return OUT_OF_HOST_MEMORY();
   for (size_t i = 0; i < count; i++) {
-    tycho_status status = load_merge(bpe, joined, json_array_get(merges, i), (uint32_t)i + 1);
+    tycho_status status = load_merge(bpe, joined, json_item(merges, i), (uint32_t)i + 1);
     if (!status) continue;
     set_error_message("merge %zu: %s", i, tycho_error_message());
     return status;
@@ -121,7 +122,7 @@ static tycho_status load_merges(Bpe *bpe, Buffer *joined, const json_t *model) {
   return TYCHO_OK;
 }
 
-tycho_status bpe_load(Bpe *bpe, Vocabulary *vocabulary, const json_t *model) {
+tycho_status bpe_load(Bpe *bpe, Vocabulary *vocabulary, const Json *model) {
   bpe->vocabulary = vocabulary;
   Buffer scratch = {0};
   tycho_status status = load_tokens(bpe, model);

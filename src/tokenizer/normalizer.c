@@ -13,15 +13,14 @@ enum { LONGEST_DECOMPOSITION = 18, CHARACTER_BITS = 21, POSITION_BITS = 32 };
 enum { HANGUL_O_YAE = 0x11A7 };
 
 // A sequence of forms is one form: the last, but nothing undoes a compatibility mapping.
-tycho_status normalizer_load(Normalizer *normalizer, const json_t *settings) {
+tycho_status normalizer_load(Normalizer *normalizer, const Json *settings) {
   if (!settings) return TYCHO_OK;
   const char *type;
   TRY(setting_string(&type, settings, "type"));
   if (strcmp(type, "Sequence") == 0) {
-    json_t *steps;
-    TRY(setting_require(&steps, settings, "normalizers", JSON_ARRAY));
-    for (size_t i = 0; i < json_array_size(steps); i++)
-      TRY(normalizer_load(normalizer, json_array_get(steps, i)));
+    Json *steps;
+    TRY(setting_require(&steps, settings, "normalizers", json_type_array));
+    for (size_t i = 0; i < json_length(steps); i++) TRY(normalizer_load(normalizer, json_item(steps, i)));
     return TYCHO_OK;
   }
   if (strcmp(type, "NFC") && strcmp(type, "NFD") && strcmp(type, "NFKC") && strcmp(type, "NFKD")) {

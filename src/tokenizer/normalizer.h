@@ -10,7 +10,7 @@ typedef struct Normalizer {
   bool decomposes, compatibility, composes;
 } Normalizer;
 
-tycho_status normalizer_load(Normalizer *normalizer, const json_t *settings);
+tycho_status normalizer_load(Normalizer *normalizer, const Json *settings);
 
 // Points `*text` at its normal form, which may replace the contents of `storage`.
 tycho_status normalize(const Normalizer *normalizer, Buffer *storage, Text *text);

@@ -28,7 +28,7 @@ static tycho_status add_split(PreTokenizer *pre_tokenizer, Split split, const ch
   return status;
 }
 
-static tycho_status load_split(PreTokenizer *pre_tokenizer, const json_t *settings) {
+static tycho_status load_split(PreTokenizer *pre_tokenizer, const Json *settings) {
   Split split = {0};
   const char *behavior, *source;
   TRY(setting_flag(&split.invert, settings, "invert"));
@@ -37,20 +37,20 @@ static tycho_status load_split(PreTokenizer *pre_tokenizer, const json_t *settin
     if (++split.behavior < BEHAVIOR_COUNT) continue;
     return refuse_type(behavior, "Isolated, Removed, MergedWithPrevious, MergedWithNext and Contiguous");
   }
-  json_t *pattern;
-  TRY(setting_require(&pattern, settings, "pattern", JSON_OBJECT));
-  bool is_regex = !setting(pattern, "String");
+  Json *pattern;
+  TRY(setting_require(&pattern, settings, "pattern", json_type_object));
+  bool is_regex = !json_member(pattern, "String");
   TRY(setting_string(&source, pattern, is_regex ? "Regex" : "String"));
   return add_split(pre_tokenizer, split, source, is_regex);
 }
 
-static tycho_status load_digits(PreTokenizer *pre_tokenizer, const json_t *settings) {
+static tycho_status load_digits(PreTokenizer *pre_tokenizer, const Json *settings) {
   bool individual = false;
   TRY(setting_flag(&individual, settings, "individual_digits"));
   return add_split(pre_tokenizer, (Split){.behavior = ISOLATED}, individual ? DIGIT : DIGIT "+", true);
 }
 
-static tycho_status load_byte_level(PreTokenizer *pre_tokenizer, const json_t *settings) {
+static tycho_status load_byte_level(PreTokenizer *pre_tokenizer, const Json *settings) {
   bool use_regex = true;
   pre_tokenizer->has_byte_level = pre_tokenizer->add_prefix_space = true;
   TRY(setting_flag(&pre_tokenizer->add_prefix_space, settings, "add_prefix_space"));
@@ -58,17 +58,16 @@ static tycho_status load_byte_level(PreTokenizer *pre_tokenizer, const json_t *s
   return use_regex ? pattern_create(&pre_tokenizer->byte_level.pattern, BYTE_LEVEL_PATTERN, true) : TYCHO_OK;
 }
 
-static tycho_status load_step(PreTokenizer *pre_tokenizer, const json_t *settings) {
+static tycho_status load_step(PreTokenizer *pre_tokenizer, const Json *settings) {
   const char *type;
   TRY(setting_string(&type, settings, "type"));
   if (strcmp(type, "Sequence") == 0) {
-    json_t *steps;
-    TRY(setting_require(&steps, settings, "pretokenizers", JSON_ARRAY));
-    for (size_t i = 0; i < json_array_size(steps); i++)
-      TRY(load_step(pre_tokenizer, json_array_get(steps, i)));
+    Json *steps;
+    TRY(setting_require(&steps, settings, "pretokenizers", json_type_array));
+    for (size_t i = 0; i < json_length(steps); i++) TRY(load_step(pre_tokenizer, json_item(steps, i)));
     return TYCHO_OK;
   }
-  tycho_status (*load)(PreTokenizer *, const json_t *) = NULL;
+  tycho_status (*load)(PreTokenizer *, const Json *) = NULL;
   if (strcmp(type, "Split") == 0) load = load_split;
   if (strcmp(type, "Digits") == 0) load = load_digits;
   if (strcmp(type, "ByteLevel") == 0) load = load_byte_level;
@@ -77,7 +76,7 @@ static tycho_status load_step(PreTokenizer *pre_tokenizer, const json_t *setting
   return blame_setting(load(pre_tokenizer, settings), type);
 }
 
-tycho_status pre_tokenizer_load(PreTokenizer *pre_tokenizer, const json_t *settings) {
+tycho_status pre_tokenizer_load(PreTokenizer *pre_tokenizer, const Json *settings) {
   if (settings) TRY(load_step(pre_tokenizer, settings));
   return pre_tokenizer->has_byte_level ? TYCHO_OK
                                        : FAIL(UNSUPPORTED, "BPE without ByteLevel is not supported");

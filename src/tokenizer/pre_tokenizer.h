@@ -18,7 +18,7 @@ typedef struct Words {
   Buffer spare_list, spaced_text;
 } Words;
 
-tycho_status pre_tokenizer_load(PreTokenizer *pre_tokenizer, const json_t *settings);
+tycho_status pre_tokenizer_load(PreTokenizer *pre_tokenizer, const Json *settings);
 void pre_tokenizer_free(PreTokenizer *pre_tokenizer);
 
 // Replaces the list of words, which point into `text` or `words`.

@@ -3,38 +3,34 @@
 
 #include "files/text.h"
 
-json_t *setting(const json_t *object, const char *key) {
-  json_t *value = json_object_get(object, key);
-  return json_is_null(value) ? NULL : value;
-}
-
 static const char *const TYPE_NAMES[] = {
-    [JSON_OBJECT] = "an object",   [JSON_ARRAY] = "a list",    [JSON_STRING] = "a string",
-    [JSON_INTEGER] = "an integer", [JSON_REAL] = "a fraction", [JSON_TRUE] = "true",
-    [JSON_FALSE] = "false",        [JSON_NULL] = "null",
+    [json_type_object] = "an object", [json_type_array] = "a list",      [json_type_string] = "a string",
+    [json_type_int] = "an integer",   [json_type_double] = "a fraction", [json_type_boolean] = "a boolean",
+    [json_type_null] = "null",
 };
 
-static tycho_status expected(const char *key, const char *type, const json_t *value) {
+static tycho_status expected(const Json *object, const char *key, const char *type) {
+  const char *got = TYPE_NAMES[json_object_get_type(json_member(object, key))];
   return FAIL(IO, "'%s' must be %s, got %s", excerpt(key).text, type,
-              value ? TYPE_NAMES[json_typeof(value)] : "nothing");
+              json_has(object, key) ? got : "nothing");
 }
 
-tycho_status setting_require(json_t **value, const json_t *object, const char *key, json_type type) {
-  *value = json_object_get(object, key);
-  return *value && json_typeof(*value) == type ? TYCHO_OK : expected(key, TYPE_NAMES[type], *value);
+tycho_status setting_require(Json **value, const Json *object, const char *key, json_type type) {
+  *value = json_member(object, key);
+  return json_object_is_type(*value, type) ? TYCHO_OK : expected(object, key, TYPE_NAMES[type]);
 }
 
-tycho_status setting_string(const char **value, const json_t *object, const char *key) {
-  json_t *member;
-  TRY(setting_require(&member, object, key, JSON_STRING));
-  *value = json_string_value(member);
+tycho_status setting_string(const char **value, const Json *object, const char *key) {
+  Json *member;
+  TRY(setting_require(&member, object, key, json_type_string));
+  *value = json_text(member);
   return TYCHO_OK;
 }
 
-tycho_status setting_flag(bool *value, const json_t *object, const char *key) {
-  const json_t *member = setting(object, key);
+tycho_status setting_flag(bool *value, const Json *object, const char *key) {
+  const Json *member = json_member(object, key);
   if (!member) return TYCHO_OK;
-  if (!json_is_boolean(member)) return expected(key, "true or false", member);
+  if (!json_is_boolean(member)) return expected(object, key, "true or false");
   *value = json_is_true(member);
   return TYCHO_OK;
 }

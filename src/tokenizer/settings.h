@@ -2,19 +2,15 @@
 #ifndef TYCHO_TOKENIZER_SETTINGS_H
 #define TYCHO_TOKENIZER_SETTINGS_H
 
-#include <jansson.h>
-
 #include "base/status.h"
-
-// NULL for a member that is missing or null.
-json_t *setting(const json_t *object, const char *key);
+#include "files/json.h"
 
 // A member that must be there, with that type.
-tycho_status setting_require(json_t **value, const json_t *object, const char *key, json_type type);
-tycho_status setting_string(const char **value, const json_t *object, const char *key);
+tycho_status setting_require(Json **value, const Json *object, const char *key, json_type type);
+tycho_status setting_string(const char **value, const Json *object, const char *key);
 
 // Keeps `*value` if the member is missing or null.
-tycho_status setting_flag(bool *value, const json_t *object, const char *key);
+tycho_status setting_flag(bool *value, const Json *object, const char *key);
 
 // Fails with `unsupported`, naming what the file asks for and what it could.
 tycho_status refuse_type(const char *type, const char *supported);

@@ -7,32 +7,32 @@
 // A template can name a token of many ids many times, so the file's size does not bound them.
 enum { MAX_IDS_A_SIDE = 1024 };
 
-static tycho_status append_id(Buffer *ids, const json_t *id) {
+static tycho_status append_id(Buffer *ids, const Json *id) {
   if (BUFFER_COUNT(ids, uint32_t) == MAX_IDS_A_SIDE)
     return FAIL(UNSUPPORTED, "a template puts at most %d ids on each side of a text", MAX_IDS_A_SIDE);
-  json_int_t value = json_is_integer(id) ? json_integer_value(id) : -1;
+  int64_t value = json_natural(id);
   if (value < 0 || value > MAX_ID) return FAIL(IO, "an id must be an integer from 0 to %d", MAX_ID);
   return BUFFER_PUSH(ids, uint32_t, (uint32_t)value);
 }
 
-static tycho_status append_special(Buffer *ids, const json_t *settings, const json_t *item) {
+static tycho_status append_special(Buffer *ids, const Json *settings, const Json *item) {
   const char *name;
-  json_t *token, *list;
-  TRY(setting_require(&token, item, "SpecialToken", JSON_OBJECT));
+  Json *token, *list;
+  TRY(setting_require(&token, item, "SpecialToken", json_type_object));
   TRY(setting_string(&name, token, "id"));
-  token = setting(setting(settings, "special_tokens"), name);
-  TRY(blame_entry(setting_require(&list, token, "ids", JSON_ARRAY), "special token", name));
-  for (size_t i = 0; i < json_array_size(list); i++) TRY(append_id(ids, json_array_get(list, i)));
+  token = json_member(json_member(settings, "special_tokens"), name);
+  TRY(blame_entry(setting_require(&list, token, "ids", json_type_array), "special token", name));
+  for (size_t i = 0; i < json_length(list); i++) TRY(append_id(ids, json_item(list, i)));
   return TYCHO_OK;
 }
 
-static tycho_status load_template(Template *template, const json_t *settings) {
-  json_t *items;
-  TRY(setting_require(&items, settings, "single", JSON_ARRAY));
+static tycho_status load_template(Template *template, const Json *settings) {
+  Json *items;
+  TRY(setting_require(&items, settings, "single", json_type_array));
   size_t sequences = 0;
   const char *name = "";
-  for (size_t i = 0; i < json_array_size(items); i++) {
-    const json_t *item = json_array_get(items, i), *sequence = setting(item, "Sequence");
+  for (size_t i = 0; i < json_length(items); i++) {
+    const Json *item = json_item(items, i), *sequence = json_member(item, "Sequence");
     if (sequence) {
       sequences++;
       TRY(setting_string(&name, sequence, "id"));
@@ -45,24 +45,23 @@ static tycho_status load_template(Template *template, const json_t *settings) {
 }
 
 // Each of the two is a token, then its id.
-static tycho_status load_roberta(Template *template, const json_t *settings) {
-  TRY(blame_setting(append_id(&template->before, json_array_get(setting(settings, "cls"), 1)), "cls"));
-  return blame_setting(append_id(&template->after, json_array_get(setting(settings, "sep"), 1)), "sep");
+static tycho_status load_roberta(Template *template, const Json *settings) {
+  TRY(blame_setting(append_id(&template->before, json_item(json_member(settings, "cls"), 1)), "cls"));
+  return blame_setting(append_id(&template->after, json_item(json_member(settings, "sep"), 1)), "sep");
 }
 
-tycho_status template_load(Template *template, const json_t *settings) {
+tycho_status template_load(Template *template, const Json *settings) {
   if (!settings) return TYCHO_OK;
   const char *type;
   TRY(setting_string(&type, settings, "type"));
   if (strcmp(type, "ByteLevel") == 0) return TYCHO_OK;
   if (strcmp(type, "Sequence") == 0) {
-    json_t *steps;
-    TRY(setting_require(&steps, settings, "processors", JSON_ARRAY));
-    for (size_t i = 0; i < json_array_size(steps); i++)
-      TRY(template_load(template, json_array_get(steps, i)));
+    Json *steps;
+    TRY(setting_require(&steps, settings, "processors", json_type_array));
+    for (size_t i = 0; i < json_length(steps); i++) TRY(template_load(template, json_item(steps, i)));
     return TYCHO_OK;
   }
-  tycho_status (*load)(Template *, const json_t *) = NULL;
+  tycho_status (*load)(Template *, const Json *) = NULL;
   if (strcmp(type, "TemplateProcessing") == 0) load = load_template;
   if (strcmp(type, "RobertaProcessing") == 0) load = load_roberta;
   if (!load) return refuse_type(type, "ByteLevel, TemplateProcessing, RobertaProcessing and Sequence");

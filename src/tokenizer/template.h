@@ -10,7 +10,7 @@ typedef struct Template {
   bool is_set;
 } Template;
 
-tycho_status template_load(Template *template, const json_t *settings);
+tycho_status template_load(Template *template, const Json *settings);
 void template_free(Template *template);
 
 #endif

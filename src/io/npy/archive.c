@@ -1,5 +1,4 @@
 // Archives. Their two tables find a name in constant time, through a JSON object that serves as an index.
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,14 +7,14 @@
 #include "io/safetensors/safetensors.h"
 
 typedef struct Entry {
-  const char *name;  // a key of `positions`
+  char *name;
   void *value;
 } Entry;
 
 typedef struct Table {
   Entry *entries;
   size_t count, capacity;
-  json_t *positions;
+  Json *positions;
 } Table;
 
 struct tycho_archive {
@@ -24,8 +23,8 @@ struct tycho_archive {
 };
 
 static void *table_find(const Table *table, const char *name) {
-  const json_t *position = json_object_get(table->positions, name);
-  return position ? table->entries[json_integer_value(position)].value : NULL;
+  const Json *position = json_member(table->positions, name);
+  return position ? table->entries[json_object_get_int64(position)].value : NULL;
 }
 
 static const char *table_name_at(const Table *table, size_t position) {
@@ -33,11 +32,7 @@ static const char *table_name_at(const Table *table, size_t position) {
 }
 
 static tycho_status check_utf8(const char *text, const char *what) {
-  json_error_t error;
-  json_t *string = json_pack_ex(&error, 0, "s", text);
-  json_decref(string);
-  if (string) return TYCHO_OK;
-  if (json_error_code(&error) != json_error_invalid_utf8) return OUT_OF_HOST_MEMORY();
+  if (is_utf8(text, strlen(text))) return TYCHO_OK;
   return FAIL(ARGUMENT, "%s '%s' is not valid UTF-8", what, excerpt(text).text);
 }
 
@@ -51,17 +46,19 @@ static tycho_status table_add(Table *table, const char *what, const char *name, 
     table->entries = entries;
     table->capacity = capacity;
   }
-  if (json_object_set_new(table->positions, name, json_integer((json_int_t)table->count))) {
+  char *copy = strdup(name);
+  if (!copy || !json_set(table->positions, name, json_object_new_int64((int64_t)table->count))) {
+    free(copy);
     return OUT_OF_HOST_MEMORY();
   }
-  table->entries[table->count++] =
-      (Entry){json_object_iter_key(json_object_iter_at(table->positions, name)), value};
+  table->entries[table->count++] = (Entry){copy, value};
   return TYCHO_OK;
 }
 
 static void table_free(Table *table) {
+  for (size_t i = 0; i < table->count; i++) free(table->entries[i].name);
   free(table->entries);
-  json_decref(table->positions);
+  json_release(table->positions);
 }
 
 static void destroy(tycho_archive *archive) {
@@ -77,8 +74,8 @@ tycho_status tycho_archive_create(tycho_archive **archive) {
   tycho_archive *result = malloc(sizeof *result);
   if (!result) return OUT_OF_HOST_MEMORY();
   atomic_init(&result->references, 1);
-  result->arrays = (Table){.positions = json_object()};
-  result->metadata = (Table){.positions = json_object()};
+  result->arrays = (Table){.positions = json_object_new_object()};
+  result->metadata = (Table){.positions = json_object_new_object()};
   if (!result->arrays.positions || !result->metadata.positions) {
     destroy(result);
     return OUT_OF_HOST_MEMORY();

@@ -35,8 +35,8 @@ static const struct {
 
 enum { DTYPE_COUNT = sizeof DTYPES / sizeof *DTYPES };
 
-static tycho_status read_dtype(Stored *tensor, const json_t *entry) {
-  const char *code = json_string_value(json_object_get(entry, "dtype"));
+static tycho_status read_dtype(Stored *tensor, const Json *entry) {
+  const char *code = json_text(json_member(entry, "dtype"));
   if (!code) return FAIL(IO, "'dtype' must be a string");
   for (int i = 0; i < DTYPE_COUNT; i++) {
     if (strcmp(code, DTYPES[i].code) != 0) continue;
@@ -47,19 +47,18 @@ static tycho_status read_dtype(Stored *tensor, const json_t *entry) {
 }
 
 // Whether `list` holds exactly `count` integers of 0 or more.
-static bool read_sizes(int64_t *sizes, size_t count, const json_t *list) {
-  if (!json_is_array(list) || json_array_size(list) != count) return false;
+static bool read_sizes(int64_t *sizes, size_t count, const Json *list) {
+  if (!json_is_array(list) || json_length(list) != count) return false;
   for (size_t i = 0; i < count; i++) {
-    const json_t *size = json_array_get(list, i);
-    sizes[i] = json_integer_value(size);
-    if (!json_is_integer(size) || sizes[i] < 0) return false;
+    sizes[i] = json_natural(json_item(list, i));
+    if (sizes[i] < 0) return false;
   }
   return true;
 }
 
-static tycho_status read_shape(Stored *tensor, const json_t *entry) {
-  const json_t *dims = json_object_get(entry, "shape");
-  size_t rank = json_array_size(dims);
+static tycho_status read_shape(Stored *tensor, const Json *entry) {
+  const Json *dims = json_member(entry, "shape");
+  size_t rank = json_length(dims);
   if (rank > TYCHO_MAX_RANK) {
     return FAIL(IO, "the shape has %zu dimensions, and an array has at most %d", rank, TYCHO_MAX_RANK);
   }
@@ -71,12 +70,12 @@ static tycho_status read_shape(Stored *tensor, const json_t *entry) {
 }
 
 // Leaves the offset counting from the start of the data.
-static tycho_status read_tensor(Stored *tensor, const json_t *entry) {
+static tycho_status read_tensor(Stored *tensor, const Json *entry) {
   if (!json_is_object(entry)) return FAIL(IO, "its entry must be a JSON object");
   TRY(read_dtype(tensor, entry));
   TRY(read_shape(tensor, entry));
   int64_t range[2];
-  if (!read_sizes(range, 2, json_object_get(entry, "data_offsets"))) {
+  if (!read_sizes(range, 2, json_member(entry, "data_offsets"))) {
     return FAIL(IO, "'data_offsets' must be two integers of 0 or more");
   }
   if (range[0] > range[1]) {
@@ -91,14 +90,14 @@ static tycho_status read_tensor(Stored *tensor, const json_t *entry) {
   return TYCHO_OK;
 }
 
-static tycho_status check_metadata(json_t *metadata) {
-  if (!json_is_object(metadata) && !json_is_null(metadata)) {
+static tycho_status check_metadata(Json *metadata) {
+  if (metadata && !json_is_object(metadata)) {
     return FAIL(IO, "'" METADATA_KEY "' must be a JSON object of strings");
   }
   const char *key = NULL;
-  json_t *value = NULL;
-  json_object_foreach(metadata, key, value) {
-    if (!json_is_string(value)) return FAIL(IO, "the metadata '%s' must be a string", excerpt(key).text);
+  Json *value = NULL;
+  FOR_EACH_MEMBER(metadata, key, value) {
+    if (!json_text(value)) return FAIL(IO, "the metadata '%s' must be a string", excerpt(key).text);
   }
   return TYCHO_OK;
 }
@@ -158,13 +157,12 @@ static tycho_status read_length(int64_t *length, const Source *source) {
 tycho_status safetensors_read_header(Contents *contents, const Source *source) {
   int64_t length = 0;
   TRY(read_length(&length, source));
-  TRY(source_read_json(&contents->header, source, LENGTH_BYTES, length, "the header",
-                       JSON_REJECT_DUPLICATES));
-  contents->tensors = calloc(json_object_size(contents->header) + 1, sizeof *contents->tensors);
+  TRY(source_read_json(&contents->header, source, LENGTH_BYTES, length, "the header", REFUSE_DUPLICATES));
+  contents->tensors = calloc(json_member_count(contents->header) + 1, sizeof *contents->tensors);
   if (!contents->tensors) return OUT_OF_HOST_MEMORY();
   const char *name = NULL;
-  json_t *entry = NULL;
-  json_object_foreach(contents->header, name, entry) {
+  Json *entry = NULL;
+  FOR_EACH_MEMBER(contents->header, name, entry) {
     if (strcmp(name, METADATA_KEY) == 0) {
       TRY(check_metadata(entry));
       continue;
@@ -176,7 +174,7 @@ tycho_status safetensors_read_header(Contents *contents, const Source *source) {
   return place_tensors(contents, LENGTH_BYTES + length, source->size - LENGTH_BYTES - length);
 }
 
-// An array or a piece of metadata, to be sorted.
+// An array, to be sorted.
 typedef struct Item {
   int dtype_position;
   const char *name;
@@ -195,36 +193,34 @@ static int position_of(tycho_dtype dtype) {
 }
 
 // The functions that build JSON return whether there was memory for it.
-static bool describe_metadata(json_t *header, const tycho_archive *archive) {
-  size_t count = 0;
-  while (tycho_archive_key_at(archive, count)) count++;
-  if (count == 0) return true;
-  json_t *metadata = json_object();
-  if (json_object_set_new(header, METADATA_KEY, metadata)) return false;
-  Item *items = malloc(count * sizeof *items);
-  if (!items) return false;
-  for (size_t i = 0; i < count; i++) items[i] = (Item){.name = tycho_archive_key_at(archive, i)};
-  qsort(items, count, sizeof *items, compare_items);
-  bool built = true;
-  for (size_t i = 0; built && i < count; i++) {
-    const char *key = items[i].name;
-    built = !json_object_set_new(metadata, key, json_string(tycho_archive_find_metadata(archive, key)));
+static bool describe_metadata(Json *header, const tycho_archive *archive) {
+  if (!tycho_archive_key_at(archive, 0)) return true;
+  Json *metadata = json_object_new_object();
+  const char *key = NULL;
+  for (size_t i = 0; (key = tycho_archive_key_at(archive, i)); i++) {
+    if (json_set(metadata, key, json_object_new_string(tycho_archive_find_metadata(archive, key)))) continue;
+    json_release(metadata);
+    return false;
   }
-  free(items);
+  return json_set(header, METADATA_KEY, json_sort_members(metadata));
+}
+
+static bool describe_sizes(Json *entry, const char *key, const int64_t *sizes, int count) {
+  Json *list = json_object_new_array_ext(count + 1);
+  bool built = json_set(entry, key, list);
+  for (int i = 0; built && i < count; i++) built = json_append(list, json_object_new_int64(sizes[i]));
   return built;
 }
 
-static json_t *describe_shape(const tycho_shape *shape) {
-  json_t *dims = json_array();
-  for (int axis = 0; axis < shape->rank; axis++) {
-    if (!json_array_append_new(dims, json_integer(shape->dims[axis]))) continue;
-    json_decref(dims);
-    return NULL;
-  }
-  return dims;
+static bool describe_array(Json *header, const Item *item, const tycho_shape *shape, const int64_t *range) {
+  Json *entry = json_object_new_object();
+  return json_set(header, item->name, entry) &&
+         json_set(entry, "dtype", json_object_new_string(DTYPES[item->dtype_position].code)) &&
+         describe_sizes(entry, "shape", shape->dims, shape->rank) &&
+         describe_sizes(entry, "data_offsets", range, 2);
 }
 
-static bool describe_arrays(json_t *header, Outline *outline, const tycho_archive *archive) {
+static bool describe_arrays(Json *header, Outline *outline, const tycho_archive *archive) {
   size_t count = tycho_archive_count(archive);
   outline->arrays = calloc(count + 1, sizeof(void *));
   Item *items = outline->arrays ? calloc(count + 1, sizeof *items) : NULL;
@@ -235,40 +231,40 @@ static bool describe_arrays(json_t *header, Outline *outline, const tycho_archiv
   }
   qsort(items, count, sizeof *items, compare_items);
   bool built = true;
-  json_int_t end = 0;
+  int64_t end = 0;
   for (size_t i = 0; built && i < count; i++) {
     const tycho_array *array = outline->arrays[i] = tycho_archive_find(archive, items[i].name);
-    json_int_t begin = end;
-    end += (json_int_t)tycho_array_nbytes(array);
-    json_t *entry = json_pack("{s:s, s:o, s:[I, I]}", "dtype", DTYPES[items[i].dtype_position].code, "shape",
-                              describe_shape(tycho_array_shape(array)), "data_offsets", begin, end);
-    built = !json_object_set_new(header, items[i].name, entry);
+    int64_t begin = end;
+    end += (int64_t)tycho_array_nbytes(array);
+    built = describe_array(header, &items[i], tycho_array_shape(array), (int64_t[]){begin, end});
   }
   free(items);
   return built;
 }
 
-static tycho_status print_header(Outline *outline, const json_t *header) {
-  size_t used = json_dumpb(header, NULL, 0, JSON_COMPACT);
+static tycho_status print_header(Outline *outline, Json *header) {
+  const char *printed = json_print(header, false);
+  if (!printed) return OUT_OF_HOST_MEMORY();
+  size_t used = strlen(printed);
   uint64_t length = (used + HEADER_ALIGNMENT - 1) / HEADER_ALIGNMENT * HEADER_ALIGNMENT;
   if (length > MAX_JSON_BYTES) {
     return FAIL(ARGUMENT, "the names and metadata need a header of %" PRIu64 " bytes, and the limit is %d",
                 length, MAX_JSON_BYTES);
   }
   outline->header_size = LENGTH_BYTES + length;
-  outline->header = used ? malloc(outline->header_size) : NULL;
+  outline->header = malloc(outline->header_size);
   if (!outline->header) return OUT_OF_HOST_MEMORY();
   memcpy(outline->header, &length, LENGTH_BYTES);
   char *text = outline->header + LENGTH_BYTES;
-  memset(text, ' ', length);
-  return json_dumpb(header, text, used, JSON_COMPACT) == used ? TYCHO_OK : OUT_OF_HOST_MEMORY();
+  memset(mempcpy(text, printed, used), ' ', length - used);
+  return TYCHO_OK;
 }
 
 tycho_status safetensors_outline(Outline *outline, const tycho_archive *archive) {
-  json_t *header = json_object();
+  Json *header = json_object_new_object();
   bool built = header && describe_metadata(header, archive) && describe_arrays(header, outline, archive);
   tycho_status status = built ? print_header(outline, header) : TYCHO_OK;
-  json_decref(header);
+  json_release(header);
   if (!built) return OUT_OF_HOST_MEMORY();
   return status;
 }

@@ -31,12 +31,12 @@ static int compare_assignments(const void *left, const void *right) {
   return order ? order : strcmp(a->tensor, b->tensor);
 }
 
-static tycho_status list_assignments(Assignment *assignments, json_t *weight_map) {
+static tycho_status list_assignments(Assignment *assignments, Json *weight_map) {
   Assignment *next = assignments;
   const char *tensor = NULL;
-  json_t *value = NULL;
-  json_object_foreach(weight_map, tensor, value) {
-    const char *shard = json_string_value(value);
+  Json *value = NULL;
+  FOR_EACH_MEMBER(weight_map, tensor, value) {
+    const char *shard = json_text(value);
     if (!shard || !shard[0]) {
       return FAIL(IO, "the shard of the tensor '%s' must be a file name", excerpt(tensor).text);
     }
@@ -50,16 +50,16 @@ static tycho_status list_assignments(Assignment *assignments, json_t *weight_map
 }
 
 // A file has endless names, such as a, ./a and ././a, and its header would be read and kept for each.
-static tycho_status claim_file(json_t *names_by_file, const Shard *shard) {
+static tycho_status claim_file(Json *names_by_file, const Shard *shard) {
   const struct stat *identity = &shard->source.identity;
   char file[40];
   (void)snprintf(file, sizeof file, "%jx %jx", (uintmax_t)identity->st_dev, (uintmax_t)identity->st_ino);
-  const char *other = json_string_value(json_object_get(names_by_file, file));
+  const char *other = json_text(json_member(names_by_file, file));
   if (other) return FAIL(IO, "it is the same file as the shard '%s'; give it one name", excerpt(other).text);
-  return json_object_set_new(names_by_file, file, json_string(shard->name)) ? OUT_OF_HOST_MEMORY() : TYCHO_OK;
+  return json_set(names_by_file, file, json_object_new_string(shard->name)) ? TYCHO_OK : OUT_OF_HOST_MEMORY();
 }
 
-static tycho_status read_header(Shard *shard, json_t *names_by_file) {
+static tycho_status read_header(Shard *shard, Json *names_by_file) {
   TRY(source_open(&shard->source, shard->path));
   Format format = FORMAT_SAFETENSORS;
   tycho_status status = claim_file(names_by_file, shard);
@@ -70,18 +70,18 @@ static tycho_status read_header(Shard *shard, json_t *names_by_file) {
   return status;
 }
 
-static void keep_assigned(Shard *shard, const json_t *weight_map) {
+static void keep_assigned(Shard *shard, const Json *weight_map) {
   Contents *contents = &shard->contents;
   size_t kept = 0;
   for (size_t i = 0; i < contents->count; i++) {
-    const char *owner = json_string_value(json_object_get(weight_map, contents->tensors[i].name));
+    const char *owner = json_text(json_member(weight_map, contents->tensors[i].name));
     if (owner && strcmp(owner, shard->name) == 0) contents->tensors[kept++] = contents->tensors[i];
   }
   contents->count = kept;
 }
 
-static tycho_status add_shards(Shards *shards, const Assignment *assignments, const json_t *weight_map,
-                               json_t *names_by_file, const char *path) {
+static tycho_status add_shards(Shards *shards, const Assignment *assignments, const Json *weight_map,
+                               Json *names_by_file, const char *path) {
   Shard *shard = NULL;
   for (const Assignment *next = assignments; next->shard; next++) {
     if (!shard || strcmp(shard->name, next->shard) != 0) {
@@ -91,7 +91,7 @@ static tycho_status add_shards(Shards *shards, const Assignment *assignments, co
       TRY(blame_entry(read_header(shard, names_by_file), "shard", shard->name));
       keep_assigned(shard, weight_map);
     }
-    if (!json_object_get(shard->contents.header, next->tensor) || strcmp(next->tensor, METADATA_KEY) == 0) {
+    if (!json_member(shard->contents.header, next->tensor) || strcmp(next->tensor, METADATA_KEY) == 0) {
       return FAIL(IO, "the shard '%s' lacks the tensor '%s'", excerpt(shard->name).text,
                   excerpt(next->tensor).text);
     }
@@ -100,20 +100,20 @@ static tycho_status add_shards(Shards *shards, const Assignment *assignments, co
 }
 
 tycho_status shards_read_index(Shards *shards, const Source *source, const char *path) {
-  TRY(source_read_json_file(&shards->index, source, "the index", JSON_REJECT_DUPLICATES));
-  json_t *weight_map = json_object_get(shards->index, "weight_map");
+  TRY(source_read_json_file(&shards->index, source, "the index", REFUSE_DUPLICATES));
+  Json *weight_map = json_member(shards->index, "weight_map");
   if (!json_is_object(weight_map)) {
     return FAIL(IO, "it is JSON but not a shard index, which has a 'weight_map' object");
   }
-  size_t room = json_object_size(weight_map) + 1;
+  size_t room = json_member_count(weight_map) + 1;
   shards->items = calloc(room, sizeof *shards->items);
   Assignment *assignments = shards->items ? calloc(room, sizeof *assignments) : NULL;
   if (!assignments) return OUT_OF_HOST_MEMORY();
-  json_t *names_by_file = json_object();
+  Json *names_by_file = json_object_new_object();
   tycho_status status = list_assignments(assignments, weight_map);
   if (!status && !names_by_file) status = OUT_OF_HOST_MEMORY();
   if (!status) status = add_shards(shards, assignments, weight_map, names_by_file, path);
-  json_decref(names_by_file);
+  json_release(names_by_file);
   free(assignments);
   return status;
 }
@@ -124,5 +124,5 @@ void shards_free(Shards *shards) {
     free(shard->path);
   }
   free(shards->items);
-  json_decref(shards->index);
+  json_release(shards->index);
 }

@@ -21,77 +21,93 @@
 
 enum { VERSION = 1 };
 
-static const char *text_at(const json_t *object, const char *key) {
-  return json_string_value(json_object_get(object, key));
+static const char *text_at(const Json *object, const char *key) {
+  return json_text(json_member(object, key));
 }
 
-static bool agree(const json_t *first, const json_t *second, const char *key) {
-  return json_equal(json_object_get(first, key), json_object_get(second, key));
+static bool agree(const Json *first, const Json *second, const char *key) {
+  return json_object_equal(json_member(first, key), json_member(second, key));
+}
+
+// These return whether there was memory. A NULL text is null.
+static bool set_text(Json *object, const char *key, const char *text) {
+  return text ? json_set(object, key, json_object_new_string(text))
+              : !json_object_object_add(object, key, NULL);
+}
+
+static bool describe_problem(Json *entry, const tycho_gemm_config *config) {
+  const tycho_gemm_options *options = &config->options;
+  Json *problem = json_object_new_object();
+  return json_set(entry, "problem", problem) && json_set(problem, "m", json_object_new_int64(config->m)) &&
+         json_set(problem, "n", json_object_new_int64(config->n)) &&
+         json_set(problem, "k", json_object_new_int64(config->k)) &&
+         json_set(problem, "batch", json_object_new_int64(config->batch)) &&
+         set_text(problem, "dtype", tycho_dtype_name(config->dtype)) &&
+         set_text(problem, "b_dtype", tycho_dtype_name(config->b_dtype)) &&
+         set_text(problem, "out_dtype", tycho_dtype_name(options->out_dtype)) &&
+         set_text(problem, "compute", tycho_compute_name(options->compute)) &&
+         json_set(problem, "trans_a", json_object_new_boolean(options->trans_a)) &&
+         json_set(problem, "trans_b", json_object_new_boolean(options->trans_b)) &&
+         json_set(problem, "bias", json_object_new_boolean(config->bias)) &&
+         set_text(problem, "activation", tycho_activation_name(options->activation));
 }
 
 // The plan's entry, with its current algorithm.
-static tycho_status make_entry(json_t **entry, tycho_gemm_plan *plan) {
+static tycho_status make_entry(Json **entry, tycho_gemm_plan *plan) {
   const tycho_device *device = plan->device;
-  const tycho_gemm_config *config = &plan->config;
-  const tycho_gemm_options *options = &config->options;
   char version[64];
   TRY(device->backend->gemm_version(version, sizeof version));
   TRY(gemm_plan_list_candidates(plan));
   int id = gemm_plan_choice(plan);
-  // clang-format off
-  *entry = json_pack("{s{sI sI sI sI ss ss ss ss sb sb sb ss?} ss ss ss ss}",
-                     "problem",
-                       "m", (json_int_t)config->m,
-                       "n", (json_int_t)config->n,
-                       "k", (json_int_t)config->k,
-                       "batch", (json_int_t)config->batch,
-                       "dtype", tycho_dtype_name(config->dtype),
-                       "b_dtype", tycho_dtype_name(config->b_dtype),
-                       "out_dtype", tycho_dtype_name(options->out_dtype),
-                       "compute", tycho_compute_name(options->compute),
-                       "trans_a", options->trans_a,
-                       "trans_b", options->trans_b,
-                       "bias", config->bias,
-                       "activation", tycho_activation_name(options->activation),
-                     "device", device->name,
-                     "library", device->backend->gemm_library,
-                     "library_version", version,
-                     "algorithm", id < 0 ? NO_ALGORITHM : plan->candidates[id].name);
-  // clang-format on
-  return *entry ? TYCHO_OK : OUT_OF_HOST_MEMORY();
+  *entry = json_object_new_object();
+  if (describe_problem(*entry, &plan->config) && set_text(*entry, "device", device->name) &&
+      set_text(*entry, "library", device->backend->gemm_library) &&
+      set_text(*entry, "library_version", version) &&
+      set_text(*entry, "algorithm", id < 0 ? NO_ALGORITHM : plan->candidates[id].name)) {
+    return TYCHO_OK;
+  }
+  json_release(*entry);
+  return OUT_OF_HOST_MEMORY();
 }
 
-static tycho_status check_entry(json_t *entry, size_t position) {
-  json_error_t error;
-  int failed = json_unpack_ex(entry, &error, JSON_VALIDATE_ONLY, "{s{sI sI sI sI} ss ss ss ss}", "problem",
-                              "m", "n", "k", "batch", "device", "library", "library_version", "algorithm");
-  return failed ? FAIL(IO, "entry %zu is damaged: %s", position, excerpt(error.text).text) : TYCHO_OK;
+static tycho_status check_entry(const Json *entry, size_t position) {
+  static const char *const SIZES[] = {"m", "n", "k", "batch", NULL};
+  static const char *const TEXTS[] = {"device", "library", "library_version", "algorithm", NULL};
+  for (const char *const *key = SIZES; *key; key++) {
+    if (!json_is_integer(json_member(json_member(entry, "problem"), *key)))
+      return FAIL(IO, "entry %zu is damaged: its \"problem\" must have an integer \"%s\"", position, *key);
+  }
+  for (const char *const *key = TEXTS; *key; key++) {
+    if (!text_at(entry, *key))
+      return FAIL(IO, "entry %zu is damaged: its \"%s\" must be a string", position, *key);
+  }
+  return TYCHO_OK;
 }
 
-static tycho_status check_document(const json_t *document) {
+static tycho_status check_document(const Json *document) {
   const char *format = text_at(document, "format");
   if (!format || strcmp(format, FORMAT) != 0) {
     return FAIL(IO, "it is not a tuning file: its \"format\" is not \"" FORMAT "\"");
   }
-  int64_t version = json_integer_value(json_object_get(document, "version"));
+  int64_t version = json_natural(json_member(document, "version"));
   if (version < 1) return FAIL(IO, "its \"version\" must be a positive integer");
   if (version > VERSION) {
     return FAIL(IO, "it has format version %" PRId64 ", and this Tycho reads up to %d", version, VERSION);
   }
-  const json_t *entries = json_object_get(document, "entries");
+  const Json *entries = json_member(document, "entries");
   if (!json_is_array(entries)) return FAIL(IO, "its \"entries\" must be a list");
-  for (size_t i = 0; i < json_array_size(entries); i++) TRY(check_entry(json_array_get(entries, i), i));
+  for (size_t i = 0; i < json_length(entries); i++) TRY(check_entry(json_item(entries, i), i));
   return TYCHO_OK;
 }
 
-static tycho_status parse(json_t **document, const Source *source) {
-  TRY(source_read_json_file(document, source, "the tuning file", JSON_REJECT_DUPLICATES));
+static tycho_status parse(Json **document, const Source *source) {
+  TRY(source_read_json_file(document, source, "the tuning file", REFUSE_DUPLICATES));
   return check_document(*document);
 }
 
 // Leaves `document` NULL if the file is missing, or empty as `mktemp` makes it. The caller releases it, also
 // after a failure.
-static tycho_status read_document(json_t **document, const char *path) {
+static tycho_status read_document(Json **document, const char *path) {
   if (access(path, F_OK) != 0 && errno == ENOENT) return TYCHO_OK;
   Source source;
   TRY(source_open(&source, path));
@@ -103,7 +119,7 @@ static tycho_status read_document(json_t **document, const char *path) {
 // How near an entry comes to the wanted one. The nearer, the larger.
 typedef enum Likeness { OTHER_PROBLEM, SAME_PROBLEM, SAME_DEVICE, SAME_LIBRARY } Likeness;
 
-static Likeness likeness(const json_t *entry, const json_t *wanted) {
+static Likeness likeness(const Json *entry, const Json *wanted) {
   if (!agree(entry, wanted, "problem")) return OTHER_PROBLEM;
   if (!agree(entry, wanted, "device")) return SAME_PROBLEM;
   return agree(entry, wanted, "library") && agree(entry, wanted, "library_version") ? SAME_LIBRARY
@@ -111,55 +127,61 @@ static Likeness likeness(const json_t *entry, const json_t *wanted) {
 }
 
 // The position of the first of the nearest entries. 0 if there is none.
-static size_t find_nearest(const json_t *entries, const json_t *wanted) {
+static size_t find_nearest(const Json *entries, const Json *wanted) {
   size_t nearest = 0;
-  for (size_t i = 1; i < json_array_size(entries); i++) {
-    if (likeness(json_array_get(entries, i), wanted) > likeness(json_array_get(entries, nearest), wanted))
-      nearest = i;
+  for (size_t i = 1; i < json_length(entries); i++) {
+    if (likeness(json_item(entries, i), wanted) > likeness(json_item(entries, nearest), wanted)) nearest = i;
   }
   return nearest;
 }
 
-static tycho_status put_entry(json_t **document, json_t *entry) {
-  if (!*document) *document = json_pack("{ss si s[]}", "format", FORMAT, "version", VERSION, "entries");
-  json_t *entries = json_object_get(*document, "entries");
-  size_t at = find_nearest(entries, entry);
-  bool replaces = likeness(json_array_get(entries, at), entry) == SAME_LIBRARY;
-  int failed = replaces ? json_array_set(entries, at, entry) : json_array_append(entries, entry);
-  return failed ? OUT_OF_HOST_MEMORY() : TYCHO_OK;
+static bool start_document(Json **document) {
+  *document = json_object_new_object();
+  return set_text(*document, "format", FORMAT) &&
+         json_set(*document, "version", json_object_new_int(VERSION)) &&
+         json_set(*document, "entries", json_object_new_array());
 }
 
-static tycho_status write_document(const char *path, const json_t *document) {
-  char *text = json_dumps(document, JSON_INDENT(2));
+static tycho_status put_entry(Json **document, Json *entry) {
+  if (!*document && !start_document(document)) return OUT_OF_HOST_MEMORY();
+  Json *entries = json_member(*document, "entries");
+  size_t at = find_nearest(entries, entry);
+  if (likeness(json_item(entries, at), entry) != SAME_LIBRARY) at = json_length(entries);
+  if (json_object_array_put_idx(entries, at, entry) != 0) return OUT_OF_HOST_MEMORY();
+  json_object_get(entry);  // the list's reference
+  return TYCHO_OK;
+}
+
+static tycho_status write_document(const char *path, Json *document) {
+  const char *text = json_print(document, true);
   if (!text) return OUT_OF_HOST_MEMORY();
   Sink sink;
   tycho_status status = sink_open(&sink, path);
   if (!status) status = sink_write(&sink, text, strlen(text));
   if (!status) status = sink_write(&sink, "\n", 1);
-  free(text);
   return sink_close(&sink, status);
 }
 
 tycho_status tycho_gemm_plan_save_tuning(const char *path, tycho_gemm_plan *plan) {
   REQUIRE(path);
   REQUIRE(plan);
-  json_t *entry = NULL, *document = NULL;
+  Json *entry = NULL, *document = NULL;
   TRY(make_entry(&entry, plan));
   tycho_status status = read_document(&document, path);
   if (!status) status = put_entry(&document, entry);
   if (!status) status = write_document(path, document);
-  json_decref(document);
-  json_decref(entry);
+  json_release(document);
+  json_release(entry);
   return blame_file(status, path);
 }
 
 // Leaves the reason as the thread's message.
 #define IGNORE(outcome, ...) (set_error_message(__VA_ARGS__), TYCHO_TUNING_##outcome)
 
-static tycho_tuning_outcome adopt(tycho_gemm_plan *plan, const json_t *document, const json_t *wanted) {
+static tycho_tuning_outcome adopt(tycho_gemm_plan *plan, const Json *document, const Json *wanted) {
   if (!document) return IGNORE(NO_FILE, "no tuning has been saved there");
-  const json_t *entries = json_object_get(document, "entries");
-  const json_t *entry = json_array_get(entries, find_nearest(entries, wanted));
+  const Json *entries = json_member(document, "entries");
+  const Json *entry = json_item(entries, find_nearest(entries, wanted));
   switch (likeness(entry, wanted)) {
     case OTHER_PROBLEM: return IGNORE(NO_ENTRY, "it has no entry for this product");
     case SAME_PROBLEM:
@@ -186,7 +208,7 @@ tycho_status tycho_gemm_plan_load_tuning(tycho_tuning_report *report, tycho_gemm
   REQUIRE(report);
   REQUIRE(plan);
   REQUIRE(path);
-  json_t *wanted = NULL, *document = NULL;
+  Json *wanted = NULL, *document = NULL;
   TRY(make_entry(&wanted, plan));
   tycho_status status = read_document(&document, path);
   if (!status) *report = (tycho_tuning_report){.outcome = adopt(plan, document, wanted)};
@@ -194,7 +216,7 @@ tycho_status tycho_gemm_plan_load_tuning(tycho_tuning_report *report, tycho_gemm
     (void)snprintf(report->notice, sizeof report->notice, "%s: %s", excerpt(path).text,
                    tycho_error_message());
   }
-  json_decref(document);
-  json_decref(wanted);
+  json_release(document);
+  json_release(wanted);
   return blame_file(status, path);
 }

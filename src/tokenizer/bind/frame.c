@@ -1,9 +1,7 @@
 // What every function of the module does before and after its work.
 #include "tokenizer/bind/frame.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
+#include "base/printing.h"
 #include "bind/messages.h"
 
 void set_named_functions(lua_State *L, const luaL_Reg *functions) {
@@ -18,7 +16,7 @@ void raise_error(lua_State *L, tycho_status kind, const char *format, ...) {
   char message[TYCHO_MESSAGE_SIZE];
   va_list arguments;
   va_start(arguments, format);
-  (void)vsnprintf(message, sizeof message, format, arguments);
+  vformat_text(message, sizeof message, format, arguments);
   va_end(arguments);
   raise_message(L, find_state(L), kind, lua_tostring(L, lua_upvalueindex(1)), message, "");
 }

@@ -1,0 +1,257 @@
+// Reading JSON. json-c parses it, but even its strict mode accepts or silently changes some input: duplicate
+// names, zero bytes, control characters, bad UTF-8, lone surrogates, single quotes, malformed numbers and
+// integers past 64 bits. So each string and number is checked on its way to the parser.
+#include <errno.h>
+#include <inttypes.h>
+#include <json-c/json_tokener.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/prefix.h"
+#include "base/printing.h"
+#include "files/json.h"
+#include "files/text.h"
+
+#define DIGITS "0123456789"
+#define SPACE " \t\r\n"
+
+// json-c takes 800 bytes even for an empty object. No safetensors header within the limit has this many.
+enum { MAX_OBJECTS = 2000000, MAX_DEPTH = 2048 };
+
+typedef struct Parser {
+  const char *what;
+  char *text, *end;  // a zero byte follows
+  char *at;          // the text is checked up to here
+  char *fed;         // and parsed up to here
+  json_tokener *tokener;
+  Json *result;
+  size_t object_count;
+  // If duplicates are refused: a tokener for names, and a list with the set of names of each open object.
+  json_tokener *name_tokener;
+  Json *open_objects;
+} Parser;
+
+static tycho_status invalid(const Parser *parser, const char *place, const char *cause) {
+  size_t line = 1, column = 1;
+  for (const char *byte = parser->text; byte < place; byte++) {
+    line += *byte == '\n';
+    column = *byte == '\n' ? 1 : column + !continues_character(*byte);
+  }
+  char near[24] = "the end";
+  if (place < parser->end) {
+    int length = 0;
+    while (length < 16 && place[length] && !strchr("\r\n", place[length])) length++;
+    while (length && continues_character(place[length])) length--;
+    (void)snprintf(near, sizeof near, "'%.*s'", length, place);
+  }
+  return FAIL(IO, "%s is not valid JSON, at line %zu, column %zu: %s near %s", parser->what, line, column,
+              cause, excerpt(near).text);
+}
+
+// json-c 0.16 ignores a failed allocation, and crashes at the end of a value whose name it could not copy.
+// Only errno tells, so the text is fed in pieces that end after each string and object.
+static tycho_status feed(Parser *parser) {
+  const char *piece = parser->fed;
+  parser->fed = parser->at;
+  if (piece == parser->at) return TYCHO_OK;
+  if (parser->result) {
+    piece += strspn(piece, SPACE);
+    return piece < parser->end ? invalid(parser, piece, "unexpected text after the value") : TYCHO_OK;
+  }
+  errno = 0;
+  parser->result = json_tokener_parse_ex(parser->tokener, piece, (int)(parser->at - piece));
+  if (errno == ENOMEM) return OUT_OF_HOST_MEMORY();
+  enum json_tokener_error error = json_tokener_get_error(parser->tokener);
+  if (error == json_tokener_success || error == json_tokener_continue) return TYCHO_OK;
+  return invalid(
+      parser, piece + json_tokener_get_parse_end(parser->tokener),
+      error == json_tokener_error_depth ? "maximum parsing depth exceeded" : json_tokener_error_desc(error));
+}
+
+// A mistake before the current token is reported first.
+static tycho_status refuse(Parser *parser, const char *place, const char *cause) {
+  TRY(feed(parser));
+  return invalid(parser, place, cause);
+}
+
+// The UTF-16 code unit of a \u escape, or -1.
+static long escaped_unit(const char *escape) {
+  if (!starts_with(escape, "\\u")) return -1;
+  char digits[5] = {0};
+  memcpy(digits, escape + 2, strnlen(escape + 2, 4));
+  return strspn(digits, DIGITS "abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+}
+
+static bool is_surrogate(long unit, long first) {
+  return unit >= first && unit < first + 0x400;
+}
+
+static void write_surrogate_pair(char **to, long high, long low) {
+  long character = 0x10000 + ((high & 0x3FF) << 10 | (low & 0x3FF));
+  *(*to)++ = (char)(0xF0 | character >> 18);
+  for (int shift = 12; shift >= 0; shift -= 6) *(*to)++ = (char)(0x80 | (character >> shift & 0x3F));
+}
+
+// json-c turns some surrogate pairs into U+FFFD, so they are rewritten in place as UTF-8. Spaces after the
+// string keep the rest of the text where it is.
+static tycho_status check_string(Parser *parser) {
+  enum { HIGH = 0xD800, LOW = 0xDC00, ESCAPE = 6 };
+  char *from = parser->at + 1, *to = from;
+  while (*from != '"') {
+    long unit = *from == '\\' ? escaped_unit(from) : -1;
+    if (is_surrogate(unit, HIGH) && is_surrogate(escaped_unit(from + ESCAPE), LOW)) {
+      write_surrogate_pair(&to, unit, escaped_unit(from + ESCAPE));
+      from += ESCAPE + ESCAPE;
+      continue;
+    }
+    if (is_surrogate(unit, HIGH) || is_surrogate(unit, LOW)) return refuse(parser, from, "lone surrogate");
+    if (unit == 0)
+      return FAIL(IO, "%s has a string with a zero byte, at its byte %td", parser->what, from - parser->text);
+    if (from == parser->end) return refuse(parser, from, "unfinished string");
+    if ((uint8_t)*from < ' ') return refuse(parser, from, "control character in a string");
+    int length = starts_with(from, "\\\\") || starts_with(from, "\\\"") ? 2 : utf8_character_length(from);
+    if (!length) return refuse(parser, from, "invalid UTF-8");
+    while (length--) *to++ = *from++;
+  }
+  *to = '"';
+  memset(to + 1, ' ', (size_t)(from - to));
+  parser->at = from + 1;
+  return TYCHO_OK;
+}
+
+static tycho_status add_name(Parser *parser, const char *string) {
+  errno = 0;
+  Json *value = json_tokener_parse_ex(parser->name_tokener, string, (int)(parser->at - string) + 1);
+  Json *names = json_item(parser->open_objects, json_length(parser->open_objects) - 1);
+  const char *name = json_text(value);
+  tycho_status status = TYCHO_OK;
+  if (name && json_has(names, name)) {
+    status = FAIL(IO, "%s has a duplicate name, at its byte %td: '%s'", parser->what, string - parser->text,
+                  excerpt(name).text);
+  } else if (!name || errno == ENOMEM || json_object_object_add(names, name, NULL) != 0) {
+    status = OUT_OF_HOST_MEMORY();
+  }
+  json_release(value);
+  return status;
+}
+
+static tycho_status read_string(Parser *parser) {
+  enum { LONGEST_PIECE = 4096 };  // without memory, json-c would go on trying for every byte
+  char *string = parser->at;
+  TRY(check_string(parser));
+  char *end = parser->at;
+  for (parser->at = string; parser->at < end;) {
+    parser->at += end - parser->at < LONGEST_PIECE ? end - parser->at : LONGEST_PIECE;
+    TRY(feed(parser));
+  }
+  bool is_name = json_length(parser->open_objects) && parser->at[strspn(parser->at, SPACE)] == ':';
+  return is_name ? add_name(parser, string) : TYCHO_OK;
+}
+
+// json-c clamps an integer that is too large, so an exponent takes the place of its last two digits. They lie
+// beyond the precision of a double.
+static tycho_status read_number(Parser *parser) {
+  char *number = parser->at, *digits = number + (*number == '-');
+  size_t whole = strspn(digits, DIGITS);
+  char *rest = digits + whole;
+  bool valid = whole ? whole == 1 || *digits != '0' : starts_with(digits, "Infinity");
+  if (!valid || (*rest == '.' && !strspn(rest + 1, DIGITS)))
+    return refuse(parser, number, "malformed number");
+  parser->at = rest + strspn(rest, DIGITS ".eE+-");
+  if (parser->at > rest) return TYCHO_OK;
+  errno = 0;
+  (void)strtoll(number, NULL, 10);
+  if (errno == ERANGE) rest[-2] = 'e', rest[-1] = '2';
+  return TYCHO_OK;
+}
+
+static tycho_status open_object(Parser *parser) {
+  if (++parser->object_count > MAX_OBJECTS)
+    return FAIL(IO, "%s has more than %d objects, which is the limit", parser->what, MAX_OBJECTS);
+  parser->at++;
+  TRY(feed(parser));
+  bool added = !parser->open_objects || json_append(parser->open_objects, json_object_new_object());
+  return added ? TYCHO_OK : OUT_OF_HOST_MEMORY();
+}
+
+static tycho_status close_object(Parser *parser) {
+  parser->at++;
+  size_t depth = json_length(parser->open_objects);
+  if (depth) json_object_array_del_idx(parser->open_objects, depth - 1, 1);
+  return feed(parser);
+}
+
+static tycho_status read_token(Parser *parser) {
+  switch (*parser->at) {
+    case '"': return read_string(parser);
+    case '{': return open_object(parser);
+    case '}': return close_object(parser);
+    case '\'':
+    case '\0': return refuse(parser, parser->at, "unexpected character");
+    default: return read_number(parser);
+  }
+}
+
+static tycho_status parse(Parser *parser) {
+  json_tokener_set_flags(parser->tokener, JSON_TOKENER_STRICT);
+  if (parser->name_tokener) json_tokener_set_flags(parser->name_tokener, JSON_TOKENER_ALLOW_TRAILING_CHARS);
+  char *first = parser->text + strspn(parser->text, SPACE);
+  if (*first == '[') return FAIL(IO, "%s must be a JSON object, got an array", parser->what);
+  if (*first != '{') return invalid(parser, first, "'{' expected");
+  while ((parser->at += strcspn(parser->at, "\"{}'-" DIGITS)) < parser->end) TRY(read_token(parser));
+  TRY(feed(parser));
+  return parser->result ? TYCHO_OK : invalid(parser, parser->end, "'}' expected");
+}
+
+static tycho_status parse_text(Json **object, Parser *parser, Duplicates duplicates) {
+  parser->tokener = json_tokener_new_ex(MAX_DEPTH);
+  if (duplicates == REFUSE_DUPLICATES) {
+    parser->name_tokener = json_tokener_new();
+    parser->open_objects = json_object_new_array();
+  }
+  bool ready =
+      parser->tokener && (duplicates != REFUSE_DUPLICATES || (parser->name_tokener && parser->open_objects));
+  locale_t previous = c_locale_enter();  // or json-c would build a locale for every piece
+  tycho_status status = ready ? parse(parser) : (tycho_status)OUT_OF_HOST_MEMORY();
+  c_locale_leave(previous);
+  if (parser->tokener) json_tokener_free(parser->tokener);
+  if (parser->name_tokener) json_tokener_free(parser->name_tokener);
+  json_release(parser->open_objects);
+  if (status) json_release(parser->result);
+  if (!status) *object = parser->result;
+  return status;
+}
+
+tycho_status source_read_json(Json **object, const Source *source, int64_t offset, int64_t size,
+                              const char *what, Duplicates duplicates) {
+  char *text = malloc((size_t)size + 1);
+  if (!text) return OUT_OF_HOST_MEMORY();
+  text[size] = '\0';
+  Parser parser = {.what = what, .text = text, .end = text + size, .at = text, .fed = text};
+  tycho_status status = source_read(source, text, offset, (size_t)size);
+  if (!status) status = parse_text(object, &parser, duplicates);
+  free(text);
+  return status;
+}
+
+tycho_status source_read_json_file(Json **object, const Source *source, const char *what,
+                                   Duplicates duplicates) {
+  if (source->size > MAX_JSON_BYTES) {
+    return FAIL(IO, "%s has %" PRId64 " bytes, and the limit is %d", what, source->size, MAX_JSON_BYTES);
+  }
+  char head[sizeof BYTE_ORDER_MARK] = {0};
+  if (source->size >= (int64_t)sizeof head - 1) TRY(source_read(source, head, 0, sizeof head - 1));
+  if (starts_with(head, "\xFF\xFE") || starts_with(head, "\xFE\xFF"))
+    return FAIL(IO, "%s is UTF-16 text; save it as UTF-8", what);
+  int start = byte_order_mark_size(head);
+  return source_read_json(object, source, start, source->size - start, what, duplicates);
+}
+
+tycho_status read_json_file(Json **object, const char *path, Duplicates duplicates) {
+  Source source;
+  TRY(source_open(&source, path));
+  tycho_status status = source_read_json_file(object, &source, "it", duplicates);
+  source_close(&source);
+  return status;
+}
