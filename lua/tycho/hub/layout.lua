@@ -1,0 +1,28 @@
+-- The names of the files in a checkpoint's folder, for both downloading and loading.
+local layout = { CONFIG = "config.json", ADAPTER = "adapter_config.json" }
+
+--- Whether that file of weights is the index of several shards.
+---@param file string
+---@return boolean
+function layout.is_index(file)
+  return file:find("%.safetensors%.index%.json$") ~= nil
+end
+
+--- The files that may hold the weights. The first one that exists counts.
+---@param config table config.json
+---@return string[]? files
+---@return string? problem
+function layout.weight_files(config)
+  local file = config.transformers_weights
+  if file == nil then
+    return { "model.safetensors", "model.safetensors.index.json" }
+  end
+  local is_inside = type(file) == "string" and file:find("^[^/%c]%C*$") and not ("/" .. file):find("/%.%./")
+  if is_inside and (file:find("%.safetensors$") or layout.is_index(file)) then
+    return { file }
+  end
+  local problem = "transformers_weights in config.json must name a safetensors file or index in the same folder, got %s"
+  return nil, problem:format(file)
+end
+
+return layout
