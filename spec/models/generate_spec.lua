@@ -31,6 +31,16 @@ describe("model:generate", function()
     end)
   end
 
+  it("gives a text one BOS, whether or not it begins with its own", function()
+    local model, expected = folders.load("llama"), folders.expected("llama")
+    local text, bos = "The star in the north is brighter than the others.", "<|begin_of_text|>"
+    local cache = model:new_cache({ batch = 3 })
+    local replies = new_ids(model, { text, bos .. text, bos }, { max_tokens = 2, ignore_eos = true, cache = cache })
+    assert.same({ part(expected.greedy, 1, 2), part(expected.greedy, 1, 2) }, part(replies, 1, 2))
+    assert.same({ #expected.ids + 2, #expected.ids + 2, 3 }, cache.lengths)
+    assert.equal(#expected.ids + 1, model:forward(text .. bos):dim(0))
+  end)
+
   it("streams whole characters, which make up the text", function()
     local model, pieces, streamed = folders.load("llama"), {}, {}
     local spelled = model.tokenizer:encode("é世🙂", { add_special_tokens = false })

@@ -178,8 +178,9 @@ end
 --- Hooks and `on_token` run in the middle of that call, so it must check after each that the cache is still its own.
 ---@param call string
 ---@param capacity integer
+---@param hooks tycho.Hooks? are given the check, to run it themselves
 ---@return fun() check
-function Cache:claim(call, capacity)
+function Cache:claim(call, capacity, hooks)
   if capacity > self.capacity then
     self:become(self:copy(nil, math.max(capacity, math.min(2 * self.capacity, self.context))))
   end
@@ -189,6 +190,9 @@ function Cache:claim(call, capacity)
     end
   end
   self.claimant = check
+  if hooks then
+    hooks.check_cache = check
+  end
   return check
 end
 

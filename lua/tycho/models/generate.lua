@@ -4,6 +4,7 @@ local Cache = require("tycho.models.cache")
 local Hooks = require("tycho.models.hooks")
 local Pass = require("tycho.models.pass")
 local Replies = require("tycho.models.replies")
+local Sampler = require("tycho.models.sampler")
 local checks = require("tycho.checks")
 local scopes = require("tycho.scopes")
 local tycho = require("tycho")
@@ -38,21 +39,21 @@ generate.OPTIONS = {
   end,
 }
 
---- What moves each sequence on by one token. Past its reply's end it stays on the place after its last entry, so that
---- it can run beside longer ones.
+--- The pass for a decoding step, and a function that moves each sequence on by one token. A sequence that reaches the
+--- context before the others stays on the slot after its last entry, so that it can run beside them.
 ---@param prompts tycho.Prompts
----@param last_places integer[]
+---@param replies tycho.Replies
 ---@param cache tycho.Cache
 ---@param hooks tycho.Hooks?
 ---@return tycho.Pass pass
 ---@return fun() advance
-local function stepping_pass(prompts, last_places, cache, hooks)
+local function stepping_pass(prompts, replies, cache, hooks)
   local firsts, lasts = { {}, {}, {} }, { {}, {}, {} }
   local function set(columns, i, place)
     local position = math.min(place, prompts.model.context - 1)
     columns[1][i], columns[2][i], columns[3][i] = position, (i - 1) * cache.capacity + place, place + 1
   end
-  for i, place in ipairs(last_places) do
+  for i, place in ipairs(replies.last_places) do
     set(firsts, i, prompts.ends[i] - 1)
     set(lasts, i, place)
   end
@@ -66,7 +67,10 @@ local function stepping_pass(prompts, last_places, cache, hooks)
     length = counters:select(0, 2),
   })
   return pass, function()
-    counters:add(1, { out = counters }):minimum(limits, { out = counters })
+    counters:add(1, { out = counters })
+    if replies.fewest < replies.most then -- otherwise no counter reaches its limit, and a step has one kernel less
+      counters:minimum(limits, { out = counters })
+    end
   end
 end
 
@@ -79,22 +83,13 @@ end
 ---@param hooks tycho.Hooks?
 ---@param check_cache fun()
 local function decode(prompts, options, replies, cache, hooks, check_cache)
-  local batch, stream = #prompts.ids, tycho.current_stream()
-  local pass, advance = stepping_pass(prompts, replies.last_places, cache, hooks)
-  local tokens = tycho.DeviceArray({ batch, 1 }, "int64")
-  local inboxes = { tycho.HostArray(batch, "int64"), tycho.HostArray(batch, "int64") }
-  local sampling = {
-    temperature = options.temperature or (options.top_k or options.top_p) and 1 or 0,
-    top_k = options.top_k,
-    top_p = options.top_p,
-    seed = options.seed,
-    counter = pass.length:reshape({ batch, 1 }),
-    out = tokens,
-  }
+  local stream = tycho.current_stream()
+  local pass, advance = stepping_pass(prompts, replies, cache, hooks)
+  local sampler = Sampler.new(prompts, options, pass.length, hooks ~= nil)
   local function step()
     tycho.scope(function()
       advance()
-      pass:logits(pass:hidden(tokens)):sample(sampling)
+      sampler:draw(pass:logits(pass:hidden(sampler.tokens)))
     end)
   end
 
@@ -105,9 +100,9 @@ local function decode(prompts, options, replies, cache, hooks, check_cache)
       while queued < math.min(taken + lead, replies.most) do
         queued = queued + 1
         next_step()
-        tokens:copy_to(inboxes[queued % 2 + 1], stream)
+        sampler:send(queued, stream)
       end
-      local going_on = replies:add(inboxes[taken % 2 + 1]:table())
+      local going_on = replies:add(sampler:receive(taken, replies))
       check_cache()
       if not going_on then
         if options.cache and queued == taken then
@@ -119,7 +114,8 @@ local function decode(prompts, options, replies, cache, hooks, check_cache)
   end
 
   tycho.scope(function()
-    prompts:logits(cache, hooks, true):sample(sampling):copy_to(inboxes[2], stream)
+    sampler:draw(prompts:logits(cache, hooks, true))
+    sampler:send(1, stream)
   end)
   if hooks or replies.most <= 1 then
     loop(step, 0)
@@ -142,11 +138,7 @@ function generate.run(prompts, options)
     capacity = math.max(capacity, place + 1)
   end
   local function run(cache)
-    local check_cache = cache:claim("generate", capacity)
-    if hooks then
-      hooks.check_cache = check_cache
-    end
-    tycho.scope(decode, prompts, options, replies, cache, hooks, check_cache)
+    tycho.scope(decode, prompts, options, replies, cache, hooks, cache:claim("generate", capacity, hooks))
   end
   if not options.cache then
     tycho.with(Cache.new(prompts.model, #prompts.ids, capacity), run)

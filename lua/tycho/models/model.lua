@@ -80,9 +80,8 @@ end
 ---@return tycho.DeviceArray
 local function forward(prompts, options)
   local cache, hooks = options.cache, Hooks.new("forward", options.hooks)
-  local check_cache = cache and cache:claim("forward", prompts.room)
-  if hooks then
-    hooks.check_cache = check_cache
+  if cache then
+    cache:claim("forward", prompts.room, hooks)
   end
   local result = tycho.scope(function()
     local logits = prompts:logits(cache, hooks, options.last)

@@ -22,6 +22,18 @@ function Pass.new(fields)
   return checks.instance(fields, Pass)
 end
 
+--- What the hooks make of `x`, which has been checked.
+---@param self tycho.Pass
+---@param name string
+---@param x tycho.DeviceArray
+---@return tycho.DeviceArray
+local function run_hooks(self, name, x)
+  if not self.hooks then
+    return x
+  end
+  return self.hooks:run(self.layer and ("layers.%d.%s"):format(self.layer, name) or name, x)
+end
+
 --- A named point. Returns `x`, or what a hook puts in its place.
 ---@param name string
 ---@param x tycho.DeviceArray
@@ -30,10 +42,7 @@ function Pass:hook(name, x, ...)
   checks.method("hook", self, Pass, 2, ...)
   checks.value("hook", "the name", name, checks.string)
   core.check_open("hook", x, "DeviceArray", "x")
-  if not self.hooks then
-    return x
-  end
-  return self.hooks:run(self.layer and ("layers.%d.%s"):format(self.layer, name) or name, x)
+  return run_hooks(self, name, x)
 end
 
 --- Writes the new entries into this layer's part of the cache, and returns all of that part.
@@ -60,11 +69,11 @@ function Pass:attend(q, k, v, scale, ...)
   core.check_open("attend", k, "DeviceArray", "k")
   core.check_open("attend", v, "DeviceArray", "v")
   checks.optional("attend", "scale", scale, checks.number)
-  q, k, v = self:hook("query", q), self:hook("key", k), self:hook("value", v)
+  q, k, v = run_hooks(self, "query", q), run_hooks(self, "key", k), run_hooks(self, "value", v)
   if self.cache then
     k, v = self:remember(self.cache.keys, k), self:remember(self.cache.values, v)
   end
-  local heads = self:hook("heads", q:attention(k, v, { causal = true, length = self.length, scale = scale }))
+  local heads = run_hooks(self, "heads", q:attention(k, v, { causal = true, length = self.length, scale = scale }))
   return heads:contiguous():reshape({ q:dim(0), q:dim(1), -1 })
 end
 

@@ -24,15 +24,27 @@ Prompts.__index = Prompts
 -- Temporaries grow with the tokens of a pass, while speed gains little beyond this many.
 local TOKENS_PER_PASS = 2048
 
+--- Special tokens such as Llama 3's BOS belong only at the very start of a sequence. A text that begins with that BOS,
+--- as the output of a chat template does, has its special tokens already.
+---@param tokenizer tycho.Tokenizer
+---@param prompt string
+---@param start integer the positions before it
+---@return integer[]
+local function encode(tokenizer, prompt, start)
+  local ids, first_special = tokenizer:encode(prompt, { add_special_tokens = false }), tokenizer:encode("")[1]
+  local is_complete = start > 0 or not first_special or ids[1] == first_special
+  return is_complete and ids or tokenizer:encode(prompt)
+end
+
 ---@param call string
 ---@param model tycho.Model
 ---@param prompt any
 ---@param name string of the prompt, for errors
----@param start integer the positions before it. Tokens such as Llama 3's first belong only at the very start
+---@param start integer the positions before it
 ---@return integer[]
 local function ids_of(call, model, prompt, name, start)
   if type(prompt) == "string" then
-    prompt = model.tokenizer and model.tokenizer:encode(prompt, { add_special_tokens = start == 0 })
+    prompt = model.tokenizer and encode(model.tokenizer, prompt, start)
       or checks.fail("argument", call, "the model has no tokenizer, so a prompt must be a list of ids")
   elseif type(prompt) ~= "table" then
     core.expected(call, name, "a string or a list of ids", prompt)

@@ -12,6 +12,7 @@ local scopes = require("tycho.scopes")
 
 ---@class tycho.Replies
 ---@field most integer the largest budget
+---@field fewest integer the smallest
 ---@field last_places integer[] the last position in the cache that a step may write, for each sequence
 ---@field private prompts tycho.Prompts
 ---@field private list tycho.Reply[]
@@ -30,7 +31,7 @@ local USUAL_MAX_TOKENS = 128
 function Replies.new(prompts, options, scope)
   local model, max_tokens = prompts.model, options.max_tokens or USUAL_MAX_TOKENS
   local self = { prompts = prompts, on_token = options.on_token, scope = scope }
-  self.list, self.last_places, self.eos, self.most = {}, {}, {}, 0
+  self.list, self.last_places, self.eos, self.most, self.fewest = {}, {}, {}, 0, math.huge
   for _, id in ipairs(options.ignore_eos and {} or checks.list("generate", "model.eos", model.eos, checks.number)) do
     self.eos[id] = true
   end
@@ -45,7 +46,7 @@ function Replies.new(prompts, options, scope)
       limit = limit,
       reason = budget == 0 and limit or nil,
     }
-    self.most = math.max(self.most, budget)
+    self.most, self.fewest = math.max(self.most, budget), math.min(self.fewest, budget)
   end
   -- A reply's last token goes through the model only for a cache that outlives the call.
   local unfed = options.cache and 0 or 1
@@ -68,6 +69,12 @@ function Replies:extend(number, id)
   if self.on_token and scopes.run_in(self.scope, self.on_token, text, id, number) == false then
     reply.reason = reply.reason or "on_token"
   end
+end
+
+---@param number integer
+---@return boolean
+function Replies:has_ended(number)
+  return self.list[number].reason ~= nil
 end
 
 --- Takes one token for each prompt, and drops those of replies that have ended.
