@@ -68,6 +68,16 @@ static int leave_scope(Call *call) {
   return 0;
 }
 
+// exchange(a, b): makes each of two open handles stand for the other's array.
+static int exchange(Call *call) {
+  Handle *a = read_open_handle(call, 1, "a", KIND_DEVICE_ARRAY);
+  Handle *b = read_open_handle(call, 2, "b", KIND_DEVICE_ARRAY);
+  tycho_array *first = a->object.array;
+  a->object.array = b->object.array;
+  b->object.array = first;
+  return 0;
+}
+
 // settle(name, array): blocks until no queued work uses it.
 static int settle(Call *call) {
   call_rename(call, read_string(call, 1, "the name"));
@@ -82,6 +92,7 @@ const Function internal_functions[] = {
     {"raise", raise_error, 3},
     {"check_open", check_open, 4},
     {"leave_scope", leave_scope, 1},
+    {"exchange", exchange, 2},
     {"settle", settle, 2},
     {"check_uncaptured", check_uncaptured, 2},
     {0},

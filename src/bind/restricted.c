@@ -18,8 +18,8 @@ static const Function *const LISTS[] = {
 
 // `touch` and `settle` only serve work through pointers. `set_limit` could lift the host's cap.
 static const char *const NAMES[] = {
-    "ptr",         "DeviceView", "touch",     "settle",    "save_tuning",
-    "load_tuning", "set_limit",  "read_json", "save_text", NULL,
+    "ptr",       "DeviceView", "touch",     "settle",   "save_tuning", "load_tuning",
+    "set_limit", "read_json",  "save_text", "exchange", NULL,
 };
 
 bool is_restricted_function(const Function *list, const Function *function) {

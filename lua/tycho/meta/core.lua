@@ -54,6 +54,11 @@ function core.raise(name, kind, message) end
 ---@param array tycho.Array
 function core.leave_scope(array) end
 
+--- Makes each of two handles stand for the other's array. Restricted states lack it.
+---@param a tycho.DeviceArray
+---@param b tycho.DeviceArray
+function core.exchange(a, b) end
+
 --- Blocks until no queued work uses the array.
 ---@param name string
 ---@param array tycho.Array
