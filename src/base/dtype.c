@@ -6,8 +6,8 @@
 #include "base/element.h"
 #include "base/status.h"
 
-#define NAME_ENTRY(constant, name, bytes) [constant] = (name),
-#define LISTED_NAME(constant, name, bytes) " " name
+#define NAME_ENTRY(constant, name, ...) [constant] = (name),
+#define LISTED_NAME(constant, name, ...) " " name
 
 static const char *const NAMES[] = {FOR_EACH_DTYPE(NAME_ENTRY)};
 
@@ -20,7 +20,27 @@ size_t tycho_dtype_size(tycho_dtype dtype) {
 }
 
 bool tycho_dtype_is_float(tycho_dtype dtype) {
-  return dtype >= TYCHO_FLOAT64 && dtype <= TYCHO_FLOAT8_E5M2;
+  return dtype_is_float(dtype);
+}
+
+static tycho_dtype signed_integer_above(tycho_dtype dtype) {
+  switch (dtype_size(dtype)) {
+    case 1: return TYCHO_INT16;
+    case 2: return TYCHO_INT32;
+    case 4: return TYCHO_INT64;
+    default: return TYCHO_FLOAT64;
+  }
+}
+
+tycho_dtype dtype_promote(tycho_dtype a, tycho_dtype b) {
+  if (a == b) return a;
+  DtypeTraits first = dtype_traits(a), second = dtype_traits(b);
+  if (first.kind > second.kind) return dtype_promote(b, a);
+  if (first.kind == DTYPE_KIND_UNSIGNED && second.kind == DTYPE_KIND_SIGNED)
+    return first.bytes < second.bytes ? b : signed_integer_above(a);
+  if (first.kind < second.kind) return b;
+  if (first.bytes != second.bytes) return first.bytes < second.bytes ? b : a;
+  return is_half(a) ? TYCHO_FLOAT32 : TYCHO_FLOAT16;  // the two half types, or the two float8 types
 }
 
 tycho_status dtype_check(tycho_dtype dtype) {

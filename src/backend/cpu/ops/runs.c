@@ -18,7 +18,7 @@ Run run_at(const Layout *layout, int64_t position, int64_t capacity) {
 }
 
 void run_load(tycho_scalar *values, Run run) {
-#define LOAD(constant, name, bytes)                                                                         \
+#define LOAD(constant, ...)                                                                                 \
   case constant:                                                                                            \
     for (int64_t i = 0; i < run.length; i++) values[i] = element_load(run.data + i * run.stride, constant); \
     break;
@@ -29,7 +29,7 @@ void run_load(tycho_scalar *values, Run run) {
 }
 
 void run_store(Run run, const tycho_scalar *values) {
-#define STORE(constant, name, bytes)                                                                        \
+#define STORE(constant, ...)                                                                                \
   case constant:                                                                                            \
     for (int64_t i = 0; i < run.length; i++) element_store(run.data + i * run.stride, constant, values[i]); \
     break;
