@@ -47,7 +47,7 @@ typedef struct tycho_file_entry {
   const char *name;  // NULL in a .npy file
   tycho_dtype dtype;
   tycho_shape shape;
-  const char *problem;  // NULL, or why this member of a .npz file cannot be loaded. It then has no dtype
+  const char *problem;  // NULL, or why this array cannot be loaded. It then has no dtype and no shape
 } tycho_file_entry;
 
 // Reads only the headers. The entries are in the order of their data, in one block that the caller `free`s.

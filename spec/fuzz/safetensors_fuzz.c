@@ -22,6 +22,7 @@ typedef struct Entry {
   int64_t begin, end;
   const char *code;
   Json *shape;
+  bool loadable;
 } Entry;
 
 static bool read_range(int64_t *begin, int64_t *end, const Json *value) {
@@ -35,7 +36,7 @@ static bool read_entry(Entry *entry, Json *value) {
   entry->code = json_text(json_member(value, "dtype"));
   entry->shape = json_member(value, "shape");
   if (!entry->code || !read_range(&entry->begin, &entry->end, value)) return false;
-  if (!json_is_array(entry->shape) || json_length(entry->shape) > 8) return false;
+  if (!json_is_array(entry->shape)) return false;
   double bytes = element_size(entry->code), occupied = 1;  // exact below the limit of 2^53
   for (size_t axis = 0; axis < json_length(entry->shape); axis++) {
     int64_t dim = json_natural(json_item(entry->shape, axis));
@@ -43,7 +44,9 @@ static bool read_entry(Entry *entry, Json *value) {
     if (dim) bytes *= (double)dim;
     if (!dim) occupied = 0;
   }
-  if (bytes == 0 || bytes >= 0x1p53) return false;
+  entry->loadable = bytes > 0 && json_length(entry->shape) <= 8;
+  if (!entry->loadable) return true;
+  if (bytes >= 0x1p53) return false;
   return entry->end - entry->begin == (int64_t)(bytes * occupied);
 }
 
@@ -76,7 +79,7 @@ static int64_t judge(Json *header) {
     next++;
   }
   free(entries);
-  return valid && total == highest ? total : -1;
+  return valid && total == highest && total <= (int64_t)1 << 55 ? total : -1;
 }
 
 static void check_tensors(const Contents *contents, Json *header, int64_t start) {
@@ -87,6 +90,8 @@ static void check_tensors(const Contents *contents, Json *header, int64_t start)
     HOLDS(read_entry(&entry, json_member(header, tensor->name)));
     HOLDS(tensor->offset == start + entry.begin && tensor->nbytes == entry.end - entry.begin);
     HOLDS(i == 0 || tensor->offset == tensor[-1].offset + tensor[-1].nbytes);
+    HOLDS(entry.loadable == !tensor->problem);
+    if (tensor->problem) continue;
     HOLDS(tycho_dtype_size(tensor->dtype) == (size_t)element_size(entry.code));
     HOLDS((size_t)tensor->shape.rank == json_length(entry.shape));
     for (int axis = 0; axis < tensor->shape.rank; axis++)

@@ -69,12 +69,16 @@ describe("a .npz file", function()
     end
   end)
 
-  it("takes its names from the directory, and gives neither of two arrays with one name", function()
+  it("notices a damaged name, and gives neither of two arrays with one name", function()
     local whole = files.read(zip({ "x.npy", NPY }, { "y.npy", NPY }))
     local function renamed(name)
       return files.write("renamed.npz", (whole:gsub("^(.*)y%.npy", "%1" .. name)))
     end
-    assert.same(SAMPLE, tycho.load(renamed("z.npy")).z:table())
+    for _, name in ipairs({ "z.npy", "y.nqy", "y/npy" }) do
+      files.refused(renamed(name), "the zip archive is damaged: its header has another name than the directory")
+      assert.same(SAMPLE, tycho.load(renamed(name), { name = "x" }):table())
+    end
+    files.refused(files.write("local.npz", (whole:gsub("y%.npy", "z.npy", 1))), "array 'y': the zip archive is damaged")
     files.refused(renamed("x.npy"), "array 'x': the archive has it twice")
     files.fails("io", "array 'x': the archive has it twice", tycho.load, renamed("x.npy"), { name = "x" })
   end)
@@ -160,6 +164,29 @@ describe("a .npz file", function()
       end
     end
     assert.is_true(refused > #whole / 2)
+  end)
+
+  it("is refused or whole, whichever bit is flipped, and refused wherever NumPy refuses it", function()
+    local reason = python.run("spec/io/with_numpy.py flip " .. shell.quote(files.scratch("")), python.chosen)
+    if reason then
+      return pending(reason)
+    end
+    for _, name in ipairs({ "savez", "savez_compressed" }) do
+      local whole, verdicts = files.read(files.scratch(name .. ".npz")), files.read(files.scratch(name .. ".txt"))
+      assert.equal(8 * #whole, #verdicts)
+      for position = 0, #verdicts - 1 do
+        local at = math.floor(position / 8) + 1
+        local flipped = string.char(require("bit").bxor(whole:byte(at), 2 ^ (position % 8)))
+        local path = files.write("flipped.npz", whole:sub(1, at - 1), flipped, whole:sub(at + 1))
+        local ok, arrays = pcall(tycho.load, path)
+        if ok then
+          assert.equal(".", verdicts:sub(position + 1, position + 1), name .. ", bit " .. position)
+          assert.same({ { 1, 2 }, { 3 } }, { arrays.x:table(), arrays["größe"]:table() })
+        elseif not arrays:find("tycho: io: ", 1, true) then
+          error(arrays)
+        end
+      end
+    end
   end)
 
   it("is refused, before anything is allocated, when it claims more than it can hold", function()

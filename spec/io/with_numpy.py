@@ -1,6 +1,7 @@
 """`write FOLDER` saves arrays with NumPy. `check FOLDER` reads the copies that Tycho has made of them.
 
 `vary FOLDER` saves two arrays with each of Python's writers, to a file and to a stream that cannot seek.
+`flip FOLDER` saves two archives, and for each bit an "x" if NumPy refuses the archive with that bit flipped, or a ".".
 """
 
 import io
@@ -68,4 +69,22 @@ def vary(folder, _):
             (folder / (name + ending)).write_bytes(file.getvalue())
 
 
-{"write": write, "check": check, "vary": vary}[sys.argv[1]](Path(sys.argv[2]), make_arrays())
+def verdict(data):
+    try:
+        with np.load(io.BytesIO(data)) as archive:
+            dict(archive)
+    except Exception:  # noqa: BLE001
+        return "x"
+    return "."
+
+
+def flip(folder, _):
+    for save in (np.savez, np.savez_compressed):
+        path = folder / f"{save.__name__}.npz"
+        save(path, x=np.uint8([1, 2]), größe=np.uint8([3]))
+        data = path.read_bytes()
+        flipped = (data[:i] + bytes([byte ^ 1 << bit]) + data[i + 1 :] for i, byte in enumerate(data) for bit in range(8))
+        path.with_suffix(".txt").write_text("".join(map(verdict, flipped)))
+
+
+{"flip": flip, "write": write, "check": check, "vary": vary}[sys.argv[1]](Path(sys.argv[2]), make_arrays())

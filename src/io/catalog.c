@@ -2,48 +2,43 @@
 #include "io/catalog.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "files/text.h"
 #include "io/npy/npy.h"
 
 static tycho_status read_npy(Contents *contents, const Source *source) {
-  *contents = (Contents){.tensors = malloc(sizeof(Stored)), .count = 1};
+  contents->tensors = calloc(1, sizeof(Stored));
   if (!contents->tensors) return OUT_OF_HOST_MEMORY();
+  contents->count = 1;
   return npy_read_header(contents->tensors, source);
 }
 
-static tycho_status read_headers(Catalog *catalog, const char *path, const char *only) {
+static tycho_status read_headers(Catalog *catalog, const char *path) {
   const Source *source = &catalog->source;
   switch (catalog->format) {
     case FORMAT_NPY: return read_npy(&catalog->contents, source);
-    case FORMAT_NPZ: return npz_open(&catalog->npz, &catalog->contents, source, only);
+    case FORMAT_NPZ: return npz_open(&catalog->npz, &catalog->contents, source);
     case FORMAT_INDEX: return shards_read_index(&catalog->shards, source, path);
     default: return safetensors_read_header(&catalog->contents, source);
   }
 }
 
-static tycho_status keep_only(Catalog *catalog, const char *name) {
-  if (catalog->format == FORMAT_NPY) return FAIL(IO, NPY_HAS_NO_NAMES);
-  bool found = false;
-  Contents *part = NULL;
-  for (size_t position = 0; (part = catalog_part(catalog, position)); position++) {
-    size_t i = 0;
-    while (i < part->count && strcmp(part->tensors[i].name, name) != 0) i++;
-    part->count = i < part->count;
-    if (part->count) part->tensors[0] = part->tensors[i];
-    found |= part->count;
-  }
-  return found ? TYCHO_OK : FAIL(IO, "it has no array named '%s'", excerpt(name).text);
-}
-
-tycho_status catalog_open(Catalog *catalog, const char *path, const char *only) {
+tycho_status catalog_open(Catalog *catalog, const char *path) {
   if (!path[0]) return FAIL(ARGUMENT, "the path is empty");
   tycho_status status = source_open(&catalog->source, path);
   if (!status) status = format_detect(&catalog->format, &catalog->source, path);
-  if (!status) status = read_headers(catalog, path, only);
-  if (!status && only) status = keep_only(catalog, only);
+  if (!status) status = read_headers(catalog, path);
   return blame_file(status, path);
+}
+
+void catalog_drop_metadata(Catalog *catalog) {
+  json_release(catalog->shards.index);
+  catalog->shards.index = NULL;
+  Contents *part = NULL;
+  for (size_t position = 0; (part = catalog_part(catalog, position)); position++) {
+    json_release(part->header);
+    part->header = NULL;
+  }
 }
 
 void catalog_close(Catalog *catalog) {
@@ -58,33 +53,33 @@ Contents *catalog_part(Catalog *catalog, size_t position) {
   return position < catalog->shards.count ? &catalog->shards.items[position].contents : NULL;
 }
 
-static tycho_status upload_shard(Upload *upload, Shard *shard) {
-  TRY(source_reopen(&shard->source, shard->path));
-  tycho_status status = upload_file(upload, &shard->source, shard->contents.tensors, shard->contents.count);
-  source_close(&shard->source);
+static tycho_status upload_shard(Upload *upload, Shard *shard, const Stored *first, size_t count) {
+  Source source = shard->source;
+  TRY(source_reopen(&source, shard->path));
+  tycho_status status = upload_file(upload, &source, first, count);
+  source_close(&source);
   return status;
 }
 
-static tycho_status upload_all(Catalog *catalog, Upload *upload) {
-  const Contents *own = &catalog->contents;
-  if (catalog->format == FORMAT_NPZ) return npz_upload(catalog->npz, upload, own);
-  if (catalog->format != FORMAT_INDEX) return upload_file(upload, &catalog->source, own->tensors, own->count);
-  const Shards *shards = &catalog->shards;
-  for (Shard *shard = shards->items; shard && shard < shards->items + shards->count; shard++) {
-    TRY(blame_entry(upload_shard(upload, shard), "shard", shard->name));
-  }
-  return TYCHO_OK;
+static tycho_status upload_run(Catalog *catalog, Upload *upload, Location first, size_t count) {
+  if (catalog->format == FORMAT_NPZ) return npz_upload(catalog->npz, upload, first.stored, count);
+  if (catalog->format != FORMAT_INDEX) return upload_file(upload, &catalog->source, first.stored, count);
+  Shard *shard = &catalog->shards.items[first.part];
+  return blame_entry(upload_shard(upload, shard, first.stored, count), "shard", shard->name);
 }
 
-tycho_status catalog_upload(Catalog *catalog, tycho_stream *stream, tycho_device *device) {
-  int64_t total = 0;
+tycho_status catalog_upload(Catalog *catalog, tycho_stream *stream, tycho_device *device,
+                            const Location *only) {
+  int64_t total = only ? only->stored->nbytes : 0;
   const Contents *part = NULL;
-  for (size_t position = 0; (part = catalog_part(catalog, position)); position++) {
+  for (size_t position = 0; !only && (part = catalog_part(catalog, position)); position++) {
     for (size_t i = 0; i < part->count; i++) total += part->tensors[i].nbytes;
   }
   Upload *upload = NULL;
   TRY(upload_open(&upload, stream, device, total, catalog->format == FORMAT_NPZ));
-  tycho_status status = upload_all(catalog, upload);
+  tycho_status status = only ? upload_run(catalog, upload, *only, 1) : TYCHO_OK;
+  for (size_t position = 0; !only && !status && (part = catalog_part(catalog, position)); position++)
+    status = upload_run(catalog, upload, (Location){position, part->tensors}, part->count);
   upload_close(upload);
   return status;
 }

@@ -14,15 +14,24 @@ typedef struct Catalog {
   Npz *npz;
 } Catalog;
 
-// With `only`, it lists just the array of that name, which must be there. Fills a zeroed `catalog`, also when
-// it fails.
-tycho_status catalog_open(Catalog *catalog, const char *path, const char *only);
+// A stored array, and the position of its part.
+typedef struct Location {
+  size_t part;
+  Stored *stored;
+} Location;
+
+// Fills a zeroed `catalog`, also when it fails. The catalog must not move afterwards.
+tycho_status catalog_open(Catalog *catalog, const char *path);
 void catalog_close(Catalog *catalog);
+
+// Frees the parsed JSON, which only a load of the whole file needs.
+void catalog_drop_metadata(Catalog *catalog);
 
 // The contents of each shard, or of the file itself. NULL past the end.
 Contents *catalog_part(Catalog *catalog, size_t position);
 
-// Queues the copy of every stored array into its `array`.
-tycho_status catalog_upload(Catalog *catalog, tycho_stream *stream, tycho_device *device);
+// Queues the copy of every stored array, or of `only` that one, into its `array`.
+tycho_status catalog_upload(Catalog *catalog, tycho_stream *stream, tycho_device *device,
+                            const Location *only);
 
 #endif

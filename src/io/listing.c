@@ -44,7 +44,7 @@ tycho_status tycho_file_list_arrays(tycho_file_entry **entries, size_t *count, c
   REQUIRE(count);
   REQUIRE(path);
   Catalog catalog = {0};
-  tycho_status status = catalog_open(&catalog, path, NULL);
+  tycho_status status = catalog_open(&catalog, path);
   if (!status) status = copy_entries(entries, count, &catalog);
   catalog_close(&catalog);
   return status;

@@ -2,7 +2,7 @@
 #include "base/dtype.h"
 #include "core/stream.h"
 #include "files/text.h"
-#include "io/catalog.h"
+#include "io/catalog_cache.h"
 #include "io/npy/npy.h"
 #include "tycho/device.h"
 #include "tycho/graph.h"
@@ -13,7 +13,7 @@ typedef struct Load {
   tycho_device *device;
   tycho_dtype dtype;
   const char *only;
-  Catalog catalog;
+  Catalog *catalog;
   tycho_array *array;
   tycho_archive *archive;
 } Load;
@@ -25,14 +25,6 @@ static tycho_status allocate(const Load *load, Stored *stored) {
   tycho_array_options options = {.device = load->device};
   return tycho_array_create(load->stream, &stored->array, &stored->shape, casts ? load->dtype : stored->dtype,
                             &options);
-}
-
-static tycho_status allocate_single(Load *load) {
-  const Contents *part = catalog_part(&load->catalog, 0);
-  for (size_t position = 1; !part->count; position++) part = catalog_part(&load->catalog, position);
-  TRY(allocate(load, part->tensors));
-  load->array = part->tensors->array;
-  return TYCHO_OK;
 }
 
 static tycho_status add_tensor(Load *load, Stored *tensor) {
@@ -62,36 +54,66 @@ static tycho_status add_contents(Load *load, const Contents *contents) {
 
 static tycho_status allocate_archive(Load *load) {
   TRY(tycho_archive_create(&load->archive));
-  TRY(add_metadata(load, json_member(load->catalog.shards.index, "metadata")));
+  TRY(add_metadata(load, json_member(load->catalog->shards.index, "metadata")));
   const Contents *part = NULL;
-  for (size_t position = 0; (part = catalog_part(&load->catalog, position)); position++)
+  for (size_t position = 0; (part = catalog_part(load->catalog, position)); position++)
     TRY(add_contents(load, part));
   return TYCHO_OK;
 }
 
-static tycho_status check_named(const Load *load) {
-  if (load->dtype && !tycho_dtype_is_float(load->dtype)) {
-    return FAIL(ARGUMENT,
-                "dtype must be a float for named arrays, got %s; load them and `cast` those that need it",
-                tycho_dtype_name(load->dtype));
-  }
-  const Contents *contents = &load->catalog.contents;
-  for (size_t i = 0; i < contents->count; i++) {
-    const Stored *stored = &contents->tensors[i];
-    if (!stored->problem) continue;
-    const char *advice = contents->count > 1 ? ". The other arrays can be loaded by `name`" : "";
-    return blame_entry(FAIL(IO, "%s%s", stored->problem, advice), "array", stored->name);
-  }
-  return TYCHO_OK;
+static tycho_status check_dtype_of_named(const Load *load) {
+  if (!load->dtype || tycho_dtype_is_float(load->dtype)) return TYCHO_OK;
+  return FAIL(ARGUMENT,
+              "dtype must be a float for named arrays, got %s; load them and `cast` those that need it",
+              tycho_dtype_name(load->dtype));
 }
 
-static tycho_status load_data(Load *load, bool takes_array, bool takes_archive) {
-  bool single = load->only || load->catalog.format == FORMAT_NPY;
-  if (single && !takes_array) return FAIL(IO, NPY_HAS_NO_NAMES);
-  if (!single && !takes_archive) return FAIL(IO, "it holds named arrays; name the one to load");
-  if (load->catalog.format != FORMAT_NPY) TRY(check_named(load));
-  TRY(single ? allocate_single(load) : allocate_archive(load));
-  return catalog_upload(&load->catalog, load->stream, load->device);
+static tycho_status check_loadable(Catalog *catalog, const Stored *stored) {
+  if (!stored->problem) return TYCHO_OK;
+  bool has_others = catalog_part(catalog, 0)->count > 1 || catalog_part(catalog, 1);
+  const char *advice = has_others ? ". The other arrays can be loaded by `name`" : "";
+  const char *kind = catalog->format == FORMAT_NPZ ? "array" : "tensor";
+  return blame_entry(FAIL(IO, "%s%s", stored->problem, advice), kind, stored->name);
+}
+
+static tycho_status load_single(Load *load, Location location) {
+  TRY(check_loadable(load->catalog, location.stored));
+  TRY(allocate(load, location.stored));
+  load->array = location.stored->array;
+  return catalog_upload(load->catalog, load->stream, load->device, &location);
+}
+
+static tycho_status load_all(Load *load, bool takes_array, bool takes_archive) {
+  Catalog *catalog = load->catalog;
+  if (catalog->format == FORMAT_NPY && !takes_array) return FAIL(IO, NPY_HAS_NO_NAMES);
+  if (catalog->format == FORMAT_NPY) return load_single(load, (Location){0, catalog->contents.tensors});
+  if (!takes_archive) return FAIL(IO, "it holds named arrays; name the one to load");
+  TRY(check_dtype_of_named(load));
+  const Contents *part = NULL;
+  for (size_t position = 0; (part = catalog_part(catalog, position)); position++) {
+    for (size_t i = 0; i < part->count; i++) TRY(check_loadable(catalog, &part->tensors[i]));
+  }
+  TRY(allocate_archive(load));
+  return catalog_upload(catalog, load->stream, load->device, NULL);
+}
+
+static tycho_status load_file(Load *load, const char *path, bool takes_array, bool takes_archive) {
+  Catalog catalog = {0};
+  load->catalog = &catalog;
+  tycho_status status = catalog_open(&catalog, path);
+  if (!status) status = blame_file(load_all(load, takes_array, takes_archive), path);
+  catalog_close(&catalog);
+  load->catalog = NULL;
+  return status;
+}
+
+static tycho_status load_by_name(Load *load, const char *path) {
+  Location location;
+  TRY(catalog_cache_find(&load->catalog, &location, path, load->only));
+  tycho_status status = check_dtype_of_named(load);
+  if (!status) status = load_single(load, location);
+  catalog_cache_give_back(load->catalog);
+  return blame_file(status, path);
 }
 
 static tycho_status configure(Load *load, const tycho_load_options *options) {
@@ -110,9 +132,8 @@ static tycho_status load_path(tycho_stream *stream, tycho_array **array, tycho_a
   Load load = {.stream = stream};
   TRY(configure(&load, options));
   if (load.only && !array) return FAIL(ARGUMENT, "a name picks one array; load it with tycho_array_load");
-  tycho_status status = catalog_open(&load.catalog, path, load.only);
-  if (!status) status = blame_file(load_data(&load, array != NULL, archive != NULL), path);
-  catalog_close(&load.catalog);
+  tycho_status status =
+      load.only ? load_by_name(&load, path) : load_file(&load, path, array != NULL, archive != NULL);
   if (status) {
     tycho_array_release(load.array);
     tycho_archive_release(load.archive);

@@ -6,22 +6,28 @@
 #include "tycho/array.h"
 
 typedef struct Stored {
-  const char *name;  // NULL in a .npy file
+  char *name;  // NULL in a .npy file
   tycho_shape shape;
   tycho_dtype dtype;
   int64_t offset, nbytes;
   bool big_endian, fortran_order;
-  const char *problem;  // why a member of a .npz file cannot be loaded; then only its name is known
-  tycho_array *array;   // where it goes; borrowed
+  char *problem;  // why this array cannot be loaded, though the others can; then it has no dtype and no shape
+  tycho_array *array;  // where it goes; borrowed
 } Stored;
 
 // Sets `nbytes` from the dtype and the shape, if an array can have them.
 tycho_status stored_measure(Stored *stored);
 
+// Keeps the thread's message as the array's `problem`.
+tycho_status stored_set_problem(Stored *stored);
+
+// Frees the name and the problem.
+void stored_free(Stored *stored);
+
 typedef struct Contents {
   Stored *tensors;  // in the order of their data
   size_t count;
-  Json *header;  // of a safetensors file; it holds the names
+  Json *header;  // of a safetensors file
 } Contents;
 
 void contents_free(Contents *contents);

@@ -22,7 +22,7 @@ function tycho.load(path, options) end
 ---@field name? string nil in a .npy file
 ---@field dtype? tycho.Dtype
 ---@field shape? integer[]
----@field problem? string in their place, why this member of a .npz file cannot be loaded
+---@field problem? string in their place, why this array cannot be loaded
 
 --- What `load` would give, in the order of the file. It reads only the headers.
 ---@param path string

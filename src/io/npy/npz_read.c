@@ -1,21 +1,17 @@
 // Each member is read as a Source of its own, twice: for its header, and later for its data.
-//
-// The names are those of the directory. ZIP_CHECKCONS would compare them with the members' own headers, but
-// it refuses valid archives, such as those that Info-ZIP writes to a pipe.
 #include "io/npy/npz_read.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <zip.h>
 
 #include "base/prefix.h"
 #include "files/text.h"
 #include "io/format.h"
 #include "io/npy/npy.h"
+#include "io/npy/zip_check.h"
 #include "io/safetensors/safetensors.h"
 
 #define REPEATED "the archive has it twice"
@@ -26,15 +22,16 @@ enum { MAX_EXPANSION = 1032 };
 typedef struct Member {
   zip_uint64_t index;
   int64_t size;
-  char *name;  // without ".npy"
-  char *problem;
 } Member;
 
 struct Npz {
   zip_t *zip;
   uint64_t unclaimed;  // the bytes of the file that no member has claimed
-  size_t count;
-  Member members[];  // in the order of the contents
+  const Source *file;
+  uint64_t position;  // where libzip reads the file next
+  zip_error_t read_error;
+  const Contents *contents;
+  Member *members;  // in the order of the contents
 };
 
 // How far an open member has been read.
@@ -113,9 +110,10 @@ static tycho_status check_entry(Npz *npz, const zip_stat_t *entry) {
   return unique ? TYCHO_OK : FAIL(IO, REPEATED);
 }
 
-static tycho_status read_header(Stored *stored, Npz *npz, const Member *member, const zip_stat_t *entry) {
-  if (strcmp(member->name, METADATA_KEY) == 0) return FAIL(IO, "no array can have that name");
+static tycho_status read_header(Stored *stored, Npz *npz, const Member *member, const zip_stat_t *entry,
+                                const char *damage) {
   TRY(check_entry(npz, entry));
+  if (damage) return FAIL(IO, "the zip archive is damaged: %s", damage);
   Source source;
   Cursor cursor;
   TRY(open_member(&source, &cursor, npz, member));
@@ -123,13 +121,18 @@ static tycho_status read_header(Stored *stored, Npz *npz, const Member *member, 
 }
 
 // People save strings beside their arrays, and such a member must not hide the others.
-static tycho_status describe(Stored *stored, Npz *npz, Member *member, const zip_stat_t *entry) {
-  tycho_status status = read_header(stored, npz, member, entry);
-  stored->name = member->name;
-  if (status != TYCHO_ERROR_IO) return status;
-  member->problem = strdup(tycho_error_message());
-  *stored = (Stored){.name = member->name, .problem = member->problem};
-  return member->problem ? TYCHO_OK : OUT_OF_HOST_MEMORY();
+static tycho_status add_member(Contents *contents, Npz *npz, const zip_stat_t *entry, size_t name_length,
+                               const char *damage) {
+  char *name = strndup(entry->name, name_length);
+  if (!name) return OUT_OF_HOST_MEMORY();
+  Member *member = &npz->members[contents->count];
+  Stored *stored = &contents->tensors[contents->count++];
+  *member = (Member){entry->index, (int64_t)entry->size};
+  tycho_status status = strcmp(name, METADATA_KEY) != 0
+                            ? read_header(stored, npz, member, entry, damage)
+                            : (tycho_status)FAIL(IO, "no array can have that name");
+  stored->name = name;
+  return status == TYCHO_ERROR_IO ? stored_set_problem(stored) : status;
 }
 
 // The length of the array's name, or -1 for another member. macOS adds a second member for each file.
@@ -139,52 +142,78 @@ static int name_length(const char *member) {
   return extension && strcmp(extension, ".npy") == 0 && !from_macos ? (int)(extension - member) : -1;
 }
 
-static tycho_status read_headers(Npz *npz, Contents *contents, size_t entry_count, const char *only) {
-  bool has_array = false, has_pickle = false;
+static tycho_status read_headers(Npz *npz, Contents *contents, const char **damages, size_t entry_count) {
+  TRY(zip_check_members(damages, entry_count, npz->file));
+  bool has_pickle = false;
   for (size_t index = 0; index < entry_count; index++) {
     zip_stat_t entry;
     if (zip_stat_index(npz->zip, index, 0, &entry) != 0) return explain(zip_get_error(npz->zip));
-    int length = name_length(entry.name);
-    has_array |= length >= 0;
     has_pickle |= has_extension(entry.name, ".pkl");
-    if (length < 0) continue;
-    if (only && (strncmp(entry.name, only, (size_t)length) != 0 || only[length])) continue;
-    if (only && npz->count) return blame_entry(FAIL(IO, REPEATED), "array", only);
-    Member *member = &npz->members[npz->count++];
-    *member = (Member){index, (int64_t)entry.size, strndup(entry.name, (size_t)length), NULL};
-    if (!member->name) return OUT_OF_HOST_MEMORY();
-    TRY(describe(&contents->tensors[contents->count++], npz, member, &entry));
+    int length = name_length(entry.name);
+    if (length < 0 && !damages[index]) continue;  // a damaged name may have been an array's
+    TRY(add_member(contents, npz, &entry, length < 0 ? strlen(entry.name) : (size_t)length, damages[index]));
   }
-  if (has_array || entry_count == 0) return TYCHO_OK;
+  if (contents->count || entry_count == 0) return TYCHO_OK;
   if (has_pickle) return FAIL(IO, "it is a zip archive with a pickle, as PyTorch writes, " CONVERT_PICKLE);
   return FAIL(IO, "it is a zip archive without a .npy file");
 }
 
-static tycho_status open_zip(zip_t **zip, const Source *file) {
-  int descriptor = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0), code = 0;
-  if (descriptor < 0) return system_failure("open the file", errno);
-  *zip = zip_fdopen(descriptor, 0, &code);  // takes the descriptor if it succeeds
-  if (*zip) return TYCHO_OK;
+static zip_int64_t serve_read(Npz *npz, void *buffer, zip_uint64_t size) {
+  uint64_t left = (uint64_t)npz->file->size - npz->position;
+  if (size > left) size = left;
+  int code = source_try_read(npz->file, buffer, (int64_t)npz->position, size);
+  if (code) zip_error_set(&npz->read_error, code > 0 ? ZIP_ER_READ : ZIP_ER_EOF, code > 0 ? code : 0);
+  if (code) return -1;
+  npz->position += size;
+  return (zip_int64_t)size;
+}
+
+// libzip reads through the Source, so that it holds no descriptor of its own.
+static zip_int64_t serve(void *context, void *data, zip_uint64_t size, zip_source_cmd_t command) {
+  Npz *npz = context;
+  uint64_t file_size = (uint64_t)npz->file->size;
+  switch (command) {
+    case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+    case ZIP_SOURCE_READ: return serve_read(npz, data, size);
+    case ZIP_SOURCE_TELL: return (zip_int64_t)npz->position;
+    case ZIP_SOURCE_ERROR: return zip_error_to_data(&npz->read_error, data, size);
+    case ZIP_SOURCE_SEEK: {
+      zip_int64_t target =
+          zip_source_seek_compute_offset(npz->position, file_size, data, size, &npz->read_error);
+      if (target >= 0) npz->position = (uint64_t)target;
+      return target < 0 ? -1 : 0;
+    }
+    case ZIP_SOURCE_STAT:
+      *(zip_stat_t *)data = (zip_stat_t){.valid = ZIP_STAT_SIZE, .size = file_size};
+      return sizeof(zip_stat_t);
+    default: return 0;  // to open, close or free it
+  }
+}
+
+static tycho_status open_zip(Npz *npz) {
   zip_error_t error;
-  zip_error_init_with_code(&error, code);
-  tycho_status status = explain(&error);
+  zip_error_init(&error);
+  zip_source_t *source = zip_source_function_create(serve, npz, &error);
+  if (source) npz->zip = zip_open_from_source(source, ZIP_RDONLY, &error);  // takes the source if it succeeds
+  tycho_status status = npz->zip ? TYCHO_OK : explain(&error);
+  if (status) zip_source_free(source);
   zip_error_fini(&error);
-  close(descriptor);
   return status;
 }
 
-tycho_status npz_open(Npz **npz, Contents *contents, const Source *file, const char *only) {
-  zip_t *zip = NULL;
-  TRY(open_zip(&zip, file));
-  size_t entry_count = (size_t)zip_get_num_entries(zip, 0);
+tycho_status npz_open(Npz **result, Contents *contents, const Source *file) {
+  Npz *npz = *result = malloc(sizeof *npz);
+  if (!npz) return OUT_OF_HOST_MEMORY();
+  *npz = (Npz){.unclaimed = (uint64_t)file->size, .file = file, .contents = contents};
+  TRY(open_zip(npz));
+  size_t entry_count = (size_t)zip_get_num_entries(npz->zip, 0);
   contents->tensors = calloc(entry_count + 1, sizeof(Stored));
-  *npz = contents->tensors ? calloc(1, sizeof **npz + entry_count * sizeof(Member)) : NULL;
-  if (!*npz) {
-    zip_discard(zip);
-    return OUT_OF_HOST_MEMORY();
-  }
-  **npz = (Npz){.zip = zip, .unclaimed = (uint64_t)file->size};
-  return read_headers(*npz, contents, entry_count, only);
+  npz->members = contents->tensors ? calloc(entry_count + 1, sizeof(Member)) : NULL;
+  const char **damages = npz->members ? calloc(entry_count + 1, sizeof *damages) : NULL;
+  if (!damages) return OUT_OF_HOST_MEMORY();
+  tycho_status status = read_headers(npz, contents, damages, entry_count);
+  free(damages);
+  return status;
 }
 
 // libzip compares the checksum when it is asked to read past the end.
@@ -195,23 +224,20 @@ static tycho_status upload_member(Upload *upload, const Source *source, const St
   return code == SOURCE_ENDED_EARLY ? TYCHO_OK : FAIL(IO, "it is longer than the archive's directory says");
 }
 
-tycho_status npz_upload(Npz *npz, Upload *upload, const Contents *contents) {
-  for (size_t i = 0; i < npz->count; i++) {
+tycho_status npz_upload(Npz *npz, Upload *upload, const Stored *first, size_t count) {
+  for (const Stored *stored = first; stored < first + count; stored++) {
     Source source;
     Cursor cursor;
-    tycho_status status = open_member(&source, &cursor, npz, &npz->members[i]);
-    if (!status) status = close_member(&cursor, upload_member(upload, &source, &contents->tensors[i]));
-    TRY(blame_entry(status, "array", npz->members[i].name));
+    tycho_status status = open_member(&source, &cursor, npz, &npz->members[stored - npz->contents->tensors]);
+    if (!status) status = close_member(&cursor, upload_member(upload, &source, stored));
+    TRY(blame_entry(status, "array", stored->name));
   }
   return TYCHO_OK;
 }
 
 void npz_close(Npz *npz) {
   if (!npz) return;
-  for (size_t i = 0; i < npz->count; i++) {
-    free(npz->members[i].name);
-    free(npz->members[i].problem);
-  }
-  zip_discard(npz->zip);
+  if (npz->zip) zip_discard(npz->zip);
+  free(npz->members);
   free(npz);
 }

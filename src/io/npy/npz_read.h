@@ -6,12 +6,12 @@
 
 typedef struct Npz Npz;
 
-// Reads the header of every array, or of the one named `only`. Fills a NULL `*npz` and a zeroed `contents`,
-// also when it fails. The names and problems belong to `npz`.
-tycho_status npz_open(Npz **npz, Contents *contents, const Source *file, const char *only);
+// Reads the header of every array. Fills a NULL `*result` and a zeroed `contents`, also when it fails. `file`
+// and `contents` must outlive `npz`, but the file may be closed between calls.
+tycho_status npz_open(Npz **result, Contents *contents, const Source *file);
 
-// Uploads those contents, and verifies their checksums. `upload` must have been opened as sequential.
-tycho_status npz_upload(Npz *npz, Upload *upload, const Contents *contents);
+// Uploads a run of those contents, and verifies its checksums. `upload` must have been opened as sequential.
+tycho_status npz_upload(Npz *npz, Upload *upload, const Stored *first, size_t count);
 
 void npz_close(Npz *npz);  // accepts NULL
 

@@ -35,9 +35,7 @@ static const struct {
 
 enum { DTYPE_COUNT = sizeof DTYPES / sizeof *DTYPES };
 
-static tycho_status read_dtype(Stored *tensor, const Json *entry) {
-  const char *code = json_text(json_member(entry, "dtype"));
-  if (!code) return FAIL(IO, "'dtype' must be a string");
+static tycho_status find_dtype(Stored *tensor, const char *code) {
   for (int i = 0; i < DTYPE_COUNT; i++) {
     if (strcmp(code, DTYPES[i].code) != 0) continue;
     tensor->dtype = DTYPES[i].dtype;
@@ -46,47 +44,45 @@ static tycho_status read_dtype(Stored *tensor, const Json *entry) {
   return FAIL(IO, "Tycho has no dtype for '%s'", excerpt(code).text);
 }
 
-// Whether `list` holds exactly `count` integers of 0 or more.
-static bool read_sizes(int64_t *sizes, size_t count, const Json *list) {
-  if (!json_is_array(list) || json_length(list) != count) return false;
-  for (size_t i = 0; i < count; i++) {
-    sizes[i] = json_natural(json_item(list, i));
-    if (sizes[i] < 0) return false;
+static bool is_list_of_sizes(const Json *list) {
+  for (size_t i = 0; i < json_length(list); i++) {
+    if (json_natural(json_item(list, i)) < 0) return false;
   }
-  return true;
+  return json_is_array(list);
 }
 
-static tycho_status read_shape(Stored *tensor, const Json *entry) {
-  const Json *dims = json_member(entry, "shape");
+static tycho_status copy_shape(Stored *tensor, const Json *dims) {
   size_t rank = json_length(dims);
   if (rank > TYCHO_MAX_RANK) {
     return FAIL(IO, "the shape has %zu dimensions, and an array has at most %d", rank, TYCHO_MAX_RANK);
   }
   tensor->shape.rank = (int)rank;
-  if (!read_sizes(tensor->shape.dims, rank, dims)) {
-    return FAIL(IO, "'shape' must be a list of integers of 0 or more");
-  }
-  return stored_measure(tensor);
+  for (size_t axis = 0; axis < rank; axis++) tensor->shape.dims[axis] = json_natural(json_item(dims, axis));
+  return TYCHO_OK;
 }
 
 // Leaves the offset counting from the start of the data.
 static tycho_status read_tensor(Stored *tensor, const Json *entry) {
   if (!json_is_object(entry)) return FAIL(IO, "its entry must be a JSON object");
-  TRY(read_dtype(tensor, entry));
-  TRY(read_shape(tensor, entry));
-  int64_t range[2];
-  if (!read_sizes(range, 2, json_member(entry, "data_offsets"))) {
+  const char *code = json_text(json_member(entry, "dtype"));
+  const Json *dims = json_member(entry, "shape"), *range = json_member(entry, "data_offsets");
+  if (!code) return FAIL(IO, "'dtype' must be a string");
+  if (!is_list_of_sizes(dims)) return FAIL(IO, "'shape' must be a list of integers of 0 or more");
+  if (!is_list_of_sizes(range) || json_length(range) != 2)
     return FAIL(IO, "'data_offsets' must be two integers of 0 or more");
-  }
-  if (range[0] > range[1]) {
-    return FAIL(IO, "its offsets [%" PRId64 ", %" PRId64 "] are reversed", range[0], range[1]);
-  }
-  if (range[1] - range[0] != tensor->nbytes) {
+  int64_t begin = json_natural(json_item(range, 0)), end = json_natural(json_item(range, 1));
+  if (begin > end) return FAIL(IO, "its offsets [%" PRId64 ", %" PRId64 "] are reversed", begin, end);
+
+  // A valid tensor that no array can hold must not hide the others.
+  bool loadable = find_dtype(tensor, code) == TYCHO_OK && copy_shape(tensor, dims) == TYCHO_OK;
+  TRY(loadable ? stored_measure(tensor) : stored_set_problem(tensor));
+  if (loadable && end - begin != tensor->nbytes) {
     return FAIL(IO, "%s %s needs %" PRId64 " bytes, but its offsets span %" PRId64,
                 tycho_dtype_name(tensor->dtype), shape_text(&tensor->shape).text, tensor->nbytes,
-                range[1] - range[0]);
+                end - begin);
   }
-  tensor->offset = range[0];
+  tensor->offset = begin;
+  tensor->nbytes = end - begin;
   return TYCHO_OK;
 }
 
@@ -168,7 +164,8 @@ tycho_status safetensors_read_header(Contents *contents, const Source *source) {
       continue;
     }
     Stored *tensor = &contents->tensors[contents->count++];
-    tensor->name = name;
+    tensor->name = strdup(name);
+    if (!tensor->name) return OUT_OF_HOST_MEMORY();
     TRY(blame_entry(read_tensor(tensor, entry), "tensor", name));
   }
   return place_tensors(contents, LENGTH_BYTES + length, source->size - LENGTH_BYTES - length);

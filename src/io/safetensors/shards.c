@@ -75,7 +75,11 @@ static void keep_assigned(Shard *shard, const Json *weight_map) {
   size_t kept = 0;
   for (size_t i = 0; i < contents->count; i++) {
     const char *owner = json_text(json_member(weight_map, contents->tensors[i].name));
-    if (owner && strcmp(owner, shard->name) == 0) contents->tensors[kept++] = contents->tensors[i];
+    if (owner && strcmp(owner, shard->name) == 0) {
+      contents->tensors[kept++] = contents->tensors[i];
+    } else {
+      stored_free(&contents->tensors[i]);
+    }
   }
   contents->count = kept;
 }
@@ -86,8 +90,9 @@ static tycho_status add_shards(Shards *shards, const Assignment *assignments, co
   for (const Assignment *next = assignments; next->shard; next++) {
     if (!shard || strcmp(shard->name, next->shard) != 0) {
       shard = &shards->items[shards->count++];
-      *shard = (Shard){.name = next->shard, .path = path_beside(path, next->shard)};
+      *shard = (Shard){.path = path_beside(path, next->shard)};
       if (!shard->path) return OUT_OF_HOST_MEMORY();
+      shard->name = shard->path + strlen(shard->path) - strlen(next->shard);
       TRY(blame_entry(read_header(shard, names_by_file), "shard", shard->name));
       keep_assigned(shard, weight_map);
     }

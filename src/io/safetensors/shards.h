@@ -5,7 +5,7 @@
 #include "io/safetensors/safetensors.h"
 
 typedef struct Shard {
-  const char *name;  // as the index gives it
+  const char *name;  // as the index gives it; the end of the path
   char *path;
   Source source;      // closed, since there can be more shards than descriptors
   Contents contents;  // only the tensors that the index assigns to it
