@@ -87,6 +87,10 @@ tycho_add_library(tycho tycho ${sources} $<TARGET_OBJECTS:tycho_common>)
 target_link_libraries(tycho PRIVATE
   PkgConfig::FFI PkgConfig::JSON_C PkgConfig::OPENBLAS PkgConfig::XXHASH PkgConfig::ZIP
   Threads::Threads ${CMAKE_DL_LIBS} m)
+# A kernel that a backend lacks must fail the link. clang leaves a sanitizer's own symbols to the program.
+if(NOT TYCHO_SANITIZE)
+  target_link_options(tycho PRIVATE LINKER:--no-undefined)
+endif()
 if(TARGET tycho_cuda)
   tycho_optimize_across_files(tycho_cuda)
   target_link_libraries(tycho PRIVATE tycho_cuda)

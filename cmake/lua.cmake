@@ -36,6 +36,7 @@ add_custom_command(OUTPUT ${lua_sources}
 set(luaopen ${PROJECT_SOURCE_DIR}/src/bind/luaopen.c)
 file(GLOB sources CONFIGURE_DEPENDS src/bind/*.c)
 list(REMOVE_ITEM sources ${luaopen})
+list(APPEND sources ${PROJECT_SOURCE_DIR}/src/ops/table/operation.c)
 tycho_add_library(tycho_lua lua ${sources} ${lua_sources} $<TARGET_OBJECTS:tycho_common>)
 target_include_directories(tycho_lua SYSTEM PRIVATE ${TYCHO_LUAJIT_INCLUDE_DIR})
 target_link_libraries(tycho_lua PUBLIC tycho PRIVATE PkgConfig::JSON_C)

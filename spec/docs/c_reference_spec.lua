@@ -60,8 +60,8 @@ describe("the C reference", function()
       local path = ("%s/%s.so.0"):format(os.getenv("TYCHO_BUILD_DIR"), library)
       return manual.set_of(shell.output("nm --dynamic --defined-only --format=just-symbols " .. shell.quote(path)))
     end
-    -- That one is for tycho/core.so alone.
-    local expected = { libtycho = {}, libtycho_lua = { tycho_lua_private_open_core = true } }
+    -- These are for the binding and for tycho/core.so alone.
+    local expected = { libtycho = { tycho_private_run = true }, libtycho_lua = { tycho_lua_private_open_core = true } }
     for entry in pairs(listed()) do
       local header, name = entry:match("^(.-): ([%w_]+)%(")
       if name then

@@ -158,7 +158,7 @@ describe("topk", function()
     expect.refused("argument", "axis", x.topk, x, 1, { axis = 2 })
     expect.refused("argument", "largest", x.topk, x, 1, { largest = 0 })
     for _, bad in ipairs({ out, { out }, { out, out, out }, { values = out, indices = out } }) do
-      expect.refused("argument", "a list of two arrays", x.topk, x, 2, { out = bad })
+      expect.refused("argument", "a list of 2 arrays", x.topk, x, 2, { out = bad })
     end
     expect.refused("argument", "out[2] must be an array", x.topk, x, 2, { out = { out, 1 } })
     expect.refused("argument", "out[2]", x.topk, x, 2, { out = { out, freed } })

@@ -96,28 +96,13 @@ typedef struct Backend {
   tycho_status (*replay_destroy)(Replay *replay);  // queued launches are not affected
 
   tycho_status (*copy_bytes)(Queue queue, void *dst, const void *src, size_t size);
-  tycho_status (*copy)(Queue queue, const CopyTask *task);
-  tycho_status (*fill)(Queue queue, const FillTask *task);
-  tycho_status (*epilogue)(Queue queue, const EpilogueTask *task);
-  tycho_status (*elementwise)(Queue queue, const ElementwiseTask *task);
-  tycho_status (*norm)(Queue queue, const NormTask *task);
-  tycho_status (*rope)(Queue queue, const RopeTask *task);
 
-  // Each workspace function is optional, and gives the bytes that its kernel needs, uninitialised.
-  size_t (*reduce_workspace)(const ReduceTask *task);
-  tycho_status (*reduce)(Queue queue, const ReduceTask *task, void *workspace);
-  size_t (*softmax_workspace)(const SoftmaxTask *task);
-  tycho_status (*softmax)(Queue queue, const SoftmaxTask *task, void *workspace);
-  size_t (*topk_workspace)(const TopkTask *task);
-  tycho_status (*topk)(Queue queue, const TopkTask *task, void *workspace);
-  size_t (*compare_workspace)(const CompareTask *task);
-  tycho_status (*compare)(Queue queue, const CompareTask *task, void *workspace);
-  size_t (*sample_workspace)(const SampleTask *task);
-  tycho_status (*sample)(Queue queue, const SampleTask *task, void *workspace);
-  size_t (*indexed_workspace)(const IndexedTask *task);
-  tycho_status (*copy_indexed)(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault);
-  size_t (*attention_workspace)(const AttentionTask *task);
-  tycho_status (*attention)(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault);
+  // Two slots for each kernel in the table of operations. The second is optional, and gives the bytes of
+  // uninitialised workspace that the first needs. `fault` is NULL unless the work may fault.
+#define KERNEL(constant, name, Task)                                                       \
+  tycho_status (*name)(Queue queue, const Task *task, void *workspace, IndexFault *fault); \
+  size_t (*name##_workspace)(const Task *task);
+#include "ops/table/expand.h"
 
   // An algorithm's code holds only for one version of the library.
   tycho_status (*gemm_version)(char *version, size_t size);
@@ -146,6 +131,11 @@ typedef struct Backend {
   tycho_status (*device_properties)(int device, tycho_device_properties *properties);
   const Library *libraries;  // ends with an empty entry
 } Backend;
+
+// A kernel that a backend forgets is a link error. A workspace function that it leaves out is NULL.
+#define DECLARE_KERNEL(function, Task)                                                      \
+  tycho_status function(Queue queue, const Task *task, void *workspace, IndexFault *fault); \
+  __attribute__((weak)) size_t function##_workspace(const Task *task);
 
 extern const Backend cpu_backend;
 extern const Backend cuda_backend;  // only in a build with TYCHO_WITH_CUDA

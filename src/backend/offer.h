@@ -9,11 +9,8 @@
 typedef enum TaskKind {
   TASK_OTHER,  // never offered
   TASK_GEMM,
-  TASK_NORM,
-  TASK_ELEMENTWISE,
-  TASK_ROPE,
-  TASK_INDEXED,
-  TASK_ATTENTION,
+#define KERNEL(constant, name, Task) TASK_##constant,
+#include "ops/table/expand.h"
 } TaskKind;
 
 // The most steps that become one kernel. One that writes where an earlier one reads or writes stays apart.

@@ -60,12 +60,17 @@ __attribute__((cold, noinline)) static void refuse_inheritance(const Call *call,
   call_raise(call, TYCHO_ERROR_ARGUMENT, INHERITED_OPTIONS);
 }
 
+bool has_options(const Call *call, int index) {
+  int type = lua_type(call->L, index);
+  if (type == LUA_TNIL) return false;
+  if (type != LUA_TTABLE) call_expected(call, index, "the options", "a table");
+  if (lua_getmetatable(call->L, index)) refuse_inheritance(call, index);
+  return true;
+}
+
 void read_options(Call *call, int index, OptionSet allowed) {
   lua_State *L = call->L;
-  int type = lua_type(L, index);
-  if (type == LUA_TNIL) return;
-  if (type != LUA_TTABLE) call_expected(call, index, "the options", "a table");
-  if (lua_getmetatable(L, index)) refuse_inheritance(call, index);
+  if (!has_options(call, index)) return;
   int key = lua_gettop(L) + 1;  // LuaJIT grows the stack as it is pushed to
   for (lua_pushnil(L); lua_next(L, index); key += 2) {
     call->options[find_option(call, key, allowed)] = (uint8_t)(key + 1);
@@ -73,17 +78,21 @@ void read_options(Call *call, int index, OptionSet allowed) {
   }
 }
 
-void read_trailing_options(Call *call, int first, int last, OptionSet allowed) {
+// The body may run again after a collection, and then finds the options in their own place.
+void move_trailing_options(const Call *call, int first, int last) {
   lua_State *L = call->L;
   int index = call->given < last ? call->given : last;
   while (index >= first && lua_isnil(L, index)) index--;
-  if (index < first || (index < last && !lua_istable(L, index))) return;
-  read_options(call, index, allowed);
-  // The body may run again after a collection, and then finds the options in their own place.
+  if (index < first || index == last || !lua_istable(L, index)) return;
   lua_pushvalue(L, index);
   lua_pushnil(L);
   lua_replace(L, index);
   lua_replace(L, last);
+}
+
+void read_trailing_options(Call *call, int first, int last, OptionSet allowed) {
+  move_trailing_options(call, first, last);
+  read_options(call, last, allowed);
 }
 
 void read_positional_stream(Call *call, int index) {
@@ -137,12 +146,8 @@ bool read_flag(const Call *call, int index, const char *name) {
   return lua_toboolean(call->L, index);
 }
 
-int64_t read_axis(const Call *call, int64_t fallback) {
-  return OPTION(call, axis) ? read_integer(call, OPTION(call, axis), "axis") : fallback;
-}
-
-uint64_t read_seed(const Call *call) {
-  if (OPTION(call, seed)) return read_size(call, OPTION(call, seed), "seed");
+uint64_t read_seed(const Call *call, int index) {
+  if (index) return read_size(call, index, "seed");
   uint64_t seed = 0;
   if (getrandom(&seed, sizeof seed, 0) == sizeof seed) return seed;
   call_raise(call, TYCHO_ERROR_IO, "the system gave no random seed; pass one");

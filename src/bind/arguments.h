@@ -15,11 +15,16 @@
 // Interns the option names.
 void register_options(lua_State *L, State *state);
 
+// False for nil. Raises unless the value is a plain table.
+bool has_options(const Call *call, int index);
+
 // Pushes the entries of an optional table of options, and notes where their values are.
 void read_options(Call *call, int index, OptionSet allowed);
 
-// The same where the options may follow any of the optional arguments from `first` to `last`. Leaves nil in
-// their place.
+// Moves a table of options to `last`, if it took the place of an optional argument from `first` on.
+void move_trailing_options(const Call *call, int first, int last);
+
+// Both of those.
 void read_trailing_options(Call *call, int first, int last, OptionSet allowed);
 
 // Reads a stream that is given by itself or as `{ stream = s }`, into the stream option.
@@ -33,8 +38,7 @@ size_t read_size(const Call *call, int index, const char *name);
 double read_number(const Call *call, int index, const char *name);
 double read_number_or(const Call *call, int index, const char *name, double fallback);
 bool read_flag(const Call *call, int index, const char *name);  // false if not given
-int64_t read_axis(const Call *call, int64_t fallback);          // the option
-uint64_t read_seed(const Call *call);                           // the option, else one from the system
+uint64_t read_seed(const Call *call, int index);                // one from the system for the index 0
 
 // The result lives as long as the stack holds the string. A string with a zero byte is refused.
 const char *read_string(const Call *call, int index, const char *name);

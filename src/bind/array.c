@@ -179,28 +179,15 @@ static const Function METHODS[] = {{"dim", dim, 2}, {"resize", resize, 3}, {"kee
 static const Function METAMETHODS[] = {{"__tostring", array_tostring, 1}, {"__len", refuse_length, 2}, {0}};
 
 static const Function *const DEVICE_METHODS[] = {
-    handle_methods,
-    METHODS,
-    array_view_methods,
-    array_copy_methods,
-    array_operations,
-    elementwise_operations,
-    reduce_operations,
-    indexed_operations,
-    matmul_operations,
-    transformer_operations,
-    compare_operations,
-    dlpack_methods,
-    NULL,
+    handle_methods,         METHODS,           array_view_methods, array_copy_methods, array_operations,
+    elementwise_operations, matmul_operations, compare_operations, dlpack_methods,     NULL,
 };
 
 static const Function *const HOST_METHODS[] = {
-    handle_methods,         METHODS,
-    array_view_methods,     array_copy_methods,
-    array_operations,       elementwise_operations,
-    reduce_operations,      indexed_operations,
-    transformer_operations, compare_operations,
-    dlpack_methods,         NULL,
+    handle_methods,     METHODS,          array_view_methods,
+    array_copy_methods, array_operations, elementwise_operations,
+
+    compare_operations, dlpack_methods,   NULL,
 };
 
 const Type device_array_type = {"DeviceArray", close_array, DEVICE_METHODS, PROPERTIES, METAMETHODS};

@@ -34,8 +34,8 @@ tycho_stream *stream_for(const Call *call, const tycho_array *array);
 // The lists that make up the array types and the module.
 extern const Function array_view_methods[], array_copy_methods[];
 extern const Function device_array_constructors[], array_constructors[], index_constructors[];
-extern const Function array_operations[], elementwise_operations[], reduce_operations[], indexed_operations[],
-    matmul_operations[], transformer_operations[], compare_operations[], dlpack_methods[], array_operators[];
+extern const Function array_operations[], elementwise_operations[], matmul_operations[], compare_operations[],
+    dlpack_methods[], array_operators[];
 
 int array_tostring(Call *call);
 

@@ -113,7 +113,7 @@ static int randn(Call *call) {
   read_trailing_options(call, 2, 3, ALLOW_PLACE | ALLOW(seed));
   tycho_shape shape = read_shape(call, 1, "the shape");
   tycho_dtype dtype = read_dtype(call, 2, "dtype", TYCHO_FLOAT32);
-  uint64_t seed = read_seed(call);
+  uint64_t seed = read_seed(call, OPTION(call, seed));
   Fresh fresh;
   CHECK(call, create(call, &fresh, &shape, dtype, (tycho_array_options){0}));
   return filled(call, tycho_array_fill_normal(fresh.stream, fresh.array, seed));

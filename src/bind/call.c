@@ -107,21 +107,22 @@ __attribute__((hot)) static int dispatch(lua_State *L) {
   return results;
 }
 
-static void push_bound(lua_State *L, State *state, const Function *function, bool is_method) {
+void set_function(lua_State *L, State *state, const Function *function, bool is_method, int operation) {
   Call call = {.state = state,
                .name = function->name,
                .given = function->arity,
                .arity = function->arity,
-               .is_method = is_method};
+               .is_method = is_method,
+               .operation = (uint16_t)operation};
   *(Bound *)lua_newuserdata(L, sizeof(Bound)) = (Bound){call, function->body};
   lua_pushcclosure(L, dispatch, 1);
+  lua_setfield(L, -2, function->name);
 }
 
 static void set_all(lua_State *L, State *state, const Function *functions, bool are_methods) {
   for (const Function *function = functions; function->name; function++) {
     if (state->restricted && is_restricted_function(functions, function)) continue;
-    push_bound(L, state, function, are_methods);
-    lua_setfield(L, -2, function->name);
+    set_function(L, state, function, are_methods, 0);
   }
 }
 

@@ -19,6 +19,7 @@ typedef struct Call {
   tycho_status status;
   int given, arity;  // the arguments past `given` are padding
   bool is_method;
+  uint16_t operation;             // its row in the table of operations, if it has one
   uint8_t options[OPTION_COUNT];  // the stack index of each option's value; 0 where it is absent
 } Call;
 
@@ -35,6 +36,9 @@ enum { VARIADIC = -1 };
 // Adds the functions to the table on top of the stack, except those that a restricted state lacks.
 void set_functions(lua_State *L, State *state, const Function *functions);
 void set_methods(lua_State *L, State *state, const Function *functions);
+
+// Adds one, whatever the state.
+void set_function(lua_State *L, State *state, const Function *function, bool is_method, int operation);
 
 // What a body returns: the top `results` values, or the failure of the C API.
 int call_result(Call *call, tycho_status status, int results);

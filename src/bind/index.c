@@ -5,20 +5,16 @@
 #include "bind/collector.h"
 #include "bind/nested.h"
 
-IndexArgument index_argument_begin(const Call *call, tycho_indices *indices, int index, const char *name) {
-  IndexArgument argument = {index, name, NULL};
-  indices->kind = TYCHO_INDICES_NONE;
-  if (index && (lua_istable(call->L, index) || lua_type(call->L, index) == LUA_TNUMBER)) {
-    argument.buffer = nested_read_positions(call, index, name, &indices->as.values.shape);
-    indices->as.values.data = argument.buffer->object.any;
-    indices->kind = TYCHO_INDICES_VALUES;
-  }
-  return argument;
+Handle *read_index_values(const Call *call, tycho_indices *indices, int index, const char *name) {
+  if (!index || (!lua_istable(call->L, index) && lua_type(call->L, index) != LUA_TNUMBER)) return NULL;
+  Handle *buffer = nested_read_positions(call, index, name, &indices->as.values.shape);
+  indices->as.values.data = buffer->object.any;
+  indices->kind = TYCHO_INDICES_VALUES;
+  return buffer;
 }
 
-void index_argument_finish(const Call *call, tycho_indices *indices, const IndexArgument *argument) {
-  if (!argument->index || argument->buffer) return;
-  const Handle *handle = handle_at(call, argument->index);
+void read_index_handle(const Call *call, tycho_indices *indices, int index, const char *name) {
+  const Handle *handle = handle_at(call, index);
   if (handle && handle->kind == KIND_INDEX) {
     indices->kind = TYCHO_INDICES_INDEX;
     indices->as.index = handle->object.index;
@@ -26,16 +22,12 @@ void index_argument_finish(const Call *call, tycho_indices *indices, const Index
     indices->kind = TYCHO_INDICES_ARRAY;
     indices->as.array = handle->object.array;
   } else {
-    call_expected(call, argument->index, argument->name, "a table, an Index or an integer array");
+    call_expected(call, index, name, "a table, an Index or an integer array");
   }
-  handle_check_open(call, handle, argument->name);
+  handle_check_open(call, handle, name);
 }
 
-void index_argument_close(const IndexArgument *argument) {
-  if (argument->buffer) handle_close(argument->buffer);
-}
-
-int index_create(Call *call) {
+static int index_create(Call *call) {
   read_options(call, 2, ALLOW_PLACE);
   if (!lua_istable(call->L, 1)) call_expected(call, 1, "the index", "a table of integers");
   tycho_shape shape;
@@ -65,3 +57,4 @@ static const Function PROPERTIES[] = {{"device", handle_get_device, 1}, {"length
 static const Function METAMETHODS[] = {{"__tostring", handle_tostring, 1}, {"__len", get_length, 2}, {0}};
 
 const Type index_type = {"Index", close_index, METHOD_LISTS, PROPERTIES, METAMETHODS};
+const Function index_constructors[] = {{"Index", index_create, 2}, {0}};

@@ -4,23 +4,13 @@
 
 #include "bind/handle.h"
 
-// It is read in two steps, because a table allocates and a handle must be opened last.
-typedef struct IndexArgument {
-  int index;  // on the stack
-  const char *name;
-  Handle *buffer;  // holds a table's values; NULL for other forms
-} IndexArgument;
+// An index is read in two steps, because a table allocates and a handle must be opened last.
 
-// Converts nested tables or a number, and leaves other forms for the second step. Allocates.
-IndexArgument index_argument_begin(const Call *call, tycho_indices *indices, int index, const char *name);
+// Converts nested tables or a number, and returns the buffer that holds the values. NULL for other forms,
+// and for the index 0 of an absent option. Allocates.
+Handle *read_index_values(const Call *call, tycho_indices *indices, int index, const char *name);
 
 // Takes an Index or an array out of its handle.
-void index_argument_finish(const Call *call, tycho_indices *indices, const IndexArgument *argument);
-
-// Frees a table's values without waiting for the collector.
-void index_argument_close(const IndexArgument *argument);
-
-// `tycho.Index`.
-int index_create(Call *call);
+void read_index_handle(const Call *call, tycho_indices *indices, int index, const char *name);
 
 #endif

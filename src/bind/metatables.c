@@ -3,6 +3,7 @@
 #include "bind/loans.h"
 #include "bind/messages.h"
 #include "bind/module.h"
+#include "bind/operation.h"
 #include "bind/restricted.h"
 
 // Never raises: an error from a finalizer can crash LuaJIT. The upvalue is the state.
@@ -39,10 +40,11 @@ static const char MAKE_INDEX[] =
     "end";
 
 // Pushes `__index`, and adds the methods to the table at `by_name`.
-static void push_index(lua_State *L, State *state, const Type *type, int by_name) {
+static void push_index(lua_State *L, State *state, const Type *type, bool is_array, int by_name) {
   if (luaL_loadbuffer(L, MAKE_INDEX, sizeof MAKE_INDEX - 1, OWN_CHUNK)) lua_error(L);
   lua_newtable(L);
   for (const Function *const *list = type->methods; list && *list; list++) set_methods(L, state, *list);
+  if (is_array) set_operations(L, state, true);
   lua_pushvalue(L, -1);
   lua_setfield(L, by_name, type->name);
   lua_newtable(L);
@@ -57,7 +59,7 @@ void register_metatables(lua_State *L, State *state) {
   for (int kind = 0; kind < KIND_COUNT; kind++) {
     const Type bare = {.name = handle_types[kind]->name};
     const Type *type = state->restricted && is_restricted_kind((Kind)kind) ? &bare : handle_types[kind];
-    push_index(L, state, type, by_name);
+    push_index(L, state, type, kind <= KIND_HOST_ARRAY, by_name);
     for (int variant = WITH_FINALIZER; variant <= WITHOUT_FINALIZER; variant++) {
       lua_newtable(L);
       set_functions(L, state, SHARED_METAMETHODS);

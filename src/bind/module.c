@@ -4,6 +4,7 @@
 #include "bind/array.h"
 #include "bind/exchange.h"
 #include "bind/loans.h"
+#include "bind/operation.h"
 #include "bind/results.h"
 
 static int close_state(lua_State *L) {
@@ -35,14 +36,15 @@ static State *push_state(lua_State *L, bool restricted) {
 
 static void push_api(lua_State *L, State *state) {
   static const Function *const LISTS[] = {
-      device_functions,       stream_functions,    event_constructors,   gemm_plan_constructors,
-      array_constructors,     array_operations,    matmul_operations,    io_functions,
-      elementwise_operations, reduce_operations,   indexed_operations,   index_constructors,
-      compare_operations,     kernel_constructors, foreign_constructors, dlpack_constructors,
-      transformer_operations,
+      device_functions,       stream_functions,    event_constructors, gemm_plan_constructors,
+      array_constructors,     array_operations,    matmul_operations,  io_functions,
+      elementwise_operations, index_constructors,  compare_operations, kernel_constructors,
+      foreign_constructors,   dlpack_constructors,
+
   };
   lua_newtable(L);
   for (size_t i = 0; i < sizeof LISTS / sizeof(void *); i++) set_functions(L, state, LISTS[i]);
+  set_operations(L, state, false);
   set_string(L, "version", tycho_version());
   lua_newtable(L);
   set_functions(L, state, memory_functions);
@@ -62,6 +64,7 @@ static State *create_core(lua_State *L, bool restricted) {
   set_functions(L, state, info_functions);
   set_functions(L, state, profile_functions);
   set_functions(L, state, census_functions);
+  set_functions(L, state, table_functions);
   set_functions(L, state, device_array_constructors);
   set_flag(L, "restricted", restricted);
   push_api(L, state);

@@ -4,16 +4,14 @@
 
 #include "tycho/tycho.h"
 
-// Every option name of the Lua API, in the order in which messages list them.
+// The option names of the calls that are bound by hand, in the order in which messages list them.
 // clang-format off
-#define FOR_EACH_OPTION(X)                                                                                  \
-  X(out) X(m) X(n) X(k) X(batch) X(dtype) X(b_dtype) X(out_dtype) X(compute) X(trans_a) X(trans_b) X(bias)  \
-  X(activation) X(c) X(alpha) X(beta) X(scale_a) X(scale_b) X(scale_out) X(axis) X(keepdims) X(largest)     \
-  X(dst_index) X(src_index) X(unique) X(seed) X(priority) X(ptr) X(owner) X(writable) X(reads) X(writes)    \
-  X(pinned) X(metadata) X(compress) X(quiet) X(atol) X(rtol) X(equal_nan) X(source) X(library) X(name)      \
-  X(signature) X(destructor) X(include) X(flags) X(arch) X(cache) X(grid) X(block) X(shared) X(eps) X(theta) \
-  X(frequencies) X(interleaved) X(causal) X(length) X(scale) X(temperature) X(top_k) X(top_p) X(counter)    \
-  X(device) X(stream)
+#define FOR_EACH_OPTION(X)                                                                                \
+  X(out) X(m) X(n) X(k) X(batch) X(dtype) X(b_dtype) X(out_dtype) X(compute) X(trans_a) X(trans_b)        \
+  X(bias) X(activation) X(c) X(alpha) X(beta) X(scale_a) X(scale_b) X(scale_out) X(seed) X(priority)      \
+  X(ptr) X(owner) X(writable) X(reads) X(writes) X(pinned) X(metadata) X(compress) X(quiet) X(atol)       \
+  X(rtol) X(equal_nan) X(source) X(library) X(name) X(signature) X(destructor) X(include) X(flags)        \
+  X(arch) X(cache) X(grid) X(block) X(shared) X(device) X(stream)
 // clang-format on
 
 #define OPTION_CONSTANT(name) OPTION_##name,

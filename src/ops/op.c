@@ -1,21 +1,28 @@
-// The frame of an operation.
+// The resources and checks of one operation.
 #include "ops/op.h"
 
 tycho_status op_open(Op *op, tycho_stream *stream, tycho_device *device) {
   op->stream = stream;
-  op->created = NULL;
-  op->scratch_count = 0;
+  op->name = NULL;
+  op->frame = NULL;
+  op->output_count = op->scratch_count = 0;
   return stream_or_default(&op->stream, device);
 }
 
-tycho_status op_close(Op *op, tycho_array **out, tycho_status status) {
+tycho_status op_close_all(Op *op, tycho_array **const *outputs, tycho_status status) {
   for (int i = 0; i < op->scratch_count; i++) storage_release(op->scratch[i]);
-  if (status || !out) {
-    tycho_array_release(op->created);
-  } else if (op->created) {
-    *out = op->created;
+  for (int i = 0; i < op->output_count; i++) {
+    if (status || !outputs[i]) {
+      tycho_array_release(op->created[i]);
+    } else if (op->created[i]) {
+      *outputs[i] = op->created[i];
+    }
   }
   return status;
+}
+
+tycho_status op_close(Op *op, tycho_array **out, tycho_status status) {
+  return op_close_all(op, &out, status);
 }
 
 tycho_status op_check_reachable(const tycho_device *device, const View *view, const char *name) {
@@ -46,11 +53,13 @@ tycho_status op_check_same_dtype(tycho_dtype first, tycho_dtype other) {
 
 tycho_status op_output(Op *op, View *out, const tycho_array *given, const View *like,
                        const tycho_shape *shape, tycho_dtype dtype) {
+  tycho_array **created = &op->created[op->output_count++];
+  *created = NULL;
   if (!given) {
     bool raw = like->raw && dtype == TYCHO_UINT8;
     tycho_array_options options = {.device = like->device, .space = like->space, .raw = raw};
-    TRY(array_create(op->stream, &op->created, shape, dtype, &options, true));
-    *out = op->created->view;
+    TRY(array_create(op->stream, created, shape, dtype, &options, true));
+    *out = (*created)->view;
     return TYCHO_OK;
   }
   *out = given->view;

@@ -1,27 +1,34 @@
-// What every operation shares: its stream, the checks of its arrays, its scratch memory and its output.
+// What every operation shares: its stream, the checks of its arrays, its scratch memory and its outputs.
 //
-// A public function opens an Op, hands it to a body that may return at any point, and closes it. The body
-// makes its checks and takes its scratch memory before it writes the output, so a refusal leaves that as it
-// was. Only a host without memory for a wait or a launch can stop an output of several pieces midway.
+// An Op is opened, handed to a body that may return at any point, and closed. frame.h does that for the
+// operations of the table. The body makes its checks and takes its scratch memory before it writes an output,
+// so a refusal leaves that as it was. Only a host without memory for a wait or a launch can stop an output of
+// several pieces midway.
 #ifndef TYCHO_OPS_OP_H
 #define TYCHO_OPS_OP_H
 
 #include "base/status.h"
 #include "core/submit.h"
 
+#define OP_MAX_OUTPUTS 4
 #define OP_MAX_SCRATCH 16
 
 typedef struct Op {
   tycho_stream *stream;
-  tycho_array *created;  // the output, if the caller gave none
-  int scratch_count;
+  const char *name;     // of its kernels in a profile
+  struct Frame *frame;  // NULL for a call that is bound by hand
+  int output_count, scratch_count;
+  tycho_array *created[OP_MAX_OUTPUTS];  // NULL for an output that the caller gave
   Storage *scratch[OP_MAX_SCRATCH];
 } Op;
 
 // Holds nothing until it has succeeded.
 tycho_status op_open(Op *op, tycho_stream *stream, tycho_device *device);
 
-// Frees the scratch memory, and hands over or drops a created output. `out` may be NULL. Returns `status`.
+// Frees the scratch memory, and hands over or drops the created outputs. Returns `status`.
+tycho_status op_close_all(Op *op, tycho_array **const *outputs, tycho_status status);
+
+// The same with one output, or none if `out` is NULL.
 tycho_status op_close(Op *op, tycho_array **out, tycho_status status);
 
 // Checks that the stream can reach the array, which `name` stands for in messages.

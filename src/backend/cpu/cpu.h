@@ -46,20 +46,9 @@ tycho_status cpu_replay_launch(Queue queue, const Replay *replay);
 tycho_status cpu_replay_destroy(Replay *replay);
 
 tycho_status cpu_copy_bytes(Queue queue, void *dst, const void *src, size_t size);
-tycho_status cpu_copy(Queue queue, const CopyTask *task);
-tycho_status cpu_fill(Queue queue, const FillTask *task);
-tycho_status cpu_epilogue(Queue queue, const EpilogueTask *task);
-tycho_status cpu_elementwise(Queue queue, const ElementwiseTask *task);
-tycho_status cpu_norm(Queue queue, const NormTask *task);
-tycho_status cpu_rope(Queue queue, const RopeTask *task);
-tycho_status cpu_sample(Queue queue, const SampleTask *task, void *workspace);
-tycho_status cpu_reduce(Queue queue, const ReduceTask *task, void *workspace);
-tycho_status cpu_softmax(Queue queue, const SoftmaxTask *task, void *workspace);
-size_t cpu_topk_workspace(const TopkTask *task);
-tycho_status cpu_topk(Queue queue, const TopkTask *task, void *workspace);
-tycho_status cpu_compare(Queue queue, const CompareTask *task, void *workspace);
-tycho_status cpu_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault);
-tycho_status cpu_attention(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault);
+
+#define KERNEL(constant, name, Task) DECLARE_KERNEL(cpu_##name, Task)
+#include "ops/table/expand.h"
 
 tycho_status cpu_gemm_version(char *version, size_t size);
 tycho_status cpu_gemm_create(Gemm **gemm, int device, const GemmProblem *problem);

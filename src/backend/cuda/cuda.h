@@ -138,28 +138,11 @@ tycho_status cuda_replay_launch(Queue queue, const Replay *replay);
 tycho_status cuda_replay_destroy(Replay *replay);
 
 tycho_status cuda_copy_bytes(Queue queue, void *dst, const void *src, size_t size);
-tycho_status cuda_copy(Queue queue, const CopyTask *task);
-tycho_status cuda_fill(Queue queue, const FillTask *task);
-tycho_status cuda_epilogue(Queue queue, const EpilogueTask *task);
-tycho_status cuda_elementwise(Queue queue, const ElementwiseTask *task);
-tycho_status cuda_norm(Queue queue, const NormTask *task);
-tycho_status cuda_rope(Queue queue, const RopeTask *task);
-size_t cuda_sample_workspace(const SampleTask *task);
-tycho_status cuda_sample(Queue queue, const SampleTask *task, void *workspace);
-size_t cuda_reduce_workspace(const ReduceTask *task);
-tycho_status cuda_reduce(Queue queue, const ReduceTask *task, void *workspace);
-size_t cuda_softmax_workspace(const SoftmaxTask *task);
-tycho_status cuda_softmax(Queue queue, const SoftmaxTask *task, void *workspace);
-size_t cuda_topk_workspace(const TopkTask *task);
-tycho_status cuda_topk(Queue queue, const TopkTask *task, void *workspace);
-size_t cuda_compare_workspace(const CompareTask *task);
-tycho_status cuda_compare(Queue queue, const CompareTask *task, void *workspace);
-size_t cuda_indexed_workspace(const IndexedTask *task);
-tycho_status cuda_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault);
-size_t cuda_attention_workspace(const AttentionTask *task);
-tycho_status cuda_attention(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault);
 
-// The same as a link of a chain, for the tasks that allow it.
+#define KERNEL(constant, name, Task) DECLARE_KERNEL(cuda_##name, Task)
+#include "ops/table/expand.h"
+
+// Attention as a link of a chain, for the tasks that allow it.
 bool cuda_attention_chains(const AttentionTask *task);
 tycho_status cuda_chained_attention(Queue queue, const AttentionTask *task, void *workspace,
                                     IndexFault *fault, Chaining chaining);

@@ -105,7 +105,7 @@ static tycho_status begin_request(Request *request, const tycho_array *given, ty
 }
 
 __attribute__((hot)) static tycho_status launch_elementwise(const Launch *launch, const void *task) {
-  return launch->backend->elementwise(launch->queue, task);
+  return launch->backend->elementwise(launch->queue, task, NULL, NULL);
 }
 
 static tycho_status submit_task(tycho_stream *stream, const ElementwiseTask *task, const Access *accesses,

@@ -137,7 +137,7 @@ static tycho_status multiply(Op *op, tycho_gemm_plan *plan, const VariantKey *ke
 }
 
 static tycho_status launch_epilogue(const Launch *launch, const void *task) {
-  return launch->backend->epilogue(launch->queue, task);
+  return launch->backend->epilogue(launch->queue, task, NULL, NULL);
 }
 
 // The layout of a term in the shape of out, or all zero for an absent one.

@@ -1,5 +1,5 @@
 // Concatenation: one copy for each array, into its part of the result.
-#include "ops/cast.h"
+#include "ops/frame.h"
 #include "tycho/indexed.h"
 
 typedef struct Parts {
@@ -15,14 +15,12 @@ static tycho_status check_part(const Layout *part, const Layout *first, int axis
               shape_text(&first->shape).text, shape_text(&part->shape).text);
 }
 
-static tycho_status find_shape(const Op *op, tycho_shape *shape, const Parts *parts) {
+static tycho_status find_shape(tycho_shape *shape, const Parts *parts) {
   const Layout *first = &parts->arrays[0]->view.layout;
   *shape = first->shape;
   shape->dims[parts->axis] = 0;
   for (size_t i = 0; i < parts->count; i++) {
-    REQUIRE(parts->arrays[i]);
     const View *part = &parts->arrays[i]->view;
-    TRY(op_check_input(op, part, "an array"));
     TRY(check_part(&part->layout, first, parts->axis));
     shape->dims[parts->axis] += part->layout.shape.dims[parts->axis];
     TRY(shape_check(shape, first->dtype));  // at each step, so that the sum cannot overflow
@@ -59,26 +57,22 @@ static tycho_status join(Op *op, const View *whole, const Parts *parts) {
   return TYCHO_OK;
 }
 
-static tycho_status concat(Op *op, const tycho_array *given, Parts parts, int64_t axis) {
-  const View *first = &parts.arrays[0]->view;
+tycho_status run_concat(Op *op, const concat_arguments *arguments) {
+  Parts parts = {.arrays = arguments->arrays.items, .count = arguments->arrays.count};
+  const Layout *first = &parts.arrays[0]->view.layout;
+  bool given = op_result_is_given(op);
   tycho_shape shape;
   View out, joined;
-  TRY(shape_axis(&parts.axis, &first->layout.shape, axis));
-  TRY(find_shape(op, &shape, &parts));
-  TRY(op_output(op, &out, given, first, &shape, first->layout.dtype));
+  TRY(shape_axis(&parts.axis, &first->shape, arguments->axis));
+  TRY(find_shape(&shape, &parts));
+  TRY(op_result(op, &out, &shape));
   if (!given || !overwrites_a_part(&out, &parts)) return join(op, &out, &parts);
-  TRY(op_scratch(op, &joined, &shape, first->layout.dtype));
+  TRY(op_scratch(op, &joined, &shape, first->dtype));
   TRY(join(op, &joined, &parts));
   return copy_elements(op, &out, &joined);
 }
 
 tycho_status tycho_array_concat(tycho_stream *stream, tycho_array **out, const tycho_array *const *arrays,
                                 size_t count, int64_t axis) {
-  REQUIRE(out);
-  if (count == 0) return FAIL(ARGUMENT, "expected at least one array, got none");
-  REQUIRE(arrays);
-  REQUIRE(arrays[0]);
-  Op op;
-  TRY(op_open(&op, stream, arrays[0]->view.device));
-  return op_close(&op, out, concat(&op, *out, (Parts){.arrays = arrays, .count = count}, axis));
+  return call_concat(stream, &out, &(concat_arguments){{arrays, count}, axis});
 }

@@ -1,7 +1,7 @@
 // copy_indexed and take, which are one transfer of rows: see backend/indexed.h.
 #include <inttypes.h>
 
-#include "ops/cast.h"
+#include "ops/frame.h"
 #include "ops/indexing/index.h"
 
 typedef struct Side {
@@ -88,31 +88,16 @@ static void describe(IndexedTask *task, const Transfer *transfer) {
   task->zero_skipped = transfer->zero_skipped;
 }
 
-static tycho_status launch_indexed(const Launch *launch, const void *task) {
-  return launch->backend->copy_indexed(launch->queue, task, launch->workspace, launch->fault);
-}
-
 static tycho_status submit_transfer(Op *op, const Transfer *transfer, bool may_fault) {
   const Side *dst = &transfer->dst, *src = &transfer->src;
   IndexedTask task;
   describe(&task, transfer);
   View written = reach(dst, transfer->axis), read = reach(src, transfer->axis);
-  Access accesses[4] = {access_to(&written, true), access_to(&read, false)};
-  size_t count = 2;
-  if (dst->indices.entries.storage) accesses[count++] = access_to(&dst->indices.entries, false);
-  if (src->indices.entries.storage) accesses[count++] = access_to(&src->indices.entries, false);
-  const Backend *backend = op->stream->device->backend;
-  return submit(op->stream,
-                &(Work){
-                    .accesses = accesses,
-                    .access_count = count,
-                    .workspace = backend->indexed_workspace ? backend->indexed_workspace(&task) : 0,
-                    .launch = launch_indexed,
-                    .task = &task,
-                    .kind = TASK_INDEXED,
-                    .may_fault = may_fault,
-                    .name = "copy_indexed",
-                });
+  KernelCall call = {TASK_INDEXED, &task, {&read}, {&written}, .may_fault = may_fault};
+  size_t count = 1;
+  if (dst->indices.entries.storage) call.reads[count++] = &dst->indices.entries;
+  if (src->indices.entries.storage) call.reads[count++] = &src->indices.entries;
+  return op_launch(op, &call);
 }
 
 // Within one array, rows at different positions are apart even where their byte ranges interleave.
@@ -152,11 +137,7 @@ static tycho_status run_transfer(Op *op, Transfer *transfer) {
   return submit_transfer(op, transfer, !seen);
 }
 
-static tycho_status check_arrays(const Op *op, int *axis, const View *dst, const View *src,
-                                 int64_t given_axis) {
-  TRY(op_check_input(op, dst, "the destination"));
-  TRY(op_check_input(op, src, "the source"));
-  TRY(op_check_writable(dst, "the destination"));
+static tycho_status check_arrays(int *axis, const View *dst, const View *src, int64_t given_axis) {
   if (dst->layout.dtype != src->layout.dtype) {
     return FAIL(ARGUMENT, "the source is %s, but the destination is %s; convert it with `cast`",
                 tycho_dtype_name(src->layout.dtype), tycho_dtype_name(dst->layout.dtype));
@@ -187,51 +168,45 @@ static tycho_status check_counts(const Side *dst, const Side *src) {
               src->indices.given ? "src_index" : "the source's axis", read);
 }
 
-static tycho_status copy_indexed(Op *op, const View *dst, const View *src,
-                                 const tycho_copy_indexed_options *options) {
+tycho_status run_copy_indexed(Op *op, const copy_indexed_arguments *arguments) {
+  const View *dst = &arguments->dst->view, *src = &arguments->src->view;
   Transfer transfer;
   transfer.zero_skipped = false;
-  TRY(check_arrays(op, &transfer.axis, dst, src, options->axis));
-  TRY(open_side(op, &transfer.dst, dst, transfer.axis, &options->dst_index, "dst_index", !options->unique));
-  TRY(open_side(op, &transfer.src, src, transfer.axis, &options->src_index, "src_index", false));
+  TRY(check_arrays(&transfer.axis, dst, src, arguments->axis));
+  TRY(open_side(op, &transfer.dst, dst, transfer.axis, &arguments->dst_index, "dst_index",
+                !arguments->unique));
+  TRY(open_side(op, &transfer.src, src, transfer.axis, &arguments->src_index, "src_index", false));
   TRY(check_counts(&transfer.dst, &transfer.src));
   Indices *to = &transfer.dst.indices;
   TRY(find_shape(&transfer, to->given ? to : &transfer.src.indices));
-  if (options->unique) to->distinct = true;
+  if (arguments->unique) to->distinct = true;
   return run_transfer(op, &transfer);
 }
 
 tycho_status tycho_array_copy_indexed(tycho_stream *stream, tycho_array *dst, const tycho_array *src,
                                       const tycho_copy_indexed_options *options) {
-  REQUIRE(dst);
-  REQUIRE(src);
   REQUIRE(options);
-  Op op;
-  TRY(op_open(&op, stream, (dst->view.space == TYCHO_SPACE_DEVICE ? dst : src)->view.device));
-  return op_close(&op, NULL, copy_indexed(&op, &dst->view, &src->view, options));
+  return call_copy_indexed(stream, NULL,
+                           &(copy_indexed_arguments){dst, src, options->axis, options->dst_index,
+                                                     options->src_index, options->unique});
 }
 
-static tycho_status take(Op *op, const tycho_array *given, const View *x, const tycho_indices *index,
-                         int64_t axis) {
+tycho_status run_take(Op *op, const take_arguments *arguments) {
+  const View *x = &arguments->x->view;
   Transfer transfer;
-  transfer.zero_skipped = !given;
-  if (index->kind == TYCHO_INDICES_NONE) return FAIL(ARGUMENT, "take needs an index");
-  TRY(op_check_input(op, x, "the array"));
-  TRY(shape_axis(&transfer.axis, &x->layout.shape, axis));
-  TRY(open_side(op, &transfer.src, x, transfer.axis, index, "the index", false));
+  transfer.zero_skipped = !op_result_is_given(op);
+  if (arguments->index.kind == TYCHO_INDICES_NONE) return FAIL(ARGUMENT, "take needs an index");
+  TRY(shape_axis(&transfer.axis, &x->layout.shape, arguments->axis));
+  TRY(open_side(op, &transfer.src, x, transfer.axis, &arguments->index, "the index", false));
   TRY(find_shape(&transfer, &transfer.src.indices));
   View out;
-  TRY(op_output(op, &out, given, x, &transfer.shape, x->layout.dtype));
+  TRY(op_result(op, &out, &transfer.shape));
   set_plain(&transfer.dst, &out);
   return run_transfer(op, &transfer);
 }
 
 tycho_status tycho_array_take(tycho_stream *stream, tycho_array **out, const tycho_array *x,
                               const tycho_indices *index, int64_t axis) {
-  REQUIRE(out);
-  REQUIRE(x);
   REQUIRE(index);
-  Op op;
-  TRY(op_open(&op, stream, x->view.device));
-  return op_close(&op, out, take(&op, *out, &x->view, index, axis));
+  return call_take(stream, &out, &(take_arguments){x, *index, axis});
 }

@@ -3,12 +3,8 @@
 
 #include <math.h>
 
-#include "ops/op.h"
+#include "ops/launch.h"
 #include "tycho/graph.h"
-
-static tycho_status launch_compare(const Launch *launch, const void *task) {
-  return launch->backend->compare(launch->queue, task, launch->workspace);
-}
 
 static tycho_status check_tolerance(double tolerance, const char *name) {
   if (isfinite(tolerance) && tolerance >= 0) return TYCHO_OK;
@@ -28,17 +24,7 @@ static tycho_status submit_compare(const Op *op, const View *out, const View *a,
   layout_broadcast(&layouts[1], &a->layout.shape);  // the shapes are checked, so it cannot fail
   layouts_coalesce(layouts, 2);
   CompareTask task = {layouts[0], layouts[1], *options, (tycho_comparison *)out->layout.data};
-  const Backend *backend = op->stream->device->backend;
-  Access accesses[] = {access_to(a, false), access_to(b, false), access_to(out, true)};
-  return submit(op->stream,
-                &(Work){
-                    .accesses = accesses,
-                    .access_count = 3,
-                    .workspace = backend->compare_workspace ? backend->compare_workspace(&task) : 0,
-                    .launch = launch_compare,
-                    .task = &task,
-                    .name = "compare",
-                });
+  return op_launch(op, &(KernelCall){TASK_COMPARE, &task, {a, b}, {out}, .name = "compare"});
 }
 
 static tycho_status compare(const Op *op, tycho_comparison *result, const View *a, const View *b,

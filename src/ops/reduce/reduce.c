@@ -3,15 +3,11 @@
 
 #include <math.h>
 
-#include "ops/cast.h"
+#include "ops/copy/fill.h"
+#include "ops/frame.h"
 #include "ops/rows.h"
-#include "tycho/ops.h"
 
 enum { ALL_AXES = -1 };
-
-static tycho_status launch_reduce(const Launch *launch, const void *task) {
-  return launch->backend->reduce(launch->queue, task, launch->workspace);
-}
 
 static tycho_shape reduced_shape(const tycho_shape *shape, int axis, bool keepdims) {
   tycho_shape result = {0};
@@ -20,13 +16,6 @@ static tycho_shape reduced_shape(const tycho_shape *shape, int axis, bool keepdi
     if (!reduced || keepdims) result.dims[result.rank++] = reduced ? 1 : shape->dims[i];
   }
   return result;
-}
-
-static tycho_dtype reduced_dtype(tycho_dtype dtype, Reduction reduction) {
-  if (!reduction_adds(reduction)) return reduction_gives_position(reduction) ? TYCHO_INT64 : dtype;
-  if (tycho_dtype_is_float(dtype)) return is_float8(dtype) ? TYCHO_FLOAT32 : dtype;
-  if (reduction == REDUCE_MEAN) return TYCHO_FLOAT64;
-  return dtype >= TYCHO_UINT8 && dtype <= TYCHO_UINT64 ? TYCHO_UINT64 : TYCHO_INT64;
 }
 
 // Undoes reversals and permutations.
@@ -45,87 +34,52 @@ static tycho_status flatten(Op *op, View *x, bool keep_order) {
   return reshape_or_pack(op, x, &flat);
 }
 
-static tycho_status submit_reduce(Op *op, const View *out, const View *x, int axis, Reduction reduction) {
-  static const char *const NAMES[] = {
-      [REDUCE_SUM] = "sum", [REDUCE_MEAN] = "mean",     [REDUCE_MAX] = "max",
-      [REDUCE_MIN] = "min", [REDUCE_ARGMAX] = "argmax", [REDUCE_ARGMIN] = "argmin"};
+static tycho_status launch_reduce(Op *op, const View *out, const View *x, int axis, Reduction reduction) {
   ReduceTask task = {.reduction = reduction};
   Layout layouts[] = {x->layout, out->layout};
   tycho_shape kept = reduced_shape(&x->layout.shape, axis, true);
   layout_reshape(&layouts[1], &kept);  // only adds or drops axes of length 1, so it cannot fail
   rows_describe((Rows *[]){&task.x, &task.out}, layouts, 2, axis);
-  const Backend *backend = op->stream->device->backend;
-  Access accesses[] = {access_to(x, false), access_to(out, true)};
-  return submit(op->stream, &(Work){
-                                .accesses = accesses,
-                                .access_count = 2,
-                                .workspace = backend->reduce_workspace ? backend->reduce_workspace(&task) : 0,
-                                .launch = launch_reduce,
-                                .task = &task,
-                                .name = NAMES[reduction],
-                            });
+  return op_launch(op, &(KernelCall){TASK_REDUCE, &task, .reads = {x}, .writes = {out}});
 }
 
-static tycho_status reduce(Op *op, tycho_array *given, View x, Reduction reduction,
-                           const tycho_reduce_options *options) {
+static tycho_status reduce(Op *op, Reduction reduction, View x, const Axes *axes, bool keepdims) {
   const tycho_shape *shape = &x.layout.shape;
   int axis = ALL_AXES;
-  TRY(op_check_input(op, &x, "the array"));
-  if (options->has_axis) TRY(shape_axis(&axis, shape, options->axis));
+  if (axes->given && axes->count != 1) return FAIL(ARGUMENT, "expected one axis, got %d", axes->count);
+  if (axes->given) TRY(shape_axis(&axis, shape, axes->items[0]));
   int64_t length = axis == ALL_AXES ? shape_count(shape) : shape->dims[axis];
   if (length == 0 && !reduction_adds(reduction)) {
     return FAIL(ARGUMENT, "there must be at least one element to choose from, got the shape %s",
                 shape_text(shape).text);
   }
   View out;
-  tycho_shape out_shape = reduced_shape(shape, axis, options->keepdims);
-  TRY(op_output(op, &out, given, &x, &out_shape, reduced_dtype(x.layout.dtype, reduction)));
+  tycho_shape out_shape = reduced_shape(shape, axis, keepdims);
+  TRY(op_result(op, &out, &out_shape));
   if (shape_count(&out_shape) == 0) return TYCHO_OK;
-  if (length == 0) {
-    tycho_scalar of_nothing = scalar_float(reduction == REDUCE_MEAN ? NAN : 0);
-    return tycho_array_fill(op->stream, given ? given : op->created, of_nothing);
-  }
-  if (views_overlap(&out, &x)) TRY(pack(op, &x, x.layout.dtype));
+  if (length == 0) return fill_constant(op, &out, scalar_float(reduction == REDUCE_MEAN ? NAN : 0));
   if (axis == ALL_AXES) TRY(flatten(op, &x, reduction_gives_position(reduction)));
-  return submit_reduce(op, &out, &x, axis == ALL_AXES ? 0 : axis, reduction);
+  return launch_reduce(op, &out, &x, axis == ALL_AXES ? 0 : axis, reduction);
 }
 
-static tycho_status open_and_reduce(tycho_stream *stream, tycho_array **out, const tycho_array *x,
-                                    Reduction reduction, const tycho_reduce_options *options) {
-  static const tycho_reduce_options DEFAULTS = {0};
-  REQUIRE(out);
-  REQUIRE(x);
-  Op op;
-  TRY(op_open(&op, stream, x->view.device));
-  return op_close(&op, out, reduce(&op, *out, x->view, reduction, options ? options : &DEFAULTS));
+static Axes axes_of(const tycho_reduce_options *options) {
+  return options && options->has_axis ? (Axes){true, 1, {options->axis}} : (Axes){0};
 }
 
-tycho_status tycho_array_sum(tycho_stream *stream, tycho_array **out, const tycho_array *x,
-                             const tycho_reduce_options *options) {
-  return open_and_reduce(stream, out, x, REDUCE_SUM, options);
-}
+// An operation's body and its public function.
+#define DEFINE_REDUCTION(name, reduction)                                                        \
+  tycho_status run_##name(Op *op, const name##_arguments *arguments) {                           \
+    return reduce(op, reduction, arguments->x->view, &arguments->axis, arguments->keepdims);     \
+  }                                                                                              \
+  tycho_status tycho_array_##name(tycho_stream *stream, tycho_array **out, const tycho_array *x, \
+                                  const tycho_reduce_options *options) {                         \
+    return call_##name(stream, &out,                                                             \
+                       &(name##_arguments){x, axes_of(options), options && options->keepdims});  \
+  }
 
-tycho_status tycho_array_mean(tycho_stream *stream, tycho_array **out, const tycho_array *x,
-                              const tycho_reduce_options *options) {
-  return open_and_reduce(stream, out, x, REDUCE_MEAN, options);
-}
-
-tycho_status tycho_array_max(tycho_stream *stream, tycho_array **out, const tycho_array *x,
-                             const tycho_reduce_options *options) {
-  return open_and_reduce(stream, out, x, REDUCE_MAX, options);
-}
-
-tycho_status tycho_array_min(tycho_stream *stream, tycho_array **out, const tycho_array *x,
-                             const tycho_reduce_options *options) {
-  return open_and_reduce(stream, out, x, REDUCE_MIN, options);
-}
-
-tycho_status tycho_array_argmax(tycho_stream *stream, tycho_array **out, const tycho_array *x,
-                                const tycho_reduce_options *options) {
-  return open_and_reduce(stream, out, x, REDUCE_ARGMAX, options);
-}
-
-tycho_status tycho_array_argmin(tycho_stream *stream, tycho_array **out, const tycho_array *x,
-                                const tycho_reduce_options *options) {
-  return open_and_reduce(stream, out, x, REDUCE_ARGMIN, options);
-}
+DEFINE_REDUCTION(sum, REDUCE_SUM)
+DEFINE_REDUCTION(mean, REDUCE_MEAN)
+DEFINE_REDUCTION(max, REDUCE_MAX)
+DEFINE_REDUCTION(min, REDUCE_MIN)
+DEFINE_REDUCTION(argmax, REDUCE_ARGMAX)
+DEFINE_REDUCTION(argmin, REDUCE_ARGMIN)

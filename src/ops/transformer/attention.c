@@ -2,14 +2,10 @@
 #include <float.h>
 #include <inttypes.h>
 
-#include "ops/operands.h"
+#include "ops/transformer/operands.h"
 #include "tycho/transformer.h"
 
 enum { OWN_AXES = 3 };  // tokens, heads and size; those before them count sequences
-
-static tycho_status launch_attention(const Launch *launch, const void *task) {
-  return launch->backend->attention(launch->queue, task, launch->workspace, launch->fault);
-}
 
 static tycho_status check_shapes(const tycho_shape *q, const tycho_shape *k, const tycho_shape *v) {
   tycho_shape q_sequences = leading_shape(q, OWN_AXES), k_sequences = leading_shape(k, OWN_AXES);
@@ -33,62 +29,40 @@ static tycho_status check_shapes(const tycho_shape *q, const tycho_shape *k, con
   return FAIL(UNSUPPORTED, "the size of a head is at most %d, got %" PRId64, MAX_HEAD_SIZE, size);
 }
 
-static tycho_status check_operands(const Op *op, const View *q, const View *k, const View *v) {
-  TRY(check_floats(op, q, "q", OWN_AXES, "queries, heads, size"));
-  TRY(check_floats(op, k, "k", OWN_AXES, "keys, heads, size"));
-  TRY(check_floats(op, v, "v", OWN_AXES, "keys, heads, size"));
-  TRY(op_check_same_dtype(q->layout.dtype, k->layout.dtype));
-  TRY(op_check_same_dtype(q->layout.dtype, v->layout.dtype));
-  return check_shapes(&q->layout.shape, &k->layout.shape, &v->layout.shape);
-}
-
-static tycho_status attend(Op *op, const tycho_array *given, View q, View k, View v,
-                           const tycho_attention_options *options) {
-  View length, out;
-  TRY(check_operands(op, &q, &k, &v));
-  if (options->has_scale && !(fabs(options->scale) <= FLT_MAX))
-    return FAIL(ARGUMENT, "scale must be finite, got %g", options->scale);
+tycho_status run_attention(Op *op, const attention_arguments *arguments) {
+  View q = arguments->q->view, k = arguments->k->view, v = arguments->v->view, length, out;
+  OptionalNumber scale = arguments->scale;
+  TRY(check_shapes(&q.layout.shape, &k.layout.shape, &v.layout.shape));
+  if (scale.given && !(fabs(scale.value) <= FLT_MAX))
+    return FAIL(ARGUMENT, "scale must be finite, got %g", scale.value);
   tycho_shape sequences = leading_shape(&q.layout.shape, OWN_AXES);
-  TRY(read_integers(op, &length, options->length, "length", &sequences));
-  TRY(op_output(op, &out, given, &q, &q.layout.shape, q.layout.dtype));
+  TRY(broadcast_optional(&length, arguments->length, "length", &sequences));
+  TRY(op_result(op, &out, &q.layout.shape));
   if (layout_count(&q.layout) == 0) return TYCHO_OK;
 
   tycho_shape queries = folded_shape(&q.layout.shape, OWN_AXES),
               keys = folded_shape(&k.layout.shape, OWN_AXES);
-  TRY(fit_input(op, &q, &queries));
-  TRY(fit_input(op, &k, &keys));
-  TRY(fit_input(op, &v, &keys));
+  TRY(op_fit_input(op, &q, &queries));
+  TRY(op_fit_input(op, &k, &keys));
+  TRY(op_fit_input(op, &v, &keys));
+  TRY(op_fit_result(op, &out, &queries));
   AttentionTask task = {
+      .out = out.layout,
       .q = q.layout,
       .k = k.layout,
       .v = v.layout,
       .length = length.layout,
-      .scale = (float)(options->has_scale ? options->scale : 1 / sqrt((double)queries.dims[SIZE_AXIS])),
-      .causal = options->causal,
+      .scale = (float)(scale.given ? scale.value : 1 / sqrt((double)queries.dims[SIZE_AXIS])),
+      .causal = arguments->causal,
   };
-  const Backend *backend = op->stream->device->backend;
-  KernelCall kernel = {
-      launch_attention,
-      &task,
-      &task.out,
-      TASK_ATTENTION,
-      "attention",
-      .workspace = backend->attention_workspace ? backend->attention_workspace(&task) : 0,
-      .may_fault = options->length != NULL,
-      .inputs = {&q, &k, &v, &length},
-  };
-  return run_kernel(op, &kernel, &out, &queries);
+  return op_launch(op, &(KernelCall){TASK_ATTENTION, &task, .reads = {&q, &k, &v, &length}, .writes = {&out},
+                                     .may_fault = arguments->length != NULL});
 }
 
 tycho_status tycho_array_attention(tycho_stream *stream, tycho_array **out, const tycho_array *q,
                                    const tycho_array *k, const tycho_array *v,
                                    const tycho_attention_options *options) {
-  static const tycho_attention_options DEFAULTS = {0};
-  REQUIRE(out);
-  REQUIRE(q);
-  REQUIRE(k);
-  REQUIRE(v);
-  Op op;
-  TRY(op_open(&op, stream, q->view.device));
-  return op_close(&op, out, attend(&op, *out, q->view, k->view, v->view, options ? options : &DEFAULTS));
+  tycho_attention_options given = options ? *options : (tycho_attention_options){0};
+  attention_arguments arguments = {q, k, v, given.causal, given.length, {given.has_scale, given.scale}};
+  return call_attention(stream, &out, &arguments);
 }

@@ -52,6 +52,6 @@ static void epilogue(const void *arguments) {
                task->out.dtype == TYCHO_INT32 ? int32_epilogue : float_epilogue, task);
 }
 
-tycho_status cpu_epilogue(Queue queue, const EpilogueTask *task) {
+tycho_status cpu_epilogue(Queue queue, const EpilogueTask *task, void *workspace, IndexFault *fault) {
   return cpu_enqueue(queue, epilogue, task, sizeof *task);
 }

@@ -28,6 +28,6 @@ static void compare(const void *arguments) {
   compare_finish(task, &tally);
 }
 
-tycho_status cpu_compare(Queue queue, const CompareTask *task, void *workspace) {
+tycho_status cpu_compare(Queue queue, const CompareTask *task, void *workspace, IndexFault *fault) {
   return cpu_enqueue(queue, compare, task, sizeof *task);
 }

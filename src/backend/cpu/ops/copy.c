@@ -70,6 +70,6 @@ static void copy(const void *arguments) {
   }
 }
 
-tycho_status cpu_copy(Queue queue, const CopyTask *task) {
+tycho_status cpu_copy(Queue queue, const CopyTask *task, void *workspace, IndexFault *fault) {
   return cpu_enqueue(queue, copy, task, sizeof *task);
 }

@@ -120,6 +120,6 @@ static void elementwise(const void *arguments) {
   cpu_parallel(task->count, RUN_GRAIN, compute_positions, task);
 }
 
-tycho_status cpu_elementwise(Queue queue, const ElementwiseTask *task) {
+tycho_status cpu_elementwise(Queue queue, const ElementwiseTask *task, void *workspace, IndexFault *fault) {
   return cpu_enqueue(queue, elementwise, task, sizeof *task);
 }

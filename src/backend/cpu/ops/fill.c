@@ -18,6 +18,6 @@ static void fill(const void *arguments) {
   }
 }
 
-tycho_status cpu_fill(Queue queue, const FillTask *task) {
+tycho_status cpu_fill(Queue queue, const FillTask *task, void *workspace, IndexFault *fault) {
   return cpu_enqueue(queue, fill, task, sizeof *task);
 }

@@ -35,6 +35,6 @@ static void normalize(const void *arguments) {
   cpu_parallel(dims[0], 1 + ELEMENTS_PER_THREAD / dims[1], normalize_rows, task);
 }
 
-tycho_status cpu_norm(Queue queue, const NormTask *task) {
+tycho_status cpu_norm(Queue queue, const NormTask *task, void *workspace, IndexFault *fault) {
   return cpu_enqueue(queue, normalize, task, sizeof *task);
 }

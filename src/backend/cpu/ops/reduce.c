@@ -64,6 +64,6 @@ static void reduce(const void *arguments) {
   rows_in_parallel(&task->x, reduce_rows, task);
 }
 
-tycho_status cpu_reduce(Queue queue, const ReduceTask *task, void *workspace) {
+tycho_status cpu_reduce(Queue queue, const ReduceTask *task, void *workspace, IndexFault *fault) {
   return cpu_enqueue(queue, reduce, task, sizeof *task);
 }

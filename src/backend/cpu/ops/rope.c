@@ -32,6 +32,6 @@ static void rope(const void *arguments) {
   cpu_parallel(task->x.shape.dims[0], TOKENS_PER_THREAD, turn_tokens, task);
 }
 
-tycho_status cpu_rope(Queue queue, const RopeTask *task) {
+tycho_status cpu_rope(Queue queue, const RopeTask *task, void *workspace, IndexFault *fault) {
   return cpu_enqueue(queue, rope, task, sizeof *task);
 }

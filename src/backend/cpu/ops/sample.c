@@ -48,6 +48,6 @@ static void sample(const void *arguments) {
   cpu_parallel(task->logits.shape.dims[0], 1, sample_rows, task);
 }
 
-tycho_status cpu_sample(Queue queue, const SampleTask *task, void *workspace) {
+tycho_status cpu_sample(Queue queue, const SampleTask *task, void *workspace, IndexFault *fault) {
   return cpu_enqueue(queue, sample, task, sizeof *task);
 }

@@ -50,6 +50,6 @@ static void softmax(const void *arguments) {
   rows_in_parallel(&task->x, normalize_rows, task);
 }
 
-tycho_status cpu_softmax(Queue queue, const SoftmaxTask *task, void *workspace) {
+tycho_status cpu_softmax(Queue queue, const SoftmaxTask *task, void *workspace, IndexFault *fault) {
   return cpu_enqueue(queue, softmax, task, sizeof *task);
 }

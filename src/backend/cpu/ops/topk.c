@@ -56,7 +56,7 @@ size_t cpu_topk_workspace(const TopkTask *task) {
   return (size_t)task->values.length * sizeof(Candidate);
 }
 
-tycho_status cpu_topk(Queue queue, const TopkTask *task, void *workspace) {
+tycho_status cpu_topk(Queue queue, const TopkTask *task, void *workspace, IndexFault *fault) {
   Selection selection = {*task, workspace};
   return cpu_enqueue(queue, topk, &selection, sizeof selection);
 }

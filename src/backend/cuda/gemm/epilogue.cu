@@ -75,7 +75,7 @@ bool is_layer(const Layout (&layouts)[1 + TERMS]) {
 
 }  // namespace
 
-tycho_status cuda_epilogue(Queue queue, const EpilogueTask *task) {
+tycho_status cuda_epilogue(Queue queue, const EpilogueTask *task, void *workspace, IndexFault *fault) {
   Layout layouts[] = {task->out, task->product, task->c, task->bias};
   for (Layout &layout : layouts) layout.shape = task->out.shape;
   layouts_coalesce(layouts, 1 + TERMS);

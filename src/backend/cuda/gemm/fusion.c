@@ -55,7 +55,7 @@ static tycho_status launch_held(const Fusion *fusion, Queue queue, bool followed
   Chaining chaining = {LINK_NONE, followed};
   if (fusion->chained) chaining.link = footprint_is_ahead(&fusion->footprint) ? LINK_AHEAD : LINK_OVERLAPS;
   switch (fusion->held) {
-    case TASK_NORM: return cuda_norm(queue, &fusion->norm);
+    case TASK_NORM: return cuda_norm(queue, &fusion->norm, NULL, NULL);
     case TASK_GEMM: return cuda_gemv(queue, &fusion->gemv, chaining);
     case TASK_ATTENTION:
       return cuda_chained_attention(queue, &fusion->attention, fusion->workspace, fusion->fault, chaining);

@@ -102,7 +102,7 @@ size_t cuda_compare_workspace(const CompareTask *task) {
   return count_blocks(*task) * sizeof(Tally);
 }
 
-tycho_status cuda_compare(Queue queue, const CompareTask *task, void *workspace) {
+tycho_status cuda_compare(Queue queue, const CompareTask *task, void *workspace, IndexFault *fault) {
   const Layout layouts[] = {task->a, task->b};
   Indexer<2> pairs(layouts);
   int64_t packs = has_packs(task->a) && has_packs(task->b) ? pairs.count / PACK : 0;

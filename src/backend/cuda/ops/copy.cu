@@ -149,7 +149,7 @@ tycho_status cuda_copy_bytes(Queue queue, void *dst, const void *src, size_t siz
       cudaMemcpyAsync(dst, src, size, cudaMemcpyDefault, static_cast<cudaStream_t>(queue.native)));
 }
 
-tycho_status cuda_copy(Queue queue, const CopyTask *task) {
+tycho_status cuda_copy(Queue queue, const CopyTask *task, void *workspace, IndexFault *fault) {
   const Pair layouts = {task->dst, task->src};
   if (task->dst.dtype != task->src.dtype) return cast(queue, layouts);
   // The runtime copies from host to host before it returns, so that case takes a kernel.

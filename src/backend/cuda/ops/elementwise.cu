@@ -344,7 +344,7 @@ __attribute__((noinline)) tycho_status compute_any(Queue queue, const Elementwis
 
 }  // namespace
 
-tycho_status cuda_elementwise(Queue queue, const ElementwiseTask *task) {
+tycho_status cuda_elementwise(Queue queue, const ElementwiseTask *task, void *workspace, IndexFault *fault) {
   switch (task->dtype) {
     case TYCHO_FLOAT64: return compute_as<double>(queue, *task);
     case TYCHO_FLOAT32: return compute_as<float>(queue, *task);

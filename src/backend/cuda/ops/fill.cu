@@ -21,7 +21,7 @@ struct FillByPosition {
 
 }  // namespace
 
-tycho_status cuda_fill(Queue queue, const FillTask *task) {
+tycho_status cuda_fill(Queue queue, const FillTask *task, void *workspace, IndexFault *fault) {
   const Layout layouts[] = {task->dst};
   if (task->kind != FILL_CONSTANT) return visit(queue, layouts, 1, FillByPosition{*task});
   int64_t size = dtype_size(task->dst.dtype);

@@ -249,13 +249,13 @@ tycho_status copy_rows(Queue queue, const IndexedTask &task, IndexFault *fault, 
 
 }  // namespace
 
-size_t cuda_indexed_workspace(const IndexedTask *task) {
+size_t cuda_copy_indexed_workspace(const IndexedTask *task) {
   return task->may_collide && task->pair_count > FEW_PAIRS ? slot_count(*task) * sizeof(WideSlot) : 0;
 }
 
 tycho_status cuda_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault) {
   if (!task->may_collide) return copy_rows(queue, *task, fault, NoCollisions{});
-  size_t table_bytes = cuda_indexed_workspace(task);
+  size_t table_bytes = cuda_copy_indexed_workspace(task);
   if (!table_bytes)
     return copy_rows(queue, *task, fault, BlockWinners{static_cast<unsigned>(slot_count(*task))});
   Winners<WideSlot> winners = {static_cast<WideSlot *>(workspace), slot_count(*task) - 1};

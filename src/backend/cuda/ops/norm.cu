@@ -38,7 +38,7 @@ tycho_status normalize(Queue queue, const NormTask &task) {
 
 }  // namespace
 
-tycho_status cuda_norm(Queue queue, const NormTask *task) {
+tycho_status cuda_norm(Queue queue, const NormTask *task, void *workspace, IndexFault *fault) {
   return with_float32_or_half(task->x.dtype, [&](auto value) {
     using T = decltype(value);
     constexpr int N = VECTOR_BYTES / sizeof(T);

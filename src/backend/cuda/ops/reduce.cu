@@ -172,6 +172,6 @@ size_t cuda_reduce_workspace(const ReduceTask *task) {
   return splits > 1 ? static_cast<size_t>(layout_count(&task->x.starts)) * splits * LARGEST_STATE : 0;
 }
 
-tycho_status cuda_reduce(Queue queue, const ReduceTask *task, void *workspace) {
+tycho_status cuda_reduce(Queue queue, const ReduceTask *task, void *workspace, IndexFault *fault) {
   return with_reducer(*task, [&](auto reducer) { return reduce(queue, *task, reducer, workspace); });
 }

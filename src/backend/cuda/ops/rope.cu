@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(THREADS) rope_kernel(const __grid_constant__ R
 
 }  // namespace
 
-tycho_status cuda_rope(Queue queue, const RopeTask *task) {
+tycho_status cuda_rope(Queue queue, const RopeTask *task, void *workspace, IndexFault *fault) {
   unsigned blocks = grid_size(divide_up(layout_count(&task->x) / 2, THREADS));
   return with_float32_or_half(task->x.dtype, [&](auto value) {
     return launch(queue, blocks, THREADS, rope_kernel<decltype(value)>, *task);

@@ -222,7 +222,7 @@ size_t cuda_sample_workspace(const SampleTask *task) {
   return std::min(task->logits.shape.dims[0], BATCH_ROWS) * sizeof(Ledger);
 }
 
-tycho_status cuda_sample(Queue queue, const SampleTask *task, void *workspace) {
+tycho_status cuda_sample(Queue queue, const SampleTask *task, void *workspace, IndexFault *fault) {
   return with_float32_or_half(task->logits.dtype, [&](auto value) {
     return sample<decltype(value)>(queue, *task, static_cast<Ledger *>(workspace));
   });

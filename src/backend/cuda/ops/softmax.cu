@@ -187,7 +187,7 @@ size_t cuda_softmax_workspace(const SoftmaxTask *task) {
   return division.splits > 1 ? static_cast<size_t>(division.rows) * division.splits * size : 0;
 }
 
-tycho_status cuda_softmax(Queue queue, const SoftmaxTask *task, void *workspace) {
+tycho_status cuda_softmax(Queue queue, const SoftmaxTask *task, void *workspace, IndexFault *fault) {
   bool vectors = allows_vectors(task->x) && allows_vectors(task->out);
   return with_float(task->x.starts.dtype, [&](auto value) {
     using T = decltype(value);

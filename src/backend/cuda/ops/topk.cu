@@ -273,7 +273,7 @@ size_t cuda_topk_workspace(const TopkTask *task) {
   });
 }
 
-tycho_status cuda_topk(Queue queue, const TopkTask *task, void *workspace) {
+tycho_status cuda_topk(Queue queue, const TopkTask *task, void *workspace, IndexFault *fault) {
   return with_entry(task->x, [&](auto word, auto entry) {
     return topk<decltype(word)>(queue, *task, static_cast<decltype(entry) *>(workspace));
   });

@@ -1,0 +1,10 @@
+// Filling a view, for the operations whose result is a constant.
+#ifndef TYCHO_OPS_COPY_FILL_H
+#define TYCHO_OPS_COPY_FILL_H
+
+#include "ops/op.h"
+
+// An integer dtype refuses a value that it cannot hold.
+tycho_status fill_constant(const Op *op, const View *view, tycho_scalar value);
+
+#endif

@@ -1,0 +1,166 @@
+// The table of operations. Each includer defines the macros, so this file has no guard. operation.h explains
+// the types and fields, and elementwise.h beside it lists the elementwise functions.
+//
+//   OPERATION(name, who may call it, summary, parameters)
+//     OPERAND(type, name, what messages call it, fields...)   an argument by position
+//     NAMED(type, name, summary, fields...)                   an option
+//     OUTPUT(name, dtype rule, fields...)                     a result
+//   KERNEL(CONSTANT, name, Task)                              what each backend must implement
+//
+// An operation's body is `run_<name>`, in its family's folder. Run scripts/generate after a change.
+
+// clang-format off
+
+// Copies
+
+OPERATION(fill, ANY_SCRIPT, "Sets every element. An integer dtype refuses a value that it cannot hold.",
+  OPERAND(TARGET, x, "the array")
+  OPERAND(SCALAR, value, "the value"))
+KERNEL(FILL, fill, FillTask)
+
+OPERATION(cast, ANY_SCRIPT, "A row-major copy in another dtype.",
+  OPERAND(ARRAY, x, "the array")
+  OPERAND(DTYPE, dtype, "dtype")
+  OUTPUT(out, OWN_DTYPE, .overlap = ANY_OVERLAP))
+
+OPERATION(clone, ANY_SCRIPT, "A row-major copy.",
+  OPERAND(ARRAY, x, "the array")
+  OUTPUT(out, SAME_DTYPE, .overlap = ANY_OVERLAP))
+
+OPERATION(contiguous, ANY_SCRIPT, "The elements in row-major order, in the same storage if they already are.",
+  OPERAND(ARRAY, x, "the array")
+  OUTPUT(out, SAME_DTYPE, .overlap = ANY_OVERLAP))
+KERNEL(COPY, copy, CopyTask)
+
+// Reductions
+
+#define REDUCTION_PARAMETERS                                                             \
+  OPERAND(ARRAY, x, "the array")                                                         \
+  NAMED(AXES, axis, "the axes to reduce; by default all, as if the array were flat")    \
+  NAMED(FLAG, keepdims, "keeps the reduced axes, with length 1")
+
+OPERATION(sum, ANY_SCRIPT, "The sum. Integers wrap.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, SUM_DTYPE))
+
+OPERATION(mean, ANY_SCRIPT, "The mean.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, MEAN_DTYPE))
+
+OPERATION(max, ANY_SCRIPT, "The largest element, or NaN if there is one.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, SAME_DTYPE))
+
+OPERATION(min, ANY_SCRIPT, "The smallest element, or NaN if there is one.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, SAME_DTYPE))
+
+OPERATION(argmax, ANY_SCRIPT, "The position of the first NaN, or else of the first largest element.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, INT64_DTYPE))
+
+OPERATION(argmin, ANY_SCRIPT, "The position of the first NaN, or else of the first smallest element.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, INT64_DTYPE))
+KERNEL(REDUCE, reduce, ReduceTask)
+
+OPERATION(softmax, ANY_SCRIPT, "`exp(x) / sum(exp(x))` along an axis.",
+  OPERAND(ARRAY, x, "the array", .dtypes = WIDE_FLOATS)
+  NAMED(INTEGER, axis, "the axis", .fallback = -1)
+  OUTPUT(out, SAME_DTYPE, .overlap = IN_PLACE))
+
+OPERATION(log_softmax, ANY_SCRIPT, "The logarithm of `softmax`, which stays finite where that rounds to 0.",
+  OPERAND(ARRAY, x, "the array", .dtypes = WIDE_FLOATS)
+  NAMED(INTEGER, axis, "the axis", .fallback = -1)
+  OUTPUT(out, SAME_DTYPE, .overlap = IN_PLACE))
+KERNEL(SOFTMAX, softmax, SoftmaxTask)
+
+// Order
+
+OPERATION(topk, ANY_SCRIPT,
+  "The `k` largest elements along an axis, from the largest down, and their positions. Equal elements keep "
+  "their order, and NaN is the largest.",
+  OPERAND(ARRAY, x, "the array")
+  OPERAND(INTEGER, k, "k")
+  NAMED(INTEGER, axis, "the axis", .fallback = -1)
+  NAMED(FLAG, largest, "`false` gives the smallest, from the smallest up", .fallback = true)
+  OUTPUT(values, SAME_DTYPE)
+  OUTPUT(indices, INT64_DTYPE))
+KERNEL(TOPK, topk, TopkTask)
+
+// Indexing
+
+OPERATION(take, ANY_SCRIPT, "`x[:, index, :]`, with the axes of `index` in place of `axis`.",
+  OPERAND(ARRAY, x, "the array")
+  OPERAND(INDICES, index, "the index")
+  NAMED(INTEGER, axis, "the indexed axis")
+  OUTPUT(out, SAME_DTYPE, .overlap = ANY_OVERLAP))
+
+OPERATION(copy_indexed, ANY_SCRIPT,
+  "`dst[:, dst_index, :] = src[:, src_index, :]`. Of several rows with one target, the last wins.",
+  OPERAND(TARGET, dst, "the destination")
+  OPERAND(ARRAY, src, "the source")
+  NAMED(INTEGER, axis, "the indexed axis")
+  NAMED(INDICES, dst_index, "the rows to write; by default all, in order")
+  NAMED(INDICES, src_index, "the rows to read; by default all, in order")
+  NAMED(FLAG, unique, "a promise that `dst_index` has no duplicates"))
+KERNEL(INDEXED, copy_indexed, IndexedTask)
+
+OPERATION(concat, ANY_SCRIPT, "Joins a list of arrays that differ only in the length of `axis`.",
+  OPERAND(ARRAYS, arrays, "the arrays")
+  NAMED(INTEGER, axis, "the axis to join along")
+  OUTPUT(out, SAME_DTYPE, .overlap = ANY_OVERLAP))
+
+// Transformers
+
+OPERATION(layer_norm, ANY_SCRIPT, "`(x - mean) / sqrt(variance + eps) * weight + bias` along the last axis.",
+  OPERAND(ARRAY, x, "the array", .dtypes = SINGLE_OR_HALF, .axes = {"width"})
+  OPERAND(ARRAY, weight, "the weight", .dtypes = LIKE_FIRST, .optional = true)
+  OPERAND(ARRAY, bias, "the bias", .dtypes = LIKE_FIRST, .optional = true)
+  NAMED(NUMBER, eps, "added to the variance", .fallback = 1e-5)
+  OUTPUT(out, SAME_DTYPE, .overlap = IN_PLACE))
+
+OPERATION(rms_norm, ANY_SCRIPT, "`x / sqrt(mean(x^2) + eps) * weight` along the last axis.",
+  OPERAND(ARRAY, x, "the array", .dtypes = SINGLE_OR_HALF, .axes = {"width"})
+  OPERAND(ARRAY, weight, "the weight", .dtypes = LIKE_FIRST, .optional = true)
+  NAMED(NUMBER, eps, "added to the mean square", .fallback = 1e-5)
+  OUTPUT(out, SAME_DTYPE, .overlap = IN_PLACE))
+KERNEL(NORM, norm, NormTask)
+
+OPERATION(rope, ANY_SCRIPT,
+  "Rotary position embedding. `positions` broadcasts to `{..., tokens}`, and by default counts from 0.",
+  OPERAND(ARRAY, x, "the array", .dtypes = SINGLE_OR_HALF, .axes = {"tokens", "heads", "size"})
+  OPERAND(ARRAY, positions, "positions", .dtypes = INTEGERS, .optional = true)
+  NAMED(OPTIONAL_NUMBER, theta, "pair `i` has the frequency `theta^(-2i / size)`; by default 10000")
+  NAMED(ARRAY, frequencies, "in place of `theta`: a float32 for each pair that turns")
+  NAMED(FLAG, interleaved, "pair `i` is the elements `2i` and `2i + 1`, not `i` and `i + pairs`")
+  OUTPUT(out, SAME_DTYPE, .overlap = IN_PLACE))
+KERNEL(ROPE, rope, RopeTask)
+
+OPERATION(attention, ANY_SCRIPT, "`softmax(scale * q k) v` for each head. Neighbouring heads share a KV head.",
+  OPERAND(ARRAY, q, "q", .dtypes = SINGLE_OR_HALF, .axes = {"queries", "heads", "size"})
+  OPERAND(ARRAY, k, "k", .dtypes = LIKE_FIRST, .axes = {"keys", "heads", "size"})
+  OPERAND(ARRAY, v, "v", .dtypes = LIKE_FIRST, .axes = {"keys", "heads", "size"})
+  NAMED(FLAG, causal, "the queries are the last tokens of their sequence, and none sees a later key")
+  NAMED(ARRAY, length, "how many of each sequence's keys count; the device reads it", .dtypes = INTEGERS)
+  NAMED(OPTIONAL_NUMBER, scale, "multiplies the scores; by default `1 / sqrt(size)`")
+  OUTPUT(out, SAME_DTYPE))
+KERNEL(ATTENTION, attention, AttentionTask)
+
+OPERATION(sample, ANY_SCRIPT, "Draws a position along the last axis from `softmax(logits / temperature)`.",
+  OPERAND(ARRAY, logits, "the logits", .dtypes = SINGLE_OR_HALF, .axes = {"choices"})
+  NAMED(NUMBER, temperature, "0 takes the largest", .fallback = 1)
+  NAMED(INTEGER, top_k, "draws among that many of the largest; 0 keeps all")
+  NAMED(NUMBER, top_p, "then among the fewest that hold this much of the probability", .fallback = 1)
+  NAMED(SEED, seed, "the seed; by default one from the system")
+  NAMED(ARRAY, counter, "each value gives another draw; the device reads it", .dtypes = INTEGERS)
+  OUTPUT(out, INT64_DTYPE))
+KERNEL(SAMPLE, sample, SampleTask)
+
+// The kernels of the calls that are bound by hand
+
+KERNEL(ELEMENTWISE, elementwise, ElementwiseTask)
+KERNEL(EPILOGUE, epilogue, EpilogueTask)
+KERNEL(COMPARE, compare, CompareTask)
+
+// clang-format on
