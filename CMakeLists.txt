@@ -99,6 +99,7 @@ endif()
 if(TYCHO_LUA)
   include(cmake/lua.cmake)
   include(cmake/tokenizer.cmake)
+  include(cmake/hub.cmake)
 endif()
 include(cmake/install.cmake)
 

@@ -40,6 +40,11 @@ if(TYCHO_LUA)
   install(FILES include/tycho/lua.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tycho)
   install(DIRECTORY lua/tycho DESTINATION ${TYCHO_INSTALL_LMOD})
   install(TARGETS tycho_module tycho_tokenizer LIBRARY DESTINATION ${TYCHO_INSTALL_CMOD}/tycho)
+  install(TARGETS tycho_hub LIBRARY DESTINATION ${TYCHO_INSTALL_CMOD}/tycho/hub)
+  # tycho_lua_open finds the C modules from the library's own folder, in the build tree and once installed.
+  tycho_route(to_modules ${CMAKE_INSTALL_LIBDIR} ${TYCHO_INSTALL_CMOD})
+  set_property(SOURCE src/bind/c_modules.c APPEND PROPERTY COMPILE_DEFINITIONS
+    TYCHO_BUILT_MODULES="lua" TYCHO_INSTALLED_MODULES="${to_modules}")
   tycho_route(to_libraries ${TYCHO_INSTALL_CMOD}/tycho ${CMAKE_INSTALL_LIBDIR})
   set_property(TARGET tycho_module APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
   set_property(TARGET tycho_lua APPEND PROPERTY INSTALL_RPATH $ORIGIN)

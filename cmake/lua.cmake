@@ -39,7 +39,7 @@ list(REMOVE_ITEM sources ${luaopen})
 list(APPEND sources ${PROJECT_SOURCE_DIR}/src/ops/table/operation.c)
 tycho_add_library(tycho_lua lua ${sources} ${lua_sources} $<TARGET_OBJECTS:tycho_common>)
 target_include_directories(tycho_lua SYSTEM PRIVATE ${TYCHO_LUAJIT_INCLUDE_DIR})
-target_link_libraries(tycho_lua PUBLIC tycho PRIVATE PkgConfig::JSON_C)
+target_link_libraries(tycho_lua PUBLIC tycho PRIVATE PkgConfig::JSON_C ${CMAKE_DL_LIBS})
 
 tycho_add_lua_module(tycho_module tycho/core ${luaopen})
 target_include_directories(tycho_module PRIVATE src)

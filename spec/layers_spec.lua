@@ -15,6 +15,7 @@ local RESTS_ON = {
   ["src/io"] = { "src/core", "src/files" },
   ["src/extend"] = { "src/ops" },
   ["src/bind"] = { "src/files", "src/ops/table" },
+  ["src/hub"] = { "src/bind" },
   ["src/tokenizer"] = { "src/files" },
   ["src/tokenizer/bind"] = { "src/tokenizer", "src/bind" },
 }
@@ -23,7 +24,11 @@ local RESTS_ON = {
 local CONFINED = {
   { patterns = { "^cuda", "^cublas", "^nv" }, to = { ["src/backend/cuda"] = true } },
   { patterns = { "^cblas" }, to = { ["src/backend/cpu"] = true } },
-  { patterns = { "^lua", "^lauxlib", "^tycho/lua" }, to = { ["src/bind"] = true, ["src/tokenizer/bind"] = true } },
+  { patterns = { "^curl/", "^openssl/" }, to = { ["src/hub"] = true } },
+  {
+    patterns = { "^lua", "^lauxlib", "^tycho/lua" },
+    to = { ["src/bind"] = true, ["src/hub"] = true, ["src/tokenizer/bind"] = true },
+  },
 }
 
 local MODELS = { "gemma", "gpt", "llama", "mistral", "qwen", "smol" }

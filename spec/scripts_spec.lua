@@ -56,7 +56,7 @@ describe("scripts", function()
     write("my checkout/lua/tycho/busted.lua", "return { check_leaks = function() end }")
     write("my checkout/spec/support/slow_files.lua", "return {}")
     write("hello.lua", 'print("hello")')
-    for _, name in ipairs({ "cc", "c++", "curl", "make", "pkg-config" }) do
+    for _, name in ipairs({ "cc", "c++", "make", "pkg-config" }) do
       fake(name)
     end
     fake_cmake()
@@ -99,14 +99,16 @@ describe("scripts", function()
     end)
 
     it("asks for the examples' packages only to run an example", function()
-      assert.equal("hello\n", run('rm bin/curl; "$RUN" hello.lua').stdout)
+      assert(os.remove(scratch .. "/bin/luajit"))
+      fake("luajit", 'case "$*" in *argparse*) exit 1 ;; esac')
+      assert.equal(0, run('"$RUN" hello.lua').status)
       local result = run('mkdir "my checkout/examples"; : >"my checkout/examples/a.lua"; "$RUN" my*/examples/a.lua')
-      contains(result.stderr, "equivalents of: curl\n")
+      contains(result.stderr, "equivalents of: lua-argparse\n")
     end)
 
-    it("builds both modules", function()
+    it("builds all modules", function()
       run('"$RUN" hello.lua')
-      contains(calls(), "--target tycho_module tycho_tokenizer ")
+      contains(calls(), "--target tycho_module tycho_tokenizer tycho_hub ")
     end)
 
     it("shows only the project's notices from a build that works", function()
@@ -189,8 +191,8 @@ describe("scripts", function()
     end)
 
     it("list what to install where there is no apt", function()
-      local result = run('rm bin/apt-get bin/cmake bin/curl bin/luajit; "$TEST"')
-      contains(result.stderr, "equivalents of: cmake luajit libjson-c-dev curl lua-argparse lua-system lua-busted"
+      local result = run('rm bin/apt-get bin/cmake bin/luajit; "$TEST"')
+      contains(result.stderr, "equivalents of: cmake luajit libjson-c-dev lua-argparse lua-system lua-busted"
         .. " lua-dkjson\n")
       assert.equal(1, result.status)
     end)

@@ -1,21 +1,28 @@
 -- `require("tycho.hub")`: from the name of a model to a folder with its checkpoint. This file decides which files that
 -- takes; hub/cache.lua keeps them, and hub/remote.lua gets them.
 local Cache = require("tycho.hub.cache")
+local Progress = require("tycho.hub.progress")
 local Remote = require("tycho.hub.remote")
+local Retries = require("tycho.hub.retries")
+local base = require("tycho.hub.base")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local files = require("tycho.hub.files")
 local interrupts = require("tycho.interrupts")
+local layout = require("tycho.hub.layout")
 local settings = require("tycho.hub.settings")
-local system = require("tycho.hub.system")
 
 require("tycho") -- which teaches the core to blame the script's line, and not one of these files
 
-local fail = system.fail
+local fail = base.fail
 
 local hub = {}
 
-local CONFIG, WEIGHTS, INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
-local OPTIONAL = { "tokenizer.json", "generation_config.json" }
+local CONFIG, WEIGHTS = layout.CONFIG, "model.safetensors"
+local OPTIONAL = {
+  "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "generation_config.json",
+  layout.ADAPTER,
+}
 local PICKLES = { "pytorch_model.bin", "pytorch_model.bin.index.json" }
 
 --- The hub's own rule. Whatever breaks it is taken for a path.
@@ -47,6 +54,15 @@ local function shards_of(index_path)
   return shards
 end
 
+--- The files that may hold the weights. A config that cannot be read is for its loader to explain.
+---@param config_path string
+---@return string[]
+local function weight_files(config_path)
+  local _, config = base.try(core.read_json, config_path)
+  local names, problem = layout.weight_files(type(config) == "table" and config or {})
+  return names or fail("io", "%s: %s", config_path, problem)
+end
+
 --- The first file that a model cannot do without, and for which `has` is false.
 ---@param snapshot string
 ---@param has fun(file: string): boolean
@@ -54,45 +70,57 @@ end
 local function first_missing(snapshot, has)
   if not has(CONFIG) then
     return CONFIG
-  elseif has(WEIGHTS) then
-    return nil
-  elseif not has(INDEX) then
-    return WEIGHTS
   end
-  for _, shard in ipairs(shards_of(snapshot .. "/" .. INDEX)) do
-    if not has(shard) then
-      return shard
+  local candidates = weight_files(snapshot .. "/" .. CONFIG)
+  for _, weights in ipairs(candidates) do
+    if has(weights) then
+      for _, shard in ipairs(layout.is_index(weights) and shards_of(snapshot .. "/" .. weights) or {}) do
+        if not has(shard) then
+          return shard
+        end
+      end
+      return nil
     end
   end
+  return candidates[1]
 end
 
---- Brings a file into the cache, unless it is there. False if the commit has no such file.
+--- Brings a file into the cache, unless it is there. False if the hub has no such file, and then whether that is sure.
 ---@param cache tycho.hub.Cache
 ---@param remote tycho.hub.Remote
 ---@param commit string
 ---@param file string
----@return boolean
+---@return boolean found, boolean? certainly_absent
 local function fetch(cache, remote, commit, file)
-  if cache:has(commit, file) or cache:is_absent(commit, file) then
-    return cache:has(commit, file)
+  if cache:has(commit, file) then
+    return true
   end
-  local found = remote:find(commit, file)
+  local found, certainly_absent = remote:find(commit, file)
   if found then
-    cache:add(found, function(path)
-      remote:download(found, path)
+    cache:add(found, function(partial)
+      remote:download(found, partial)
     end)
-  else
+  elseif certainly_absent then
     cache:mark_absent(commit, file)
   end
-  return found ~= nil
+  return found ~= nil, certainly_absent
 end
 
 ---@param cache tycho.hub.Cache
 ---@param remote tycho.hub.Remote
 ---@param commit string
-local function fetch_optional(cache, remote, commit)
+---@param trust_markers boolean whether to leave out the files that the cache knows as absent
+local function fetch_optional(cache, remote, commit, trust_markers)
+  local doubtful = {}
   for _, file in ipairs(OPTIONAL) do
-    fetch(cache, remote, commit, file)
+    if not (trust_markers and cache:is_absent(commit, file)) then
+      local found, certainly_absent = fetch(cache, remote, commit, file)
+      doubtful[#doubtful + 1] = not (found or certainly_absent) and file or nil
+    end
+  end
+  if #doubtful > 0 then
+    remote.progress:note("Going on without %s of %s: the server answers 404, but does not say that the commit has none",
+      table.concat(doubtful, ", "), remote.name)
   end
 end
 
@@ -104,17 +132,19 @@ end
 ---@return string snapshot
 local function download(cache, remote, revision, before_weights)
   local config = remote:find(revision, CONFIG)
-  if not config then
-    fail("io", "%s: there is no such folder, and the hub has no %s for it at '%s'", remote.name, CONFIG, revision)
-  end
-  local commit = (config --[[@as tycho.hub.File]]).commit
+    or fail("io", "%s: there is no such folder, and the hub has no %s for it at '%s'%s", remote.name, CONFIG, revision,
+      os.getenv("HF_ENDPOINT") and "; is HF_ENDPOINT right?" or "")
+  local commit = config.commit
+  cache:add(config, function(partial)
+    remote:download(config, partial)
+  end)
   -- These go first, so that a snapshot with weights has them too.
-  fetch_optional(cache, remote, commit)
-  if before_weights and fetch(cache, remote, commit, CONFIG) then
+  fetch_optional(cache, remote, commit, false)
+  if before_weights then
     before_weights(cache:snapshot(commit))
   end
   local missing = first_missing(cache:snapshot(commit), function(file)
-    return fetch(cache, remote, commit, file)
+    return (fetch(cache, remote, commit, file))
   end)
   if missing == WEIGHTS and (remote:find(commit, PICKLES[1]) or remote:find(commit, PICKLES[2])) then
     fail("unsupported", "%s: it has only pickled weights, which can run code; convert them to safetensors", remote.name)
@@ -125,30 +155,30 @@ local function download(cache, remote, revision, before_weights)
   return cache:snapshot(commit)
 end
 
----@param name string
+---@param remote tycho.hub.Remote
 ---@param options tycho.hub.Options
 ---@return string snapshot
-local function resolve_name(name, options)
-  local cache, remote = Cache.new(settings.cache_folder(), name), Remote.new(name, options.quiet)
-  local revision = options.revision or "main"
+local function resolve_name(remote, options)
+  local cache = Cache.new(settings.cache_folder(), remote.name, remote.progress)
+  local revision, offline = options.revision or "main", settings.offline_variable()
   local commit = cache:commit_of(revision)
   local missing = commit and first_missing(cache:snapshot(commit), function(file)
     return cache:has(commit, file)
   end)
   if commit and not missing then
     -- Another program may have fetched only the weights. They are of use even if the rest cannot be had now.
-    if not settings.is_offline() then
-      local fetched, problem = pcall(fetch_optional, cache, remote, commit)
-      if interrupts.is_one(problem) then
-        error(problem, 0)
-      elseif not fetched then
-        remote:report("Going on without an optional file: %s", tostring(problem):match("resolve: (.*)") or problem)
+    if not offline then
+      remote.patience = Retries.SHORT
+      local fetched, problem = base.try(fetch_optional, cache, remote, commit, true)
+      if not fetched then
+        local reason = tostring(problem):match("resolve: (.*)") or problem
+        remote.progress:note("Going on without an optional file: %s", reason)
       end
     end
     return cache:snapshot(commit)
-  elseif settings.is_offline() then
-    fail("io", "%s: there is no such folder, HF_HUB_OFFLINE is set, and %s lacks its %s at '%s'",
-      name, cache.root, missing or CONFIG, revision)
+  elseif offline then
+    fail("io", "%s: there is no such folder, %s is set, and %s lacks its %s at '%s'",
+      remote.name, offline, cache.root, missing or CONFIG, revision)
   end
   return download(cache, remote, revision, options.before_weights)
 end
@@ -176,14 +206,21 @@ function hub.resolve(folder_or_name, options, ...)
     core.expected("resolve", "the model", "a folder or a name", folder_or_name)
   end
   options = checks.options("resolve", options, OPTIONS)
-  if system.exists(folder_or_name .. "/") then
+  local kind = files.kind(folder_or_name)
+  if kind == "folder" then
     return folder_or_name
-  elseif system.exists(folder_or_name) then
+  elseif kind then
     fail("io", "%s: it is a file; give the folder that holds %s and the weights", folder_or_name, CONFIG)
   elseif not is_name(folder_or_name) then
     fail("io", "%s: there is no such folder", folder_or_name)
   end
-  return resolve_name(folder_or_name, options)
+  local remote, snapshot = Remote.new(folder_or_name, Progress.new(options.quiet)), nil
+  interrupts.finally(function()
+    snapshot = resolve_name(remote, options)
+  end, function()
+    remote:close()
+  end)
+  return snapshot
 end
 
 return hub

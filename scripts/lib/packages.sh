@@ -36,12 +36,13 @@ missing_for_build() {
   missing_module openblas libopenblas-dev
   missing_module libpcre2-8 libpcre2-dev
   missing_module libutf8proc libutf8proc-dev
+  missing_module libcurl libcurl4-openssl-dev
+  missing_module libcrypto libssl-dev
 }
 
-# They download models, parse their arguments and read a clock.
+# They parse their arguments and read a clock.
 missing_for_examples() {
   missing_for_build
-  missing_program curl curl
   missing_rock argparse lua-argparse
   missing_rock system lua-system
 }

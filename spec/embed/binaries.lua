@@ -43,8 +43,9 @@ function binaries.check_all(folder, modules)
   check(folder .. "/libtycho_lua.so.0", "^tycho_lua_")
   check(modules .. "/core.so", "^luaopen_tycho_core$")
   check(modules .. "/tokenizer.so", "^luaopen_tycho_tokenizer$")
-  check_needs_none(folder .. "/libtycho.so.0", { "pcre2", "utf8proc" })
-  check_needs_none(folder .. "/libtycho_lua.so.0", { "pcre2", "utf8proc" })
+  check(modules .. "/hub/native.so", "^luaopen_tycho_hub_native$")
+  check_needs_none(folder .. "/libtycho.so.0", { "pcre2", "utf8proc", "curl" })
+  check_needs_none(folder .. "/libtycho_lua.so.0", { "pcre2", "utf8proc", "curl" })
   check_needs_none(modules .. "/tokenizer.so", { "tycho", "cu" })
 end
 

@@ -29,9 +29,9 @@ describe("tycho_lua_open", function()
     ]] .. WORK))
   end)
 
-  it("has every file of lua/tycho but the annotations", function()
+  it("has every file of lua/tycho but the annotations, and the C modules", function()
     local files = shell.output("cd lua && find tycho -name '*.lua' ! -path '*/meta/*'")
-    local expected = { ["tycho.core"] = true }
+    local expected = { ["tycho.core"] = true, ["tycho.hub.native"] = true, ["tycho.tokenizer"] = true }
     for path in files:gmatch("[^\n]+") do
       expected[path:gsub("%.lua$", ""):gsub("/init$", ""):gsub("/", ".")] = true
     end
@@ -45,6 +45,42 @@ describe("tycho_lua_open", function()
       found[name] = true
     end
     assert.same(expected, found)
+  end)
+
+  it("finds the tokenizer and the hub's C module with no path, even once `require` is gone", function()
+    for _, change in ipairs({ "", "require, package = nil" }) do
+      assert.equal("a test", host.run("all", NO_FILES .. [[
+        host.open()
+        local models, base = require("tycho.models"), require("tycho.hub.base")
+      ]] .. change .. [[
+        assert(base.native().origin("http://a"))
+        local tokenizer = models.load("spec/models/fixtures/gpt2").tokenizer
+        return tokenizer:decode(tokenizer:encode("a test"))
+      ]]))
+    end
+  end)
+
+  it("keeps a C module that the host has preloaded", function()
+    assert.equal("mine", host.run("all", NO_FILES .. [[
+      package.preload["tycho.tokenizer"] = function() return "mine" end
+      host.open()
+      return require("tycho.tokenizer")
+    ]]))
+  end)
+
+  it("gives a restricted state no way to the C modules", function()
+    host.run("all", [[
+      local host, cpath = ..., package.cpath
+      package.cpath = ""
+      host.open(true)
+      host.open()
+      for _, name in ipairs({ "tycho.tokenizer", "tycho.hub.native" }) do
+        assert(not pcall(require, name) and not pcall(package.preload.tycho, name))
+      end
+      package.cpath = cpath
+      local loaded, message = pcall(require, "tycho.hub.native")
+      assert(not loaded and message:find("a restricted state"), message)
+    ]])
   end)
 
   it("lets a script load the module again", function()

@@ -67,6 +67,11 @@ describe("a package", function()
       ${CC:-cc} -o plain examples/host/*.c "$@" -Wl,-rpath,"$libraries"
     ]], libraries, libraries)
     assert.equal(frames, sh("LUA_PATH= LUA_CPATH= ./plain examples/host/frame.lua 2"))
+    -- The host has no paths, so only the library can find the other modules.
+    shell.write(folder .. "/modules.lua", [[
+      print(type(require("tycho.tokenizer").load), type(require("tycho.hub.native").Client))
+      os.exit(0)]])
+    assert.equal("function\tfunction", sh("LUA_PATH= LUA_CPATH= ./plain modules.lua 1"))
   end
 
   local function check_tree(tree)

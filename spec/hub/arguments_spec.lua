@@ -48,12 +48,12 @@ describe("hub.resolve", function()
 end)
 
 describe("the hub's files", function()
-  it("refuse to load in a restricted state, before they load the FFI", function()
+  it("refuse to load in a restricted state, and load no FFI", function()
     host.run("all", [[
       (...).open(true)
       local count = 0
       for name in pairs(package.preload) do
-        if name:find("^tycho%.hub") then
+        if name:find("^tycho%.hub") and name ~= "tycho.hub.layout" then -- which only names files
           local loaded, message = pcall(require, name)
           assert(not loaded and message:find("tycho: unsupported: require: a restricted state", 1, true), message)
           package.loaded[name], count = nil, count + 1

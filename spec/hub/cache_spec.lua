@@ -31,10 +31,13 @@ describe("the hub's cache", function()
 
   it("gets the layout of huggingface_hub", function()
     mock:delivers()
-    local expected = { ".no_exist/COMMIT/generation_config.json ", "refs/main " }
+    local expected = { "refs/main " }
+    for name in ("adapter_config added_tokens generation_config special_tokens_map tokenizer_config"):gmatch("%S+") do
+      expected[#expected + 1] = (".no_exist/COMMIT/%s.json "):format(name)
+    end
     for name, content in pairs(mock.files) do
-      expected[#expected + 1] = ("blobs/%s "):format(Mock.etag(content))
-      expected[#expected + 1] = ("snapshots/COMMIT/%s ../../blobs/%s"):format(name, Mock.etag(content))
+      expected[#expected + 1] = ("blobs/%s "):format(Mock.etag(content, name))
+      expected[#expected + 1] = ("snapshots/COMMIT/%s ../../blobs/%s"):format(name, Mock.etag(content, name))
     end
     table.sort(expected)
     local listing = shell.output("find " .. shell.quote(mock.entry) .. " ! -type d -printf '%P %l\\n' | LC_ALL=C sort")
@@ -52,10 +55,13 @@ describe("the hub's cache", function()
   end)
 
   it("is where the variables say, the most specific first", function()
+    mock.environment.BASE, mock.environment.BASE_NAME = mock.folder, "a b"
     for _, case in ipairs({
       { "XDG_CACHE_HOME", mock.folder .. "/xdg", mock.folder .. "/xdg/huggingface/hub" },
       { "HF_HOME", "~/hf", mock.home .. "/hf/hub" },
       { "HF_HUB_CACHE", "", mock.home .. "/hf/hub" },
+      { "HF_HOME", "$BASE/${BASE_NAME}_2/$UNSET", mock.folder .. "/a b_2/$UNSET/hub" },
+      { "HUGGINGFACE_HUB_CACHE", "~/$BASE_NAME", mock.home .. "/a b" },
       { "HF_HUB_CACHE", mock.folder .. "/own", mock.folder .. "/own" },
     }) do
       mock.environment[case[1]], mock.entry = case[2], case[3] .. "/models--org--model"
@@ -138,6 +144,50 @@ describe("the hub's cache", function()
     assert.same({}, mock.requests)
     mock.environment.HF_HUB_OFFLINE = "0"
     mock:delivers()
+  end)
+
+  it("is all there is under TRANSFORMERS_OFFLINE, unless HF_HUB_OFFLINE says otherwise", function()
+    mock.environment.TRANSFORMERS_OFFLINE = "1"
+    mock:refuses("io", "TRANSFORMERS_OFFLINE is set")
+    mock.environment.HF_HUB_OFFLINE = "0"
+    mock:delivers()
+  end)
+
+  it("notes a file as absent only if the hub says so of that commit", function()
+    for _, headers in ipairs({
+      {},
+      { ["X-Repo-Commit"] = mock.commit },
+      { ["X-Error-Code"] = "EntryNotFound" },
+      { ["X-Error-Code"] = "EntryNotFound", ["X-Repo-Commit"] = NEWER },
+      { ["X-Error-Code"] = "RepoNotFound", ["X-Repo-Commit"] = mock.commit },
+    }) do
+      fill_with("config.json", "model.safetensors")
+      mock:answer_with("", 404, headers)
+      assert.equal(mock:snapshot(), mock:resolve())
+      assert.matches("^Going on without ", mock.stderr)
+      assert.equal("", mock:find("-path '*no_exist*'"))
+    end
+    mock.tamper = nil
+    mock:delivers()
+  end)
+
+  it("is filled from a mirror that does not say what it lacks", function()
+    use_shards('"one.safetensors"')
+    function mock.tamper(_, response)
+      return response.status == 404 and { status = 404 } or nil
+    end
+    mock:delivers()
+    assert.equal("", mock:find("-path '*no_exist*'"))
+  end)
+
+  it("loses a false note of absence at the next download", function()
+    for name in pairs(mock.files) do
+      Mock.write(("%s/.no_exist/%s/%s"):format(mock.entry, mock.commit, name), "")
+    end
+    mock:delivers()
+    for name in pairs(mock.files) do
+      assert.equal("", mock:find("-path '*no_exist*' -name " .. name))
+    end
   end)
 
   it("names a folder that cannot be made", function()

@@ -12,21 +12,6 @@ describe("a download", function()
     mock:close()
   end)
 
-  -- Lets `change(response)` edit the answers to the requests whose "METHOD path" matches.
-  local function tamper(pattern, change)
-    function mock.tamper(request, response)
-      if (request.method .. " " .. request.path):find(pattern) then
-        return change(response)
-      end
-    end
-  end
-
-  local function answer_with(pattern, status, headers)
-    tamper(pattern, function()
-      return { status = status, headers = headers, body = "an error page" }
-    end)
-  end
-
   it("shows a bar on stderr", function()
     mock:delivers()
     assert.matches("Downloading model.safetensors of org/model.*#### 100[.,]0%%", mock.stderr)
@@ -35,6 +20,12 @@ describe("a download", function()
   it("can be quiet", function()
     mock:delivers('"org/model", { quiet = true }')
     assert.equal("", mock.stderr)
+  end)
+
+  it("shows no bar under HF_HUB_DISABLE_PROGRESS_BARS", function()
+    mock.environment.HF_HUB_DISABLE_PROGRESS_BARS = "1"
+    mock:delivers()
+    assert.not_matches("%%", mock.stderr)
   end)
 
   it("lets a check of the small files prevent that of the weights", function()
@@ -64,7 +55,7 @@ describe("a download", function()
   end)
 
   it("takes no file of another commit", function()
-    tamper("resolve/.*safetensors", function(response)
+    mock:change("resolve/.*safetensors", function(response)
       response.headers["X-Repo-Commit"] = ("d1"):rep(20)
     end)
     mock:refuses("io", "the hub offers model.safetensors of commit d1d1")
@@ -72,7 +63,7 @@ describe("a download", function()
 
   it("makes no path of a commit or an ETag that could leave the cache", function()
     for _, header in ipairs({ "X-Repo-Commit", "ETag" }) do
-      tamper("config", function(response)
+      mock:change("config", function(response)
         response.headers[header] = "../../../outside"
       end)
       mock:refuses("io", "the answer for config.json lacks a valid commit, ETag or size")
@@ -80,66 +71,63 @@ describe("a download", function()
     end
   end)
 
-  describe("that breaks off", function()
-    local function break_off(length)
-      tamper("^GET /storage", function(response)
-        response.body, response.length = response.body:sub(1, 4003), length
+  it("asks the storage for no headers, even if it is on the hub's host or the hub gives no size", function()
+    for _, change in ipairs({
+      function(headers)
+        headers.Location = headers.Location:gsub("^http://[^/]*", "")
+      end,
+      function(headers)
+        headers["X-Linked-Size"] = nil
+      end,
+    }) do
+      mock:change("resolve/.*safetensors", function(response)
+        change(response.headers)
       end)
-      mock:refuses("io", "got 4003 bytes of model.safetensors, which has 10000")
-      assert.equal("", shell.read(mock:snapshot() .. "/model.safetensors"))
-      mock.tamper = nil
+      mock:delivers()
+      assert.same({}, mock:requests_for("^HEAD /storage"))
+      shell.remove_folder(mock.entry)
     end
-
-    it("goes on where it stopped", function()
-      break_off(10000)
-      mock:delivers()
-      assert.equal("bytes=4003-", mock:requests_for("^GET /storage")[1].range)
-    end)
-
-    it("is noticed even if the server calls it whole", function()
-      break_off(4003)
-      mock:delivers()
-    end)
-
-    it("starts again if the server has no ranges", function()
-      break_off(10000)
-      tamper("^GET /storage", function()
-        return { status = 200, body = mock.files["model.safetensors"] }
-      end)
-      mock:delivers()
-    end)
-
-    it("keeps no error page as a part of the file", function()
-      break_off(10000)
-      answer_with("^GET /storage", 503)
-      mock:refuses("io", "cannot get model.safetensors from the hub: HTTP 503")
-      mock.tamper = nil
-      mock:delivers()
-    end)
-
-    it("leaves the branch at its old commit", function()
-      Mock.write(mock.entry .. "/refs/main", ("d1"):rep(20))
-      break_off(10000)
-      assert.equal(("d1"):rep(20), shell.read(mock.entry .. "/refs/main"))
-    end)
   end)
 
-  it("starts again after one that was too long", function()
-    tamper("^GET /storage", function(response)
-      response.body = "?" .. response.body
-    end)
-    mock:refuses("io", "got 10001 bytes")
-    mock.tamper = nil
+  it("takes a small file's size from where the hub redirects to, as for its own cache", function()
+    function mock.tamper(request, response)
+      local path = request.path:match("^/api/resolve%-cache(/.*)")
+      if path then
+        return mock:answer({ method = request.method, path = path })
+      elseif response.status == 200 and request.path:find("json$") then
+        local headers = { ["X-Repo-Commit"] = mock.commit, ["X-Linked-Etag"] = response.headers.ETag }
+        headers.Location = "/api/resolve-cache" .. request.path
+        return { status = 307, headers = headers, body = "Temporary Redirect" }
+      end
+    end
     mock:delivers()
+    assert.matches("config.json of org/model (22 bytes)", mock.stderr, 1, true)
+  end)
+
+  it("gets the weights that config.json names, and an empty file", function()
+    mock.files["model.safetensors"], mock.files["added_tokens.json"] = nil, ""
+    mock.files["config.json"] = '{"transformers_weights": "ema.safetensors"}'
+    mock:refuses("io", "the hub has no ema.safetensors")
+    mock.files["ema.safetensors"] = "averaged"
+    mock:delivers()
+    assert.matches("added_tokens", mock:find("-type l"))
+  end)
+
+  it("follows no redirect to a file, nor one without end", function()
+    mock:answer_with("^GET /storage", 302, { Location = "file://" .. mock.folder .. "/stdout" })
+    mock:refuses("io", "it redirects to a URL that is not HTTPS")
+    mock:answer_with("config", 302, { Location = "/config" })
+    mock:refuses("io", "it redirects without end")
   end)
 
   describe("with a token", function()
     local function check_sent(token)
       mock:delivers()
       for _, request in ipairs(mock.requests) do
-        assert.equal(not request.path:find("^/storage") and "Bearer " .. token or nil, request.authorization)
+        assert.equal(token and request.host:find("^127") and "Bearer " .. token or nil, request.authorization)
       end
-      assert.equal(2, #mock:requests_for("/storage"))
+      assert.equal(1, #mock:requests_for("/storage"))
+      shell.remove_folder(mock.entry)
     end
 
     before_each(function()
@@ -158,35 +146,69 @@ describe("a download", function()
       check_sent("hf_file")
     end)
 
-    it("prefers HF_TOKEN, which no command line shows", function()
-      local log, spy = mock.folder .. "/commands", mock.folder .. "/bin/curl"
-      Mock.write(spy, ('#!/bin/sh\ncat /proc/$$/cmdline /proc/$PPID/cmdline >>%s\nexec %s "$@"\n'):format(
-        shell.quote(log), shell.quote(shell.output("command -v curl"))))
-      shell.output("chmod +x " .. shell.quote(spy))
-      mock.environment.PATH, mock.environment.HF_TOKEN = mock.folder .. "/bin:" .. os.getenv("PATH"), 'hf_"secret\\'
+    it("prefers HF_TOKEN, and then HUGGING_FACE_HUB_TOKEN", function()
+      mock.environment.HUGGING_FACE_HUB_TOKEN, mock.environment.HF_TOKEN = "hf_older", ""
+      check_sent("hf_older")
+      mock.environment.HF_TOKEN = 'hf_"secret\\'
       check_sent('hf_"secret\\')
-      assert.matches("curl", shell.read(log))
-      assert.not_matches("secret", shell.read(log))
+    end)
+
+    it("reads the file that HF_TOKEN_PATH names", function()
+      Mock.write(mock.folder .. "/mine", "hf_mine")
+      mock.environment.HF_TOKEN_PATH, mock.environment.KEYS = "$KEYS/mine", mock.folder
+      check_sent("hf_mine")
+    end)
+
+    it("sends none under HF_HUB_DISABLE_IMPLICIT_TOKEN", function()
+      mock.environment.HF_HUB_DISABLE_IMPLICIT_TOKEN, mock.environment.HF_TOKEN = "1", "hf_secret"
+      check_sent(nil)
+      mock:answer_with("", 401)
+      mock:refuses("io", "HF_HUB_DISABLE_IMPLICIT_TOKEN keeps your token back")
+    end)
+
+    it("sends none to a host that a mirror passes the request on to, whatever its URL starts with", function()
+      for _, user in ipairs({ "", ("127.0.0.1:%d@"):format(mock.server.port) }) do
+        function mock.tamper(request)
+          local elsewhere = ("http://%slocalhost:%d%s"):format(user, mock.server.port, request.path)
+          return request.host:find("^127") and { status = 308, headers = { Location = elsewhere } } or nil
+        end
+        mock:delivers()
+        for _, request in ipairs(mock.requests) do
+          assert.equal(request.host:find("^127") ~= nil, request.authorization == "Bearer hf_file")
+        end
+        shell.remove_folder(mock.entry)
+      end
     end)
   end)
 
   describe("explains", function()
-    it("that curl is missing", function()
-      mock.environment.PATH = mock.folder
-      mock:refuses("unsupported", "downloading needs the program curl")
+    it("that its C module is missing, which a cached model does not need", function()
+      local without = 'require("tycho") package.cpath = ""'
+      mock.preamble = without
+      mock:refuses("unsupported", "downloading needs tycho/hub/native.so, libcurl and libcrypto")
+      mock.preamble = ""
+      mock:delivers()
+      mock.preamble = without
+      mock:delivers()
+      assert.equal("", mock.stderr)
+    end)
+
+    it("an endpoint that is no URL", function()
+      mock.environment.HF_ENDPOINT = "127.0.0.1:" .. mock.server.port
+      mock:refuses("io", "HF_ENDPOINT is no http:// or https:// URL")
     end)
 
     it("that the hub does not answer", function()
-      tamper("", function()
+      mock:change("", function()
         return false
       end)
       mock:refuses("io", "org/model: cannot get config.json from the hub: Empty reply from server")
     end)
 
     it("a gated model, with the hub's words as plain text", function()
-      answer_with("", 401, { ["X-Error-Message"] = "Access is 100%s restricted\27[2J" })
+      mock:answer_with("", 401, { ["X-Error-Message"] = "Access is 100%s restricted\27[2J" })
       mock:refuses("io", "ask for access and set HF_TOKEN (HTTP 401: Access is 100%s restricted?[2J)")
-      answer_with("", 403)
+      mock:answer_with("", 403)
       mock.environment.HF_TOKEN = "hf_secret"
       assert.not_matches("secret", mock:refuses("io", "that your token has been granted access (HTTP 403)"))
     end)
@@ -207,9 +229,9 @@ describe("a download", function()
     end)
 
     it("a failure, and does not remember it as a file's absence", function()
-      answer_with("tokenizer", 500)
+      mock:answer_with("tokenizer", 500)
       mock:refuses("io", "cannot get tokenizer.json from the hub: HTTP 500")
-      answer_with("/storage", 404)
+      mock:answer_with("/storage", 404)
       mock:refuses("io", "cannot get model.safetensors from the hub: HTTP 404")
       mock.tamper = nil
       mock:delivers()

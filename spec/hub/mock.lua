@@ -12,10 +12,14 @@ Mock.COMMIT = ("c0"):rep(20)
 
 -- The client prints the folder or the error. Its one line is line 1 of "user.lua".
 local CLIENT = [[io.write((select(2, pcall(loadstring(%q, "=user.lua")))))]]
-local UNSET = "env -u HF_HOME -u HF_HUB_CACHE -u XDG_CACHE_HOME -u HF_TOKEN -u HF_TOKEN_PATH -u HF_HUB_OFFLINE"
+local UNSET = "unset XDG_CACHE_HOME TRANSFORMERS_OFFLINE $(env | grep -oE '^(HF_|HUGGING)[A-Z_]*');"
+
+--- Spares a client the first waits between its retries.
+Mock.HASTE = 'require("tycho.hub.retries").LONG.first_wait = 0.001'
 
 --- `files`, `commit` and `environment` may be changed. `tamper(request, response)` may return another response, or
---- false to hang up. `prelude` is shell code that runs before the client, and `redirections` follow its command.
+--- false to hang up. `prelude` is shell code that runs before the client, `preamble` is Lua code that it runs
+--- first, and `redirections` follow its command.
 function Mock.open()
   local server, folder = Server.open(), shell.new_folder()
   local home = folder .. [[/Zoë's "home" $(x) \n #1]]
@@ -31,6 +35,7 @@ function Mock.open()
       ["tokenizer.json"] = '{"model": {}}',
     },
     environment = { HOME = home, HF_ENDPOINT = "http://127.0.0.1:" .. server.port, no_proxy = "*" },
+    preamble = Mock.HASTE,
   }, Mock)
 end
 
@@ -43,26 +48,41 @@ function Mock:snapshot(commit)
   return self.entry .. "/snapshots/" .. (commit or self.commit)
 end
 
-function Mock.etag(content)
-  local hash = 0
-  for i = 1, #content do
-    hash = (hash * 31 + content:byte(i)) % 2 ^ 40
+local etags = {}
+
+--- As on the real hub, it is the SHA-256 of weights, and git's SHA-1 of a small file.
+function Mock.etag(content, name)
+  local is_large = (name or "model.safetensors"):find("%.safetensors$")
+  local hashed = is_large and content or ("blob %d"):format(#content) .. "\0" .. content
+  if not etags[hashed] then
+    local path = os.tmpname()
+    local file = assert(io.open(path, "wb"))
+    file:write(hashed)
+    file:close()
+    etags[hashed] = shell.output(("%s <%s"):format(is_large and "sha256sum" or "sha1sum", quote(path))):match("%x+")
+    os.remove(path)
   end
-  return ("%x"):format(hash)
+  return etags[hashed]
 end
 
 local function content_response(request, content, headers)
   local start = tonumber((request.range or ""):match("^bytes=(%d+)%-$"))
+  if start and start >= #content then
+    return { status = 416 }
+  end
   headers["Content-Range"] = start and ("bytes %d-%d/%d"):format(start, #content - 1, #content)
   return { status = start and 206 or 200, headers = headers, body = content:sub((start or 0) + 1) }
 end
 
--- As on the real hub, weights are on another host, whose ETag is not the one that names the blob.
+-- As on the real hub, weights are on another host, which allows only GET, and whose ETag is not the one that names
+-- the blob.
 function Mock:answer(request)
   local path = request.path:gsub("%%(%x%x)", function(code)
     return string.char(tonumber(code, 16))
   end)
-  if path:find("^/storage/") then
+  if path:find("^/storage/") and request.method ~= "GET" then
+    return { status = 403 }
+  elseif path:find("^/storage/") then
     return content_response(request, self.files[path:sub(10)], { ETag = '"storage"' })
   end
   local revision, encoded = request.path:match("^/org/model/resolve/([^/]+)/(.+)$")
@@ -81,22 +101,21 @@ function Mock:answer(request)
     headers.Location = ("http://localhost:%d/storage/%s"):format(self.server.port, encoded)
     return { status = 302, headers = headers, body = "Found" }
   end
-  headers.ETag = 'W/"' .. Mock.etag(content) .. '"'
+  headers.ETag = 'W/"' .. Mock.etag(content, path) .. '"'
   return content_response(request, content, headers)
 end
 
---- Calls `resolve` with these arguments, given as Lua code, in `count` processes at once. Returns the folder or the
---- error of each, one after the other. Afterwards `requests` and `stderr` tell what happened.
-function Mock:resolve(arguments, count)
-  local words = { UNSET }
+--- Runs the shell command in `count` processes at once, as the user. Returns what they print. Afterwards `requests` and
+--- `stderr` tell what happened.
+function Mock:run(program, count)
+  local words = { "env" }
   for name, value in pairs(self.environment) do
     words[#words + 1] = quote(name .. "=" .. value)
   end
-  local call = ('local folder = require("tycho.hub").resolve(%s) return folder'):format(arguments or '"org/model"')
-  local client = ('%s "$(command -v luajit)" -e %s %s & echo $! >%s;'):format(
-    table.concat(words, " "), quote(CLIENT:format(call)), self.redirections or "", quote(self.folder .. "/id"))
+  local client = ("%s %s %s & echo $! >%s;"):format(
+    table.concat(words, " "), program, self.redirections or "", quote(self.folder .. "/id"))
   local out, err = self.folder .. "/stdout", self.folder .. "/stderr"
-  local clients = (self.prelude or "") .. client:rep(count or 1)
+  local clients = UNSET .. (self.prelude or "") .. client:rep(count or 1)
   local command = ("(%s wait) >%s 2>%s; :"):format(clients, quote(out), quote(err))
   self.requests = {}
   self.server:serve_during(command, function(request)
@@ -108,6 +127,37 @@ function Mock:resolve(arguments, count)
   os.remove(self.folder .. "/id")
   self.stderr = shell.read(err)
   return shell.read(out)
+end
+
+--- Calls `resolve` with these arguments, given as Lua code, through `run`. Returns the folder or the error of each
+--- process, one after the other.
+function Mock:resolve(arguments, count)
+  local call = ('local folder = require("tycho.hub").resolve(%s) return folder'):format(arguments or '"org/model"')
+  return self:run('"$(command -v luajit)" -e ' .. quote(self.preamble .. " " .. CLIENT:format(call)), count)
+end
+
+--- Lets `change(response, request)` edit or replace the answers to the requests whose "METHOD path" matches, or only
+--- the first `times` of them.
+function Mock:change(pattern, change, times)
+  function self.tamper(request, response)
+    if times ~= 0 and (request.method .. " " .. request.path):find(pattern) then
+      times = times and times - 1
+      return change(response, request)
+    end
+  end
+end
+
+--- The same for an error page with this status and these headers.
+function Mock:answer_with(pattern, status, headers, times)
+  self:change(pattern, function()
+    return { status = status, headers = headers, body = "an error page" }
+  end, times)
+end
+
+--- The paths of all that is in the model's part of the cache and matches the arguments of `find`.
+function Mock:find(arguments)
+  return shell.output(("cd %s 2>/dev/null || exit 0; find . ! -type d %s | LC_ALL=C sort"):format(
+    quote(self.entry), arguments))
 end
 
 --- The process id of the client that is running.

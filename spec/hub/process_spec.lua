@@ -22,7 +22,7 @@ describe("a download", function()
   end)
 
   local function partial_size()
-    return lfs.attributes(mock.entry .. "/blobs/" .. ETAG .. ".incomplete", "size") or 0
+    return lfs.attributes(mock.entry .. "/blobs/" .. ETAG .. ".tycho.incomplete", "size") or 0
   end
 
   -- Returns once the client has ended.
@@ -69,16 +69,15 @@ describe("a download", function()
     return mock:resolve(), lock_status == 0
   end
 
-  it("stops at Ctrl-C, with its curl, and goes on the next time", function()
+  it("stops at Ctrl-C, and goes on the next time", function()
     local message, is_unlocked = signal_midway("INT")
     assert.matches("interrupted!$", message)
     assert.is_true(is_unlocked)
     check_resumes()
   end)
 
-  it("whose process is killed stays locked while its curl writes, and goes on the next time", function()
-    assert.same({ "", false }, { signal_midway("KILL") })
-    shell.output("flock " .. quote(lock_path()) .. " true")
+  it("whose process is killed goes on the next time", function()
+    assert.same({ "", true }, { signal_midway("KILL") })
     check_resumes()
   end)
 
@@ -89,9 +88,9 @@ describe("a download", function()
     Server.wait_until(function()
       return lfs.attributes(mock.folder .. "/held")
     end)
-    stall("^HEAD /storage", function()
+    stall("^HEAD .*safetensors", function()
       Server.wait_until(function()
-        return shell.run(("ls -l /proc/%d/fd"):format(mock:client())):find(ETAG .. ".lock", 1, true)
+        return shell.read(mock.folder .. "/stderr"):find("Waiting for another process, which is downloading model")
       end)
       signal_client("INT")
     end)
@@ -99,6 +98,18 @@ describe("a download", function()
     holder:close()
     assert(ok, message)
     assert.matches("interrupted!$", message)
+  end)
+
+  it("stops at Ctrl-C while it waits to try again", function()
+    mock:change("config", function()
+      return { status = 429, headers = { ["Retry-After"] = 300 }, hold = function()
+        Server.wait_until(function()
+          return shell.read(mock.folder .. "/stderr"):find("Trying again in 300 s")
+        end)
+        signal_client("INT")
+      end }
+    end)
+    assert.matches("interrupted!$", mock:resolve())
   end)
 
   it("of an optional file does not swallow Ctrl-C", function()
@@ -121,17 +132,22 @@ describe("a download", function()
 
   it("names a full disk, and goes on once there is room", function()
     mock.prelude = shell.full_disk(20)
-    mock:refuses("io", ".incomplete: cannot write more than 10240 of the 60000 bytes of model.safetensors; is the disk")
+    mock:refuses("io", ".incomplete: cannot write more than 10240 bytes: File too large; is the disk full?")
     check_resumes()
   end)
 
   it("leaves a branch at its old commit if the disk has no room for the new one", function()
-    local old, partial = ("d1"):rep(20), mock.entry .. "/blobs/refs.incomplete"
+    local old = ("d1"):rep(20)
     mock:delivers()
     Mock.write(mock.entry .. "/refs/main", old)
-    assert(lfs.link("/dev/full", partial, true))
-    mock:refuses("io", "refs.incomplete: cannot write it: No space left on device")
-    assert.same({ old }, { shell.read(mock.entry .. "/refs/main"), (lfs.symlinkattributes(partial)) })
+    -- The limit also holds for the file that takes the client's output, so an empty file tells what it saw.
+    mock.prelude = shell.full_disk(0)
+    mock.preamble = [[local _, problem = pcall(require("tycho.hub").resolve, "org/model")
+      if problem:find("refs.tycho.incomplete: cannot write it") then io.open(os.getenv("HOME") .. "/told", "w") end]]
+    mock:resolve()
+    assert.is_table(lfs.attributes(mock.home .. "/told"))
+    assert.same({ old, "" }, { shell.read(mock.entry .. "/refs/main"), mock:find("-name '*.incomplete'") })
+    mock.prelude, mock.preamble = nil, ""
     mock:delivers()
   end)
 

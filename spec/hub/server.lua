@@ -47,11 +47,18 @@ function Server.wait_until(is_done)
   end
 end
 
+--- Returns when the client hangs up.
+function Server.wait_for_close(connection)
+  assert(C.spec_wait(ffi.new("spec_poll[1]", { { connection, POLLIN } }), 1, 60000) > 0, "the client hangs")
+end
+
 local function receive(connection)
   local text, buffer = "", ffi.new("char[4096]")
   repeat
     local count = C.spec_recv(connection, buffer, ffi.sizeof(buffer), 0)
-    assert(count > 0, "the request ended early")
+    if count <= 0 then
+      return nil
+    end
     text = text .. ffi.string(buffer, count)
   until text:find("\r\n\r\n")
   local request = {}
@@ -65,20 +72,21 @@ end
 local function send(connection, request, response)
   local body = response.body or ""
   local lines = { ("HTTP/1.1 %d Status"):format(response.status), "Connection: close" }
-  lines[3] = "Content-Length: " .. (response.length or #body)
+  lines[3] = response.length ~= false and "Content-Length: " .. (response.length or #body) or nil
   for name, value in pairs(response.headers or {}) do
     lines[#lines + 1] = name .. ": " .. value
   end
   local text = table.concat(lines, "\r\n") .. "\r\n\r\n" .. (request.method == "HEAD" and "" or body)
   C.spec_send(connection, text, #text, MSG_NOSIGNAL)
   if response.hold then
-    response.hold()
+    response.hold(connection)
   end
 end
 
 --- Runs a command that prints nothing, and answers until it ends. `handle` gets `method`, `path` and the headers in
---- lower case, and returns `{ status, headers, body, length }`, where the length may be a lie. Nil hangs up. If there
---- is a function `hold` too, it is called after the answer has been sent, while the connection is open.
+--- lower case, and returns `{ status, headers, body, length }`, where the length may be a lie, or false for none.
+--- Nil hangs up. If there is a function `hold(connection)` too, it is called after the answer has been sent, while the
+--- connection is open.
 function Server:serve_during(command, handle)
   local pipe = assert(io.popen(command))
   local watched = ffi.new("spec_poll[2]", { { self.socket, POLLIN }, { C.spec_fileno(pipe), POLLIN } })
@@ -87,7 +95,7 @@ function Server:serve_during(command, handle)
     if watched[0].happened ~= 0 then
       local connection = C.spec_accept(self.socket, nil, nil)
       local request = receive(connection)
-      local response = handle(request)
+      local response = request and handle(request)
       if response then
         send(connection, request, response)
       end

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/status.h"
+#include "bind/c_modules.h"
 #include "bind/module.h"
 #include "bind/sources.h"
 #include "tycho/lua.h"
@@ -36,10 +37,19 @@ static const LuaSource *find_source(const char *module) {
   return source->module ? source : NULL;
 }
 
+// A restricted state gets no way to a C module that it did not have before.
+static bool has_c_module(lua_State *L, const char *module) {
+  const char *const *name = c_modules;
+  while (*name && strcmp(*name, module) != 0) name++;
+  const State *state = *name ? find_state(L) : NULL;
+  return state && !state->restricted;
+}
+
 // A loader for `require`. The file gets own_require as a local, which `getfenv` cannot reach.
 static int load_own(lua_State *L) {
   const char *module = luaL_checkstring(L, 1);
   if (strcmp(module, CORE) == 0) return tycho_lua_private_open_core(L);
+  if (has_c_module(L, module)) return open_c_module(L, module);
   const LuaSource *source = find_source(module);
   if (!source) return luaL_error(L, "module '%s' not found", module);
   const char *text = lua_pushfstring(L, "local require = ... return function(...) %s\nend", source->text);
@@ -69,6 +79,14 @@ static int own_require(lua_State *L) {
   return 1;
 }
 
+static bool is_preloaded(lua_State *L, const char *module) {
+  push_registry_table(L, PRELOAD);
+  lua_getfield(L, -1, module);
+  bool found = !lua_isnil(L, -1);
+  lua_pop(L, 2);
+  return found;
+}
+
 static void preload(lua_State *L, const char *module) {
   push_registry_table(L, PRELOAD);
   lua_pushcfunction(L, load_own);
@@ -94,6 +112,10 @@ static int open_protected(lua_State *L) {
   push_core(L, opening->restricted);
   preload(L, CORE);
   for (const LuaSource *source = lua_sources; source->module; source++) preload(L, source->module);
+  // A host may have linked one into itself, and put it there.
+  for (const char *const *module = c_modules; *module; module++) {
+    if (has_c_module(L, *module) && !is_preloaded(L, *module)) preload(L, *module);
+  }
   lua_pushcfunction(L, own_require);
   lua_pushliteral(L, "tycho");
   lua_call(L, 1, 1);

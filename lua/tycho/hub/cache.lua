@@ -6,13 +6,19 @@
 --                        refs/REVISION            the commit of a branch or tag
 --   .locks/models--OWNER--MODEL/ETAG.lock
 --
--- Content is renamed into place when it is whole, so readers need no lock.
-local system = require("tycho.hub.system")
+-- Content is renamed into place when it is whole and verified, so readers need no lock. Until then it has a name that
+-- only Tycho uses: another program's partial file may have holes.
+local Partial = require("tycho.hub.partial")
+local files = require("tycho.hub.files")
+local interrupts = require("tycho.interrupts")
+
+local PARTIAL = ".tycho.incomplete"
 
 ---@class tycho.hub.Cache
 ---@field root string
 ---@field private folder string
 ---@field private locks string
+---@field private progress tycho.hub.Progress
 local Cache = {}
 Cache.__index = Cache
 
@@ -31,17 +37,19 @@ end
 
 ---@param root string
 ---@param name string
+---@param progress tycho.hub.Progress
 ---@return tycho.hub.Cache
-function Cache.new(root, name)
+function Cache.new(root, name, progress)
   local entry = "models--" .. name:gsub("/", "--")
-  return setmetatable({ root = root, folder = root .. "/" .. entry, locks = root .. "/.locks/" .. entry }, Cache)
+  local folder, locks = root .. "/" .. entry, root .. "/.locks/" .. entry
+  return setmetatable({ root = root, folder = folder, locks = locks, progress = progress }, Cache)
 end
 
 --- The commit that a revision stood for at its last download.
 ---@param revision string
 ---@return string?
 function Cache:commit_of(revision)
-  local commit = Cache.is_commit(revision) and revision or system.read_trimmed(self.folder .. "/refs/" .. revision)
+  local commit = Cache.is_commit(revision) and revision or files.read_trimmed(self.folder .. "/refs/" .. revision)
   return Cache.is_commit(commit) and commit or nil
 end
 
@@ -49,10 +57,10 @@ end
 ---@param commit string
 function Cache:set_commit(revision, commit)
   if self:commit_of(revision) ~= commit then
-    system.with_lock(self.locks .. "/refs.lock", function()
-      local partial = self.folder .. "/blobs/refs.incomplete"
-      system.write(partial, commit)
-      system.publish(partial, self.folder .. "/refs/" .. revision)
+    files.with_lock(self.locks .. "/refs.lock", function() end, function()
+      local partial = self.folder .. "/blobs/refs" .. PARTIAL
+      os.remove(partial)
+      files.publish(files.open(partial), partial, self.folder .. "/refs/" .. revision, commit)
     end)
   end
 end
@@ -67,36 +75,65 @@ end
 ---@param file string
 ---@return boolean
 function Cache:has(commit, file)
-  return system.exists(self:snapshot(commit) .. "/" .. file)
+  return files.kind(self:snapshot(commit) .. "/" .. file) ~= nil
+end
+
+---@private
+---@param commit string
+---@param file string
+---@return string
+function Cache:absence_marker(commit, file)
+  return ("%s/.no_exist/%s/%s"):format(self.folder, commit, file)
 end
 
 ---@param commit string
 ---@param file string
 ---@return boolean
 function Cache:is_absent(commit, file)
-  return system.exists(("%s/.no_exist/%s/%s"):format(self.folder, commit, file))
+  return files.kind(self:absence_marker(commit, file)) ~= nil
 end
 
+--- transformers believes this for ever, and never asks the hub again.
 ---@param commit string
 ---@param file string
 function Cache:mark_absent(commit, file)
-  system.write(("%s/.no_exist/%s/%s"):format(self.folder, commit, file), "")
+  files.open(self:absence_marker(commit, file)):close()
 end
 
---- Puts a file into its snapshot. If the content is new, `complete` must finish the partial file that it is given.
+---@param path string
 ---@param file tycho.hub.File
----@param complete fun(path: string)
+---@return boolean
+local function is_blob_of(path, file)
+  local blob, right = nil, false
+  interrupts.finally(function()
+    blob = io.open(path)
+    right = blob ~= nil and blob:seek("end") == (file.size or blob:seek("end")) and Partial.has_content(blob, file.etag)
+  end, function()
+    files.close(blob)
+  end)
+  return right
+end
+
+--- Puts a file into its snapshot. If the content is new, `complete` must finish and verify the partial file.
+---@param file tycho.hub.File
+---@param complete fun(partial: tycho.hub.Partial)
 function Cache:add(file, complete)
-  local blob = self.folder .. "/blobs/" .. file.etag
-  system.with_lock(self.locks .. "/" .. file.etag .. ".lock", function()
-    if not system.exists(blob) then
-      complete(blob .. ".incomplete")
-      system.publish(blob .. ".incomplete", blob)
+  local blob, waited = self.folder .. "/blobs/" .. file.etag, false
+  local function on_wait()
+    if not waited then
+      waited = true
+      self.progress:note("Waiting for another process, which is downloading %s", file.name)
     end
-    if not self:has(file.commit, file.name) then
-      local depth = 2 + select(2, file.name:gsub("/", ""))
-      system.link(("../"):rep(depth) .. "blobs/" .. file.etag, self:snapshot(file.commit) .. "/" .. file.name)
+  end
+  files.with_lock(self.locks .. "/" .. file.etag .. ".lock", on_wait, function()
+    if self:has(file.commit, file.name) then
+      return
+    elseif not is_blob_of(blob, file) then
+      Partial.with(blob .. PARTIAL, blob, file.etag, complete)
     end
+    os.remove(self:absence_marker(file.commit, file.name))
+    local depth = 2 + select(2, file.name:gsub("/", ""))
+    files.link(("../"):rep(depth) .. "blobs/" .. file.etag, self:snapshot(file.commit) .. "/" .. file.name)
   end)
 end
 

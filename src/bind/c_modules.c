@@ -1,0 +1,76 @@
+// The build gives the ways from this library's folder to that of the modules, so a prefix can be moved.
+#include "bind/c_modules.h"
+
+#include <dlfcn.h>
+#include <lauxlib.h>
+#include <limits.h>
+#include <link.h>
+#include <lualib.h>
+#include <stdbool.h>
+#include <string.h>
+#include <unistd.h>
+
+// `package.loaders` starts with the function for `package.preload`, which has led here.
+enum { FIRST_FILE_SEARCHER = 2 };
+
+const char *const c_modules[] = {"tycho.hub.native", "tycho.tokenizer", NULL};
+
+// The loader made this path absolute when it loaded the library, so a later `chdir` does no harm.
+static bool find_own_folder(char folder[PATH_MAX]) {
+  Dl_info info;
+  void *library = NULL;
+  return dladdr1(c_modules, &info, &library, RTLD_DL_LINKMAP) && dlinfo(library, RTLD_DI_ORIGIN, folder) == 0;
+}
+
+// The file is never closed, and is linked so that it could not be.
+static void push_opener(lua_State *L, const char *path, const char *module) {
+  const char *symbol = lua_pushfstring(L, "luaopen_%s", luaL_gsub(L, module, ".", "_"));
+  void *library = dlopen(path, RTLD_NOW);
+  void *address = library ? dlsym(library, symbol) : NULL;
+  if (!address) luaL_error(L, "error loading module '%s': %s", module, dlerror());
+  lua_CFunction opener = NULL;
+  memcpy(&opener, &address, sizeof opener);
+  lua_pushcfunction(L, opener);
+}
+
+static bool push_opener_beside_library(lua_State *L, const char *module) {
+  static const char *const ROUTES[] = {TYCHO_BUILT_MODULES, TYCHO_INSTALLED_MODULES};
+  char folder[PATH_MAX];
+  if (!find_own_folder(folder)) return false;
+  for (size_t i = 0; i < sizeof ROUTES / sizeof *ROUTES; i++) {
+    const char *path = lua_pushfstring(L, "%s/%s/%s.so", folder, ROUTES[i], luaL_gsub(L, module, ".", "/"));
+    if (access(path, F_OK) == 0) {
+      push_opener(L, path, module);
+      return true;
+    }
+  }
+  return false;
+}
+
+// The state may lack the `package` library, and a script may have changed its tables.
+static bool push_opener_on_cpath(lua_State *L, const char *module) {
+  static const char *const FIELDS[] = {"_LOADED", LUA_LOADLIBNAME, "loaders"};
+  lua_pushvalue(L, LUA_REGISTRYINDEX);
+  for (size_t i = 0; i < sizeof FIELDS / sizeof *FIELDS; i++) {
+    lua_getfield(L, -1, FIELDS[i]);
+    if (!lua_istable(L, -1)) return false;
+  }
+  for (int i = FIRST_FILE_SEARCHER;; i++) {
+    lua_rawgeti(L, -1, i);
+    if (!lua_isfunction(L, -1)) return false;
+    lua_pushstring(L, module);
+    lua_call(L, 1, 1);
+    if (lua_isfunction(L, -1)) return true;
+    lua_pop(L, 1);
+  }
+}
+
+int open_c_module(lua_State *L, const char *module) {
+  if (!push_opener_beside_library(L, module) && !push_opener_on_cpath(L, module)) {
+    return luaL_error(
+        L, "module '%s' not found, neither where libtycho_lua was installed nor on package.cpath", module);
+  }
+  lua_pushstring(L, module);
+  lua_call(L, 1, 1);
+  return 1;
+}
