@@ -34,10 +34,11 @@ local function declared()
   return names
 end
 
--- The same from the page, which has a section for each header.
+-- The same from the two pages, which have a section for each header.
 local function listed()
   local names, prefix = {}, ""
-  for line in io.lines("docs/reference/c.md") do
+  local text = shell.read("docs/reference/c.md") .. shell.read("docs/reference/operations.md")
+  for line in text:gmatch("[^\n]+") do
     prefix = line:find("^## ") and line:match("%[(.-)%]") .. ": " or prefix
     for span in manual.spans(line) do
       names[prefix .. span:gsub("&", "")] = span:find("^" .. NAME) and true

@@ -31,6 +31,9 @@ local function listed()
       names[entry.name:gsub("^tycho", "array")] = true
     end
   end
+  for _, operation in ipairs(require("scripts.lib.operations")) do
+    names["tycho." .. operation.name], names["array." .. operation.name] = true, operation.is_method or nil
+  end
   return names
 end
 
@@ -125,7 +128,7 @@ describe("the Lua reference", function()
     for name in pairs(given) do
       assert.same(taken[name], given[name], name)
     end
-    assert.is_table(given["tycho.add"])
+    assert.is_table(given["tycho.matmul"])
   end)
 
   it("gives each result its fields", function()

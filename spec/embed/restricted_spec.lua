@@ -1,18 +1,24 @@
 local host = require("tycho_host")
 
 -- All that a restricted script can reach. Add a name only if it gives no pointer, file, kernel or foreign call.
-local OPERATIONS = [[
-  abs add argmax argmin cast clamp clone compare contiguous copy_indexed div eq exp fill ge gelu gelu_tanh gt le log
-  log_softmax lt max maximum mean min minimum mul ne neg pow relu sigmoid silu softmax sqrt sub sum take tanh to topk
-  where attention layer_norm rms_norm rope sample
-]]
+local OPERATIONS, FUNCTIONS = "compare to ", ""
+
+-- An operation of the table makes that choice in its row.
+for _, operation in ipairs(require("scripts.lib.operations")) do
+  if operation.any_script and operation.is_method then
+    OPERATIONS = OPERATIONS .. operation.name .. " "
+  elseif operation.any_script then
+    FUNCTIONS = FUNCTIONS .. operation.name .. " "
+  end
+end
+
 local ARRAY = OPERATIONS .. [[
   allocated_nbytes bytes copy_from copy_to device dim dtype free host item keep nbytes permute reshape resize select
   shape slice strides table transpose view
 ]]
 local ALLOWED = {
-  tycho = OPERATIONS .. [[
-    DeviceArray Event GemmPlan HostArray Index Stream arange array bench capture concat current_stream device devices
+  tycho = OPERATIONS .. FUNCTIONS .. [[
+    DeviceArray Event GemmPlan HostArray Index Stream arange array bench capture current_stream device devices
     full info matmul memory profile randn range scope version with zeros
   ]],
   memory = "report set_auto_collect set_tracking stats trim",

@@ -105,43 +105,68 @@ call("HostArray.data", "host.x")
 
 -- Operations
 
-operation("fill", "x, 3, {}")
-operation("cast", "x, 'int8', {}")
-operation("clone", "x, { out = out }")
-operation("contiguous", "x:transpose(), {}")
+-- Each row of the table gives a call with its required operands. The calls after it add what a row cannot say.
+local OPERANDS = {
+  ARRAYS = "{ x, y }", ARRAY_OR_SCALAR = "y", INDICES = "{ 1, 0 }", SCALAR = "3", INTEGER = "2", NUMBER = "2",
+  INTEGER_LIST = "{ 1, 2 }", DTYPE = "'int8'",
+}
+local INTEGER_RULES = { BITWISE = true, SHIFT = true }
+
+local function operand_source(row, operand)
+  if INTEGER_RULES[row.rule] or operand.dtypes == "integers" then
+    return "positions"
+  elseif operand.name == "condition" then
+    return "mask"
+  end
+  return OPERANDS[operand.type] or #operand.axes > 2 and "heads" or "x"
+end
+
+-- Elementwise functions with one arity and rule run the same code.
+local swept = {}
+for _, row in ipairs(require("scripts.lib.operations")) do
+  local sources, options = {}, "{}"
+  for i, operand in ipairs(row.operands) do
+    sources[i] = operand.optional and "nil" or operand_source(row, operand)
+  end
+  for _, option in ipairs(row.options) do
+    options = option.type == "SEED" and "{ seed = 1 }" or options
+    options = option.type == "INDICES" and ("{ %s = ids }"):format(option.name) or options
+  end
+  local kind = row.rule and row.rule .. row.arity or row.name
+  local source, fields = table.concat(sources, ", ") .. ", " .. options, { alike = swept[kind] }
+  swept[kind] = true
+  if row.is_method then
+    operation(row.name, source, fields)
+  else
+    call("tycho." .. row.name, source, fields)
+  end
+end
+
+call("tycho.clone", "x, { out = out }")
+call("tycho.contiguous", "x:transpose(), {}")
 operation("to", "x, 'cpu', {}")
-for name in words("add sub mul div pow minimum maximum eq ne lt le gt ge") do
-  operation(name, "x, y, {}", { alike = name ~= "div" and name ~= "lt" or nil })
-end
-for name in words("neg abs relu exp log sqrt tanh sigmoid gelu gelu_tanh silu") do
-  operation(name, "x, { out = out }", { alike = name ~= "exp" or nil })
-end
+call("tycho.exp", "x, { out = out }")
+call("tycho.sum", "x, { axis = 1, keepdims = true }")
 call("tycho.add", "y, 2, { out = y, stream = other_stream and stream }")
 call("tycho.pow", "ids, 2, {}")
 call("tycho.sub", "x, x:slice(0, nil, nil, -1), { out = x }")
-operation("where", "mask, x, 0, {}")
-operation("clamp", "x, 2, y, {}")
-for name in words("sum mean max min argmax argmin") do
-  operation(name, "x, { axis = 1, keepdims = true }", { alike = name ~= "sum" and name ~= "argmax" or nil })
-end
-operation("softmax", "x, { out = out }")
-operation("log_softmax", "x, {}", { alike = true })
-operation("topk", "x, 2, {}")
+call("tycho.where", "mask, x, 0, {}")
+call("tycho.clamp", "x, 2, y, {}")
+call("tycho.softmax", "x, { out = out }")
 call("tycho.topk", "x, 1, { out = { best, best_ids } }")
 operation("compare", "x, y, { atol = 1 }")
-operation("layer_norm", "x, row, row, { eps = 0.001 }")
-operation("rms_norm", "x, row, { out = out }")
-operation("rope", "heads, ids, { frequencies = pair }")
+call("tycho.layer_norm", "x, row, row, { eps = 0.001 }")
+call("tycho.rms_norm", "x, row, { out = out }")
+call("tycho.rope", "heads, ids, { frequencies = pair }")
 call("tycho.rope", "heads, nil, { theta = 100, out = heads }")
-operation("attention", "heads, heads, heads, { causal = true, length = count, out = out_heads }")
-operation("sample", "x, { top_k = 3, top_p = 0.9, seed = 1, counter = ids, out = out_ids }")
+call("tycho.attention", "heads, heads, heads, { causal = true, length = count, out = out_heads }")
+call("tycho.sample", "x, { top_k = 3, top_p = 0.9, seed = 1, counter = ids, out = out_ids }")
 
 call("tycho.Index", "{ 1, 0 }, {}")
 call("tycho.concat", "{ x, y }, { axis = 1 }")
 call("tycho.concat", "{ pair, pair }, { out = row }")
-operation("take", "x, { 1, 0 }, {}")
 call("tycho.take", "x, ids, { out = out }")
-operation("copy_indexed", "out, x, { dst_index = { 1, 0 }, src_index = ids }")
+call("tycho.copy_indexed", "out, x, { dst_index = { 1, 0 }, src_index = ids }")
 call("tycho.copy_indexed", "x, x, { dst_index = index }")
 call("tycho.copy_indexed", "out, x, { dst_index = ids }")
 

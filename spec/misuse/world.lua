@@ -30,6 +30,7 @@ local ARRAYS = {
   one = { { 3 } },
   mask = { { { true, false, true, false }, { false, false, true, true } }, "bool" },
   ids = { { 1, 0 }, "int64" },
+  positions = { { { 1, 0, 3, 2 }, { 0, 0, 1, 3 } }, "int64" },
   count = { 2, "int64" },
   out_ids = { { 9, 9 }, "int64" },
   best = { { { 9 }, { 9 } } },

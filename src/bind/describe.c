@@ -1,6 +1,7 @@
 // `core.operations`: the table of operations as Lua tables, for scripts/generate and the specs.
 #include "bind/module.h"
 #include "bind/results.h"
+#include "ops/table/elementwise.h"
 #include "ops/table/operation.h"
 
 #define TYPE_NAME(type, ...) #type,
@@ -68,13 +69,38 @@ static void push_operation(lua_State *L, const Operation *operation) {
   lua_setfield(L, -2, "outputs");
 }
 
+typedef struct ElementwiseRow {
+  const char *constant, *name;
+  int arity;
+  const char *rule, *summary;
+} ElementwiseRow;
+
+#define ELEMENTWISE_ROW(constant, name, arity, rule, summary, ...) \
+  {"TYCHO_ELEMENTWISE_" #constant, #name, arity, #rule, summary},
+
+static void push_elementwise(lua_State *L) {
+  static const ElementwiseRow ROWS[] = {FOR_EACH_ELEMENTWISE(ELEMENTWISE_ROW){0}};
+  lua_newtable(L);
+  for (const ElementwiseRow *row = ROWS; row->name; row++) {
+    lua_newtable(L);
+    set_string(L, "constant", row->constant);
+    set_string(L, "name", row->name);
+    set_number(L, "arity", row->arity);
+    set_string(L, "rule", row->rule);
+    set_string(L, "summary", row->summary);
+    append(L);
+  }
+}
+
+// Returns the operations, then the elementwise functions.
 static int operations(Call *call) {
   lua_newtable(call->L);
   for (int id = 0; id < OPERATION_COUNT; id++) {
     push_operation(call->L, operation_at((OperationId)id));
     append(call->L);
   }
-  return 1;
+  push_elementwise(call->L);
+  return 2;
 }
 
 const Function table_functions[] = {{"operations", operations, 0}, {0}};
