@@ -82,7 +82,8 @@ tycho_optimize_across_files(tycho_common)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   src/base/*.c src/files/*.c src/backend/cpu/*.c src/core/*.c src/ops/*.c src/io/*.c src/extend/*.c)
-list(REMOVE_ITEM sources ${common_sources})
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS src/backend/cpu/*_simd.c)
+list(REMOVE_ITEM sources ${common_sources} ${simd_sources})
 tycho_add_library(tycho tycho ${sources} $<TARGET_OBJECTS:tycho_common>)
 target_link_libraries(tycho PRIVATE
   PkgConfig::FFI PkgConfig::JSON_C PkgConfig::OPENBLAS PkgConfig::XXHASH PkgConfig::ZIP
@@ -91,6 +92,7 @@ target_link_libraries(tycho PRIVATE
 if(NOT TYCHO_SANITIZE)
   target_link_options(tycho PRIVATE LINKER:--no-undefined)
 endif()
+include(cmake/simd.cmake)
 if(TARGET tycho_cuda)
   tycho_optimize_across_files(tycho_cuda)
   target_link_libraries(tycho PRIVATE tycho_cuda)

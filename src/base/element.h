@@ -52,14 +52,24 @@ PORTABLE double scalar_for_narrowing(tycho_scalar value) {
   return scalar_is_negative(value) ? -(double)magnitude : (double)magnitude;
 }
 
-// The result's low bits are the integer, whose range is [min, max].
+// The same from 32 bits, as a float. Rounding to odd is alike for both signs in two's complement.
+PORTABLE float int32_for_narrowing(int32_t value) {
+  int32_t low = value & 0xFF, rounded = (value - low) | (low ? 0x100 : 0);
+  return (float)((uint32_t)value + (1U << 24) < 1U << 25 ? value : rounded);
+}
+
+// A float of type `Float` as an `Integer` whose range is [min, max].
+#define SATURATED(Integer, Float, f, min, max) \
+  ((f) >= (Float)(max)  ? (Integer)(max)       \
+   : (f) > (Float)(min) ? (Integer)(f)         \
+   : (f) < 0            ? (Integer)(min)       \
+                        : (Integer)0)
+
+// The result's low bits are the integer.
 PORTABLE uint64_t scalar_to_integer(tycho_scalar value, int64_t min, uint64_t max) {
   if (value.kind != TYCHO_SCALAR_FLOAT) return value.as.u;
   double f = value.as.f;
-  if (f >= (double)max) return max;
-  if (f >= 0) return (uint64_t)f;
-  if (f > (double)min) return (uint64_t)(int64_t)f;
-  return f < 0 ? (uint64_t)min : 0;
+  return min < 0 ? (uint64_t)SATURATED(int64_t, double, f, min, max) : SATURATED(uint64_t, double, f, 0, max);
 }
 
 PORTABLE tycho_scalar element_load(const void *p, tycho_dtype dtype) {

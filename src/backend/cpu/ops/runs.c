@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "backend/cpu/halves.h"
+#include "backend/cpu/ops/convert.h"
 #include "base/element.h"
 
 Run run_at(const Layout *layout, int64_t position, int64_t capacity) {
@@ -39,12 +39,21 @@ void run_store(Run run, const tycho_scalar *values) {
   }
 }
 
-PORTABLE void copy_elements(Run dst, Run src, size_t size) {
-  for (int64_t i = 0; i < dst.length; i++) memcpy(dst.data + i * dst.stride, src.data + i * src.stride, size);
+PORTABLE void copy_elements(Run dst, Run src, int64_t size) {
+  if (src.stride == 0 && dst.stride == size) {
+    char element[sizeof(uint64_t)];
+    memcpy(element, src.data, (size_t)size);
+    for (int64_t i = 0; i < dst.length; i++) memcpy(dst.data + i * size, element, (size_t)size);
+    return;
+  }
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < dst.length; i++)
+    memcpy(dst.data + i * dst.stride, src.data + i * src.stride, (size_t)size);
 }
 
 void run_copy(Run dst, Run src) {
   int64_t size = dtype_size(dst.dtype);
+  if (dst.length == 0) return;
   if (dst.stride == size && src.stride == size) {
     memcpy(dst.data, src.data, (size_t)(dst.length * size));
     return;
@@ -57,36 +66,81 @@ void run_copy(Run dst, Run src) {
   }
 }
 
-static bool is_packed(Run run, tycho_dtype dtype) {
-  return run.dtype == dtype && run.stride == dtype_size(dtype);
+static bool is_contiguous(Run run) {
+  return run.stride == dtype_size(run.dtype);
 }
 
-// False if the runs are not neighbours of float32 on one side and of a half type on the other.
-static bool convert_halves(Run dst, Run src) {
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-#define CONVERT(to, To, from, From, function)                                                             \
-  if (is_packed(dst, to) && is_packed(src, from)) {                                                       \
-    for (int64_t i = 0; i < dst.length; i++) ((To *)dst.data)[i] = function(((const From *)src.data)[i]); \
-    return true;                                                                                          \
-  }
-  // NOLINTEND(bugprone-macro-parentheses)
-  CONVERT(TYCHO_FLOAT32, float, TYCHO_FLOAT16, uint16_t, float16_widen)
-  CONVERT(TYCHO_FLOAT32, float, TYCHO_BFLOAT16, uint16_t, bfloat16_widen)
-  CONVERT(TYCHO_FLOAT16, uint16_t, TYCHO_FLOAT32, float, float16_narrow)
-  CONVERT(TYCHO_BFLOAT16, uint16_t, TYCHO_FLOAT32, float, bfloat16_narrow)
-  return false;
+static Run run_part(Run run, int64_t start, int64_t length) {
+  return (Run){run.data + start * run.stride, run.dtype, run.stride, length};
+}
+
+// A side that is not contiguous passes through a buffer.
+static void convert_strided(Run dst, Run src) {
+  uint64_t gathered[RUN_CAPACITY], converted[RUN_CAPACITY];
+  Run from = is_contiguous(src) ? src : run_of(gathered, src.dtype, src.length);
+  Run to = is_contiguous(dst) ? dst : run_of(converted, dst.dtype, dst.length);
+  if (from.data != src.data) run_copy(from, src);
+  SIMD_CHOOSE(convert_contiguous)(to.data, to.dtype, from.data, from.dtype, to.length);
+  if (to.data != dst.data) run_copy(dst, to);
 }
 
 void run_convert(Run dst, Run src) {
   if (dst.dtype == src.dtype) {
     run_copy(dst, src);
-    return;
+  } else if (is_contiguous(dst) && is_contiguous(src)) {
+    SIMD_CHOOSE(convert_contiguous)(dst.data, dst.dtype, src.data, src.dtype, dst.length);
+  } else if (src.stride == 0 && dst.length > 1) {
+    uint64_t element;
+    SIMD_CHOOSE(convert_contiguous)(&element, dst.dtype, src.data, src.dtype, 1);
+    run_copy(dst, (Run){.data = (char *)&element, .stride = 0});
+  } else {
+    for (int64_t start = 0; start < dst.length; start += RUN_CAPACITY) {
+      int64_t count = dst.length - start < RUN_CAPACITY ? dst.length - start : RUN_CAPACITY;
+      convert_strided(run_part(dst, start, count), run_part(src, start, count));
+    }
   }
-  if (convert_halves(dst, src)) return;
-  for (int64_t start = 0, length = dst.length; start < length; start += RUN_CAPACITY) {
-    tycho_scalar values[RUN_CAPACITY];
-    int64_t count = length - start < RUN_CAPACITY ? length - start : RUN_CAPACITY;
-    run_load(values, (Run){src.data + start * src.stride, src.dtype, src.stride, count});
-    run_store((Run){dst.data + start * dst.stride, dst.dtype, dst.stride, count}, values);
+}
+
+static Run plane_row(Plane plane, int64_t row) {
+  plane.row.data += row * plane.pitch;
+  return plane.row;
+}
+
+void plane_convert(Plane dst, Plane src) {
+  enum { SHORT_ROW = 12 };
+  if (dst.row.length < SHORT_ROW && dst.row.length < dst.rows) {
+    dst = plane_transposed(dst);
+    src = plane_transposed(src);
   }
+  for (int64_t i = 0; i < dst.rows; i++) {
+    run_convert(plane_row(dst, i), plane_row(src, i));
+  }
+}
+
+// As many of `count` elements from `position` on as one plane can describe.
+static Plane plane_at(const Layout *layout, int64_t position, int64_t count) {
+  Plane plane = {run_at(layout, position, count), 0, 1};
+  int last = layout->shape.rank - 1;
+  if (last == 0 || plane.row.length < layout->shape.dims[last]) return plane;
+  int64_t height = layout->shape.dims[last - 1], left = height - position / plane.row.length % height;
+  plane.rows = count / plane.row.length < left ? count / plane.row.length : left;
+  plane.pitch = layout->strides[last - 1] * dtype_size(layout->dtype);
+  return plane;
+}
+
+static void move_positions(Run run, const Layout *layout, int64_t position, bool writes) {
+  for (int64_t done = 0; done < run.length;) {
+    Plane strided = plane_at(layout, position + done, run.length - done);
+    Plane flat = {run_part(run, done, strided.row.length), strided.row.length * run.stride, strided.rows};
+    plane_convert(writes ? strided : flat, writes ? flat : strided);
+    done += strided.rows * strided.row.length;
+  }
+}
+
+void layout_read(Run dst, const Layout *layout, int64_t position) {
+  move_positions(dst, layout, position, false);
+}
+
+void layout_write(const Layout *layout, int64_t position, Run src) {
+  move_positions(src, layout, position, true);
 }

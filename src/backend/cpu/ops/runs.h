@@ -16,6 +16,10 @@ typedef struct Run {
   int64_t stride, length;
 } Run;
 
+static inline Run run_of(void *data, tycho_dtype dtype, int64_t length) {
+  return (Run){data, dtype, dtype_size(dtype), length};
+}
+
 // The run that starts at a row-major position: up to the end of its row, and `capacity` elements at most.
 Run run_at(const Layout *layout, int64_t position, int64_t capacity);
 
@@ -32,5 +36,23 @@ void run_copy(Run dst, Run src);
 
 // Copies any number of elements by the rules of `cast`.
 void run_convert(Run dst, Run src);
+
+// `rows` runs like the first, `pitch` bytes apart.
+typedef struct Plane {
+  Run row;
+  int64_t pitch, rows;
+} Plane;
+
+static inline Plane plane_transposed(Plane plane) {
+  return (Plane){
+      {plane.row.data, plane.row.dtype, plane.pitch, plane.rows}, plane.row.stride, plane.row.length};
+}
+
+// The same for planes of one shape.
+void plane_convert(Plane dst, Plane src);
+
+// The same between a run and a layout's elements from a row-major position on, which may span many rows.
+void layout_read(Run dst, const Layout *layout, int64_t position);
+void layout_write(const Layout *layout, int64_t position, Run src);
 
 #endif

@@ -1,0 +1,12 @@
+// Converting contiguous elements from one dtype to another, by the rules of `cast`.
+#ifndef TYCHO_BACKEND_CPU_CONVERT_H
+#define TYCHO_BACKEND_CPU_CONVERT_H
+
+#include "backend/cpu/simd/dispatch.h"
+#include "base/dtype.h"
+
+// The dtypes differ, and the two ranges do not overlap.
+SIMD_DECLARE(void, convert_contiguous,
+             (void *dst, tycho_dtype to, const void *src, tycho_dtype from, int64_t count));
+
+#endif

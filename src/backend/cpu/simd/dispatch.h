@@ -1,0 +1,29 @@
+// Choosing among the versions of a function that were compiled for different instruction sets.
+//
+// The build compiles each file named *_simd.c once for every instruction set. Such a file includes vectors.h
+// and defines its external functions as SIMD(name). A header declares them with SIMD_DECLARE, and any other
+// file calls SIMD_CHOOSE(name)(arguments).
+#ifndef TYCHO_BACKEND_CPU_SIMD_DISPATCH_H
+#define TYCHO_BACKEND_CPU_SIMD_DISPATCH_H
+
+// The baseline is SSE2 on x86-64, and NEON on 64-bit ARM.
+typedef enum SimdLevel { SIMD_BASELINE, SIMD_AVX2, SIMD_AVX512 } SimdLevel;
+
+// The best that the processor has, or a lower one if TYCHO_CPU_SIMD names it. It never changes.
+SimdLevel simd_level(void);
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists
+#ifdef __x86_64__
+#define SIMD_DECLARE(Result, name, parameters) \
+  Result name##_baseline parameters;           \
+  Result name##_avx2 parameters;               \
+  Result name##_avx512 parameters
+#define SIMD_CHOOSE(name) \
+  (simd_level() == SIMD_AVX512 ? name##_avx512 : simd_level() == SIMD_AVX2 ? name##_avx2 : name##_baseline)
+#else
+#define SIMD_DECLARE(Result, name, parameters) Result name##_baseline parameters
+#define SIMD_CHOOSE(name) name##_baseline
+#endif
+// NOLINTEND(bugprone-macro-parentheses)
+
+#endif
