@@ -58,3 +58,35 @@ describe("decoding", function()
     assert.same({ "", "", "🦙", "" }, fixtures.stream(first, { unpack(llama, 2) }))
   end)
 end)
+
+describe("an added token with Latin letters", function()
+  local function adding(contents, model)
+    local tokens = {}
+    for i, content in ipairs(contents) do
+      tokens[i] = { content = content }
+    end
+    return fixtures.load_changed({ added_tokens = tokens, model = model })
+  end
+
+  local function check(subject, text)
+    local ids = subject:encode(text)
+    assert.same({ text, text }, { subject:decode(ids), table.concat(fixtures.stream(subject:decoder(), ids)) })
+  end
+
+  it("decodes as its own text", function()
+    check(adding({ "größe", "kuća", "Ġx", "Ã©t", "naïve" }), "größekuća Ġx Ã©t naïve é 世")
+  end)
+
+  it("decodes so where the vocabulary lists it too", function()
+    for _, ignore_merges in ipairs({ false, true }) do
+      local model = { vocab = { a = 0, ["größe"] = 1 }, merges = {}, ignore_merges = ignore_merges }
+      check(adding({ "größe" }, model), "agrößea")
+    end
+  end)
+
+  it("decodes so where it is one letter, which shares its id with a byte", function()
+    local subject = adding({ "é", "ü", "ß", "ć", "Ġ" })
+    assert.same({ fixtures.load("gpt2"):id("é") }, subject:encode("é"))
+    check(subject, "café über Fuß kuća éé 龍 é") -- the bytes of 龍 start with that of é
+  end)
+end)

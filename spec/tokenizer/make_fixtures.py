@@ -12,13 +12,14 @@ With --real it also writes the files of the real tokenizers, which it downloads.
 """
 
 import functools
+import itertools
 import json
 import random
 import sys
 from pathlib import Path
 
 from texts import CHOSEN, random_texts
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 FOLDER = Path(__file__).parent / "fixtures"
 REAL = {
@@ -187,7 +188,7 @@ def make_variants():
     yield "overlapping added tokens", *adding(*map(added, ["ab", "abc", "bcd", "cd", "aab"]), parts="abcd")
     yield "raw tokens before normalized ones", *adding(added("abc"), added("bc", normalized=False), parts="abc")
     yield "added tokens in the vocabulary", *adding(added("<a>"), added("the", True), added("<b>", True))
-    yield "added tokens outside the alphabet", *adding(added("a b"), added("é"), added("Ġx"), added("世"), added(""))
+    yield "added tokens outside the alphabet", *adding(added("a b"), added("Ġx"), added("世"), added(""))
     yield "an added token listed twice", *adding(added("<a>", True), added("<a>", lstrip=True), parts=around)
     yield "lstrip", *adding(added("<a>", True, lstrip=True), parts=around)
     yield "rstrip", *adding(added("<a>", True, rstrip=True), parts=around)
@@ -198,9 +199,19 @@ def make_variants():
     yield "normalized added tokens", *adding(*accented, parts=["éx", "ö", "fin"], **normalizing("NFKC"))
 
 
+def decode(tokenizer, ids, skip):
+    """`tokenizers` reads added tokens through the byte alphabet too, which garbles Latin letters. This does not."""
+    decoder, pieces = tokenizer.decoder, []
+    for is_added, run in itertools.groupby(ids, lambda id: tokenizer.model.id_to_token(id) is None):
+        tokenizer.decoder = decoders.Fuse() if is_added else decoder
+        pieces.append(tokenizer.decode(list(run), skip_special_tokens=skip))
+    tokenizer.decoder = decoder
+    return "".join(pieces)
+
+
 def record(tokenizer, text):
     ids = tokenizer.encode(text).ids
-    decoded, skipped = (tokenizer.decode(ids, skip_special_tokens=skip) for skip in (False, True))
+    decoded, skipped = (decode(tokenizer, ids, skip) for skip in (False, True))
     case = dict(ids=ids)
     # What is missing equals the step before it.
     case |= dict(decoded=decoded) if decoded != text else {}

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "files/text.h"
+#include "tokenizer/alphabet.h"
 #include "tokenizer/unicode.h"
 
 typedef struct AddedToken {
@@ -42,11 +43,28 @@ static tycho_status load_entries(AddedToken *by_id, Vocabulary *vocabulary, cons
   return TYCHO_OK;
 }
 
+// An added token is plain text, while the model's are spelled in the byte alphabet, in which "é" is the byte
+// 0xE9. Where the two share a spelling and so an id, the model's meaning holds if text can need it.
+static tycho_status choose_reading(Token *token, Text spelling) {
+  Buffer bytes = {0};
+  tycho_status status = alphabet_read(&bytes, spelling);
+  Text read = buffer_text(&bytes);
+  bool is_word = token->whole && check_utf8(read) == TYCHO_OK;
+  uint8_t byte = read.length == 1 ? (uint8_t)read.bytes[0] : ' ';
+  bool is_rare_control = byte < ' ' && !is_white_space(byte);
+  token->reading = byte >= 0x80 && token->from_bpe                    ? BYTE_OR_TEXT
+                   : (token->from_bpe || is_word) && !is_rare_control ? BYTES
+                                                                      : TEXT;
+  buffer_free(&bytes);
+  return status;
+}
+
 // A normalized token is found and decoded in its normal form, and is skipped if that form is special.
 static tycho_status settle_output(Vocabulary *vocabulary, const Normalizer *normalizer,
                                   const AddedToken *by_id, uint32_t id) {
   Token *token = vocabulary_token(vocabulary, id);
   token->skippable = by_id[id].special;
+  TRY(choose_reading(token, vocabulary_text(vocabulary, token->spelling)));
   if (!by_id[id].normalized || !normalizer->decomposes) return TYCHO_OK;
   Buffer storage = {0};
   Text output = vocabulary_text(vocabulary, token->spelling);
@@ -133,6 +151,7 @@ static tycho_status cut_at_matches(const AddedSet *set, Buffer *segments, Text t
     if (match.start < searched) continue;
     const AddedToken *token = (const AddedToken *)set->tokens.data + match.string;
     size_t start = match.start, stop = searched = start + match.length;
+    if (token->special && set->skips_special) continue;
     if (token->single_word && touches_word(text, start, stop)) continue;
     if (token->lstrip) start = skip_space_back(text, start, taken);
     if (token->rstrip) stop = space_end = skip_space(text, stop > space_end ? stop : space_end);

@@ -9,6 +9,7 @@
 typedef struct AddedSet {
   Buffer tokens;  // in the order of the matcher's strings
   Matcher matcher;
+  bool skips_special;  // leaves special tokens in the text, to be split like any other
 } AddedSet;
 
 // Those that are looked for before normalizing, and after.

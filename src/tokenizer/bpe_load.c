@@ -65,7 +65,9 @@ static tycho_status load_bytes(Bpe *bpe, Buffer *spelling, const Json *model) {
     spelling->size = 0;
     TRY(alphabet_spell(spelling, (Text){&(char){(char)byte}, 1}));
     bpe->byte_ids[byte] = vocabulary_find(bpe->vocabulary, buffer_text(spelling));
-    complete &= bpe->byte_ids[byte] != NO_ID;
+    Token *token = vocabulary_token(bpe->vocabulary, bpe->byte_ids[byte]);
+    if (token) token->from_bpe = true;
+    complete &= token != NULL;
   }
   bpe->unknown_id = NO_ID;
   if (complete || !json_member(model, "unk_token")) return TYCHO_OK;
@@ -103,7 +105,9 @@ static tycho_status load_merge(Bpe *bpe, Buffer *joined, const Json *merge, uint
   TRY(buffer_append(joined, left.bytes, left.length));
   TRY(buffer_append(joined, right.bytes, right.length));
   pair_map_set(&bpe->ranks, left_id, right_id, rank);
-  return require_id(&bpe->results[rank], bpe, buffer_text(joined));
+  TRY(require_id(&bpe->results[rank], bpe, buffer_text(joined)));
+  vocabulary_token(bpe->vocabulary, bpe->results[rank])->from_bpe = true;
+  return TYCHO_OK;
 }
 
 static tycho_status load_merges(Bpe *bpe, Buffer *joined, const Json *model) {

@@ -26,14 +26,19 @@ static bool continues(const Decoder *decoder, uint8_t byte) {
 }
 
 tycho_status decoder_finish(Decoder *decoder, Buffer *text) {
-  if (decoder->held_count) TRY(buffer_append(text, REPLACEMENT, sizeof REPLACEMENT));
+  if (decoder->held_count == 1 && decoder->may_be_text) {
+    TRY(alphabet_spell(text, (Text){(const char *)decoder->held, 1}));
+  } else if (decoder->held_count) {
+    TRY(buffer_append(text, REPLACEMENT, sizeof REPLACEMENT));
+  }
   decoder->held_count = 0;
   return TYCHO_OK;
 }
 
-static tycho_status push_byte(Decoder *decoder, Buffer *text, uint8_t byte) {
+static tycho_status push_byte(Decoder *decoder, Buffer *text, uint8_t byte, bool may_be_text) {
   if (decoder->held_count && !continues(decoder, byte)) TRY(decoder_finish(decoder, text));
   decoder->held[decoder->held_count++] = byte;
+  decoder->may_be_text = may_be_text;
   int length = character_length(decoder->held[0]);
   if (!length) return decoder_finish(decoder, text);
   if (decoder->held_count < length) return TYCHO_OK;
@@ -46,9 +51,11 @@ tycho_status decoder_push(Decoder *decoder, Buffer *text, const Vocabulary *voca
   if (!token || (token->skippable && decoder->skip_special_tokens)) return TYCHO_OK;
   Decoder next = *decoder;
   Buffer bytes = {0};
-  tycho_status status = alphabet_read(&bytes, vocabulary_text(vocabulary, token->output));
+  Text output = vocabulary_text(vocabulary, token->output);
+  tycho_status status = token->reading == TEXT ? buffer_append(&bytes, output.bytes, output.length)
+                                               : alphabet_read(&bytes, output);
   for (size_t i = 0; !status && i < bytes.size; i++)
-    status = push_byte(&next, text, ((uint8_t *)bytes.data)[i]);
+    status = push_byte(&next, text, ((uint8_t *)bytes.data)[i], token->reading == BYTE_OR_TEXT);
   buffer_free(&bytes);
   if (!status) *decoder = next;
   return status;

@@ -9,6 +9,7 @@ typedef struct Decoder {
   bool skip_special_tokens;
   uint8_t held[4];  // the start of a character whose end has not come
   uint8_t held_count;
+  bool may_be_text;  // the last byte held is also an added token, such as "é"
 } Decoder;
 
 // Appends the text that the id completes. A failure leaves the decoder as it was.

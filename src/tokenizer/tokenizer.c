@@ -8,6 +8,7 @@
 
 #include "files/json.h"
 #include "files/text.h"
+#include "tokenizer/config.h"
 
 static tycho_status check_decoder(const Json *settings) {
   const char *type = "null";
@@ -18,10 +19,14 @@ static tycho_status check_decoder(const Json *settings) {
 }
 
 // The model's kind comes first, since it says best why a file is refused.
-static tycho_status load_parts(Tokenizer *t, const Json *root) {
-  Json *model, *added = json_member(root, "added_tokens");
+static tycho_status check_model(const Json *root) {
+  Json *model;
   TRY(blame_setting(setting_require(&model, root, "model", json_type_object), "not a tokenizer.json"));
-  TRY(blame_setting(bpe_check(model), "model"));
+  return blame_setting(bpe_check(model), "model");
+}
+
+static tycho_status load_parts(Tokenizer *t, const Json *root) {
+  const Json *model = json_member(root, "model"), *added = json_member(root, "added_tokens");
   TRY(blame_setting(normalizer_load(&t->normalizer, json_member(root, "normalizer")), "normalizer"));
   TRY(blame_setting(pre_tokenizer_load(&t->pre_tokenizer, json_member(root, "pre_tokenizer")),
                     "pre_tokenizer"));
@@ -32,26 +37,39 @@ static tycho_status load_parts(Tokenizer *t, const Json *root) {
   return blame_setting(added_load(&t->added, &t->vocabulary, &t->normalizer, added), "added_tokens");
 }
 
-static tycho_status load_file(Tokenizer **tokenizer, const char *path) {
+static tycho_status apply_folder(Tokenizer *tokenizer, Json *root, const char *folder) {
+  Config config = {0};
+  tycho_status status = config_read(&config, folder);
+  if (!status) status = config_apply(&config, root);
+  bool splits = json_is_true(json_member(config.settings, "split_special_tokens"));
+  tokenizer->added.raw.skips_special = tokenizer->added.normalized.skips_special = splits;
+  config_free(&config);
+  return status;
+}
+
+// `folder` is NULL for a file that is loaded alone.
+static tycho_status load_file(Tokenizer **tokenizer, const char *path, const char *folder) {
   Tokenizer *created = calloc(1, sizeof *created);
   if (!created) return OUT_OF_HOST_MEMORY();
   tokenizer_retain(created);
   Json *root = NULL;
   // As in `tokenizers`, the last of two members with one name holds.
-  tycho_status status = read_json_file(&root, path, LAST_DUPLICATE_HOLDS);
-  if (!status) status = load_parts(created, root);
+  tycho_status status = blame_file(read_json_file(&root, path, LAST_DUPLICATE_HOLDS), path);
+  if (!status) status = blame_file(check_model(root), path);
+  if (!status && folder) status = apply_folder(created, root, folder);
+  if (!status) status = blame_file(load_parts(created, root), path);
   json_release(root);
   if (status) tokenizer_release(created);
   *tokenizer = status ? NULL : created;
-  return blame_file(status, path);
+  return status;
 }
 
 tycho_status tokenizer_load(Tokenizer **tokenizer, const char *path) {
   struct stat entry;
-  if (stat(path, &entry) != 0 || !S_ISDIR(entry.st_mode)) return load_file(tokenizer, path);
+  if (stat(path, &entry) != 0 || !S_ISDIR(entry.st_mode)) return load_file(tokenizer, path, NULL);
   char *inside;
   if (asprintf(&inside, "%s/tokenizer.json", path) < 0) return OUT_OF_HOST_MEMORY();
-  tycho_status status = load_file(tokenizer, inside);
+  tycho_status status = load_file(tokenizer, inside, path);
   free(inside);
   return status;
 }

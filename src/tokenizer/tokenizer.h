@@ -18,7 +18,7 @@ typedef struct Tokenizer {
   Template template;
 } Tokenizer;
 
-// `path` is the file, or a folder that holds one named tokenizer.json.
+// `path` is the file, or a folder that holds one named tokenizer.json. Only a folder has settings beside it.
 tycho_status tokenizer_load(Tokenizer **tokenizer, const char *path);
 Tokenizer *tokenizer_retain(Tokenizer *tokenizer);
 void tokenizer_release(Tokenizer *tokenizer);

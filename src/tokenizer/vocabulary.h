@@ -12,10 +12,19 @@ typedef struct Span {
   uint32_t start, length;
 } Span;
 
+// How decoding reads a token's `output`.
+typedef enum Reading {
+  BYTES,         // through the byte alphabet
+  TEXT,          // as it stands
+  BYTE_OR_TEXT,  // as one byte, unless that turns out to be part of no character
+} Reading;
+
 typedef struct Token {
   Span spelling;
   Span output;  // the spelling that decoding reads, which a normalizer may have changed
+  uint8_t reading;
   bool exists;
+  bool from_bpe;   // it is a byte, or a merge makes it
   bool skippable;  // by skip_special_tokens
   bool whole;      // a word with this spelling is known to encode as this one token
 } Token;

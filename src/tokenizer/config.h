@@ -1,0 +1,41 @@
+// The files that transformers reads beside a tokenizer.json: tokenizer_config.json, special_tokens_map.json,
+// added_tokens.json, and config.json for the tokenizer's class.
+#ifndef TYCHO_TOKENIZER_CONFIG_H
+#define TYCHO_TOKENIZER_CONFIG_H
+
+#include "tokenizer/settings.h"
+
+// What one of transformers' tokenizer classes does that a tokenizer.json does not say.
+typedef struct TokenizerClass {
+  const char *name;
+  const char *model_types;  // whose default it is, each between spaces
+  const char *bos_token, *eos_token, *unk_token, *pad_token;
+  bool resets_special_tokens;  // to match whole and unnormalized, whatever the files say
+} TokenizerClass;
+
+// A file that is missing is NULL.
+typedef struct Config {
+  const char *folder;
+  Json *settings;  // tokenizer_config.json
+  Json *special_tokens_map, *added_tokens, *model;
+  const TokenizerClass *class;  // NULL for one that takes tokenizer.json as it is
+} Config;
+
+// Fills a zeroed `config`, also when it fails. Refuses the settings that are not implemented.
+tycho_status config_read(Config *config, const char *folder);
+void config_free(Config *config);
+
+// Puts the path of that file of the folder before the message of a failure.
+tycho_status config_blame(tycho_status status, const Config *config, const char *file);
+
+// Edits the content of tokenizer.json, so that it says what the settings say.
+tycho_status config_apply(const Config *config, Json *root);
+
+// The part of that which appends to its "added_tokens".
+tycho_status config_add_tokens(const Config *config, Json *root);
+
+#define SETTINGS_FILE "tokenizer_config.json"
+#define SPECIAL_TOKENS_FILE "special_tokens_map.json"
+#define ADDED_TOKENS_FILE "added_tokens.json"
+
+#endif
