@@ -49,7 +49,7 @@ local function step_bytes(model, work)
   end)
   for name, weight in pairs(model.weights) do
     local is_table = name:find("embed_tokens%.") or name:find("w[tp]e%.")
-    bytes = bytes + (is_table and weight ~= model.network.head and 0 or weight.nbytes)
+    bytes = bytes + (is_table and weight.ptr ~= model.network.head.ptr and 0 or weight.nbytes)
   end
   return bytes
 end

@@ -124,6 +124,9 @@ describe("models.load", function()
   it("takes tensors without their prefix, beside others, and in several dtypes", function()
     for _, name in ipairs({ "gpt2", "qwen2" }) do
       local folder = folders.changed(name, {
+        config = function(config)
+          config.dtype = nil
+        end,
         tensors = function(tensors)
           local bare = { ["h.0.attn.bias"] = tycho.zeros({ 1, 1, 4, 4 }, "bool") }
           for key, tensor in pairs(tensors) do
@@ -169,17 +172,23 @@ describe("models.load", function()
       { "llama", { model_type = "mamba" },
         "the architecture 'mamba' is not implemented; there are gpt2, llama, qwen2" },
       { "llama", { quantization_config = { bits = 4 } }, "quantization_config" },
-      { "llama", { hidden_act = "mish" }, "hidden_act 'mish'" },
+      { "llama", { hidden_act = "prelu" }, "hidden_act 'prelu'" },
       { "llama", { partial_rotary_factor = 0.5 }, "partial_rotary_factor" },
       { "llama", { rope_interleaved = true }, "rope_interleaved" },
       { "llama", { is_causal = false }, "is_causal" },
-      { "qwen2", { use_sliding_window = true }, "use_sliding_window" },
-      { "qwen2", { layer_types = { "full_attention", "sliding_attention" } }, "'sliding_attention'" },
+      { "llama", { sliding_window = 127 }, "a sliding_window of 127 within a context of 128" },
+      { "llama", { attention_chunk_size = 8 }, "attention_chunk_size of 8" },
+      { "llama", { dtype = "float64" }, "the dtype 'float64' in config.json" },
+      { "llama", { per_layer_config = { ["0"] = { rms_norm_eps = 1 } } }, "per_layer_config" },
+      { "llama", { configuration_files = { "config.4.0.0.json" } }, "configuration_files" },
+      { "qwen2", { rope_parameters = { full_attention = { rope_theta = 5 } } }, "the layer type 'full_attention'" },
+      { "qwen2", { layer_types = { "full_attention", "linear_attention" } }, "'linear_attention'" },
+      { "qwen2", { sliding_window = 4, layer_types = { "full_attention", "sliding_attention" } }, "window of 4" },
+      { "gpt2", { sliding_window = 4 }, "sliding_window of 4" },
       { "gpt2", { add_cross_attention = true }, "add_cross_attention" },
     }) do
       expect.refused("unsupported", case[3], models.load, folders.with_settings(case[1], case[2]))
     end
-    check_logits(folders.with_settings("qwen2", { sliding_window = 4 }), "qwen2")
   end)
 
   it("names what is missing or wrong, and then holds no memory", function()
@@ -192,7 +201,7 @@ describe("models.load", function()
       ["is {40, 32}, but config.json asks for {48, 32}"] = folders.with_settings("llama", { intermediate_size = 48 }),
       ["layers.2.input_layernorm.weight is missing"] = folders.with_settings("llama", { num_hidden_layers = 1e9 }),
       ["hidden_size in config.json must be an integer from 1"] = folders.with_settings("llama", { hidden_size = "32" }),
-      ["neither model.safetensors nor"] = bare,
+      ["no model.safetensors or model.safetensors.index.json"] = bare,
       ["config.json"] = "spec/models",
     }) do
       expect.refused("io", text, models.load, folder)
@@ -219,6 +228,17 @@ describe("models.load", function()
       return network
     end
     expect.refused("argument", "the network's head must be a matrix", models.load, folder, { architecture = headless })
+  end)
+
+  it("refuses a field that a network does not have", function()
+    expect.refused("argument", "the network has the unknown field 'scale'; its fields are context, embed, ",
+      models.load, folders.fixture("gpt2"), {
+        architecture = function(checkpoint)
+          local network = models.architectures.gpt2(checkpoint)
+          network.scale = 2
+          return network
+        end,
+      })
   end)
 
   it("says how to do without a tokenizer of another kind", function()

@@ -1,29 +1,25 @@
 -- A checkpoint's folder, as a model's file reads it: checked settings, and tensors of known shapes.
+local ACTIVATIONS = require("tycho.models.activations")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local interrupts = require("tycho.interrupts")
+local layout = require("tycho.hub.layout")
 local rope = require("tycho.models.rope")
+local settings = require("tycho.models.settings")
 local tycho = require("tycho")
 
 ---@class tycho.Checkpoint
 ---@field folder string
 ---@field config table config.json
 ---@field generation_config table generation_config.json, or empty
----@field dtype? string once there is a tensor
----@field weights table<string, tycho.DeviceArray> the tensors that have been asked for
+---@field dtype? string if neither the caller nor a file names one, nil until there is a tensor
+---@field given table<string, tycho.DeviceArray[]> the arrays that the network has under each name, the latest first
+---@field private defaults table<string, any>
 ---@field private unused? table<string, tycho.DeviceArray>
 local Checkpoint = { __name = "Checkpoint" }
 Checkpoint.__index = Checkpoint
 
 local DTYPES = { float32 = true, float16 = true, bfloat16 = true }
-
-local ACTIVATIONS = {
-  gelu = tycho.gelu,
-  gelu_new = tycho.gelu_tanh,
-  gelu_pytorch_tanh = tycho.gelu_tanh,
-  relu = tycho.relu,
-  silu = tycho.silu,
-  swish = tycho.silu,
-}
 
 ---@type tycho.Rule
 function Checkpoint.dtype_rule(value)
@@ -44,12 +40,16 @@ end
 ---@param dtype string?
 ---@return tycho.Checkpoint
 function Checkpoint.open(folder, dtype)
-  local self = checks.instance({ folder = folder, dtype = dtype, weights = {} }, Checkpoint)
-  self.config = core.read_json(folder .. "/config.json")
+  local self = checks.instance({ folder = folder, given = {}, defaults = {} }, Checkpoint)
+  if self:has_file(layout.ADAPTER) then
+    self:fail("unsupported", "the PEFT adapter of %s is not implemented; merge it into the weights, or move that file "
+      .. "away to run the model without it", layout.ADAPTER)
+  end
+  self.config = core.read_json(folder .. "/" .. layout.CONFIG)
   local file = "generation_config.json"
   self.generation_config = self:has_file(file) and core.read_json(folder .. "/" .. file) or {}
-  self:refuse("quantization_config", self.config.quantization_config)
-  self:refuse("is_causal", self.config.is_causal == false)
+  settings.refuse_unimplemented(self)
+  self.dtype = dtype or settings.dtype(self, self.config, layout.CONFIG)
   return self
 end
 
@@ -76,6 +76,9 @@ end
 ---@return any
 function Checkpoint:setting(key, rule, default, within)
   local value = (within or self.config)[key]
+  if value == nil and not within then
+    value = self.defaults[key]
+  end
   if value == nil then
     value = default
   end
@@ -84,6 +87,18 @@ function Checkpoint:setting(key, rule, default, within)
     self:fail("io", "%s in config.json must be %s, got %s", key, expectation, value == nil and "none" or value)
   end
   return value
+end
+
+--- Gives values for the keys that config.json leaves out. The first value for a key stays, so an architecture can set
+--- its own and then call another.
+---@param defaults table<string, any>
+function Checkpoint:set_defaults(defaults, ...)
+  checks.method("set_defaults", self, Checkpoint, 1, ...)
+  for key, value in pairs(checks.value("set_defaults", "the defaults", defaults, checks.table)) do
+    if self.defaults[key] == nil then
+      self.defaults[key] = value
+    end
+  end
 end
 
 --- What the public readers of a setting share. A default of the right type that breaks the rule is the file's fault,
@@ -128,6 +143,22 @@ function Checkpoint:rope_frequencies(head_size, ...)
   return rope.frequencies(self, checks.value("rope_frequencies", "the head size", head_size, checks.integer(1)))
 end
 
+--- How many positions the model has: `max_position_embeddings`, or more if RoPE scaling stretches them.
+---@return integer
+function Checkpoint:rope_context(...)
+  checks.method("rope_context", self, Checkpoint, 0, ...)
+  return rope.context(self)
+end
+
+--- Refuses a sliding window or chunked attention that would hide a key within that many positions.
+---@param context integer
+---@param layer_type? string the layers' type if config.json has no `layer_types`; by default it follows from the window
+function Checkpoint:refuse_windows(context, layer_type, ...)
+  checks.method("refuse_windows", self, Checkpoint, 2, ...)
+  checks.value("refuse_windows", "the context", context, checks.integer(1))
+  settings.refuse_windows(self, context, checks.optional("refuse_windows", "the layer type", layer_type, checks.string))
+end
+
 --- For a setting that would change the result.
 ---@param what string
 ---@param is_set any
@@ -139,15 +170,29 @@ function Checkpoint:refuse(what, is_set, ...)
   end
 end
 
+---@private
+---@return string
+function Checkpoint:weights_file()
+  local files, problem = layout.weight_files(self.config)
+  for _, file in ipairs(files or self:fail("io", "%s", problem)) do
+    if self:has_file(file) then
+      return file
+    end
+  end
+  return self:fail("io", "it has no %s; only safetensors weights load", table.concat(files or {}, " or "))
+end
+
 --- Reads the weights on first need, so that a refused setting is refused at once.
 ---@private
 ---@return table<string, tycho.DeviceArray>
 function Checkpoint:tensors()
   if not self.unused then
-    local whole, index = "model.safetensors", "model.safetensors.index.json"
-    local file = self:has_file(whole) and whole or self:has_file(index) and index
-      or self:fail("io", "it has neither %s nor %s; only safetensors weights load", whole, index)
-    self.unused = tycho.load(self.folder .. "/" .. file, { dtype = self.dtype }) --[[@as table]]
+    local file = self:weights_file()
+    local path = self.folder .. "/" .. file
+    if not self.dtype and layout.is_index(file) then
+      self.dtype = settings.dtype(self, core.read_json(path).metadata, file)
+    end
+    self.unused = tycho.load(path, { dtype = self.dtype }) --[[@as table]]
   end
   return self.unused
 end
@@ -157,19 +202,27 @@ end
 function Checkpoint:has(name, ...)
   checks.method("has", self, Checkpoint, 1, ...)
   checks.value("has", "the name", name, checks.string)
-  return (self.weights[name] or self:tensors()[name]) ~= nil
+  return (self.given[name] or self:tensors()[name]) ~= nil
 end
 
---- The first tensor decides the dtype of all, unless the caller did.
+---@param call string
+---@param name any
+---@param shape any
+local function check_request(call, name, shape)
+  checks.value(call, "the name", name, checks.string)
+  checks.list(call, "the shape", shape, checks.integer(0))
+end
+
+--- The first tensor decides the dtype of all, unless the caller or a file did.
 ---@param name string
 ---@param shape integer[]
 ---@return tycho.DeviceArray
 function Checkpoint:tensor(name, shape, ...)
   checks.method("tensor", self, Checkpoint, 2, ...)
-  checks.value("tensor", "the name", name, checks.string)
-  local expected = table.concat(checks.list("tensor", "the shape", shape, checks.integer(0)), ", ")
-  local tensor = self.weights[name] or self:tensors()[name] or self:fail("io", "the tensor %s is missing", name)
-  local actual = table.concat(tensor.shape, ", ")
+  check_request("tensor", name, shape)
+  local given = self.given[name]
+  local tensor = given and given[1] or self:tensors()[name] or self:fail("io", "the tensor %s is missing", name)
+  local actual, expected = table.concat(tensor.shape, ", "), table.concat(shape, ", ")
   if actual ~= expected then
     self:fail("io", "the tensor %s is {%s}, but config.json asks for {%s}", name, actual, expected)
   elseif not DTYPES[tensor.dtype] then
@@ -177,7 +230,7 @@ function Checkpoint:tensor(name, shape, ...)
   end
   self.dtype = self.dtype or tensor.dtype
   local weight = tensor.dtype == self.dtype and tensor or tensor:cast(self.dtype)
-  self.weights[name] = weight -- first, since a new field can fail for lack of memory
+  self.given[name] = given or { weight } -- first, since a new field can fail for lack of memory
   self.unused[name] = nil
   if weight ~= tensor then
     tensor:free()
@@ -193,8 +246,7 @@ end
 ---@return tycho.DeviceArray head
 function Checkpoint:embeddings(name, shape, tied, ...)
   checks.method("embeddings", self, Checkpoint, 3, ...)
-  checks.value("embeddings", "the name", name, checks.string)
-  checks.list("embeddings", "the shape", shape, checks.integer(0))
+  check_request("embeddings", name, shape)
   checks.optional("embeddings", "tied", tied, checks.flag)
   local head = "lm_head.weight"
   if tied and not self:has(head) then
@@ -205,8 +257,8 @@ function Checkpoint:embeddings(name, shape, tied, ...)
   return self:tensor(name, shape), self:tensor(head, shape)
 end
 
---- One array of the parts' rows. Their names then stand for slices of it. A tensor that somebody has asked for
---- before stays theirs.
+--- One array of the parts' rows. Their names then stand for slices of it. A tensor that the architecture has asked
+--- for before is not freed.
 ---@private
 ---@param parts tycho.LinearPart[]
 ---@param suffix string
@@ -214,22 +266,22 @@ end
 ---@param transposed? boolean
 ---@return tycho.DeviceArray
 function Checkpoint:join(parts, suffix, inputs, transposed)
-  local rows, spent = {}, {}
+  local rows, spent, is_held = {}, {}, {}
   for i, part in ipairs(parts) do
     local name = part[1] .. suffix
-    local is_held = self.weights[name]
+    is_held[i] = self.given[name] ~= nil
     local tensor = self:tensor(name, transposed and { inputs, part[2] } or { part[2], inputs })
     rows[i] = transposed and tensor:transpose() or tensor
-    spent[#spent + 1] = not is_held and tensor or nil
+    spent[#spent + 1] = not is_held[i] and tensor or nil
     spent[#spent + 1] = transposed and rows[i] or nil
   end
   if #parts == 1 and not transposed then
     return rows[1]
   end
   local joined, start = tycho.concat(rows), 0
-  for _, part in ipairs(parts) do
-    local slice = joined:slice(0, start, start + part[2])
-    self.weights[part[1] .. suffix] = transposed and slice:transpose() or slice
+  for i, part in ipairs(parts) do
+    local name, slice = part[1] .. suffix, joined:slice(0, start, start + part[2])
+    self.given[name] = { transposed and slice:transpose() or slice, unpack(is_held[i] and self.given[name] or {}) }
     start = start + part[2]
   end
   for _, array in ipairs(spent) do
@@ -281,13 +333,13 @@ end
 ---@return integer[]
 function Checkpoint:eos()
   local given = self.generation_config.eos_token_id or self.config.eos_token_id
-  local ids, count = type(given) == "table" and given or { given }, 0
-  for _ in pairs(ids) do
-    count = count + 1
-    if type(ids[count]) ~= "number" then
-      local file = self.generation_config.eos_token_id and "generation_config.json" or "config.json"
-      self:fail("io", "eos_token_id in %s must be a number or a list of them", file)
-    end
+  local ids = type(given) == "table" and given or { given }
+  local is_list, problem = pcall(checks.list, "load", "eos_token_id", ids, checks.number)
+  if interrupts.is_one(problem) then
+    error(problem, 0)
+  elseif not is_list then
+    local file = self.generation_config.eos_token_id and "generation_config.json" or layout.CONFIG
+    self:fail("io", "eos_token_id in %s must be a number or a list of them", file)
   end
   return ids
 end

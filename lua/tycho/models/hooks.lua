@@ -1,8 +1,7 @@
 -- The hooks of one call: finding those that a point's name matches, and running them.
 local checks = require("tycho.checks")
-local core = require("tycho.core")
+local replacement = require("tycho.models.replacement")
 local scopes = require("tycho.scopes")
-local text = require("tycho.text")
 
 ---@alias tycho.Hook fun(x: tycho.DeviceArray, name: string): tycho.DeviceArray?
 
@@ -33,25 +32,12 @@ function Hooks.new(call, given)
   return list[1] and setmetatable(self, Hooks)
 end
 
----@param x any
----@return string
-local function describe(x)
-  return ("%s on %s"):format(text.forms({ x }), x.device)
-end
-
---- A hook and the model each have their own handle of an array, so neither can free the other's.
----@param x tycho.DeviceArray
----@return tycho.DeviceArray
-local function alias(x)
-  return x:slice(0)
-end
-
 ---@param run tycho.Hook
 ---@param x tycho.DeviceArray
 ---@param name string
 ---@return any
 local function run_on_alias(run, x, name)
-  return run(alias(x), name)
+  return run(replacement.alias(x), name)
 end
 
 --- What the hooks make of `x`.
@@ -68,12 +54,8 @@ function Hooks:run(name, x)
         self.check_cache()
       end
       if result ~= nil then
-        local what = ("the result of the hook at %s"):format(name)
-        core.check_open(self.call, result, "DeviceArray", what)
-        if describe(result) ~= describe(x) then
-          checks.fail("argument", self.call, "%s must be %s, got %s", what, describe(x), describe(result))
-        end
-        x = alias(result)
+        replacement.check(self.call, ("the result of the hook at %s"):format(name), result, x)
+        x = replacement.alias(result)
       end
     end
   end

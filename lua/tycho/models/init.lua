@@ -107,6 +107,12 @@ end
 local function build(checkpoint, options, arrays)
   local architecture, tokenizer = architecture_of(checkpoint, options), tokenizer_of(checkpoint, options)
   local network = checks.value("load", "the architecture's result", architecture(checkpoint), checks.table)
+  for field in pairs(network) do
+    if not NETWORK[field] then
+      local message = "the network has the unknown field '%.40s'; its fields are %s"
+      checks.fail("argument", "load", message, tostring(field), checks.names(NETWORK))
+    end
+  end
   for field, rule in pairs(NETWORK) do
     checks.value("load", "the network's " .. field, network[field], rule)
   end
@@ -123,7 +129,7 @@ end
 ---@return string folder
 local function resolve(folder_or_name, options)
   local function refuse_early(folder)
-    local checkpoint = Checkpoint.open(folder)
+    local checkpoint = Checkpoint.open(folder, options.dtype)
     architecture_of(checkpoint, options)
     tokenizer_of(checkpoint, options)
   end

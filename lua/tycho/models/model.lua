@@ -3,6 +3,7 @@ local Cache = require("tycho.models.cache")
 local Hooks = require("tycho.models.hooks")
 local Pass = require("tycho.models.pass")
 local Prompts = require("tycho.models.prompts")
+local Weights = require("tycho.models.weights")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local divergence = require("tycho.models.divergence")
@@ -26,6 +27,7 @@ local tycho = require("tycho")
 ---@field network tycho.Network
 ---@field freed? boolean
 ---@field private arrays tycho.Scope
+---@field private assignments tycho.Weights
 local Model = { __name = "Model" }
 Model.__index = Model
 
@@ -35,15 +37,16 @@ Model.__index = Model
 ---@param arrays tycho.Scope
 ---@return tycho.Model
 function Model.new(network, checkpoint, tokenizer, arrays)
-  local nbytes = 0
-  for _, weight in pairs(checkpoint.weights) do
+  local weights, nbytes = Weights.new(checkpoint.given, arrays), 0
+  for _, weight in pairs(weights.entries) do
     nbytes = nbytes + weight.nbytes
   end
   return checks.instance({
     tokenizer = tokenizer,
     config = checkpoint.config,
     generation_config = checkpoint.generation_config,
-    weights = checkpoint.weights,
+    weights = weights.entries,
+    assignments = weights,
     nbytes = nbytes,
     dtype = network.head.dtype,
     device = network.head.device,
@@ -63,7 +66,7 @@ end
 
 local FORWARD_OPTIONS = { cache = Cache.rule, hooks = checks.table, last = checks.flag, stream = checks.any }
 
---- Calls `fn` with the model's device current, and the stream if there is one.
+--- Calls `fn` with the model's device current, and the stream if there is one, on the weights as they are assigned.
 ---@private
 ---@param call string
 ---@param stream tycho.Stream?
@@ -72,7 +75,7 @@ local FORWARD_OPTIONS = { cache = Cache.rule, hooks = checks.table, last = check
 ---@return any ...
 function Model:on(call, stream, fn, ...)
   checks.stream(call, stream, self.device, "the model is on")
-  return (stream or self.device):use(fn, ...)
+  return (stream or self.device):use(Weights.use, self.assignments, call, self.weights, fn, ...)
 end
 
 ---@param prompts tycho.Prompts

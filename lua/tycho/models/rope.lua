@@ -1,4 +1,4 @@
--- From the RoPE settings of config.json, in either spelling, to frequencies.
+-- From the RoPE settings of config.json, in either spelling, to frequencies and the length of the context.
 local checks = require("tycho.checks")
 local tycho = require("tycho")
 
@@ -7,7 +7,7 @@ local rope = {}
 ---@alias tycho.NumberReader fun(key: string, default?: number): number
 
 --- By `rope_type`, what gives the factor on a frequency.
----@type table<string, fun(number: tycho.NumberReader, context: integer): fun(frequency: number): number>
+---@type table<string, fun(number: tycho.NumberReader, original: integer): fun(frequency: number): number>
 local SCALINGS = {}
 
 function SCALINGS.default()
@@ -15,6 +15,9 @@ function SCALINGS.default()
     return 1
   end
 end
+
+-- Dynamic NTK scaling begins only past max_position_embeddings, which is where the context ends.
+SCALINGS.dynamic = SCALINGS.default
 
 function SCALINGS.linear(number)
   local factor = number("factor")
@@ -25,9 +28,8 @@ end
 
 -- Pairs that turn often within the original context stay as they are, those that turn seldom are slowed by the whole
 -- factor, and those in between by a part of it.
-function SCALINGS.llama3(number, context)
+function SCALINGS.llama3(number, original)
   local factor, low, high = number("factor"), number("low_freq_factor"), number("high_freq_factor")
-  local original = number("original_max_position_embeddings", context)
   return function(frequency)
     local turns = original * frequency / (2 * math.pi)
     local kept = turns >= high and 1 or turns <= low and 0 or (turns - low) / (high - low)
@@ -35,24 +37,56 @@ function SCALINGS.llama3(number, context)
   end
 end
 
---- The `frequencies` of `tycho.rope` for heads of that size.
+-- The settings that may also stand at the top level of config.json.
+local TOP_LEVEL = { partial_rotary_factor = true, rope_theta = true }
+
+local ORIGINAL = "original_max_position_embeddings"
+
+--- Finds the settings as transformers does, and refuses those that are not implemented.
 ---@param checkpoint tycho.Checkpoint
----@param head_size integer
----@return tycho.DeviceArray
-function rope.frequencies(checkpoint, head_size)
-  local config = checkpoint.config
+---@return string kind
+---@return tycho.NumberReader number
+---@return integer original the context before scaling
+local function read_settings(checkpoint)
+  local config, positions = checkpoint.config, checkpoint:size("max_position_embeddings")
   local settings = checkpoint:setting("rope_scaling", checks.table, {})
   settings = next(settings) and settings or checkpoint:setting("rope_parameters", checks.table, {})
+  for key, value in pairs(settings) do
+    local is_object = type(value) == "table" and type(next(value)) == "string"
+    checkpoint:refuse(("RoPE with its own settings for the layer type '%s'"):format(key), is_object)
+  end
   local function number(key, default)
-    return checkpoint:setting(key, checkpoint.above_zero, config[key] or default, settings)
+    return checkpoint:setting(key, checkpoint.above_zero, TOP_LEVEL[key] and config[key] or default, settings)
   end
   local kind = settings.rope_type or settings.type or "default"
   checkpoint:refuse(("the RoPE type '%s'"):format(kind), not SCALINGS[kind])
   checkpoint:refuse("partial_rotary_factor", number("partial_rotary_factor", 1) ~= 1)
   checkpoint:refuse("rope_interleaved", config.rope_interleaved)
-  checkpoint:refuse("a head size that is odd or above 256", head_size % 2 ~= 0 or head_size > 256)
+  -- For this setting alone, the top level wins.
+  return kind, number, config[ORIGINAL] and checkpoint:number(ORIGINAL) or number(ORIGINAL, positions)
+end
 
-  local theta, scaling = number("rope_theta", 10000), SCALINGS[kind](number, checkpoint:size("max_position_embeddings"))
+--- Scaling stretches the original context by its factor. A `max_position_embeddings` that differs from the original
+--- has taken that into account.
+---@param checkpoint tycho.Checkpoint
+---@return integer
+function rope.context(checkpoint)
+  local kind, number, original = read_settings(checkpoint)
+  local positions = checkpoint:size("max_position_embeddings")
+  if SCALINGS[kind] == SCALINGS.default or positions ~= original then
+    return positions
+  end
+  return math.max(positions, math.min(math.floor(positions * number("factor")), 2 ^ 31 - 1))
+end
+
+--- The `frequencies` of `tycho.rope` for heads of that size.
+---@param checkpoint tycho.Checkpoint
+---@param head_size integer
+---@return tycho.DeviceArray
+function rope.frequencies(checkpoint, head_size)
+  local kind, number, original = read_settings(checkpoint)
+  checkpoint:refuse("a head size that is odd or above 256", head_size % 2 ~= 0 or head_size > 256)
+  local theta, scaling = number("rope_theta", 10000), SCALINGS[kind](number, original)
   local frequencies = {}
   for pair = 0, head_size / 2 - 1 do
     local frequency = theta ^ (-2 * pair / head_size)

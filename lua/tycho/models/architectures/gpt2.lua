@@ -3,7 +3,12 @@ local tycho = require("tycho")
 
 ---@type tycho.Architecture
 local function gpt2(checkpoint)
-  local hidden, heads, context = checkpoint:size("n_embd"), checkpoint:size("n_head"), checkpoint:size("n_positions")
+  -- transformers also takes these four sizes under Llama's names, which then win.
+  local function size(key, alias, default)
+    return checkpoint:size(checkpoint.config[alias] ~= nil and alias or key, default)
+  end
+  local hidden, heads = size("n_embd", "hidden_size", 768), size("n_head", "num_attention_heads", 12)
+  local context, depths = size("n_positions", "max_position_embeddings", 1024), size("n_layer", "num_hidden_layers", 12)
   local inner, head_size = checkpoint:size("n_inner", 4 * hidden), hidden / heads
   local eps = checkpoint:number("layer_norm_epsilon", 1e-5)
   local activation = checkpoint:activation("activation_function", "gelu_new")
@@ -11,10 +16,11 @@ local function gpt2(checkpoint)
   local scale_by_depth = checkpoint:flag("scale_attn_by_inverse_layer_idx", false)
   checkpoint:refuse("add_cross_attention", checkpoint.config.add_cross_attention)
   checkpoint:refuse("an n_head that does not divide n_embd", head_size % 1 ~= 0)
+  checkpoint:refuse_windows(context)
 
   local root = checkpoint:has("wpe.weight") and "" or "transformer."
-  local tied = checkpoint:flag("tie_word_embeddings", true)
-  local tokens, head = checkpoint:embeddings(root .. "wte.weight", { checkpoint:size("vocab_size"), hidden }, tied)
+  local shape, tied = { checkpoint:size("vocab_size", 50257), hidden }, checkpoint:flag("tie_word_embeddings", true)
+  local tokens, head = checkpoint:embeddings(root .. "wte.weight", shape, tied)
   local places = checkpoint:tensor(root .. "wpe.weight", { context, hidden })
 
   local function layer_norm(name)
@@ -48,7 +54,7 @@ local function gpt2(checkpoint)
   end
 
   local layers = {}
-  for depth = 1, checkpoint:size("n_layer") do
+  for depth = 1, depths do
     local at = ("%sh.%d."):format(root, depth - 1)
     local attend, feed_forward = attention(at, depth), mlp(at)
     layers[depth] = function(x, pass)

@@ -1,17 +1,29 @@
 -- Llama: rotary positions, RMSNorm, grouped KV heads and a gated MLP.
 local tycho = require("tycho")
 
+local DEFAULTS = {
+  hidden_size = 4096,
+  intermediate_size = 11008,
+  max_position_embeddings = 2048,
+  num_attention_heads = 32,
+  num_hidden_layers = 32,
+  vocab_size = 32000,
+}
+
 ---@param checkpoint tycho.Checkpoint
 ---@param biased? { qkv?: boolean, out?: boolean, mlp?: boolean } default: as config.json says
+---@param layer_type? string for `refuse_windows`
 ---@return tycho.Network
-local function llama(checkpoint, biased)
+local function llama(checkpoint, biased, layer_type)
+  checkpoint:set_defaults(DEFAULTS)
   local hidden, inner = checkpoint:size("hidden_size"), checkpoint:size("intermediate_size")
   local heads = checkpoint:size("num_attention_heads")
   local kv_heads = checkpoint:size("num_key_value_heads", heads)
   local head_size = checkpoint:size("head_dim", math.floor(hidden / heads))
   local eps = checkpoint:number("rms_norm_eps", 1e-6)
   local activation = checkpoint:activation("hidden_act", "silu")
-  local frequencies = checkpoint:rope_frequencies(head_size)
+  local frequencies, context = checkpoint:rope_frequencies(head_size), checkpoint:rope_context()
+  checkpoint:refuse_windows(context, layer_type)
   local attention_bias = checkpoint:flag("attention_bias", false)
   biased = biased or { qkv = attention_bias, out = attention_bias, mlp = checkpoint:flag("mlp_bias", false) }
 
@@ -73,7 +85,7 @@ local function llama(checkpoint, biased)
     head = head,
     kv_heads = kv_heads,
     head_size = head_size,
-    context = checkpoint:size("max_position_embeddings"),
+    context = context,
   }
 end
 

@@ -1,0 +1,254 @@
+-- `model.weights`, and making an assignment to it take effect.
+--
+-- It is a plain table, so that `pairs` works, and therefore an assignment is noticed only when a call begins. The
+-- network has its arrays in closures, often joined or transposed, so each call copies the assigned arrays into those.
+-- The handle that the table held before is first moved to a copy of its values. A script can thus keep that handle and
+-- assign it back, which moves it into the network's memory again and ends the copying.
+local checks = require("tycho.checks")
+local core = require("tycho.core")
+local interrupts = require("tycho.interrupts")
+local replacement = require("tycho.models.replacement")
+local scopes = require("tycho.scopes")
+local tycho = require("tycho")
+
+---@class tycho.WeightSlot
+---@field arrays tycho.DeviceArray[] views of what the architecture was given under this name
+---@field is_read? boolean the network has been seen to hold one of those arrays
+---@field entry tycho.DeviceArray what the table held at the latest call
+---@field is_view boolean whether that is a view of the network's array, and so needs no copying
+
+---@class tycho.Weights
+---@field entries table<string, tycho.DeviceArray> becomes `model.weights`
+---@field private slots table<string, tycho.WeightSlot>
+---@field private originals table<tycho.DeviceArray, string> the entries that were made here, each with its name
+---@field private views table<tycho.DeviceArray, true> the slots' arrays
+---@field private has_collected? boolean
+---@field private scope tycho.Scope the model's
+local Weights = {}
+Weights.__index = Weights
+
+---@param array any
+---@return boolean
+local function is_open(array)
+  return #array.shape > 0 or array.nbytes > 0
+end
+
+--- Whether the first element of `array` lies in `whole`, whose elements have no gaps between them.
+---@param array tycho.DeviceArray
+---@param whole tycho.DeviceArray
+---@return boolean
+local function starts_in(array, whole)
+  return array.ptr >= whole.ptr and array.ptr < whole.ptr + whole.nbytes
+end
+
+--- Another handle that the model will free. An array that the architecture has freed stays as it is.
+---@private
+---@param array tycho.DeviceArray
+---@return tycho.DeviceArray
+function Weights:alias(array)
+  return is_open(array) and scopes.run_in(self.scope, replacement.alias, array) or array
+end
+
+--- Makes a slot's entry a new view of the network's array.
+---@private
+---@param name string
+function Weights:reset(name)
+  local slot = self.slots[name]
+  local entry = self:alias(slot.arrays[1])
+  self.originals[entry], slot.entry, slot.is_view = name, entry, true
+end
+
+---@private
+---@param call string
+---@param name any
+function Weights:check_name(call, name)
+  if not self.slots[name] then
+    local hint = name == "lm_head.weight" and "; a head that is tied to the embeddings has their name" or ""
+    checks.fail("argument", call, "the model has no weight named '%.99s'%s", tostring(name), hint)
+  end
+end
+
+---@param arrays table<string, tycho.DeviceArray[]> what the architecture was given under each name, the latest first
+---@param scope tycho.Scope the model's
+---@return tycho.Weights
+function Weights.new(arrays, scope)
+  local self = setmetatable({ entries = {}, slots = {}, views = {}, scope = scope }, Weights)
+  self.originals = setmetatable({}, { __mode = "k" })
+  for name, list in pairs(arrays) do
+    local views = {}
+    for i, array in ipairs(list) do
+      views[i] = self:alias(array)
+      self.views[views[i]] = true
+    end
+    self.slots[name] = { arrays = views } --[[@as tycho.WeightSlot]]
+    self:reset(name)
+    self.entries[name] = self.slots[name].entry
+  end
+  setmetatable(self.entries, {
+    __newindex = function(entries, name, value)
+      self:check_name("weights", name)
+      rawset(entries, name, value)
+    end,
+  })
+  return self
+end
+
+--- Whether the network holds the slot's memory, and not just something that the architecture computed from it. The
+--- model's scope lists every array that was made while loading, and after a collection only those still in use.
+---@private
+---@param slot tycho.WeightSlot
+---@return boolean
+function Weights:is_read(slot)
+  if not self.has_collected then
+    collectgarbage()
+    self.has_collected = true
+  end
+  for array in pairs(self.scope) do
+    local is_networks = checks.class_of(array) == "DeviceArray" and not (self.views[array] or self.originals[array])
+    for _, view in ipairs(is_networks and slot.arrays or {}) do
+      if starts_in(array, view) or starts_in(view, array) then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---@private
+---@param call string
+---@param name string
+---@param entry any
+function Weights:check_entry(call, name, entry)
+  local slot, what = self.slots[name], ("model.weights['%s']"):format(name)
+  slot.is_read = slot.is_read or self:is_read(slot)
+  if not slot.is_read then
+    local message = "assigning %s would change nothing: the network does not hold that tensor, at most a copy of it"
+    checks.fail("unsupported", call, message, what)
+  end
+  replacement.check(call, what, entry, slot.arrays[1])
+end
+
+--- The checked entries that must be copied into the network. A wrong assignment is undone, and raises.
+---@private
+---@param call string
+---@param entries any
+---@return table<string, tycho.DeviceArray>
+function Weights:assigned(call, entries)
+  for name in pairs(checks.value(call, "model.weights", entries, checks.table)) do
+    self:check_name(call, name)
+  end
+  local assigned = {}
+  for name, slot in pairs(self.slots) do
+    local entry = entries[name]
+    if not (slot.is_view and rawequal(entry, slot.entry)) then
+      local is_right, problem = pcall(self.check_entry, self, call, name, entry)
+      if not is_right then
+        if not interrupts.is_one(problem) then
+          if rawequal(entry, slot.entry) then
+            self:reset(name)
+          end
+          entries[name] = slot.entry
+        end
+        error(problem, 0)
+      end
+      assigned[name] = entry
+    end
+  end
+  return assigned
+end
+
+---@private
+---@param name string
+---@param source tycho.DeviceArray
+function Weights:write(name, source)
+  for _, array in ipairs(self.slots[name].arrays) do
+    if is_open(array) then
+      source:clone({ out = array })
+    end
+  end
+end
+
+--- Whether the array is a script's view of the network's memory, which a copy could change under it.
+---@private
+---@param array tycho.DeviceArray
+---@return boolean
+function Weights:is_inside(array)
+  for _, slot in pairs(self.originals[array] and {} or self.slots) do
+    if starts_in(array, slot.arrays[1]) then
+      return true
+    end
+  end
+  return false
+end
+
+--- Call it in a scope.
+---@private
+---@param entries table<string, tycho.DeviceArray>
+---@param assigned table<string, tycho.DeviceArray>
+function Weights:apply(entries, assigned)
+  for name, entry in pairs(assigned) do
+    local slot = self.slots[name]
+    if entry ~= slot.entry and self:is_inside(entry) then
+      entries[name] = scopes.run_in(self.scope, entry.clone, entry)
+    end
+    if slot.is_view and is_open(slot.entry) then
+      core.exchange(slot.entry, slot.entry:clone())
+    end
+    slot.is_view, slot.entry = false, entries[name]
+  end
+  for name in pairs(assigned) do
+    local slot = self.slots[name]
+    self:write(name, slot.entry)
+    if self.originals[slot.entry] == name then
+      core.exchange(slot.entry, replacement.alias(slot.arrays[1]))
+      slot.is_view = true
+    end
+  end
+end
+
+--- A graph may be launched after any later assignment, so it puts back what it overwrites. Call it in a scope.
+---@private
+---@param assigned table<string, tycho.DeviceArray>
+---@param fn fun(...: any): any
+---@param ... any
+---@return any
+function Weights:record(assigned, fn, ...)
+  local new, old, arguments, result = {}, {}, { ... }, nil
+  for name, entry in pairs(assigned) do
+    new[name], old[name] = entry:clone(), self.slots[name].arrays[1]:clone()
+  end
+  local function write_all(sources)
+    for name, source in pairs(sources) do
+      self:write(name, source)
+    end
+  end
+  interrupts.finally(function()
+    write_all(new)
+    result = fn(unpack(arguments))
+  end, function()
+    write_all(old)
+  end)
+  return result
+end
+
+--- Calls `fn` while the network computes with the entries.
+---@param call string
+---@param entries any `model.weights`
+---@param fn function
+---@param ... any passed to `fn`; none is nil
+---@return any ...
+function Weights:use(call, entries, fn, ...)
+  local assigned = self:assigned(call, entries)
+  if next(assigned) then
+    local is_direct, problem = pcall(core.check_uncaptured, call, "an assignment")
+    if interrupts.is_one(problem) then
+      error(problem, 0)
+    elseif not is_direct then
+      return tycho.scope(self.record, self, assigned, fn, ...)
+    end
+    tycho.scope(self.apply, self, entries, assigned)
+  end
+  return fn(...)
+end
+
+return Weights

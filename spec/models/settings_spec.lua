@@ -1,0 +1,111 @@
+-- The expected values are from record_settings.py.
+local expect = require("spec.support.expect")
+local folders = require("spec.models.folders")
+local json = require("dkjson")
+local models = require("tycho.models")
+local shell = require("spec.support.shell")
+local tycho = require("tycho")
+
+local RECORDED = folders.fixture("settings.safetensors")
+
+local function edited(case)
+  return folders.changed(case.fixture, {
+    config = function(config)
+      for _, key in ipairs(case.drop or {}) do
+        config[key] = nil
+      end
+      for key, value in pairs(case.set or {}) do
+        config[key] = value
+      end
+    end,
+  })
+end
+
+describe("the settings of config.json", function()
+  after_each(folders.clean_up)
+
+  for name, case in pairs(json.decode(shell.read(folders.fixture("settings.json")))) do
+    it("give transformers' logits with " .. name, function()
+      local ids = {}
+      for i = 1, case.length do
+        ids[i] = 7 * (i - 1) % 300
+      end
+      local model = folders.load(edited(case), { dtype = "float32", quiet = true })
+      folders.agree(tycho.load(RECORDED, { name = name }), model:forward(ids, { last = true }))
+    end)
+  end
+
+  it("name transformers' activations", function()
+    local recorded, count = tycho.load(RECORDED), 0
+    folders.load("gpt2", {
+      architecture = function(checkpoint)
+        for key, values in pairs(recorded) do
+          local name = key:match("^activation (.*)")
+          if name and not ({ laplace = true, mish = true, sqrtsoftplus = true })[name] then
+            local activation, points = checkpoint:activation("absent", name), recorded.points
+            local worst = ((activation(points) - values):abs() / (values:abs() + 1)):max():item()
+            assert(worst < 1e-6, ("%s errs by %g"):format(name, worst))
+            assert.equal("bfloat16", activation(points:cast("bfloat16")).dtype)
+            count = count + 1
+          end
+        end
+        return models.architectures.gpt2(checkpoint)
+      end,
+    })
+    assert.equal(19, count)
+  end)
+
+  it("stretch the context only if max_position_embeddings is still the original one", function()
+    local function context(scaling)
+      return folders.load(folders.with_settings("llama", { rope_parameters = scaling })).context
+    end
+    assert.equal(320, context({ rope_type = "linear", factor = 2.5 }))
+    assert.equal(128, context({ rope_type = "linear", factor = 4, original_max_position_embeddings = 32 }))
+    assert.equal(128, context({ rope_type = "linear", factor = 0.5 }))
+    assert.equal(128, context({ rope_type = "dynamic", factor = 4 }))
+  end)
+
+  it("are refused if Qwen2's last layer has a window", function()
+    local set = { use_sliding_window = true, sliding_window = 4, max_window_layers = 1 }
+    expect.refused("unsupported", "a sliding_window of 4",
+      models.load, edited({ fixture = "qwen2", drop = { "layer_types" }, set = set }))
+  end)
+
+  it("choose the dtype, after the caller and before the index and the tensors", function()
+    local function dtype(set, options)
+      return folders.load(edited({ fixture = "llama3", drop = { "dtype" }, set = set }), options or {}).dtype
+    end
+    assert.same({ "bfloat16", "float32", "float16", "float32", "float16" }, {
+      dtype({}),
+      dtype({ dtype = "float32" }),
+      dtype({ torch_dtype = "half" }),
+      dtype({ dtype = "float32", torch_dtype = "float16" }),
+      dtype({ dtype = "float64" }, { dtype = "float16" }),
+    })
+    local folder = edited({ fixture = "llama3", drop = { "dtype" } })
+    local index = folder .. "/model.safetensors.index.json"
+    shell.write(index, (shell.read(index):gsub('"metadata": {', '%0 "dtype": "float32",')))
+    assert.equal("float32", folders.load(folder, {}).dtype)
+  end)
+
+  it("may name the file or index of the weights", function()
+    for fixture, file in pairs({ llama = "model.safetensors", llama3 = "model.safetensors.index.json" }) do
+      local folder = folders.with_settings(fixture, { transformers_weights = "tuned." .. file })
+      expect.refused("io", "it has no tuned." .. file, models.load, folder)
+      assert(os.rename(folder .. "/" .. file, folder .. "/tuned." .. file))
+      shell.write(folder .. "/model.safetensors", "not these")
+      local expected = folders.expected(fixture)
+      folders.agree(expected.logits, folders.load(folder):forward(expected.ids))
+    end
+    for _, file in ipairs({ "../model.safetensors", "/model.safetensors", "model.bin", 5 }) do
+      expect.refused("io", "transformers_weights in config.json must name a safetensors file",
+        models.load, folders.with_settings("llama", { transformers_weights = file }))
+    end
+  end)
+
+  it("do not load without the adapter that lies beside them", function()
+    local folder = folders.changed("llama", {})
+    shell.write(folder .. "/adapter_config.json", '{"peft_type": "LORA"}')
+    expect.refused("unsupported", "the PEFT adapter of adapter_config.json", models.load, folder)
+  end)
+end)
