@@ -95,6 +95,10 @@ end
 function Checkpoint:set_defaults(defaults, ...)
   checks.method("set_defaults", self, Checkpoint, 1, ...)
   for key, value in pairs(checks.value("set_defaults", "the defaults", defaults, checks.table)) do
+    checks.value("set_defaults", "each key", key, checks.string)
+    checks.value("set_defaults", "each default", value, checks.any)
+  end
+  for key, value in pairs(defaults) do
     if self.defaults[key] == nil then
       self.defaults[key] = value
     end
