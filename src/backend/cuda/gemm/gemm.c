@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "backend/cuda/gemm/activation.h"
 #include "backend/cuda/gemm/gemv.h"
 
 static cudaDataType_t data_type(tycho_dtype dtype) {
@@ -54,13 +55,11 @@ static tycho_status set_scales(Gemm *gemm, const void *scale_a, const void *scal
   return set_pointer(gemm, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, &gemm->scale_b, scale_b);
 }
 
+// ReLU is left to finish_activation.
 static cublasLtEpilogue_t epilogue_of(const GemmProblem *p) {
-  switch (p->activation) {
-    case TYCHO_ACTIVATION_RELU: return p->has_bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
-    case TYCHO_ACTIVATION_GELU_TANH:
-      return p->has_bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
-    default: return p->has_bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
-  }
+  if (p->activation == TYCHO_ACTIVATION_GELU_TANH)
+    return p->has_bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
+  return p->has_bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
 }
 
 static cublasComputeType_t compute_type(const GemmProblem *p) {
@@ -117,6 +116,9 @@ static tycho_status check_support(const GemmProblem *p, int device) {
   if (p->activation == TYCHO_ACTIVATION_GELU_TANH && !p->tf32) {
     return FAIL(UNSUPPORTED, "cuBLASLt's GELU has an approximate tanh");
   }
+  if (p->activation == TYCHO_ACTIVATION_GELU_TANH && (p->has_c || is_float8(p->dtype))) {
+    return FAIL(UNSUPPORTED, "cuBLASLt's GELU gives NaN at minus infinity");
+  }
   return TYCHO_OK;
 }
 
@@ -126,7 +128,7 @@ tycho_status cuda_gemm_create(Gemm **gemm, int device, const GemmProblem *proble
   TRY(lt_handle(&handle, device));
   Gemm *result = malloc(sizeof *result);
   if (!result) return OUT_OF_HOST_MEMORY();
-  bool is_usual = problem->dtype != TYCHO_FLOAT64 && !is_narrow(problem->dtype);
+  bool is_usual = problem->dtype != TYCHO_FLOAT64 && !is_narrow(problem->dtype) && !problem->activation;
   *result = (Gemm){.device = device, .is_usual = is_usual, .problem = *problem, .handle = handle};
   tycho_status status = describe(result);
   if (status) cuda_gemm_destroy(result);
@@ -163,13 +165,19 @@ static tycho_status multiply_floats(Queue queue, const GemmTask *task, void *wor
   return multiply(queue, task, workspace, &(float){(float)task->alpha}, &(float){(float)task->beta});
 }
 
-__attribute__((noinline)) static tycho_status run_unusual(Queue queue, const GemmTask *task,
-                                                          void *workspace) {
+static tycho_status multiply_any(Queue queue, const GemmTask *task, void *workspace) {
   tycho_dtype dtype = task->gemm->problem.dtype;
   if (dtype == TYCHO_FLOAT64) return multiply(queue, task, workspace, &task->alpha, &task->beta);
   if (dtype == TYCHO_INT8) return multiply(queue, task, workspace, &(int32_t){1}, &(int32_t){0});
-  TRY(set_scales(task->gemm, task->scale_a, task->scale_b));
+  if (is_float8(dtype)) TRY(set_scales(task->gemm, task->scale_a, task->scale_b));
   return multiply_floats(queue, task, workspace);
+}
+
+__attribute__((noinline)) static tycho_status run_unusual(Queue queue, const GemmTask *task,
+                                                          void *workspace) {
+  const GemmProblem *problem = &task->gemm->problem;
+  TRY(multiply_any(queue, task, workspace));
+  return problem->activation ? finish_activation(queue, problem, task) : TYCHO_OK;
 }
 
 __attribute__((noinline)) static tycho_status run_own(Queue queue, const GemmTask *task) {

@@ -9,7 +9,7 @@
 
 struct Gemm {
   int device;
-  bool is_usual;  // alpha and beta are floats, and there are no scales
+  bool is_usual;  // alpha and beta are floats, and there is no scale or activation
   cublasLtHandle_t handle;
   cublasLtMatmulDesc_t operation;
   cublasLtMatrixLayout_t a, b, c, out;
