@@ -40,15 +40,17 @@ local function main(args)
   assert(args.beams >= 1 and args.beams % 1 == 0, "--beams must be an integer, 1 or more")
   assert(args.tokens >= 1 and args.tokens % 1 == 0, "--tokens must be an integer, 1 or more")
   local model = models.load(args.model)
-  local prompt = assert(model.tokenizer, "the model has no tokenizer.json"):encode(args.prompt)
-  assert(#prompt + args.tokens <= model.context, ("the prompt and --tokens must fit in %d"):format(model.context))
-  local cache, inputs, beams = model:new_cache(), { prompt }, { { ids = {}, score = 0 } }
+  assert(model.tokenizer, "the model has no tokenizer.json")
+  local cache, inputs, beams = model:new_cache(), { args.prompt }, { { ids = {}, score = 0 } }
   for step = 1, args.tokens do
     tycho.scope(function()
       local rows
       beams, rows = extend(beams, model:forward(inputs, { cache = cache, last = true }), args.beams)
       cache:reorder(rows)
     end)
+    local length = cache.lengths[1] + args.tokens - step + 1
+    assert(length <= model.context, ("the prompt and --tokens must fit in %d"):format(model.context))
+    assert(beams[1].score > -math.huge, ("at step %d the logits are not finite"):format(step))
     for i, beam in ipairs(beams) do
       inputs[i] = { beam.ids[step] }
     end

@@ -180,6 +180,7 @@ local ok, problem = pcall(function()
   check(printed, "cannot write the output: %s", cause)
 end)
 if not ok then
-  io.stderr:write("classify: ", (tostring(problem):gsub("^.-:%d+: tycho: ", "")), "\n")
-  os.exit(1, true)
+  local interrupted = tostring(problem):find("interrupted!$")
+  io.stderr:write("classify: ", interrupted and "interrupted" or (tostring(problem):gsub("^.-:%d+: tycho: ", "")), "\n")
+  os.exit(interrupted and 130 or 1, true)
 end

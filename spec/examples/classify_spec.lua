@@ -18,8 +18,9 @@ describe("examples/classify.lua", function()
   end
 
   -- Runs in the scratch folder.
-  local function run_child(arguments)
-    local command = ("cd %s && luajit %s %s 2>stderr; echo $?"):format(quote(folder), quote(SCRIPT), arguments)
+  local function run_child(arguments, prelude)
+    local form = "cd %s && luajit -e %s %s %s 2>stderr; echo $?"
+    local command = form:format(quote(folder), quote(prelude or ""), quote(SCRIPT), arguments)
     local pipe = assert(io.popen(command))
     local stdout, status = pipe:read("*a"):match("^(.-)(%d+)\n$")
     pipe:close()
@@ -56,6 +57,19 @@ describe("examples/classify.lua", function()
     assert.matches("^classify: [^\n]+\n$", result.stderr)
     assert.matches(message, result.stderr, 1, true)
   end
+
+  it("exits with 130 after Ctrl-C", function()
+    local result = run_child("", [[
+      local ffi, tycho = require("ffi"), require("tycho")
+      local load, SIGINT = tycho.load, 2
+      ffi.cdef("int raise(int)")
+      function tycho.load(...)
+        ffi.C.raise(SIGINT)
+        return load(...)
+      end
+    ]])
+    assert.same({ status = 130, stdout = "", stderr = "classify: interrupted\n" }, result)
+  end)
 
   it("predicts the digits as NumPy does, from any folder, without allocating in the loop", function()
     local result = run_child("--predictions out.npy")
