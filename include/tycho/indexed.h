@@ -23,7 +23,7 @@ typedef enum tycho_indices_kind {
 } tycho_indices_kind;
 
 // Positions along an axis, in any of their forms. One that is negative or past the end fails the call. In an
-// array, which the host does not read, it is skipped instead, and fails the stream's next wait.
+// array, which the host does not read, it fails every read of the result, and the stream's next synchronize.
 typedef struct tycho_indices {
   tycho_indices_kind kind;
   union {

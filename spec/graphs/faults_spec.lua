@@ -1,6 +1,7 @@
 -- Indices that a launch finds out of range.
 local expect = require("spec.support.expect")
 local indexed = require("spec.support.indexed")
+local stall = require("spec.support.stall")
 local tycho = require("tycho")
 
 local function out_of_range(value)
@@ -17,7 +18,7 @@ describe("a bad index in a graph", function()
       end)
       graph()
       indexed.faults(out_of_range(case.value))
-      assert.same({ 7, 7, 7, 7, 7, 7, 7, 14, 13, 7, 11, 10, 7, 7, 7, 7, 7, 7, 7 }, guarded:table())
+      assert.same({ 7, 7, 7, 7, 7, 7, 7, 14, 13, 7, 11, 10, 7, 7, 7, 7, 7, 7, 7 }, indexed.unchecked(guarded):table())
       assert.same({ 4, 3, case.value, 1, 0 }, index:table())
       index:select(0, 2):fill(2)
       graph():free()
@@ -50,7 +51,7 @@ describe("a bad index in a graph", function()
     other:synchronize()
   end)
 
-  it("is reported by any wait once its stream is freed, also after new streams are made", function()
+  it("outlives its stream, and fails none of the streams that are made later", function()
     local x, stream, others = tycho.arange(5), tycho.Stream(), {}
     local graph, y = tycho.capture(x.take, x, tycho.array({ 5 }, "int32"))
     graph(stream)
@@ -59,8 +60,97 @@ describe("a bad index in a graph", function()
     for i = 1, 64 do
       others[i] = tycho.Stream()
     end
+    for _, other in ipairs(others) do
+      tycho.zeros(1, { stream = other })
+      other:synchronize()
+    end
     expect.refused("argument", out_of_range(5), y.item, y)
-    others[64]:synchronize()
+  end)
+
+  it("belongs to the launch that met it, however many are queued", function()
+    local x, index, results = tycho.arange(5), tycho.zeros(1, "int32"), {}
+    local graph, y = tycho.capture(x.take, x, index)
+    stall.briefly(tycho.current_stream())
+    for i = 1, 40 do
+      index:fill(i % 3 == 0 and 10 + i or i % 5)
+      graph()
+      results[i] = y:clone()
+    end
+    for i = 40, 1, -1 do
+      if i % 3 == 0 then
+        expect.refused("argument", out_of_range(10 + i), y.item, results[i])
+      else
+        assert.equal(i % 5, results[i]:item())
+      end
+    end
+  end)
+
+  it("spoils only the steps that use its result, also in a graph that includes one twice", function()
+    local x, index, good = tycho.arange(5), tycho.zeros(1, "int32"), tycho.array({ 2 }, "int32")
+    local inner, taken, other = tycho.capture(function()
+      return x:take(index) + 1, x:take(good) + 1
+    end)
+    local outer, first, second = tycho.capture(function()
+      index:fill(7)
+      inner()
+      local copy = taken:clone()
+      index:fill(3)
+      inner()
+      return copy, taken:clone()
+    end)
+    outer()
+    assert.same({ 4, 4, 3 }, { second:item(), taken:item(), other:item() })
+    expect.refused("argument", out_of_range(7), first.item, first)
+  end)
+
+  it("passes from a graph's input to the results that depend on it, and not through reused temporaries", function()
+    local x, a, b = tycho.arange(5), tycho.zeros(1, "int64"), tycho.zeros(1, "int64")
+    local graph, from_a, from_b = tycho.capture(function()
+      local function chain(y)
+        for _ = 1, 12 do
+          y = tycho.scope(tycho.add, y, 1)
+        end
+        return y
+      end
+      return tycho.scope(chain, a), tycho.scope(chain, b)
+    end)
+    x:take(tycho.array({ 5 }, "int32"), { out = a })
+    graph()
+    assert.equal(12, from_b:item())
+    expect.refused("argument", out_of_range(5), from_a.item, from_a)
+    a:fill(1)
+    graph()
+    assert.equal(13, from_a:item())
+  end)
+
+  it("is found among more steps than one page of slots holds", function()
+    local x, indices, results = tycho.arange(5), tycho.zeros(600, "int32"), {}
+    local graph = tycho.capture(function()
+      for i = 1, 600 do
+        results[i] = x:take(indices:select(0, i - 1))
+      end
+    end)
+    indices:select(0, 499):fill(9)
+    graph()
+    assert.same({ 0, 0, 0 }, { results[1]:item(), results[499]:item(), results[501]:item() })
+    expect.refused("argument", out_of_range(9), results[500].item, results[500])
+  end)
+
+  it("costs a loop that feeds itself no wait, and no memory that grows with its length #async", function()
+    local x, state, stream = tycho.array({ 1, 2, 0 }, "int32"), tycho.zeros(1, "int32"), tycho.current_stream()
+    local graph = tycho.capture(function()
+      x:take(state:clone(), { out = state })
+    end)
+    stall.rehearsed(stream, function()
+      for _ = 1, 30 do
+        graph()
+      end
+    end)
+    local before = tycho.memory.stats({ pinned = true }).driver_allocations
+    for _ = 1, 90000 do -- more slots than a segment holds
+      graph()
+    end
+    assert.same({ 0, before }, { state:item(), tycho.memory.stats({ pinned = true }).driver_allocations })
   end)
 
   it("is reported by reading a pinned result", function()
@@ -70,6 +160,6 @@ describe("a bad index in a graph", function()
     end)
     graph(stream)
     expect.refused("argument", out_of_range(5), y.table, y)
-    assert.same({ 3, 0 }, y:table())
+    stream:synchronize()
   end)
 end)

@@ -143,7 +143,7 @@ describe("a graph with products of few rows", function()
     assert.error_matches(function()
       tycho.current_stream():synchronize()
     end, "index 3")
-    assert.same({ 0, 16, 0 }, rows:max({ axis = 1 }):table())
+    assert.same({ 0, 16, 0 }, require("spec.support.indexed").unchecked(rows):max({ axis = 1 }):table())
   end)
 
   it("uses weights that the slow step before it wrote", function()

@@ -266,13 +266,13 @@ describe("attention", function()
     end
   end)
 
-  it("reports a length out of range at the next wait, and gives zeros for its sequence", function()
+  it("reports a length out of range when its result is read, and gives zeros for its sequence", function()
     for _, bad in ipairs({ 4, -1 }) do
       local x = tycho.full({ 2, 3, 1, 1 }, 1)
       local y = x:attention(x, x, { length = tycho.array({ bad, 3 }, "int32") })
       expect.refused("argument", ("in an earlier attention, length %d is out of range for 3 keys"):format(bad),
         y.table, y)
-      assert.same({ 0, 0, 0, 1, 1, 1 }, y:reshape(6):table())
+      assert.same({ 0, 0, 0, 1, 1, 1 }, require("spec.support.indexed").unchecked(y):reshape(6):table())
     end
   end)
 

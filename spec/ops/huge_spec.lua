@@ -125,8 +125,10 @@ describe("past 2^31 elements #alone", function()
     local x, y = marked_rows(1, length), tycho.zeros({ 2, length }, "uint8")
     y:copy_indexed(x, { dst_index = tycho.array({ 1, 1 }, "int8"), src_index = tycho.array({ 0, 1 }, "int8") })
     indexed.faults("index 1 is out of range for an axis of length 1")
-    local samples = y:take({ 0, 2 ^ 30, 2 ^ 30 + 1, length - 1 }, { axis = 1 })
+    local bare = tycho.DeviceView(y.ptr, y.shape, y.dtype) -- which can be read in spite of the bad index
+    local samples = bare:take({ 0, 2 ^ 30, 2 ^ 30 + 1, length - 1 }, { axis = 1 })
     assert.same({ { 0, 0, 0, 0 }, { 1, 1, 1, 101 } }, samples:table())
+    y:free()
   end))
 
   it("an index reaches the end of an axis", on_gpu(function()

@@ -50,6 +50,12 @@ function indexed.moves(dst_shape, src_shape, axis, to, from)
   return moves
 end
 
+--- A contiguous array's memory behind a bare pointer, where the result of a bad index can still be read.
+function indexed.unchecked(array)
+  array.device:synchronize()
+  return tycho.DeviceView(array.ptr, array.shape, array.dtype, { device = array.device }):host()
+end
+
 --- The keys of a case:
 ---   dtype, shape (of src), axis, dst_length      to, from   lists; one may be nil
 ---   to_form, from_form, unique                   dst, src, index   layouts
@@ -70,6 +76,7 @@ function indexed.check(case)
   assert(rawequal(result, dst.array), "the result is not dst")
   if case.fault then
     indexed.faults(case.fault)
+    dst.parent = indexed.unchecked(dst.parent)
   end
   local moves = indexed.moves(dst_shape, src_shape, axis, case.to, case.from)
   dst:check(function(i)

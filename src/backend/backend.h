@@ -94,6 +94,8 @@ typedef struct Backend {
   tycho_status (*recorder_finish)(Recorder *recorder, Replay **replay);  // always frees it; NULL discards
   tycho_status (*replay_launch)(Queue queue, const Replay *replay);
   tycho_status (*replay_destroy)(Replay *replay);  // queued launches are not affected
+  // Queues fault_move for `count` slots.
+  tycho_status (*move_faults)(Queue queue, IndexFault *dst, IndexFault *src, size_t count);
 
   tycho_status (*copy_bytes)(Queue queue, void *dst, const void *src, size_t size);
 

@@ -53,4 +53,14 @@ PORTABLE void fault_report(IndexFault *fault, FaultKind kind, tycho_dtype dtype,
   fault_publish(fault);
 }
 
+// Moves a fault to an empty slot, and empties its own. No running work may report to either.
+PORTABLE void fault_move(IndexFault *dst, IndexFault *src) {
+  if (src->state != FAULT_WRITTEN) return;
+  dst->kind = src->kind;
+  dst->index = src->index;
+  dst->length = src->length;
+  fault_publish(dst);
+  src->state = FAULT_NONE;
+}
+
 #endif

@@ -155,21 +155,55 @@ bool view_is_reachable(const View *view, const tycho_device *device) {
          (device->backend->memory_is_hosts || device->backend == view->device->backend);
 }
 
+// These two need the core's lock, and a view with elements.
+static tycho_status finish_uses(const View *view, bool writes) {
+  TRY(device_report(view->device));
+  Extent extent = layout_extent(&view->layout);
+  for (Stamp conflict; uses_find_conflict(&conflict, &view->storage->uses, NULL, extent, writes);) {
+    TRY(stamp_finish(conflict));
+  }
+  return TYCHO_OK;
+}
+
+static tycho_status check_faults(const View *view) {
+  if (!view->storage->taints) return TYCHO_OK;
+  Region region;
+  region_of_layout(&region, &view->layout);
+  return faults_check(view->storage, &region);
+}
+
+static bool has_elements(const View *view) {
+  return view->storage && layout_count(&view->layout);
+}
+
 tycho_status view_wait(const View *view, bool writes) {
   TRY(tycho_capture_refuse("waiting for an array"));
-  if (!view->storage) return TYCHO_OK;
-  Extent extent = layout_extent(&view->layout);
-  Stamp conflict;
+  if (!has_elements(view)) return TYCHO_OK;
   core_lock();
-  tycho_status status = device_report(view->device);
-  while (!status && uses_find_conflict(&conflict, &view->storage->uses, NULL, extent, writes)) {
-    status = stamp_finish(conflict);
+  tycho_status status = finish_uses(view, writes);
+  if (!status) status = check_faults(view);
+  core_unlock();
+  return status;
+}
+
+tycho_status view_wait_to_overwrite(const View *view) {
+  TRY(tycho_capture_refuse("waiting for an array"));
+  if (!has_elements(view)) return TYCHO_OK;
+  Region region;
+  core_lock();
+  tycho_status status = finish_uses(view, true);
+  if (!status && view->storage->taints && region_of_layout(&region, &view->layout)) {
+    status = taints_assign(&view->storage->taints, &region, NULL);
   }
-  const Uses *uses = &view->storage->uses;
-  for (size_t i = 0; i < uses->count && !status; i++) {
-    const Timeline *user = uses->items[i].stamp.timeline;
-    if (user) status = faults_report(user->device, user);
-  }
+  core_unlock();
+  return status;
+}
+
+tycho_status view_check_faults(const View *view) {
+  if (!has_elements(view)) return TYCHO_OK;
+  core_lock();
+  tycho_status status = device_check(view->device);
+  if (!status) status = check_faults(view);
   core_unlock();
   return status;
 }

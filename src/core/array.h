@@ -35,7 +35,13 @@ tycho_status array_from_view(tycho_array **array, const View *view);
 // Whether work on `device` can address the view's memory.
 bool view_is_reachable(const View *view, const tycho_device *device);
 
-// Blocks until the host may read the view, or write it.
+// Blocks until the host may read the view, or also write it. Fails if its values come from a bad index.
 tycho_status view_wait(const View *view, bool writes);
+
+// Blocks until the host may write the view, every element of which it must then write.
+tycho_status view_wait_to_overwrite(const View *view);
+
+// Fails if the view's values come from a bad index. It blocks only for work that may still report one.
+tycho_status view_check_faults(const View *view);
 
 #endif

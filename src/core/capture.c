@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/status.h"
-#include "core/faults.h"
+#include "core/lock.h"
 #include "core/workspace.h"
 #include "tycho/graph.h"
 
@@ -13,26 +13,17 @@ typedef struct Lane {
   const Timeline *of;  // the stream's
 } Lane;
 
-static _Thread_local Capture *innermost;
-static atomic_int open_captures;  // of all threads; cheaper to read than a library's thread-local variable
-
-Capture *current_capture(void) {
-  return __builtin_expect(atomic_load_explicit(&open_captures, memory_order_relaxed), 0) ? innermost : NULL;
-}
-
 tycho_status tycho_capture_begin(void) {
   Capture *capture = malloc(sizeof *capture);
   if (!capture) return OUT_OF_HOST_MEMORY();
-  *capture = (Capture){.outer = innermost};
-  innermost = capture;
-  open_captures++;
+  *capture = (Capture){.outer = current_capture()};
+  set_current_capture(capture);
   return TYCHO_OK;
 }
 
 Capture *capture_leave(void) {
-  Capture *capture = innermost;
-  innermost = capture->outer;
-  open_captures--;
+  Capture *capture = current_capture();
+  set_current_capture(capture->outer);
   return capture;
 }
 
@@ -43,21 +34,21 @@ void capture_free(Capture *capture) {
     tycho_event_release(((EventUse *)capture->event_uses.items[i])->event);
   }
   holdings_release(&capture->holdings);
-  storage_release(capture->fault_slot);
+  free(capture->flow.entries);
+  list_free(&capture->slot_pages);
   list_free(&capture->lanes);
   list_free(&capture->event_uses);
   free(capture);
 }
 
-tycho_status tycho_capture_refuse(const char *action) {
-  if (!current_capture()) return TYCHO_OK;
-  return FAIL(UNSUPPORTED, "%s cannot be captured", action ? action : "this call");
-}
-
 static tycho_status find_lane(Lane **lane, Capture *capture, const tycho_stream *stream) {
   tycho_device *device = stream->device;
   if (!capture->device) {
-    TRY(device->backend->recorder_create(&capture->recorder, &capture->queue, device->index));
+    core_unlock();
+    tycho_status status =
+        device->backend->recorder_create(&capture->recorder, &capture->queue, device->index);
+    core_lock();
+    TRY(status);
     capture->device = device;
   }
   if (device != capture->device) {
@@ -124,8 +115,9 @@ tycho_status capture_record_event(Capture *capture, const tycho_stream *stream, 
   return TYCHO_OK;
 }
 
-// Steps that share memory cannot be joined, so a small temporary rests a little before it is used again.
-static uint64_t last_rested_step(const Capture *capture, size_t size) {
+// The last step that may have used a temporary which is to be reused. Aliasing prevents fusion, so the reuse
+// of a small one is delayed for a few steps.
+static uint64_t last_step_before_reuse(const Capture *capture, size_t size) {
   enum { LARGE = 1 << 20 };
   if (size >= LARGE || !capture->device->backend->recorder_offer) return capture->steps;
   return capture->steps < MAX_JOINED_STEPS ? 0 : capture->steps + 1 - MAX_JOINED_STEPS;
@@ -133,7 +125,7 @@ static uint64_t last_rested_step(const Capture *capture, size_t size) {
 
 static tycho_status allocate(Storage **storage, Capture *capture, const Lane *lane, Pool *pool, size_t size) {
   *storage = holdings_reuse(&capture->holdings, pool, size, 2 * size, &lane->timeline,
-                            last_rested_step(capture, size));
+                            last_step_before_reuse(capture, size));
   if (*storage) return TYCHO_OK;
   tycho_status status = device_allocate(storage, capture->device, pool->space, size, lane->of, false);
   if (status == TYCHO_ERROR_MEMORY)
@@ -142,6 +134,7 @@ static tycho_status allocate(Storage **storage, Capture *capture, const Lane *la
   Held *held = NULL;
   status = holdings_add(&held, &capture->holdings, *storage);
   if (!status) status = list_append(&capture->holdings.temporaries, held);
+  if (!status) held->is_fresh = true;
   if (status) storage_drop(*storage);
   return status;
 }
@@ -159,6 +152,8 @@ static tycho_status prepare(Capture *capture, Lane *lane, const Access *access, 
   Held *held = NULL;
   TRY(holdings_add(&held, &capture->holdings, access->storage));
   held->pinned |= access->pinned;
+  if (held->is_fresh) TRY(flow_add_reuse(&capture->flow, held->storage));
+  held->is_fresh = false;
   Stamp conflict;
   while (uses_find_conflict(&conflict, &held->uses, &lane->timeline, access->extent, access->writes)) {
     TRY(lane_wait(capture, lane, conflict));
@@ -190,31 +185,62 @@ static tycho_status offer_or_launch(Capture *capture, Lane *lane, const Work *wo
   return work->launch(launch, work->task);
 }
 
-static tycho_status record(Capture *capture, Lane *lane, const Work *work, Storage *workspace) {
-  // The slot counts as read, so that the steps which share it stay independent.
-  Storage *slot = work->may_fault ? capture->fault_slot : NULL;
-  Access own[] = {access_to_all(workspace, true), access_to_all(slot, false)};
-  for (size_t i = 0; i < 2; i++) TRY(prepare(capture, lane, &own[i], 1));
+// Finds a page with room for `count` more slots. It counts as written, so that a graph holds it and no
+// two launches share it at a time. Each page costs a launch one small kernel, so they grow quickly.
+static tycho_status find_slot_page(SlotPage **page, Capture *capture, size_t count) {
+  enum { FIRST_PAGE = 256, GROWTH = 8 };
+  List *pages = &capture->slot_pages;
+  *page = pages->count ? pages->items[pages->count - 1] : NULL;
+  if (*page && (*page)->used + count <= (*page)->capacity) return TYCHO_OK;
+  size_t capacity = count + (*page ? GROWTH * (*page)->used : FIRST_PAGE - 1);
+  Slots slots;
+  TRY(slots_create(&slots, capture->device, capacity));
+  Held *held = NULL;
+  tycho_status status = holdings_add(&held, &capture->holdings, slots.page);
+  if (!status) uses_add(&held->uses, (Use){.extent = slots.page->extent, .writes = true});
+  storage_drop(slots.page);
+  TRY(status);
+  *page = list_append_new(pages, sizeof **page);
+  if (!*page) return OUT_OF_HOST_MEMORY();
+  **page = (SlotPage){slots.first, .capacity = capacity};
+  return TYCHO_OK;
+}
+
+static tycho_status record(Capture *capture, Lane *lane, const Work *work, const Flow *flow,
+                           Storage *workspace) {
+  size_t slot_count = flow ? flow->slots : work->may_fault;
+  SlotPage *page = NULL;
+  if (slot_count) TRY(find_slot_page(&page, capture, slot_count));
+  Access scratch = access_to_all(workspace, true);
+  TRY(prepare(capture, lane, &scratch, 1));
   for (size_t i = 0; i < work->access_count; i++)
     TRY(prepare(capture, lane, &work->accesses[i], work_room(work)));
+  size_t entries_before = capture->flow.count;
+  TRY(flow ? flow_add_flow(&capture->flow, flow) : flow_add_work(&capture->flow, work));
   Launch launch = {capture->device->backend, capture->queue, workspace ? workspace->block->data : NULL,
-                   slot ? fault_in(slot) : NULL, capture->recorder};
-  TRY(offer_or_launch(capture, lane, work, &launch));
-  for (size_t i = 0; i < 2; i++) remember(capture, lane, &own[i]);
+                   page ? page->slots + page->used : NULL, capture->recorder};
+  tycho_status status = offer_or_launch(capture, lane, work, &launch);
+  if (status) {
+    capture->flow.count = entries_before;
+    capture->flow.slots -= slot_count;
+    return status;
+  }
+  if (page) page->used += slot_count;
+  remember(capture, lane, &scratch);
   for (size_t i = 0; i < work->access_count; i++) remember(capture, lane, &work->accesses[i]);
   return TYCHO_OK;
 }
 
 // A graph can run beside any stream's work, so its workspaces are temporaries of its own.
-tycho_status capture_submit(Capture *capture, const tycho_stream *stream, const Work *work) {
+tycho_status capture_submit(Capture *capture, const tycho_stream *stream, const Work *work,
+                            const Flow *flow) {
   Lane *lane = NULL;
   Storage *workspace = NULL;
   TRY(find_lane(&lane, capture, stream));
-  if (work->may_fault && !capture->fault_slot) TRY(fault_slot_create(&capture->fault_slot, capture->device));
   if (work->workspace) {
     TRY(allocate(&workspace, capture, lane, &capture->device->pools[TYCHO_SPACE_DEVICE], work->workspace));
   }
-  tycho_status status = record(capture, lane, work, workspace);
+  tycho_status status = record(capture, lane, work, flow, workspace);
   storage_drop(workspace);
   return status;
 }

@@ -6,6 +6,8 @@
 #ifndef TYCHO_CORE_CAPTURE_H
 #define TYCHO_CORE_CAPTURE_H
 
+#include "core/current_capture.h"
+#include "core/flow.h"
 #include "core/holdings.h"
 
 // How a capture uses an event.
@@ -14,6 +16,12 @@ typedef struct EventUse {
   bool awaited;        // before the capture recorded it, so each launch waits for it
   Stamp recorded;      // on a lane, if at all
 } EventUse;
+
+// Fault slots that the recorded steps write to, in the order of the steps.
+typedef struct SlotPage {
+  IndexFault *slots;
+  size_t used, capacity;
+} SlotPage;
 
 typedef struct Capture {
   struct Capture *outer;
@@ -24,18 +32,17 @@ typedef struct Capture {
   int open_calls;  // of others' code, which may use the queue at any moment, so that no work can be held back
   List lanes, event_uses;
   Holdings holdings;
-  Storage *fault_slot;
+  Flow flow;
+  List slot_pages;  // of SlotPage
 } Capture;
 
-// The calling thread's innermost one, or NULL.
-Capture *current_capture(void);
-
-// Ends that one, but leaves its recorder open. Needs no lock, and neither does freeing it afterwards.
+// Ends the calling thread's innermost one, but leaves its recorder open. Needs no lock, and neither does
+// freeing it afterwards.
 Capture *capture_leave(void);
 void capture_free(Capture *capture);
 
 // What submit, and the calls of the same names, do during a capture.
-tycho_status capture_submit(Capture *capture, const tycho_stream *stream, const Work *work);
+tycho_status capture_submit(Capture *capture, const tycho_stream *stream, const Work *work, const Flow *flow);
 tycho_status capture_wait_stream(Capture *capture, const tycho_stream *stream, const tycho_stream *other);
 tycho_status capture_wait_event(Capture *capture, const tycho_stream *stream, tycho_event *event);
 tycho_status capture_record_event(Capture *capture, const tycho_stream *stream, tycho_event *event);

@@ -9,11 +9,7 @@
 
 #include "base/prefix.h"
 #include "base/status.h"
-#include "core/faults.h"
-#include "core/lent.h"
 #include "core/lock.h"
-#include "core/spans.h"
-#include "tycho/graph.h"
 
 static tycho_device cpu;
 static tycho_device *gpus;
@@ -130,6 +126,13 @@ void device_count_object(tycho_device *device, int change) {
   core_unlock();
 }
 
+void device_end_object(tycho_device *device, tycho_status destroyed) {
+  core_lock();
+  device_park(device, destroyed);
+  device->live_objects--;
+  core_unlock();
+}
+
 void device_park(tycho_device *device, tycho_status status) {
   if (!status || device->parked) return;
   device->parked = status;
@@ -147,29 +150,4 @@ tycho_status device_report(tycho_device *device) {
   if (status) set_error_message("an earlier release failed: %s", device->parked_message);
   device->parked = TYCHO_OK;
   return status;
-}
-
-tycho_status tycho_device_synchronize(tycho_device *device) {
-  REQUIRE(device);
-  TRY(tycho_capture_refuse("waiting for a device"));
-  Span *span = span_open_block("wait", (Stamp){0});
-  core_lock();
-  tycho_status status = device_report(device);
-  if (!status) status = timelines_finish(device);
-  core_unlock();
-  if (!status && device->backend->device_synchronize)
-    status = device->backend->device_synchronize(device->index);
-  core_lock();
-  if (!span_close(span, status)) status = faults_report(device, NULL);
-  core_unlock();
-  lent_return_all();
-  return status;
-}
-
-void tycho_device_drain(tycho_device *device) {
-  if (!device) return;
-  core_lock();
-  device_park(device, timelines_finish(device));
-  core_unlock();
-  lent_return_all();
 }

@@ -17,8 +17,7 @@ struct tycho_device {
   tycho_stream *streams;  // all of them, as a list
   int stream_count;       // without the legacy one
   _Atomic(tycho_stream *) default_stream, legacy_stream;
-  struct Watch *watches;  // see faults.h
-  Pool pools[2];          // by tycho_space
+  Pool pools[2];  // by tycho_space
   char parked_message[TYCHO_MESSAGE_SIZE];
 
   char id[24], name[256];
@@ -27,8 +26,9 @@ struct tycho_device {
 // For what it can do without a device, such as compiling kernels. NULL in a build that has none.
 const Backend *gpu_backend(void);
 
-// Takes the core's lock.
+// These take the core's lock. The second also parks a failure to destroy the object.
 void device_count_object(tycho_device *device, int change);
+void device_end_object(tycho_device *device, tycho_status destroyed);
 
 // Fails if the device is lost for good, to a fork or a kernel's fault.
 tycho_status device_check(const tycho_device *device);

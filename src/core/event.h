@@ -1,11 +1,20 @@
-// What graphs need of events.
+// An event. It remembers what its stream had waited for, so that waiting on it spares the automatic waits.
 #ifndef TYCHO_CORE_EVENT_H
 #define TYCHO_CORE_EVENT_H
 
-#include "tycho/stream.h"
+#include "core/device.h"
+#include "core/references.h"
 
-// Records an event after the launch of a graph that holds it, unless nobody else does. It then tells no time.
-// The launch cannot be undone, so a failure is parked.
-void event_follow_graph(tycho_stream *stream, tycho_event *event);
+struct tycho_event {
+  References references;
+  tycho_device *device;
+  Fence fence;
+
+  // Under the core's lock:
+  Stamp stamp;  // no timeline until it is recorded
+  Clock seen;
+  uint64_t recordings;
+  bool follows_graph;
+};
 
 #endif

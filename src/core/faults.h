@@ -1,30 +1,42 @@
-// Indices that turn out to be out of range only when the work runs. Such work is given a slot of pinned
-// memory, which its device watches until the work has ended, and a wait reports what it finds there.
+// Indices that turn out to be out of range only when the work runs.
 //
-// Everything here needs the core's lock.
+// Each piece of such work is given a slot of pinned memory, into which it writes the first bad entry, and a
+// verdict that watches the slot. A timeline keeps its pending verdicts in the order of their tickets, and
+// settles them once their work has ended. Everything here needs the core's lock.
 #ifndef TYCHO_CORE_FAULTS_H
 #define TYCHO_CORE_FAULTS_H
 
 #include "core/stream.h"
 
-// A reference to a new, empty slot. Can block as storage_allocate does.
-tycho_status fault_slot_create(Storage **slot, tycho_device *device);
+// Consecutive empty slots.
+typedef struct Slots {
+  Storage *page;  // with a reference
+  IndexFault *first;
+} Slots;
 
-// The same, or the slot that the stream's own work has already.
-tycho_status fault_slot_of(Storage **slot, const tycho_stream *stream);
+// A page of `count` slots of its own. Both can block as storage_allocate does.
+tycho_status slots_create(Slots *slots, tycho_device *device, size_t count);
+// Slots for the stream's next work, which may share their page with its other work.
+tycho_status slots_take(Slots *slots, const tycho_stream *stream, size_t count);
 
-IndexFault *fault_in(const Storage *slot);
+// These replace `*verdict`, which may be NULL, by one that also depends on `cause`, or on slot number `slot`,
+// which the work of `stamp` may fill. That work must be ordered after the work of the other verdicts.
+tycho_status verdict_add_cause(Verdict **verdict, Stamp stamp, Verdict *cause);
+tycho_status verdict_add_slot(Verdict **verdict, Stamp stamp, const Slots *slots, size_t slot,
+                              const char *name);
 
-// Watches the slot for the stream's next ticket. `own` is false for a graph's slot.
-tycho_status faults_watch(const tycho_stream *stream, Storage *slot, bool own);
+// Settles the verdicts whose work is known to have ended. It asks the driver only if many are pending.
+tycho_status faults_settle(Timeline *timeline);
 
-// After a wait for `timeline`, or for all if that is NULL: fails with one fault of the work that it follows.
-tycho_status faults_report(tycho_device *device, const Timeline *timeline);
+// Blocks until all the device's verdicts are settled, which frees their slots.
+tycho_status faults_settle_all(const tycho_device *device);
 
-// For a stream that is being freed: any wait may now report its faults.
-void faults_orphan(const tycho_stream *stream);
+// Fails if any of the bytes were computed from a bad index. Blocks until that is known.
+tycho_status faults_check(Storage *storage, const Region *region);
 
-// Gives back the slots whose work has ended well.
-void faults_sweep(tycho_device *device);
+// For an explicit wait: these fail, once, for the faults that no call has reported yet. The first covers a
+// stream's work up to `awaited`, which has ended, and the work in `seen`.
+tycho_status faults_report(Stamp awaited, const Clock *seen);
+tycho_status faults_report_device(const tycho_device *device);
 
 #endif

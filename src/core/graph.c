@@ -5,10 +5,10 @@
 
 #include "base/status.h"
 #include "core/capture.h"
-#include "core/event.h"
-#include "core/faults.h"
 #include "core/lent.h"
 #include "core/lock.h"
+#include "core/ordering.h"
+#include "core/submit.h"
 
 struct tycho_graph {
   References references;
@@ -17,23 +17,25 @@ struct tycho_graph {
   Work work;
   Access *accesses;  // each with a reference to its storage
   List movable;      // the storage whose owner, if it has one, had not moved away when it was captured
-  List fault_slots;
+  Flow flow;
+  List slot_pages;
   List awaited, recorded;  // events, each with a reference
 };
 
-typedef struct GraphLaunch {
-  const tycho_graph *graph;
-  const tycho_stream *stream;
-} GraphLaunch;
-
+// The steps of every launch write to the same fault slots, so each launch moves what they hold to its own.
 static tycho_status launch_graph(const Launch *launch, const void *task) {
-  const GraphLaunch *self = task;
-  const tycho_graph *graph = self->graph;
-  if (launch->recorder) return launch->backend->recorder_include(launch->recorder, graph->replay);
-  for (size_t i = 0; i < graph->fault_slots.count; i++) {
-    TRY(faults_watch(self->stream, graph->fault_slots.items[i], false));
+  const tycho_graph *graph = task;
+  const Backend *backend = launch->backend;
+  TRY(launch->recorder ? backend->recorder_include(launch->recorder, graph->replay)
+                       : backend->replay_launch(launch->queue, graph->replay));
+  IndexFault *own = launch->fault;
+  for (size_t i = 0; i < graph->slot_pages.count; i++) {
+    const SlotPage *page = graph->slot_pages.items[i];
+    if (!page->used) continue;
+    TRY(backend->move_faults(launch->queue, own, page->slots, page->used));
+    own += page->used;
   }
-  return launch->backend->replay_launch(launch->queue, graph->replay);
+  return TYCHO_OK;
 }
 
 // By address, and writes first.
@@ -68,13 +70,12 @@ static tycho_status take_storage(tycho_graph *graph, const Held *held) {
   Access *accesses = graph->accesses + work->access_count;
   for (size_t i = 0; i < held->uses.count; i++) {
     const Use *use = &held->uses.items[i];
-    accesses[i] = (Access){held->storage, use->extent, use->writes, held->pinned, NULL};
+    accesses[i] = (Access){held->storage, use->extent, use->writes, held->pinned, .layout = NULL};
   }
   size_t count = condense(accesses, held->uses.count);
   for (size_t i = 0; i < count; i++) references_add(&held->storage->references);
   work->access_count += count;
   if (count > work->most_per_storage) work->most_per_storage = count;
-  if (held->storage->is_fault_slot) return list_append(&graph->fault_slots, held->storage);
   return held->was_moved ? TYCHO_OK : list_append(&graph->movable, held->storage);
 }
 
@@ -84,7 +85,12 @@ static tycho_status take_event(List *events, tycho_event *event) {
   return TYCHO_OK;
 }
 
-static tycho_status take_over(tycho_graph *graph, const Capture *capture) {
+static tycho_status take_over(tycho_graph *graph, Capture *capture) {
+  graph->flow = capture->flow;
+  graph->slot_pages = capture->slot_pages;
+  capture->flow = (Flow){0};
+  capture->slot_pages = (List){0};
+  graph->work.may_fault = graph->flow.slots != 0;
   const List *all = &capture->holdings.all;
   size_t count = 0;
   for (size_t i = 0; i < all->count; i++) count += ((const Held *)all->items[i])->uses.count;
@@ -110,14 +116,15 @@ static tycho_status finish_recording(const Capture *capture, Replay **replay) {
   return status ? status : finished;
 }
 
-static tycho_status build(tycho_graph **graph, const Capture *capture) {
+static tycho_status build(tycho_graph **graph, Capture *capture) {
   tycho_graph *result = malloc(sizeof *result);
   if (!result) {
     (void)finish_recording(capture, NULL);
     return OUT_OF_HOST_MEMORY();
   }
-  *result = (tycho_graph){
-      .references = 1, .device = capture->device, .work = {.launch = launch_graph, .name = "graph"}};
+  *result = (tycho_graph){.references = 1,
+                          .device = capture->device,
+                          .work = {.launch = launch_graph, .task = result, .name = "graph"}};
   if (result->device) device_count_object(result->device, 1);
   tycho_status status = finish_recording(capture, &result->replay);
   if (!status) status = take_over(result, capture);
@@ -148,16 +155,15 @@ static void release_events(List *events) {
 void tycho_graph_release(tycho_graph *graph) {
   if (!graph || !references_drop(&graph->references)) return;
   tycho_device *device = graph->device;
-  core_lock();
-  if (graph->replay) device_park(device, device->backend->replay_destroy(graph->replay));
-  if (device) device->live_objects--;
-  core_unlock();
+  if (device)
+    device_end_object(device, graph->replay ? device->backend->replay_destroy(graph->replay) : TYCHO_OK);
   for (size_t i = 0; i < graph->work.access_count; i++) storage_release(graph->accesses[i].storage);
   release_events(&graph->awaited);
   release_events(&graph->recorded);
   free(graph->accesses);
   free(graph->movable.items);
-  free(graph->fault_slots.items);
+  free(graph->flow.entries);
+  list_free(&graph->slot_pages);
   free(graph);
 }
 
@@ -184,9 +190,7 @@ __attribute__((flatten, hot)) tycho_status tycho_graph_launch(tycho_stream *stre
   TRY(check_launch(stream, graph));
   for (size_t i = 0; i < graph->awaited.count; i++)
     TRY(tycho_stream_wait_event(stream, graph->awaited.items[i]));
-  Work work = graph->work;
-  work.task = &(GraphLaunch){graph, stream};
-  TRY(submit(stream, &work));
+  TRY(submit_graph(stream, &graph->work, &graph->flow));
   for (size_t i = 0; i < graph->recorded.count; i++) event_follow_graph(stream, graph->recorded.items[i]);
   return TYCHO_OK;
 }

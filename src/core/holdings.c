@@ -55,6 +55,7 @@ Storage *holdings_reuse(Holdings *holdings, const Pool *pool, size_t least, size
     if (is_used_after(&held->uses, last_step)) continue;
     for (; at + 1 < count; at++) temporaries[at] = temporaries[at + 1];
     temporaries[at] = held;
+    held->is_fresh = true;
     references_add(&held->storage->references);
     return held->storage;
   }

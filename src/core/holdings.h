@@ -4,11 +4,12 @@
 #define TYCHO_CORE_HOLDINGS_H
 
 #include "base/list.h"
-#include "core/submit.h"
+#include "core/storage.h"
 
 typedef struct Held {
   Storage *storage;  // with a reference
   bool pinned, was_moved;
+  bool is_fresh;  // a temporary that no step has used since its array was made
   Uses uses;
 } Held;
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/status.h"
-#include "core/capture.h"
+#include "core/current_capture.h"
 #include "core/lock.h"
 
 typedef struct Line {
@@ -36,7 +36,7 @@ static void sort_out(Line *line, Line *idle) {
   *line = (Line){0};
   while (unsorted.first) {
     Storage *storage = line_take(&unsorted);
-    line_add(storage_is_idle(storage) ? idle : &busy, storage);
+    line_add(uses_have_ended(&storage->uses) ? idle : &busy, storage);
   }
 }
 
@@ -46,7 +46,7 @@ static Line take_idle(bool all) {
   // A failure to poll only delays the return; the next call that can report it meets it again.
   if (fresh.first || busy.first) (void)timelines_poll();
   if (all) sort_out(&busy, &idle);
-  while (busy.first && storage_is_idle(busy.first)) line_add(&idle, line_take(&busy));
+  while (busy.first && uses_have_ended(&busy.first->uses)) line_add(&idle, line_take(&busy));
   sort_out(&fresh, &idle);
   core_unlock();
   return idle;

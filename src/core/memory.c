@@ -44,9 +44,8 @@ static tycho_status trim(tycho_device *device, tycho_space space) {
   TRY(device_check(device));
   if (space == TYCHO_SPACE_DEVICE) {
     workspaces_drop(device);
-  } else if (device->watches) {
-    TRY(timelines_finish(device));
-    faults_sweep(device);
+  } else {
+    TRY(faults_settle_all(device));
   }
   return storage_trim(pool_of(device, space));
 }

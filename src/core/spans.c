@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/status.h"
 #include "core/origin.h"
-#include "core/submit.h"
+#include "core/work.h"
 
 static _Thread_local tycho_profile *current;
 static atomic_int open_profiles;  // of all threads; cheaper to read than a library's thread-local variable

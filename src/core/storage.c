@@ -21,15 +21,10 @@ static void destroy(Storage *storage) {
   spares_give(&spare_storage, storage);
 }
 
-bool storage_is_idle(const Storage *storage) {
-  Stamp conflict;
-  return !uses_find_conflict(&conflict, &storage->uses, NULL, storage->extent, true);
-}
-
 static void reclaim(void) {
   for (Storage **link = &waiting; *link;) {
     Storage *storage = *link;
-    if (!storage_is_idle(storage)) {
+    if (!uses_have_ended(&storage->uses)) {
       link = &storage->next;
       continue;
     }
@@ -146,7 +141,7 @@ static Storage *initialise(Storage *storage) {
   uses_init(&storage->uses);
   storage->pool = NULL;
   atomic_init(&storage->moved, false);
-  storage->is_fault_slot = false;
+  storage->taints = NULL;
   return storage;
 }
 
@@ -183,6 +178,7 @@ tycho_status storage_wrap(Storage **storage, Extent extent) {
 }
 
 static bool bury(Storage *storage) {
+  if (storage->taints) taints_free(storage->taints);
   if (storage->pool) {
     storage_retire(storage);
     return false;

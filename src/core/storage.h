@@ -5,6 +5,7 @@
 
 #include "core/pool.h"
 #include "core/references.h"
+#include "core/taints.h"
 #include "core/uses.h"
 #include "tycho/origin.h"
 
@@ -13,7 +14,7 @@ typedef struct Storage {
   Extent extent;
   Pool *pool;         // NULL for memory that is lent to Tycho
   atomic_bool moved;  // its owner was resized to other storage
-  bool is_fault_slot;
+  Taints *taints;
   Uses uses;
   Block *block;
   size_t counted;  // its share of the pool's in_use
@@ -36,8 +37,6 @@ void storage_retire(Storage *storage);  // after the last reference
 
 // storage_release, but true where the caller must call lent_return_some once it has let go of the lock.
 bool storage_drop(Storage *storage);
-
-bool storage_is_idle(const Storage *storage);  // as far as is known
 
 // Blocks while queued work holds `most` bytes of the pool's dead storage, or more.
 tycho_status storage_throttle(Pool *pool, size_t most);

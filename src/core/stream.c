@@ -1,17 +1,12 @@
-// The life of streams, and waiting for all of one.
+// The life of streams.
 #include "core/stream.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/status.h"
-#include "core/capture.h"
-#include "core/faults.h"
-#include "core/lent.h"
 #include "core/lock.h"
-#include "core/spans.h"
 #include "core/workspace.h"
-#include "tycho/graph.h"
 
 static tycho_status adopt_queue(tycho_stream **stream, tycho_device *device, Queue queue, bool borrowed) {
   tycho_stream *result = malloc(sizeof *result);
@@ -145,7 +140,6 @@ void tycho_stream_release(tycho_stream *stream) {
   *link = stream->next;
   device->stream_count--;
   workspace_drop(stream);
-  faults_orphan(stream);
   // If the last mark cannot be recorded the queue must stay, for whoever waits for its work later.
   tycho_status status = timeline_retire(stream->timeline);
   if (!status && !stream->borrowed) status = device->backend->queue_destroy(stream->queue);
@@ -185,61 +179,4 @@ uint64_t tycho_stream_inserted_waits(const tycho_stream *stream) {
   uint64_t count = stream->inserted_waits;
   core_unlock();
   return count;
-}
-
-// Goes to the native queue, which may also hold work that Tycho has not seen. Blocks if `idle` is NULL.
-static tycho_status observe(tycho_stream *stream, bool *idle) {
-  TRY(tycho_capture_refuse(idle ? "querying a stream" : "waiting for a stream"));
-  const Backend *backend = stream->device->backend;
-  core_lock();
-  tycho_status status = device_report(stream->device);
-  Stamp latest = timeline_latest(stream->timeline);
-  // The next ticket is this stream's own, even if it has had no work yet.
-  Span *span = idle ? NULL : span_open_block("wait", (Stamp){latest.timeline, latest.ticket + 1});
-  core_unlock();
-  if (!status)
-    status = idle ? backend->queue_query(stream->queue, idle) : backend->queue_synchronize(stream->queue);
-  if (span_close(span, status) || (idle && !*idle)) return status;
-  core_lock();
-  stamp_note_ended(latest, NULL);
-  status = faults_report(stream->device, stream->timeline);
-  core_unlock();
-  lent_return_all();
-  return status;
-}
-
-tycho_status tycho_stream_synchronize(tycho_stream *stream) {
-  REQUIRE(stream);
-  return observe(stream, NULL);
-}
-
-tycho_status tycho_stream_query(tycho_stream *stream, bool *idle) {
-  REQUIRE(stream);
-  REQUIRE(idle);
-  return observe(stream, idle);
-}
-
-static tycho_status wait_stream(tycho_stream *stream, tycho_stream *other, tycho_span_kind kind) {
-  other->timeline->queued++;  // a ticket for whatever was queued natively since the last one
-  Stamp latest = timeline_latest(other->timeline);
-  Span *span = span_open_wait(stream->timeline, latest, kind);
-  return span_close(span, timeline_wait(stream->timeline, latest));
-}
-
-__attribute__((noinline)) tycho_status stream_insert_wait(tycho_stream *stream, tycho_stream *other) {
-  core_lock();
-  tycho_status status = wait_stream(stream, other, TYCHO_SPAN_INSERTED_WAIT);
-  core_unlock();
-  return status;
-}
-
-tycho_status tycho_stream_wait_stream(tycho_stream *stream, tycho_stream *other) {
-  REQUIRE(stream);
-  REQUIRE(other);
-  core_lock();
-  Capture *capture = current_capture();
-  tycho_status status = capture ? capture_wait_stream(capture, stream, other)
-                                : wait_stream(stream, other, TYCHO_SPAN_REQUESTED_WAIT);
-  core_unlock();
-  return status;
 }

@@ -3,7 +3,7 @@
 
 #include "base/status.h"
 #include "core/capture.h"
-#include "core/faults.h"
+#include "core/flow.h"
 #include "core/lock.h"
 #include "core/spans.h"
 #include "core/workspace.h"
@@ -11,7 +11,7 @@
 Access access_to(const View *view, bool writes) {
   Extent extent = layout_extent(&view->layout);
   if (extent.begin == extent.end) return (Access){0};
-  return (Access){view->storage, extent, writes, view->space == TYCHO_SPACE_HOST, &view->layout};
+  return (Access){view->storage, extent, writes, view->space == TYCHO_SPACE_HOST, .layout = &view->layout};
 }
 
 static bool find_conflict(Stamp *conflict, const Timeline *timeline, const Work *work) {
@@ -28,7 +28,8 @@ static bool is_prepared(const tycho_stream *stream, const Work *work) {
   if (stream->device->parked || !workspace_holds(stream, work->workspace)) return false;
   for (const Access *access = work->accesses; access < work->accesses + work->access_count; access++) {
     const Storage *storage = access->storage;
-    if (storage && !uses_are_ready(&storage->uses, stream->timeline, work_room(work))) return false;
+    if (!storage) continue;
+    if (storage->taints || !uses_are_ready(&storage->uses, stream->timeline, work_room(work))) return false;
   }
   return true;
 }
@@ -41,9 +42,28 @@ static tycho_status make_room(const Work *work) {
   return TYCHO_OK;
 }
 
+static bool touches_taints(const Work *work) {
+  for (size_t i = 0; i < work->access_count; i++) {
+    if (work->accesses[i].storage && work->accesses[i].storage->taints) return true;
+  }
+  return false;
+}
+
+// `flow` is NULL for work of one step. A verdict with a slot waits for the ticket that the work will take.
+static tycho_status pass_taints(Timeline *timeline, const Work *work, const Flow *flow, const Slots *slots) {
+  static Flow step;
+  if (!flow) {
+    step.count = step.slots = 0;
+    TRY(flow_add_work(&step, work));
+  }
+  TRY(faults_settle(timeline));
+  return flow_run(flow ? flow : &step, (Stamp){timeline, timeline->queued + (slots != NULL)}, slots);
+}
+
 // Does all that can fail before the launch. Two of its steps may let go of the lock, so it looks afresh
 // after each wait.
-__attribute__((noinline)) static tycho_status prepare(tycho_stream *stream, const Work *work) {
+__attribute__((noinline)) static tycho_status prepare(tycho_stream *stream, const Work *work,
+                                                      const Flow *flow, const Slots *slots) {
   TRY(device_report(stream->device));
   for (Stamp conflict;; stream->inserted_waits++) {
     TRY(workspace_reserve(stream, work->workspace));
@@ -52,7 +72,8 @@ __attribute__((noinline)) static tycho_status prepare(tycho_stream *stream, cons
     Span *span = span_open_wait(stream->timeline, conflict, TYCHO_SPAN_INSERTED_WAIT);
     TRY(span_close(span, timeline_wait(stream->timeline, conflict)));
   }
-  return make_room(work);
+  TRY(make_room(work));
+  return slots || touches_taints(work) ? pass_taints(stream->timeline, work, flow, slots) : TYCHO_OK;
 }
 
 // Gives the work its ticket. It is `open` if the caller has yet to queue it.
@@ -71,18 +92,16 @@ static void remember(const tycho_stream *stream, const Work *work, bool open) {
   if (!open && (pinned || stream->device->stream_count > 1)) (void)timeline_mark(timeline);
 }
 
-static tycho_status queue_work(tycho_stream *stream, const Work *work, Storage *fault_slot, bool profiled) {
+static tycho_status queue_work(tycho_stream *stream, const Work *work, const Flow *flow, const Slots *slots,
+                               bool profiled) {
   Timeline *timeline = stream->timeline;
   // A stream that gets nothing but declared work would otherwise never be seen to end any.
   if (timeline->open && !work->launch) TRY(timeline_mark_earlier(timeline));
-  if (!is_prepared(stream, work)) TRY(prepare(stream, work));
+  if (slots || !is_prepared(stream, work)) TRY(prepare(stream, work, flow, slots));
   if (work->launch) {
     Launch launch = {.backend = stream->device->backend, .queue = stream->queue};
     if (work->workspace) launch.workspace = stream->workspace->block->data;
-    if (fault_slot) {
-      TRY(faults_watch(stream, fault_slot, true));
-      launch.fault = fault_in(fault_slot);
-    }
+    if (slots) launch.fault = slots->first;
     if (profiled) span_open_work(timeline, work);
     tycho_status status = work->launch(&launch, work->task);
     if (profiled) span_close_work(timeline, work, !status);
@@ -92,22 +111,34 @@ static tycho_status queue_work(tycho_stream *stream, const Work *work, Storage *
   return TYCHO_OK;
 }
 
-__attribute__((noinline)) static tycho_status submit_unusual(tycho_stream *stream, const Work *work) {
+__attribute__((noinline)) static tycho_status submit_unusual(tycho_stream *stream, const Work *work,
+                                                             const Flow *flow) {
   Capture *capture = current_capture();
-  if (capture) return capture_submit(capture, stream, work);
-  Storage *slot = NULL;
-  if (work->may_fault) TRY(fault_slot_of(&slot, stream));
-  tycho_status status = queue_work(stream, work, slot, current_profile());
-  storage_drop(slot);
+  if (capture) return capture_submit(capture, stream, work, flow);
+  if (!work->may_fault) return queue_work(stream, work, flow, NULL, current_profile());
+  Slots slots;
+  TRY(slots_take(&slots, stream, flow ? flow->slots : 1));
+  tycho_status status = queue_work(stream, work, flow, &slots, current_profile());
+  if (status) stream->timeline->queued++;  // a verdict may be waiting for this ticket
+  storage_drop(slots.page);
+  return status;
+}
+
+static inline tycho_status submit_flow(tycho_stream *stream, const Work *work, const Flow *flow) {
+  core_lock();
+  bool unusual = work->may_fault || current_capture() || current_profile();
+  tycho_status status =
+      unusual ? submit_unusual(stream, work, flow) : queue_work(stream, work, flow, NULL, false);
+  core_unlock();
   return status;
 }
 
 tycho_status submit(tycho_stream *stream, const Work *work) {
-  core_lock();
-  bool unusual = work->may_fault || current_capture() || current_profile();
-  tycho_status status = unusual ? submit_unusual(stream, work) : queue_work(stream, work, NULL, false);
-  core_unlock();
-  return status;
+  return submit_flow(stream, work, NULL);
+}
+
+tycho_status submit_graph(tycho_stream *stream, const Work *work, const Flow *flow) {
+  return submit_flow(stream, work, flow);
 }
 
 static tycho_status launch_nothing(const Launch *launch, const void *task) {
@@ -117,7 +148,7 @@ static tycho_status launch_nothing(const Launch *launch, const void *task) {
 // A step takes all that is queued until the next one starts.
 __attribute__((noinline)) static tycho_status record_step(const tycho_stream *stream, Work work) {
   work.launch = launch_nothing;
-  return capture_submit(current_capture(), stream, &work);
+  return capture_submit(current_capture(), stream, &work, NULL);
 }
 
 tycho_status submit_begin(tycho_stream *stream, void **native, const Work *work) {
@@ -126,7 +157,7 @@ tycho_status submit_begin(tycho_stream *stream, void **native, const Work *work)
   core_lock();
   tycho_status status = capture                     ? record_step(stream, *work)
                         : is_prepared(stream, work) ? TYCHO_OK
-                                                    : prepare(stream, work);
+                                                    : prepare(stream, work, NULL, NULL);
   if (!status && !capture && current_profile()) span_open_work(stream->timeline, work);
   core_unlock();
   void *queue = capture ? capture->queue.native : stream->queue.native;

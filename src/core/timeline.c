@@ -175,10 +175,12 @@ static tycho_status poll(Timeline *timeline) {
   return status == TYCHO_ERROR_MEMORY ? TYCHO_OK : status;  // a later poll renews it
 }
 
+tycho_status timeline_poll(Timeline *timeline) {
+  return timeline->ended < timeline->queued ? unless_lost(timeline, poll(timeline)) : TYCHO_OK;
+}
+
 tycho_status timelines_poll(void) {
-  for (int id = 0; id < timeline_count; id++) {
-    if (timelines[id]->ended < timelines[id]->queued) TRY(unless_lost(timelines[id], poll(timelines[id])));
-  }
+  for (int id = 0; id < timeline_count; id++) TRY(timeline_poll(timelines[id]));
   return TYCHO_OK;
 }
 

@@ -100,6 +100,7 @@ tycho_status timelines_finish(const tycho_device *device);  // NULL: of every de
 void stamp_note_ended(Stamp stamp, const Clock *seen);
 
 // Asks the drivers how far the work has got, without waiting.
+tycho_status timeline_poll(Timeline *timeline);
 tycho_status timelines_poll(void);
 
 // Raises `clock` to `other`.

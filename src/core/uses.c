@@ -32,6 +32,13 @@ bool uses_are_ready(const Uses *uses, const Timeline *timeline, size_t more) {
   return uses->count + more <= uses->capacity;
 }
 
+bool uses_have_ended(const Uses *uses) {
+  for (size_t i = 0; i < uses->count; i++) {
+    if (!stamp_ended(uses->items[i].stamp)) return false;
+  }
+  return true;
+}
+
 bool uses_find_conflict(Stamp *conflict, const Uses *uses, const Timeline *timeline, Extent extent,
                         bool writes) {
   // Newest first: waiting for it covers the older uses of its stream.

@@ -24,6 +24,8 @@ void uses_free(Uses *uses);
 // Whether `timeline` has nothing to wait for, whatever it touches, and there is room for `more` uses.
 bool uses_are_ready(const Uses *uses, const Timeline *timeline, size_t more);
 
+bool uses_have_ended(const Uses *uses);  // as far as is known
+
 // Finds work that an access by `timeline`, or by the host if that is NULL, must wait for.
 bool uses_find_conflict(Stamp *conflict, const Uses *uses, const Timeline *timeline, Extent extent,
                         bool writes);

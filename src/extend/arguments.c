@@ -64,6 +64,7 @@ static void add_operand(Arguments *arguments, Operand operand) {
   bool writes = !operand.parameter->is_const;
   arguments->accesses[arguments->operand_count] =
       operand.is_state ? token_access(operand.array, writes) : access_to(&operand.array->view, writes);
+  arguments->accesses[arguments->operand_count].updates = writes;
   arguments->operands[arguments->operand_count++] = operand;
 }
 

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 #include "base/status.h"
-#include "core/capture.h"
+#include "core/current_capture.h"
+#include "core/submit.h"
 
 struct tycho_scratch {
   tycho_stream *stream;

@@ -14,6 +14,7 @@ static tycho_status declare(const Op *op, Access *accesses, const tycho_array *c
     TRY(op_check_input(op, &arrays[i]->view, name));
     if (writes) TRY(op_check_writable(&arrays[i]->view, name));
     accesses[i] = access_to(&arrays[i]->view, writes);
+    accesses[i].updates = writes;
   }
   return TYCHO_OK;
 }

@@ -28,6 +28,7 @@ const Backend cpu_backend = {
     .recorder_finish = cpu_recorder_finish,
     .replay_launch = cpu_replay_launch,
     .replay_destroy = cpu_replay_destroy,
+    .move_faults = cpu_move_faults,
     .copy_bytes = cpu_copy_bytes,
 #define KERNEL(constant, name, Task) .name = cpu_##name, .name##_workspace = cpu_##name##_workspace,
 #include "ops/table/expand.h"

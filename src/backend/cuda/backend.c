@@ -30,6 +30,7 @@ const Backend cuda_backend = {
     .recorder_finish = cuda_recorder_finish,
     .replay_launch = cuda_replay_launch,
     .replay_destroy = cuda_replay_destroy,
+    .move_faults = cuda_move_faults,
     .copy_bytes = cuda_copy_bytes,
 #define KERNEL(constant, name, Task) .name = cuda_##name, .name##_workspace = cuda_##name##_workspace,
 #include "ops/table/expand.h"

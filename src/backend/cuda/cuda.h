@@ -136,6 +136,7 @@ tycho_status cuda_recorder_include(Recorder *recorder, const Replay *replay);
 tycho_status cuda_recorder_finish(Recorder *recorder, Replay **replay);
 tycho_status cuda_replay_launch(Queue queue, const Replay *replay);
 tycho_status cuda_replay_destroy(Replay *replay);
+tycho_status cuda_move_faults(Queue queue, IndexFault *dst, IndexFault *src, size_t count);
 
 tycho_status cuda_copy_bytes(Queue queue, void *dst, const void *src, size_t size);
 

@@ -93,6 +93,7 @@ tycho_status tycho_array_to_dlpack(tycho_stream *stream, Tensor **tensor, const 
   TRY(dlpack_complete(&complete, options, stream, view.device));
   TRY(check_export(&view, &complete));
   if (complete.access == TYCHO_DLPACK_READ_ONLY) view.writable = false;
+  TRY(view_check_faults(&view));
   bool host_waits = !stream || complete.device->backend->memory_is_hosts;
   TRY(host_waits ? view_wait(&view, view.writable) : dlpack_order_peer(complete.device, stream, &view));
 

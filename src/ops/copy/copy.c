@@ -141,7 +141,8 @@ tycho_status tycho_array_write(tycho_stream *stream, tycho_array *dst, const voi
   if (nbytes == 0) return TYCHO_OK;
   REQUIRE(src);
   if (is_plain_host_memory(&dst->view)) {
-    TRY(view_wait(&dst->view, true));
+    View written = first_bytes(&dst->view, nbytes);
+    TRY(view_wait_to_overwrite(&written));
     memmove(dst->view.layout.data, src, nbytes);
     return TYCHO_OK;
   }

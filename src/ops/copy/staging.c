@@ -59,7 +59,7 @@ static tycho_status advance(Chunks *chunks) {
   tycho_status status = allocate_chunk(&fresh, size);
   if (status == TYCHO_ERROR_MEMORY) {
     layout_narrow(&buffer->layout, 0, 0, size);
-    return view_wait(buffer, true);
+    return view_wait_to_overwrite(buffer);
   }
   if (status) return status;
   storage_release(buffer->storage);

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "core/synchronize.h"
 #include "ops/gemm/gemm.h"
 #include "tycho/graph.h"
 #include "tycho/ops.h"
@@ -114,7 +115,7 @@ static void insert_sorted(double *values, int count, double value) {
 
 static tycho_status measure(double *times_ms, Bench *bench) {
   TRY(bench_open(bench));
-  TRY(tycho_stream_synchronize(bench->stream));  // earlier work must not use up the budget
+  TRY(stream_finish(bench->stream));  // earlier work must not use up the budget
   double began = clock_ms(), samples[TYCHO_GEMM_MAX_ALGORITHMS][MAX_ROUNDS] = {0};
   int count = 0, rounds = 0;
   TRY(warm_up(&count, bench, began + BUDGET_MS / 2));

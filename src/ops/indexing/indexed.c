@@ -97,6 +97,8 @@ static tycho_status submit_transfer(Op *op, const Transfer *transfer, bool may_f
   size_t count = 1;
   if (dst->indices.entries.storage) call.reads[count++] = &dst->indices.entries;
   if (src->indices.entries.storage) call.reads[count++] = &src->indices.entries;
+  if (!dst->in_order && dst->indices.first != dst->indices.last)
+    call.reads[count++] = &written;  // rows may stay
   return op_launch(op, &call);
 }
 

@@ -1,0 +1,11 @@
+// Which capture the calling thread is in.
+#ifndef TYCHO_CORE_CURRENT_CAPTURE_H
+#define TYCHO_CORE_CURRENT_CAPTURE_H
+
+struct Capture;
+
+// The innermost one, or NULL.
+struct Capture *current_capture(void);
+void set_current_capture(struct Capture *capture);
+
+#endif
