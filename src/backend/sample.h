@@ -1,8 +1,9 @@
 // Drawing from logits, without sorting them.
 //
-// `top_k` and `top_p` each come down to a *floor*: the least logit that is kept. It is found one byte of the
-// logits' keys at a time, from a histogram of integer weights, whose sums do not depend on their order. The
-// draw is the largest kept logit after adding Gumbel noise, which depends on the position alone.
+// `top_k` and `top_p` each come down to a threshold: the least logit that is kept. A radix select finds it
+// one byte of the logits' keys at a time, from a histogram of integer weights, whose sums do not depend on
+// their order. The draw uses the Gumbel-max trick: it is the largest kept logit after adding noise that
+// depends on the position alone.
 #ifndef TYCHO_BACKEND_SAMPLE_H
 #define TYCHO_BACKEND_SAMPLE_H
 
@@ -33,23 +34,23 @@ PORTABLE uint32_t logit_key(float logit) {
   return logit != logit ? UINT32_MAX : bits & top ? top - (bits ^ top) : top + bits;
 }
 
-// The largest of these belongs to the largest value, and among equals to the first position.
-PORTABLE uint64_t contender(float value, int64_t position) {
+// Packs a value's key and its position, so that an integer maximum is an argmax that prefers the first.
+PORTABLE uint64_t pack_key(float value, int64_t position) {
   return (uint64_t)logit_key(value) << 32 | (uint32_t)~position;
 }
 
-PORTABLE uint32_t contender_key(uint64_t best) {
+PORTABLE uint32_t unpack_key(uint64_t best) {
   return (uint32_t)(best >> 32);
 }
 
-PORTABLE int64_t contender_position(uint64_t best) {
+PORTABLE int64_t unpack_position(uint64_t best) {
   return (uint32_t)~best;
 }
 
-// What has been learnt of a row.
+// The state of one row's draw.
 typedef struct Draw {
   float largest, sharpness;
-  uint32_t floor;  // a key
+  uint32_t threshold;  // a key
   uint64_t seed;
 } Draw;
 
@@ -61,22 +62,22 @@ PORTABLE Draw draw_begin(const SampleTask *task, int64_t row, float largest) {
 
 // The logarithm of a logit's probability, up to a constant.
 PORTABLE float draw_exponent(const Draw *draw, float logit) {
-  return logit_key(logit) < draw->floor ? -INFINITY : (logit - draw->largest) * draw->sharpness;
+  return logit_key(logit) < draw->threshold ? -INFINITY : (logit - draw->largest) * draw->sharpness;
 }
 
-PORTABLE uint64_t draw_contender(const Draw *draw, float logit, int64_t position) {
+PORTABLE uint64_t noisy_key(const Draw *draw, float logit, int64_t position) {
   float exponent = draw_exponent(draw, logit);
   if (exponent == -INFINITY) return 0;
   float unit = (float)random_unit(random_bits(draw->seed, (uint64_t)position).first);
-  return contender(exponent - logf(-log1pf(-unit)), position);
+  return pack_key(exponent - logf(-log1pf(-unit)), position);
 }
 
-// The search for the highest floor that keeps `wanted` of the weight.
+// The radix select for the highest threshold that keeps `wanted` of the weight.
 typedef struct Search {
   bool by_mass;  // else each logit weighs 1
   uint64_t wanted;
-  uint32_t floor;  // its digits above `shift`
-  int shift;       // of the next digit; negative at the end
+  uint32_t threshold;  // its digits above `shift`
+  int shift;           // of the next digit; negative at the end
 } Search;
 
 PORTABLE Search search_begin(const SampleTask *task, bool by_mass) {
@@ -91,12 +92,12 @@ PORTABLE unsigned search_digit(const Search *search, float logit) {
 
 // What it adds there.
 PORTABLE uint64_t search_weight(const Search *search, const Draw *draw, float logit) {
-  if ((logit_key(logit) ^ search->floor) >> search->shift >> DIGIT_BITS) return 0;
+  if ((logit_key(logit) ^ search->threshold) >> search->shift >> DIGIT_BITS) return 0;
   return search->by_mass ? (uint64_t)(expf(draw_exponent(draw, logit)) * MASS_OF_LARGEST) : 1;
 }
 
 // Takes the sum of a histogram. The first one of masses holds them all, and so tells how much is wanted.
-PORTABLE void search_aim(Search *search, const SampleTask *task, uint64_t total) {
+PORTABLE void search_set_wanted(Search *search, const SampleTask *task, uint64_t total) {
   if (!search->by_mass || search->shift != TOP_DIGIT_SHIFT) return;
   uint64_t share = (uint64_t)ceil(task->top_p * (double)total);
   search->wanted = share < 1 ? 1 : share < total ? share : total;
@@ -107,7 +108,7 @@ PORTABLE void search_aim(Search *search, const SampleTask *task, uint64_t total)
 PORTABLE void search_step(Search *search, const uint64_t *weights, unsigned lowest, unsigned count) {
   unsigned i = count - 1;
   for (; i > 0 && weights[i] < search->wanted; i--) search->wanted -= weights[i];
-  search->floor |= (lowest + i) << search->shift;
+  search->threshold |= (lowest + i) << search->shift;
   search->shift -= DIGIT_BITS;
 }
 

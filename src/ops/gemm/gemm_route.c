@@ -26,7 +26,7 @@ bool matrix_format(MatrixFormat *format, const Layout *layout) {
 
 // What the library asks of a matrix.
 typedef enum Need {
-  NEED_LINES,  // rows or columns of neighbours
+  NEED_LINES,  // contiguous rows or contiguous columns
   NEED_ROWS,
   NEED_ALIGNED_ROWS,  // as well aligned as packed ones
 } Need;

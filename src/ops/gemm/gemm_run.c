@@ -149,7 +149,7 @@ __attribute__((noinline)) static tycho_status run_in_general(tycho_stream *strea
 }
 
 // Lists the accesses of a run that the library can take just as it is, and returns false for any other. The
-// general way would come to the same call, but through far more code.
+// general path would come to the same call, but through far more code.
 static bool list_usual(Access *accesses, const tycho_array *const *arrays, size_t count,
                        const tycho_gemm_plan *plan) {
   if (count != plan->direct_count || !arrays[USUAL_OUT] || !arrays[USUAL_OUT]->view.writable) return false;

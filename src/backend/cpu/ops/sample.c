@@ -7,7 +7,7 @@ static uint64_t larger(uint64_t a, uint64_t b) {
   return a > b ? a : b;
 }
 
-static uint32_t find_floor(const SampleTask *task, const char *logits, const Draw *draw, bool by_mass) {
+static uint32_t find_threshold(const SampleTask *task, const char *logits, const Draw *draw, bool by_mass) {
   Search search = search_begin(task, by_mass);
   while (search.shift >= 0) {
     uint64_t histogram[DIGITS] = {0}, total = 0;
@@ -16,10 +16,10 @@ static uint32_t find_floor(const SampleTask *task, const char *logits, const Dra
       histogram[search_digit(&search, logit)] += search_weight(&search, draw, logit);
     }
     for (int digit = 0; digit < DIGITS; digit++) total += histogram[digit];
-    search_aim(&search, task, total);
+    search_set_wanted(&search, task, total);
     search_step(&search, histogram, 0, DIGITS);
   }
-  return search.floor;
+  return search.threshold;
 }
 
 static int64_t draw_from(const SampleTask *task, int64_t row) {
@@ -27,14 +27,13 @@ static int64_t draw_from(const SampleTask *task, int64_t row) {
   int64_t count = task->logits.shape.dims[1];
   const char *logits = layout_address(&task->logits, row * count);
   uint64_t largest = 0, best = 0;
-  for (int64_t i = 0; i < count; i++) largest = larger(largest, contender(float_at(logits, dtype, i), i));
-  Draw draw = draw_begin(task, row, float_at(logits, dtype, contender_position(largest)));
-  if (!isfinite(draw.largest)) return contender_position(largest);
-  if (task->top_k) draw.floor = find_floor(task, logits, &draw, false);
-  if (task->top_p < 1) draw.floor = find_floor(task, logits, &draw, true);
-  for (int64_t i = 0; i < count; i++)
-    best = larger(best, draw_contender(&draw, float_at(logits, dtype, i), i));
-  return contender_position(best);
+  for (int64_t i = 0; i < count; i++) largest = larger(largest, pack_key(float_at(logits, dtype, i), i));
+  Draw draw = draw_begin(task, row, float_at(logits, dtype, unpack_position(largest)));
+  if (!isfinite(draw.largest)) return unpack_position(largest);
+  if (task->top_k) draw.threshold = find_threshold(task, logits, &draw, false);
+  if (task->top_p < 1) draw.threshold = find_threshold(task, logits, &draw, true);
+  for (int64_t i = 0; i < count; i++) best = larger(best, noisy_key(&draw, float_at(logits, dtype, i), i));
+  return unpack_position(best);
 }
 
 static void sample_rows(const void *context, int64_t begin, int64_t end) {

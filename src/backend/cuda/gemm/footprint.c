@@ -8,17 +8,17 @@ static bool meets(Extent extent, const Extent others[STEP_INPUTS]) {
   return false;
 }
 
-static bool reads(const Touch *step, Extent extent) {
+static bool reads(const StepAccess *step, Extent extent) {
   return meets(extent, step->inputs) || meets(extent, step->constants);
 }
 
-static bool races(const Touch *earlier, const Touch *later) {
+static bool races(const StepAccess *earlier, const StepAccess *later) {
   if (reads(later, earlier->written)) return true;
   return !later->in_place &&
          (reads(earlier, later->written) || extents_overlap(earlier->written, later->written));
 }
 
-bool footprint_add(Footprint *footprint, const Touch *step) {
+bool footprint_add(Footprint *footprint, const StepAccess *step) {
   if (footprint->step_count == MAX_JOINED_STEPS) return false;
   for (int i = 0; i < footprint->step_count; i++) {
     if (races(&footprint->steps[i], step)) return false;

@@ -12,34 +12,34 @@ bool fusion_wants(const Offer *offer) {
 }
 
 void fusion_hold(Fusion *fusion, const Offer *offer) {
-  Touch touch;
+  StepAccess step;
   if (offer->kind == TASK_NORM) {
     fusion->norm = *(const NormTask *)offer->task;
-    touch = gemv_norm_touch(&fusion->norm);
+    step = gemv_norm_access(&fusion->norm);
   } else if (offer->kind == TASK_GEMM) {
     cuda_gemm_as_gemv(&fusion->gemv, offer->task);
-    touch = gemv_touch(&fusion->gemv);
+    step = gemv_access(&fusion->gemv);
   } else {
     const AttentionTask *task = offer->task;
     fusion->attention = *task;
     fusion->workspace = offer->workspace;
     fusion->fault = offer->fault;
-    touch = (Touch){.written = layout_extent(&task->out), .constants = {layout_extent(&task->length)}};
+    step = (StepAccess){.written = layout_extent(&task->out), .constants = {layout_extent(&task->length)}};
   }
   fusion->held = offer->kind;
-  footprint_add(&fusion->footprint, &touch);
+  footprint_add(&fusion->footprint, &step);
 }
 
 bool fusion_join(Fusion *fusion, const Offer *offer) {
   GemvTask gemv = fusion->gemv;
-  Touch touch;
+  StepAccess step;
   if (fusion->held == TASK_NORM && offer->kind == TASK_GEMM) {
     if (!cuda_gemm_as_gemv(&gemv, offer->task) || !gemv_join_norm(&gemv, &fusion->norm)) return false;
-    touch = gemv_touch(&gemv);
-  } else if (fusion->held != TASK_GEMM || !gemv_join(&gemv, &touch, offer)) {
+    step = gemv_access(&gemv);
+  } else if (fusion->held != TASK_GEMM || !gemv_join(&gemv, &step, offer)) {
     return false;
   }
-  if (!footprint_add(&fusion->footprint, &touch)) return false;
+  if (!footprint_add(&fusion->footprint, &step)) return false;
   fusion->held = TASK_GEMM;
   fusion->gemv = gemv;
   return true;

@@ -1,8 +1,8 @@
-// Turning a capture's neighbouring steps into few kernels that overlap.
+// Kernel fusion for the consecutive steps of a capture.
 //
 // A Fusion holds back one kernel, so that later steps can join it. That is a product of few rows with the
 // steps of gemv.h, or an attention for one query. The kernels that it launches one after another form a
-// chain.
+// chain, in which they overlap through programmatic dependent launch.
 #ifndef TYCHO_BACKEND_CUDA_FUSION_H
 #define TYCHO_BACKEND_CUDA_FUSION_H
 

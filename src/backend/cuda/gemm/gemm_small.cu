@@ -1,7 +1,7 @@
 // Products so small that the time is all in launching them, which takes cuBLASLt twice as long as a kernel.
 //
-// A block has one tile of 16 columns and 8 rows. Its multiplying warps share k and load straight from global
-// memory, while the others prepare to finish the sums. The order of a sum depends on k alone.
+// A block has one tile of 16 columns and 8 rows. Its MMA warps split k and load straight from global memory,
+// while the others prepare the epilogue. The order of a sum depends on k alone.
 #include "backend/cuda/gemm/gemv_finish.cuh"
 #include "backend/cuda/gemm/gemv_parts.cuh"
 
@@ -10,12 +10,12 @@ namespace {
 constexpr int COLUMNS = 2 * GEMV_LANES, ROWS = 8, MULTIPLYING_WARPS = 4;
 constexpr int MULTIPLIERS = MULTIPLYING_WARPS * WARP, FINISHERS = ROWS * GEMV_LANES;
 
-// Rows past the last repeat it, and their sums are dropped.
+// Rows past the end are clamped to the last one, and their sums are dropped.
 __device__ const uint4 *row_of(Strip strip, int row, int count) {
   return reinterpret_cast<const uint4 *>(strip.data + min(row, count - 1) * strip.pitch * 2);
 }
 
-// A sum does not care which values of k meet in which place, so each lane loads whole vectors.
+// Permuting k alike in both operands leaves the dot product unchanged, so each lane loads whole vectors.
 template <class T>
 __device__ void multiply(float (&sums)[4], const GemvTask &task) {
   int own = threadIdx.x % WARP / QUAD, column = blockIdx.x * COLUMNS + own, vectors = task.k / GEMV_LANES;
@@ -43,16 +43,16 @@ __global__ void __launch_bounds__(MULTIPLIERS + FINISHERS)
     small_kernel(const __grid_constant__ GemvTask task) {
   using Parts = RowParts<MULTIPLYING_WARPS>;
   __shared__ Parts parts[ROWS];
-  __shared__ Aim aims[FINISHERS];
+  __shared__ Addresses addresses[FINISHERS];
   int item = threadIdx.x % FINISHERS, row = blockIdx.y * ROWS + item / GEMV_LANES;
   bool finishes = threadIdx.x >= MULTIPLIERS && row < task.m;
-  Finisher<T> finisher(task, aims + item);
+  Finisher<T> finisher(task, addresses + item);
   if (threadIdx.x < MULTIPLIERS) {
     float sums[4] = {};
     multiply<T>(sums, task);
     Parts::share(parts, ROWS, [&](int entry) { return sums[entry]; });
   } else if (finishes) {
-    finisher.aim_at(row, blockIdx.x * COLUMNS + item % GEMV_LANES);
+    finisher.locate(row, blockIdx.x * COLUMNS + item % GEMV_LANES);
     finisher.fetch();
   }
   __syncthreads();

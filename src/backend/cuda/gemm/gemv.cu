@@ -1,6 +1,6 @@
-// A few rows times a matrix of weights, at the speed at which memory delivers the weights.
+// GEMV: a few rows times a matrix of weights, bound by memory bandwidth.
 //
-// The warps of a block share a tile along k and multiply on tensor cores, so eight rows of input cost what
+// The warps of a block split a tile along k and multiply on tensor cores, so eight rows of input cost what
 // one does. The order of a sum depends on k alone.
 #include <algorithm>
 
@@ -13,14 +13,14 @@ namespace {
 
 extern __shared__ __align__(LINE *VECTOR_BYTES) uint4 shared[];
 
-// The input comes through the ring, or from a norm. One kernel serves both, since the kernels of a chain must
-// share a multiprocessor's instruction cache.
+// The input comes through the ring buffer, or from a fused norm. One kernel serves both, since the kernels of
+// a chain must share a multiprocessor's instruction cache.
 template <class T, int ROWS>
 struct Operands {
   Ring<ROWS> ring;
   StagedNorm<T, ROWS> norm;
   bool normed;
-  uint32_t weights, inputs[2];  // the rows that this lane names to load_matrices
+  uint32_t weights, inputs[2];  // this lane's row addresses for ldmatrix
 
   __device__ Operands(const GemvTask &task, const GemvPlan &plan)
       : ring(task, plan, shared_address(shared)), norm(task, plan, shared), normed(task.norm.x.data) {
@@ -42,7 +42,7 @@ struct Operands {
     if (normed) norm.normalize();
   }
 
-  // The sums are two sets, so that a product need not wait for the one before.
+  // There are two sets of accumulators, so that an MMA need not wait for the previous one.
   __device__ void multiply_tile(float (&sums)[2][4]) {
     ring.pass_tile([&](uint32_t slot, int start) {
 #pragma unroll
@@ -58,7 +58,7 @@ struct Operands {
 
 using Parts = RowParts<WARPS>;
 
-// The registers leave a multiprocessor room for the next kernels of a chain.
+// The launch bounds limit the registers, so that the next kernels of a chain fit on the same multiprocessor.
 template <class T, int ROWS>
 __global__ void __launch_bounds__(THREADS, ROWS == 1 ? 4 : 3)
     gemv_kernel(const __grid_constant__ GemvTask task, const __grid_constant__ GemvPlan plan,
@@ -67,14 +67,14 @@ __global__ void __launch_bounds__(THREADS, ROWS == 1 ? 4 : 3)
   if (blockIdx.x >= plan.tiles) return await_chain();
   int rows = ROWS == 1 ? 1 : task.m, item = threadIdx.x / GEMV_LANES;  // a row of a tile of the group
   Operands<T, ROWS> operands(task, plan);
-  Finisher<T> finisher(task, reinterpret_cast<Aim *>(shared + plan.aims) + threadIdx.x);
+  Finisher<T> finisher(task, reinterpret_cast<Addresses *>(shared + plan.addresses) + threadIdx.x);
   auto *parts = reinterpret_cast<Parts *>(shared + plan.parts);
   bool has_time = threadIdx.x / WARP * (WARP / GEMV_LANES) >= plan.group * rows;  // its warp finishes nothing
   operands.ring.fill(chaining.link == LINK_AHEAD && has_time);
   for (int tile = blockIdx.x; tile < plan.tiles;) {
     int own_tile = tile + item / rows * gridDim.x;
     bool finishes = item < plan.group * rows && own_tile < plan.tiles, is_first = tile == blockIdx.x;
-    if (finishes) finisher.aim_at(item % rows, first_column(task, own_tile) + threadIdx.x % GEMV_LANES);
+    if (finishes) finisher.locate(item % rows, first_column(task, own_tile) + threadIdx.x % GEMV_LANES);
     if (is_first) {
       await_chain();
       operands.fetch_input();
@@ -99,30 +99,31 @@ int count_tiles(const GemvTask &task) {
   return static_cast<int>(divide_up(task.n, 2 * task.distance)) * (task.distance / GEMV_LANES);
 }
 
-// A kernel that is followed leaves half of each multiprocessor to the next one.
+// A kernel that has a dependent launch after it leaves half of each multiprocessor to that one.
 unsigned count_blocks(const GemvTask &task, bool followed, int device) {
   int64_t count = cuda_multiprocessors(device), tiles = count_tiles(task);
   return static_cast<unsigned>(followed ? std::min(tiles, count)
                                         : divide_up(tiles, divide_up(tiles, 2 * count)));
 }
 
-// Returns the vectors of shared memory. Two blocks should fit a multiprocessor.
+// Returns the size of the shared memory, in vectors. Two blocks should fit a multiprocessor.
 int make_plan(GemvPlan &plan, const GemvTask &task, int64_t blocks, int device) {
   constexpr int FEWEST_SLOTS = 2, MOST_SLOTS = 4, MOST_ITEMS = 16, STATIC_BYTES = 512;
   bool normed = task.norm.x.data;
   int tiles = count_tiles(task), share = static_cast<int>(divide_up(tiles, blocks));
   int group = std::min(MOST_ITEMS / task.m, share), items = group * task.m;
   plan = {tiles, task.k / GEMV_LANES, group, 0, TILE_ROWS + (normed ? 0 : task.m)};
-  int aims = items * GEMV_LANES * sizeof(Aim) / VECTOR_BYTES, parts = items * sizeof(Parts) / VECTOR_BYTES;
-  int rest = aims + parts + (normed ? staged_size(task) : 0), slot = plan.slot_rows * SLICE;
+  int addresses = items * GEMV_LANES * sizeof(Addresses) / VECTOR_BYTES,
+      parts = items * sizeof(Parts) / VECTOR_BYTES;
+  int rest = addresses + parts + (normed ? staged_size(task) : 0), slot = plan.slot_rows * SLICE;
   int room = ((cuda_half_shared_bytes(device) - STATIC_BYTES) / VECTOR_BYTES - rest) / slot;
   int64_t slices = share * divide_up(plan.vectors, SLICE);
   plan.slots =
       static_cast<int>(std::clamp<int64_t>(std::min<int64_t>(room, slices), FEWEST_SLOTS, MOST_SLOTS));
-  plan.aims = plan.slots * slot;
-  plan.parts = plan.aims + aims;
+  plan.addresses = plan.slots * slot;
+  plan.parts = plan.addresses + addresses;
   plan.staged = plan.parts + parts;
-  return plan.aims + rest;
+  return plan.addresses + rest;
 }
 
 bool has_vector_rows(const MatrixFormat &format) {

@@ -1,4 +1,4 @@
-// Tycho's own product for a few rows of float16 or bfloat16, with the steps that a graph may fuse into it.
+// Tycho's GEMV: a product of a few rows of float16 or bfloat16, with the steps that a graph may fuse into it.
 //
 // Each step stores its result and passes on the rounded value, just as its own kernel would. So fusing
 // changes no bit, and nobody needs to know which results are still wanted.
@@ -20,14 +20,14 @@ enum {
 
 #define FOR_EACH_FUSED_ACTIVATION(X) X(RELU, 1, ) X(GELU, 1, ) X(GELU_TANH, 1, ) X(SILU, 1, )
 
-// A matrix with a row of neighbours for each row of the product. Without data it is absent.
+// A matrix whose rows are contiguous, with as many rows as the product. It is absent if `data` is NULL.
 typedef struct Strip {
   char *data;
   int64_t pitch;  // in elements
 } Strip;
 
-// Copies the columns from `begin` to `end` of each row to the place that a lookup gives it. No two share
-// a column.
+// Copies the columns from `begin` to `end` of each row to the row of `data` that a lookup gives. No two
+// scatters share a column.
 typedef struct Scatter {
   char *data;
   int begin, end;
@@ -66,7 +66,7 @@ typedef struct GemvTask {
   // or these two.
   struct {
     Strip out;
-    int width;  // the columns that turn, from the first on
+    int width;  // the columns that are rotated, from the first on
   } rope;
   Scatter scatters[GEMV_MAX_SCATTERS];
 

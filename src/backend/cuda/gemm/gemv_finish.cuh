@@ -1,6 +1,6 @@
-// From a product's sums to all that is stored of them. A thread takes two columns of one row.
+// The GEMV's epilogue: c, the bias, the fused steps and their stores. A thread takes two columns of one row.
 //
-// The next kernel waits for this, so all that needs no sum is worked out beforehand.
+// The next kernel waits for this, so addresses and angles are computed before the sums are ready.
 #ifndef TYCHO_BACKEND_CUDA_GEMV_FINISH_CUH
 #define TYCHO_BACKEND_CUDA_GEMV_FINISH_CUH
 
@@ -9,8 +9,8 @@
 #include "backend/cuda/ops/rope.cuh"
 #include "backend/cuda/vectors.cuh"
 
-// A thread's places, each NULL if it is absent. It lies in shared memory, to spare the registers.
-struct alignas(VECTOR_BYTES) Aim {
+// The addresses that a thread uses, each NULL if it is absent. They are in shared memory, to save registers.
+struct alignas(VECTOR_BYTES) Addresses {
   struct alignas(VECTOR_BYTES) Column {
     char *out, *second;  // the activation's or RoPE's
     char *third;         // the binary step's or a scatter's
@@ -35,30 +35,32 @@ inline __device__ float fused_activation(tycho_elementwise operation, float a) {
 template <class T>
 class Finisher {
  public:
-  __device__ Finisher(const GemvTask &task, Aim *aim) : task(task), aim(aim) {}
+  __device__ Finisher(const GemvTask &task, Addresses *addresses) : task(task), addresses(addresses) {}
 
   // Reads only constants, and writes only a fault.
-  __device__ void aim_at(int row, int first_column) const {
+  __device__ void locate(int row, int first_column) const {
 #pragma unroll 1
     for (int side = 0; side < 2; side++) {
       int column = first_column + side * task.distance;
-      aim->columns[side] = column < task.n ? find_places(row, column) : Aim::Column{};
+      addresses->columns[side] = column < task.n ? find_addresses(row, column) : Addresses::Column{};
     }
-    if (first_column < task.rope.width) aim->turn = Turn::of(task.angles, row, first_column % task.distance);
+    if (first_column < task.rope.width)
+      addresses->turn = Turn::of(task.angles, row, first_column % task.distance);
   }
 
-  // Starts loading the other operands. They stay bits until they are needed, so nothing waits yet.
+  // Starts loading the other operands. They are converted only when needed, so the loads do not stall yet.
   __device__ void fetch() {
 #pragma unroll
     for (int side = 0; side < 2; side++) {
-      if (task.c.data) c[side] = load(aim->columns[side].c);
-      if (auto *at = reinterpret_cast<const uint16_t *>(aim->columns[side].other)) other[side] = __ldcg(at);
+      if (task.c.data) c[side] = load(addresses->columns[side].c);
+      if (auto *at = reinterpret_cast<const uint16_t *>(addresses->columns[side].other))
+        other[side] = __ldcg(at);
     }
   }
 
   __device__ void finish(float (&values)[2]) const {
-    const Aim at = *aim;
-    auto store_both = [&](char *Aim::Column::*place) {
+    const Addresses at = *addresses;
+    auto store_both = [&](char *Addresses::Column::*place) {
       for (int side = 0; side < 2; side++) values[side] = store(at.columns[side].*place, values[side]);
     };
 #pragma unroll
@@ -72,7 +74,7 @@ class Finisher {
       for (int side = 0; side < 2; side++) store<float>(at.columns[side].out, values[side]);
       return;
     }
-    store_both(&Aim::Column::out);
+    store_both(&Addresses::Column::out);
     if (at.columns[0].second) {
       if (task.rope.width) {
         at.turn.apply(values);
@@ -80,22 +82,22 @@ class Finisher {
         values[0] = fused_activation(task.activation.operation, values[0]);
         if (!task.activation.gates) values[1] = fused_activation(task.activation.operation, values[1]);
       }
-      store_both(&Aim::Column::second);
+      store_both(&Addresses::Column::second);
     }
     if (task.binary.out.data) {
       values[0] = combined(values[0], task.activation.gates ? values[1] : to_float(other[0]));
       values[1] = combined(values[1], to_float(other[1]));
     }
-    store_both(&Aim::Column::third);
+    store_both(&Addresses::Column::third);
   }
 
  private:
-  __device__ Aim::Column find_places(int row, int column) const {
+  __device__ Addresses::Column find_addresses(int row, int column) const {
     int64_t size = task.wide ? sizeof(float) : sizeof(T);
     auto in = [&](Strip strip) {
       return strip.data ? strip.data + (row * strip.pitch + column) * size : nullptr;
     };
-    Aim::Column places = {in(task.out), nullptr, nullptr, -0.0F, in(task.c), in(task.binary.other)};
+    Addresses::Column places = {in(task.out), nullptr, nullptr, -0.0F, in(task.c), in(task.binary.other)};
     if (task.bias) places.bias = to_float(load(task.bias + column * size));
     if (!task.activation.gates || column < task.distance) {
       places.second = in(column < task.rope.width ? task.rope.out : task.activation.out);
@@ -131,7 +133,7 @@ class Finisher {
     return task.wide ? __uint_as_float(bits) : static_cast<float>(narrow);
   }
 
-  // Returns the value as it is rounded for that.
+  // Stores the value unless `at` is NULL, and returns it rounded to that type.
   template <class Stored = T>
   __device__ static float store(char *at, float value) {
     Stored rounded = from_float<Stored>(value);
@@ -144,7 +146,7 @@ class Finisher {
   }
 
   const GemvTask &task;
-  Aim *aim;
+  Addresses *addresses;
   uint32_t c[2] = {}, other[2] = {};
 };
 

@@ -21,7 +21,7 @@ static bool reshape_to_rows(Layout *layout, int64_t rows) {
   return count % rows == 0 && layout_reshape(layout, &(tycho_shape){2, {rows, count / rows}});
 }
 
-// Sees a layout as one row of neighbours for each row of the product.
+// Views a layout as one contiguous row for each row of the product.
 static bool as_strip(Strip *strip, const GemvTask *gemv, Layout layout) {
   if (!layout.data || layout.dtype != gemv->dtype || !reshape_to_rows(&layout, gemv->m)) return false;
   *strip = (Strip){layout.data, gemv->m > 1 ? layout.strides[0] : 0};
@@ -53,17 +53,17 @@ bool gemv_may_follow(const NormTask *norm) {
   return norm->x.dtype != TYCHO_FLOAT32 && fits && aligned && norm->x.data != norm->out.data;
 }
 
-Touch gemv_norm_touch(const NormTask *norm) {
+StepAccess gemv_norm_access(const NormTask *norm) {
   int64_t bytes = norm->x.shape.dims[1] * HALF_BYTES;
-  return (Touch){.written = layout_extent(&norm->out),
-                 .inputs = {layout_extent(&norm->x)},
-                 .constants = {span(norm->weight, bytes), span(norm->bias, bytes)}};
+  return (StepAccess){.written = layout_extent(&norm->out),
+                      .inputs = {layout_extent(&norm->x)},
+                      .constants = {span(norm->weight, bytes), span(norm->bias, bytes)}};
 }
 
-Touch gemv_touch(const GemvTask *gemv) {
+StepAccess gemv_access(const GemvTask *gemv) {
   int64_t size = gemv->wide ? (int64_t)sizeof(float) : HALF_BYTES;
   Extent a = gemv->norm.x.data ? (Extent){0} : rows_extent(gemv, gemv->a, gemv->k);
-  return (Touch){
+  return (StepAccess){
       .written = strip_extent(gemv->out, gemv->m, gemv->n, size),
       .inputs = {a, strip_extent(gemv->c, gemv->m, gemv->n, size)},
       .constants = {strip_extent(gemv->b, gemv->n, gemv->k, HALF_BYTES), span(gemv->bias, gemv->n * size)},
@@ -81,11 +81,11 @@ bool gemv_join_norm(GemvTask *gemv, const NormTask *norm) {
          as_strip(&gemv->norm.x, gemv, norm->x);
 }
 
-static Touch passing_on(const GemvTask *gemv, Strip out, Strip operand, int64_t width) {
-  return (Touch){.written = rows_extent(gemv, out, width), .in_place = is_same(gemv, out, operand)};
+static StepAccess passing_on(const GemvTask *gemv, Strip out, Strip operand, int64_t width) {
+  return (StepAccess){.written = rows_extent(gemv, out, width), .in_place = is_same(gemv, out, operand)};
 }
 
-static bool join_activation(GemvTask *gemv, Touch *touch, const Strip *strips, int64_t width,
+static bool join_activation(GemvTask *gemv, StepAccess *step, const Strip *strips, int64_t width,
                             tycho_elementwise operation) {
   bool gates = 2 * width == gemv->n && width % GEMV_LANES == 0;
   if (gemv->activation.out.data || !is_same(gemv, gemv->out, strips[1]) || (width != gemv->n && !gates))
@@ -94,25 +94,26 @@ static bool join_activation(GemvTask *gemv, Touch *touch, const Strip *strips, i
   gemv->activation.operation = operation;
   gemv->activation.gates = gates;
   if (gates) gemv->distance = (int)width;
-  *touch = passing_on(gemv, strips[0], strips[1], width);
+  *step = passing_on(gemv, strips[0], strips[1], width);
   return true;
 }
 
-static bool join_binary(GemvTask *gemv, Touch *touch, const Strip *strips, int64_t width, bool multiplies) {
+static bool join_binary(GemvTask *gemv, StepAccess *step, const Strip *strips, int64_t width,
+                        bool multiplies) {
   Strip latest = gemv->activation.out.data ? gemv->activation.out : gemv->out;
   int own = is_same(gemv, latest, strips[1]) ? 1 : 2;
   Strip other = strips[3 - own];
   if (!is_same(gemv, latest, strips[own])) return false;
   gemv->binary.out = strips[0];
   gemv->binary.multiplies = multiplies;
-  *touch = passing_on(gemv, strips[0], latest, width);
+  *step = passing_on(gemv, strips[0], latest, width);
   if (gemv->activation.gates) return width == gemv->distance && column_in(gemv, gemv->out, other) == width;
   gemv->binary.other = other;
-  touch->inputs[0] = rows_extent(gemv, other, width);
+  step->inputs[0] = rows_extent(gemv, other, width);
   return width == gemv->n;
 }
 
-static bool join_elementwise(GemvTask *gemv, Touch *touch, const ElementwiseTask *task) {
+static bool join_elementwise(GemvTask *gemv, StepAccess *step, const ElementwiseTask *task) {
   bool multiplies = task->operation == TYCHO_ELEMENTWISE_MUL;
   bool binary = multiplies || task->operation == TYCHO_ELEMENTWISE_ADD;
   if (gemv->binary.out.data || gemv->rope.out.data || gemv->scatters[0].data) return false;
@@ -124,15 +125,15 @@ static bool join_elementwise(GemvTask *gemv, Touch *touch, const ElementwiseTask
     if (!as_strip(&strips[slot], gemv, layouts[slot])) return false;
   }
   int64_t width = task->count / gemv->m;
-  return binary ? join_binary(gemv, touch, strips, width, multiplies)
-                : join_activation(gemv, touch, strips, width, task->operation);
+  return binary ? join_binary(gemv, step, strips, width, multiplies)
+                : join_activation(gemv, step, strips, width, task->operation);
 }
 
 static bool has_elementwise(const GemvTask *gemv) {
   return gemv->activation.out.data || gemv->binary.out.data;
 }
 
-static bool join_rope(GemvTask *gemv, Touch *touch, const RopeTask *task) {
+static bool join_rope(GemvTask *gemv, StepAccess *step, const RopeTask *task) {
   const int64_t *dims = task->x.shape.dims;
   int64_t width = dims[1] * dims[2], pairs = task->pairs;
   bool in_halves = !task->interleaved && 2 * pairs == dims[2];
@@ -144,9 +145,9 @@ static bool join_rope(GemvTask *gemv, Touch *touch, const RopeTask *task) {
   gemv->rope.width = (int)width;
   gemv->distance = (int)pairs;
   gemv->angles = *task;
-  *touch = passing_on(gemv, gemv->rope.out, x, width);
-  touch->constants[0] = layout_extent(&task->positions);
-  touch->constants[1] = span(task->frequencies, pairs * (int64_t)sizeof(float));
+  *step = passing_on(gemv, gemv->rope.out, x, width);
+  step->constants[0] = layout_extent(&task->positions);
+  step->constants[1] = span(task->frequencies, pairs * (int64_t)sizeof(float));
   return true;
 }
 
@@ -168,7 +169,7 @@ static int64_t find_columns(const GemvTask *gemv, Strip source, int64_t width) {
   return plain >= gemv->rope.width && plain <= gemv->n - width ? plain : -1;
 }
 
-static bool join_scatter(GemvTask *gemv, Touch *touch, const IndexedTask *task, IndexFault *fault) {
+static bool join_scatter(GemvTask *gemv, StepAccess *step, const IndexedTask *task, IndexFault *fault) {
   int slot = 0;
   while (slot < GEMV_MAX_SCATTERS && gemv->scatters[slot].data) slot++;
   Strip source;
@@ -182,18 +183,18 @@ static bool join_scatter(GemvTask *gemv, Touch *touch, const IndexedTask *task, 
   const Lookup *to = &task->to;
   gemv->scatters[slot] = (Scatter){task->dst.data, (int)begin, (int)(begin + width), fault};
   gemv->lookups[slot] = *to;
-  *touch = (Touch){.written = span(task->dst.data, (to->length - 1) * to->row_step + width * HALF_BYTES)};
+  *step = (StepAccess){.written = span(task->dst.data, (to->length - 1) * to->row_step + width * HALF_BYTES)};
   if (to->entries)
-    touch->constants[0] = span(to->entries, (gemv->m - 1) * to->entry_step + dtype_size(to->dtype));
+    step->constants[0] = span(to->entries, (gemv->m - 1) * to->entry_step + dtype_size(to->dtype));
   return true;
 }
 
-bool gemv_join(GemvTask *gemv, Touch *touch, const Offer *offer) {
+bool gemv_join(GemvTask *gemv, StepAccess *step, const Offer *offer) {
   if (gemv->wide) return false;
   switch (offer->kind) {
-    case TASK_ELEMENTWISE: return join_elementwise(gemv, touch, offer->task);
-    case TASK_ROPE: return join_rope(gemv, touch, offer->task);
-    case TASK_INDEXED: return join_scatter(gemv, touch, offer->task, offer->fault);
+    case TASK_ELEMENTWISE: return join_elementwise(gemv, step, offer->task);
+    case TASK_ROPE: return join_rope(gemv, step, offer->task);
+    case TASK_INDEXED: return join_scatter(gemv, step, offer->task, offer->fault);
     default: return false;
   }
 }

@@ -1,19 +1,20 @@
-// Recognising the steps that the product of gemv.h can take over.
+// Recognising the steps that can be fused into the product of gemv.h.
 #ifndef TYCHO_BACKEND_CUDA_GEMV_JOIN_H
 #define TYCHO_BACKEND_CUDA_GEMV_JOIN_H
 
 #include "backend/cuda/gemm/footprint.h"
 #include "backend/cuda/gemm/gemv.h"
 
-// Whether a product could take over this norm, and what the norm touches.
+// Whether this norm could be fused into a product, and the memory that it accesses.
 bool gemv_may_follow(const NormTask *norm);
-Touch gemv_norm_touch(const NormTask *norm);
+StepAccess gemv_norm_access(const NormTask *norm);
 
-// What the product alone touches.
-Touch gemv_touch(const GemvTask *gemv);
+// The memory that the product alone accesses.
+StepAccess gemv_access(const GemvTask *gemv);
 
-// These add a step before or after the product. If they return false, the task is spoilt.
+// These add a step before or after the product. If they return false, the task is half changed and must be
+// discarded.
 bool gemv_join_norm(GemvTask *gemv, const NormTask *norm);
-bool gemv_join(GemvTask *gemv, Touch *touch, const Offer *offer);
+bool gemv_join(GemvTask *gemv, StepAccess *step, const Offer *offer);
 
 #endif

@@ -1,13 +1,14 @@
 // The norm before a product. Every block normalizes all the rows for itself, into shared memory.
 //
-// A thread keeps to its own packs until the end, and the sums run in the order of norm.cu.
+// A pack is a 16-byte vector. A thread touches only its own packs until the last barrier, and the sums run in
+// the order of norm.cu.
 #ifndef TYCHO_BACKEND_CUDA_GEMV_NORM_CUH
 #define TYCHO_BACKEND_CUDA_GEMV_NORM_CUH
 
 #include "backend/cuda/gemm/gemv_ring.cuh"
 #include "backend/cuda/ops/norm.cuh"
 
-// In packs. Zeros fill up the last line, and one more pack keeps the rows on different banks.
+// The row pitch in packs. Zeros pad the last cache line, and one more pack avoids bank conflicts.
 __host__ __device__ constexpr int staged_pitch(int packs) {
   return (packs + LINE - 1) / LINE * LINE + 1;
 }
@@ -38,7 +39,7 @@ class StagedNorm {
     each_row([&](int row) { stage(row, vectors_of(task.norm.x, row)); });
   }
 
-  // Once the copies have arrived. The whole block calls it.
+  // The whole block calls it, after the asynchronous copies have completed.
   __device__ void normalize() const {
     __shared__ __align__(VECTOR_BYTES) Totals sums, squares;
     auto width = static_cast<float>(task.k);
@@ -76,7 +77,7 @@ class StagedNorm {
     }
   }
 
-  // In one load.
+  // Reads a pack with one 16-byte load.
   __device__ Pack own(int row, int pack) const {
     return load_or(&at(row, pack), true, T{});
   }
@@ -106,7 +107,7 @@ class StagedNorm {
     __syncthreads();
   }
 
-  // Gives every thread a function of each row's total, which a lane works out.
+  // One lane computes a function of each row's total, and broadcasts it to its warp.
   template <class Function>
   __device__ static void spread(float (&values)[ROWS], const Totals &totals, Function function) {
     float sum = 0;

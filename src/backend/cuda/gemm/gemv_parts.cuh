@@ -1,4 +1,4 @@
-// How the warps that share a tile along k hand their sums to the threads that finish it.
+// The split-k reduction within a block: warps pass their partial sums to the threads that run the epilogue.
 #ifndef TYCHO_BACKEND_CUDA_GEMV_PARTS_CUH
 #define TYCHO_BACKEND_CUDA_GEMV_PARTS_CUH
 
@@ -6,12 +6,13 @@
 #include "backend/cuda/ops/teams.cuh"
 #include "backend/cuda/tensor.cuh"
 
-// The sums of one row of a tile, in shared memory: from each warp, two columns for each thread that finishes.
+// The partial sums of one row of a tile, in shared memory: from each warp, two columns for each thread that
+// finishes.
 template <int SHARING_WARPS>
 struct RowParts {
   float2 parts[SHARING_WARPS][GEMV_LANES];
 
-  // `sum(i)` is this lane's entry i of what multiply_add leaves.
+  // `sum(i)` is this lane's entry i of the MMA's accumulator fragment.
   template <class Sum>
   __device__ static void share(RowParts *tile, int rows, Sum sum) {
     for (int i = 0; i < 2; i++) {

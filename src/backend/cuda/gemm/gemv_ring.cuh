@@ -1,7 +1,7 @@
-// How the weights of a product reach the tensor cores.
+// A multistage cp.async pipeline that brings a GEMV's weights into shared memory.
 //
 // A *tile* is two runs of eight rows of weights, and a *slice* is 512 values of k of a tile. A block works
-// through its slices in order, and keeps the next few on their way into a ring in shared memory. Each warp
+// through its slices in order, and prefetches the next few into a ring buffer. Each warp
 // has one cache line of every row of a slice, and so needs no barrier with the others.
 #ifndef TYCHO_BACKEND_CUDA_GEMV_RING_CUH
 #define TYCHO_BACKEND_CUDA_GEMV_RING_CUH
@@ -16,11 +16,11 @@ constexpr int LINE = 8, SLICE = WARPS * LINE;  // in vectors
 
 // How a launch divides its work and its shared memory. Sizes are in vectors.
 struct GemvPlan {
-  int tiles, vectors;       // the second of a row
-  int group;                // the tiles that a block finishes together
-  int slots;                // of the ring
-  int slot_rows;            // those of the weights, and then those of `a`, unless a norm gives them
-  int aims, parts, staged;  // where these start, after the ring
+  int tiles, vectors;            // `vectors` is the length of a row
+  int group;                     // the tiles that a block finishes together
+  int slots;                     // of the ring
+  int slot_rows;                 // those of the weights, and then those of `a`, unless a norm gives them
+  int addresses, parts, staged;  // where these start, after the ring
 };
 
 inline __device__ int first_column(const GemvTask &task, int tile) {
@@ -31,7 +31,7 @@ inline __device__ uint4 *vectors_of(Strip strip, int row) {
   return reinterpret_cast<uint4 *>(strip.data + row * strip.pitch * 2);
 }
 
-// For up to ROWS rows of input. Addresses in shared memory are numbers here.
+// For up to ROWS rows of input. Addresses in shared memory are 32-bit offsets here.
 template <int ROWS>
 class Ring {
  public:
@@ -43,16 +43,16 @@ class Ring {
         swizzle(kept((threadIdx.x % LINE ^ own_row()) * VECTOR_BYTES)),
         left(kept(plan.vectors - own_vector())),
         input(kept(vectors_of(task.a, own_row()) + own_vector())) {
-    aim();
+    seek_tile();
   }
 
-  // Where a vector of a row lies in the first slot. Eight rows have each of their vectors on other banks.
+  // Where a vector of a row lies in the first slot. An XOR swizzle avoids bank conflicts among eight rows.
   __device__ uint32_t place(int row, int vector) const {
     return lines + row * LINE_BYTES + (vector ^ row % LINE) * VECTOR_BYTES;
   }
 
-  // The weights of the first slices. A burst would hold up the small loads on which the running kernels of a
-  // chain depend, so a kernel that is `early` fetches them one at a time.
+  // Prefetches the weights of the first slices. A burst would delay the small loads on which the running
+  // kernels of a chain depend, so a kernel that is `early` fetches them one at a time.
   __device__ void fill(bool early) {
 #pragma unroll 1
     for (int i = 0; i < plan.slots; i++) {
@@ -62,15 +62,15 @@ class Ring {
     }
   }
 
-  // The input of those slices.
+  // Prefetches the input of those slices.
   __device__ void fill_input() const {
 #pragma unroll 1
     for (int i = 0, from = 0; i < plan.slots; i++, from = from + SLICE < plan.vectors ? from + SLICE : 0)
       fetch_input(i * slot_size(), from);
   }
 
-  // Calls `use(slot, start)` for each slice of the next tile in which this warp has a line. `slot` is how far
-  // it lies from the first slot. What was filled at first must have arrived.
+  // Calls `use(slot, start)` for each slice of the next tile in which this warp has a line. `slot` is its
+  // offset from the first slot. The first prefetches must have completed.
   template <class Use>
   __device__ void pass_tile(Use use) {
     int end = plan.vectors - threadIdx.x / WARP * LINE;
@@ -104,13 +104,14 @@ class Ring {
     return threadIdx.x / WARP * LINE + threadIdx.x % LINE;
   }
 
-  // Of this lane's vector of the rows from `first` on. The swizzle follows the slot, as stream_async needs.
+  // The destination of this lane's vector of the rows from `first` on. The swizzle follows the slot, as
+  // stream_async needs.
   __device__ uint32_t target_of(uint32_t slot, int first) const {
     return ((target + slot) ^ swizzle ^ first % LINE * VECTOR_BYTES) + first * LINE_BYTES;
   }
 
-  // Rows past the last repeat it.
-  __device__ void aim() {
+  // Points `rows` at the next tile. Rows past the end are clamped to the last one.
+  __device__ void seek_tile() {
     int first = first_column(task, tile) + own_row();
 #pragma unroll
     for (int row = 0; row < TILE_ROWS; row += AT_ONCE) {
@@ -141,7 +142,7 @@ class Ring {
     if (start < plan.vectors || tile >= plan.tiles) return;
     start = 0;
     tile += gridDim.x;
-    if (tile < plan.tiles) aim();
+    if (tile < plan.tiles) seek_tile();
   }
 
   const GemvTask &task;

@@ -1,5 +1,5 @@
-// Drawing from logits. A short row takes one block. A long one is first surveyed by many, for the *peak* of
-// each of its chunks: the largest contender. Then
+// Drawing from logits. A short row takes one block. For a long one, many blocks first find the peak of each
+// chunk, which is its maximum with its position. Then
 //
 //   with a small top_k, one block lists the logits as high as the k highest peaks, and draws among them;
 //   otherwise each pass over the row is a launch, with a block for each slice.
@@ -20,11 +20,11 @@ constexpr int MOST_CHUNKS = ROW_THREADS;  // so that each thread can hold a peak
 constexpr int SMALL_K = 128;              // well below that, or the highest peaks would rule out little
 constexpr int SHORTLIST = 8192;           // what fits in shared memory
 constexpr int SLICE = 2048;
-constexpr int MOST_PASSES = 2 * PASSES_PER_FLOOR;
+constexpr int MOST_PASSES = 2 * PASSES_PER_THRESHOLD;
 constexpr int64_t BATCH_ROWS = 128;  // bounds the workspace
 
-// What the launches hand on about a long row.
-struct Ledger {
+// The workspace of a long row, which carries its state from one launch to the next.
+struct RowState {
   uint64_t peaks[MOST_CHUNKS];
   uint64_t histograms[MOST_PASSES][DIGITS];
   Progress before[MOST_PASSES];  // each pass
@@ -48,7 +48,7 @@ __device__ Choices<T> part_of(const Choices<T> &row, int number, int length) {
 
 __device__ void write_result(const SampleTask &task, int64_t row, uint64_t winner) {
   if (threadIdx.x == 0)
-    *reinterpret_cast<int64_t *>(layout_address(&task.out, row)) = contender_position(winner);
+    *reinterpret_cast<int64_t *>(layout_address(&task.out, row)) = unpack_position(winner);
 }
 
 template <class T>
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(ROW_THREADS) short_row_kernel(const __grid_con
 // The long rows that are in the workspace together, one for each blockIdx.y.
 struct Batch {
   SampleTask task;
-  Ledger *ledgers;
+  RowState *states;
   int chunk_length, chunks;
   int64_t first_row;
 
@@ -73,42 +73,42 @@ struct Batch {
     return first_row + blockIdx.y;
   }
 
-  __device__ Ledger &ledger() const {
-    return ledgers[blockIdx.y];
+  __device__ RowState &state() const {
+    return states[blockIdx.y];
   }
 
   __device__ uint64_t peak_of(int chunk) const {
-    return chunk < chunks ? ledger().peaks[chunk] : 0;
+    return chunk < chunks ? state().peaks[chunk] : 0;
   }
 };
 
 // A warp takes a chunk. The first block also clears what later launches accumulate.
 template <class T>
-__global__ void __launch_bounds__(THREADS) survey_kernel(const __grid_constant__ Batch batch) {
+__global__ void __launch_bounds__(THREADS) peaks_kernel(const __grid_constant__ Batch batch) {
   static_assert(THREADS == DIGITS);
-  Ledger &ledger = batch.ledger();
+  RowState &state = batch.state();
   if (blockIdx.x == 0) {
-    for (auto &histogram : ledger.histograms) histogram[threadIdx.x] = 0;
-    if (threadIdx.x == 0) ledger.winner = 0;
+    for (auto &histogram : state.histograms) histogram[threadIdx.x] = 0;
+    if (threadIdx.x == 0) state.winner = 0;
   }
   int chunk = (blockIdx.x * THREADS + threadIdx.x) / WARP, lane = threadIdx.x % WARP;
   if (chunk >= batch.chunks) return;
   Choices<T> all = whole_row<T>(batch.task, batch.row());
   uint64_t peak = warp_max(part_of(all, chunk, batch.chunk_length).peak(lane, WARP));
-  if (lane == 0) ledger.peaks[chunk] = peak;
+  if (lane == 0) state.peaks[chunk] = peak;
 }
 
 // A key that k of the threads' keys reach, and unless they tie not many more. The whole block calls it.
-__device__ uint32_t find_bar(uint32_t key, int k) {
-  uint32_t bar = 0;
+__device__ uint32_t find_cutoff(uint32_t key, int k) {
+  uint32_t cutoff = 0;
 #pragma unroll 1
   for (uint32_t bit = 1U << 31; bit; bit >>= 1) {
-    int reaching = __syncthreads_count(key >= (bar | bit));
+    int reaching = __syncthreads_count(key >= (cutoff | bit));
     if (reaching < k) continue;
-    bar |= bit;
+    cutoff |= bit;
     if (reaching <= k + k / 4) break;
   }
-  return bar;
+  return cutoff;
 }
 
 // What threads append in any order. It counts the entries that it has no room for too.
@@ -122,20 +122,20 @@ struct List {
   }
 };
 
-// The finite logits that reach a bar which k peaks reach, and so all that top_k keeps; or the whole row, if
-// those are too many. The whole block calls it, each thread with the peak of its chunk.
+// The finite logits that reach a cutoff which k peaks reach, and so all that top_k keeps; or the whole row,
+// if those are too many. The whole block calls it, each thread with the peak of its chunk.
 template <class T>
 __device__ Choices<T> shortlist(const Batch &batch, const Choices<T> &all, uint64_t peak) {
   __shared__ List<MOST_CHUNKS> chunks;
   __shared__ List<SHORTLIST> positions;
   if (threadIdx.x == 0) chunks.count = positions.count = 0;
-  uint32_t key = contender_key(peak), bar = max(find_bar(key, batch.task.top_k), logit_key(-FLT_MAX));
-  if (key >= bar) chunks.append(threadIdx.x);
+  uint32_t key = unpack_key(peak), cutoff = max(find_cutoff(key, batch.task.top_k), logit_key(-FLT_MAX));
+  if (key >= cutoff) chunks.append(threadIdx.x);
   __syncthreads();
   for (int i = threadIdx.x / WARP; i < chunks.count; i += ROW_THREADS / WARP) {
     Choices<T> chunk = part_of(all, chunks.entries[i], batch.chunk_length);
-    chunk.deal(threadIdx.x % WARP, WARP, [&](float logit, int position) {
-      if (logit_key(logit) >= bar) positions.append(position);
+    chunk.for_each(threadIdx.x % WARP, WARP, [&](float logit, int position) {
+      if (logit_key(logit) >= cutoff) positions.append(position);
     });
   }
   __syncthreads();
@@ -154,8 +154,8 @@ __global__ void __launch_bounds__(ROW_THREADS) shortlist_kernel(const __grid_con
 // The progress before a pass. Every block works it out, which spares a launch between the passes.
 template <class T>
 __device__ Progress resume(const Batch &batch, const T *logits, int pass) {
-  const Ledger &ledger = batch.ledger();
-  if (pass > 0) return advance(ledger.before[pass - 1], batch.task, ledger.histograms[pass - 1]);
+  const RowState &state = batch.state();
+  if (pass > 0) return advance(state.before[pass - 1], batch.task, state.histograms[pass - 1]);
   uint64_t peak = 0;
 #pragma unroll
   for (int first = 0; first < MOST_CHUNKS; first += THREADS)
@@ -164,15 +164,14 @@ __device__ Progress resume(const Batch &batch, const T *logits, int pass) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(THREADS) weigh_kernel(const __grid_constant__ Batch batch, int pass) {
-  Ledger &ledger = batch.ledger();
+__global__ void __launch_bounds__(THREADS) histogram_kernel(const __grid_constant__ Batch batch, int pass) {
+  RowState &state = batch.state();
   Choices<T> slice = part_of(whole_row<T>(batch.task, batch.row()), blockIdx.x, SLICE);
   Progress progress = resume(batch, slice.logits, pass);
-  if (blockIdx.x == 0 && threadIdx.x == 0) ledger.before[pass] = progress;
+  if (blockIdx.x == 0 && threadIdx.x == 0) state.before[pass] = progress;
   if (!isfinite(progress.draw.largest)) return;
-  uint64_t weight = weigh(slice, progress)[threadIdx.x];
-  if (weight)
-    atomicAdd(reinterpret_cast<unsigned long long *>(&ledger.histograms[pass][threadIdx.x]), weight);
+  uint64_t weight = build_histogram(slice, progress)[threadIdx.x];
+  if (weight) atomicAdd(reinterpret_cast<unsigned long long *>(&state.histograms[pass][threadIdx.x]), weight);
 }
 
 template <class T>
@@ -181,11 +180,11 @@ __global__ void __launch_bounds__(THREADS) draw_kernel(const __grid_constant__ B
   Draw draw = resume(batch, slice.logits, count_passes(batch.task)).draw;
   uint64_t best =
       isfinite(draw.largest) ? find_winner(slice, draw) : block_max(slice.peak(threadIdx.x, THREADS));
-  if (threadIdx.x == 0) atomicMax(reinterpret_cast<unsigned long long *>(&batch.ledger().winner), best);
+  if (threadIdx.x == 0) atomicMax(reinterpret_cast<unsigned long long *>(&batch.state().winner), best);
 }
 
 __global__ void result_kernel(const __grid_constant__ Batch batch) {
-  write_result(batch.task, batch.row(), batch.ledger().winner);
+  write_result(batch.task, batch.row(), batch.state().winner);
 }
 
 template <class T>
@@ -193,23 +192,23 @@ tycho_status sample_batch(Queue queue, const Batch &batch, unsigned rows) {
   const SampleTask &task = batch.task;
   dim3 by_chunks(divide_up(batch.chunks, THREADS / WARP), rows);
   dim3 by_slices(divide_up(row_length(task), SLICE), rows), by_rows(1, rows);
-  TRY(launch(queue, by_chunks, THREADS, survey_kernel<T>, batch));
+  TRY(launch(queue, by_chunks, THREADS, peaks_kernel<T>, batch));
   if (task.top_k > 0 && task.top_k <= SMALL_K)
     return launch(queue, by_rows, ROW_THREADS, shortlist_kernel<T>, batch);
   for (int pass = 0; pass < count_passes(task); pass++)
-    TRY(launch(queue, by_slices, THREADS, weigh_kernel<T>, batch, pass));
+    TRY(launch(queue, by_slices, THREADS, histogram_kernel<T>, batch, pass));
   TRY(launch(queue, by_slices, THREADS, draw_kernel<T>, batch));
   return launch(queue, by_rows, 1, result_kernel, batch);
 }
 
 template <class T>
-tycho_status sample(Queue queue, const SampleTask &task, Ledger *ledgers) {
+tycho_status sample(Queue queue, const SampleTask &task, RowState *states) {
   int64_t rows = task.logits.shape.dims[0];
   int length = row_length(task);
   if (length <= SHORT_ROW) return launch(queue, grid_size(rows), ROW_THREADS, short_row_kernel<T>, task);
   int chunk_length = divide_up(length, MOST_CHUNKS * WARP) * WARP, chunks = divide_up(length, chunk_length);
   for (int64_t first = 0; first < rows; first += BATCH_ROWS) {
-    Batch batch = {task, ledgers, chunk_length, chunks, first};
+    Batch batch = {task, states, chunk_length, chunks, first};
     TRY(sample_batch<T>(queue, batch, std::min(rows - first, BATCH_ROWS)));
   }
   return TYCHO_OK;
@@ -219,11 +218,11 @@ tycho_status sample(Queue queue, const SampleTask &task, Ledger *ledgers) {
 
 size_t cuda_sample_workspace(const SampleTask *task) {
   if (row_length(*task) <= SHORT_ROW) return 0;
-  return std::min(task->logits.shape.dims[0], BATCH_ROWS) * sizeof(Ledger);
+  return std::min(task->logits.shape.dims[0], BATCH_ROWS) * sizeof(RowState);
 }
 
 tycho_status cuda_sample(Queue queue, const SampleTask *task, void *workspace, IndexFault *fault) {
   return with_float32_or_half(task->logits.dtype, [&](auto value) {
-    return sample<decltype(value)>(queue, *task, static_cast<Ledger *>(workspace));
+    return sample<decltype(value)>(queue, *task, static_cast<RowState *>(workspace));
   });
 }

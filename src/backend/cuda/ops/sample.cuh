@@ -5,7 +5,7 @@
 
 #include "backend/cuda/ops/teams.cuh"
 
-constexpr int PASSES_PER_FLOOR = 32 / DIGIT_BITS;
+constexpr int PASSES_PER_THRESHOLD = 32 / DIGIT_BITS;
 constexpr int FEW = 128;  // up to this many logits, comparing every pair is quicker than the passes
 
 // Some of a row's logits: those at the positions from `begin` to `end`, or at those entries of `list`.
@@ -25,7 +25,7 @@ struct Choices {
 
   // Calls `body(logit, position)` with the share of one of `lanes` threads.
   template <class Body>
-  __device__ void deal(int lane, int lanes, Body body) const {
+  __device__ void for_each(int lane, int lanes, Body body) const {
     constexpr int IN_FLIGHT = 4;
     for (int first = begin + lane; first < end; first += IN_FLIGHT * lanes) {
       int positions[IN_FLIGHT];
@@ -42,10 +42,10 @@ struct Choices {
     }
   }
 
-  // The largest contender in that share, or 0.
+  // The largest packed key in that share, or 0.
   __device__ uint64_t peak(int lane, int lanes) const {
     uint64_t best = 0;
-    deal(lane, lanes, [&](float logit, int position) { best = max(best, contender(logit, position)); });
+    for_each(lane, lanes, [&](float logit, int position) { best = max(best, pack_key(logit, position)); });
     return best;
   }
 };
@@ -67,16 +67,16 @@ inline __device__ uint64_t block_max(uint64_t value) {
   return warp_max(lane < blockDim.x / WARP ? of_warps[lane] : 0);
 }
 
-// `peak` is the row's largest contender.
+// `peak` is the row's largest packed key.
 template <class T>
 __device__ Draw begin_draw(const SampleTask &task, int64_t row, const T *logits, uint64_t peak) {
-  return draw_begin(&task, row, static_cast<float>(logits[contender_position(peak)]));
+  return draw_begin(&task, row, static_cast<float>(logits[unpack_position(peak)]));
 }
 
-// A whole search among FEW choices at most. Each thread tries one logit as the floor.
+// A whole search among FEW choices at most. Each thread tries one logit as the threshold.
 template <class T>
-__device__ uint32_t find_floor(const Choices<T> &few, const SampleTask &task, const Draw &draw,
-                               bool by_mass) {
+__device__ uint32_t find_threshold(const Choices<T> &few, const SampleTask &task, const Draw &draw,
+                                   bool by_mass) {
   __shared__ uint32_t keys[FEW];
   __shared__ uint64_t weights[FEW];
   Search search = search_begin(&task, by_mass);
@@ -87,27 +87,28 @@ __device__ uint32_t find_floor(const Choices<T> &few, const SampleTask &task, co
     weights[threadIdx.x] = search_weight(&search, &draw, logit);
   }
   __syncthreads();
-  uint32_t floor = 0;
+  uint32_t threshold = 0;
   if (trying) {
     uint64_t total = 0, kept = 0;
     for (int i = 0; i < few.count(); i++) {
       total += weights[i];
       kept += keys[i] >= keys[threadIdx.x] ? weights[i] : 0;
     }
-    search_aim(&search, &task, total);
-    if (kept >= search.wanted) floor = keys[threadIdx.x];
+    search_set_wanted(&search, &task, total);
+    if (kept >= search.wanted) threshold = keys[threadIdx.x];
   }
-  return block_max(floor);
+  return block_max(threshold);
 }
 
-// A draw and its current search. Each pass over the logits settles one digit: of top_k's floor, then top_p's.
+// A draw and its current search. Each pass over the logits settles one digit: of top_k's threshold, then
+// top_p's.
 struct Progress {
   Draw draw;
   Search search;
 };
 
 inline __host__ __device__ int count_passes(const SampleTask &task) {
-  return PASSES_PER_FLOOR * ((task.top_k > 0) + (task.top_p < 1));
+  return PASSES_PER_THRESHOLD * ((task.top_k > 0) + (task.top_p < 1));
 }
 
 inline __device__ Progress begin_progress(const SampleTask &task, const Draw &draw) {
@@ -125,11 +126,11 @@ inline __device__ void add_atomically(uint64_t *sum, uint64_t weight) {
 
 // The histogram of the next digit, in shared memory.
 template <class T>
-__device__ const uint64_t *weigh(const Choices<T> &choices, const Progress &progress) {
+__device__ const uint64_t *build_histogram(const Choices<T> &choices, const Progress &progress) {
   __shared__ uint64_t histogram[DIGITS];
   if (threadIdx.x < DIGITS) histogram[threadIdx.x] = 0;
   __syncthreads();
-  choices.deal(threadIdx.x, blockDim.x, [&](float logit, int) {
+  choices.for_each(threadIdx.x, blockDim.x, [&](float logit, int) {
     uint64_t weight = search_weight(&progress.search, &progress.draw, logit);
     if (weight) add_atomically(&histogram[search_digit(&progress.search, logit)], weight);
   });
@@ -147,7 +148,8 @@ inline __device__ uint64_t sum_from_top(uint64_t value) {
   return value;
 }
 
-// By the first warp. Each lane has a run of digits, and the one whose run holds the floor writes `settled`.
+// By the first warp. Each lane has a run of digits, and the one whose run holds the threshold writes
+// `settled`.
 inline __device__ void settle_digit(Search *settled, Search search, const SampleTask &task,
                                     const uint64_t *histogram) {
   constexpr int RUN = DIGITS / WARP;
@@ -156,7 +158,7 @@ inline __device__ void settle_digit(Search *settled, Search search, const Sample
 #pragma unroll
   for (int i = 0; i < RUN; i++) own += weights[i] = histogram[lowest + i];
   uint64_t reached = sum_from_top(own), above = reached - own;
-  search_aim(&search, &task, __shfl_sync(~0U, reached, 0));
+  search_set_wanted(&search, &task, __shfl_sync(~0U, reached, 0));
   if (above >= search.wanted || (reached < search.wanted && lowest > 0)) return;
   search.wanted -= above;
   search_step(&search, weights, lowest, RUN);
@@ -170,18 +172,18 @@ inline __device__ Progress advance(Progress progress, const SampleTask &task, co
   __syncthreads();
   progress.search = settled;
   if (progress.search.shift < 0) {
-    progress.draw.floor = progress.search.floor;
+    progress.draw.threshold = progress.search.threshold;
     progress.search = search_begin(&task, true);
   }
   return progress;
 }
 
-// The largest contender after the noise is added.
+// The largest packed key after the noise is added.
 template <class T>
 __device__ uint64_t find_winner(const Choices<T> &choices, const Draw &draw) {
   uint64_t best = 0;
-  choices.deal(threadIdx.x, blockDim.x,
-               [&](float logit, int position) { best = max(best, draw_contender(&draw, logit, position)); });
+  choices.for_each(threadIdx.x, blockDim.x,
+                   [&](float logit, int position) { best = max(best, noisy_key(&draw, logit, position)); });
   return block_max(best);
 }
 
@@ -189,13 +191,13 @@ __device__ uint64_t find_winner(const Choices<T> &choices, const Draw &draw) {
 template <class T>
 __device__ uint64_t draw_among(const Choices<T> &choices, const SampleTask &task, Draw draw) {
   if (choices.count() <= FEW) {
-    if (task.top_k > 0) draw.floor = find_floor(choices, task, draw, false);
-    if (task.top_p < 1) draw.floor = find_floor(choices, task, draw, true);
+    if (task.top_k > 0) draw.threshold = find_threshold(choices, task, draw, false);
+    if (task.top_p < 1) draw.threshold = find_threshold(choices, task, draw, true);
   } else {
     Progress progress = begin_progress(task, draw);
 #pragma unroll 1
     for (int pass = 0; pass < count_passes(task); pass++)
-      progress = advance(progress, task, weigh(choices, progress));
+      progress = advance(progress, task, build_histogram(choices, progress));
     draw = progress.draw;
   }
   return find_winner(choices, draw);
