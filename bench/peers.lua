@@ -1,4 +1,5 @@
 -- A Python script, such as peers.py, as a process that answers one request at a time.
+local shell = require("shell")
 
 ---@class bench.Peers
 ---@field versions string
@@ -7,21 +8,14 @@
 local Peers = {}
 Peers.__index = Peers
 
----@param text string
----@return string
-function Peers.quoted(text)
-  return "'" .. text:gsub("'", [['\'']]) .. "'"
-end
-
 --- Without Python, or without a peer, the samples are simply missing.
 ---@param script string
 ---@param argument? string
 ---@return bench.Peers
 function Peers.start(script, argument)
-  local fifo, quoted = os.tmpname(), Peers.quoted
+  local fifo, quoted = os.tmpname(), shell.quoted
   os.remove(fifo)
-  local status = os.execute("mkfifo " .. quoted(fifo))
-  assert(status == 0 or status == true, "mkfifo failed") -- LuaJIT can be built for either
+  shell.run("mkfifo", fifo)
   -- Should Python end early, `cat` takes the requests: writing to a pipe that nobody reads would end this process too.
   local form = "exec >%s; python3 %s %s; exec cat >/dev/null"
   local command = form:format(quoted(fifo), quoted(script), quoted(argument or ""))

@@ -1,5 +1,5 @@
 -- Kernels and C functions of the user's own, and starting up.
-local Peers = require("peers")
+local shell = require("shell")
 local tycho = require("tycho")
 
 local SOURCE = [[
@@ -71,7 +71,7 @@ local function in_new_process(setup, work)
     print(now() - start)
   ]]):format(package.path, setup, work)
   local function sample()
-    local pipe = assert(io.popen("luajit -e " .. Peers.quoted(script)))
+    local pipe = assert(io.popen("luajit -e " .. shell.quoted(script)))
     local time = pipe:read("*n")
     pipe:close()
     return (assert(time, "the process failed"))

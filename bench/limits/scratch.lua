@@ -1,4 +1,6 @@
 -- Files that last as long as one case.
+local shell = require("shell")
+
 local scratch = {}
 
 local folder = ""
@@ -9,10 +11,10 @@ local folder = ""
 ---@return boolean
 function scratch.during(fn, case)
   folder = os.tmpname()
-  local status = os.remove(folder) and os.execute(("mkdir '%s'"):format(folder))
-  assert(status == 0 or status == true, "cannot make a folder")
+  assert(os.remove(folder))
+  shell.run("mkdir", folder)
   local ok, result = xpcall(fn, debug.traceback, case)
-  os.execute(("rm -r '%s'"):format(folder))
+  shell.run("rm -r", folder)
   if not ok then
     error(result, 0)
   end

@@ -77,7 +77,7 @@ end
 local function time_to_first_line(words)
   local quoted = {}
   for i, word in ipairs(words) do
-    quoted[i] = Peers.quoted(word)
+    quoted[i] = shell.quoted(word)
   end
   local start = timing.now()
   local process = assert(io.popen("exec " .. table.concat(quoted, " ")))
