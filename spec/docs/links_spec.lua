@@ -28,8 +28,13 @@ describe("the manual", function()
     assert.same({}, broken)
   end)
 
-  it("has every page and every example in the README", function()
-    local linked, unlisted = manual.set_of(manual.prose("README.md"), LINK), {}
+  it("has every page in its index, and every example in the README", function()
+    local linked, unlisted = {}, {}
+    for _, page in ipairs({ "README.md", "docs/README.md" }) do
+      for link in manual.prose(page):gmatch(LINK) do
+        linked[manual.follow(page, link)] = true
+      end
+    end
     for _, path in ipairs(manual.files("docs/*/*.md examples/*.lua")) do
       unlisted[#unlisted + 1] = not linked[path] and path or nil
     end

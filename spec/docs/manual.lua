@@ -12,7 +12,7 @@ function manual.files(pattern)
   return paths
 end
 
-manual.pages = manual.files("README.md docs/*/*.md examples/*/README.md")
+manual.pages = manual.files("README.md docs/README.md docs/*/*.md examples/*/README.md")
 
 --- The page's fenced blocks as `{ page, line, language, text }`, then its lines with those blanked.
 function manual.parse(page)
