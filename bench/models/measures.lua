@@ -1,5 +1,5 @@
 -- What the rows of models.lua measure, and their targets.
-local Peers = require("peers")
+local shell = require("shell")
 local judge = require("judge")
 local models = require("tycho.models")
 local prompt_of = require("prompt")

@@ -18,7 +18,7 @@ local fail = base.fail
 
 local hub = {}
 
-local CONFIG, WEIGHTS = layout.CONFIG, "model.safetensors"
+local CONFIG, WEIGHTS = layout.CONFIG, layout.WEIGHTS
 local OPTIONAL = {
   "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "generation_config.json",
   layout.ADAPTER,

@@ -1,5 +1,5 @@
 -- The names of the files in a checkpoint's folder, for both downloading and loading.
-local layout = { CONFIG = "config.json", ADAPTER = "adapter_config.json" }
+local layout = { CONFIG = "config.json", ADAPTER = "adapter_config.json", WEIGHTS = "model.safetensors" }
 
 --- Whether that file of weights is the index of several shards.
 ---@param file string
@@ -15,7 +15,7 @@ end
 function layout.weight_files(config)
   local file = config.transformers_weights
   if file == nil then
-    return { "model.safetensors", "model.safetensors.index.json" }
+    return { layout.WEIGHTS, layout.WEIGHTS .. ".index.json" }
   end
   local is_inside = type(file) == "string" and file:find("^[^/%c]%C*$") and not ("/" .. file):find("/%.%./")
   if is_inside and (file:find("%.safetensors$") or layout.is_index(file)) then

@@ -1,8 +1,8 @@
 // A multistage cp.async pipeline that brings a GEMV's weights into shared memory.
 //
 // A *tile* is two runs of eight rows of weights, and a *slice* is 512 values of k of a tile. A block works
-// through its slices in order, and prefetches the next few into a ring buffer. Each warp
-// has one cache line of every row of a slice, and so needs no barrier with the others.
+// through its slices in order, and prefetches the next few into a ring buffer. Each warp has one cache line
+// of every row of a slice, and so needs no barrier with the others.
 #ifndef TYCHO_BACKEND_CUDA_GEMV_RING_CUH
 #define TYCHO_BACKEND_CUDA_GEMV_RING_CUH
 
