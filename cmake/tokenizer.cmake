@@ -7,7 +7,8 @@ pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/tokenizer/*.c)
-tycho_add_lua_module(tycho_tokenizer tycho/tokenizer ${sources} src/base/status.c $<TARGET_OBJECTS:tycho_common>)
+tycho_add_lua_module(tycho_tokenizer tycho/tokenizer ${sources}
+  src/base/status.c src/bind/arguments.c src/bind/frame.c $<TARGET_OBJECTS:tycho_common>)
 target_include_directories(tycho_tokenizer PRIVATE include src)
 target_link_libraries(tycho_tokenizer PRIVATE
   PkgConfig::JSON_C PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::XXHASH)

@@ -31,9 +31,10 @@ describe("the tokenizer's", function()
 
     it("an id that is no whole number from 0", function()
       for _, id in ipairs({ -1, 1.5, 0 / 0, math.huge, "1", true, 1LL }) do
-        refused("id must be an integer", tokenizer, "token", id)
-        refused("id must be an integer", decoder, "push", id)
-        refused("each id must be an integer", tokenizer, "decode", { 1, id })
+        local message = id == -1 and "id must be 0 or more" or "id must be an integer"
+        refused(message, tokenizer, "token", id)
+        refused(message, decoder, "push", id)
+        refused("each " .. message, tokenizer, "decode", { 1, id })
       end
     end)
 

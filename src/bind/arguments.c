@@ -171,14 +171,6 @@ int read_choice(const Call *call, int index, const char *name, const char *const
              list_names(choices, count, ~(OptionSet)0).text);
 }
 
-tycho_dtype read_dtype(const Call *call, int index, const char *name, tycho_dtype fallback) {
-  if (!is_given(call, index)) return fallback;
-  tycho_dtype dtype = TYCHO_DTYPE_NONE;
-  tycho_status status = tycho_dtype_parse(&dtype, read_string(call, index, name));
-  call_must(call, status);
-  return dtype;
-}
-
 // Spares a long shape the walk over its keys: a traversal meets 0, the array part, and then all other keys.
 // A stray key can go unseen if the last entry lies in the hash part: `{ [1] = 2, [2] = 3, [3] = 4, x = 5 }`.
 static int64_t shape_length(lua_State *L, int index) {

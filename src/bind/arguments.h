@@ -46,6 +46,7 @@ const char *read_string(const Call *call, int index, const char *name);
 // The position of a string in `choices`, whose NULL entries are skipped. 0 if not given.
 int read_choice(const Call *call, int index, const char *name, const char *const *choices, int count);
 
+// In values.c, since it needs libtycho.
 tycho_dtype read_dtype(const Call *call, int index, const char *name, tycho_dtype fallback);
 
 // A table of integers, or a bare one. The C API judges their values. Leaves what it read on the stack.

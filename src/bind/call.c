@@ -1,34 +1,13 @@
-// The frame around every function of the binding: arity, errors, and collect-and-retry.
+// What this binding adds to the frame of a call: origins, loans, and collect-and-retry.
 #include "bind/call.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "bind/collector.h"
-#include "bind/handle.h"
+#include "bind/frame.h"
 #include "bind/loans.h"
-#include "bind/messages.h"
 #include "bind/origin.h"
 #include "bind/restricted.h"
-
-void call_raise(const Call *call, tycho_status kind, const char *format, ...) {
-  char message[TYCHO_MESSAGE_SIZE];
-  va_list arguments;
-  va_start(arguments, format);
-  (void)vsnprintf(message, sizeof message, format, arguments);
-  va_end(arguments);
-  bool lacks_object = call->is_method && !handle_at(call, 1);
-  if (call->state->origin_readers) tycho_origin_exchange(NULL);
-  raise_message(call->L, call->state, kind, call->name, message,
-                lacks_object ? "; call a method with a colon" : "");
-}
-
-void call_expected(const Call *call, int index, const char *name, const char *expected) {
-  lua_State *L = call->L;
-  const Handle *handle = handle_at(call, index);
-  ValueText actual = value_text(L, index, handle ? handle_type_name(handle) : luaL_typename(L, index));
-  call_raise(call, TYCHO_ERROR_ARGUMENT, "%s must be %s, got %s", name, expected, actual.text);
-}
 
 void call_must(const Call *call, tycho_status status) {
   if (status == TYCHO_ERROR_MEMORY) tycho_memory_explain_error();
@@ -45,12 +24,6 @@ void rename_origin(const char *name) {
   (void)snprintf(origin.call, sizeof origin.call, "%s", name);
   tycho_origin_exchange(&origin);
 }
-
-// The one upvalue of each function.
-typedef struct Bound {
-  Call call;  // as each call starts
-  int (*body)(Call *call);
-} Bound;
 
 // What a finalized object held takes a second cycle.
 __attribute__((cold, noinline)) static int retry_or_raise(Call *call, const Bound *bound) {
@@ -69,19 +42,6 @@ __attribute__((cold, noinline)) static int retry_or_raise(Call *call, const Boun
   return 0;
 }
 
-// Pads or cuts the arguments to the arity.
-static void fit_arguments(Call *call, int count) {
-  if (call->arity == VARIADIC) call->arity = count;
-  for (; count > call->arity; count--, lua_pop(call->L, 1)) {
-    if (lua_isnil(call->L, count)) continue;
-    call_raise(call, TYCHO_ERROR_ARGUMENT,
-               "expected at most %d arguments, got %d; a shape, axes or options go in one table",
-               call->arity - call->is_method, count - call->is_method);
-  }
-  call->given = count;
-  for (; count < call->arity; count++) lua_pushnil(call->L);
-}
-
 // Runs a body and raises its failure. After a lack of memory it first collects and runs the body again.
 static int run(Call *call, const Bound *bound) {
   int results = bound->body(call);
@@ -97,26 +57,15 @@ __attribute__((cold, noinline)) static int run_with_origin(Call *call, const Bou
 }
 
 __attribute__((hot)) static int dispatch(lua_State *L) {
-  const Bound *bound = lua_touserdata(L, lua_upvalueindex(1));
-  Call call = bound->call;
-  call.L = L;
-  int count = lua_gettop(L);
-  if (count != call.arity) fit_arguments(&call, count);
+  Call call;
+  const Bound *bound = frame_begin(&call, L);
   int results = call.state->origin_readers ? run_with_origin(&call, bound) : run(&call, bound);
   loans_settle(L, call.state);
   return results;
 }
 
 void set_function(lua_State *L, State *state, const Function *function, bool is_method, int operation) {
-  Call call = {.state = state,
-               .name = function->name,
-               .given = function->arity,
-               .arity = function->arity,
-               .is_method = is_method,
-               .operation = (uint16_t)operation};
-  *(Bound *)lua_newuserdata(L, sizeof(Bound)) = (Bound){call, function->body};
-  lua_pushcclosure(L, dispatch, 1);
-  lua_setfield(L, -2, function->name);
+  frame_set_function(L, state, function, is_method, operation, dispatch);
 }
 
 static void set_all(lua_State *L, State *state, const Function *functions, bool are_methods) {

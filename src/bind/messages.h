@@ -1,5 +1,4 @@
-// The error messages of both bindings. They are inline, because the tokenizer's module does not link this
-// one. Only raising allocates.
+// The parts of error messages that several files need.
 #ifndef TYCHO_BIND_MESSAGES_H
 #define TYCHO_BIND_MESSAGES_H
 
@@ -35,35 +34,6 @@ static inline void find_source(lua_State *L, const State *state, char source[TYC
     return;
   }
   source[0] = '\0';
-}
-
-// Raises "script.lua:12: tycho: KIND: name: message", and then the hint.
-static inline _Noreturn void raise_message(lua_State *L, const State *state, tycho_status kind,
-                                           const char *name, const char *message, const char *hint) {
-  char source[TYCHO_SOURCE_SIZE];
-  find_source(L, state, source);
-  lua_pushfstring(L, "%s%stycho: %s: %s: %s%s", source, *source ? ": " : "", tycho_status_name(kind), name,
-                  message, hint);
-  lua_error(L);
-  __builtin_unreachable();
-}
-
-typedef struct ValueText {
-  char text[64];
-} ValueText;
-
-// A number or a string as it is, and for any other value `type`.
-static inline ValueText value_text(lua_State *L, int index, const char *type) {
-  ValueText value;
-  if (lua_type(L, index) == LUA_TNUMBER) {
-    double number = lua_tonumber(L, index);
-    (void)snprintf(value.text, sizeof value.text, number == number ? "%.16g" : "NaN", number);
-  } else if (lua_type(L, index) == LUA_TSTRING) {
-    (void)snprintf(value.text, sizeof value.text, "the string \"%.40s\"", lua_tostring(L, index));
-  } else {
-    (void)snprintf(value.text, sizeof value.text, "%s", type);
-  }
-  return value;
 }
 
 #endif

@@ -20,8 +20,11 @@ static int new_table_reference(lua_State *L) {
 // Older than every handle, so a closing state finalizes it after them.
 static State *push_state(lua_State *L, bool restricted) {
   State *state = lua_newuserdata(L, sizeof *state);
-  *state = (State){
-      .contexts = LUA_NOREF, .inspect_cdata = LUA_NOREF, .auto_collect = true, .restricted = restricted};
+  *state = (State){.contexts = LUA_NOREF,
+                   .inspect_cdata = LUA_NOREF,
+                   .auto_collect = true,
+                   .restricted = restricted,
+                   .exchange_origin = tycho_origin_exchange};
   lua_newtable(L);
   lua_pushcfunction(L, close_state);
   lua_setfield(L, -2, "__gc");

@@ -1,5 +1,4 @@
-// What both bindings ask of Lua. It is inline, because the tokenizer's module does not link this one. Nothing
-// here runs a finalizer.
+// What every C module asks of Lua. Nothing here runs a finalizer.
 #ifndef TYCHO_BIND_STACK_H
 #define TYCHO_BIND_STACK_H
 

@@ -11,7 +11,8 @@
   X(bias) X(activation) X(c) X(alpha) X(beta) X(scale_a) X(scale_b) X(scale_out) X(seed) X(priority)      \
   X(ptr) X(owner) X(writable) X(reads) X(writes) X(pinned) X(metadata) X(compress) X(quiet) X(atol)       \
   X(rtol) X(equal_nan) X(source) X(library) X(name) X(signature) X(destructor) X(include) X(flags)        \
-  X(arch) X(cache) X(grid) X(block) X(shared) X(device) X(stream)
+  X(arch) X(cache) X(grid) X(block) X(shared) X(add_special_tokens) X(skip_special_tokens)     \
+  X(device) X(stream)
 // clang-format on
 
 #define OPTION_CONSTANT(name) OPTION_##name,
@@ -71,7 +72,8 @@ typedef struct State {
   const void *option_names[OPTION_COUNT];
   const char *lua_folder;  // the chunk name that Tycho's own Lua files start with
 
-  tycho_device *default_device;  // found on first need
+  tycho_device *default_device;                        // found on first need
+  __typeof__(tycho_origin_exchange) *exchange_origin;  // for frame.c, which does not link libtycho
   bool auto_collect, restricted;
   Survivors survivors[MAX_WATCHED_DEVICES];
   struct Ledger *ledger;  // NULL until the first DeviceView with an owner

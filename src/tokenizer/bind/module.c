@@ -2,13 +2,16 @@
 // pushes what it needs first, then looks into `self`, and builds its result in a buffer that only it can
 // reach.
 #include "base/lua_limits.h"
+#include "bind/arguments.h"
+#include "bind/frame.h"
 #include "bind/messages.h"
-#include "tokenizer/bind/frame.h"
 #include "tokenizer/decoder.h"
 #include "tokenizer/tokenizer.h"
 
 // About what a token costs, with its merge.
 #define BYTES_PER_TOKEN 96
+
+#define OWN_STATE_KEY "tycho.tokenizer.state"
 
 typedef struct ObjectType {
   const char *name;
@@ -40,22 +43,32 @@ static void close_object(Object *object) {
   buffer_free(&object->result);
 }
 
-static Object *take_self(lua_State *L, const ObjectType *type) {
-  Object *self = luaL_testudata(L, 1, type->key);
+static Object *read_self(const Call *call, const ObjectType *type) {
+  Object *self = luaL_testudata(call->L, 1, type->key);
   if (self) return self;
-  raise_error(L, TYCHO_ERROR_ARGUMENT, "self must be a %s; call a method with a colon", type->name);
+  call_raise(call, TYCHO_ERROR_ARGUMENT, "self must be a %s", type->name);
 }
 
-static Tokenizer *take_open(lua_State *L, const ObjectType *type) {
-  Tokenizer *tokenizer = take_self(L, type)->tokenizer;
-  if (!tokenizer) raise_error(L, TYCHO_ERROR_ARGUMENT, "self is a freed %s", type->name);
+static Tokenizer *read_open(const Call *call, const ObjectType *type) {
+  Tokenizer *tokenizer = read_self(call, type)->tokenizer;
+  if (!tokenizer) call_raise(call, TYCHO_ERROR_ARGUMENT, "self is a freed %s", type->name);
   return tokenizer;
 }
 
-// Starts a method with that many arguments, counting `self`.
-static void begin(lua_State *L, const ObjectType *type, int count) {
-  take_self(L, type);
-  take_arguments(L, count, true);
+static void raise_if_failed(const Call *call, tycho_status status) {
+  if (status) call_raise(call, status, "%s", tycho_error_message());
+}
+
+// Unlike a name, a text may hold zero bytes.
+static Text read_text(const Call *call, int index, const char *name) {
+  if (lua_type(call->L, index) != LUA_TSTRING) call_expected(call, index, name, "a string");
+  return (Text){lua_tostring(call->L, index), lua_objlen(call->L, index)};
+}
+
+static Decoder read_decoder(Call *call, int index) {
+  read_options(call, index, ALLOW(skip_special_tokens));
+  return (Decoder){.skip_special_tokens =
+                       read_flag(call, OPTION(call, skip_special_tokens), "skip_special_tokens")};
 }
 
 static Buffer *push_result(lua_State *L) {
@@ -69,10 +82,11 @@ static int return_text(lua_State *L, Buffer *result) {
   return 1;
 }
 
-static int return_ids(lua_State *L, Buffer *result) {
+static int return_ids(const Call *call, Buffer *result) {
+  lua_State *L = call->L;
   size_t count = BUFFER_COUNT(result, uint32_t);
   if (count > LONGEST_LUA_LIST)
-    raise_error(L, TYCHO_ERROR_MEMORY, "a table holds at most 2^27 ids, got %zu", count);
+    call_raise(call, TYCHO_ERROR_MEMORY, "a table holds at most 2^27 ids, got %zu", count);
   lua_createtable(L, (int)count, 0);
   for (int i = 0; i < (int)count; i++) {
     lua_pushnumber(L, ((const uint32_t *)result->data)[i]);
@@ -88,88 +102,89 @@ static void pace_collector(lua_State *L, const State *state, size_t bytes) {
     lua_gc(L, LUA_GCSTEP, (int)(bytes >> 10));
 }
 
-static int load(lua_State *L) {
+static int load(Call *call) {
+  lua_State *L = call->L;
   const State *state = find_state(L);
   if (state && state->restricted)
-    raise_error(L, TYCHO_ERROR_UNSUPPORTED, "a restricted state reads no files");
-  take_arguments(L, 1, false);
-  Text path = take_text(L, 1, "path");
-  if (strlen(path.bytes) != path.length)
-    raise_error(L, TYCHO_ERROR_ARGUMENT, "path must not contain a zero byte");
+    call_raise(call, TYCHO_ERROR_UNSUPPORTED, "a restricted state reads no files");
+  const char *path = read_string(call, 1, "path");
   Object *object = push_object(L, &TOKENIZER);
-  raise_if_failed(L, tokenizer_load(&object->tokenizer, path.bytes));
+  raise_if_failed(call, tokenizer_load(&object->tokenizer, path));
   object->size = vocabulary_size(&object->tokenizer->vocabulary);
   pace_collector(L, state, object->size * BYTES_PER_TOKEN);
   return 1;
 }
 
-static int encode(lua_State *L) {
-  begin(L, &TOKENIZER, 3);
-  Text text = take_text(L, 2, "text");
-  bool add_special_tokens = take_flag_option(L, 3, "add_special_tokens", true);
-  Buffer *ids = push_result(L);
-  raise_if_failed(L, tokenizer_encode(take_open(L, &TOKENIZER), ids, text, add_special_tokens));
-  return return_ids(L, ids);
+static int encode(Call *call) {
+  read_self(call, &TOKENIZER);
+  Text text = read_text(call, 2, "text");
+  read_options(call, 3, ALLOW(add_special_tokens));
+  int option = OPTION(call, add_special_tokens);
+  bool add_special_tokens = !option || read_flag(call, option, "add_special_tokens");
+  Buffer *ids = push_result(call->L);
+  raise_if_failed(call, tokenizer_encode(read_open(call, &TOKENIZER), ids, text, add_special_tokens));
+  return return_ids(call, ids);
 }
 
-static int decode(lua_State *L) {
-  begin(L, &TOKENIZER, 3);
-  Decoder decoder = {.skip_special_tokens = take_flag_option(L, 3, "skip_special_tokens", false)};
+static int decode(Call *call) {
+  lua_State *L = call->L;
+  Decoder decoder = read_decoder(call, 3);
   Buffer *text = push_result(L);
-  const Vocabulary *vocabulary = &take_open(L, &TOKENIZER)->vocabulary;
-  size_t count = take_list_length(L, 2, "ids");
+  const Vocabulary *vocabulary = &read_open(call, &TOKENIZER)->vocabulary;
+  if (!lua_istable(L, 2)) call_expected(call, 2, "ids", "a table of integers");
+  int64_t count = sequence_length(L, 2);
+  if (count < 0) call_raise(call, TYCHO_ERROR_ARGUMENT, NOT_A_LIST, "ids");
   for (int i = 1; i <= (int)count; i++, lua_pop(L, 1)) {
     lua_rawgeti(L, 2, i);
-    raise_if_failed(L, decoder_push(&decoder, text, vocabulary, take_id(L, -1, "each id")));
+    raise_if_failed(call, decoder_push(&decoder, text, vocabulary, read_size(call, -1, "each id")));
   }
-  raise_if_failed(L, decoder_finish(&decoder, text));
+  raise_if_failed(call, decoder_finish(&decoder, text));
   return return_text(L, text);
 }
 
-static int token_of_id(lua_State *L) {
-  begin(L, &TOKENIZER, 2);
+static int token_of_id(Call *call) {
+  lua_State *L = call->L;
   Buffer *copy = push_result(L);
-  const Vocabulary *vocabulary = &take_open(L, &TOKENIZER)->vocabulary;
-  const Token *token = vocabulary_token(vocabulary, take_id(L, 2, "id"));
+  const Vocabulary *vocabulary = &read_open(call, &TOKENIZER)->vocabulary;
+  const Token *token = vocabulary_token(vocabulary, read_size(call, 2, "id"));
   lua_pushnil(L);
   if (!token) return 1;
   Text spelling = vocabulary_text(vocabulary, token->spelling);
-  raise_if_failed(L, buffer_append(copy, spelling.bytes, spelling.length));
+  raise_if_failed(call, buffer_append(copy, spelling.bytes, spelling.length));
   return return_text(L, copy);
 }
 
-static int id_of_token(lua_State *L) {
-  begin(L, &TOKENIZER, 2);
-  Text spelling = take_text(L, 2, "token");
-  uint32_t id = vocabulary_find(&take_open(L, &TOKENIZER)->vocabulary, spelling);
-  lua_pushnil(L);
-  if (id != NO_ID) lua_pushnumber(L, id);
+static int id_of_token(Call *call) {
+  read_self(call, &TOKENIZER);
+  Text spelling = read_text(call, 2, "token");
+  uint32_t id = vocabulary_find(&read_open(call, &TOKENIZER)->vocabulary, spelling);
+  lua_pushnil(call->L);
+  if (id != NO_ID) lua_pushnumber(call->L, id);
   return 1;
 }
 
-static int new_decoder(lua_State *L) {
-  begin(L, &TOKENIZER, 2);
-  Object *object = push_object(L, &DECODER);
-  object->decoder.skip_special_tokens = take_flag_option(L, 2, "skip_special_tokens", false);
-  object->tokenizer = tokenizer_retain(take_open(L, &TOKENIZER));
+static int new_decoder(Call *call) {
+  Decoder decoder = read_decoder(call, 2);
+  Object *object = push_object(call->L, &DECODER);
+  object->decoder = decoder;
+  object->tokenizer = tokenizer_retain(read_open(call, &TOKENIZER));
   return 1;
 }
 
-static int push(lua_State *L) {
-  begin(L, &DECODER, 2);
-  uint64_t id = take_id(L, 2, "id");
-  Buffer *text = push_result(L);
-  const Vocabulary *vocabulary = &take_open(L, &DECODER)->vocabulary;
-  raise_if_failed(L, decoder_push(&take_self(L, &DECODER)->decoder, text, vocabulary, id));
-  return return_text(L, text);
+static int push(Call *call) {
+  read_self(call, &DECODER);
+  uint64_t id = read_size(call, 2, "id");
+  Buffer *text = push_result(call->L);
+  const Vocabulary *vocabulary = &read_open(call, &DECODER)->vocabulary;
+  raise_if_failed(call, decoder_push(&read_self(call, &DECODER)->decoder, text, vocabulary, id));
+  return return_text(call->L, text);
 }
 
-static int finish(lua_State *L) {
-  begin(L, &DECODER, 1);
-  Buffer *text = push_result(L);
-  take_open(L, &DECODER);
-  raise_if_failed(L, decoder_finish(&take_self(L, &DECODER)->decoder, text));
-  return return_text(L, text);
+static int finish(Call *call) {
+  Buffer *text = push_result(call->L);
+  read_open(call, &DECODER);
+  raise_if_failed(call, decoder_finish(&read_self(call, &DECODER)->decoder, text));
+  return return_text(call->L, text);
 }
 
 // For the functions that a Tokenizer and a Decoder share.
@@ -177,15 +192,15 @@ static const ObjectType *type_of_self(lua_State *L) {
   return luaL_testudata(L, 1, DECODER.key) ? &DECODER : &TOKENIZER;
 }
 
-static int free_object(lua_State *L) {
-  begin(L, type_of_self(L), 1);
-  close_object(lua_touserdata(L, 1));
+static int free_object(Call *call) {
+  close_object(read_self(call, type_of_self(call->L)));
   return 0;
 }
 
-static int describe(lua_State *L) {
+static int describe(Call *call) {
+  lua_State *L = call->L;
   const ObjectType *type = type_of_self(L);
-  const Object *self = take_self(L, type);
+  const Object *self = read_self(call, type);
   const char *detail = "freed";
   if (self->tokenizer)
     detail = lua_pushfstring(L, "%d ids", (int)vocabulary_size(&self->tokenizer->vocabulary));
@@ -193,8 +208,8 @@ static int describe(lua_State *L) {
   return 1;
 }
 
-static int refuse_assignment(lua_State *L) {
-  raise_error(L, TYCHO_ERROR_ARGUMENT, READ_ONLY, assigned_key(L));
+static int refuse_assignment(Call *call) {
+  call_raise(call, TYCHO_ERROR_ARGUMENT, READ_ONLY, assigned_key(call->L));
 }
 
 // The upvalue is the table of methods.
@@ -218,33 +233,57 @@ static int finalize(lua_State *L) {
   return 0;
 }
 
-static const luaL_Reg FUNCTIONS[] = {{"load", load}, {0}};
-static const luaL_Reg TOKENIZER_METHODS[] = {
-    {"encode", encode},
-    {"decode", decode},
-    {"decoder", new_decoder},
-    {"token", token_of_id},
-    {"id", id_of_token},
-    {"free", free_object},
+static const Function FUNCTIONS[] = {{"load", load, 1}, {0}};
+static const Function TOKENIZER_METHODS[] = {
+    {"encode", encode, 3},
+    {"decode", decode, 3},
+    {"decoder", new_decoder, 2},
+    {"token", token_of_id, 2},
+    {"id", id_of_token, 2},
+    {"free", free_object, 1},
     {0},
 };
-static const luaL_Reg DECODER_METHODS[] = {{"push", push}, {"finish", finish}, {"free", free_object}, {0}};
-static const luaL_Reg NO_METHODS[] = {{0}};
-static const luaL_Reg METAMETHODS[] = {{"__tostring", describe}, {"__newindex", refuse_assignment}, {0}};
+static const Function DECODER_METHODS[] = {
+    {"push", push, 2}, {"finish", finish, 1}, {"free", free_object, 1}, {0}};
+static const Function NO_METHODS[] = {{0}};
+static const Function METAMETHODS[] = {
+    {"__tostring", describe, 1}, {"__newindex", refuse_assignment, 3}, {0}};
+
+static int dispatch(lua_State *L) {
+  Call call;
+  return frame_begin(&call, L)->body(&call);
+}
+
+static void add_functions(lua_State *L, State *state, const Function *functions, bool are_methods) {
+  for (const Function *function = functions; function->name; function++)
+    frame_set_function(L, state, function, are_methods, 0, dispatch);
+}
+
+// The module works without `tycho.core`, so it has a State of its own, for the names of options.
+static State *own_state(lua_State *L) {
+  lua_getfield(L, LUA_REGISTRYINDEX, OWN_STATE_KEY);
+  State *state = lua_touserdata(L, -1);
+  if (state) return state;
+  state = lua_newuserdata(L, sizeof *state);
+  *state = (State){0};
+  register_options(L, state);
+  lua_setfield(L, LUA_REGISTRYINDEX, OWN_STATE_KEY);
+  return state;
+}
 
 // Objects from an earlier `require` keep their metatable. The registry gets a new one only when it is whole.
-static void register_type(lua_State *L, const ObjectType *type, const luaL_Reg *methods) {
+static void register_type(lua_State *L, State *state, const ObjectType *type, const Function *methods) {
   luaL_getmetatable(L, type->key);
   if (!lua_isnil(L, -1)) return;
   lua_newtable(L);
-  set_named_functions(L, METAMETHODS);
+  add_functions(L, state, METAMETHODS, false);
   lua_pushstring(L, type->name);
   lua_setfield(L, -2, "__metatable");
   lua_pushstring(L, type->key);
   lua_pushcclosure(L, finalize, 1);
   lua_setfield(L, -2, "__gc");
   lua_newtable(L);
-  set_named_functions(L, methods);
+  add_functions(L, state, methods, true);
   lua_pushcclosure(L, find_member, 1);
   lua_setfield(L, -2, "__index");
   lua_setfield(L, LUA_REGISTRYINDEX, type->key);
@@ -253,10 +292,11 @@ static void register_type(lua_State *L, const ObjectType *type, const luaL_Reg *
 TYCHO_API int luaopen_tycho_tokenizer(lua_State *L);
 
 int luaopen_tycho_tokenizer(lua_State *L) {
-  register_type(L, &TOKENIZER, TOKENIZER_METHODS);
-  register_type(L, &DECODER, DECODER_METHODS);
-  register_type(L, &RESULT, NO_METHODS);
+  State *state = own_state(L);
+  register_type(L, state, &TOKENIZER, TOKENIZER_METHODS);
+  register_type(L, state, &DECODER, DECODER_METHODS);
+  register_type(L, state, &RESULT, NO_METHODS);
   lua_newtable(L);
-  set_named_functions(L, FUNCTIONS);
+  add_functions(L, state, FUNCTIONS, false);
   return 1;
 }

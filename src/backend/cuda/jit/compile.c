@@ -14,6 +14,7 @@
 #include "backend/cuda/jit/prelude.h"
 #include "base/list.h"
 #include "base/prefix.h"
+#include "base/printing.h"
 
 // clang-format off
 #define FOR_EACH_NVRTC_FUNCTION(X)                                                                      \
@@ -224,8 +225,10 @@ static tycho_status make_image(KernelImage **image, const Compilation *job) {
 static tycho_status compile(KernelImage **image, Compilation *job, const KernelSource *source) {
   TRY(gather_options(&job->options, source));
   TRY(create_program(job));
+  locale_t previous = c_locale_enter();  // the compiler parses and prints numbers on this thread
   nvrtcResult result =
       nvrtc.CompileProgram(job->program, (int)job->options.count, (const char *const *)job->options.items);
+  c_locale_leave(previous);
   TRY(fetch_log(job));
   if (result == NVRTC_ERROR_INVALID_OPTION) {
     return FAIL(ARGUMENT, "NVRTC refuses the arch or a flag: %.*s", (int)strcspn(job->log, "\n"), job->log);
