@@ -33,6 +33,9 @@ local CONFINED = {
 
 local MODELS = { "gemma", "gpt", "llama", "mistral", "qwen", "smol" }
 
+-- It reads the names of transformers' tokenizer classes from files, and those are the names of models.
+local TOKENIZER_CLASSES = "src/tokenizer/config.c"
+
 local function read_tree(arguments)
   local tree = {}
   for path in shell.output("find " .. arguments .. " -type f"):gmatch("[^\n]+") do
@@ -164,7 +167,7 @@ local function model_names(tree)
   local list = {}
   for path, text in pairs(tree) do
     local words = (path .. " " .. text):gsub("(%l)(%u)", "%1 %2"):lower()
-    for _, model in ipairs(MODELS) do
+    for _, model in ipairs(path == TOKENIZER_CLASSES and {} or MODELS) do
       list[#list + 1] = words:find("%f[%a]" .. model) and path .. " names " .. model or nil
     end
   end
