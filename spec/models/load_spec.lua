@@ -146,6 +146,22 @@ describe("models.load", function()
     assert.equal("float32", folders.load(mixed, {}).weights["model.norm.weight"].dtype)
   end)
 
+  it("minds a tensor of an unknown dtype only if the model needs it", function()
+    local function with_unknown(name)
+      local folder = folders.changed("llama", {
+        tensors = function(tensors)
+          tensors[name] = tycho.zeros(32, "int64")
+        end,
+      })
+      local path = folder .. "/model.safetensors"
+      shell.write(path, (shell.read(path):gsub('"I64"', '"C64"', 1)))
+      return folder
+    end
+    local expected = folders.expected("llama")
+    agree(expected.logits, folders.load(with_unknown("extra"), { quiet = true }):forward(expected.ids))
+    expect.refused("io", "model.norm.weight cannot be read: ", models.load, with_unknown("model.norm.weight"))
+  end)
+
   it("follows GPT-2's scaling by depth", function()
     check_logits(folders.with_settings("gpt2", { scale_attn_by_inverse_layer_idx = true }),
       "gpt2", "logits_scaled_by_layer")

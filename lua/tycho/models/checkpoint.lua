@@ -15,6 +15,7 @@ local tycho = require("tycho")
 ---@field dtype? string if neither the caller nor a file names one, nil until there is a tensor
 ---@field given table<string, tycho.DeviceArray[]> the arrays that the network has under each name, the latest first
 ---@field private defaults table<string, any>
+---@field private unreadable table<string, string> why a tensor could not be loaded, by its name
 ---@field private unused? table<string, tycho.DeviceArray>
 local Checkpoint = { __name = "Checkpoint" }
 Checkpoint.__index = Checkpoint
@@ -40,7 +41,7 @@ end
 ---@param dtype string?
 ---@return tycho.Checkpoint
 function Checkpoint.open(folder, dtype)
-  local self = checks.instance({ folder = folder, given = {}, defaults = {} }, Checkpoint)
+  local self = checks.instance({ folder = folder, given = {}, defaults = {}, unreadable = {} }, Checkpoint)
   if self:has_file(layout.ADAPTER) then
     self:fail("unsupported", "the PEFT adapter of %s is not implemented; merge it into the weights, or move that file "
       .. "away to run the model without it", layout.ADAPTER)
@@ -186,6 +187,25 @@ function Checkpoint:weights_file()
   return self:fail("io", "it has no %s; only safetensors weights load", table.concat(files or {}, " or "))
 end
 
+--- A tensor of a dtype that Tycho lacks does no harm unless the architecture asks for it.
+---@param path string
+---@param dtype string?
+---@return table<string, tycho.DeviceArray> tensors
+---@return table<string, string> problems by the names of the others
+local function load_readable(path, dtype)
+  local entries, tensors, problems = tycho.list_arrays(path), {}, {}
+  for _, entry in ipairs(entries) do
+    problems[entry.name] = entry.problem
+  end
+  if not next(problems) then
+    return tycho.load(path, { dtype = dtype }) --[[@as table]], problems
+  end
+  for _, entry in ipairs(entries) do
+    tensors[entry.name] = not entry.problem and tycho.load(path, { name = entry.name, dtype = dtype }) or nil
+  end
+  return tensors, problems
+end
+
 --- Reads the weights on first need, so that a refused setting is refused at once.
 ---@private
 ---@return table<string, tycho.DeviceArray>
@@ -196,7 +216,7 @@ function Checkpoint:tensors()
     if not self.dtype and layout.is_index(file) then
       self.dtype = settings.dtype(self, core.read_json(path).metadata, file)
     end
-    self.unused = tycho.load(path, { dtype = self.dtype }) --[[@as table]]
+    self.unused, self.unreadable = load_readable(path, self.dtype)
   end
   return self.unused
 end
@@ -206,7 +226,7 @@ end
 function Checkpoint:has(name, ...)
   checks.method("has", self, Checkpoint, 1, ...)
   checks.value("has", "the name", name, checks.string)
-  return (self.given[name] or self:tensors()[name]) ~= nil
+  return (self.given[name] or self:tensors()[name] or self.unreadable[name]) ~= nil
 end
 
 ---@param call string
@@ -225,7 +245,11 @@ function Checkpoint:tensor(name, shape, ...)
   checks.method("tensor", self, Checkpoint, 2, ...)
   check_request("tensor", name, shape)
   local given = self.given[name]
-  local tensor = given and given[1] or self:tensors()[name] or self:fail("io", "the tensor %s is missing", name)
+  local tensor = given and given[1] or self:tensors()[name]
+  if not tensor then
+    local problem = self.unreadable[name]
+    self:fail("io", "the tensor %s %s", name, problem and "cannot be read: " .. problem or "is missing")
+  end
   local actual, expected = table.concat(tensor.shape, ", "), table.concat(shape, ", ")
   if actual ~= expected then
     self:fail("io", "the tensor %s is {%s}, but config.json asks for {%s}", name, actual, expected)
@@ -355,6 +379,9 @@ function Checkpoint:finish()
   for name, tensor in pairs(self:tensors()) do
     names[#names + 1] = name
     tensor:free()
+  end
+  for name in pairs(self.unreadable) do
+    names[#names + 1] = name
   end
   return names
 end
