@@ -34,8 +34,8 @@ local function is_open(array)
 end
 
 --- Whether the first element of `array` lies in `whole`, whose elements have no gaps between them.
----@param array tycho.DeviceArray
----@param whole tycho.DeviceArray
+---@param array tycho.Array
+---@param whole tycho.Array
 ---@return boolean
 local function starts_in(array, whole)
   return array.ptr >= whole.ptr and array.ptr < whole.ptr + whole.nbytes
@@ -58,7 +58,7 @@ function Weights:reset(name)
   self.originals[entry], slot.entry, slot.is_view = name, entry, true
 end
 
----@private
+---@package
 ---@param call string
 ---@param name any
 function Weights:check_name(call, name)
@@ -80,7 +80,7 @@ function Weights.new(arrays, scope)
       views[i] = self:alias(array)
       self.views[views[i]] = true
     end
-    self.slots[name] = { arrays = views } --[[@as tycho.WeightSlot]]
+    self.slots[name] = { arrays = views, entry = views[1], is_view = true }
     self:reset(name)
     self.entries[name] = self.slots[name].entry
   end
