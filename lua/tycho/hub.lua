@@ -19,8 +19,9 @@ local fail = base.fail
 local hub = {}
 
 local CONFIG, WEIGHTS = layout.CONFIG, layout.WEIGHTS
+local TOKENIZER = "tokenizer.json"
 local OPTIONAL = {
-  "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "generation_config.json",
+  TOKENIZER, "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "generation_config.json",
   layout.ADAPTER,
 }
 local PICKLES = { "pytorch_model.bin", "pytorch_model.bin.index.json" }
@@ -109,16 +110,17 @@ end
 ---@param cache tycho.hub.Cache
 ---@param remote tycho.hub.Remote
 ---@param commit string
----@param trust_markers boolean whether to leave out the files that the cache knows as absent
-local function fetch_optional(cache, remote, commit, trust_markers)
+---@param is_cached boolean whether the model is, so that the files that the cache knows as absent are left out
+local function fetch_optional(cache, remote, commit, is_cached)
   local doubtful = {}
   for _, file in ipairs(OPTIONAL) do
-    if not (trust_markers and cache:is_absent(commit, file)) then
+    if not (is_cached and cache:is_absent(commit, file)) then
       local found, certainly_absent = fetch(cache, remote, commit, file)
       doubtful[#doubtful + 1] = not (found or certainly_absent) and file or nil
     end
   end
-  if #doubtful > 0 then
+  -- Some mirrors answer so for each file that a model really lacks, which is not worth a note at every load.
+  if doubtful[1] == TOKENIZER or doubtful[1] and not is_cached then
     remote.progress:note("Going on without %s of %s: the server answers 404, but does not say that the commit has none",
       table.concat(doubtful, ", "), remote.name)
   end

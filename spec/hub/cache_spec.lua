@@ -177,7 +177,9 @@ describe("the hub's cache", function()
       return response.status == 404 and { status = 404 } or nil
     end
     mock:delivers()
-    assert.equal("", mock:find("-path '*no_exist*'"))
+    assert.matches("Going on without tokenizer_config.json, ", mock.stderr)
+    mock:delivers()
+    assert.same({ "", "" }, { mock.stderr, mock:find("-path '*no_exist*'") })
   end)
 
   it("loses a false note of absence at the next download", function()
