@@ -47,6 +47,9 @@ bool fusion_join(Fusion *fusion, const Offer *offer) {
 
 // Before the driver of CUDA 12.3 a graph cannot hold such a dependency.
 static bool has_chains(int device) {
+#ifdef TYCHO_CUDA_OLD_PTX
+  return false;  // the kernels may have been compiled from PTX that lacks the waits
+#endif
   int version = 0;
   return cuda_generation(device) >= 9 && cudaDriverGetVersion(&version) == cudaSuccess && version >= 12030;
 }

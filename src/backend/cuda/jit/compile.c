@@ -1,5 +1,5 @@
-// Compiling the user's source with NVRTC, which needs no driver. It goes all the way to machine code, since a
-// driver refuses PTX that is newer than itself.
+// Compiling the user's source with NVRTC, which needs no driver. Unless the arch asks for PTX, it goes all
+// the way to machine code, since a driver refuses PTX that is newer than itself.
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
@@ -19,7 +19,8 @@
 // clang-format off
 #define FOR_EACH_NVRTC_FUNCTION(X)                                                                      \
   X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram) X(GetProgramLogSize)        \
-  X(GetProgramLog) X(GetLoweredName) X(GetCUBINSize) X(GetCUBIN) X(GetErrorString) X(Version)
+  X(GetProgramLog) X(GetLoweredName) X(GetCUBINSize) X(GetCUBIN) X(GetPTXSize) X(GetPTX)                \
+  X(GetErrorString) X(Version)
 // clang-format on
 
 #define MEMBER(name) __typeof__(nvrtc##name) *name;  // NOLINT(bugprone-macro-parentheses)
@@ -68,10 +69,6 @@ tycho_status cuda_nvrtc_version(char *version, size_t size) {
 // hit.
 const char *cuda_kernel_compiler(void) {
   return "NVRTC " TEXT_OF(CUDART_VERSION) "\n" PRELUDE;
-}
-
-void cuda_kernel_arch(int device, char *arch, size_t size) {
-  (void)snprintf(arch, size, "sm_%d", device < 0 ? 90 : cuda_capability(device));
 }
 
 static tycho_status check(nvrtcResult result) {
@@ -202,8 +199,9 @@ static tycho_status make_image(KernelImage **image, const Compilation *job) {
   size_t code_size = 0;
   TRY(check(nvrtc.GetLoweredName(job->program, job->config->name, &symbol)));
   TRY(check(nvrtc.GetLoweredName(job->program, job->report, &report)));
-  TRY(check(nvrtc.GetCUBINSize(job->program, &code_size)));
-  if (!code_size) return FAIL(ARGUMENT, "with this arch and these flags NVRTC makes no machine code");
+  bool is_ptx = strncmp(job->config->arch, "compute_", strlen("compute_")) == 0;
+  TRY(check((is_ptx ? nvrtc.GetPTXSize : nvrtc.GetCUBINSize)(job->program, &code_size)));
+  if (code_size <= 1) return FAIL(ARGUMENT, "with this arch and these flags NVRTC makes no machine code");
   // NVRTC takes that byte for the end, and then reports success without having looked the names up.
   if (!symbol || !report)
     return FAIL(ARGUMENT, "NVRTC stopped reading the source early, as at a byte 0xFF; save it as UTF-8");
@@ -216,7 +214,8 @@ static tycho_status make_image(KernelImage **image, const Compilation *job) {
   *result = head;
   memcpy(kernel_image_at(result, head.symbol_at), symbol, head.log_at - head.symbol_at);
   memcpy(kernel_image_at(result, head.log_at), job->log, head.size - head.log_at);
-  tycho_status status = check(nvrtc.GetCUBIN(job->program, kernel_image_at(result, sizeof head)));
+  tycho_status status =
+      check((is_ptx ? nvrtc.GetPTX : nvrtc.GetCUBIN)(job->program, kernel_image_at(result, sizeof head)));
   if (status) free(result);
   *image = status ? NULL : result;
   return status;
