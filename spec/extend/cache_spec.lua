@@ -32,7 +32,7 @@ local function assert_writes(value, kernel)
 end
 
 describe("the cache of kernels", function()
-  local VARIABLES = { "TYCHO_CACHE_DIR", "XDG_CACHE_HOME", "HOME" }
+  local VARIABLES = { "TYCHO_CACHE_DIR", "TYCHO_CACHE_LIMIT", "XDG_CACHE_HOME", "HOME" }
   local folder, remove, saved
 
   local function set(name, value)
@@ -142,6 +142,26 @@ describe("the cache of kernels", function()
       assert.same({ false, true }, { make(SOURCE).cached, make(SOURCE).cached }, i)
     end
     assert_writes(7, make(SOURCE))
+  end)
+
+  it("stays under TYCHO_CACHE_LIMIT, by deleting the entry that was used longest ago", function()
+    local function numbered(i)
+      return make(SOURCE .. "// " .. i)
+    end
+    for i = 1, 3 do
+      numbered(i)
+    end
+    local total = 0
+    for _, path in ipairs(entries()) do
+      total = total + math.ceil(lfs.attributes(path, "size") / 4096) * 4096
+      assert(lfs.touch(path, 1000, 1000))
+    end
+    set("TYCHO_CACHE_LIMIT", ("%d"):format(total))
+    assert.same({ true, true, false }, { numbered(1).cached, numbered(3).cached, numbered(4).cached })
+    assert.equal(3, #entries())
+    assert.same({ true, true, true }, { numbered(1).cached, numbered(3).cached, numbered(4).cached })
+    set("TYCHO_CACHE_LIMIT", "0")
+    assert.same({ false, false }, { numbered(2).cached, numbered(2).cached })
   end)
 
   it("works without a folder that it can write to", function()

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/status.h"
+#include "extend/cache_limit.h"
 #include "extend/fingerprint.h"
 #include "files/sink.h"
 #include "files/source.h"
@@ -60,6 +61,7 @@ static KernelImage *read_entry(const Entry *entry) {
   if (source_open(&file, entry->path)) return NULL;
   KernelImage *image = read_sealed(&file, entry);
   source_close(&file);
+  if (image) cache_mark_used(entry->path);
   return image;
 }
 
@@ -72,7 +74,16 @@ static void make_folders(char *path) {
   }
 }
 
+static bool make_room(char *path, uint64_t size) {
+  char *slash = strrchr(path, '/');
+  *slash = '\0';
+  bool fits = cache_make_room(path, size);
+  *slash = '/';
+  return fits;
+}
+
 static void write_entry(Entry *entry, const KernelImage *image) {
+  if (!make_room(entry->path, sizeof(Seal) + image->size)) return;
   make_folders(entry->path);
   Seal seal = seal_of(entry, image);
   Sink sink;
