@@ -2,7 +2,12 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 
-local coroutine = coroutine
+local coroutine, pcall = coroutine, pcall
+
+-- In nginx each request is a coroutine, which is resumed at once when it yields. Only a sleep lets the worker serve
+-- other requests. Some phases of a request refuse to sleep.
+local nginx = type(rawget(_G, "ngx")) == "table" and rawget(_G, "ngx")
+local NGINX_SLEEP_SECONDS = 0.001
 
 ---@param type_name string
 ---@return fun(object: tycho.Stream|tycho.Event, ...: nil)
@@ -11,12 +16,14 @@ local function awaiter_of(type_name)
     core.check_open("await", object, type_name)
     checks.no_more("await", 0, ...)
     core.check_uncaptured("await", "waiting")
-    ---@diagnostic disable-next-line: deprecated -- LuaJIT 2.1 has it
-    if not coroutine.isyieldable() then
+    if not core.can_yield() then
       return object:synchronize()
     end
     -- The scheduler gets the object, so it can block on it when it has nothing else to run.
     while not object:query() do
+      if nginx then
+        pcall(nginx.sleep, NGINX_SLEEP_SECONDS)
+      end
       coroutine.yield(object)
     end
   end

@@ -8,11 +8,49 @@
 
 enum { CONTEXT_FRAME = 1, CONTEXT_SCOPE, CONTEXT_RANGE, FRAME_TARGET = 1, FRAME_PARENT, RANGE_ID = 1 };
 
-__attribute__((noinline)) static bool look_up_context_field(lua_State *L, int contexts, int field) {
-  int top = lua_gettop(L);
-  lua_rawgeti(L, LUA_REGISTRYINDEX, contexts);
+// nginx abandons a request's coroutine at `ngx.exit`, empties its stack and runs the next request in it. A
+// function that sets a field has the context as its first argument, and stays on the stack until it has set
+// the field back. So without such a function, the fields of the context on top of the stack are left over.
+static void clear_if_abandoned(lua_State *L) {
+  lua_Debug frame;
+  for (int level = 1; lua_getstack(L, level, &frame); level++) {
+    if (!lua_getlocal(L, &frame, 1)) continue;
+    bool is_in_use = lua_rawequal(L, -1, -2);
+    lua_pop(L, 1);
+    if (is_in_use) return;
+  }
+  for (int field = CONTEXT_FRAME; field <= CONTEXT_RANGE; field++) {
+    lua_pushnil(L);
+    lua_rawseti(L, -2, field);
+  }
+}
+
+static bool is_empty_table(lua_State *L) {
+  lua_pushnil(L);
+  if (!lua_next(L, -2)) return true;
+  lua_pop(L, 2);
+  return false;
+}
+
+static bool is_in_nginx(lua_State *L) {
+  lua_pushliteral(L, "ngx");
+  lua_rawget(L, LUA_GLOBALSINDEX);
+  bool found = lua_istable(L, -1);
+  lua_pop(L, 1);
+  return found;
+}
+
+// Pushes the table of contexts, then the running coroutine's entry in it.
+static void push_context(lua_State *L, const State *state) {
+  lua_rawgeti(L, LUA_REGISTRYINDEX, state->contexts);
   lua_pushthread(L);
   lua_rawget(L, -2);
+  if (state->reuses_coroutines && lua_istable(L, -1) && !is_empty_table(L)) clear_if_abandoned(L);
+}
+
+__attribute__((noinline)) static bool look_up_context_field(lua_State *L, const State *state, int field) {
+  int top = lua_gettop(L);
+  push_context(L, state);
   if (lua_istable(L, -1)) lua_rawgeti(L, -1, field);
   bool found = lua_istable(L, -1);
   if (found) lua_replace(L, top + 1);
@@ -22,7 +60,7 @@ __attribute__((noinline)) static bool look_up_context_field(lua_State *L, int co
 
 // Pushes a field of the context. False, with nothing pushed, unless it is a table.
 static bool push_context_field(const Call *call, int field) {
-  return call->state->contexts != LUA_NOREF && look_up_context_field(call->L, call->state->contexts, field);
+  return call->state->contexts != LUA_NOREF && look_up_context_field(call->L, call->state, field);
 }
 
 int get_context(Call *call) {
@@ -34,10 +72,9 @@ int get_context(Call *call) {
     lua_setfield(L, -2, "__mode");
     lua_setmetatable(L, -2);
     call->state->contexts = luaL_ref(L, LUA_REGISTRYINDEX);
+    call->state->reuses_coroutines = is_in_nginx(L);
   }
-  lua_rawgeti(L, LUA_REGISTRYINDEX, call->state->contexts);
-  lua_pushthread(L);
-  lua_rawget(L, -2);
+  push_context(L, call->state);
   if (lua_istable(L, -1)) return 1;
   lua_createtable(L, CONTEXT_RANGE, 0);
   lua_pushthread(L);

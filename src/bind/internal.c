@@ -84,9 +84,16 @@ static int settle(Call *call) {
   return call_result(call, tycho_array_synchronize(read_array(call, 2, "the array")), 0);
 }
 
+// can_yield(): what `coroutine.isyieldable` gives, in hosts that have replaced that library too.
+static int can_yield(Call *call) {
+  lua_pushboolean(call->L, lua_isyieldable(call->L));
+  return 1;
+}
+
 const Function internal_functions[] = {
     {"setup", setup, 1},
     {"context", get_context, 0},
+    {"can_yield", can_yield, 0},
     {"expected", expected, 4},
     {"check_callable", check_callable, 2},
     {"raise", raise_error, 3},

@@ -23,6 +23,10 @@ function core.check_callable(name, value) end
 ---@return table
 function core.context() end
 
+--- Whether the caller runs in a coroutine, with no C function in the way of a yield.
+---@return boolean
+function core.can_yield() end
+
 --- Records the work that `fn` queues. Returns nil and the error if it raises.
 ---@param name string
 ---@param fn function
