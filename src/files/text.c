@@ -16,7 +16,7 @@ int utf8_character_length(const char *text) {
   uint32_t character = first & (0x7FU >> length);
   for (int i = 1; i < length; i++) {
     if (!continues_character(text[i])) return 0;
-    character = character << 6 | (text[i] & 0x3FU);
+    character = character << 6 | ((uint8_t)text[i] & 0x3FU);
   }
   bool is_surrogate = character >= 0xD800 && character <= 0xDFFF;
   return character >= SMALLEST[length] && character <= 0x10FFFF && !is_surrogate ? length : 0;

@@ -17,6 +17,7 @@ static const TokenizerClass CLASSES[] = {
     {"GPTNeoXTokenizer", " gpt_neox ", END_OF_TEXT, END_OF_TEXT, END_OF_TEXT, "<|padding|>", false},
     {"Qwen2Tokenizer", " qwen2 qwen2_moe qwen3 qwen3_moe ", NULL, END_OF_TEXT, END_OF_TEXT, END_OF_TEXT,
      true},
+    {"RobertaTokenizer", " roberta bart ", "<s>", "</s>", "<unk>", "<pad>", false},
 };
 
 // Mistral's own pattern, which its early tokenizer.json files lack.
