@@ -216,7 +216,7 @@ function hub.resolve(folder_or_name, options, ...)
   elseif not is_name(folder_or_name) then
     fail("io", "%s: there is no such folder", folder_or_name)
   end
-  local remote, snapshot = Remote.new(folder_or_name, Progress.new(options.quiet)), nil
+  local remote, snapshot = Remote.new(folder_or_name, Progress.new(options.quiet)), ""
   interrupts.finally(function()
     snapshot = resolve_name(remote, options)
   end, function()

@@ -12,6 +12,8 @@ return {
   ["spec/docs/lua_examples_spec.lua"] = 12,
   ["spec/extend/compile_spec.lua"] = 10,
   ["spec/extend/launch_spec.lua"] = 10,
+  ["spec/hub/faults_spec.lua"] = 10,
+  ["spec/scripts_spec.lua"] = 10,
   ["spec/process/interrupt_spec.lua"] = 10,
   ["spec/examples/sweep_spec.lua"] = 8,
   ["spec/misuse/midway_spec.lua"] = 8,

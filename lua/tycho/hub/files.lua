@@ -62,7 +62,8 @@ end
 ---@return file*
 function files.open(path)
   make_parents(path)
-  local file = check(path, "write it", io.open(path, "a+e" --[[@as openmode]]))
+  ---@diagnostic disable-next-line: param-type-mismatch -- LuaJIT passes the mode on to fopen, where "e" is O_CLOEXEC
+  local file = check(path, "write it", io.open(path, "a+e"))
   file:setvbuf("no")
   return file
 end
@@ -87,7 +88,7 @@ end
 ---@param ending? string is appended first
 function files.publish(file, from, to, ending)
   local written, message = file:write(ending or "")
-  local synced = written
+  local synced ---@type boolean?
   if written then
     synced, message = base.native().sync(file)
   end

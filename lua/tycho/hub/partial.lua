@@ -11,7 +11,7 @@ local READ_BYTES = 2 ^ 20
 ---@class tycho.hub.Partial
 ---@field path string
 ---@field size integer
----@field private file file*
+---@field package file file*
 ---@field private etag string
 ---@field private hash tycho.hub.Hash? the SHA-256 of all that it holds, while that is kept up as the bytes arrive
 local Partial = {}
