@@ -4,7 +4,7 @@
 enum { MAX_TEXT = 1024 };
 
 static size_t below(unsigned *seed, size_t bound) {
-  return (size_t)rand_r(seed) % bound;
+  return bound ? (size_t)rand_r(seed) % bound : 0;
 }
 
 static size_t count_children(const Json *value) {
@@ -97,8 +97,8 @@ size_t mutate_json(uint8_t *text, size_t size, size_t capacity, unsigned seed) {
   for (size_t turns = 1 + below(&seed, 2); turns && count_children(root); turns--) mutate_tree(&seed, root);
   const char *result = root ? json_print(root, false) : "";
   size_t length = strlen(result);
-  bool fits = length > 0 && length <= capacity;
-  if (fits) memcpy(text, result, length);
+  bool fits = length > 0 && length < capacity;
+  if (fits) memcpy(text, result, length + 1);
   json_release(root);
   return fits ? length : LLVMFuzzerMutate(text, size, capacity);
 }
