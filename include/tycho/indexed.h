@@ -2,7 +2,7 @@
 #ifndef TYCHO_INDEXED_H
 #define TYCHO_INDEXED_H
 
-#include "tycho/array.h"
+#include "tycho/elementwise.h"
 
 // Checks row-major values and uploads them on `stream`, for reuse. They are consumed on return. A NULL
 // `device` is the stream's, else the default one.
@@ -52,7 +52,28 @@ TYCHO_API tycho_status tycho_array_copy_indexed(tycho_stream *stream, tycho_arra
 TYCHO_API tycho_status tycho_array_take(tycho_stream *stream, tycho_array **out, const tycho_array *x,
                                         const tycho_indices *index, int64_t axis);
 
-// Joins one or more arrays that differ only in the length of `axis`.
+// The next three pick one element of `x` for each entry of `index`, an integer array of the same rank. The
+// entry gives the position along `axis`, and its own position gives the others. An entry that is out of range
+// fails the stream's next wait.
+
+// The picked elements, and zeros for entries out of range. On the other axes the two arrays broadcast
+// together.
+TYCHO_API tycho_status tycho_array_take_along_axis(tycho_stream *stream, tycho_array **out,
+                                                   const tycho_array *x, const tycho_array *index,
+                                                   int64_t axis);
+
+// Sets the picked elements. On the other axes `index` broadcasts to `x`, and `values` broadcasts to the
+// result of that, and is cast to the dtype of `x`. Of several values with one target the last wins, unless
+// `unique` promises that there are none.
+TYCHO_API tycho_status tycho_array_put_along_axis(tycho_stream *stream, tycho_array *x,
+                                                  const tycho_array *index, const tycho_operand *values,
+                                                  int64_t axis, bool unique);
+
+// Adds every value to its element instead. A GPU adds floats in no fixed order.
+TYCHO_API tycho_status tycho_array_scatter_add(tycho_stream *stream, tycho_array *x, const tycho_array *index,
+                                               const tycho_operand *values, int64_t axis);
+
+// Joins one or more arrays that differ only in the length of `axis`. Their dtypes are promoted.
 TYCHO_API tycho_status tycho_array_concat(tycho_stream *stream, tycho_array **out,
                                           const tycho_array *const *arrays, size_t count, int64_t axis);
 

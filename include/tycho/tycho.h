@@ -24,6 +24,7 @@
 #include "tycho/kernel.h"
 #include "tycho/memory.h"
 #include "tycho/ops.h"
+#include "tycho/order.h"
 #include "tycho/origin.h"
 #include "tycho/profile.h"
 #include "tycho/reduce.h"

@@ -57,6 +57,34 @@ describe("concat", function()
     assert.same({ 0, 1, 0, 0 }, tycho.concat({ y:slice(0, 0, 3), tycho.arange(1) }, { out = y }):table())
   end)
 
+  it("promotes mixed dtypes", function()
+    local bytes, flags = tycho.array({ -1, 2 }, "int8"), tycho.array({ true }, "bool")
+    local joined = tycho.concat({ flags, bytes, tycho.array({ 200 }, "uint8") })
+    assert.same({ "int16", { 1, -1, 2, 200 } }, { joined.dtype, joined:table() })
+    joined = tycho.concat({ bytes, tycho.array({ 0.5 }, "float16"), tycho.zeros(0, "bfloat16") })
+    assert.same({ "float32", { -1, 2, 0.5 } }, { joined.dtype, joined:table() })
+  end)
+
+  -- A launch takes up to 112 arrays, and moves words of up to 16 bytes.
+  it("joins many arrays, of any alignment", function()
+    expect.sweep({ count = { 8, 9, 112, 300 }, unit = { 1, 2, 4, 8, 16, 1100 }, rows = { 1, 3, 70 } }, function(case)
+      local widths, total, parts = {}, 0, {}
+      for i = 1, case.count do
+        widths[i] = case.unit * (i < 20 and 1 + i % 3 or i % 16 == 0 and 0 or 1)
+        total = total + widths[i]
+      end
+      if total * case.rows > 2 ^ 22 then
+        return
+      end
+      local whole, start = (tycho.arange(total * case.rows) * 7):cast("uint8"):reshape({ case.rows, total }), 0
+      for i, width in ipairs(widths) do
+        local part = whole:slice(1, start, start + width)
+        parts[i], start = i % 2 == 0 and part or part:clone(), start + width
+      end
+      expect.bytes(whole:bytes(), tycho.concat(parts, { axis = 1 }):bytes())
+    end)
+  end)
+
   it("waits for the stream that writes an array", function()
     local writer, x = tycho.Stream(), tycho.zeros(2)
     stall.briefly(writer)
@@ -76,7 +104,6 @@ describe("concat", function()
     refused("arrays[2] must be an array, got 1", { x, 1 })
     refused("arrays[1] is a freed DeviceArray", { freed, x })
     refused("arrays[3] is a freed DeviceArray", { x, x, freed })
-    refused("got float32 and int8; convert one with `cast`", { x, tycho.zeros({ 2, 3 }, "int8") })
     refused("only along axis 0, got {2, 3} and {2, 4}", { x, tycho.zeros({ 2, 4 }) })
     refused("only along axis 1, got {2, 3} and {2}", { x, tycho.zeros(2) }, { axis = 1 })
     refused("axis 0 is out of range", { tycho.zeros({}) })

@@ -99,7 +99,8 @@ describe("topk", function()
     expect.sweep({ dtype = reference.dtypes, shape = { { 2, 4100 } }, ks = { { 7, 130 } } }, check_topk)
   end)
 
-  -- A GPU selects up to 128 elements from tiles of 4,096 or 2,048. For more it sorts tiles of 2,048 and merges them.
+  -- A GPU selects up to 128 elements from tiles of 4,096 or 2,048. For more it sorts, after a radix selection if
+  -- the row is long and k is at most a quarter of it.
   it("handles every class of length and k", function()
     local cuts = {
       { { 601, 3 }, ks = { 1, 3 } },
@@ -109,10 +110,10 @@ describe("topk", function()
       { { 3, 2048 }, 1, "reversed", ks = { 1, 64, 700 } },
       { { 2, 2049 }, ks = { 130, 2049 } },
       { { 4097, 3 }, 0, ks = { 4, 128, 129 } },
-      { { 2, 8200 }, 1, "stepped", ks = { 2047, 2049, 8200 } },
+      { { 2, 8200 }, 1, "stepped", ks = { 2047, 2051, 8200 } },
     }
     expect.sweep({ dtype = { "float32", "int64" }, cut = cuts }, check_cut)
-    check_topk({ dtype = "bfloat16", shape = { 150001 }, ks = { 1, 64, 128, 1000 } })
+    check_topk({ dtype = "bfloat16", shape = { 150001 }, ks = { 1, 64, 128, 1000, 5000 } })
   end)
 
   it("handles rows that are sorted, constant, or best at a regular distance", function()

@@ -16,6 +16,7 @@
 #include "backend/indexed.h"
 #include "backend/kernel.h"
 #include "backend/offer.h"
+#include "backend/order.h"
 #include "backend/reduce.h"
 #include "backend/sample.h"
 #include "backend/transformer.h"

@@ -1,11 +1,10 @@
-// Copies through indices. Entry i of the two indices makes pair i, which copies one row: all that lies at one
-// position of the indexed axis.
+// Copies through indices, and concatenation.
 #ifndef TYCHO_BACKEND_INDEXED_H
 #define TYCHO_BACKEND_INDEXED_H
 
 #include "backend/fault.h"
+#include "backend/reduce.h"
 #include "base/element.h"
-#include "base/layout.h"
 
 // This many entries can travel in the task itself, which spares an upload, and the kernel a load.
 #define SHORT_INDEX 32
@@ -20,6 +19,9 @@ typedef struct Lookup {
   int32_t list[SHORT_INDEX];
 } Lookup;
 
+// Entry i of the two indices makes pair i, which copies one row: all that lies at one position of the indexed
+// axis.
+//
 // The three layouts have one shape. Along the axes that count the pairs, a side with an index stands still,
 // and its lookup moves it. The written rows overlap neither the source's rows nor an index.
 //
@@ -32,6 +34,35 @@ typedef struct IndexedTask {
   bool may_collide;   // several pairs may have one target, which the last that is not skipped must get
   bool zero_skipped;  // only where dst has no index
 } IndexedTask;
+
+typedef enum AlongMode { ALONG_TAKE, ALONG_PUT, ALONG_ADD } AlongMode;
+
+// Gathers or scatters single elements: entry j of a row of `index` picks the element of that row of `x` which
+// is copied to or from entry j of `values`. An entry that is out of range is reported, and takes a zero or
+// writes nothing. What is written overlaps nothing else, and its strides give the order of the axes.
+typedef struct AlongTask {
+  Rows x, values;
+  Rows index;  // int32, int64 or uint64
+  AlongMode mode;
+  bool may_collide;   // ALONG_PUT: several entries may have one target, which the last must get
+  uint64_t constant;  // holds the one element of `values`, if that has no data
+} AlongTask;
+
+// As many as fit the parameters of one kernel.
+#define CONCAT_PIECES 112
+
+// Rows of contiguous bytes, under 2 GiB in all.
+typedef struct ConcatPiece {
+  char *dst;
+  const char *src;
+  int64_t src_pitch, row_bytes;
+} ConcatPiece;
+
+typedef struct ConcatTask {
+  int64_t rows, dst_pitch;  // of every piece
+  int count;
+  ConcatPiece pieces[CONCAT_PIECES];
+} ConcatTask;
 
 // A negative entry comes back as a huge one, so one comparison checks the range.
 PORTABLE uint64_t lookup_entry(const Lookup *lookup, int64_t pair) {
@@ -53,6 +84,11 @@ PORTABLE bool lookup_allows(const Lookup *lookup, uint64_t entry) {
 
 PORTABLE void lookup_report(IndexFault *fault, const Lookup *lookup, uint64_t entry) {
   fault_report(fault, FAULT_OF_INDEX, lookup->dtype, entry, lookup->length);
+}
+
+// An entry of the index of an AlongTask, widened in the same way.
+PORTABLE uint64_t along_entry(const char *entry, tycho_dtype dtype) {
+  return dtype == TYCHO_INT32 ? (uint64_t) * (const int32_t *)entry : *(const uint64_t *)entry;
 }
 
 // Duplicate targets are found in a hash table with linear probing. This many slots keep it half empty.

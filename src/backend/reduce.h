@@ -43,12 +43,6 @@ typedef struct SoftmaxTask {
   bool logarithm;
 } SoftmaxTask;
 
-// k is the length of the rows of `values` and `indices`.
-typedef struct TopkTask {
-  Rows values, indices, x;
-  bool smallest;
-} TopkTask;
-
 // Holds the sum of any row of integers exactly.
 __extension__ typedef __int128 IntegerTotal;
 

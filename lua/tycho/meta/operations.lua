@@ -149,6 +149,34 @@ Array.softmax = tycho.softmax
 function tycho.log_softmax(x, options) end
 Array.log_softmax = tycho.log_softmax
 
+---@class tycho.SortOptions: tycho.OperationOptions
+--- the axis (default `-1`)
+---@field axis? integer
+--- from the largest down
+---@field descending? boolean
+
+--- The elements in order along an axis. Equal elements keep their order, and NaN is the largest.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.SortOptions|integer
+---@return T out
+function tycho.sort(x, options) end
+Array.sort = tycho.sort
+
+---@class tycho.ArgsortOptions: tycho.OperationOptions
+--- the axis (default `-1`)
+---@field axis? integer
+--- from the largest down
+---@field descending? boolean
+
+--- The positions that the elements of `sort` come from.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.ArgsortOptions|integer
+---@return T out
+function tycho.argsort(x, options) end
+Array.argsort = tycho.argsort
+
 ---@class tycho.TopkOptions: tycho.StreamOption
 --- the axis (default `-1`)
 ---@field axis? integer
@@ -166,6 +194,50 @@ Array.log_softmax = tycho.log_softmax
 ---@return T indices
 function tycho.topk(x, k, options) end
 Array.topk = tycho.topk
+
+---@class tycho.SearchsortedOptions: tycho.OperationOptions
+--- on which side of its equals a value goes (default `"left"`)
+---@field side? "left"|"right"
+
+--- The position at which each value would go into the ascending last axis of `sorted`.
+---@generic T: tycho.Array
+---@param sorted T
+---@param values tycho.Operand
+---@param options? tycho.SearchsortedOptions
+---@return T out
+function tycho.searchsorted(sorted, values, options) end
+Array.searchsorted = tycho.searchsorted
+
+--- The coordinates of the nonzero elements in row-major order, as a matrix `{count, rank}`. **Blocks**.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.OperationOptions
+---@return T out
+function tycho.nonzero(x, options) end
+Array.nonzero = tycho.nonzero
+
+--- The distinct elements, in ascending order. Each NaN is distinct. **Blocks**.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.OperationOptions
+---@return T out
+function tycho.unique(x, options) end
+Array.unique = tycho.unique
+
+---@class tycho.UniqueAllOptions: tycho.StreamOption
+---@field out? tycho.Array[] `{ values, indices, inverse, counts }`
+
+--- The values of `unique`, the row-major position at which each first occurs, the position of each element among them,
+--- and how often each occurs. **Blocks**.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.UniqueAllOptions
+---@return T values
+---@return T indices
+---@return T inverse
+---@return T counts
+function tycho.unique_all(x, options) end
+Array.unique_all = tycho.unique_all
 
 ---@class tycho.TakeOptions: tycho.OperationOptions
 --- the indexed axis (default `0`)
@@ -199,11 +271,54 @@ Array.take = tycho.take
 function tycho.copy_indexed(dst, src, options) end
 Array.copy_indexed = tycho.copy_indexed
 
+---@class tycho.TakeAlongAxisOptions: tycho.OperationOptions
+--- the indexed axis (default `-1`)
+---@field axis? integer
+
+--- The element of `x` that each entry of `index` picks along an axis. On the other axes the two broadcast.
+---@generic T: tycho.Array
+---@param x T
+---@param index tycho.Array
+---@param options? tycho.TakeAlongAxisOptions|integer
+---@return T out
+function tycho.take_along_axis(x, index, options) end
+Array.take_along_axis = tycho.take_along_axis
+
+---@class tycho.PutAlongAxisOptions: tycho.StreamOption
+--- the indexed axis (default `-1`)
+---@field axis? integer
+--- a promise that no row of `index` has duplicates
+---@field unique? boolean
+
+--- Sets the elements that `take_along_axis` would pick. Of several values with one target, the last wins.
+---@generic T: tycho.Array
+---@param x T
+---@param index tycho.Array
+---@param values tycho.Operand
+---@param options? tycho.PutAlongAxisOptions|integer
+---@return T x
+function tycho.put_along_axis(x, index, values, options) end
+Array.put_along_axis = tycho.put_along_axis
+
+---@class tycho.ScatterAddOptions: tycho.StreamOption
+--- the indexed axis (default `-1`)
+---@field axis? integer
+
+--- Adds each value to the element that `take_along_axis` would pick.
+---@generic T: tycho.Array
+---@param x T
+---@param index tycho.Array
+---@param values tycho.Operand
+---@param options? tycho.ScatterAddOptions|integer
+---@return T x
+function tycho.scatter_add(x, index, values, options) end
+Array.scatter_add = tycho.scatter_add
+
 ---@class tycho.ConcatOptions: tycho.OperationOptions
 --- the axis to join along (default `0`)
 ---@field axis? integer
 
---- Joins a list of arrays that differ only in the length of `axis`.
+--- Joins a list of arrays that differ only in the length of `axis`. Their dtypes are promoted.
 ---@generic T: tycho.Array
 ---@param arrays T[]
 ---@param options? tycho.ConcatOptions|integer

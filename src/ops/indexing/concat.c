@@ -1,4 +1,5 @@
-// Concatenation: one copy for each array, into its part of the result.
+// Concatenation. Arrays whose rows are contiguous and need no cast are copied many at a time, and any other
+// by a copy of its own.
 #include "ops/frame.h"
 #include "tycho/indexed.h"
 
@@ -9,10 +10,15 @@ typedef struct Parts {
 } Parts;
 
 static tycho_status check_part(const Layout *part, const Layout *first, int axis) {
-  TRY(op_check_same_dtype(first->dtype, part->dtype));
   if (shape_equal_beside(&part->shape, &first->shape, axis)) return TYCHO_OK;
   return FAIL(ARGUMENT, "the arrays must differ only along axis %d, got %s and %s", axis,
               shape_text(&first->shape).text, shape_text(&part->shape).text);
+}
+
+static tycho_dtype find_dtype(const Parts *parts) {
+  tycho_dtype dtype = parts->arrays[0]->view.layout.dtype;
+  for (size_t i = 1; i < parts->count; i++) dtype = dtype_promote(dtype, parts->arrays[i]->view.layout.dtype);
+  return dtype;
 }
 
 static tycho_status find_shape(tycho_shape *shape, const Parts *parts) {
@@ -47,14 +53,84 @@ static bool overwrites_a_part(const View *out, const Parts *parts) {
   return false;
 }
 
+// Sees a view in device memory as contiguous rows, which begin at `axis` and lie `pitch` bytes apart. False
+// if its strides do not allow that.
+static bool find_pitch(int64_t *pitch, const View *view, int axis) {
+  const Layout *layout = &view->layout;
+  int64_t expected = 1, row_stride = 0;
+  bool has_rows = false;
+  for (int i = layout->shape.rank - 1; i >= 0; i--) {
+    if (layout->shape.dims[i] == 1) continue;
+    if (i < axis && !has_rows) expected = row_stride = layout->strides[i];
+    has_rows = i < axis;
+    if (layout->strides[i] != expected) return false;
+    expected *= layout->shape.dims[i];
+  }
+  *pitch = row_stride * dtype_size(layout->dtype);
+  return view->space == TYCHO_SPACE_DEVICE;
+}
+
+// Neighbouring pieces that wait for one launch. The first access is to their places.
+typedef struct Batch {
+  ConcatTask task;
+  View places;
+  Access accesses[1 + CONCAT_PIECES];
+} Batch;
+
+// An upper bound on the accesses that name one storage: the size of the fullest bucket of a hash table.
+static size_t most_per_storage(const Access *accesses, size_t count) {
+  uint8_t buckets[256] = {0}, most = 0;
+  for (size_t i = 0; i < count; i++) {
+    uint8_t size = ++buckets[target_hash((uintptr_t)accesses[i].storage) % sizeof buckets];
+    if (size > most) most = size;
+  }
+  return most;
+}
+
+static tycho_status flush(const Op *op, Batch *batch) {
+  if (batch->task.count == 0) return TYCHO_OK;
+  size_t count = 1 + (size_t)batch->task.count;
+  batch->accesses[0] = access_to(&batch->places, true);
+  TRY(op_submit(op, &(Work){.accesses = batch->accesses,
+                            .access_count = count,
+                            .most_per_storage = most_per_storage(batch->accesses, count),
+                            .task = &batch->task,
+                            .kind = TASK_CONCAT}));
+  batch->task.count = 0;
+  return TYCHO_OK;
+}
+
 static tycho_status join(Op *op, const View *whole, const Parts *parts) {
-  int64_t start = 0;
+  if (layout_count(&whole->layout) == 0) return TYCHO_OK;
+  Batch batch;
+  ConcatTask *task = &batch.task;
+  task->count = 0;
+  task->rows = 1;
+  for (int axis = 0; axis < parts->axis; axis++) task->rows *= whole->layout.shape.dims[axis];
+  bool has_rows = find_pitch(&task->dst_pitch, whole, parts->axis);
+  int64_t start = 0, pitch = 0;
   for (size_t i = 0; i < parts->count; i++) {
     const View *part = &parts->arrays[i]->view;
     View place = next_place(whole, &start, part, parts->axis);
-    TRY(copy_elements(op, &place, part));
+    int64_t bytes = (int64_t)layout_nbytes(&part->layout);
+    if (bytes == 0) continue;
+    if (has_rows && bytes <= INT32_MAX && part->layout.dtype == whole->layout.dtype &&
+        part->layout.data != place.layout.data && find_pitch(&pitch, part, parts->axis)) {
+      if (task->count == 0) {
+        batch.places = place;
+      } else {
+        batch.places.layout.shape.dims[parts->axis] += place.layout.shape.dims[parts->axis];
+      }
+      task->pieces[task->count++] =
+          (ConcatPiece){place.layout.data, part->layout.data, pitch, bytes / task->rows};
+      batch.accesses[task->count] = access_to(part, false);
+      if (task->count == CONCAT_PIECES) TRY(flush(op, &batch));
+    } else {
+      TRY(flush(op, &batch));
+      TRY(copy_elements(op, &place, part));
+    }
   }
-  return TYCHO_OK;
+  return flush(op, &batch);
 }
 
 tycho_status run_concat(Op *op, const concat_arguments *arguments) {
@@ -65,9 +141,9 @@ tycho_status run_concat(Op *op, const concat_arguments *arguments) {
   View out, joined;
   TRY(shape_axis(&parts.axis, &first->shape, arguments->axis));
   TRY(find_shape(&shape, &parts));
-  TRY(op_result(op, &out, &shape));
+  TRY(op_result_as(op, &out, &shape, find_dtype(&parts)));
   if (!given || !overwrites_a_part(&out, &parts)) return join(op, &out, &parts);
-  TRY(op_scratch(op, &joined, &shape, first->dtype));
+  TRY(op_scratch(op, &joined, &shape, out.layout.dtype));
   TRY(join(op, &joined, &parts));
   return copy_elements(op, &out, &joined);
 }

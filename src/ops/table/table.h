@@ -77,6 +77,21 @@ KERNEL(SOFTMAX, softmax, SoftmaxTask)
 
 // Order
 
+#define SORT_PARAMETERS                           \
+  OPERAND(ARRAY, x, "the array")                  \
+  NAMED(INTEGER, axis, "the axis", .fallback = -1) \
+  NAMED(FLAG, descending, "from the largest down")
+
+OPERATION(sort, ANY_SCRIPT,
+  "The elements in order along an axis. Equal elements keep their order, and NaN is the largest.",
+  SORT_PARAMETERS
+  OUTPUT(out, SAME_DTYPE))
+
+OPERATION(argsort, ANY_SCRIPT, "The positions that the elements of `sort` come from.",
+  SORT_PARAMETERS
+  OUTPUT(out, INT64_DTYPE))
+KERNEL(SORT, sort, SortTask)
+
 OPERATION(topk, ANY_SCRIPT,
   "The `k` largest elements along an axis, from the largest down, and their positions. Equal elements keep "
   "their order, and NaN is the largest.",
@@ -86,7 +101,36 @@ OPERATION(topk, ANY_SCRIPT,
   NAMED(FLAG, largest, "`false` gives the smallest, from the smallest up", .fallback = true)
   OUTPUT(values, SAME_DTYPE)
   OUTPUT(indices, INT64_DTYPE))
-KERNEL(TOPK, topk, TopkTask)
+KERNEL(TOPK, topk, SortTask)
+
+OPERATION(searchsorted, ANY_SCRIPT,
+  "The position at which each value would go into the ascending last axis of `sorted`.",
+  OPERAND(ARRAY, sorted, "the sorted array", .axes = {"length"})
+  OPERAND(ARRAY_OR_SCALAR, values, "the values")
+  NAMED(CHOICE, side, "on which side of its equals a value goes", .choices = {"left", "right"})
+  OUTPUT(out, INT64_DTYPE))
+KERNEL(SEARCH, searchsorted, SearchTask)
+
+OPERATION(nonzero, ANY_SCRIPT,
+  "The coordinates of the nonzero elements in row-major order, as a matrix `{count, rank}`. **Blocks**.",
+  OPERAND(ARRAY, x, "the array")
+  OUTPUT(out, INT64_DTYPE))
+
+OPERATION(unique, ANY_SCRIPT, "The distinct elements, in ascending order. Each NaN is distinct. **Blocks**.",
+  OPERAND(ARRAY, x, "the array")
+  OUTPUT(out, SAME_DTYPE))
+
+OPERATION(unique_all, ANY_SCRIPT,
+  "The values of `unique`, the row-major position at which each first occurs, the position of each element "
+  "among them, and how often each occurs. **Blocks**.",
+  OPERAND(ARRAY, x, "the array")
+  OUTPUT(values, SAME_DTYPE)
+  OUTPUT(indices, INT64_DTYPE)
+  OUTPUT(inverse, INT64_DTYPE)
+  OUTPUT(counts, INT64_DTYPE))
+KERNEL(COUNT, count_selected, CountTask)
+KERNEL(NONZERO, nonzero, NonzeroTask)
+KERNEL(UNIQUE, unique, UniqueTask)
 
 // Indexing
 
@@ -106,10 +150,34 @@ OPERATION(copy_indexed, ANY_SCRIPT,
   NAMED(FLAG, unique, "a promise that `dst_index` has no duplicates"))
 KERNEL(INDEXED, copy_indexed, IndexedTask)
 
-OPERATION(concat, ANY_SCRIPT, "Joins a list of arrays that differ only in the length of `axis`.",
+OPERATION(take_along_axis, ANY_SCRIPT,
+  "The element of `x` that each entry of `index` picks along an axis. On the other axes the two broadcast.",
+  OPERAND(ARRAY, x, "the array")
+  OPERAND(ARRAY, index, "the index", .dtypes = INTEGERS)
+  NAMED(INTEGER, axis, "the indexed axis", .fallback = -1)
+  OUTPUT(out, SAME_DTYPE))
+
+#define SCATTER_PARAMETERS                                 \
+  OPERAND(TARGET, x, "the array")                          \
+  OPERAND(ARRAY, index, "the index", .dtypes = INTEGERS)   \
+  OPERAND(ARRAY_OR_SCALAR, values, "the values")           \
+  NAMED(INTEGER, axis, "the indexed axis", .fallback = -1)
+
+OPERATION(put_along_axis, ANY_SCRIPT,
+  "Sets the elements that `take_along_axis` would pick. Of several values with one target, the last wins.",
+  SCATTER_PARAMETERS
+  NAMED(FLAG, unique, "a promise that no row of `index` has duplicates"))
+
+OPERATION(scatter_add, ANY_SCRIPT, "Adds each value to the element that `take_along_axis` would pick.",
+  SCATTER_PARAMETERS)
+KERNEL(ALONG, along, AlongTask)
+
+OPERATION(concat, ANY_SCRIPT,
+  "Joins a list of arrays that differ only in the length of `axis`. Their dtypes are promoted.",
   OPERAND(ARRAYS, arrays, "the arrays")
   NAMED(INTEGER, axis, "the axis to join along")
-  OUTPUT(out, SAME_DTYPE, .overlap = ANY_OVERLAP))
+  OUTPUT(out, OWN_DTYPE, .overlap = ANY_OVERLAP))
+KERNEL(CONCAT, concat, ConcatTask)
 
 // Transformers
 

@@ -1,54 +1,112 @@
-// Copies through indices. Each element meets its pairs in their order, so the last duplicate wins by itself.
+// Copies through indices. Where targets may collide, one thread takes the pairs in their order, so the last
+// duplicate wins by itself.
 #include "backend/cpu/cpu.h"
-#include "backend/cpu/ops/runs.h"
+#include "backend/cpu/ops/rows.h"
+#include "backend/cpu/ops/sizes.h"
+
+enum { GRAIN = 8 * RUN_GRAIN };
 
 typedef struct Job {
   IndexedTask task;
   IndexFault *fault;
 } Job;
 
-static void check_entry(IndexFault *fault, const Lookup *lookup, int64_t pair) {
-  uint64_t entry = lookup_entry(lookup, pair);
-  if (!lookup_allows(lookup, entry)) lookup_report(fault, lookup, entry);
+// A stretch of the last axis. Its elements belong to one pair, or each to the next.
+typedef struct Line {
+  Run dst, src;
+  int64_t pair, pair_step;
+} Line;
+
+static void skip(const Job *job, Run dst, const Lookup *lookup, uint64_t entry) {
+  static uint64_t zero;
+  if (job->fault) lookup_report(job->fault, lookup, entry);
+  if (job->task.zero_skipped) run_copy(dst, (Run){(char *)&zero, dst.dtype, 0, dst.length});
 }
 
-static void copy_run(const IndexedTask *task, Run dst, Run src, int64_t pair) {
-  static uint64_t zero;
-  uint64_t to = lookup_entry(&task->to, pair), from = lookup_entry(&task->from, pair);
-  if (lookup_allows(&task->to, to) && lookup_allows(&task->from, from)) {
-    dst.data += (int64_t)to * task->to.row_step;
-    src.data += (int64_t)from * task->from.row_step;
-    run_copy(dst, src);
-  } else if (task->zero_skipped) {
-    run_copy(dst, (Run){(char *)&zero, dst.dtype, 0, dst.length});
+// Moves the runs to the rows of their pair. False if that is skipped.
+PORTABLE bool find_rows(const Job *job, Run *dst, Run *src, int64_t pair) {
+  const Lookup *to = &job->task.to, *from = &job->task.from;
+  uint64_t target = lookup_entry(to, pair), source = lookup_entry(from, pair);
+  bool has_source = lookup_allows(from, source);
+  if (!has_source || !lookup_allows(to, target)) {
+    skip(job, *dst, has_source ? to : from, has_source ? target : source);
+    return false;
+  }
+  dst->data += (int64_t)target * to->row_step;
+  src->data += (int64_t)source * from->row_step;
+  return true;
+}
+
+PORTABLE void copy_elements(int64_t size, const Job *job, Line line) {
+  for (int64_t i = 0; i < line.dst.length; i++) {
+    Run dst = row_part(line.dst, i, 1), src = row_part(line.src, i, 1);
+    if (find_rows(job, &dst, &src, line.pair + i * line.pair_step)) memcpy(dst.data, src.data, (size_t)size);
   }
 }
 
-// Copies the axes from `axis` on, which start at these offsets in bytes and at this pair.
-static void copy_axes(const IndexedTask *task, int axis, int64_t dst_at, int64_t src_at, int64_t pair) {
-  tycho_dtype dtype = task->dst.dtype;
-  int64_t dim = task->dst.shape.dims[axis], size = dtype_size(dtype), pair_step = task->pairs.strides[axis];
-  int64_t dst_step = task->dst.strides[axis] * size, src_step = task->src.strides[axis] * size;
-  bool last = axis == task->dst.shape.rank - 1;
-  int64_t length = last && pair_step == 0 ? dim : 1;
-  for (int64_t i = 0; i < dim; i += length, dst_at += dst_step, src_at += src_step, pair += pair_step) {
-    if (last) {
-      copy_run(task, (Run){task->dst.data + dst_at, dtype, dst_step, length},
-               (Run){task->src.data + src_at, dtype, src_step, length}, pair);
+// The same for a gather through an index of 32 or 64 bits, which is the usual case.
+PORTABLE void gather_elements(int64_t size, const Job *job, Line line) {
+  const Lookup *from = &job->task.from;
+  const char *entries = from->entries + line.pair * from->entry_step;
+  int64_t entry_step = line.pair_step * from->entry_step, row_step = from->row_step, length = from->length;
+  tycho_dtype dtype = from->dtype;
+  for (int64_t i = 0; i < line.dst.length; i++) {
+    uint64_t entry = along_entry(entries + i * entry_step, dtype);
+    if (__builtin_expect(entry < (uint64_t)length, true)) {
+      memcpy(line.dst.data + i * line.dst.stride,
+             line.src.data + i * line.src.stride + (int64_t)entry * row_step, (size_t)size);
     } else {
-      copy_axes(task, axis + 1, dst_at, src_at, pair);
+      skip(job, row_part(line.dst, i, 1), from, entry);
+    }
+  }
+}
+
+static void copy_line(const Job *job, Line line) {
+  const Lookup *to = &job->task.to, *from = &job->task.from;
+  int64_t size = dtype_size(line.dst.dtype);
+  if (line.pair_step == 0) {
+    if (find_rows(job, &line.dst, &line.src, line.pair)) run_copy(line.dst, line.src);
+  } else if (!to->entries && !to->entry_step && from->entries &&
+             (from->dtype == TYCHO_INT32 || from->dtype == TYCHO_INT64)) {
+    WITH_SIZE(size, gather_elements, job, line);
+  } else {
+    WITH_SIZE(size, copy_elements, job, line);
+  }
+}
+
+static int64_t pair_at(const Layout *pairs, int64_t position) {
+  int64_t pair = 0;
+  for (int axis = pairs->shape.rank - 1; axis >= 0; position /= pairs->shape.dims[axis--])
+    pair += position % pairs->shape.dims[axis] * pairs->strides[axis];
+  return pair;
+}
+
+// Lines follow each other along the last axis but one, which spares most of the divisions.
+static void copy_positions(const void *context, int64_t begin, int64_t end) {
+  const Job *job = context;
+  const IndexedTask *task = &job->task;
+  const int64_t *dims = task->dst.shape.dims;
+  int last = task->dst.shape.rank - 1;
+  int64_t size = dtype_size(task->dst.dtype), width = dims[last];
+  while (begin < end) {
+    Line line = {run_at(&task->dst, begin, end - begin), run_at(&task->src, begin, end - begin),
+                 pair_at(&task->pairs, begin), task->pairs.strides[last]};
+    int64_t lines =
+        last > 0 && line.dst.length == width ? dims[last - 1] - begin / width % dims[last - 1] : 1;
+    for (;;) {
+      copy_line(job, line);
+      begin += line.dst.length;
+      if (--lines == 0 || end - begin < width) break;
+      line.dst.data += task->dst.strides[last - 1] * size;
+      line.src.data += task->src.strides[last - 1] * size;
+      line.pair += task->pairs.strides[last - 1];
     }
   }
 }
 
 static void copy_indexed(const void *arguments) {
   const Job *job = arguments;
-  const IndexedTask *task = &job->task;
-  for (int64_t pair = 0; job->fault && pair < task->pair_count; pair++) {
-    check_entry(job->fault, &task->from, pair);
-    check_entry(job->fault, &task->to, pair);
-  }
-  copy_axes(task, 0, 0, 0, 0);
+  cpu_parallel(layout_count(&job->task.dst), job->task.may_collide ? INT64_MAX : GRAIN, copy_positions, job);
 }
 
 tycho_status cpu_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault) {

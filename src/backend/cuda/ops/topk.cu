@@ -1,280 +1,206 @@
-// topk. An element becomes an entry: one integer, with its key above its inverted position. So no two are
-// equal, a higher one is better, and 0 is free for padding.
+// topk. A small k has its own kernel, and a k near the length takes the start of a full sort.
 //
-// Each pass turns a row's entries into fewer sorted lists of at most k, until one list is left. For a small k
-// every pass selects. For a large one the first sorts tiles, and the others merge the lists in pairs.
-#include "backend/cuda/ops/indexer.cuh"
-#include "backend/cuda/ops/order.cuh"
-#include "backend/cuda/ops/teams.cuh"
+// Between the two, radix selection finds the key of the kth element, one digit in each pass. A compaction
+// then collects the elements before that key, and as many equal ones as are needed. Those k are sorted.
+#include <algorithm>
+
+#include "backend/cuda/ops/compact.cuh"
+#include "backend/cuda/ops/sort.cuh"
+#include "backend/cuda/ops/topk.cuh"
+#include "backend/cuda/vectors.cuh"
 
 namespace {
 
-enum { VALUES, INDICES, X };
+constexpr int RADIX_BITS = 11, BINS = 1 << RADIX_BITS, BINS_PER_THREAD = BINS / THREADS;
 
-constexpr int SMALL_K = THREADS / 2;
-constexpr int SORT_TILE = 2048;
+using Count = unsigned long long;
 
-// The entries that a thread holds while it selects. Shared memory must have room for them all.
-template <class Entry>
-constexpr int HELD = 128 / sizeof(Entry);
-
-enum class Step { SELECT, SORT, MERGE };
-
-struct Pass {
-  Step step;
-  int64_t count;        // the entries of each row that it reads
-  int64_t span;         // how many of them go into one list
-  int64_t lists, size;  // what it writes for each row
+// What the passes know about the kth key of a row. It starts as zeros.
+struct Threshold {
+  uint64_t key;      // the digits that are settled
+  int64_t below;     // how many elements have lower digits
+  unsigned arrived;  // the blocks that have finished the current pass
 };
 
-// The first pass has no `from` and reads the elements. The last has no `to` and writes the results.
-template <class Word, class Entry>
-struct Ends {
-  static constexpr int POSITION_BITS = 8 * (sizeof(Entry) - sizeof(Word));
-  static constexpr Entry POSITIONS = (Entry{1} << POSITION_BITS) - 1;
-  Indexer<3> rows;
-  int64_t strides[3];
-  Order<Word> order;
-  Entry *from, *to;
+// Also the selector of the compaction.
+template <class Word>
+struct Selection {
+  enum { BELOW, EQUAL, KINDS };
+  static constexpr bool EMITS_ALL = false;
+  Indexer<1> rows;
+  int64_t stride, k;
+  Order<Word> order;  // the first elements have the lowest keys
+  Threshold *thresholds;
+  Word *chosen;  // k for each row
+  int64_t *origins;
 
-  __device__ Word element(char *const (&at)[3], int64_t position) const {
-    return reinterpret_cast<const Word *>(at[X])[position * strides[X]];
-  }
+  struct Row {
+    const Selection &selection;
+    const Word *elements;
+    Word threshold;
+    int64_t below, first_slot;
 
-  __device__ Entry entry(Word bits, int64_t position) const {
-    return Entry{order(bits)} << POSITION_BITS | (POSITIONS - position);
-  }
-
-  // `slot` is where it goes in `to`.
-  __device__ void write(char *const (&at)[3], int64_t slot, int64_t rank, Entry entry) const {
-    if (to) {
-      to[slot] = entry;
-      return;
+    __device__ Word key(int64_t position) const {
+      return selection.order(elements[position * selection.stride]);
     }
-    auto position = static_cast<int64_t>(~entry & POSITIONS);
-    reinterpret_cast<Word *>(at[VALUES])[rank * strides[VALUES]] = order.canonical(element(at, position));
-    reinterpret_cast<int64_t *>(at[INDICES])[rank * strides[INDICES]] = position;
+
+    __device__ int kind(int64_t position) const {
+      Word own = key(position);
+      return own < threshold ? BELOW : own == threshold ? EQUAL : UNSELECTED;
+    }
+
+    __device__ void emit(int64_t position, int kind, int64_t rank) const {
+      if (kind == EQUAL) rank += below;
+      if (rank >= selection.k) return;
+      selection.chosen[first_slot + rank] = elements[position * selection.stride];
+      selection.origins[first_slot + rank] = position;
+    }
+  };
+
+  __device__ Row row(int64_t number) const {
+    char *at[1];
+    rows.locate(at, number);
+    return {*this, reinterpret_cast<const Word *>(at[0]), static_cast<Word>(thresholds[number].key),
+            thresholds[number].below, number * k};
   }
 };
 
-// How many of `count` entries, `gap` apart, are higher.
-template <class Entry>
-__device__ int rank_among(const Entry *entries, int count, int gap, Entry entry) {
-  int rank = 0;
-#pragma unroll 4
-  for (int i = 0; i < count; i++) rank += entries[i * gap] > entry;
-  return rank;
+// Adds the block's histogram to its row's. True in the last block of the row, which then sees the whole sum.
+__device__ bool merge_histogram(Count *merged, const unsigned *histogram, unsigned *arrived, unsigned parts) {
+  for (int bin = threadIdx.x; bin < BINS; bin += THREADS) {
+    if (histogram[bin]) atomicAdd(&merged[bin], Count{histogram[bin]});
+  }
+  __threadfence();
+  __syncthreads();
+  bool last = __syncthreads_or(threadIdx.x == 0 && atomicInc(arrived, parts - 1) == parts - 1);
+  __threadfence();
+  return last;
 }
 
-// The k best entries of a team are no lower than the kth best of its lanes' bests. Few others reach that bar,
-// so those that do can be ranked by comparing each with each.
-template <class Word, class Entry>
+// Settles the bits from `shift` up to those in `settled`. The histograms are left as zeros again.
+template <class Word>
 __global__ void __launch_bounds__(THREADS)
-    select_kernel(const __grid_constant__ Ends<Word, Entry> ends, Pass pass, Division division) {
-  constexpr int ITEMS = HELD<Entry>;
-  __shared__ Entry pool[THREADS * ITEMS], bars[THREADS];
-  __shared__ int counts[THREADS];
-  Team team(division);
-  int k = pass.size, teams = THREADS / team.lanes;
-  Entry *own = &pool[team.number];  // the teams' shares are interleaved, against bank conflicts
-  char *at[3];
-  ends.rows.locate(at, team.row);
-
-  int64_t first = team.split * pass.span + team.lane;
-  int left = team.idle ? 0 : min(pass.count - first, pass.span);
-  Entry entries[ITEMS], best = 0;
-  if (ends.from) {
-    const Entry *from = &ends.from[team.row * pass.count + first];
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) entries[i] = i * team.lanes < left ? from[i * team.lanes] : 0;
-  } else {
-    Word bits[ITEMS];
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++)
-      bits[i] = i * team.lanes < left ? ends.element(at, first + i * team.lanes) : 0;
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++)
-      entries[i] = i * team.lanes < left ? ends.entry(bits[i], first + i * team.lanes) : 0;
-  }
-#pragma unroll
-  for (Entry entry : entries) best = entry > best ? entry : best;
-
-  own[team.lane * teams] = best;
-  bars[threadIdx.x] = 1;  // stays if fewer than k lanes hold more than padding
-  counts[threadIdx.x] = 0;
+    digit_kernel(const __grid_constant__ Selection<Word> selection, Partition partition, Count *histograms,
+                 Word settled, int shift) {
+  __shared__ unsigned histogram[BINS];
+  auto row = selection.row(partition.row());
+  for (int bin = threadIdx.x; bin < BINS; bin += THREADS) histogram[bin] = 0;
   __syncthreads();
-  if (best && rank_among(own, team.lanes, teams, best) == k - 1) bars[team.number] = best;
-  __syncthreads();
-  Entry bar = bars[team.number];
+  for (int64_t tile = partition.begin(), end = partition.end(); tile < end; tile += PART_GRANULE) {
+    Word keys[PART_ITEMS];
 #pragma unroll
-  for (Entry entry : entries) {
-    if (entry >= bar) own[atomicAdd(&counts[team.number], 1) * teams] = entry;
-  }
-  __syncthreads();
-  if (team.idle) return;
-
-  // The lists are interleaved too, which spreads their heads over the lanes of the next pass.
-  int count = counts[team.number];
-  for (int i = team.lane; i < max(count, k); i += team.lanes) {
-    Entry entry = i < count ? own[i * teams] : 0;
-    int rank = i < count ? rank_among(own, count, teams, entry) : i;
-    if (rank < k) ends.write(at, (team.row * k + rank) * pass.lists + team.split, rank, entry);
-  }
-}
-
-// A bitonic sort of one tile in each block.
-template <class Word, class Entry>
-__global__ void __launch_bounds__(THREADS)
-    sort_kernel(const __grid_constant__ Ends<Word, Entry> ends, Pass pass) {
-  __shared__ Entry tile[SORT_TILE];
-  int span = pass.span;
-  int64_t row = blockIdx.x / pass.lists, first = blockIdx.x % pass.lists * span;
-  char *at[3];
-  ends.rows.locate(at, row);
-  for (int i = threadIdx.x; i < span; i += THREADS)
-    tile[i] = first + i < pass.count ? ends.entry(ends.element(at, first + i), first + i) : 0;
-  __syncthreads();
-  for (int run = 2; run <= span; run *= 2) {
-    for (int gap = run / 2; gap > 0; gap /= 2) {
-#pragma unroll 1
-      for (int pair = threadIdx.x; pair < span / 2; pair += THREADS) {
-        int i = 2 * pair - (pair & (gap - 1));
-        Entry a = tile[i], b = tile[i + gap];
-        if ((a < b) != ((i & run) == 0)) continue;
-        tile[i] = b;
-        tile[i + gap] = a;
-      }
-      __syncthreads();
+    for (int i = 0; i < PART_ITEMS; i++) keys[i] = row.key(min(position_in_tile(tile, i), end - 1));
+#pragma unroll
+    for (int i = 0; i < PART_ITEMS; i++) {
+      if (position_in_tile(tile, i) < end && (keys[i] & settled) == row.threshold)
+        atomicAdd(&histogram[(keys[i] ^ row.threshold) >> shift], 1);
     }
   }
-#pragma unroll 1
-  for (int rank = threadIdx.x; rank < pass.size; rank += THREADS)
-    ends.write(at, blockIdx.x * pass.size + rank, rank, tile[rank]);
-}
+  __syncthreads();
 
-// A thread takes one entry of a pair of lists, and finds its rank by a search in the other list. An odd list
-// is paired with padding.
-template <class Word, class Entry>
-__global__ void __launch_bounds__(THREADS)
-    merge_kernel(const __grid_constant__ Ends<Word, Entry> ends, Pass pass) {
-  int64_t thread = int64_t{blockIdx.x} * THREADS + threadIdx.x;
-  int64_t pair = thread / pass.span, row = pair / pass.lists, first = pair % pass.lists * pass.span;
-  if (row >= ends.rows.count) return;
-  auto read = [&](int64_t i) { return first + i < pass.count ? ends.from[row * pass.count + first + i] : 0; };
-  int64_t own = thread % pass.span, half = pass.span / 2, ahead = 0;
-  bool second = own >= half;
-  Entry entry = read(own);
-  for (int64_t end = half; ahead < end;) {
-    int64_t middle = (ahead + end) / 2;
-    Entry other = read(second ? middle : half + middle);
-    if (other > entry || (second && other == entry)) {  // the first list's padding goes first
-      ahead = middle + 1;
-    } else {
-      end = middle;
-    }
+  Threshold &threshold = selection.thresholds[partition.row()];
+  Count *merged = partition.parts > 1 ? histograms + size_t{partition.row()} * BINS : nullptr;
+  if (merged && !merge_histogram(merged, histogram, &threshold.arrived, partition.parts)) return;
+  int64_t counts[BINS_PER_THREAD], sum = 0;
+  unsigned first_bin = threadIdx.x * BINS_PER_THREAD;
+#pragma unroll
+  for (int i = 0; i < BINS_PER_THREAD; i++)
+    sum += counts[i] = merged ? atomicExch(&merged[first_bin + i], 0) : histogram[first_bin + i];
+  int64_t below = row.below + block_prefix(sum).before;
+#pragma unroll
+  for (int i = 0; i < BINS_PER_THREAD; below += counts[i++]) {
+    if (below >= selection.k || below + counts[i] < selection.k) continue;
+    threshold.key = row.threshold | uint64_t{first_bin + i} << shift;
+    threshold.below = below;
   }
-  int64_t rank = ahead + (second ? own - half : own);
-  if (rank >= pass.size) return;
-  char *at[3];
-  ends.rows.locate(at, row);
-  ends.write(at, pair * pass.size + rank, rank, entry);
 }
 
-Pass make_pass(Step step, int64_t count, int64_t span, int64_t k) {
-  return {step, count, span, divide_up(count, span), k < span ? k : span};
+// Selection takes several launches, which short rows repay only in bulk.
+bool selects(const SortTask &task) {
+  int64_t length = task.x.length, elements = layout_count(&task.x.starts) * length;
+  if (length > LONGEST_SORT) return true;
+  return task.values.length <= length / 4 && (length > SHORT_ROW || (length >= 2048 && elements >= 1 << 22));
 }
 
-// With twice as many lanes as k, not many more than k entries reach the bar.
-template <class Entry>
-Pass selection(int64_t count, int64_t k) {
-  int64_t to_hold = divide_up(count, HELD<Entry>), to_choose = 2 * k < count ? 2 * k : count;
-  return make_pass(Step::SELECT, count, power_of_two(to_hold > to_choose ? to_hold : to_choose) * HELD<Entry>,
-                   k);
+Partition partition_of(const SortTask &task) {
+  constexpr int64_t BLOCKS = 1024, SHORTEST = 2 * PART_GRANULE, LONGEST = 1 << 30;
+  int64_t length = task.x.length, parts = divide_up(BLOCKS, layout_count(&task.x.starts));
+  int64_t span = std::clamp(divide_up(length, parts * PART_GRANULE) * PART_GRANULE, SHORTEST, LONGEST);
+  return {length, span, static_cast<unsigned>(divide_up(length, span))};
 }
 
-template <class Entry>
-Pass first_pass(const TopkTask &task) {
-  int64_t length = task.x.length, k = task.values.length;
-  return k <= SMALL_K ? selection<Entry>(length, k)
-                      : make_pass(Step::SORT, length, power_of_two(length, SORT_TILE), k);
+// The sort of the chosen elements, which lie in row-major order at `chosen`.
+SortTask final_sort(const SortTask &task, char *chosen) {
+  SortTask sort = task;
+  Layout &starts = sort.x.starts;
+  starts.data = chosen;
+  layout_set_shape(&starts, &task.x.starts.shape);
+  for (int axis = 0; axis < starts.shape.rank; axis++) starts.strides[axis] *= task.values.length;
+  sort.x.length = task.values.length;
+  sort.x.stride = 1;
+  return sort;
 }
 
-template <class Entry>
-Pass next_pass(const Pass &pass, int64_t k) {
-  int64_t count = pass.lists * pass.size;
-  return pass.step == Step::SELECT ? selection<Entry>(count, k)
-                                   : make_pass(Step::MERGE, count, 2 * pass.size, k);
-}
+// Where the pieces of the workspace begin. The thresholds come first, and all before `counts` starts as
+// zeros.
+struct Offsets {
+  size_t histograms, counts, chosen, origins, sort;
 
-// The passes write to two buffers in turn. These are their lengths, in entries.
-struct Buffers {
-  int64_t lengths[2];
+  explicit Offsets(const SortTask &task) {
+    auto aligned = [](size_t bytes) { return divide_up(bytes, 256) * 256; };
+    size_t rows = layout_count(&task.x.starts), parts = partition_of(task).parts, k = task.values.length;
+    histograms = aligned(rows * sizeof(Threshold));
+    counts = histograms + (parts > 1 ? rows * BINS * sizeof(Count) : 0);
+    chosen = counts + aligned(rows * parts * Selection<uint32_t>::KINDS * sizeof(int64_t));
+    origins = chosen + aligned(rows * k * dtype_size(task.x.starts.dtype));
+    sort = origins + aligned(rows * k * sizeof(int64_t));
+  }
 };
 
-template <class Entry>
-Buffers measure_buffers(const TopkTask &task) {
-  Buffers buffers = {};
-  Pass pass = first_pass<Entry>(task);
-  for (int turn = 0; pass.lists > 1; turn ^= 1, pass = next_pass<Entry>(pass, task.values.length)) {
-    int64_t written = layout_count(&task.x.starts) * pass.lists * pass.size;
-    if (written > buffers.lengths[turn]) buffers.lengths[turn] = written;
+template <class Word>
+tycho_status select_and_sort(Queue queue, const SortTask &task, char *workspace) {
+  Offsets offsets(task);
+  Partition partition = partition_of(task);
+  Selection<Word> selection = {Indexer<1>(&task.x.starts),
+                               task.x.stride,
+                               task.values.length,
+                               Order<Word>(task.x.starts.dtype, task.descending),
+                               reinterpret_cast<Threshold *>(workspace),
+                               reinterpret_cast<Word *>(workspace + offsets.chosen),
+                               reinterpret_cast<int64_t *>(workspace + offsets.origins)};
+  auto *histograms = reinterpret_cast<Count *>(workspace + offsets.histograms);
+  auto *counts = reinterpret_cast<int64_t *>(workspace + offsets.counts);
+  auto blocks = static_cast<unsigned>(selection.rows.count * partition.parts);
+  TRY(ON_DEVICE(queue.device, "clearing a histogram",
+                cudaMemsetAsync(workspace, 0, offsets.counts, static_cast<cudaStream_t>(queue.native))));
+  Word settled = 0;
+  for (int shift = 8 * sizeof(Word); shift > 0; settled = static_cast<Word>(~uint64_t{0} << shift)) {
+    shift = std::max(shift - RADIX_BITS, 0);
+    TRY(launch(queue, blocks, THREADS, digit_kernel<Word>, selection, partition, histograms, settled, shift));
   }
-  return buffers;
-}
-
-template <class Word, class Entry>
-tycho_status run_pass(Queue queue, const Ends<Word, Entry> &ends, const Pass &pass, bool across) {
-  int64_t lists = ends.rows.count * pass.lists;
-  if (pass.step == Step::SORT) return launch(queue, lists, THREADS, sort_kernel<Word, Entry>, ends, pass);
-  if (pass.step == Step::MERGE)
-    return launch(queue, divide_up(lists * pass.span, THREADS), THREADS, merge_kernel<Word, Entry>, ends,
-                  pass);
-  Division division(ends.rows.count, pass.span / HELD<Entry>, across && !ends.from);
-  division.splits = pass.lists;
-  return launch(queue, division.blocks(), THREADS, select_kernel<Word, Entry>, ends, pass, division);
-}
-
-template <class Word, class Entry>
-tycho_status topk(Queue queue, const TopkTask &task, Entry *workspace) {
-  const Layout layouts[] = {task.values.starts, task.indices.starts, task.x.starts};
-  Ends<Word, Entry> ends = {Indexer<3>(layouts),
-                            {task.values.stride, task.indices.stride, task.x.stride},
-                            Order<Word>(task.x.starts.dtype, task.smallest, false),
-                            nullptr,
-                            nullptr};
-  Entry *buffers[] = {workspace, workspace + measure_buffers<Entry>(task).lengths[0]};
-  Pass pass = first_pass<Entry>(task);
-  for (int turn = 0;; turn ^= 1, pass = next_pass<Entry>(pass, task.values.length)) {
-    ends.from = ends.to;
-    ends.to = pass.lists > 1 ? buffers[turn] : nullptr;
-    TRY(run_pass(queue, ends, pass, lie_across(task.x)));
-    if (pass.lists == 1) return TYCHO_OK;
+  if (partition.parts > 1) {
+    TRY(launch(queue, blocks, THREADS, count_kernel<Selection<Word>>, selection, partition, counts,
+               static_cast<int64_t *>(nullptr)));
   }
-}
-
-// Calls `body` with a word of the elements' size and an entry that has room for their positions.
-template <class Body>
-auto with_entry(const Rows &x, Body body) {
-  using Long = unsigned __int128;
-  switch (dtype_size(x.starts.dtype)) {
-    case 1: return body(uint8_t{}, uint64_t{});
-    case 2: return body(uint16_t{}, uint64_t{});
-    case 4: return x.length <= UINT32_MAX ? body(uint32_t{}, uint64_t{}) : body(uint32_t{}, Long{});
-    default: return body(uint64_t{}, Long{});
-  }
+  TRY(launch(queue, blocks, THREADS, compact_kernel<Selection<Word>>, selection, partition,
+             static_cast<const int64_t *>(counts)));
+  return sort_rows(queue, final_sort(task, workspace + offsets.chosen), selection.origins,
+                   workspace + offsets.sort);
 }
 
 }  // namespace
 
-size_t cuda_topk_workspace(const TopkTask *task) {
-  return with_entry(task->x, [&](auto, auto entry) {
-    Buffers buffers = measure_buffers<decltype(entry)>(*task);
-    return static_cast<size_t>(buffers.lengths[0] + buffers.lengths[1]) * sizeof entry;
-  });
+size_t cuda_topk_workspace(const SortTask *task) {
+  if (is_small_topk(*task)) return small_topk_workspace(*task);
+  if (!selects(*task)) return cuda_sort_workspace(task);
+  SortTask sort = final_sort(*task, nullptr);
+  return Offsets(*task).sort + cuda_sort_workspace(&sort);
 }
 
-tycho_status cuda_topk(Queue queue, const TopkTask *task, void *workspace, IndexFault *fault) {
-  return with_entry(task->x, [&](auto word, auto entry) {
-    return topk<decltype(word)>(queue, *task, static_cast<decltype(entry) *>(workspace));
+tycho_status cuda_topk(Queue queue, const SortTask *task, void *workspace, IndexFault *) {
+  if (is_small_topk(*task)) return small_topk(queue, *task, workspace);
+  if (!selects(*task)) return sort_rows(queue, *task, nullptr, workspace);
+  return with_word(dtype_size(task->x.starts.dtype), [&](auto word) {
+    return select_and_sort<decltype(word)>(queue, *task, static_cast<char *>(workspace));
   });
 }

@@ -1,0 +1,121 @@
+local expect = require("spec.support.expect")
+local random = require("spec.support.random")
+local tycho = require("tycho")
+
+local function matrix(rows, columns, element)
+  local result = {}
+  for i = 1, rows do
+    result[i] = {}
+    for j = 1, columns do
+      result[i][j] = element(i, j)
+    end
+  end
+  return result
+end
+
+-- The same elements, with the rows along either axis.
+local function upload(rows, dtype, axis)
+  local x = tycho.array(rows, dtype)
+  return axis == 0 and x:transpose():clone() or x
+end
+
+local function check(case)
+  local generator, axis = random(5), case.axis
+  local rows, length, count = unpack(case.sizes)
+  local index = matrix(rows, count, function()
+    return math.min(generator:integer(0, count) * math.ceil(length / (count + 1)), length - 1)
+  end)
+  local values = matrix(rows, count, function()
+    return generator:integer(-3, 3)
+  end)
+  local function start(i, j)
+    return (i + j) % 5
+  end
+  local put, added = matrix(rows, length, start), matrix(rows, length, start)
+  local x, given = upload(put, case.dtype, axis), upload(values, case.dtype, axis)
+  local entries = upload(index, "int32", axis)
+  local taken = matrix(rows, count, function(i, j)
+    local target = index[i][j] + 1
+    put[i][target], added[i][target] = values[i][j], added[i][target] + values[i][j]
+    return start(i, target)
+  end)
+  expect.bytes(upload(taken, case.dtype, axis):bytes(), x:take_along_axis(entries, axis):bytes())
+  expect.bytes(upload(put, case.dtype, axis):bytes(), x:clone():put_along_axis(entries, given, axis):bytes())
+  expect.bytes(upload(added, case.dtype, axis):bytes(), x:scatter_add(entries, given, axis):bytes())
+end
+
+describe("take_along_axis, put_along_axis and scatter_add", function()
+  -- A GPU settles duplicates by looking ahead in a short row, in shared memory, in a table or in a hash table.
+  it("handle duplicates for every class of size", function()
+    local sizes = { { 40, 9, 12 }, { 3, 5000, 60 }, { 5, 300, 700 }, { 2, 17000, 9000 }, { 3, 9000, 100 } }
+    expect.sweep({ sizes = sizes, dtype = { "float32", "int64", "bfloat16", "int8" }, axis = { 0, 1 } }, check)
+    expect.sweep({ sizes = { { 333, 50, 401 } }, dtype = { "float32" }, axis = { 0, 1 } }, check)
+  end)
+
+  it("return their first array, and take a number", function()
+    local x, index = tycho.zeros({ 2, 3 }, "int32"), tycho.array({ { 2, 0, 2 } }, "uint8")
+    assert.is_true(rawequal(x, x:scatter_add(index, 4)))
+    assert.same({ { 4, 0, 8 }, { 4, 0, 8 } }, x:table())
+    assert.is_true(rawequal(x, tycho.put_along_axis(x, tycho.array({ { 1 }, { 2 } }, "int64"), -1, { unique = true })))
+    assert.same({ { 4, -1, 8 }, { 4, 0, -1 } }, x:table())
+  end)
+
+  it("round a sum of narrow floats once, and wrap a sum of integers", function()
+    local index = tycho.zeros(1000, "int32")
+    for dtype, sum in pairs({ bfloat16 = 1000, float16 = 1000, float8_e5m2 = 1024, uint8 = 232, int8 = -24 }) do
+      assert.same({ sum, 0 }, tycho.zeros(2, dtype):scatter_add(index, 1):table())
+    end
+    assert.same({ true, false }, tycho.zeros(2, "bool"):scatter_add(index:slice(0, 0, 256), 1):table())
+  end)
+
+  it("read the index and the values before they write", function()
+    local x = tycho.array({ 1, 2, 0 }, "int64")
+    assert.same({ 0, 1, 2 }, x:clone():put_along_axis(x, x):table())
+    assert.same({ 2, 0, 1 }, x:take_along_axis(x, { out = x }):table())
+    assert.same({ 2, 1, 3 }, x:scatter_add(x, x):table())
+  end)
+
+  it("report an entry that is out of range at the next read", function()
+    local names = { "take_along_axis", "put_along_axis", "scatter_add" }
+    local sizes = { { 4, 3 }, { 40, 100 }, { 20000, 100 } }
+    expect.sweep({ name = names, sizes = sizes, dtype = { "float32", "float16" }, bad = { -1, 20000 } }, function(case)
+      local length, count = unpack(case.sizes)
+      local x, index = tycho.zeros(length, case.dtype), tycho.zeros(count, "int16")
+      index:select(0, -2):fill(case.bad)
+      local result = x[case.name](x, index, case.name ~= "take_along_axis" and tycho.zeros(count, case.dtype) or nil)
+      local text = ("index %d is out of range for an axis of length %d"):format(case.bad, length)
+      expect.refused("argument", text, result.table, result)
+    end)
+  end)
+
+  it("keep the error of a bad index in what they leave alone, as concat does", function()
+    local spoilt, first = tycho.zeros(2):take(tycho.array({ 0, 5 }, "int32")), tycho.zeros(1, "int32")
+    local parts = { spoilt }
+    for i = 2, 120 do
+      parts[i] = tycho.zeros(1, i == 118 and "int8" or "float32")
+    end
+    local results = { tycho.concat(parts), spoilt:clone():put_along_axis(first, 1), spoilt:scatter_add(first, 1) }
+    for _, x in ipairs(results) do
+      expect.refused("argument", "index 5 is out of range", x.table, x)
+    end
+  end)
+
+  it("refuse shapes and dtypes that do not fit, and then write nothing", function()
+    local x = tycho.zeros({ 2, 3 }, "uint8")
+    local function index(...)
+      return tycho.zeros({ ... }, "int32")
+    end
+    local function refused(text, name, ...)
+      expect.refused("argument", text, tycho[name], ...)
+    end
+    refused("as many axes as the array {2, 3}, got {2}", "take_along_axis", x, index(2))
+    refused("the array {2, 3} and the index {3, 1} must broadcast", "take_along_axis", x, index(3, 1))
+    refused("must have an integer dtype", "take_along_axis", x, tycho.zeros({ 2, 1 }))
+    refused("an axis of length 0", "take_along_axis", tycho.zeros({ 2, 0 }), index(2, 1))
+    refused("the index must broadcast to the array {1, 3}", "put_along_axis", x:slice(0, 0, 1), index(2, 1), 1)
+    refused("to the shape of the index, {2, 1}, got {2, 3}", "scatter_add", x, index(2, 1), x)
+    refused("cannot hold", "put_along_axis", x, index(2, 1), 256)
+    refused("axis 2 is out of range", "scatter_add", x, index(2, 1), 1, 2)
+    assert.same({ { 0, 0, 0 }, { 0, 0, 0 } }, x:table())
+  end)
+end)

@@ -1,0 +1,211 @@
+// A stable sort: a least-significant-digit radix sort of pairs of a key and a position, or an insertion sort
+// for a short row. Threads take whole rows, or share the passes over a long one.
+#include "backend/cpu/cpu.h"
+#include "backend/cpu/ops/keys.h"
+#include "backend/cpu/ops/rows.h"
+
+enum {
+  RADIX_BITS = 8,
+  BUCKETS = 1 << RADIX_BITS,
+  MOST_WORKERS = 32,      // each has its own buffers, or its own part of a long row
+  SHORTEST_PART = 16384,  // of a row that threads share
+};
+
+typedef struct Job {
+  SortTask task;
+  Ordering ordering;
+  uint64_t *workspace;
+} Job;
+
+// A pair is one word, with a key of up to 32 bits above the position. A key of 64 bits makes it two words.
+PORTABLE int64_t pair_words(int64_t size) {
+  return size == 8 ? 2 : 1;
+}
+
+PORTABLE void pair_copy(int64_t size, uint64_t *to, const uint64_t *from) {
+  memcpy(to, from, (size_t)pair_words(size) * sizeof *to);
+}
+
+// The sort of one row, which is cut into parts.
+typedef struct Sorter {
+  const Job *job;
+  Run x, values, indices;
+  int64_t size, parts;
+  uint64_t *pairs, *spare;
+  int shift;                       // of the digit of the current pass
+  uint64_t varying[MOST_WORKERS];  // the bits in which a part's keys differ from the row's first
+  uint32_t buckets[MOST_WORKERS]
+                  [BUCKETS];  // a part's counts of each digit, and then where its next pair goes
+} Sorter;
+
+typedef struct Range {
+  int64_t begin, end;
+} Range;
+
+static Range share_of(int64_t length, int64_t part, int64_t parts) {
+  return parts == 1 ? (Range){0, length} : (Range){length * part / parts, length * (part + 1) / parts};
+}
+
+PORTABLE void load_part(int64_t size, Sorter *sorter, int64_t part) {
+  Ordering ordering = sorter->job->ordering;
+  Run x = sorter->x;
+  Range range = share_of(x.length, part, sorter->parts);
+  uint64_t *pairs = sorter->pairs, first = ordering_key(&ordering, high_bits_load(x.data, size)), varying = 0;
+  for (int64_t i = range.begin; i < range.end; i++) {
+    uint64_t key = ordering_key(&ordering, high_bits_load(x.data + i * x.stride, size));
+    varying |= key ^ first;
+    pairs[i * pair_words(size)] = size == 8 ? key : key | (uint64_t)i;
+    if (size == 8) pairs[2 * i + 1] = (uint64_t)i;
+  }
+  sorter->varying[part] = varying;
+}
+
+PORTABLE void count_part(int64_t size, Sorter *sorter, int64_t part) {
+  Range range = share_of(sorter->x.length, part, sorter->parts);
+  const uint64_t *pairs = sorter->pairs;
+  uint32_t *counts = memset(sorter->buckets[part], 0, sizeof *sorter->buckets);
+  int shift = sorter->shift;
+  for (int64_t i = range.begin; i < range.end; i++)
+    counts[(pairs[i * pair_words(size)] >> shift) % BUCKETS]++;
+}
+
+PORTABLE void move_part(int64_t size, Sorter *sorter, int64_t part) {
+  Range range = share_of(sorter->x.length, part, sorter->parts);
+  uint64_t *pairs = sorter->pairs, *spare = sorter->spare;
+  uint32_t *next = sorter->buckets[part];
+  int shift = sorter->shift;
+  for (int64_t i = range.begin; i < range.end; i++) {
+    const uint64_t *pair = &pairs[i * pair_words(size)];
+    pair_copy(size, &spare[next[(*pair >> shift) % BUCKETS]++ * pair_words(size)], pair);
+  }
+}
+
+PORTABLE void write_part(int64_t size, Sorter *sorter, int64_t part) {
+  Ordering ordering = sorter->job->ordering;
+  Run x = sorter->x, values = sorter->values, indices = sorter->indices;
+  Range range = share_of(values.length, part, sorter->parts);
+  const uint64_t *pairs = sorter->pairs;
+  for (int64_t i = range.begin; i < range.end; i++) {
+    int64_t position = (uint32_t)pairs[(i + 1) * pair_words(size) - 1];
+    if (indices.data) *(int64_t *)(indices.data + i * indices.stride) = position;
+    if (!values.data) continue;
+    uint64_t bits = high_bits_load(x.data + position * x.stride, size);
+    high_bits_store(values.data + i * values.stride, size, ordering_canonical(&ordering, bits));
+  }
+}
+
+typedef enum Step { LOAD, COUNT, MOVE, WRITE } Step;
+
+typedef struct Pass {
+  Sorter *sorter;
+  Step step;
+} Pass;
+
+static void run_parts(const void *context, int64_t begin, int64_t end) {
+  const Pass *pass = context;
+  Sorter *sorter = pass->sorter;
+  for (int64_t part = begin; part < end; part++) {
+    switch (pass->step) {
+      case LOAD: WITH_SIZE(sorter->size, load_part, sorter, part); break;
+      case COUNT: WITH_SIZE(sorter->size, count_part, sorter, part); break;
+      case MOVE: WITH_SIZE(sorter->size, move_part, sorter, part); break;
+      case WRITE: WITH_SIZE(sorter->size, write_part, sorter, part); break;
+    }
+  }
+}
+
+static void run_step(Sorter *sorter, Step step) {
+  cpu_parallel(sorter->parts, 1, run_parts, &(Pass){sorter, step});
+}
+
+// A digit in which no keys differ needs no pass.
+static void radix_sort(Sorter *sorter) {
+  uint64_t varying = 0;
+  for (int64_t part = 0; part < sorter->parts; part++) varying |= sorter->varying[part];
+  for (sorter->shift = 0; sorter->shift < 64; sorter->shift += RADIX_BITS) {
+    if ((varying >> sorter->shift) % BUCKETS == 0) continue;
+    run_step(sorter, COUNT);
+    uint32_t start = 0;
+    for (int digit = 0; digit < BUCKETS; digit++) {
+      for (int64_t part = 0; part < sorter->parts; part++) {
+        uint32_t count = sorter->buckets[part][digit];
+        sorter->buckets[part][digit] = start;
+        start += count;
+      }
+    }
+    run_step(sorter, MOVE);
+    uint64_t *sorted = sorter->spare;
+    sorter->spare = sorter->pairs;
+    sorter->pairs = sorted;
+  }
+}
+
+PORTABLE void insertion_sort(int64_t size, uint64_t *pairs, int64_t length) {
+  int64_t words = pair_words(size);
+  for (int64_t i = 1; i < length; i++) {
+    uint64_t pair[2], *hole = &pairs[i * words];
+    pair_copy(size, pair, hole);
+    for (; hole > pairs && hole[-words] > pair[0]; hole -= words) pair_copy(size, hole, hole - words);
+    pair_copy(size, hole, pair);
+  }
+}
+
+// The threads share a row where there are too few rows to go round.
+static int64_t parts_per_row(const SortTask *task) {
+  int64_t parts = task->x.length / SHORTEST_PART;
+  if (parts <= layout_count(&task->x.starts) && parts < MOST_WORKERS) return 1;
+  return parts < MOST_WORKERS ? parts : MOST_WORKERS;
+}
+
+static int64_t worker_count(const SortTask *task) {
+  if (parts_per_row(task) > 1) return 1;
+  int64_t rows = layout_count(&task->x.starts), workers = rows * task->x.length / RUN_GRAIN + 1;
+  if (workers > MOST_WORKERS) workers = MOST_WORKERS;
+  return workers < rows ? workers : rows;
+}
+
+static int64_t buffer_words(const SortTask *task) {
+  return task->x.length * pair_words(dtype_size(task->x.starts.dtype));
+}
+
+static Run row_if_wanted(const Rows *rows, int64_t number) {
+  return rows->starts.data ? row_at(rows, number) : (Run){.length = rows->length};
+}
+
+static void run_workers(const void *context, int64_t begin, int64_t end) {
+  const Job *job = context;
+  const SortTask *task = &job->task;
+  int64_t rows = layout_count(&task->x.starts), workers = worker_count(task);
+  Sorter sorter;
+  sorter.job = job;
+  sorter.size = dtype_size(task->x.starts.dtype);
+  sorter.parts = parts_per_row(task);
+  sorter.pairs = job->workspace + 2 * begin * buffer_words(task);
+  sorter.spare = sorter.pairs + buffer_words(task);
+  for (int64_t row = rows * begin / workers; row < rows * end / workers; row++) {
+    sorter.x = row_at(&task->x, row);
+    sorter.values = row_if_wanted(&task->values, row);
+    sorter.indices = row_if_wanted(&task->indices, row);
+    run_step(&sorter, LOAD);
+    if (task->x.length <= 16 + 8 * sorter.size) {
+      WITH_SIZE(sorter.size, insertion_sort, sorter.pairs, task->x.length);
+    } else {
+      radix_sort(&sorter);
+    }
+    run_step(&sorter, WRITE);
+  }
+}
+
+static void sort(const void *arguments) {
+  const Job *job = arguments;
+  cpu_parallel(worker_count(&job->task), 1, run_workers, job);
+}
+
+size_t cpu_sort_workspace(const SortTask *task) {
+  return (size_t)(2 * worker_count(task) * buffer_words(task)) * sizeof(uint64_t);
+}
+
+tycho_status cpu_sort(Queue queue, const SortTask *task, void *workspace, IndexFault *fault) {
+  Job job = {*task, ordering_of(task->x.starts.dtype, task->descending), workspace};
+  return cpu_enqueue(queue, sort, &job, sizeof job);
+}

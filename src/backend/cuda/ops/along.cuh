@@ -1,0 +1,124 @@
+// Visiting the entries of an AlongTask. A thread takes a few entries along the innermost axis, so that they
+// share its divisions and their loads are in flight together.
+//
+// An action has a type `Item` and two members, which get the addresses of an entry and its target:
+//
+//   Item load(at, target, valid)
+//   void store(at, target, valid, item)
+#ifndef TYCHO_BACKEND_CUDA_ALONG_CUH
+#define TYCHO_BACKEND_CUDA_ALONG_CUH
+
+#include "backend/cuda/ops/indexer.cuh"
+
+// The addresses of an entry. X is the start of its row of `x`. PLACE is no address, but its position in the
+// row.
+enum { X, INDEX, VALUES, PLACE, ADDRESSES };
+
+using Addresses = char *[ADDRESSES];
+
+// Where the indexed axis goes among the others, so that the written array's smallest stride comes last.
+inline int place_of_axis(const AlongTask &task) {
+  const Rows &written = task.mode == ALONG_TAKE ? task.values : task.x;
+  int axis = written.starts.shape.rank;
+  while (axis > 0 && llabs(written.starts.strides[axis - 1]) < llabs(written.stride)) axis--;
+  return axis;
+}
+
+inline Layout with_axis(const AlongTask &task, Layout starts, int64_t length, int64_t stride) {
+  int axis = place_of_axis(task);
+  layout_insert_axis(&starts, axis, length);
+  starts.strides[axis] = stride;
+  return starts;
+}
+
+struct IndexReader {
+  tycho_dtype dtype;
+  int64_t limit;
+  IndexFault *fault;
+
+  __device__ uint64_t operator()(const char *entry) const {
+    return along_entry(entry, dtype);
+  }
+
+  __device__ bool allows(uint64_t target) const {
+    return target < static_cast<uint64_t>(limit);
+  }
+
+  __device__ void report(uint64_t target) const {
+    fault_report(fault, FAULT_OF_INDEX, dtype, target, limit);
+  }
+};
+
+constexpr int ENTRIES = 4;  // for each thread
+
+// A thread's entries lie `span` apart on the innermost axis, and the threads cover one span of it.
+struct Entries {
+  Indexer<ADDRESSES> threads;
+  int64_t length, span;
+  int64_t leaps[ADDRESSES];  // a span, in bytes
+  IndexReader index;
+};
+
+template <class Action>
+__global__ void __launch_bounds__(THREADS)
+    along_kernel(const __grid_constant__ Entries entries, const __grid_constant__ Action action) {
+  const auto &threads = entries.threads;
+  for (int64_t thread = int64_t{blockIdx.x} * THREADS + threadIdx.x; thread < threads.count;
+       thread += int64_t{gridDim.x} * THREADS) {
+    int64_t line = threads.count <= INT32_MAX ? threads.axes[0].divide(thread) : thread / entries.span;
+    int64_t left = entries.length - (thread - line * entries.span);
+    Addresses at[ENTRIES];
+    threads.locate(at[0], thread);
+    // Where the axis ends early, the last entry is loaded again.
+    bool present[ENTRIES] = {true};
+#pragma unroll
+    for (int i = 1; i < ENTRIES; i++) {
+      present[i] = i * entries.span < left;
+#pragma unroll
+      for (int a = 0; a < ADDRESSES; a++) at[i][a] = at[i - 1][a] + (present[i] ? entries.leaps[a] : 0);
+    }
+    uint64_t targets[ENTRIES];
+    typename Action::Item items[ENTRIES];
+#pragma unroll
+    for (int i = 0; i < ENTRIES; i++) targets[i] = entries.index(at[i][INDEX]);
+#pragma unroll
+    for (int i = 0; i < ENTRIES; i++)
+      items[i] = action.load(at[i], targets[i], entries.index.allows(targets[i]));
+    uint64_t highest = 0;
+#pragma unroll
+    for (int i = 0; i < ENTRIES; i++) {
+      if (present[i]) action.store(at[i], targets[i], entries.index.allows(targets[i]), items[i]);
+      highest = max(highest, targets[i]);
+    }
+    if (!entries.index.allows(highest)) entries.index.report(highest);
+  }
+}
+
+// `rows` takes the place of the starts of `x`.
+template <class Action>
+tycho_status for_each_entry(Queue queue, const AlongTask &task, const Layout &rows, IndexFault *fault,
+                            Action action) {
+  constexpr int64_t WARP_WIDTH = 32, FILLS_THE_GPU = 1 << 17;
+  int64_t count = task.index.length;
+  Layout layouts[ADDRESSES] = {with_axis(task, rows, count, 0),
+                               with_axis(task, task.index.starts, count, task.index.stride),
+                               with_axis(task, task.values.starts, count, task.values.stride),
+                               with_axis(task, {nullptr, TYCHO_UINT8, rows.shape, {}}, count, 1)};
+  layouts_coalesce(layouts, ADDRESSES);
+  int last = layouts->shape.rank - 1;
+  int64_t length = layouts->shape.dims[last], span = length;
+  if (length > WARP_WIDTH && layout_count(layouts) > FILLS_THE_GPU)
+    span = divide_up(length, ENTRIES * WARP_WIDTH) * WARP_WIDTH;
+  for (Layout &layout : layouts) layout.shape.dims[last] = span;
+  Entries entries = {
+      Indexer<ADDRESSES>(layouts), length, span, {}, {task.index.starts.dtype, task.x.length, fault}};
+  for (int a = 0; a < ADDRESSES; a++) entries.leaps[a] = span * entries.threads.axes[0].steps[a];
+  return launch(queue, grid_size(divide_up(entries.threads.count, THREADS)), THREADS, along_kernel<Action>,
+                entries, action);
+}
+
+// Scatters through a table in the workspace, for what no atomic instruction does: see along_table.cu.
+size_t scatter_table_bytes(const AlongTask &task);
+tycho_status scatter_through_table(Queue queue, const AlongTask &task, void *workspace, IndexFault *fault);
+
+#endif

@@ -1,0 +1,170 @@
+// Sorting long rows, with CUB's device-wide radix sort.
+//
+// A batch of rows is sorted as one list of pairs: a key, and a label that has the row above the position. A
+// second stable sort, on the labels' row bits alone, then separates the rows again. Unlike a segmented sort,
+// which gives each row one block, this fills the GPU with any number of rows.
+#define CCCL_DISABLE_NVTX
+#include <algorithm>
+#include <cub/device/device_radix_sort.cuh>
+
+#include "backend/cuda/ops/sort.cuh"
+
+namespace {
+
+constexpr int64_t BATCH_ELEMENTS = 1 << 25;
+constexpr int64_t FILLS_THE_GPU = 1 << 23;  // such a row is a batch of its own, which spares the second sort
+constexpr int ITEMS = 4, TILE = THREADS * ITEMS;
+
+int bits_to_count(int64_t count) {
+  return count > 1 ? 64 - __builtin_clzll(count - 1) : 0;
+}
+
+int64_t rows_per_batch(const SortTask &task) {
+  if (task.x.length >= FILLS_THE_GPU) return 1;
+  return std::min(layout_count(&task.x.starts), BATCH_ELEMENTS / task.x.length);
+}
+
+// The workspace holds two buffers of keys, two of labels, and CUB's own storage.
+struct Sizes {
+  size_t keys, labels, library;
+
+  // Asking CUB would need the device, so its share is an upper bound. It takes 1 KiB for each tile of some
+  // thousand pairs, and fails cleanly if it gets too little.
+  Sizes(const SortTask &task, size_t key_size) {
+    size_t pairs = divide_up(rows_per_batch(task) * task.x.length, 256) * 256;
+    keys = pairs * key_size;
+    labels = pairs * sizeof(uint32_t);
+    library = pairs + (256 << 10);
+  }
+};
+
+struct Batch {
+  int64_t first_row;
+  unsigned rows, tiles;  // each row has that many tiles
+  int position_bits;
+};
+
+template <class Key>
+__global__ void __launch_bounds__(THREADS)
+    label_kernel(const __grid_constant__ SortArrays<Key> arrays, Batch batch, Key *keys, uint32_t *labels) {
+  unsigned row = blockIdx.x / batch.tiles, first = blockIdx.x % batch.tiles * TILE + threadIdx.x;
+  char *at[3];
+  arrays.rows.locate(at, batch.first_row + row);
+  Key bits[ITEMS];
+#pragma unroll
+  for (int i = 0; i < ITEMS; i++) bits[i] = arrays.element(at, min(first + i * THREADS, arrays.length - 1));
+#pragma unroll
+  for (int i = 0; i < ITEMS; i++) {
+    unsigned position = first + i * THREADS;
+    if (position >= arrays.length) break;
+    keys[row * arrays.length + position] = arrays.order(bits[i]);
+    labels[row * arrays.length + position] = row << batch.position_bits | position;
+  }
+}
+
+// A value follows from its key, where there are keys. That spares a random access.
+template <class Key>
+__global__ void __launch_bounds__(THREADS)
+    write_kernel(const __grid_constant__ SortArrays<Key> arrays, Batch batch, const Key *keys,
+                 const uint32_t *labels) {
+  unsigned row = blockIdx.x / batch.tiles, first = blockIdx.x % batch.tiles * TILE + threadIdx.x;
+  char *at[3];
+  arrays.rows.locate(at, batch.first_row + row);
+  bool decodes = keys && arrays.wants_values();
+  Key sorted[ITEMS];
+  unsigned positions[ITEMS];
+#pragma unroll
+  for (int i = 0; i < ITEMS; i++) {
+    unsigned slot = row * arrays.length + min(first + i * THREADS, arrays.kept - 1);
+    sorted[i] = decodes ? keys[slot] : arrays.order.zero;
+    positions[i] = labels[slot] & ((1U << batch.position_bits) - 1);
+  }
+#pragma unroll
+  for (int i = 0; i < ITEMS; i++) {
+    bool reads = arrays.wants_values() && arrays.order.is_shared(sorted[i]);
+    sorted[i] = reads ? arrays.element(at, positions[i]) : arrays.order.element(sorted[i]);
+  }
+#pragma unroll
+  for (int i = 0; i < ITEMS; i++) {
+    unsigned rank = first + i * THREADS;
+    if (rank >= arrays.kept) break;
+    if (arrays.wants_values()) arrays.write_value(at, rank, sorted[i]);
+    if (arrays.wants_indices()) arrays.write_index(at, batch.first_row + row, rank, positions[i]);
+  }
+}
+
+template <class Key>
+struct Pairs {
+  cub::DoubleBuffer<Key> keys;
+  cub::DoubleBuffer<uint32_t> values;
+  char *storage;
+  size_t storage_size;
+
+  tycho_status sort(Queue queue, uint32_t count, int begin_bit, int end_bit) {
+    return ON_DEVICE(queue.device, "sorting",
+                     cub::DeviceRadixSort::SortPairs(storage, storage_size, keys, values, count, begin_bit,
+                                                     end_bit, static_cast<cudaStream_t>(queue.native)));
+  }
+};
+
+template <class T>
+cub::DoubleBuffer<T> double_buffer(void *first, void *second) {
+  return {static_cast<T *>(first), static_cast<T *>(second)};
+}
+
+template <class Key>
+tycho_status sort_batch(Queue queue, const SortArrays<Key> &arrays, Batch batch, Pairs<Key> pairs) {
+  constexpr int KEY_BITS = 8 * sizeof(Key);
+  uint32_t count = batch.rows * arrays.length;
+  batch.tiles = divide_up(arrays.length, TILE);
+  TRY(launch(queue, batch.rows * batch.tiles, THREADS, label_kernel<Key>, arrays, batch, pairs.keys.Current(),
+             pairs.values.Current()));
+  TRY(pairs.sort(queue, count, KEY_BITS - 8 * arrays.element_size, KEY_BITS));
+  const Key *keys = pairs.keys.Current();
+  const uint32_t *labels = pairs.values.Current();
+  if (batch.rows > 1) {
+    // Keys of 32 bits travel with their labels. Wider ones are given up, to save compiling a third sort.
+    Pairs<uint32_t> by_row = {pairs.values,
+                              double_buffer<uint32_t>(pairs.keys.Current(), pairs.keys.Alternate()),
+                              pairs.storage, pairs.storage_size};
+    TRY(by_row.sort(queue, count, batch.position_bits, batch.position_bits + bits_to_count(batch.rows)));
+    labels = by_row.keys.Current();
+    keys = KEY_BITS == 32 ? reinterpret_cast<const Key *>(by_row.values.Current()) : nullptr;
+  }
+  batch.tiles = divide_up(arrays.kept, TILE);
+  return launch(queue, batch.rows * batch.tiles, THREADS, write_kernel<Key>, arrays, batch, keys, labels);
+}
+
+template <class Key>
+tycho_status sort_long_rows(Queue queue, const SortTask &task, const int64_t *origins, char *workspace) {
+  SortArrays<Key> arrays(task, origins);
+  Sizes sizes(task, sizeof(Key));
+  char *labels = workspace + 2 * sizes.keys;
+  Pairs<Key> pairs = {double_buffer<Key>(workspace, workspace + sizes.keys),
+                      double_buffer<uint32_t>(labels, labels + sizes.labels), labels + 2 * sizes.labels,
+                      sizes.library};
+  for (int64_t first = 0, most = rows_per_batch(task); first < arrays.rows.count; first += most) {
+    auto rows = static_cast<unsigned>(std::min(most, arrays.rows.count - first));
+    TRY(sort_batch(queue, arrays, {first, rows, 0, bits_to_count(task.x.length)}, pairs));
+  }
+  return TYCHO_OK;
+}
+
+}  // namespace
+
+tycho_status sort_rows(Queue queue, const SortTask &task, const int64_t *origins, void *workspace) {
+  if (task.x.length <= SHORT_ROW) return sort_short_rows(queue, task, origins);
+  return with_key(task, [&](auto key) {
+    return sort_long_rows<decltype(key)>(queue, task, origins, static_cast<char *>(workspace));
+  });
+}
+
+size_t cuda_sort_workspace(const SortTask *task) {
+  if (task->x.length <= SHORT_ROW) return 0;
+  Sizes sizes(*task, with_key(*task, [](auto key) { return sizeof key; }));
+  return 2 * (sizes.keys + sizes.labels) + sizes.library;
+}
+
+tycho_status cuda_sort(Queue queue, const SortTask *task, void *workspace, IndexFault *) {
+  return sort_rows(queue, *task, nullptr, workspace);
+}
