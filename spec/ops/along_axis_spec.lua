@@ -3,7 +3,10 @@ local expect = require("spec.support.expect")
 local stall = require("spec.support.stall")
 local tycho = require("tycho")
 
-local NAMES = { "sum", "mean", "max", "min", "argmax", "argmin", "softmax", "log_softmax", "topk" }
+local NAMES = {
+  "sum", "mean", "prod", "var", "logsumexp", "vector_norm", "any", "max", "min", "argmax", "argmin", "cumsum",
+  "softmax", "log_softmax", "topk",
+}
 
 -- Returns the list of outputs, which can be passed back as `outputs`.
 local function run(name, x, stream, outputs)
@@ -72,7 +75,9 @@ describe("an operation along an axis", function()
   end)
 
   it("stores NaN without its payload", function()
-    local choices = { name = { "sum", "mean", "max", "min", "softmax", "log_softmax", "topk" } }
+    local choices = {
+      name = { "sum", "mean", "prod", "var", "vector_norm", "max", "min", "cumsum", "softmax", "log_softmax", "topk" },
+    }
     choices.types = { { "float32", "int32" }, { "float64", "int64" } }
     expect.sweep(choices, function(case)
       local dtype, word = unpack(case.types)

@@ -2,6 +2,7 @@
 #ifndef TYCHO_BACKEND_REDUCE_H
 #define TYCHO_BACKEND_REDUCE_H
 
+#include "backend/fold.h"
 #include "base/layout.h"
 
 // An array seen as rows along one of its axes. Within a task, all `starts` have one shape.
@@ -10,17 +11,16 @@ typedef struct Rows {
   int64_t length, stride;  // of every row, in elements
 } Rows;
 
-typedef enum Reduction {
-  REDUCE_SUM,
-  REDUCE_MEAN,
-  REDUCE_MAX,
-  REDUCE_MIN,
-  REDUCE_ARGMAX,
-  REDUCE_ARGMIN,
-} Reduction;
-
 PORTABLE bool reduction_adds(Reduction reduction) {
   return reduction == REDUCE_SUM || reduction == REDUCE_MEAN;
+}
+
+PORTABLE bool reduction_chooses(Reduction reduction) {
+  return reduction >= REDUCE_MAX && reduction <= REDUCE_ARGMIN;
+}
+
+PORTABLE bool reduction_counts(Reduction reduction) {
+  return reduction >= REDUCE_COUNT_NONZERO;
 }
 
 PORTABLE bool reduction_seeks_smallest(Reduction reduction) {
@@ -31,11 +31,31 @@ PORTABLE bool reduction_gives_position(Reduction reduction) {
   return reduction == REDUCE_ARGMAX || reduction == REDUCE_ARGMIN;
 }
 
-// The rows of `out` have one element.
+// Each element of `out` comes from `segments` rows like that of `x`, which follow one another at a stride of
+// their own. So two groups of axes can be reduced at once. Positions count through the segments in order.
 typedef struct ReduceTask {
   Rows out, x;
+  int64_t segments, segment_stride;
   Reduction reduction;
+  double parameter;  // the correction of a variance, or the order of a norm
 } ReduceTask;
+
+PORTABLE int64_t reduced_count(const ReduceTask *task) {
+  return task->segments * task->x.length;
+}
+
+// How far a position lies from the first, in elements.
+PORTABLE int64_t segmented_offset(int64_t position, int64_t length, int64_t stride, int64_t segment_stride) {
+  int64_t segment = position < length ? 0 : position / length;
+  return segment * segment_stride + (position - segment * length) * stride;
+}
+
+// Running sums or products. Both arrays have one dtype: a wide float, which is accumulated in float64, or a
+// 64-bit integer, which wraps. `out` may be `x` itself.
+typedef struct ScanTask {
+  Rows out, x;
+  bool multiplies;
+} ScanTask;
 
 // `out` may be `x` itself.
 typedef struct SoftmaxTask {

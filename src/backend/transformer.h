@@ -33,11 +33,19 @@ typedef struct RopeTask {
   bool interleaved;
 } RopeTask;
 
+PORTABLE float rope_frequency(const RopeTask *task, int64_t pair) {
+  return task->frequencies ? task->frequencies[pair]
+                           : (float)pow(task->theta, -(double)pair / (double)task->pairs);
+}
+
+PORTABLE float rope_position(const RopeTask *task, int64_t token) {
+  return (float)integer_or(&task->positions, token, token % task->sequence_length);
+}
+
 // The product is rounded to float32, because models are trained with such angles.
 PORTABLE float rope_angle(const RopeTask *task, int64_t token, int64_t pair) {
-  float frequency = task->frequencies ? task->frequencies[pair]
-                                      : (float)pow(task->theta, -(double)pair / (double)task->pairs);
-  return (float)integer_or(&task->positions, token, token % task->sequence_length) * frequency;
+  float frequency = rope_frequency(task, pair);
+  return rope_position(task, token) * frequency;
 }
 
 // In `x` or `out`.

@@ -69,6 +69,124 @@ Array.sum = tycho.sum
 function tycho.mean(x, options) end
 Array.mean = tycho.mean
 
+---@class tycho.ProdOptions: tycho.OperationOptions
+--- the axes to reduce; by default all, as if the array were flat
+---@field axis? integer[]|integer
+--- keeps the reduced axes, with length 1
+---@field keepdims? boolean
+
+--- The product. Integers wrap.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.ProdOptions|integer
+---@return T out
+function tycho.prod(x, options) end
+Array.prod = tycho.prod
+
+---@class tycho.VarOptions: tycho.OperationOptions
+--- the axes to reduce; by default all, as if the array were flat
+---@field axis? integer[]|integer
+--- keeps the reduced axes, with length 1
+---@field keepdims? boolean
+--- the divisor is the count minus this; 1 gives the unbiased estimate (default `0`)
+---@field correction? number
+
+--- The variance.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.VarOptions|integer
+---@return T out
+function tycho.var(x, options) end
+Array.var = tycho.var
+
+---@class tycho.StdOptions: tycho.OperationOptions
+--- the axes to reduce; by default all, as if the array were flat
+---@field axis? integer[]|integer
+--- keeps the reduced axes, with length 1
+---@field keepdims? boolean
+--- the divisor is the count minus this; 1 gives the unbiased estimate (default `0`)
+---@field correction? number
+
+--- The standard deviation.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.StdOptions|integer
+---@return T out
+function tycho.std(x, options) end
+Array.std = tycho.std
+
+---@class tycho.LogsumexpOptions: tycho.OperationOptions
+--- the axes to reduce; by default all, as if the array were flat
+---@field axis? integer[]|integer
+--- keeps the reduced axes, with length 1
+---@field keepdims? boolean
+
+--- `log(sum(exp(x)))`, without overflow.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.LogsumexpOptions|integer
+---@return T out
+function tycho.logsumexp(x, options) end
+Array.logsumexp = tycho.logsumexp
+
+---@class tycho.VectorNormOptions: tycho.OperationOptions
+--- the axes to reduce; by default all, as if the array were flat
+---@field axis? integer[]|integer
+--- keeps the reduced axes, with length 1
+---@field keepdims? boolean
+--- 0 counts the nonzero elements; an infinity gives the largest or smallest magnitude (default `2`)
+---@field ord? number
+
+--- `sum(abs(x)^ord)^(1 / ord)`, without overflow.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.VectorNormOptions|integer
+---@return T out
+function tycho.vector_norm(x, options) end
+Array.vector_norm = tycho.vector_norm
+
+---@class tycho.CountNonzeroOptions: tycho.OperationOptions
+--- the axes to reduce; by default all, as if the array were flat
+---@field axis? integer[]|integer
+--- keeps the reduced axes, with length 1
+---@field keepdims? boolean
+
+--- How many elements are not zero.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.CountNonzeroOptions|integer
+---@return T out
+function tycho.count_nonzero(x, options) end
+Array.count_nonzero = tycho.count_nonzero
+
+---@class tycho.AnyOptions: tycho.OperationOptions
+--- the axes to reduce; by default all, as if the array were flat
+---@field axis? integer[]|integer
+--- keeps the reduced axes, with length 1
+---@field keepdims? boolean
+
+--- Whether any element is not zero.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.AnyOptions|integer
+---@return T out
+function tycho.any(x, options) end
+Array.any = tycho.any
+
+---@class tycho.AllOptions: tycho.OperationOptions
+--- the axes to reduce; by default all, as if the array were flat
+---@field axis? integer[]|integer
+--- keeps the reduced axes, with length 1
+---@field keepdims? boolean
+
+--- Whether no element is zero.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.AllOptions|integer
+---@return T out
+function tycho.all(x, options) end
+Array.all = tycho.all
+
 ---@class tycho.MaxOptions: tycho.OperationOptions
 --- the axes to reduce; by default all, as if the array were flat
 ---@field axis? integer[]|integer
@@ -124,6 +242,34 @@ Array.argmax = tycho.argmax
 ---@return T out
 function tycho.argmin(x, options) end
 Array.argmin = tycho.argmin
+
+---@class tycho.CumsumOptions: tycho.OperationOptions
+--- one axis; by default the array is flattened
+---@field axis? integer[]|integer
+--- starts with the result of no elements, and so is one longer
+---@field include_initial? boolean
+
+--- The running sum along an axis. Integers wrap.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.CumsumOptions|integer
+---@return T out
+function tycho.cumsum(x, options) end
+Array.cumsum = tycho.cumsum
+
+---@class tycho.CumprodOptions: tycho.OperationOptions
+--- one axis; by default the array is flattened
+---@field axis? integer[]|integer
+--- starts with the result of no elements, and so is one longer
+---@field include_initial? boolean
+
+--- The running product along an axis. Integers wrap.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.CumprodOptions|integer
+---@return T out
+function tycho.cumprod(x, options) end
+Array.cumprod = tycho.cumprod
 
 ---@class tycho.SoftmaxOptions: tycho.OperationOptions
 --- the axis (default `-1`)

@@ -101,6 +101,48 @@ def log_softmax(x, axis):
     return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
 
 
+def axes(axis):
+    return tuple(axis) if isinstance(axis, list) else axis
+
+
+def variance(x, axis, correction, keepdims):
+    """NaN without degrees of freedom, as the array API standard says."""
+    count = np.sum(np.ones(x.shape), axis, keepdims=keepdims)
+    x = x.astype(np.float64).astype(np.longdouble)
+    return np.where(count > correction, np.var(x, axis, ddof=correction, keepdims=keepdims), np.nan).astype(float)
+
+
+def logsumexp(x, axis, keepdims):
+    largest = np.max(x.astype(float), axis, keepdims=True, initial=-np.inf)
+    shift = np.where(np.isfinite(largest), largest, 0)
+    result = shift + np.log(np.sum(np.exp(x - shift), axis, keepdims=True))
+    return result if keepdims else np.squeeze(result, axis)
+
+
+def vector_norm(x, axis, order, keepdims):
+    x, order = np.abs(x.astype(np.longdouble)), float(order)
+    if math.isinf(order):
+        result = (np.max if order > 0 else np.min)(x, axis, keepdims=keepdims, initial=0 if order > 0 else np.inf)
+    else:
+        result = np.sum(x**order if order else x != 0, axis, keepdims=keepdims) ** (1 / (order or 1))
+    return np.asarray(result, float)
+
+
+def position(function, x, axis, keepdims):
+    """argmax or argmin over several axes, counting through them in row-major order."""
+    if not isinstance(axis, tuple):
+        return function(x, axis, keepdims=keepdims)
+    axis = sorted(a % x.ndim for a in axis)
+    x = np.moveaxis(x, axis, range(-len(axis), 0))
+    result = function(x.reshape(*x.shape[: -len(axis)], -1), -1)
+    return np.expand_dims(result, axis) if keepdims else result
+
+
+def running(function, x, axis, include_initial):
+    result = function(x, axis)
+    return np.insert(result, 0, function is np.cumprod, axis or 0) if include_initial else result
+
+
 def rope(x, positions, theta):
     half = x.shape[-1] // 2
     angles = positions[..., None, None] * float(theta) ** (-np.arange(half) / half)

@@ -47,6 +47,42 @@ OPERATION(mean, ANY_SCRIPT, "The mean.",
   REDUCTION_PARAMETERS
   OUTPUT(out, MEAN_DTYPE))
 
+OPERATION(prod, ANY_SCRIPT, "The product. Integers wrap.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, SUM_DTYPE))
+
+OPERATION(var, ANY_SCRIPT, "The variance.",
+  REDUCTION_PARAMETERS
+  NAMED(NUMBER, correction, "the divisor is the count minus this; 1 gives the unbiased estimate")
+  OUTPUT(out, MEAN_DTYPE))
+
+OPERATION(std, ANY_SCRIPT, "The standard deviation.",
+  REDUCTION_PARAMETERS
+  NAMED(NUMBER, correction, "the divisor is the count minus this; 1 gives the unbiased estimate")
+  OUTPUT(out, MEAN_DTYPE))
+
+OPERATION(logsumexp, ANY_SCRIPT, "`log(sum(exp(x)))`, without overflow.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, MEAN_DTYPE))
+
+OPERATION(vector_norm, ANY_SCRIPT, "`sum(abs(x)^ord)^(1 / ord)`, without overflow.",
+  REDUCTION_PARAMETERS
+  NAMED(NUMBER, ord, "0 counts the nonzero elements; an infinity gives the largest or smallest magnitude",
+    .fallback = 2)
+  OUTPUT(out, MEAN_DTYPE))
+
+OPERATION(count_nonzero, ANY_SCRIPT, "How many elements are not zero.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, INT64_DTYPE))
+
+OPERATION(any, ANY_SCRIPT, "Whether any element is not zero.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, BOOL_DTYPE))
+
+OPERATION(all, ANY_SCRIPT, "Whether no element is zero.",
+  REDUCTION_PARAMETERS
+  OUTPUT(out, BOOL_DTYPE))
+
 OPERATION(max, ANY_SCRIPT, "The largest element, or NaN if there is one.",
   REDUCTION_PARAMETERS
   OUTPUT(out, SAME_DTYPE))
@@ -63,6 +99,20 @@ OPERATION(argmin, ANY_SCRIPT, "The position of the first NaN, or else of the fir
   REDUCTION_PARAMETERS
   OUTPUT(out, INT64_DTYPE))
 KERNEL(REDUCE, reduce, ReduceTask)
+
+#define SCAN_PARAMETERS                                                                  \
+  OPERAND(ARRAY, x, "the array")                                                         \
+  NAMED(AXES, axis, "one axis; by default the array is flattened")                       \
+  NAMED(FLAG, include_initial, "starts with the result of no elements, and so is one longer")
+
+OPERATION(cumsum, ANY_SCRIPT, "The running sum along an axis. Integers wrap.",
+  SCAN_PARAMETERS
+  OUTPUT(out, SUM_DTYPE, .overlap = IN_PLACE))
+
+OPERATION(cumprod, ANY_SCRIPT, "The running product along an axis. Integers wrap.",
+  SCAN_PARAMETERS
+  OUTPUT(out, SUM_DTYPE, .overlap = IN_PLACE))
+KERNEL(SCAN, scan, ScanTask)
 
 OPERATION(softmax, ANY_SCRIPT, "`exp(x) / sum(exp(x))` along an axis.",
   OPERAND(ARRAY, x, "the array", .dtypes = WIDE_FLOATS)

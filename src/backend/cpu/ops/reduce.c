@@ -1,69 +1,176 @@
-// Reductions along rows.
-#include <math.h>
+// Reductions along rows. When there are too few groups of rows for the threads, each is split into parts,
+// whose states meet in the workspace. The task alone decides who adds what, so results repeat.
+#include "backend/cpu/ops/reduce.h"
 
 #include "backend/cpu/cpu.h"
-#include "backend/cpu/ops/rows.h"
 
-// By halves, so that the error grows with the logarithm of the length.
-static double sum_floats(Run row) {
-  if (row.length > RUN_CAPACITY) {
-    int64_t half = row.length / 2;
-    return sum_floats(row_part(row, 0, half)) + sum_floats(row_part(row, half, row.length));
-  }
-  tycho_scalar values[RUN_CAPACITY];
-  double total = 0;
-  for (int64_t i = 0, count = row_load(values, row, 0); i < count; i++) total += values[i].as.f;
-  return total;
+enum { ENOUGH_JOBS = 128 };
+
+// Which member of a ReduceState is in use, and how two of them merge.
+typedef enum Method { FOLD, INTEGER_SUM, INTEGER_PRODUCT, EXTREME } Method;
+
+typedef struct Plan {
+  ReduceTask task;
+  Method method;
+  Tiling tiling;
+  int64_t tile_length, tiles_per_segment, parts;
+  ReduceState *states;  // for each part, of each row
+} Plan;
+
+static Method method_of(const ReduceTask *task) {
+  if (reduction_chooses(task->reduction)) return EXTREME;
+  if (dtype_is_float(task->x.starts.dtype) && !reduction_counts(task->reduction)) return FOLD;
+  return task->reduction == REDUCE_PROD ? INTEGER_PRODUCT : INTEGER_SUM;
 }
 
-static IntegerTotal sum_integers(Run row) {
-  IntegerTotal total = 0;
-  for (int64_t start = 0; start < row.length; start += RUN_CAPACITY) {
-    tycho_scalar values[RUN_CAPACITY];
-    for (int64_t i = 0, count = row_load(values, row, start); i < count; i++)
-      total += values[i].kind == TYCHO_SCALAR_SIGNED ? (IntegerTotal)values[i].as.i : values[i].as.u;
-  }
-  return total;
+static Plan plan_for(const ReduceTask *task, void *workspace) {
+  int64_t count = reduced_count(task);
+  Plan plan = {*task, method_of(task), tiling_of(&task->x, count), .states = workspace};
+  plan.tile_length = plan.tiling.across ? MOST_LINES_ACROSS : LINE_CAPACITY;
+  plan.tiles_per_segment = pieces_of(task->x.length, plan.tile_length);
+  int64_t worthwhile = least_of(count / plan.tile_length, count * plan.tiling.width / TILE_GRAIN);
+  plan.parts = least_of(ENOUGH_JOBS / plan.tiling.groups, worthwhile);
+  if (plan.parts < 1) plan.parts = 1;
+  return plan;
 }
 
-static int64_t find_extreme(Run row, bool smallest) {
-  int64_t best = 0;
-  uint64_t best_order = 0;
-  for (int64_t start = 0; start < row.length; start += RUN_CAPACITY) {
-    tycho_scalar values[RUN_CAPACITY];
-    for (int64_t i = 0, count = row_load(values, row, start); i < count; i++) {
-      if (values[i].kind == TYCHO_SCALAR_FLOAT && isnan(values[i].as.f)) return start + i;
-      uint64_t order = smallest ? ~scalar_order(values[i]) : scalar_order(values[i]);
-      if (order <= best_order) continue;
-      best_order = order;
-      best = start + i;
+// The elements of `later` lie behind those of `states`.
+static void merge_states(const Plan *plan, ReduceState *states, const ReduceState *later, int64_t count) {
+  Accumulator accumulator = fold_accumulator(plan->task.reduction);
+  for (int64_t i = 0; i < count; i++) {
+    ReduceState *a = &states[i];
+    const ReduceState *b = &later[i];
+    switch (plan->method) {
+      case FOLD: a->partial = partial_merge(accumulator, a->partial, b->partial, plan->task.parameter); break;
+      case INTEGER_SUM: a->integer += b->integer; break;
+      case INTEGER_PRODUCT: a->integer = (IntegerTotal)((uint64_t)a->integer * (uint64_t)b->integer); break;
+      case EXTREME: a->extreme = b->extreme.key > a->extreme.key ? b->extreme : a->extreme; break;
     }
   }
-  return best;
 }
 
-static tycho_scalar reduce_row(Run row, Reduction reduction) {
-  if (!reduction_adds(reduction)) {
-    int64_t position = find_extreme(row, reduction_seeks_smallest(reduction));
-    return reduction_gives_position(reduction) ? scalar_signed(position) : row_get(row, position);
+// The tiles of a group are numbered through its segments.
+static void reduce_tile(const Plan *plan, ReduceState *states, RowGroup group, int64_t number) {
+  const ReduceTask *task = &plan->task;
+  int64_t segment = number / plan->tiles_per_segment,
+          start = number % plan->tiles_per_segment * plan->tile_length;
+  Tile tile = tile_at(&plan->tiling, &task->x, group, start, plan->tile_length);
+  tile.line.data += segment * task->segment_stride * dtype_size(tile.line.dtype);
+  TileReducer *reducer = plan->method == FOLD ? SIMD_CHOOSE(fold_tile) : SIMD_CHOOSE(reduce_words);
+  reducer(states, &tile, task->reduction, task->parameter);
+  for (int64_t i = 0; plan->method == EXTREME && i < group.count; i++)
+    states[i].extreme.position += segment * task->x.length + start;
+}
+
+static void reduce_part(const Plan *plan, ReduceState *states, RowGroup group, int64_t part) {
+  int64_t tiles = plan->task.segments * plan->tiles_per_segment;
+  int64_t first = tiles * part / plan->parts, end = tiles * (part + 1) / plan->parts;
+  reduce_tile(plan, states, group, first);
+  for (int64_t number = first + 1; number < end; number++) {
+    ReduceState later[GROUP_CAPACITY];
+    reduce_tile(plan, later, group, number);
+    merge_states(plan, states, later, group.count);
   }
-  bool is_float = tycho_dtype_is_float(row.dtype);
-  if (reduction == REDUCE_SUM)
-    return is_float ? scalar_float(sum_floats(row)) : scalar_unsigned((uint64_t)sum_integers(row));
-  return scalar_float((is_float ? sum_floats(row) : (double)sum_integers(row)) / (double)row.length);
 }
 
-static void reduce_rows(const void *context, int64_t begin, int64_t end) {
-  const ReduceTask *task = context;
-  for (int64_t i = begin; i < end; i++)
-    row_set(row_at(&task->out, i), 0, reduce_row(row_at(&task->x, i), task->reduction));
+// The elements of `rows` at one position, for each row of a group.
+static Run column_of(const Rows *rows, RowGroup group) {
+  return tile_at(&(Tiling){.across = true}, rows, group, 0, 1).line;
+}
+
+static void store_folds(const ReduceTask *task, Run out, const ReduceState *states) {
+  double results[GROUP_CAPACITY];
+#define RESULTS(name, ...)                                                     \
+  for (int64_t i = 0; task->reduction == REDUCE_##name && i < out.length; i++) \
+    results[i] = without_payload(fold_result(REDUCE_##name, states[i].partial, task->parameter));
+  FOR_EACH_FOLD(RESULTS)
+#undef RESULTS
+  line_write(out, TYCHO_FLOAT64, results);
+}
+
+static void store_integers(const ReduceTask *task, Run out, const ReduceState *states) {
+  int64_t count = reduced_count(task);
+  for (int64_t i = 0; i < out.length; i++) {
+    IntegerTotal total = states[i].integer;
+    char *result = out.data + i * out.stride;
+    switch (task->reduction) {
+      case REDUCE_MEAN: *(double *)result = (double)total / (double)count; break;
+      case REDUCE_ANY: *(bool *)result = total != 0; break;
+      case REDUCE_ALL: *(bool *)result = total == count; break;
+      default: *(uint64_t *)result = (uint64_t)total; break;
+    }
+  }
+}
+
+static void store_extremes(const ReduceTask *task, Run out, const ReduceState *states, Run starts) {
+  int64_t size = dtype_size(starts.dtype);
+  for (int64_t i = 0; i < out.length; i++) {
+    int64_t position = states[i].extreme.position;
+    if (reduction_gives_position(task->reduction)) {
+      *(int64_t *)(out.data + i * out.stride) = position;
+    } else {
+      int64_t offset = segmented_offset(position, task->x.length, task->x.stride, task->segment_stride);
+      row_set(out, i, element_load(starts.data + i * starts.stride + offset * size, starts.dtype));
+    }
+  }
+}
+
+static void store_results(const Plan *plan, const ReduceState *states, RowGroup group) {
+  const ReduceTask *task = &plan->task;
+  Run out = column_of(&task->out, group);
+  if (plan->method == FOLD) {
+    store_folds(task, out, states);
+  } else if (plan->method == EXTREME) {
+    store_extremes(task, out, states, column_of(&task->x, group));
+  } else {
+    store_integers(task, out, states);
+  }
+}
+
+static ReduceState *states_of_part(const Plan *plan, RowGroup group, int64_t part) {
+  return plan->states + part * layout_count(&plan->task.x.starts) + group.first;
+}
+
+static void reduce_parts(const void *context, int64_t begin, int64_t end) {
+  const Plan *plan = context;
+  for (int64_t job = begin; job < end; job++) {
+    RowGroup group = tiling_group(&plan->tiling, &plan->task.x, job % plan->tiling.groups);
+    int64_t part = job / plan->tiling.groups;
+    ReduceState states[GROUP_CAPACITY];
+    reduce_part(plan, states, group, part);
+    if (plan->parts == 1) {
+      store_results(plan, states, group);
+    } else {
+      memcpy(states_of_part(plan, group, part), states, (size_t)group.count * sizeof *states);
+    }
+  }
+}
+
+static void join_parts(const void *context, int64_t begin, int64_t end) {
+  const Plan *plan = context;
+  for (int64_t number = begin; number < end; number++) {
+    RowGroup group = tiling_group(&plan->tiling, &plan->task.x, number);
+    ReduceState *states = states_of_part(plan, group, 0);
+    for (int64_t part = 1; part < plan->parts; part++)
+      merge_states(plan, states, states_of_part(plan, group, part), group.count);
+    store_results(plan, states, group);
+  }
 }
 
 static void reduce(const void *arguments) {
-  const ReduceTask *task = arguments;
-  rows_in_parallel(&task->x, reduce_rows, task);
+  const Plan *plan = arguments;
+  int64_t groups = plan->tiling.groups, width = plan->tiling.width;
+  cpu_parallel(groups * plan->parts, TILE_GRAIN * plan->parts / (width * reduced_count(&plan->task)),
+               reduce_parts, plan);
+  if (plan->parts > 1) cpu_parallel(groups, RUN_GRAIN / (width * plan->parts), join_parts, plan);
+}
+
+size_t cpu_reduce_workspace(const ReduceTask *task) {
+  int64_t parts = plan_for(task, NULL).parts;
+  return parts > 1 ? (size_t)(parts * layout_count(&task->x.starts)) * sizeof(ReduceState) : 0;
 }
 
 tycho_status cpu_reduce(Queue queue, const ReduceTask *task, void *workspace, IndexFault *fault) {
-  return cpu_enqueue(queue, reduce, task, sizeof *task);
+  Plan plan = plan_for(task, workspace);
+  return cpu_enqueue(queue, reduce, &plan, sizeof plan);
 }

@@ -1,15 +1,10 @@
-// What each reduction computes. A reducer has
-//   Item, padding   the type of an element, and one that changes no result when it follows a real one
-//   State           what is known of some of a row's elements; State{} is that of none
-//   add             takes in a batch of items, which lie behind all that the state has seen
-//   merge           joins two states
-//   finish          stores a row's result
+// The reducers for sums, counts, products of integers, and extremes. reduce.cuh says what a reducer is.
 #ifndef TYCHO_BACKEND_CUDA_REDUCERS_CUH
 #define TYCHO_BACKEND_CUDA_REDUCERS_CUH
 
 #include "backend/cuda/floats.cuh"
 #include "backend/cuda/ops/order.cuh"
-#include "backend/cuda/vectors.cuh"
+#include "backend/cuda/ops/reduce.cuh"
 
 // Widens through float16, whose range holds both formats.
 template <int EXPONENT_BITS>
@@ -28,13 +23,15 @@ template <class T, class Result = T>
 struct FloatSum {
   using Item = T;
   using State = double;
+  static constexpr State nothing = 0;
   Item padding{};
   double divisor;
 
-  explicit FloatSum(const ReduceTask &task) : divisor(task.reduction == REDUCE_MEAN ? task.x.length : 1) {}
+  explicit FloatSum(const ReduceTask &task)
+      : divisor(task.reduction == REDUCE_MEAN ? reduced_count(&task) : 1) {}
 
-  template <int COUNT, class Position>
-  __device__ void add(State &total, const Item (&items)[COUNT], Position) const {
+  template <int COUNT, class Batch>
+  __device__ void add(State &total, const Item (&items)[COUNT], Batch) const {
     auto sum = static_cast<Wide<T>>(items[0]);
 #pragma unroll
     for (int i = 1; i < COUNT; i++) sum += static_cast<Wide<T>>(items[i]);
@@ -51,31 +48,36 @@ struct FloatSum {
   }
 };
 
-// Signed elements are made unsigned by a bias, which is taken off the total.
+// Sums and means of integers, and the count of nonzero elements of any dtype. Signed elements are made
+// unsigned by a bias, which is taken off the total.
 template <class Word>
 struct IntegerSum {
   using Item = Word;
   using State = IntegerTotal;
-  Item padding;  // the bias
-  Item most;     // any byte but 0 is one `true`
-  int64_t length;
-  bool mean;
+  static constexpr State nothing = 0;
+  Item padding = 0;              // the bias
+  Item kept = Order<Word>::ALL;  // a count drops the sign of a float, since -0 is zero
+  Item most = Order<Word>::ALL;  // 1 for a count, and because any byte but 0 is one `true`
+  int64_t count;
+  Reduction kind;
 
-  explicit IntegerSum(const ReduceTask &task) : length(task.x.length), mean(task.reduction == REDUCE_MEAN) {
+  explicit IntegerSum(const ReduceTask &task) : count(reduced_count(&task)), kind(task.reduction) {
     tycho_dtype dtype = task.x.starts.dtype;
-    padding = is_signed_integer(dtype) ? Order<Word>::TOP : 0;
-    most = dtype == TYCHO_BOOL ? 1 : Order<Word>::ALL;
+    if (reduction_counts(kind) || dtype == TYCHO_BOOL) {
+      most = 1;
+      if (dtype_is_float(dtype)) kept = Order<Word>::TOP - 1;
+    } else if (is_signed_integer(dtype)) {
+      padding = Order<Word>::TOP;
+    }
   }
 
-  template <int COUNT, class Position>
-  __device__ void add(State &total, const Item (&items)[COUNT], Position) const {
+  template <int COUNT, class Batch>
+  __device__ void add(State &total, const Item (&items)[COUNT], Batch) const {
+    using Register = std::conditional_t<sizeof(Word) <= 4, uint32_t, uint64_t>;
     std::conditional_t<sizeof(Word) <= 2, uint32_t, std::conditional_t<sizeof(Word) == 4, uint64_t, State>>
         sum = 0;
 #pragma unroll
-    for (Word item : items) {
-      Word biased = item ^ padding;
-      sum += sizeof(Word) == 1 && biased > most ? most : biased;
-    }
+    for (Word item : items) sum += min(static_cast<Register>((item ^ padding) & kept), Register{most});
     total += sum;
   }
 
@@ -84,12 +86,43 @@ struct IntegerSum {
   }
 
   __device__ void finish(char *out, const char *, State total) const {
-    total -= State{padding} * length;
-    if (mean) {
-      *reinterpret_cast<double *>(out) = static_cast<double>(total) / length;
+    total -= State{padding} * count;
+    if (kind == REDUCE_MEAN) {
+      *reinterpret_cast<double *>(out) = static_cast<double>(total) / count;
+    } else if (kind == REDUCE_ANY || kind == REDUCE_ALL) {
+      *out = kind == REDUCE_ANY ? total != 0 : total == count;
     } else {
       *reinterpret_cast<uint64_t *>(out) = static_cast<uint64_t>(total);
     }
+  }
+};
+
+// The product wraps, so it is the same for signed and unsigned words once the sign is extended.
+template <class Word>
+struct IntegerProduct {
+  using Item = Word;
+  using State = uint64_t;
+  static constexpr State nothing = 1;
+  Item padding = 1;
+  Item sign;
+  bool is_bool;
+
+  explicit IntegerProduct(const ReduceTask &task)
+      : sign(is_signed_integer(task.x.starts.dtype) ? Order<Word>::TOP : 0),
+        is_bool(task.x.starts.dtype == TYCHO_BOOL) {}
+
+  template <int COUNT, class Batch>
+  __device__ void add(State &total, const Item (&items)[COUNT], Batch) const {
+#pragma unroll
+    for (Word item : items) total *= sizeof(Word) == 1 && is_bool ? item != 0 : (State{item} ^ sign) - sign;
+  }
+
+  __device__ static State merge(State a, State b) {
+    return a * b;
+  }
+
+  __device__ void finish(char *out, const char *, State total) const {
+    *reinterpret_cast<uint64_t *>(out) = total;
   }
 };
 
@@ -102,20 +135,21 @@ struct Extreme {
     uint64_t key;
     int64_t position;
   };
+  State nothing = {};
   Order<Word> order;
   Item padding;
-  int64_t stride;
+  reduction::Walk walk;
   bool gives_position;
 
   explicit Extreme(const ReduceTask &task)
       : order(task.x.starts.dtype, reduction_seeks_smallest(task.reduction), true),
         padding(order.loser()),
-        stride(task.x.stride),
+        walk(task),
         gives_position(reduction_gives_position(task.reduction)) {}
 
   // Positions ascend, so only a higher key replaces the best, and its position is worked out once.
-  template <int COUNT, class Position>
-  __device__ void add(State &best, const Item (&items)[COUNT], Position position_of) const {
+  template <int COUNT, class Batch>
+  __device__ void add(State &best, const Item (&items)[COUNT], Batch batch) const {
     Word top = static_cast<Word>(best.key);
     int winner = -1;
 #pragma unroll
@@ -126,7 +160,7 @@ struct Extreme {
       winner = i;
     }
     best.key = top;
-    if (winner >= 0) best.position = position_of(winner);
+    if (winner >= 0) best.position = batch.position(winner);
   }
 
   __device__ static State merge(State a, State b) {
@@ -138,22 +172,9 @@ struct Extreme {
       *reinterpret_cast<int64_t *>(out) = best.position;
     } else {
       *reinterpret_cast<Word *>(out) =
-          order.canonical(reinterpret_cast<const Word *>(row)[best.position * stride]);
+          order.canonical(reinterpret_cast<const Word *>(row)[walk.offset(best.position)]);
     }
   }
 };
-
-// Calls `body` with the reducer of a task.
-template <class Body>
-tycho_status with_reducer(const ReduceTask &task, Body body) {
-  tycho_dtype dtype = task.x.starts.dtype;
-  if (!reduction_adds(task.reduction))
-    return with_word(dtype_size(dtype), [&](auto word) { return body(Extreme<decltype(word)>(task)); });
-  if (!tycho_dtype_is_float(dtype))
-    return with_word(dtype_size(dtype), [&](auto word) { return body(IntegerSum<decltype(word)>(task)); });
-  if (dtype == TYCHO_FLOAT8_E4M3) return body(FloatSum<Float8<4>, float>(task));
-  if (dtype == TYCHO_FLOAT8_E5M2) return body(FloatSum<Float8<5>, float>(task));
-  return with_float(dtype, [&](auto value) { return body(FloatSum<decltype(value)>(task)); });
-}
 
 #endif

@@ -1,0 +1,214 @@
+// The reductions of fold.h on vectors of float64, whatever the dtype.
+#include "backend/cpu/ops/reduce.h"
+#include "backend/cpu/simd/maths.h"
+
+enum { LANES = DOUBLES_LANES, CHAINS = 4 };  // independent sums, which hide the latency of an addition
+
+// A Partial in each lane.
+typedef struct Partials {
+  Doubles total, pivot, deviations;
+} Partials;
+
+// What a loop is specialised for. `dtype` is that of the lines in memory: float32 or float64.
+typedef struct Fold {
+  Reduction reduction;
+  Accumulator accumulator;
+  tycho_dtype dtype;
+  double parameter;
+} Fold;
+
+PORTABLE double element_at(Fold fold, const void *line, int64_t i) {
+  return fold.dtype == TYCHO_FLOAT64 ? ((const double *)line)[i] : ((const float *)line)[i];
+}
+
+PORTABLE Doubles elements_at(Fold fold, const void *line, int64_t start) {
+  if (fold.dtype == TYCHO_FLOAT64) return doubles_load((const double *)line + start);
+  const float *floats = (const float *)line + start;
+#if VECTOR_BYTES == 64
+  return _mm512_cvtps_pd(_mm256_loadu_ps(floats));
+#elif VECTOR_BYTES == 32
+  return _mm256_cvtps_pd(_mm_loadu_ps(floats));
+#else
+  return (Doubles){floats[0], floats[1]};
+#endif
+}
+
+// Past the end of the line its last element repeats.
+PORTABLE Doubles elements_before(Fold fold, const void *line, int64_t start, int64_t end) {
+  if (start + LANES <= end) return elements_at(fold, line, start);
+  Doubles x = {0};
+#pragma GCC unroll 8
+  for (int i = 0; i < LANES; i++) x[i] = element_at(fold, line, least_of(start + i, end - 1));
+  return x;
+}
+
+PORTABLE Doubles terms_of(Fold fold, Doubles x) {
+#define MAGNITUDE(x) doubles_fabs(x)
+#define NONZERO(x) doubles_select((x) != 0, doubles_splat(1), (Doubles){0})
+#define TERMS(name, accumulator, term, result) \
+  if (fold.reduction == REDUCE_##name) return term;
+  FOR_EACH_FOLD(TERMS)
+  return x;
+}
+
+// fold_weight. Beside the pivot's weight of 1 nothing below exp(-700) counts, and an underflow would be slow.
+PORTABLE Doubles weights_of(Fold fold, Doubles terms, Doubles pivot) {
+  Doubles ratio = terms / pivot, weights = ratio * ratio, shifted = terms - pivot;
+  if (fold.accumulator == ACCUMULATE_EXPONENTIALS)
+    weights = doubles_exp(doubles_select(shifted < -700, doubles_splat(-700), shifted));
+  if (fold.accumulator == ACCUMULATE_POWERS) weights = doubles_pow(ratio, doubles_splat(fold.parameter));
+  return doubles_select(terms == pivot, doubles_splat(1), weights);
+}
+
+// fold_step, with the deviations.
+PORTABLE void add_elements(Fold fold, Partials *partials, Doubles x) {
+  Doubles terms = terms_of(fold, x), deviations = terms - partials->pivot;
+  switch (fold.accumulator) {
+    case ACCUMULATE_ADD: partials->total += terms; break;
+    case ACCUMULATE_MULTIPLY: partials->total *= terms; break;
+    case ACCUMULATE_LARGEST:
+      partials->total = doubles_select((terms > partials->total) | (terms != terms), terms, partials->total);
+      break;
+    case ACCUMULATE_MOMENTS:
+      partials->total = doubles_multiply_add(deviations, deviations, partials->total);
+      partials->deviations += deviations;
+      break;
+    default: partials->total += weights_of(fold, terms, partials->pivot); break;
+  }
+}
+
+// Passes over NaN, which spoils the total anyway.
+PORTABLE void raise_pivot(Fold fold, Partials *partials, Doubles x) {
+  Doubles terms = terms_of(fold, x);
+  partials->pivot = doubles_select(terms > partials->pivot, terms, partials->pivot);
+}
+
+// Of no terms yet. `first` are the first elements to come.
+PORTABLE Partials partials_before(Fold fold, Doubles first) {
+  Partial nothing = partial_of_nothing(fold.accumulator);
+  Doubles pivot =
+      fold.accumulator == ACCUMULATE_MOMENTS ? terms_of(fold, first) : doubles_splat(nothing.pivot);
+  return (Partials){doubles_splat(nothing.total), pivot, {0}};
+}
+
+PORTABLE Doubles largest_term(Fold fold, const void *line, int64_t length, Partials start) {
+  Partials chains[CHAINS] = {start, start, start, start};
+  int64_t i = 0;
+  for (; i + CHAINS * LANES <= length; i += CHAINS * LANES) {
+#pragma GCC unroll 4
+    for (int64_t c = 0; c < CHAINS; c++)
+      raise_pivot(fold, &chains[c], elements_at(fold, line, i + c * LANES));
+  }
+  for (; i < length; i += LANES) raise_pivot(fold, &chains[0], elements_before(fold, line, i, length));
+  double largest = -HUGE_VAL;
+#pragma GCC unroll 4
+  for (int c = 0; c < CHAINS; c++)
+    start.pivot = doubles_select(chains[c].pivot > start.pivot, chains[c].pivot, start.pivot);
+  for (int lane = 0; lane < LANES; lane++)
+    largest = start.pivot[lane] > largest ? start.pivot[lane] : largest;
+  return doubles_splat(largest);
+}
+
+// Partials that share their pivot merge by the operation that made their totals.
+PORTABLE void join_lanes(Fold fold, Partials *partials, Partials other) {
+  bool plain = fold.accumulator == ACCUMULATE_MULTIPLY || fold.accumulator == ACCUMULATE_LARGEST;
+  partials->deviations += other.deviations;
+  add_elements((Fold){REDUCE_SUM, plain ? fold.accumulator : ACCUMULATE_ADD, fold.dtype, 0}, partials,
+               other.total);
+}
+
+PORTABLE Partial fold_line(Fold fold, const void *line, int64_t length) {
+  Partials start = partials_before(fold, doubles_splat(element_at(fold, line, 0)));
+  if (follows_largest(fold.accumulator)) start.pivot = largest_term(fold, line, length, start);
+  Partials chains[CHAINS] = {start, start, start, start};
+  int64_t i = 0;
+  for (; i + CHAINS * LANES <= length; i += CHAINS * LANES) {
+#pragma GCC unroll 4
+    for (int64_t c = 0; c < CHAINS; c++)
+      add_elements(fold, &chains[c], elements_at(fold, line, i + c * LANES));
+  }
+  for (; i + LANES <= length; i += LANES) add_elements(fold, &chains[0], elements_at(fold, line, i));
+  if (i < length) {
+    Partials rest = start;
+    add_elements(fold, &rest, elements_before(fold, line, i, length));
+    static const double LANE_NUMBERS[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    DoublesMask present = doubles_load(LANE_NUMBERS) < (double)(length - i);
+    rest.total = doubles_select(present, rest.total, start.total);
+    rest.deviations = doubles_select(present, rest.deviations, start.deviations);
+    join_lanes(fold, &chains[1], rest);
+  }
+  join_lanes(fold, &chains[0], chains[1]);
+  join_lanes(fold, &chains[2], chains[3]);
+  join_lanes(fold, &chains[0], chains[2]);
+  Partials all = start;
+#pragma GCC unroll 8
+  for (int lane = 0; lane < LANES; lane++) {
+    Partials one = {doubles_splat(chains[0].total[lane]), start.pivot,
+                    doubles_splat(chains[0].deviations[lane])};
+    join_lanes(fold, &all, one);
+  }
+  return (Partial){all.total[0], start.pivot[0], (double)length, all.deviations[0]};
+}
+
+PORTABLE void take_elements(Fold fold, bool for_pivots, Partials *partials, Doubles x) {
+  if (for_pivots) {
+    raise_pivot(fold, partials, x);
+  } else {
+    add_elements(fold, partials, x);
+  }
+}
+
+// One pass over the lines of a tile across rows, which finds the pivots or else adds.
+PORTABLE void sweep_across(Fold fold, Partials *columns, const Tile *tile, bool for_pivots, double *buffer) {
+  int64_t width = tile->line.length;
+  for (int64_t number = 0; number < tile->lines; number++) {
+    const void *line = line_read(tile_line(tile, number), fold.dtype, buffer);
+    Partials *column = columns;
+    int64_t i = 0;
+#pragma GCC unroll 2
+    for (; i + LANES <= width; i += LANES)
+      take_elements(fold, for_pivots, column++, elements_at(fold, line, i));
+    if (i < width) take_elements(fold, for_pivots, column, elements_before(fold, line, i, width));
+  }
+}
+
+PORTABLE void fold_as(Fold fold, ReduceState *states, const Tile *tile, double *buffer, Partials *columns) {
+  int64_t length = tile->line.length;
+  if (!tile->across) {
+    for (int64_t row = 0; row < tile->lines; row++)
+      states[row].partial = fold_line(fold, line_read(tile_line(tile, row), fold.dtype, buffer), length);
+    return;
+  }
+  const void *first = line_read(tile->line, fold.dtype, buffer);
+  for (int64_t i = 0; i < length; i += LANES)
+    columns[i / LANES] = partials_before(fold, elements_before(fold, first, i, length));
+  if (follows_largest(fold.accumulator)) sweep_across(fold, columns, tile, true, buffer);
+  sweep_across(fold, columns, tile, false, buffer);
+  for (size_t i = 0; i < (size_t)length; i++) {
+    const Partials *column = &columns[i / LANES];
+    size_t lane = i % LANES;
+    states[i].partial =
+        (Partial){column->total[lane], column->pivot[lane], (double)tile->lines, column->deviations[lane]};
+  }
+}
+
+// A function for each reduction keeps the compiler quick.
+#define DEFINE_FOLD(name, accumulator, term, result)                                                   \
+  static void fold_##name(ReduceState *states, const Tile *tile, double parameter) {                   \
+    double buffer[LINE_CAPACITY];                                                                      \
+    Partials columns[GROUP_CAPACITY / LANES];                                                          \
+    if (tile->line.dtype == TYCHO_FLOAT64) {                                                           \
+      fold_as((Fold){REDUCE_##name, ACCUMULATE_##accumulator, TYCHO_FLOAT64, parameter}, states, tile, \
+              buffer, columns);                                                                        \
+    } else {                                                                                           \
+      fold_as((Fold){REDUCE_##name, ACCUMULATE_##accumulator, TYCHO_FLOAT32, parameter}, states, tile, \
+              buffer, columns);                                                                        \
+    }                                                                                                  \
+  }
+FOR_EACH_FOLD(DEFINE_FOLD)
+
+void SIMD(fold_tile)(ReduceState *states, const Tile *tile, Reduction reduction, double parameter) {
+#define ENTRY(name, ...) fold_##name,
+  static void (*const FOLDS[])(ReduceState *, const Tile *, double) = {FOR_EACH_FOLD(ENTRY)};
+  FOLDS[reduction](states, tile, parameter);
+}

@@ -1,0 +1,147 @@
+// The loops of softmax_simd.c, which includes this once for each type that it computes in.
+//
+// A row takes three passes: for its largest element, for the sum of the exponentials, and for the results.
+// The second keeps its exponentials for the third where there is room. A row with NaN, +inf or nothing but
+// -inf has a sum of NaN.
+
+#define LANES ((int64_t)(sizeof(Vector) / sizeof(Scalar)))
+
+// Past the end of a line there is -inf, which has no weight.
+PORTABLE Vector TYPED(load_before)(const Scalar *line, int64_t start, int64_t end) {
+  if (__builtin_expect(start + LANES <= end, 1)) return TYPED(load)(line + start);
+  return TYPED(load_some)(line + start, end - start, -INFINITY);
+}
+
+PORTABLE void TYPED(store_before)(Scalar *line, int64_t start, int64_t end, Vector x) {
+  if (__builtin_expect(start + LANES <= end, 1)) {
+    TYPED(store)(line + start, x);
+  } else {
+    TYPED(store_some)(line + start, x, end - start);
+  }
+}
+
+// Passes over NaN in `x`.
+PORTABLE Vector TYPED(raised)(Vector largest, Vector x) {
+  return TYPED(select)(x > largest, x, largest);
+}
+
+// `factor` is the reciprocal of the sum, or for log_softmax its logarithm. `x` is an exponential if it was
+// kept.
+PORTABLE Vector TYPED(softmax_of)(Vector x, Vector shift, Vector factor, bool logarithm, bool kept) {
+  return TYPED(without_payload)(logarithm ? x - shift - factor : (kept ? x : TYPED(exp)(x - shift)) * factor);
+}
+
+PORTABLE Scalar TYPED(factor_of)(double sum, bool logarithm) {
+  return (Scalar)(logarithm ? log(sum) : 1 / sum);
+}
+
+static Scalar TYPED(largest_in)(Run row, Scalar *buffer) {
+  Vector even = TYPED(splat)(-INFINITY), odd = even;
+  for (int64_t start = 0; start < row.length; start += LINE_CAPACITY) {
+    Run part = row_part(row, start, LINE_CAPACITY);
+    const Scalar *line = line_read(part, DTYPE, buffer);
+    int64_t i = 0;
+    for (; i + 2 * LANES <= part.length; i += 2 * LANES) {
+      even = TYPED(raised)(even, TYPED(load)(line + i));
+      odd = TYPED(raised)(odd, TYPED(load)(line + i + LANES));
+    }
+    for (; i < part.length; i += LANES) even = TYPED(raised)(even, TYPED(load_before)(line, i, part.length));
+  }
+  even = TYPED(raised)(even, odd);
+  Scalar largest = even[0];
+  for (int i = 1; i < LANES; i++) largest = even[i] > largest ? even[i] : largest;
+  return largest;
+}
+
+// `kept` may be NULL. Each lane adds only a few terms before its sum goes into float64.
+static double TYPED(sum_exponentials)(Scalar *kept, Run row, Vector shift, Scalar *buffer) {
+  enum { STRETCH = 512 };
+  double total = 0;
+  for (int64_t start = 0; start < row.length; start += STRETCH) {
+    Run part = row_part(row, start, STRETCH);
+    const Scalar *line = line_read(part, DTYPE, buffer);
+    Vector sum = {0};
+    for (int64_t i = 0; i < part.length; i += LANES) {
+      Vector exponentials = TYPED(exp)(TYPED(load_before)(line, i, part.length) - shift);
+      sum += exponentials;
+      if (kept) TYPED(store_before)(kept + start, i, part.length, exponentials);
+    }
+    for (int i = 0; i < LANES; i++) total += sum[i];
+  }
+  return total;
+}
+
+static void TYPED(softmax_along)(Run out, Run row, bool logarithm) {
+  enum { ROOM = 4 * LINE_CAPACITY };
+  Scalar buffer[LINE_CAPACITY], room[ROOM];
+  Scalar *kept = logarithm ? NULL : line_place(out, DTYPE, row.length <= ROOM ? room : NULL);
+  Vector shift = TYPED(splat)(TYPED(largest_in)(row, buffer));
+  Vector factor =
+      TYPED(splat)(TYPED(factor_of)(TYPED(sum_exponentials)(kept, row, shift, buffer), logarithm));
+  for (int64_t start = 0; start < row.length; start += LINE_CAPACITY) {
+    Run target = row_part(out, start, LINE_CAPACITY);
+    const Scalar *line = kept ? kept + start : line_read(row_part(row, start, LINE_CAPACITY), DTYPE, buffer);
+    Scalar *results = line_place(target, DTYPE, buffer);
+    for (int64_t i = 0; i < target.length; i += LANES) {
+      Vector x = TYPED(load_before)(line, i, target.length);
+      TYPED(store_before)(results, i, target.length, TYPED(softmax_of)(x, shift, factor, logarithm, kept));
+    }
+    line_write(target, DTYPE, results);
+  }
+}
+
+// Sets the factor of each row of a tile across rows. `kept` may be NULL.
+static void TYPED(find_factors)(Vector *factors, const Tile *kept, const Tile *x, const Vector *shifts,
+                                bool logarithm) {
+  enum { STRETCH = 32 };
+  int64_t width = x->line.length;
+  Scalar buffer[GROUP_CAPACITY];
+  double totals[GROUP_CAPACITY];
+  for (int64_t i = 0; i < width; i++) totals[i] = 0;
+  for (int64_t first = 0; first < x->lines; first += STRETCH) {
+    Vector sums[GROUP_CAPACITY / LANES] = {{0}};
+    for (int64_t number = first; number < least_of(first + STRETCH, x->lines); number++) {
+      const Scalar *line = line_read(tile_line(x, number), DTYPE, buffer);
+      for (int64_t i = 0, v = 0; i < width; i += LANES, v++) {
+        Vector exponentials = TYPED(exp)(TYPED(load_before)(line, i, width) - shifts[v]);
+        sums[v] += exponentials;
+        if (kept) TYPED(store_before)((Scalar *)tile_line(kept, number).data, i, width, exponentials);
+      }
+    }
+    memcpy(buffer, sums, (size_t)width * sizeof(Scalar));
+    for (int64_t i = 0; i < width; i++) totals[i] += buffer[i];
+  }
+  for (int64_t i = 0; i < width; i++) buffer[i] = TYPED(factor_of)(totals[i], logarithm);
+  for (int64_t i = 0; i < width; i += LANES) factors[i / LANES] = TYPED(load_before)(buffer, i, width);
+}
+
+static void TYPED(softmax_across)(const Tile *out, const Tile *x, bool logarithm) {
+  int64_t width = x->line.length;
+  Scalar buffer[GROUP_CAPACITY];
+  Vector shifts[GROUP_CAPACITY / LANES], factors[GROUP_CAPACITY / LANES];
+  for (int64_t v = 0; v < GROUP_CAPACITY / LANES; v++) shifts[v] = TYPED(splat)(-INFINITY);
+  for (int64_t number = 0; number < x->lines; number++) {
+    const Scalar *line = line_read(tile_line(x, number), DTYPE, buffer);
+    for (int64_t i = 0, v = 0; i < width; i += LANES, v++)
+      shifts[v] = TYPED(raised)(shifts[v], TYPED(load_before)(line, i, width));
+  }
+  bool kept = !logarithm && line_place(out->line, DTYPE, NULL);
+  TYPED(find_factors)(factors, kept ? out : NULL, x, shifts, logarithm);
+  for (int64_t number = 0; number < x->lines; number++) {
+    Run target = tile_line(out, number);
+    const Scalar *line = line_read(kept ? target : tile_line(x, number), DTYPE, buffer);
+    Scalar *results = line_place(target, DTYPE, buffer);
+    for (int64_t i = 0, v = 0; i < width; i += LANES, v++) {
+      Vector y =
+          TYPED(softmax_of)(TYPED(load_before)(line, i, width), shifts[v], factors[v], logarithm, kept);
+      TYPED(store_before)(results, i, width, y);
+    }
+    line_write(target, DTYPE, results);
+  }
+}
+
+#undef LANES
+#undef Scalar
+#undef Vector
+#undef DTYPE
+#undef TYPED
