@@ -3,7 +3,7 @@
 
 #include "backend/cpu/cpu.h"
 
-enum { MOST_PARTS = 64, FEWEST_FOR_VECTORS = 16 };
+enum { MOST_TALLIES = 64, FEWEST_FOR_VECTORS = 16 };
 
 typedef struct Job {
   const CompareTask *task;
@@ -55,8 +55,8 @@ static void tally_parts(const void *context, int64_t begin, int64_t end) {
 static void compare(const void *arguments) {
   const CompareTask *task = arguments;
   int64_t count = layout_count(&task->a);
-  Tally tallies[MOST_PARTS], tally = {0};
-  Job job = {task, pieces_of(count, (int64_t)MOST_PARTS * TILE_GRAIN) * TILE_GRAIN, tallies};
+  Tally tallies[MOST_TALLIES], tally = {0};
+  Job job = {task, pieces_of(count, (int64_t)MOST_TALLIES * TILE_GRAIN) * TILE_GRAIN, tallies};
   int64_t parts = pieces_of(count, job.part_length);
   cpu_parallel(parts, 1, tally_parts, &job);
   for (int64_t part = 0; part < parts; part++) tally = tally_merge(tally, tallies[part]);
