@@ -84,6 +84,31 @@ TYCHO_API tycho_status tycho_array_permute(tycho_array **view, const tycho_array
 // Swaps the last two axes.
 TYCHO_API tycho_status tycho_array_transpose(tycho_array **view, const tycho_array *array);
 
+// Swaps any two axes.
+TYCHO_API tycho_status tycho_array_swap_axes(tycho_array **view, const tycho_array *array, int64_t first,
+                                             int64_t second);
+
+// Reverses the listed axes, or with NULL all of them.
+TYCHO_API tycho_status tycho_array_flip(tycho_array **view, const tycho_array *array, const int64_t *axes,
+                                        int axis_count);
+
+// Drops the listed axes, which must have length 1, or with NULL all that have it.
+TYCHO_API tycho_status tycho_array_squeeze(tycho_array **view, const tycho_array *array, const int64_t *axes,
+                                           int axis_count);
+
+// Adds axes of length 1. The list gives their places in the result.
+TYCHO_API tycho_status tycho_array_expand_dims(tycho_array **view, const tycho_array *array,
+                                               const int64_t *axes, int axis_count);
+
+// A read-only view that repeats elements to reach `shape`, by NumPy's rule.
+TYCHO_API tycho_status tycho_array_broadcast_to(tycho_array **view, const tycho_array *array,
+                                                const tycho_shape *shape);
+
+// Replaces two axes by a last one, which has the elements whose position along `second` exceeds that along
+// `first` by `offset`.
+TYCHO_API tycho_status tycho_array_diagonal(tycho_array **view, const tycho_array *array, int64_t offset,
+                                            int64_t first, int64_t second);
+
 // A read-only view of the first bytes. A NULL shape and TYCHO_DTYPE_NONE keep the array's own.
 TYCHO_API tycho_status tycho_array_view(tycho_array **view, const tycho_array *array,
                                         const tycho_shape *shape, tycho_dtype dtype);

@@ -73,6 +73,16 @@ TYCHO_API tycho_status tycho_array_put_along_axis(tycho_stream *stream, tycho_ar
 TYCHO_API tycho_status tycho_array_scatter_add(tycho_stream *stream, tycho_array *x, const tycho_array *index,
                                                const tycho_operand *values, int64_t axis);
 
+// x[:, i, j, ...]: integer arrays for `count` neighbouring axes from `axis` on, whose broadcast shape takes
+// the place of those axes. Here a negative entry counts from the end.
+TYCHO_API tycho_status tycho_array_take_nd(tycho_stream *stream, tycho_array **out, const tycho_array *x,
+                                           const tycho_array *const *indices, size_t count, int64_t axis);
+
+// x[:, i, j, ...] = values, which broadcast and are cast. Of several values with one target, the last wins.
+TYCHO_API tycho_status tycho_array_put_nd(tycho_stream *stream, tycho_array *x,
+                                          const tycho_array *const *indices, size_t count,
+                                          const tycho_operand *values, int64_t axis);
+
 // Joins one or more arrays that differ only in the length of `axis`. Their dtypes are promoted.
 TYCHO_API tycho_status tycho_array_concat(tycho_stream *stream, tycho_array **out,
                                           const tycho_array *const *arrays, size_t count, int64_t axis);

@@ -12,7 +12,24 @@ TYCHO_API tycho_status tycho_array_fill(tycho_stream *stream, tycho_array *array
 // 0, 1, 2, ... in row-major order. An integer dtype must be able to hold the last value.
 TYCHO_API tycho_status tycho_array_fill_range(tycho_stream *stream, tycho_array *array);
 
-// Standard normal values that depend only on the seed and the row-major position.
+// start, start + step, ... in row-major order. An integer dtype needs integers, and must be able to hold
+// every value.
+TYCHO_API tycho_status tycho_array_fill_steps(tycho_stream *stream, tycho_array *array, tycho_scalar start,
+                                              tycho_scalar step);
+
+// Evenly spaced values from `start` to `stop`, which is the last of them if `endpoint` is set. An integer
+// dtype gets their floors.
+TYCHO_API tycho_status tycho_array_fill_linspace(tycho_stream *stream, tycho_array *array, double start,
+                                                 double stop, bool endpoint);
+
+// Random values depend only on the seed and the row-major position. These are uniform in [0, 1).
+TYCHO_API tycho_status tycho_array_fill_uniform(tycho_stream *stream, tycho_array *array, uint64_t seed);
+
+// Integers in [low, high), all equally likely, for an integer dtype or bool. `high` may be the float 2^64.
+TYCHO_API tycho_status tycho_array_fill_integers(tycho_stream *stream, tycho_array *array, tycho_scalar low,
+                                                 tycho_scalar high, uint64_t seed);
+
+// Standard normal values.
 TYCHO_API tycho_status tycho_array_fill_normal(tycho_stream *stream, tycho_array *array, uint64_t seed);
 
 // A row-major copy, converted to `dtype`.

@@ -29,6 +29,7 @@
 #include "tycho/profile.h"
 #include "tycho/reduce.h"
 #include "tycho/scratch.h"
+#include "tycho/shapes.h"
 #include "tycho/status.h"
 #include "tycho/stream.h"
 #include "tycho/timer.h"

@@ -35,16 +35,23 @@ function checks.no_more(call, most, ...)
   end
 end
 
---- The keys of a table, sorted and with commas.
+--- The keys of a table, sorted and with commas. It works in a state without the `table` library.
 ---@param set table<string, any>
 ---@return string
 function checks.names(set)
   local names = {}
   for name in pairs(set) do
-    names[#names + 1] = name
+    local place = #names + 1
+    while place > 1 and names[place - 1] > name do
+      names[place], place = names[place - 1], place - 1
+    end
+    names[place] = name
   end
-  table.sort(names)
-  return table.concat(names, ", ")
+  local text = names[1] or ""
+  for i = 2, #names do
+    text = text .. ", " .. names[i]
+  end
+  return text
 end
 
 ---@alias tycho.Rule fun(value: any): boolean?, string whether the value is right, and what it should be

@@ -16,6 +16,7 @@ local cdata = not core.restricted and pcall(require, "ffi") and require("tycho.c
 local wrapper = not core.restricted and require("tycho.wrapper") or {}
 
 core.setup(cdata.inspect)
+require("tycho.array") -- adds to `core.api` and `core.methods`
 
 core.methods.Device.use = scopes.use_device
 core.methods.Stream.use = scopes.use_stream

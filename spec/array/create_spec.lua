@@ -121,6 +121,6 @@ describe("an error", function()
       refused("argument", "unknown option 'straem'", unpack(call))
     end
     refused("argument", "float33", tycho.zeros, 2, "float33")
-    refused("argument", "at most", x.transpose, x, 0, 1)
+    refused("argument", "at most", x.permute, x, 0, 1)
   end)
 end)

@@ -17,6 +17,7 @@ local function entries()
         signature = signature,
         meaning = row[2],
         is_operation = row.heading == "Operations",
+        is_method = row.heading == "Shapes and subscripts" and signature:find("%(x%f[,)]") ~= nil,
       }
     end
   end
@@ -27,7 +28,7 @@ local function listed()
   local names = {}
   for _, entry in ipairs(entries()) do
     names[entry.name] = true
-    if entry.is_operation then
+    if entry.is_operation or entry.is_method then
       names[entry.name:gsub("^tycho", "array")] = true
     end
   end

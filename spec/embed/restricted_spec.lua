@@ -1,7 +1,10 @@
 local host = require("tycho_host")
 
 -- All that a restricted script can reach. Add a name only if it gives no pointer, file, kernel or foreign call.
-local OPERATIONS, FUNCTIONS = "compare to ", ""
+local OPERATIONS, FUNCTIONS = [[
+  at broadcast_to compare diagonal expand_dims flatten flip linear permute repeat_interleave reshape set split squeeze
+  to transpose unstack
+]], "einsum eye full_like linspace ones ones_like rand randint stack zeros_like "
 
 -- An operation of the table makes that choice in its row.
 for _, operation in ipairs(require("scripts.lib.operations")) do
@@ -13,8 +16,8 @@ for _, operation in ipairs(require("scripts.lib.operations")) do
 end
 
 local ARRAY = OPERATIONS .. [[
-  allocated_nbytes bytes copy_from copy_to device dim dtype free host item keep nbytes permute reshape resize select
-  shape slice strides table transpose view
+  allocated_nbytes bytes copy_from copy_to device dim dtype free host item keep nbytes ndim resize select
+  shape size slice strides T table view
 ]]
 local ALLOWED = {
   tycho = OPERATIONS .. FUNCTIONS .. [[

@@ -78,6 +78,15 @@ call("tycho.array", "{ { 1, 2 }, { 3, 4 } }, 'int32', {}")
 call("tycho.zeros", "{ 2, 4 }, 'float16', {}")
 call("tycho.full", "{ 2, 4 }, 7, 'uint8', {}")
 call("tycho.arange", "5, 'int32', {}")
+call("tycho.arange", "1, 2, 0.25, 'float16', {}")
+call("tycho.ones", "{ 2, 4 }, 'float16', {}", { alike = true })
+call("tycho.zeros_like", "x, 'int8', {}", { alike = true })
+call("tycho.ones_like", "host.x, {}", { alike = true })
+call("tycho.full_like", "x, 7, 'uint8', {}")
+call("tycho.eye", "2, 3, 'int8', { k = 1 }")
+call("tycho.linspace", "0, 3, 4, 'int32', { endpoint = false }")
+call("tycho.rand", "{ 2, 4 }, 'float16', { seed = 1 }", { alike = true })
+call("tycho.randint", "-3, 3, { 2, 4 }, 'int8', { seed = 1 }")
 call("tycho.randn", "{ 2, 4 }, 'float32', { seed = 1 }")
 
 array_method("dim", "x, 1")
@@ -87,9 +96,29 @@ array_method("keep", "x")
 array_method("free", "x")
 array_method("slice", "x, 1, 1, 4, 2")
 array_method("select", "x, 1, 2")
-array_method("reshape", "x, { 4, -1 }")
-array_method("permute", "x, { 1, 0 }")
-array_method("transpose", "x")
+operation("reshape", "x, { 4, -1 }")
+operation("permute", "x, { 1, 0 }")
+operation("transpose", "x, 0, 1")
+operation("flip", "x, { 0, 1 }")
+operation("squeeze", "one, { axis = 0 }")
+operation("expand_dims", "x, 1")
+operation("broadcast_to", "row, { 2, 4 }")
+operation("diagonal", "x, 1, 0, 1")
+operation("unstack", "x, { axis = 0 }")
+operation("split", "x, { 1, 3 }, { axis = 1 }")
+call("tycho.split", "x, 2, {}")
+operation("flatten", "x:transpose(), 0, 1, {}")
+call("tycho.stack", "{ x, y }, { axis = 1 }")
+operation("repeat_interleave", "x, 2, { axis = 1 }")
+operation("at", "x, { start = 1 }, '::2', { stream = stream }", { variadic = true })
+call("tycho.at", "x, { 1, 0 }, ids, { stream = stream }", { variadic = true })
+operation("set", "x, 0, '...', row, {}", { variadic = true })
+call("tycho.set", "x, ids, { 1, -1 }, pair, {}", { variadic = true })
+call("tycho.set", "x, mask, 0, {}", { variadic = true })
+call("tycho.linear", "x, square, row, {}")
+call("DeviceArray.linear", "x, square, nil, {}", { alike = true })
+call("HostArray.linear", "host.x, square, nil, {}", { refused = true })
+call("tycho.einsum", "'ij,jj,kj->ki', x, square, y, {}", { variadic = true })
 array_method("view", "x, { 4, 2 }, 'int32'")
 array_method("copy_from", "out, y, { stream = other_stream and stream }")
 array_method("copy_from", "out, buffer, stream")
@@ -108,13 +137,17 @@ call("HostArray.data", "host.x")
 -- Each row of the table gives a call with its required operands. The calls after it add what a row cannot say.
 local OPERANDS = {
   ARRAYS = "{ x, y }", ARRAY_OR_SCALAR = "y", INDICES = "{ 1, 0 }", SCALAR = "3", INTEGER = "2", NUMBER = "2",
-  INTEGER_LIST = "{ 1, 2 }", DTYPE = "'int8'",
+  INTEGER_LIST = "{ 1, 2 }", DTYPE = "'int8'", WIDTHS = "{ { 1, 0 }, { 2, 3 } }",
 }
 local INTEGER_RULES = { BITWISE = true, SHIFT = true }
 
 local function operand_source(row, operand)
   if INTEGER_RULES[row.rule] or operand.dtypes == "integers" then
     return "positions"
+  elseif operand.name == "indices" then
+    return "{ ids, ids }"
+  elseif operand.name == "values" and row.name == "put_nd" then
+    return "pair"
   elseif operand.name == "condition" then
     return "mask"
   end

@@ -20,7 +20,10 @@
 -- option, or `writes = true` if its result is its first operand.
 local tycho = require("tycho")
 
-local FAMILIES = { "elementwise", "copies", "reductions", "order", "indexing", "shapes", "layers" }
+local FAMILIES = {
+  "elementwise", "copies", "reductions", "order", "indexing", "shapes", "subscripts", "constructors", "products",
+  "layers",
+}
 
 local rows = {}
 for _, row in ipairs(require("scripts.lib.operations")) do

@@ -5,16 +5,20 @@
 #include <math.h>
 #include <stdint.h>
 
-#include "base/portable.h"
+#include "base/minifloat.h"
 
-typedef struct RandomBits {
-  uint64_t first, second;
-} RandomBits;
+typedef struct RandomWords {
+  uint32_t words[4];
+} RandomWords;
 
-// Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011).
-PORTABLE RandomBits random_bits(uint64_t seed, uint64_t position) {
-  uint32_t c0 = (uint32_t)position, c1 = (uint32_t)(position >> 32), c2 = 0, c3 = 0;
+// Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011). Each `sequence` of
+// a seed is independent of the others.
+PORTABLE RandomWords random_words(uint64_t seed, uint64_t position, uint32_t sequence) {
+  uint32_t c0 = (uint32_t)position, c1 = (uint32_t)(position >> 32), c2 = sequence, c3 = 0;
   uint32_t k0 = (uint32_t)seed, k1 = (uint32_t)(seed >> 32);
+#ifndef __CUDACC__
+#pragma GCC unroll 10  // so that a loop over positions vectorises
+#endif
   for (int round = 0; round < 10; round++) {
     uint64_t p0 = (uint64_t)c0 * 0xD2511F53U, p1 = (uint64_t)c2 * 0xCD9E8D57U;
     c0 = (uint32_t)(p1 >> 32) ^ c1 ^ k0;
@@ -24,7 +28,22 @@ PORTABLE RandomBits random_bits(uint64_t seed, uint64_t position) {
     k0 += 0x9E3779B9U;
     k1 += 0xBB67AE85U;
   }
-  RandomBits bits = {(uint64_t)c0 << 32 | c1, (uint64_t)c2 << 32 | c3};
+  RandomWords result = {{c0, c1, c2, c3}};
+  return result;
+}
+
+PORTABLE uint64_t join_words(uint32_t high, uint32_t low) {
+  return (uint64_t)high << 32 | low;
+}
+
+typedef struct RandomBits {
+  uint64_t first, second;
+} RandomBits;
+
+// Sequence 0, as two halves.
+PORTABLE RandomBits random_bits(uint64_t seed, uint64_t position) {
+  RandomWords r = random_words(seed, position, 0);
+  RandomBits bits = {join_words(r.words[0], r.words[1]), join_words(r.words[2], r.words[3])};
   return bits;
 }
 
@@ -34,9 +53,47 @@ PORTABLE double random_unit(uint64_t bits) {
 }
 
 // Standard normal, by the Box-Muller transform.
-PORTABLE double random_normal(uint64_t seed, uint64_t position) {
-  RandomBits bits = random_bits(seed, position);
+PORTABLE double random_normal(RandomBits bits) {
   return sqrt(-2 * log(random_unit(bits.first))) * cos(6.283185307179586 * random_unit(bits.second));
+}
+
+// Uniform in [1, 2), without a conversion from an integer.
+PORTABLE double random_mantissa(uint64_t bits) {
+  return double_from_bits(bits >> 12 | double_to_bits(1.0));
+}
+
+// -2 log(x) for a normal x, to 3e-14: with x = m 2^e and m near 1, log(m) is 2 atanh((m - 1) / (m + 1)).
+PORTABLE double minus_twice_log(double x) {
+  const uint32_t root_of_half = 0x3FE6A09E;  // its upper word
+  uint64_t bits = double_to_bits(x);
+  int32_t e = (int32_t)((uint32_t)(bits >> 32) - root_of_half) >> 20;
+  double m = double_from_bits(bits - ((uint64_t)(uint32_t)e << 52));
+  double s = (m - 1) / (m + 1), z = s * s;
+  double p = -0.3921619127950611 * z - 0.4434849982015498;
+  p = p * z - 0.5714433229175145;
+  p = p * z - 0.7999998978366476;
+  p = p * z - 1.3333333335915851;
+  p = p * z - 3.9999999999998943;
+  return p * s - 1.3862943611198906 * e;
+}
+
+// sin(2 pi x) for |x| <= 1/4, to 1e-13. Both polynomials interpolate at Chebyshev nodes.
+PORTABLE double sine_of_turns(double x) {
+  double z = x * x;
+  double p = 3.6658551595639612 * z - 15.081483206893;
+  p = p * z + 42.058134871372054;
+  p = p * z - 76.70584754377326;
+  p = p * z + 81.60524914901583;
+  p = p * z - 41.341702239903675;
+  p = p * z + 6.28318530717927;
+  return p * x;
+}
+
+// random_normal for results that are rounded to float32 or less. It has no branch and no table, so it
+// vectorises.
+PORTABLE double random_normal_for_narrowing(RandomBits bits) {
+  double radius = sqrt(minus_twice_log(random_mantissa(bits.first) - (1 - 0x1p-53)));
+  return radius * sine_of_turns(fabs(random_mantissa(bits.second) - 1.5) - 0.25);
 }
 
 #endif

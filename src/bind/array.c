@@ -100,6 +100,16 @@ static int get_shape(Call *call) {
   return 1;
 }
 
+static int get_ndim(Call *call) {
+  const tycho_array *array = self(call);
+  return push_size(call, array ? (size_t)tycho_array_shape(array)->rank : 0);
+}
+
+static int get_size(Call *call) {
+  const tycho_array *array = self(call);
+  return push_size(call, array ? (size_t)tycho_array_count(array) : 0);
+}
+
 static int get_strides(Call *call) {
   const tycho_array *array = self(call);
   int64_t strides[TYCHO_MAX_RANK];
@@ -168,6 +178,9 @@ static const Function PROPERTIES[] = {
     {"nbytes", get_nbytes, 1},
     {"allocated_nbytes", get_allocated_nbytes, 1},
     {"shape", get_shape, 1},
+    {"ndim", get_ndim, 1},
+    {"size", get_size, 1},
+    {"T", array_reversed_axes, 1},
     {"strides", get_strides, 1},
     {"dtype", get_dtype, 1},
     {"device", get_device, 1},
@@ -179,15 +192,31 @@ static const Function METHODS[] = {{"dim", dim, 2}, {"resize", resize, 3}, {"kee
 static const Function METAMETHODS[] = {{"__tostring", array_tostring, 1}, {"__len", refuse_length, 2}, {0}};
 
 static const Function *const DEVICE_METHODS[] = {
-    handle_methods,         METHODS,           array_view_methods, array_copy_methods, array_operations,
-    elementwise_operations, matmul_operations, compare_operations, dlpack_methods,     NULL,
+    handle_methods,
+    METHODS,
+    array_view_methods,
+    view_operations,
+    array_copy_methods,
+    array_operations,
+    elementwise_operations,
+    matmul_operations,
+    compare_operations,
+    dlpack_methods,
+    NULL,
 };
 
 static const Function *const HOST_METHODS[] = {
-    handle_methods,     METHODS,          array_view_methods,
-    array_copy_methods, array_operations, elementwise_operations,
+    handle_methods,
+    METHODS,
+    array_view_methods,
+    view_operations,
+    array_copy_methods,
+    array_operations,
+    elementwise_operations,
 
-    compare_operations, dlpack_methods,   NULL,
+    compare_operations,
+    dlpack_methods,
+    NULL,
 };
 
 const Type device_array_type = {"DeviceArray", close_array, DEVICE_METHODS, PROPERTIES, METAMETHODS};

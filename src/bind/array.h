@@ -32,11 +32,14 @@ int array_result(Call *call, tycho_status status);
 tycho_stream *stream_for(const Call *call, const tycho_array *array);
 
 // The lists that make up the array types and the module.
-extern const Function array_view_methods[], array_copy_methods[];
+extern const Function array_view_methods[], view_operations[], array_copy_methods[];
 extern const Function device_array_constructors[], array_constructors[], index_constructors[];
 extern const Function array_operations[], elementwise_operations[], matmul_operations[], compare_operations[],
     dlpack_methods[], array_operators[];
 
 int array_tostring(Call *call);
+
+// The property `T`.
+int array_reversed_axes(Call *call);
 
 #endif

@@ -1,4 +1,7 @@
 // `compare`.
+#include <math.h>
+
+#include "base/printing.h"
 #include "bind/array.h"
 #include "bind/results.h"
 
@@ -7,9 +10,41 @@ static void set_element(lua_State *L, const char *key, tycho_scalar value) {
   lua_setfield(L, -2, key);
 }
 
+// Pushes the text of a field, in which a script may have put anything.
+static void push_field_text(lua_State *L, const char *before, const char *key) {
+  lua_getfield(L, 1, key);
+  char text[32];
+  double value = lua_tonumber(L, -1);
+  format_text(text, sizeof text,
+              value != value                                ? "nan"
+              : value == floor(value) && fabs(value) < 1e16 ? "%.0f"
+                                                            : "%g",
+              value);
+  lua_pushfstring(L, "%s%s", before, lua_type(L, -1) == LUA_TNUMBER ? text : "?");
+  lua_remove(L, -2);
+}
+
+static int comparison_to_string(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  lua_settop(L, 1);
+  lua_getfield(L, 1, "ok");
+  bool ok = lua_toboolean(L, -1);
+  lua_pushstring(L, ok ? "Comparison(close" : "Comparison(not close");
+  if (!ok) push_field_text(L, ", mismatches ", "mismatches");
+  push_field_text(L, ", max_abs ", "max_abs");
+  push_field_text(L, ", max_rel ", "max_rel");
+  if (!ok) push_field_text(L, ", worst ", "worst");
+  push_field_text(L, ", atol ", "atol");
+  push_field_text(L, ", rtol ", "rtol");
+  lua_pushliteral(L, ")");
+  lua_concat(L, lua_gettop(L) - 2);
+  return 1;
+}
+
 static void push_comparison(lua_State *L, const tycho_comparison *result,
                             const tycho_compare_options *options) {
   lua_newtable(L);
+  set_printer(L, "tycho.Comparison", comparison_to_string);
   set_flag(L, "ok", result->ok);
   set_number(L, "mismatches", (double)result->mismatches);
   set_number(L, "nans", (double)result->nans);

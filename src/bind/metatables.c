@@ -18,13 +18,17 @@ static int finalize(lua_State *L) {
 }
 
 static int refuse_assignment(Call *call) {
+  if (lua_type(call->L, 2) != LUA_TSTRING && array_handle_at(call, 1)) {
+    call_raise(call, TYCHO_ERROR_ARGUMENT,
+               "an array takes no brackets; write `x:set(..., value)` to assign, and `x:at(...)` to read");
+  }
   call_raise(call, TYCHO_ERROR_ARGUMENT, READ_ONLY, assigned_key(call->L));
 }
 
 // An unknown name reads as nil, as in a table. An array is no list, and must not pass for an empty one.
 static int missing_member(Call *call) {
-  if (lua_type(call->L, 2) != LUA_TNUMBER || !array_handle_at(call, 1)) return 0;
-  call_raise(call, TYCHO_ERROR_ARGUMENT, "an array takes no brackets; use `select`, `item` or `table`");
+  if (lua_type(call->L, 2) == LUA_TSTRING || !array_handle_at(call, 1)) return 0;
+  call_raise(call, TYCHO_ERROR_ARGUMENT, "an array takes no brackets; write `x:at(...)` for `x[...]`");
 }
 
 static const Function FALLBACKS[] = {{"index", missing_member, 2}, {0}};

@@ -12,6 +12,7 @@
 #include "bind/cdata.h"
 #include "bind/index.h"
 #include "bind/messages.h"
+#include "bind/nested.h"
 #include "ops/table/operation.h"
 
 // Where an argument is on the stack (0 if it is absent), and the handle that holds its converted list.
@@ -41,6 +42,14 @@ static int find_option(const Operation *operation, const char *name) {
     if (operation->parameters[i].is_option && strcmp(operation->parameters[i].name, name) == 0) return i;
   }
   return -1;
+}
+
+// The option that a number in place of the options stands for, or -1.
+static int find_bare_option(const Operation *operation) {
+  for (int i = 0; operation->parameters[i].name; i++) {
+    if (operation->parameters[i].is_bare) return i;
+  }
+  return find_option(operation, "axis");
 }
 
 __attribute__((cold, noinline)) static _Noreturn void refuse_option(const Reading *reading, int key) {
@@ -86,7 +95,7 @@ static void find_arguments(Reading *reading) {
   for (int index = 1; index < last; index++)
     reading->sources[index - 1].index = index <= required || !lua_isnil(L, index) ? index : 0;
 
-  int axis = lua_type(L, last) == LUA_TNUMBER ? find_option(operation, "axis") : -1;
+  int axis = lua_type(L, last) == LUA_TNUMBER ? find_bare_option(operation) : -1;
   if (axis >= 0) {
     reading->sources[axis].index = last;
   } else if (has_options(call, last)) {
@@ -104,6 +113,25 @@ static Axes read_axes(const Call *call, int index, const char *name) {
   Axes axes = {.given = true, .count = list.rank};
   memcpy(axes.items, list.dims, (size_t)list.rank * sizeof *list.dims);
   return axes;
+}
+
+// One number, one pair, or a list of pairs. As in NumPy, a pair may be one number in braces. Allocates.
+static Widths read_widths(const Call *call, int index, const char *name) {
+  tycho_shape shape;
+  if (!lua_istable(call->L, index)) read_integer(call, index, name);
+  Handle *buffer = nested_read_positions(call, index, name, &shape);
+  const int64_t *values = buffer->object.any;
+  int64_t each = shape.rank ? shape.dims[shape.rank - 1] : 1, count = shape.rank == 2 ? shape.dims[0] : 1;
+  if (shape.rank > 2 || each < 1 || each > 2 || count > TYCHO_MAX_RANK)
+    call_expected(call, index, name,
+                  "a number, a pair { before, after }, or a list with a pair for each axis");
+  Widths widths = {.count = (int)count};
+  for (int64_t i = 0; i < count; i++) {
+    widths.before[i] = values[i * each];
+    widths.after[i] = values[i * each + each - 1];
+  }
+  handle_close(buffer);
+  return widths;
 }
 
 // Pushes an entry of a list of arrays, counted from 1, and returns its open handle.
@@ -154,6 +182,7 @@ static void read_value(const Call *call, const Parameter *parameter, Source *sou
     case PARAMETER_AXES:
       if (index) *(Axes *)value = read_axes(call, index, name);
       break;
+    case PARAMETER_WIDTHS: *(Widths *)value = read_widths(call, index, name); break;
     case PARAMETER_NUMBER:
       *(double *)value = index ? read_number(call, index, name) : parameter->fallback;
       break;

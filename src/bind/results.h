@@ -4,6 +4,11 @@
 
 #include "bind/call.h"
 
+// Gives the table on top of the stack a metatable that holds only `__tostring`. The registry keeps it as
+// `name`.
+void set_printer(lua_State *L, const char *name, lua_CFunction to_string);
+
+// A list that prints as `{2, 3}`.
 void push_integers(lua_State *L, const int64_t *values, int count);
 
 // Whether a Lua number holds it exactly: a float, or an integer within 2^53.

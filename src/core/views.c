@@ -1,5 +1,6 @@
 // Arrays that share another's storage.
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/status.h"
 #include "core/array.h"
@@ -101,6 +102,114 @@ tycho_status tycho_array_transpose(tycho_array **view, const tycho_array *array)
   View result = array->view;
   int rank = result.layout.shape.rank;
   if (rank >= 2) layout_swap_axes(&result.layout, rank - 2, rank - 1);
+  return array_from_view(view, &result);
+}
+
+tycho_status tycho_array_swap_axes(tycho_array **view, const tycho_array *array, int64_t first,
+                                   int64_t second) {
+  REQUIRE(array);
+  View result = array->view;
+  int a = 0, b = 0;
+  TRY(shape_axis(&a, &result.layout.shape, first));
+  TRY(shape_axis(&b, &result.layout.shape, second));
+  layout_swap_axes(&result.layout, a, b);
+  return array_from_view(view, &result);
+}
+
+// Marks the listed axes among `rank` axes. NULL marks all of them.
+static tycho_status choose_axes(bool chosen[TYCHO_MAX_RANK], int rank, const int64_t *axes, int axis_count) {
+  for (int axis = 0; axis < TYCHO_MAX_RANK; axis++) chosen[axis] = !axes;
+  for (int i = 0; axes && i < axis_count; i++) {
+    if (axes[i] < -rank || axes[i] >= rank)
+      return FAIL(ARGUMENT, "axis %" PRId64 " is out of range for %d axes", axes[i], rank);
+    int64_t axis = axes[i] < 0 ? axes[i] + rank : axes[i];
+    if (chosen[axis]) return FAIL(ARGUMENT, "axis %" PRId64 " appears twice", axis);
+    chosen[axis] = true;
+  }
+  return TYCHO_OK;
+}
+
+tycho_status tycho_array_flip(tycho_array **view, const tycho_array *array, const int64_t *axes,
+                              int axis_count) {
+  REQUIRE(array);
+  View result = array->view;
+  Layout *layout = &result.layout;
+  bool chosen[TYCHO_MAX_RANK];
+  TRY(choose_axes(chosen, layout->shape.rank, axes, axis_count));
+  for (int axis = 0; axis < layout->shape.rank; axis++) {
+    int64_t dim = layout->shape.dims[axis];
+    if (!chosen[axis] || dim < 2) continue;
+    layout_narrow(layout, axis, dim - 1, dim);
+    layout->strides[axis] *= -1;
+  }
+  return array_from_view(view, &result);
+}
+
+tycho_status tycho_array_squeeze(tycho_array **view, const tycho_array *array, const int64_t *axes,
+                                 int axis_count) {
+  REQUIRE(array);
+  const tycho_shape *shape = &array->view.layout.shape;
+  View result = array->view;
+  bool chosen[TYCHO_MAX_RANK];
+  TRY(choose_axes(chosen, shape->rank, axes, axis_count));
+  for (int axis = shape->rank - 1; axis >= 0; axis--) {
+    if (!chosen[axis]) continue;
+    if (shape->dims[axis] == 1) {
+      layout_remove_axis(&result.layout, axis);
+    } else if (axes) {
+      return FAIL(ARGUMENT, "axis %d of the shape %s must have length 1", axis, shape_text(shape).text);
+    }
+  }
+  return array_from_view(view, &result);
+}
+
+tycho_status tycho_array_expand_dims(tycho_array **view, const tycho_array *array, const int64_t *axes,
+                                     int axis_count) {
+  REQUIRE(array);
+  REQUIRE(axes);
+  const tycho_shape *old = &array->view.layout.shape;
+  if (axis_count < 0 || axis_count > TYCHO_MAX_RANK - old->rank) {
+    return FAIL(ARGUMENT, "cannot add %d axes to the shape %s: a shape has at most %d dimensions", axis_count,
+                shape_text(old).text, TYCHO_MAX_RANK);
+  }
+  tycho_shape shape = {.rank = old->rank + axis_count};
+  bool chosen[TYCHO_MAX_RANK];
+  TRY(choose_axes(chosen, shape.rank, axes, axis_count));
+  for (int axis = 0, kept = 0; axis < shape.rank; axis++)
+    shape.dims[axis] = chosen[axis] ? 1 : old->dims[kept++];
+  return tycho_array_reshape(view, array, &shape);
+}
+
+tycho_status tycho_array_broadcast_to(tycho_array **view, const tycho_array *array,
+                                      const tycho_shape *shape) {
+  REQUIRE(array);
+  View result = array->view;
+  result.writable = false;
+  TRY(shape_check(shape, result.layout.dtype));
+  if (layout_broadcast(&result.layout, shape)) return array_from_view(view, &result);
+  return FAIL(ARGUMENT, "cannot broadcast %s to %s", shape_text(&result.layout.shape).text,
+              shape_text(shape).text);
+}
+
+tycho_status tycho_array_diagonal(tycho_array **view, const tycho_array *array, int64_t offset, int64_t first,
+                                  int64_t second) {
+  REQUIRE(array);
+  View result = array->view;
+  Layout *layout = &result.layout;
+  int row = 0, column = 0;
+  TRY(shape_axis(&row, &layout->shape, first));
+  TRY(shape_axis(&column, &layout->shape, second));
+  if (row == column) return FAIL(ARGUMENT, "a diagonal needs two different axes, got axis %d twice", row);
+  int shortened = offset < 0 ? row : column;
+  int64_t dim = layout->shape.dims[shortened];
+  int64_t skipped = offset <= -dim || offset >= dim ? dim : llabs(offset);
+  layout_narrow(layout, shortened, skipped, dim - skipped);
+  int64_t rows = layout->shape.dims[row], columns = layout->shape.dims[column];
+  int64_t stride = layout->strides[row] + layout->strides[column];
+  layout_remove_axis(layout, row > column ? row : column);
+  layout_remove_axis(layout, row > column ? column : row);
+  layout_insert_axis(layout, layout->shape.rank, rows < columns ? rows : columns);
+  layout->strides[layout->shape.rank - 1] = stride;
   return array_from_view(view, &result);
 }
 

@@ -23,10 +23,13 @@
 --- One element. The cdata is a 64-bit integer, such as `1LL`.
 ---@alias tycho.Scalar number|boolean|ffi.cdata*
 
---- What device and host arrays share. `tostring` shows the first values, and blocks.
+--- What device and host arrays share. `tostring` shows nested rows, and blocks.
 ---@class tycho.Array
 ---@field ptr integer the address of the first element
 ---@field shape integer[]
+---@field ndim integer the number of axes
+---@field size integer the number of elements
+---@field T tycho.Array a view with the axes in reverse order
 ---@field strides integer[] in elements
 ---@field dtype tycho.Dtype
 ---@field nbytes integer
@@ -92,26 +95,6 @@ function Array.slice(self, axis, start, stop, step) end
 ---@param position integer
 ---@return T
 function Array.select(self, axis, position) end
-
---- The same elements in another shape, of which one dimension may be -1. Shares storage, or fails.
----@generic T: tycho.Array
----@param self T
----@param shape tycho.Shape
----@return T
-function Array.reshape(self, shape) end
-
---- Reorders the axes. Shares storage.
----@generic T: tycho.Array
----@param self T
----@param axes integer[]
----@return T
-function Array.permute(self, axes) end
-
---- Swaps the last two axes. Shares storage.
----@generic T: tycho.Array
----@param self T
----@return T
-function Array.transpose(self) end
 
 --- A read-only view of the first bytes.
 ---@generic T: tycho.Array

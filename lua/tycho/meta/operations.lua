@@ -41,6 +41,69 @@ Array.clone = tycho.clone
 function tycho.contiguous(x, options) end
 Array.contiguous = tycho.contiguous
 
+---@class tycho.PadOptions: tycho.OperationOptions
+--- the axes to pad; by default all
+---@field axis? integer[]|integer
+--- what lies past an end, as in NumPy: `value`, or the array's edge, mirror image or other end (default `"constant"`)
+---@field mode? "constant"|"edge"|"reflect"|"symmetric"
+--- the constant; by default 0
+---@field value? tycho.Scalar
+
+--- Extends axes at both ends. `widths` is one number, one pair `{ before, after }`, or a pair for each axis.
+---@generic T: tycho.Array
+---@param x T
+---@param widths integer[][]|integer[]|integer
+---@param options? tycho.PadOptions|integer
+---@return T out
+function tycho.pad(x, widths, options) end
+Array.pad = tycho.pad
+
+---@class tycho.RollOptions: tycho.OperationOptions
+--- an axis for each shift; by default the array rolls as if it were flat
+---@field axis? integer[]|integer
+
+--- Moves elements `shift` places along axes. Those that pass one end return at the other.
+---@generic T: tycho.Array
+---@param x T
+---@param shift integer[]|integer
+---@param options? tycho.RollOptions|integer
+---@return T out
+function tycho.roll(x, shift, options) end
+Array.roll = tycho.roll
+
+--- Repeats the whole array along each axis. The shorter of its shape and `repeats` gets leading ones.
+---@generic T: tycho.Array
+---@param x T
+---@param repeats integer[]|integer
+---@param options? tycho.OperationOptions
+---@return T out
+function tycho.tile(x, repeats, options) end
+Array.tile = tycho.tile
+
+---@class tycho.TrilOptions: tycho.OperationOptions
+--- how far the diagonal lies above the main one; may be given bare (default `0`)
+---@field k? integer
+
+--- Each matrix with zeros above a diagonal.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.TrilOptions
+---@return T out
+function tycho.tril(x, options) end
+Array.tril = tycho.tril
+
+---@class tycho.TriuOptions: tycho.OperationOptions
+--- how far the diagonal lies above the main one; may be given bare (default `0`)
+---@field k? integer
+
+--- Each matrix with zeros below a diagonal.
+---@generic T: tycho.Array
+---@param x T
+---@param options? tycho.TriuOptions
+---@return T out
+function tycho.triu(x, options) end
+Array.triu = tycho.triu
+
 ---@class tycho.SumOptions: tycho.OperationOptions
 --- the axes to reduce; by default all, as if the array were flat
 ---@field axis? integer[]|integer
@@ -459,6 +522,36 @@ Array.put_along_axis = tycho.put_along_axis
 ---@return T x
 function tycho.scatter_add(x, index, values, options) end
 Array.scatter_add = tycho.scatter_add
+
+---@class tycho.TakeNdOptions: tycho.OperationOptions
+--- the first indexed axis (default `0`)
+---@field axis? integer
+
+--- `x[:, i, j, ...]`: index arrays for neighbouring axes, whose broadcast shape takes the place of those axes. A
+--- negative entry counts from the end.
+---@generic T: tycho.Array
+---@param x T
+---@param indices tycho.Array[]
+---@param options? tycho.TakeNdOptions|integer
+---@return T out
+function tycho.take_nd(x, indices, options) end
+Array.take_nd = tycho.take_nd
+
+---@class tycho.PutNdOptions: tycho.StreamOption
+--- the first indexed axis (default `0`)
+---@field axis? integer
+--- a promise that no target repeats
+---@field unique? boolean
+
+--- `x[:, i, j, ...] = values`, which broadcast and are cast. Of several values with one target, the last wins.
+---@generic T: tycho.Array
+---@param x T
+---@param indices tycho.Array[]
+---@param values tycho.Operand
+---@param options? tycho.PutNdOptions|integer
+---@return T x
+function tycho.put_nd(x, indices, values, options) end
+Array.put_nd = tycho.put_nd
 
 ---@class tycho.ConcatOptions: tycho.OperationOptions
 --- the axis to join along (default `0`)

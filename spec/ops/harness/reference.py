@@ -169,6 +169,11 @@ def along(axis, x, index):
     return (slice(None),) * (axis % x.ndim) + (index,)
 
 
+def subscript(entries):
+    """The entries of `at`, as NumPy takes them."""
+    return tuple(eval(f"np.s_[{entry}]") if isinstance(entry, str) else entry for entry in entries)
+
+
 erf = np.vectorize(math.erf, otypes=[float])
 erfc = np.vectorize(math.erfc, otypes=[float])
 

@@ -7,4 +7,7 @@
 // An integer dtype refuses a value that it cannot hold.
 tycho_status fill_constant(const Op *op, const View *view, tycho_scalar value);
 
+// The value as an element of that dtype, repeated to 64 bits.
+tycho_status fill_pattern(uint64_t *pattern, tycho_dtype dtype, tycho_scalar value);
+
 #endif

@@ -19,6 +19,12 @@ typedef struct Axes {
   int64_t items[TYCHO_MAX_RANK];
 } Axes;
 
+// How many elements go before and after each of some axes. A single pair is for all of them.
+typedef struct Widths {
+  int count;
+  int64_t before[TYCHO_MAX_RANK], after[TYCHO_MAX_RANK];
+} Widths;
+
 typedef struct OptionalNumber {
   bool given;
   double value;
@@ -35,6 +41,7 @@ typedef struct OptionalNumber {
   X(INTEGER, int64_t, "integer")                                                       \
   X(INTEGER_LIST, tycho_shape, "integer[]|integer")                                    \
   X(AXES, Axes, "integer[]|integer")                                                   \
+  X(WIDTHS, Widths, "integer[][]|integer[]|integer")                                   \
   X(NUMBER, double, "number")                                                          \
   X(OPTIONAL_NUMBER, OptionalNumber, "number")                                         \
   X(FLAG, bool, "boolean")                                                             \
@@ -78,10 +85,11 @@ typedef struct Parameter {
   size_t offset;        // in the struct of arguments
   const char *text;     // what messages call an operand, or the summary of an option
   bool optional;        // of an operand; every option is
+  bool is_bare;         // a number in place of the options sets it, as it does `axis`
   double fallback;      // the default of an integer, a number or a flag
   DtypeSet dtypes;      // of an array
   const char *axes[4];  // the last axes that an array must have
-  const char *choices[4];
+  const char *choices[5];
 } Parameter;
 
 typedef struct Output {

@@ -32,6 +32,40 @@ OPERATION(contiguous, ANY_SCRIPT, "The elements in row-major order, in the same 
   OUTPUT(out, SAME_DTYPE, .overlap = ANY_OVERLAP))
 KERNEL(COPY, copy, CopyTask)
 
+// Shapes
+
+OPERATION(pad, ANY_SCRIPT,
+  "Extends axes at both ends. `widths` is one number, one pair `{ before, after }`, or a pair for each axis.",
+  OPERAND(ARRAY, x, "the array")
+  OPERAND(WIDTHS, widths, "the widths")
+  NAMED(AXES, axis, "the axes to pad; by default all")
+  NAMED(CHOICE, mode, "what lies past an end, as in NumPy: `value`, or the array's edge, mirror image or other end",
+        .choices = {"constant", "edge", "reflect", "symmetric", "wrap"})
+  NAMED(SCALAR, value, "the constant; by default 0")
+  OUTPUT(out, SAME_DTYPE))
+
+OPERATION(roll, ANY_SCRIPT, "Moves elements `shift` places along axes. Those that pass one end return at the other.",
+  OPERAND(ARRAY, x, "the array")
+  OPERAND(INTEGER_LIST, shift, "the shift")
+  NAMED(AXES, axis, "an axis for each shift; by default the array rolls as if it were flat")
+  OUTPUT(out, SAME_DTYPE))
+
+OPERATION(tile, ANY_SCRIPT,
+  "Repeats the whole array along each axis. The shorter of its shape and `repeats` gets leading ones.",
+  OPERAND(ARRAY, x, "the array")
+  OPERAND(INTEGER_LIST, repeats, "the repeats")
+  OUTPUT(out, SAME_DTYPE))
+KERNEL(PAD, pad, PadTask)
+
+#define TRIANGLE_PARAMETERS                                                                              \
+  OPERAND(ARRAY, x, "the array", .axes = {"rows", "columns"})                                            \
+  NAMED(INTEGER, k, "how far the diagonal lies above the main one; may be given bare", .is_bare = true) \
+  OUTPUT(out, SAME_DTYPE, .overlap = IN_PLACE)
+
+OPERATION(tril, ANY_SCRIPT, "Each matrix with zeros above a diagonal.", TRIANGLE_PARAMETERS)
+OPERATION(triu, ANY_SCRIPT, "Each matrix with zeros below a diagonal.", TRIANGLE_PARAMETERS)
+KERNEL(BAND, band, BandTask)
+
 // Reductions
 
 #define REDUCTION_PARAMETERS                                                             \
@@ -221,6 +255,23 @@ OPERATION(put_along_axis, ANY_SCRIPT,
 OPERATION(scatter_add, ANY_SCRIPT, "Adds each value to the element that `take_along_axis` would pick.",
   SCATTER_PARAMETERS)
 KERNEL(ALONG, along, AlongTask)
+
+OPERATION(take_nd, ANY_SCRIPT,
+  "`x[:, i, j, ...]`: index arrays for neighbouring axes, whose broadcast shape takes the place of those axes. "
+  "A negative entry counts from the end.",
+  OPERAND(ARRAY, x, "the array")
+  OPERAND(ARRAYS, indices, "the indices")
+  NAMED(INTEGER, axis, "the first indexed axis")
+  OUTPUT(out, SAME_DTYPE, .overlap = ANY_OVERLAP))
+
+OPERATION(put_nd, ANY_SCRIPT,
+  "`x[:, i, j, ...] = values`, which broadcast and are cast. Of several values with one target, the last wins.",
+  OPERAND(TARGET, x, "the array")
+  OPERAND(ARRAYS, indices, "the indices")
+  OPERAND(ARRAY_OR_SCALAR, values, "the value")
+  NAMED(INTEGER, axis, "the first indexed axis")
+  NAMED(FLAG, unique, "a promise that no target repeats"))
+KERNEL(RAVEL, ravel, RavelTask)
 
 OPERATION(concat, ANY_SCRIPT,
   "Joins a list of arrays that differ only in the length of `axis`. Their dtypes are promoted.",

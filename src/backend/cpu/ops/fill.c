@@ -1,20 +1,39 @@
-// Constants, ranges and random numbers.
+// Constants, evenly spaced values and random numbers.
+#include "backend/cpu/ops/fill.h"
+
+#include <string.h>
+
 #include "backend/cpu/cpu.h"
-#include "backend/cpu/ops/runs.h"
+#include "backend/cpu/runtime/parallel.h"
+
+enum { CONSTANT_GRAIN = 32 << 10, COMPUTED_GRAIN = 8 << 10 };
+
+void run_repeat(Run run, uint64_t pattern) {
+  int64_t size = dtype_size(run.dtype);
+  if (run.stride != size) {
+    run_copy(run, (Run){(char *)&pattern, run.dtype, 0, run.length});
+  } else if (pattern == (uint8_t)pattern * (UINT64_MAX / UINT8_MAX)) {
+    memset(run.data, (uint8_t)pattern, (size_t)(run.length * size));
+  } else {
+    SIMD_CHOOSE(repeat_pattern)(run.data, (size_t)(run.length * size), pattern);
+  }
+}
+
+static void fill_constant(const void *context, int64_t begin, int64_t end) {
+  const FillTask *task = context;
+  while (begin < end) {
+    Run dst = run_at(&task->dst, begin, end - begin);
+    run_repeat(dst, task->as.pattern);
+    begin += dst.length;
+  }
+}
 
 static void fill(const void *arguments) {
   const FillTask *task = arguments;
-  uint64_t constant = task->bits;
-  for (int64_t position = 0, count = layout_count(&task->dst); position < count;) {
-    Run dst = run_at(&task->dst, position, task->kind == FILL_CONSTANT ? count : RUN_CAPACITY);
-    if (task->kind == FILL_CONSTANT) {
-      run_copy(dst, (Run){.data = (char *)&constant, .stride = 0});
-    } else {
-      tycho_scalar values[RUN_CAPACITY];
-      for (int64_t i = 0; i < dst.length; i++) values[i] = fill_value(task, position + i);
-      run_store(dst, values);
-    }
-    position += dst.length;
+  if (task->kind == FILL_CONSTANT) {
+    cpu_parallel(layout_count(&task->dst), CONSTANT_GRAIN, fill_constant, task);
+  } else {
+    cpu_parallel(layout_count(&task->dst), COMPUTED_GRAIN, SIMD_CHOOSE(fill_computed), task);
   }
 }
 

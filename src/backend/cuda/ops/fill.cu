@@ -1,4 +1,5 @@
-// Constants, ranges and random numbers.
+// Constants, evenly spaced values and random numbers.
+#include "backend/cuda/floats.cuh"
 #include "backend/cuda/ops/indexer.cuh"
 #include "backend/cuda/vectors.cuh"
 
@@ -12,24 +13,96 @@ struct FillWord {
   }
 };
 
-struct FillByPosition {
-  FillTask task;
-  __device__ void operator()(char *const (&at)[1], int64_t position) const {
-    element_store(at[0], task.dst.dtype, fill_value(&task, position));
-  }
-};
-
-}  // namespace
-
-tycho_status cuda_fill(Queue queue, const FillTask *task, void *workspace, IndexFault *fault) {
-  const Layout layouts[] = {task->dst};
-  if (task->kind != FILL_CONSTANT) return visit(queue, layouts, 1, FillByPosition{*task});
-  int64_t size = dtype_size(task->dst.dtype);
-  const uint64_t pattern[] = {task->bits, task->bits};
+tycho_status fill_constant(Queue queue, const FillTask &task) {
+  const Layout layouts[] = {task.dst};
+  int64_t size = dtype_size(task.dst.dtype);
+  const uint64_t pattern[] = {task.as.pattern, task.as.pattern};
   return with_lanes(layouts, VECTOR_BYTES / size, [&](const Layout(&part)[1], int64_t lanes) {
     return with_word_or_vector(lanes * size, [&](auto word) {
       memcpy(&word, pattern, sizeof word);
       return visit(queue, part, lanes, FillWord<decltype(word)>{word});
     });
   });
+}
+
+// For any layout and dtype: each thread makes a whole group, and keeps one value.
+struct FillByPosition {
+  FillTask task;
+  __device__ void operator()(char *const (&at)[1], int64_t position) const {
+    int64_t group = position / FILL_GROUP;
+    int lane = position % FILL_GROUP;
+    if (fill_makes_integers(task.kind)) {
+      uint64_t values[FILL_GROUP];
+      fill_integers(values, &task, task.kind, group);
+      element_store(at[0], task.dst.dtype, scalar_unsigned(values[lane]));
+    } else {
+      double values[FILL_GROUP];
+      fill_floats(values, &task, task.kind, task.dst.dtype == TYCHO_FLOAT64, group);
+      element_store(at[0], task.dst.dtype, scalar_float(values[lane]));
+    }
+  }
+};
+
+// Each thread stores this many groups, a block's width apart, which spreads the cost of its setup.
+constexpr int GROUPS = 4;
+
+// For contiguous and aligned arrays: a group is one vector. Converting a double rounds once, as element.h
+// does.
+template <FillKind KIND, class T>
+__global__ void __launch_bounds__(THREADS) fill_kernel(const __grid_constant__ FillTask task, int groups) {
+  T *dst = reinterpret_cast<T *>(task.dst.data);
+  int64_t group = int64_t{blockIdx.x} * groups * THREADS + threadIdx.x;
+#pragma unroll 1
+  for (int round = 0; round < groups; round++, group += THREADS) {
+    int64_t left = task.dst.shape.dims[0] - group * FILL_GROUP;
+    if (left <= 0) return;
+    std::conditional_t<std::is_integral_v<T>, uint64_t, double> values[FILL_GROUP];
+    if constexpr (std::is_integral_v<T>) {
+      fill_integers(values, &task, KIND, group);
+    } else {
+      fill_floats(values, &task, KIND, std::is_same_v<T, double>, group);
+    }
+    Vector<T, FILL_GROUP> vector;
+    for (int i = 0; i < FILL_GROUP; i++) vector.lanes[i] = static_cast<T>(values[i]);
+    if (left >= FILL_GROUP) {
+      reinterpret_cast<Vector<T, FILL_GROUP> *>(dst)[group] = vector;
+      continue;
+    }
+    for (int i = 0; i < FILL_GROUP - 1; i++) {
+      if (i < left) dst[group * FILL_GROUP + i] = vector.lanes[i];
+    }
+  }
+}
+
+template <FillKind KIND>
+tycho_status fill_groups(Queue queue, const FillTask &task) {
+  constexpr int64_t FILLS_THE_GPU = 1 << 22;
+  int64_t count = task.dst.shape.dims[0];
+  int groups = count < FILLS_THE_GPU ? 1 : GROUPS;
+  auto start = [&](auto element) {
+    auto blocks = static_cast<unsigned>(divide_up(count, groups * THREADS * FILL_GROUP));
+    return launch(queue, blocks, THREADS, fill_kernel<KIND, decltype(element)>, task, groups);
+  };
+  if constexpr (fill_makes_integers(KIND)) {
+    return with_word(dtype_size(task.dst.dtype), start);
+  } else {
+    return with_float(task.dst.dtype, start);
+  }
+}
+
+}  // namespace
+
+tycho_status cuda_fill(Queue queue, const FillTask *task, void *, IndexFault *) {
+  if (task->kind == FILL_CONSTANT) return fill_constant(queue, *task);
+  const Layout layouts[] = {task->dst};
+  bool has_type = fill_makes_integers(task->kind) || is_wide_float(task->dst.dtype);
+  if (!has_type || task->dst.shape.rank > 1 || !allows_lanes(task->dst, FILL_GROUP))
+    return visit(queue, layouts, 1, FillByPosition{*task});
+  switch (task->kind) {
+    case FILL_INTEGER_STEPS: return fill_groups<FILL_INTEGER_STEPS>(queue, *task);
+    case FILL_RANDOM_INTEGERS: return fill_groups<FILL_RANDOM_INTEGERS>(queue, *task);
+    case FILL_STEPS: return fill_groups<FILL_STEPS>(queue, *task);
+    case FILL_UNIFORM: return fill_groups<FILL_UNIFORM>(queue, *task);
+    default: return fill_groups<FILL_NORMAL>(queue, *task);
+  }
 }

@@ -1,0 +1,211 @@
+-- The steps of an `einsum`: arranging, summing and multiplying arrays whose axes have labels.
+local axes = require("tycho.array.axes")
+local core = require("tycho.core")
+local frame = require("tycho.array.frame")
+
+local ipairs = ipairs
+local api, hold = core.api, frame.hold
+
+local contraction = {}
+
+-- A product that matmul cannot do is summed in pieces with about this many terms.
+local MOST_TERMS = 2 ^ 24
+
+--- An array with a label for each axis. No label repeats, and no axis has length 1.
+---@class tycho.Term
+---@field array tycho.Array
+---@field labels integer[]
+---@field is_product boolean? nothing else has the array
+
+--- What the steps of one `einsum` share.
+---@class tycho.Contraction
+---@field lengths table<integer, integer> of each label
+---@field uses table<integer, integer> how many terms have each label, the output included
+---@field dtype tycho.Dtype
+---@field on_stream tycho.StreamOption
+
+---@param labels integer[]
+---@param label integer
+---@return integer? axis
+local function axis_of(labels, label)
+  for i = 1, #labels do
+    if labels[i] == label then
+      return i - 1
+    end
+  end
+end
+
+contraction.axis_of = axis_of
+
+---@param groups integer[][]
+---@return integer[]
+local function joined(groups)
+  local labels = {}
+  for _, group in ipairs(groups) do
+    for i = 1, #group do
+      labels[#labels + 1] = group[i]
+    end
+  end
+  return labels
+end
+
+---@param self tycho.Contraction
+---@param labels integer[]
+---@return integer[]
+function contraction.shape_of(self, labels)
+  local shape = {}
+  for i = 1, #labels do
+    shape[i] = self.lengths[labels[i]]
+  end
+  return shape
+end
+
+---@param self tycho.Contraction
+---@param labels integer[]
+---@return integer
+local function count_of(self, labels)
+  return axes.count(contraction.shape_of(self, labels), 1, #labels)
+end
+
+--- A view of the term with those labels in that order. A label that it lacks gets an axis of length 1.
+---@param term tycho.Term
+---@param labels integer[]
+---@return tycho.Array
+function contraction.arrange(term, labels)
+  local array, order, missing, is_sorted = term.array, {}, {}, true
+  for i = 1, #labels do
+    local axis = axis_of(term.labels, labels[i])
+    is_sorted = is_sorted and (not axis or axis == #order)
+    if axis then
+      order[#order + 1] = axis
+    else
+      missing[#missing + 1] = i - 1
+    end
+  end
+  array = is_sorted and array or hold(array:permute(order))
+  return #missing == 0 and array or hold(array:expand_dims(missing))
+end
+
+--- `sum` widens integers, where `einsum` keeps the dtype.
+---@param self tycho.Contraction
+---@param array tycho.Array
+---@param axis integer|integer[]
+---@return tycho.Array
+local function sum(self, array, axis)
+  local total = hold(array:sum({ axis = axis, stream = self.on_stream.stream }))
+  return total.dtype == self.dtype and total or hold(total:cast(self.dtype, self.on_stream))
+end
+
+--- Sums over the labels that nothing else has.
+---@param self tycho.Contraction
+---@param term tycho.Term
+---@return tycho.Term
+function contraction.sum_private_axes(self, term)
+  local kept, summed = {}, {}
+  for i, label in ipairs(term.labels) do
+    if self.uses[label] > 1 then
+      kept[#kept + 1] = label
+    else
+      summed[#summed + 1] = i - 1
+    end
+  end
+  return #summed == 0 and term or { array = sum(self, term.array, summed), labels = kept }
+end
+
+--- The term as an array with one axis for each group of labels, through a copy where its strides need one.
+---@param self tycho.Contraction
+---@param term tycho.Term
+---@param groups integer[][]
+---@return tycho.Array
+local function grouped(self, term, groups)
+  local labels = joined(groups)
+  local array, shape = contraction.arrange(term, labels), contraction.shape_of(self, labels)
+  local strides, merged, last, can_merge = array.strides, {}, 0, true
+  for i, group in ipairs(groups) do
+    merged[i] = axes.count(shape, last + 1, last + #group)
+    can_merge = can_merge and axes.can_merge(shape, strides, last + 1, last + #group)
+    last = last + #group
+  end
+  return hold((can_merge and array or hold(array:clone(self.on_stream))):reshape(merged))
+end
+
+--- `{batch, m, k}` times `{batch, k, n}` for the dtypes that matmul lacks.
+---@param self tycho.Contraction
+---@param a tycho.Array
+---@param b tycho.Array
+---@return tycho.Array
+local function multiply_and_sum(self, a, b)
+  local on_stream, k, total = self.on_stream, a:dim(2), nil
+  local step = MOST_TERMS / (a:dim(0) * a:dim(1) * b:dim(2) + 1)
+  step = step - step % 1 + 1
+  a, b = hold(a:expand_dims(3)), hold(b:expand_dims(1))
+  for first = 0, k > 0 and k - 1 or 0, step do
+    local terms = hold(hold(a:slice(2, first, first + step)):mul(hold(b:slice(2, first, first + step)), on_stream))
+    local part = hold(terms:sum({ axis = 2, stream = on_stream.stream }))
+    terms:free()
+    if total then
+      total:add(part, { out = total, stream = on_stream.stream })
+      part:free()
+    else
+      total = part
+    end
+  end
+  return hold(total:cast(self.dtype, on_stream))
+end
+
+--- Sorts the labels of two terms by their role in the product.
+---@param self tycho.Contraction
+---@param a tycho.Term
+---@param b tycho.Term
+---@return integer[] batch, integer[] left, integer[] summed, integer[] right
+local function roles(self, a, b)
+  local batch, left, summed, right = {}, {}, {}, {}
+  for _, label in ipairs(a.labels) do
+    local group = not axis_of(b.labels, label) and left or self.uses[label] > 2 and batch or summed
+    group[#group + 1] = label
+  end
+  for _, label in ipairs(b.labels) do
+    right[#right + 1] = not axis_of(a.labels, label) and label or nil
+  end
+  return batch, left, summed, right
+end
+
+--- By how many elements the product of two terms is larger than they are. An outer product counts as last resort.
+---@param self tycho.Contraction
+---@param a tycho.Term
+---@param b tycho.Term
+---@return number
+function contraction.growth(self, a, b)
+  local batch, left, summed, right = roles(self, a, b)
+  local labels = joined({ batch, left, right })
+  local penalty = #labels > frame.MAX_RANK and 2 ^ 120 or #batch + #summed == 0 and 2 ^ 40 or 0
+  return count_of(self, labels) - a.array.size - b.array.size + penalty
+end
+
+--- The product of two terms, summed over the labels that only they have.
+---@param self tycho.Contraction
+---@param a tycho.Term
+---@param b tycho.Term
+---@param order? integer[] the order of labels that the last step should give, if that costs nothing
+---@return tycho.Term
+function contraction.multiply(self, a, b, order)
+  local batch, left, summed, right = roles(self, a, b)
+  if order and right[1] and order[#batch + 1] == right[1] then
+    a, b, left, right = b, a, right, left
+  end
+  for _, label in ipairs(batch) do
+    self.uses[label] = self.uses[label] - 1
+  end
+  local labels = joined({ batch, left, right })
+  if #summed == 0 then
+    labels = order or labels
+    local product = contraction.arrange(a, labels):mul(contraction.arrange(b, labels), self.on_stream)
+    return { array = hold(product), labels = labels }
+  end
+  local rows, columns = grouped(self, a, { batch, left, summed }), grouped(self, b, { batch, summed, right })
+  local product = self.dtype:find("float%d+$") and hold(api.matmul(rows, columns, self.on_stream))
+    or multiply_and_sum(self, rows, columns)
+  return { array = product:resize(contraction.shape_of(self, labels), self.on_stream), labels = labels }
+end
+
+return contraction

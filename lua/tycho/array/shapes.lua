@@ -1,0 +1,159 @@
+-- Joining, splitting, flattening and repeating.
+local axes = require("tycho.array.axes")
+local checks = require("tycho.checks")
+local core = require("tycho.core")
+local frame = require("tycho.array.frame")
+
+local type = type
+local api, fail, hold = core.api, frame.fail, frame.hold
+
+-- As for nested tables.
+local MOST_PARTS = 2 ^ 27
+
+local function stack(options, arrays)
+  arrays = frame.list(arrays, "the arrays")
+  if #arrays == 0 then
+    fail("expected at least one array, got none")
+  end
+  local first = frame.shape(arrays[1], "arrays[1]")
+  local axis = frame.axis(options.axis, #first + 1)
+  for i = 1, #arrays do
+    local shape = i == 1 and first or frame.shape(arrays[i], "each of the arrays")
+    if not axes.equal(shape, first) then
+      fail("the arrays must have one shape, got %s and %s", axes.text(first), axes.text(shape))
+    end
+    arrays[i] = hold(arrays[i]:expand_dims(axis))
+  end
+  return api.concat(arrays, { axis = axis, out = options.out, stream = options.stream })
+end
+
+---@param count integer
+local function check_part_count(count)
+  if count > MOST_PARTS then
+    fail("a list holds at most 2^27 arrays, but the result needs %d", count)
+  end
+end
+
+local function unstack(options, x)
+  local shape, parts = frame.shape(x), {}
+  local axis = frame.axis(options.axis, #shape)
+  check_part_count(shape[axis + 1])
+  for i = 1, shape[axis + 1] do
+    parts[i] = hold(x:select(axis, i - 1))
+  end
+  return parts
+end
+
+local function split(options, x, sections)
+  local shape, parts = frame.shape(x), {}
+  local axis = frame.axis(options.axis, #shape)
+  local length = shape[axis + 1]
+  if type(sections) == "table" then
+    local cuts = frame.integers(sections, "the positions")
+    for i = 1, #cuts + 1 do
+      parts[i] = hold(x:slice(axis, cuts[i - 1], cuts[i]))
+    end
+    return parts
+  end
+  if frame.integer(sections, "the number of parts") < 1 or length % sections ~= 0 then
+    fail("cannot split an axis of length %d into %d equal parts; give a list of positions", length, sections)
+  end
+  check_part_count(sections)
+  for i = 1, sections do
+    parts[i] = hold(x:slice(axis, (i - 1) * (length / sections), i * (length / sections)))
+  end
+  return parts
+end
+
+--- Copies `source` into the result, whose shape is that of `source` with some neighbouring axes merged.
+---@param source tycho.Array
+---@param shape integer[]
+---@param options table
+---@return tycho.Array
+local function copy_as(source, shape, options)
+  local out, stream = options.out, options.stream
+  if type(out) == "nil" then
+    return hold(source:clone({ stream = stream })):resize(shape, { stream = stream })
+  end
+  local given = frame.shape(out, "out")
+  if out.dtype ~= source.dtype or not axes.equal(given, shape) then
+    fail("out must be %s %s, got %s %s", source.dtype, axes.text(shape), out.dtype, axes.text(given))
+  end
+  source:clone({ out = hold(out:reshape(frame.shape(source))), stream = stream })
+  return out
+end
+
+--- Merges the axes from `first` to `last`, as a view where the strides allow it.
+local function flatten(options, x, first, last)
+  local shape = frame.shape(x)
+  local rank = #shape == 0 and 1 or #shape
+  shape[rank] = shape[rank] or 1
+  first, last = frame.axis(first, rank) + 1, frame.axis(last, rank, -1) + 1
+  if first > last then
+    fail("the first axis must not come after the last, got %d and %d", first - 1, last - 1)
+  end
+  local merged = axes.merged(shape, first, last)
+  if type(options.out) == "nil" and axes.can_merge(shape, x.strides, first, last) then
+    checks.stream("?", options.stream, nil, "")
+    return x:reshape(merged)
+  end
+  return copy_as(x, merged, options)
+end
+
+--- For each position of the result, the position that it repeats. Blocks, to learn how many there are.
+---@param counts tycho.Array
+---@param place table
+---@return tycho.Array
+local function repeated_positions(counts, place)
+  local on_stream = { stream = place.stream }
+  if counts.size == 0 then
+    return counts
+  end
+  local least, most = hold(counts:min(on_stream)):item(on_stream), hold(counts:max(on_stream)):item(on_stream)
+  if least < 0 then
+    fail("the repeats must not be negative, got %d", least)
+  elseif most * counts.size > 2 ^ 62 then
+    fail("the result is too large: an array holds under 2^53 bytes")
+  end
+  local ends = hold(counts:cumsum(on_stream))
+  local positions = hold(api.arange(hold(ends:select(0, -1)):item(on_stream), place))
+  return api.searchsorted(ends, positions, { side = "right", out = positions, stream = place.stream })
+end
+
+local function repeat_interleave(options, x, repeats)
+  local shape, stream = frame.shape(x), options.stream
+  if type(options.axis) == "nil" then
+    x = hold(flatten({ stream = stream }, x))
+    shape = frame.shape(x)
+  end
+  local axis = frame.axis(options.axis, #shape)
+  local length = shape[axis + 1]
+  if type(repeats) == "number" and frame.integer(repeats, "the repeats") < 0 then
+    fail("the repeats must not be negative, got %d", repeats)
+  elseif type(repeats) == "number" and #shape < frame.MAX_RANK then
+    local column = hold(x:expand_dims(axis + 1))
+    local spread = frame.shape(column)
+    spread[axis + 2], shape[axis + 1] = repeats, length * repeats
+    return copy_as(hold(column:broadcast_to(spread)), shape, options)
+  end
+  local place = frame.place(x, stream)
+  if type(repeats) == "number" or type(repeats) == "table" then
+    repeats = hold(api.array(frame.integers(repeats, "the repeats"), "int64", place))
+  elseif not checks.array_class(repeats) or not repeats.dtype:find("int") then
+    frame.expected("the repeats", "an integer, or a list or an array of integers", repeats)
+  end
+  if repeats.ndim > 1 or repeats.size ~= 1 and repeats.size ~= length then
+    fail("expected one count, or %d of them, got the shape %s", length, axes.text(frame.shape(repeats, "the repeats")))
+  end
+  local counts = hold(hold(repeats:broadcast_to(length)):cast("int64", { stream = stream }))
+  return x:take(repeated_positions(counts, place), { axis = axis, out = options.out, stream = stream })
+end
+
+---@type tycho.Definition[]
+return {
+  { name = "stack", body = stack, inputs = 1, options = "axis out stream", function_only = true },
+  { name = "unstack", body = unstack, inputs = 1, options = "axis" },
+  { name = "split", body = split, inputs = 2, options = "axis" },
+  { name = "flatten", body = flatten, inputs = 3, required = 1, options = "out stream" },
+  { name = "repeat_interleave", body = repeat_interleave, inputs = 2, options = "axis out stream" },
+}

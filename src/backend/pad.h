@@ -1,0 +1,42 @@
+// Copies that extend an array past its ends (pad, roll and tile), and copies that keep a band of each matrix.
+#ifndef TYCHO_BACKEND_PAD_H
+#define TYCHO_BACKEND_PAD_H
+
+#include "base/layout.h"
+#include "tycho/shapes.h"
+
+// Along each axis, position i of `dst` gets position i - before of `src`, and `mode` says what lies outside
+// `src`. The layouts have one rank and one dtype, are not empty, and do not overlap.
+typedef struct PadTask {
+  Layout dst, src;
+  int64_t before[TYCHO_MAX_RANK];
+  tycho_pad_mode mode;
+  uint64_t pattern;  // for TYCHO_PAD_CONSTANT: the element, repeated to 64 bits
+} PadTask;
+
+// Defines the position in an axis of `length` that stands for the position `at`, or -1 for the constant. A
+// GPU wants it in 32 bits where that is enough.
+#define DEFINE_PAD_SOURCE(name, Integer)                                                \
+  PORTABLE Integer name(tycho_pad_mode mode, Integer at, Integer length) {              \
+    if (at >= 0 && at < length) return at;                                              \
+    if (mode == TYCHO_PAD_CONSTANT) return -1;                                          \
+    if (mode == TYCHO_PAD_EDGE || length == 1) return at < 0 ? 0 : length - 1;          \
+    Integer repeats_edge = mode == TYCHO_PAD_SYMMETRIC;                                 \
+    Integer period = mode == TYCHO_PAD_WRAP ? length : 2 * (length - 1 + repeats_edge); \
+    at += at < 0 ? period : at >= period ? -period : 0;                                 \
+    if (at < 0 || at >= period) at %= period;                                           \
+    if (at < 0) at += period;                                                           \
+    return at < length ? at : period - repeats_edge - at;                               \
+  }
+
+DEFINE_PAD_SOURCE(pad_source, int64_t)
+DEFINE_PAD_SOURCE(pad_source32, int32_t)
+
+// Copies the elements whose column minus row lies in [lowest, highest], and zeroes the others. The layouts
+// have one shape of two axes at least, and are either apart or equal.
+typedef struct BandTask {
+  Layout dst, src;
+  int64_t lowest, highest;
+} BandTask;
+
+#endif

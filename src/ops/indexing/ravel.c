@@ -1,0 +1,165 @@
+// take_nd and put_nd. The indexed axes become one axis, which steps through all the memory that they span,
+// and the indices become one index into it. What remains is a `take` or a `copy_indexed`.
+#include <stdlib.h>
+
+#include "ops/copy/fill.h"
+#include "ops/frame.h"
+
+// The arrays are only views on the stack, for the bodies of those two operations, which keep no handle.
+typedef struct Raveled {
+  int axis;
+  tycho_shape index_shape;
+  tycho_shape shape;  // of the selected elements
+  tycho_array x, index;
+} Raveled;
+
+static tycho_status find_shapes(Raveled *raveled, const View *x, ArrayList indices, int64_t axis) {
+  const tycho_shape *whole = &x->layout.shape;
+  TRY(shape_axis(&raveled->axis, whole, axis));
+  if (indices.count > (size_t)(whole->rank - raveled->axis)) {
+    return FAIL(ARGUMENT, "%zu indices from axis %d on are too many for the shape %s", indices.count,
+                raveled->axis, shape_text(whole).text);
+  }
+  tycho_shape *joined = &raveled->index_shape;
+  *joined = (tycho_shape){0};
+  for (size_t i = 0; i < indices.count; i++) {
+    const View *index = &indices.items[i]->view;
+    TRY(op_check_integers(index, "an index"));
+    if (shape_join(joined, &index->layout.shape)) continue;
+    return FAIL(ARGUMENT, "the indices must broadcast together, got %s and %s", shape_text(joined).text,
+                shape_text(&index->layout.shape).text);
+  }
+  int rank = whole->rank - (int)indices.count + joined->rank;
+  if (rank > TYCHO_MAX_RANK)
+    return FAIL(ARGUMENT, "a shape has at most %d dimensions, but the selection needs %d", TYCHO_MAX_RANK,
+                rank);
+  Layout selected = x->layout;
+  for (size_t i = 0; i < indices.count; i++) layout_remove_axis(&selected, raveled->axis);
+  for (int i = 0; i < joined->rank; i++) layout_insert_axis(&selected, raveled->axis + i, joined->dims[i]);
+  raveled->shape = selected.shape;
+  return shape_check(&raveled->shape, x->layout.dtype);
+}
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b) {
+  return b ? greatest_common_divisor(b, a % b) : llabs(a);
+}
+
+// Replaces the task's axes of `x` by one that starts at their lowest address, and gives the task the steps
+// along it.
+static tycho_status merge_axes(Layout *x, RavelTask *task, int axis) {
+  int64_t unit = 0, length = 1, count = 0;
+  bool is_empty = false;
+  for (int i = 0; i < task->count; i++) {
+    task->lengths[i] = x->shape.dims[axis + i];
+    task->steps[i] = task->lengths[i] > 1 ? x->strides[axis + i] : 0;
+    unit = greatest_common_divisor(unit, task->steps[i]);
+    is_empty |= task->lengths[i] == 0;
+  }
+  for (int i = 0; i < task->count; i++) {
+    if (unit) task->steps[i] /= unit;
+    int64_t reach = (task->lengths[i] - 1) * task->steps[i];
+    if (reach < 0) task->origin -= reach;
+    length += llabs(reach);
+    layout_remove_axis(x, axis);
+  }
+  if (__builtin_mul_overflow(layout_count(x) * dtype_size(x->dtype), length, &count))
+    return FAIL(UNSUPPORTED, "the indexed axes lie too far apart in memory; call contiguous first");
+  layout_insert_axis(x, axis, is_empty ? 0 : length);
+  x->strides[axis] = unit;
+  if (layout_count(x)) x->data -= task->origin * unit * dtype_size(x->dtype);
+  return TYCHO_OK;
+}
+
+static tycho_status ravel(Op *op, Raveled *raveled, const View *x, ArrayList indices) {
+  View *index = &raveled->index.view;
+  raveled->x.view = *x;
+  // One index that cannot be negative is ready as it is.
+  *index = indices.items[0]->view;
+  if (indices.count == 1 && is_unsigned_integer(index->layout.dtype)) return TYCHO_OK;
+
+  RavelTask task = {.count = (int)indices.count};
+  TRY(merge_axes(&raveled->x.view.layout, &task, raveled->axis));
+  bool is_long = raveled->x.view.layout.shape.dims[raveled->axis] > INT32_MAX;
+  TRY(op_scratch(op, index, &raveled->index_shape, is_long ? TYCHO_INT64 : TYCHO_INT32));
+  if (shape_count(&raveled->shape) == 0) return TYCHO_OK;
+  Access accesses[1 + TYCHO_MAX_RANK] = {access_to(index, true)};
+  task.layouts[0] = index->layout;
+  for (int i = 1; i <= task.count; i++) {
+    const View *given = &indices.items[i - 1]->view;
+    accesses[i] = access_to(given, false);
+    task.layouts[i] = given->layout;
+    layout_broadcast(&task.layouts[i], &raveled->index_shape);
+  }
+  layouts_coalesce(task.layouts, 1 + task.count);
+  return op_submit(op, &(Work){.accesses = accesses,
+                               .access_count = 1 + indices.count,
+                               .task = &task,
+                               .kind = TASK_RAVEL,
+                               .may_fault = true});
+}
+
+tycho_status run_take_nd(Op *op, const take_nd_arguments *arguments) {
+  Raveled raveled;
+  TRY(find_shapes(&raveled, &arguments->x->view, arguments->indices, arguments->axis));
+  TRY(ravel(op, &raveled, &arguments->x->view, arguments->indices));
+  tycho_indices index = {TYCHO_INDICES_ARRAY, .as.array = &raveled.index};
+  return run_take(op, &(take_arguments){.x = &raveled.x, .index = index, .axis = raveled.axis});
+}
+
+tycho_status tycho_array_take_nd(tycho_stream *stream, tycho_array **out, const tycho_array *x,
+                                 const tycho_array *const *indices, size_t count, int64_t axis) {
+  return call_take_nd(stream, &out, &(take_nd_arguments){x, {indices, count}, axis});
+}
+
+// Gives the values the dtype and the shape of the selected elements. As in NumPy, leading axes of length 1
+// may be surplus.
+static tycho_status spread_values(Op *op, View *values, const tycho_operand *given, const tycho_shape *shape,
+                                  tycho_dtype dtype) {
+  if (given->array) {
+    *values = given->array->view;
+    if (values->layout.dtype != dtype) TRY(pack(op, values, dtype));
+  } else {
+    TRY(op_scratch(op, values, &(tycho_shape){0}, dtype));
+    TRY(fill_constant(op, values, given->scalar));
+  }
+  Layout *layout = &values->layout;
+  while (layout->shape.rank > shape->rank && layout->shape.dims[0] == 1) layout_remove_axis(layout, 0);
+  if (layout_broadcast(layout, shape)) return TYCHO_OK;
+  return FAIL(ARGUMENT, "cannot broadcast %s to %s", shape_text(&layout->shape).text, shape_text(shape).text);
+}
+
+// Whether all entries of the index bring the same values, so that it does not matter which duplicate wins.
+static bool values_agree(const Layout *values, const Raveled *raveled) {
+  for (int axis = raveled->axis; axis < raveled->axis + raveled->index_shape.rank; axis++) {
+    if (values->shape.dims[axis] > 1 && values->strides[axis]) return false;
+  }
+  return true;
+}
+
+tycho_status run_put_nd(Op *op, const put_nd_arguments *arguments) {
+  const View *x = &arguments->x->view;
+  Raveled raveled;
+  tycho_array values;
+  TRY(find_shapes(&raveled, x, arguments->indices, arguments->axis));
+  TRY(spread_values(op, &values.view, &arguments->values, &raveled.shape, x->layout.dtype));
+  if (shape_count(&raveled.shape) == 0) return TYCHO_OK;
+  bool unique = arguments->unique || values_agree(&values.view.layout, &raveled);
+  TRY(ravel(op, &raveled, x, arguments->indices));
+
+  tycho_shape list = shape_flat(shape_count(&raveled.index_shape)), rows = raveled.x.view.layout.shape;
+  rows.dims[raveled.axis] = list.dims[0];
+  TRY(reshape_or_pack(op, &raveled.index.view, &list));
+  TRY(reshape_or_pack(op, &values.view, &rows));
+  return run_copy_indexed(
+      op, &(copy_indexed_arguments){.dst = &raveled.x,
+                                    .src = &values,
+                                    .axis = raveled.axis,
+                                    .dst_index = {TYCHO_INDICES_ARRAY, .as.array = &raveled.index},
+                                    .unique = unique});
+}
+
+tycho_status tycho_array_put_nd(tycho_stream *stream, tycho_array *x, const tycho_array *const *indices,
+                                size_t count, const tycho_operand *values, int64_t axis) {
+  REQUIRE(values);
+  return call_put_nd(stream, NULL, &(put_nd_arguments){x, {indices, count}, *values, axis, false});
+}
