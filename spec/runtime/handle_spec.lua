@@ -140,7 +140,7 @@ describe("a habit from another library gets advice:", function()
 
   it("brackets and #", function()
     local x = tycho.zeros(2)
-    refused("argument", "`select`", function()
+    refused("argument", "`x:at(...)`", function()
       return x[0]
     end)
     refused("argument", "`dim(0)`", function()

@@ -33,13 +33,6 @@ typedef struct Function {
 // The arity of a function that takes any number of arguments. In its calls, the arity is that number.
 enum { VARIADIC = -1 };
 
-// Adds the functions to the table on top of the stack, except those that a restricted state lacks.
-void set_functions(lua_State *L, State *state, const Function *functions);
-void set_methods(lua_State *L, State *state, const Function *functions);
-
-// Adds one, whatever the state.
-void set_function(lua_State *L, State *state, const Function *function, bool is_method, int operation);
-
 // What a body returns: the top `results` values, or the failure of the C API.
 int call_result(Call *call, tycho_status status, int results);
 

@@ -4,32 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "bind/context.h"
-
-static void close_private(Handle *handle) {
-  handle->release(handle->object.any);
-}
-
-static const Type private_type = {.name = "private", .close = close_private};
-
-const Type *const handle_types[KIND_COUNT] = {
-    [KIND_DEVICE_ARRAY] = &device_array_type,
-    [KIND_HOST_ARRAY] = &host_array_type,
-    [KIND_STREAM] = &stream_type,
-    [KIND_EVENT] = &event_type,
-    [KIND_GEMM_PLAN] = &gemm_plan_type,
-    [KIND_INDEX] = &index_type,
-    [KIND_GRAPH] = &graph_type,
-    [KIND_KERNEL] = &kernel_type,
-    [KIND_FOREIGN] = &foreign_type,
-    [KIND_FOREIGN_STATE] = &foreign_state_type,
-    [KIND_DEVICE] = &device_type,
-    [KIND_PRIVATE] = &private_type,
-};
-
 Handle *handle_push(const Call *call, Kind kind) {
   Handle *handle = lua_newuserdata(call->L, sizeof *handle);
-  *handle = (Handle){.state = call->state, .kind = (uint8_t)kind};
+  *handle = (Handle){.state = call->state, .type = call->state->types[kind], .kind = (uint8_t)kind};
   lua_rawgeti(call->L, LUA_REGISTRYINDEX, call->state->metatables[WITH_FINALIZER][kind]);
   lua_setmetatable(call->L, -2);
   return handle;
@@ -70,14 +47,14 @@ Handle *handle_at(const Call *call, int index) {
 }
 
 const char *handle_type_name(const Handle *handle) {
-  return handle_types[handle->kind]->name;
+  return handle->type->name;
 }
 
 __attribute__((cold, noinline)) static _Noreturn void refuse_kind(const Call *call, int index,
                                                                   const char *name, Kind kind) {
   char expected[32];
   (void)snprintf(expected, sizeof expected, "%s %s", kind == KIND_EVENT || kind == KIND_INDEX ? "an" : "a",
-                 handle_types[kind]->name);
+                 call->state->types[kind]->name);
   call_expected(call, index, name, expected);
 }
 
@@ -100,7 +77,7 @@ Handle *read_open_handle(const Call *call, int index, const char *name, Kind kin
 
 void handle_close(Handle *handle) {
   if (!handle->object.any) return;
-  handle_types[handle->kind]->close(handle);
+  handle->type->close(handle);
   handle->object.any = NULL;
 }
 
@@ -136,36 +113,4 @@ void handle_appoint_guardian(const Call *call, int index) {
     }
   }
   lua_settop(L, top);
-}
-
-static Handle *read_self(const Call *call) {
-  Handle *handle = handle_at(call, 1);
-  if (!handle || handle->kind >= KIND_DEVICE)
-    call_expected(call, 1, "self", "an object of Tycho's that can be freed");
-  return handle;
-}
-
-__attribute__((flatten)) static int free_handle(Call *call) {
-  handle_free(call, read_self(call), 1);
-  return 0;
-}
-
-const Function handle_methods[] = {{"free", free_handle, 1}, {0}};
-
-static const Handle *read_placed_self(const Call *call) {
-  const Handle *handle = read_self(call);
-  if (!handle->device) call_expected(call, 1, "self", "an object of this function's type");
-  return handle;
-}
-
-int handle_get_device(Call *call) {
-  push_device(call, read_placed_self(call)->device);
-  return 1;
-}
-
-int handle_tostring(Call *call) {
-  const Handle *handle = read_placed_self(call);
-  const char *place = handle->object.any ? tycho_device_id(handle->device) : "freed";
-  lua_pushfstring(call->L, "%s(%s): %p", handle_type_name(handle), place, (const void *)handle);
-  return 1;
 }

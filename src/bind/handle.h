@@ -7,7 +7,8 @@
 
 typedef struct Handle {
   const State *state;  // tells it from other userdata faster than its metatable does; NULL once freed
-  union {              // NULL when closed
+  const struct Type *type;
+  union {  // NULL when closed
     void *any;
     tycho_array *array;
     tycho_stream *stream;
@@ -42,7 +43,6 @@ typedef struct Type {
 
 extern const Type device_array_type, host_array_type, stream_type, event_type, gemm_plan_type, index_type,
     graph_type, kernel_type, foreign_type, foreign_state_type, device_type;
-extern const Type *const handle_types[KIND_COUNT];
 
 // Pushes a closed handle. Allocates.
 Handle *handle_push(const Call *call, Kind kind);

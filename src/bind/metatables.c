@@ -1,10 +1,32 @@
 // The metatables of handles: finalizers, and the look-up of methods and properties.
 #include "bind/array.h"
+#include "bind/dispatch.h"
 #include "bind/loans.h"
 #include "bind/messages.h"
 #include "bind/module.h"
 #include "bind/operation.h"
 #include "bind/restricted.h"
+
+static void close_private(Handle *handle) {
+  handle->release(handle->object.any);
+}
+
+static const Type private_type = {.name = "private", .close = close_private};
+
+static const Type *const handle_types[KIND_COUNT] = {
+    [KIND_DEVICE_ARRAY] = &device_array_type,
+    [KIND_HOST_ARRAY] = &host_array_type,
+    [KIND_STREAM] = &stream_type,
+    [KIND_EVENT] = &event_type,
+    [KIND_GEMM_PLAN] = &gemm_plan_type,
+    [KIND_INDEX] = &index_type,
+    [KIND_GRAPH] = &graph_type,
+    [KIND_KERNEL] = &kernel_type,
+    [KIND_FOREIGN] = &foreign_type,
+    [KIND_FOREIGN_STATE] = &foreign_state_type,
+    [KIND_DEVICE] = &device_type,
+    [KIND_PRIVATE] = &private_type,
+};
 
 // Never raises: an error from a finalizer can crash LuaJIT. The upvalue is the state.
 static int finalize(lua_State *L) {
@@ -61,6 +83,7 @@ static void push_index(lua_State *L, State *state, const Type *type, bool is_arr
 void register_metatables(lua_State *L, State *state) {
   int by_name = lua_gettop(L);
   for (int kind = 0; kind < KIND_COUNT; kind++) {
+    state->types[kind] = handle_types[kind];
     const Type bare = {.name = handle_types[kind]->name};
     const Type *type = state->restricted && is_restricted_kind((Kind)kind) ? &bare : handle_types[kind];
     push_index(L, state, type, kind <= KIND_HOST_ARRAY, by_name);

@@ -2,6 +2,7 @@
 #include "bind/module.h"
 
 #include "bind/array.h"
+#include "bind/dispatch.h"
 #include "bind/exchange.h"
 #include "bind/loans.h"
 #include "bind/operation.h"

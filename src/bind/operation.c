@@ -10,6 +10,7 @@
 #include "base/element.h"
 #include "bind/array.h"
 #include "bind/cdata.h"
+#include "bind/dispatch.h"
 #include "bind/index.h"
 #include "bind/messages.h"
 #include "bind/nested.h"

@@ -57,6 +57,7 @@ enum { FOR_PROFILE = 1, FOR_TRACKING = 2 };
 
 typedef struct State {
   int origin_readers;
+  const struct Type *types[KIND_COUNT];
 
   // References into the registry:
   int metatables[2][KIND_COUNT];

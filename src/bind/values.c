@@ -81,11 +81,3 @@ void read_values(const Call *call, Values *values, int first, int last) {
   values->count = (size_t)count;
   values->device = device ? device : fallback;
 }
-
-tycho_dtype read_dtype(const Call *call, int index, const char *name, tycho_dtype fallback) {
-  if (!is_given(call, index)) return fallback;
-  tycho_dtype dtype = TYCHO_DTYPE_NONE;
-  tycho_status status = tycho_dtype_parse(&dtype, read_string(call, index, name));
-  call_must(call, status);
-  return dtype;
-}

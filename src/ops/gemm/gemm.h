@@ -94,6 +94,8 @@ tycho_status gemm_plan_variant(const Variant **variant, tycho_gemm_plan *plan, c
 // Describes a [batch, rows, columns] layout for the library. False if the library cannot address it.
 bool matrix_format(MatrixFormat *format, const Layout *layout);
 
+int32_t alignment_of(const void *data);
+
 // Queues one call of the library, on arrays that the key describes, and fills in the task's descriptors and
 // algorithm. Needs the plan's mutex.
 tycho_status gemm_submit(tycho_stream *stream, tycho_gemm_plan *plan, const VariantKey *key, GemmTask *task,
