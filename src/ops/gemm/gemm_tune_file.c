@@ -29,10 +29,13 @@ static bool agree(const Json *first, const Json *second, const char *key) {
   return json_object_equal(json_member(first, key), json_member(second, key));
 }
 
-// These return whether there was memory. A NULL text is null.
+// These return whether there was memory.
 static bool set_text(Json *object, const char *key, const char *text) {
-  return text ? json_set(object, key, json_object_new_string(text))
-              : !json_object_object_add(object, key, NULL);
+  return json_set(object, key, json_object_new_string(text));
+}
+
+static bool set_text_or_null(Json *object, const char *key, const char *text) {
+  return text ? set_text(object, key, text) : json_object_object_add(object, key, NULL) == 0;
 }
 
 static bool describe_problem(Json *entry, const tycho_gemm_config *config) {
@@ -49,7 +52,7 @@ static bool describe_problem(Json *entry, const tycho_gemm_config *config) {
          json_set(problem, "trans_a", json_object_new_boolean(options->trans_a)) &&
          json_set(problem, "trans_b", json_object_new_boolean(options->trans_b)) &&
          json_set(problem, "bias", json_object_new_boolean(config->bias)) &&
-         set_text(problem, "activation", tycho_activation_name(options->activation));
+         set_text_or_null(problem, "activation", tycho_activation_name(options->activation));
 }
 
 // The plan's entry, with its current algorithm.
