@@ -461,7 +461,7 @@ for _, type_name in ipairs(type_names) do
     call(prefix .. "free", self)
   end
 end
-for name in words("add sub mul div pow") do
+for name in words("add sub mul div mod pow") do
   array_method("__" .. name, "x, 2", { alike = name ~= "add" or nil })
 end
 array_method("__unm", "x, x", { anything = "2" })

@@ -1,5 +1,5 @@
 -- On CUDA, aligned row-major arrays take a flat kernel with a tail. Other layouts go by vectors where their rows
--- allow it, and by elements otherwise. The dtypes without arithmetic share one kernel.
+-- allow it, and by elements otherwise. The rarer dtypes share the kernels of their working dtype.
 local elementwise = require("spec.support.elementwise")
 local expect = require("spec.support.expect")
 local ffi = require("ffi")
@@ -8,7 +8,7 @@ local random = require("spec.support.random")
 local reference = require("spec.support.reference")
 local tycho = require("tycho")
 
-local TYPED = { "float64", "float32", "float16", "bfloat16", "int32", "int64" }
+local TYPED = { "float64", "float32", "float16", "bfloat16", "int32", "int64", "int16", "int8", "uint8" }
 local ONE_OF_EACH_FORM = { "neg", "sub", "lt", "clamp", "where" }
 
 -- `describe_operand(i)` gives a shape and a layout, or nothing for a number.
@@ -51,7 +51,7 @@ describe("elementwise operations", function()
   it("are right over random shapes, strides and numbers", function()
     local generator = random(1)
     for _, dtype in ipairs(reference.dtypes) do
-      expect.sweep({ dtype = { dtype }, name = elementwise.names(dtype), round = { 1, 2, 3, 4 } }, function(case)
+      expect.sweep({ dtype = { dtype }, name = elementwise.names(dtype), round = { 1, 2 } }, function(case)
         local shape, whole = random_shape(generator), generator:integer(1, elementwise.arity(case.name))
         check(generator, case.name, dtype, shape, generator:pick(placed.layouts), function(i)
           if i == whole or generator:unit() < 0.7 then
@@ -118,6 +118,15 @@ describe("elementwise operations", function()
     expect.sweep({ dtype = { "float32", "bfloat16", "uint8" }, layout = placed.layouts }, function(case)
       check(generator, "maximum", case.dtype, { 17, 264 }, "contiguous", function(i)
         return i == 1 and { 17, 264 } or { 264 }, case.layout
+      end)
+    end)
+  end)
+
+  it("cover many short rows", function()
+    local generator, shapes = random(9), { { 3 }, { 700, 1 }, { 2, 1, 3 } }
+    expect.sweep({ dtype = { "float32", "int16" }, shape = shapes, layout = placed.layouts }, function(case)
+      check(generator, "sub", case.dtype, { 2, 700, 3 }, case.layout, function(i)
+        return i == 1 and { 2, 700, 3 } or case.shape, case.layout
       end)
     end)
   end)

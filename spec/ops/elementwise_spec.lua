@@ -23,6 +23,7 @@ describe("elementwise operations", function()
     assert.same({ { 0.5, 1, 2 }, { 2, 1, 0.5 } }, { (x / 2):table(), (2 / x):table() })
     assert.same({ { 1, 4, 16 }, { 2, 4, 16 } }, { (x ^ 2):table(), (2 ^ x:cast("int32")):table() })
     assert.same({ -3, -6, -12 }, (3 * -x):table())
+    assert.same({ { -2, -1, -2 }, { 0, 1, 1 } }, { (x % -3):table(), (-7 % x):table() })
   end)
 
   it("clamp with either bound left out", function()
@@ -72,27 +73,23 @@ describe("an elementwise operation refuses", function()
     expect.refused("argument", ...)
   end
 
-  it("mixed dtypes", function()
-    local x, half = tycho.zeros(3), tycho.zeros(3, "float16")
-    refused("got float32 and float16; convert one with `cast`", x.add, x, half)
-    refused("got float32 and float16; convert one with `cast`", x.eq, x, half)
-    refused("got float16 and float32; convert one with `cast`", x.where, x:gt(0), half, x)
+  it("a condition that is not bool", function()
+    local x = tycho.zeros(3)
     refused("the condition must be bool, got float32", x.where, x, x, x)
   end)
 
   it("a dtype that lacks it", function()
-    expect.sweep({ dtype = reference.dtypes }, function(case)
-      local x, has = tycho.zeros(3, case.dtype), {}
-      for _, name in ipairs(elementwise.names(case.dtype)) do
-        has[name] = true
-      end
-      for _, name in ipairs(elementwise.names("float32")) do
-        if not has[name] then
-          local text = ("got %s; convert it with `cast`"):format(case.dtype)
-          refused(text, x[name], unpack({ x, x }, 1, elementwise.arity(name)))
-        end
-      end
-    end)
+    local function check(names, dtypes)
+      expect.sweep({ name = names, dtype = dtypes }, function(case)
+        local x, text = tycho.zeros(3, case.dtype), ("got %s; convert it with `cast`"):format(case.dtype)
+        refused(text, x[case.name], unpack({ x, x }, 1, elementwise.arity(case.name)))
+      end)
+    end
+    for _, names in ipairs({ elementwise.arithmetic, elementwise.functions, elementwise.binary_functions }) do
+      check(names, { "float8_e4m3", "float8_e5m2" })
+    end
+    check(elementwise.bitwise, reference.floats)
+    check({ "sub", "neg", "pow", "floor_divide", "remainder", "bitwise_left_shift", "bitwise_right_shift" }, { "bool" })
   end)
 
   it("shapes that do not broadcast", function()

@@ -41,6 +41,9 @@ describe("elementwise operations", function()
         for i = 1, arity do
           local own = elementwise.operand_dtype(case.name, dtype, i)
           local values, own_shape = special_values(own, arity == 3), { 1, 1, 1 }
+          if case.name == "copysign" and i == 2 then
+            table.remove(values) -- a conversion need not keep the sign of a NaN
+          end
           shape[i], own_shape[1] = #values, #values
           operands[i] = listed(own, { unpack(own_shape, 1, arity + 1 - i) }, values)
         end
@@ -59,6 +62,39 @@ describe("elementwise operations", function()
       })
       elementwise.check(case.name, case.dtype, { x }, placed.new(case.dtype, { 2003 }))
     end)
+  end)
+
+  it("give an element the same bits wherever it lies, and whatever lies beside it", function()
+    local names = { "pow", "remainder", "floor_divide", unpack(elementwise.binary_functions) }
+    table.move(elementwise.functions, 1, #elementwise.functions, #names + 1, names)
+    local generator, count = random(9), 20011
+    for _, dtype in ipairs({ "float64", "float32", "bfloat16" }) do
+      local lists, specials = { {}, {} }, special_values(dtype)
+      for i = 1, 2 * count do
+        local ordinary = generator:signed() * 2 ^ generator:integer(-4, generator:unit() < 0.05 and 40 or 3)
+        table.insert(lists[1 + i % 2], generator:unit() < 0.05 and generator:pick(specials) or ordinary)
+      end
+      local a, b = tycho.array(lists[1], dtype), tycho.array(lists[2], dtype)
+      expect.sweep({ dtype = { dtype }, name = names, part = { { 1 }, { 5, 8 }, { 2, count, 3 } } }, function(case)
+        local function part(x)
+          return x:slice(0, unpack(case.part))
+        end
+        local arity = elementwise.arity(case.name)
+        local whole = tycho[case.name](unpack({ a, b }, 1, arity))
+        expect.bytes(part(whole):bytes(), tycho[case.name](unpack({ part(a), part(b) }, 1, arity)):bytes())
+      end)
+    end
+  end)
+
+  it("are exact where programs count on it", function()
+    for _, dtype in ipairs({ "float64", "float32" }) do
+      local x = tycho.array({ -2.5, -0.5, 0.5, 1.5, 7 }, dtype)
+      assert.same({ -2, 0, 0, 2, 7 }, x:round():table())
+      assert.same({ { 0.5, 2.5, 0.5, 1.5, 1 }, { -1, -1, 0, 0, 2 } }, { (x % 3):table(), x:floor_divide(3):table() })
+      assert.same({ -15.625, -0.125, 0.125, 3.375, 343 }, (x ^ 3):table())
+      assert.same({ 1, 1 }, { tycho.zeros({}, dtype):exp():item(), tycho.zeros({}, dtype):cos():item() })
+    end
+    assert.equal(9, tycho.array(1, "float64"):floor_divide(0.1):item())
   end)
 
   it("tell the two GELUs apart", function()
@@ -146,13 +182,8 @@ describe("a number as operand", function()
     assert.same({ 1, 2 }, (tycho.arange(2, "float32") + true):table())
   end)
 
-  it("must fit an integer or bool array", function()
-    local x, mask = tycho.arange(3, "int32"), tycho.zeros(3, "bool")
-    expect.refused("argument", "int32 cannot hold 0.5", x.mul, x, 0.5)
-    expect.refused("argument", "int32 cannot hold 2147483648", x.lt, x, 2 ^ 31)
-    expect.refused("argument", "int32 cannot hold", x.maximum, x, NAN)
-    expect.refused("argument", "uint8 cannot hold -1", x.clamp, x:cast("uint8"), -1)
-    expect.refused("argument", "bool cannot hold 0.5", x.gt, mask, 0.5)
+  it("must not be a negative exponent of integers", function()
+    local x = tycho.arange(3, "int32")
     expect.refused("argument", "must be 0 or more, got -1", x.pow, x, -1)
     assert.same({ 1, -1, 1 }, tycho.pow(-1, x):table())
   end)

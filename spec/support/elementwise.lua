@@ -6,18 +6,40 @@
 --   * Where GELU's gate is small, it magnifies the rounding of its argument by that argument's exponent.
 --   * A gate is 0 once its exp overflows, which loses under 2^10 times the smallest normal number.
 --   * The result is rounded once, by half a step of the dtype.
+local bit = require("bit")
+local ffi = require("ffi")
 local gemm = require("spec.support.gemm")
 local placed = require("spec.support.placed")
 local reference = require("spec.support.reference")
 local tycho = require("tycho")
 
+local function words(text)
+  local list = {}
+  for word in text:gmatch("%S+") do
+    list[#list + 1] = word
+  end
+  return list
+end
+
+local FROM_LIBM = "exp log tanh sin cos tan asin acos atan sinh cosh asinh acosh atanh erf expm1 log1p log2 log10"
+
 local elementwise = {
   floats = { "float64", "float32", "float16", "bfloat16" },
-  integers = { "int32", "int64" },
-  arithmetic = { "add", "sub", "mul", "div", "pow", "neg", "abs", "relu" },
-  functions = { "exp", "log", "sqrt", "tanh", "sigmoid", "gelu", "gelu_tanh", "silu" },
-  orderings = { "minimum", "maximum", "clamp", "where", "eq", "ne", "lt", "le", "gt", "ge" },
+  arithmetic = words("add sub mul div pow neg abs relu square floor ceil round trunc sign floor_divide remainder"),
+  functions = words(FROM_LIBM .. " sqrt rsqrt reciprocal sigmoid gelu gelu_tanh silu softplus"),
+  binary_functions = words("atan2 hypot copysign logaddexp"),
+  bitwise = words("bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift bitwise_right_shift"),
+  orderings = words([[minimum maximum clamp where eq ne lt le gt ge isnan isinf isfinite
+    logical_and logical_or logical_xor logical_not]]),
 }
+
+-- The C library's scalar functions in float64, which share no code with its vector ones.
+local function libm(name, parameters)
+  ffi.cdef(('double reference_%s(%s) asm("%s");'):format(name, parameters or "double", name))
+  return ffi.C["reference_" .. name]
+end
+
+local copysign, hypot = libm("copysign", "double, double"), libm("hypot", "double, double")
 
 -- By erf's series near 0, and by Laplace's continued fraction elsewhere.
 local function erfc(z)
@@ -56,14 +78,23 @@ local FORMULAS = {
   add = function(a, b) return a + b end,
   sub = function(a, b) return a - b end,
   mul = function(a, b) return a * b end,
-  div = function(a, b) return tonumber(a) / tonumber(b) end,
+  div = function(a, b) return a / b end,
   neg = function(a) return -a end,
   abs = function(a) return type(a) == "number" and math.abs(a) or a < 0 and -a or a end,
   relu = function(a) return a < 0 and 0 or a end,
   sqrt = function(a) return math.sqrt(a) end,
-  exp = function(a) return math.exp(a), 8 end,
-  log = function(a) return math.log(a), 8 end,
-  tanh = function(a) return math.tanh(a), 8 end,
+  rsqrt = function(a) return 1 / math.sqrt(a), 8 end,
+  reciprocal = function(a) return 1 / a end,
+  square = function(a) return a * a end,
+  sign = function(a) return a > 0 and 1 or a < 0 and -1 or a == 0 and 0 or a end,
+  atan2 = function(a, b) return math.atan2(a, b), 8 end,
+  hypot = function(a, b) return hypot(a, b), 8 end,
+  copysign = function(a, b) return copysign(a, b) end,
+  bitwise_and = function(a, b) return bit.band(a, b) end,
+  bitwise_or = function(a, b) return bit.bor(a, b) end,
+  bitwise_xor = function(a, b) return bit.bxor(a, b) end,
+  bitwise_invert = function(a) return bit.bnot(a) end,
+  bitwise_left_shift = function(a, b) return (b < 0 or b > 63) and 0 or bit.lshift(a, b) end,
   sigmoid = function(a) return logistic(a), 8 end,
   silu = function(a) return gated(a, logistic(a), 0) end,
   gelu = function(a) return gated(a, a == a and erfc(-a / math.sqrt(2)) / 2 or a, 4 + a * a) end,
@@ -71,6 +102,66 @@ local FORMULAS = {
   maximum = function(a, b) return extreme(a, b, b > a) end,
   where = function(condition, a, b) return condition ~= 0 and a or b end,
 }
+
+for _, name in ipairs(words(FROM_LIBM)) do
+  local compute = libm(name)
+  FORMULAS[name] = function(a) return compute(a), 8 end
+end
+
+for name, in_libm in pairs({ floor = "floor", ceil = "ceil", round = "rint", trunc = "trunc" }) do
+  local compute = libm(in_libm)
+  FORMULAS[name] = function(a) return type(a) == "number" and compute(a) or a end
+end
+
+function FORMULAS.softplus(a)
+  return a > 700 and a or FORMULAS.log1p(math.exp(a)), 8
+end
+
+-- Its two terms can cancel, so the error is relative to the larger of them.
+function FORMULAS.logaddexp(a, b)
+  local larger = FORMULAS.maximum(a, b)
+  if math.abs(larger) == math.huge then
+    return larger
+  end
+  local rest = FORMULAS.log1p(math.exp(-math.abs(a - b)))
+  return larger + rest, 8, math.max(math.abs(larger), rest * (1 + math.min(math.abs(a - b), 1000)))
+end
+
+function FORMULAS.bitwise_right_shift(a, b)
+  if b < 0 or b > 63 then
+    return a < 0 and -1 or 0
+  end
+  return a < 0 and bit.arshift(a, b) or bit.rshift(a, b)
+end
+
+-- Python's divmod, and for a divisor of 0 what NumPy gives.
+local function divide_with_floor(a, b)
+  local is_float = type(a) == "number"
+  if b == 0 then
+    return is_float and a / b or 0, is_float and 0 / 0 or 0
+  elseif not is_float and b < 0 and b == -1 then
+    return -a, 0
+  end
+  local rest = is_float and math.fmod(a, b) or a % b
+  local quotient = (a - rest) / b
+  if rest ~= 0 and (rest < 0) ~= (b < 0) then
+    quotient, rest = quotient - 1, rest + b
+  end
+  if is_float then
+    return quotient == 0 and copysign(0, a / b) or FORMULAS.round(quotient), rest == 0 and copysign(0, b) or rest
+  end
+  return quotient, rest
+end
+
+-- A quotient beyond the whole numbers that a float counts by ones is rounded more than once.
+function FORMULAS.floor_divide(a, b)
+  local quotient = divide_with_floor(a, b)
+  return quotient, type(quotient) == "number" and math.abs(quotient) > 2 ^ 21 and 2 or nil
+end
+
+function FORMULAS.remainder(a, b)
+  return (select(2, divide_with_floor(a, b)))
+end
 
 function FORMULAS.pow(a, b)
   if type(a) == "number" then
@@ -95,6 +186,13 @@ local COMPARISONS = {
   le = function(a, b) return a <= b end,
   gt = function(a, b) return a > b end,
   ge = function(a, b) return a >= b end,
+  isnan = function(a) return a ~= a end,
+  isinf = function(a) return math.abs(tonumber(a)) == math.huge end,
+  isfinite = function(a) return math.abs(tonumber(a)) < math.huge end,
+  logical_and = function(a, b) return a ~= 0 and b ~= 0 end,
+  logical_or = function(a, b) return a ~= 0 or b ~= 0 end,
+  logical_xor = function(a, b) return (a ~= 0) ~= (b ~= 0) end,
+  logical_not = function(a) return a == 0 end,
 }
 
 local IS_ORDERING = {}
@@ -115,18 +213,22 @@ function elementwise.operand_dtype(name, dtype, position)
 end
 
 function elementwise.result_dtype(name, dtype)
-  return COMPARISONS[name] and "bool" or name == "div" and not is_float(dtype) and "float64" or dtype
+  if name == "div" and not is_float(dtype) then
+    return reference.formats[dtype].size >= 4 and "float64" or "float32"
+  end
+  return COMPARISONS[name] and "bool" or dtype
 end
 
---- The operations that a dtype has.
+--- The operations to check on a dtype. spec/ops/elementwise_dtypes_spec.lua has the arithmetic of bool, and the
+--- functions of floats on integers.
 function elementwise.names(dtype)
-  local format, names = reference.formats[dtype], { unpack(elementwise.orderings) }
-  local is_wide = is_float(dtype) and format.size > 1
-  for _, name in ipairs((is_wide or dtype == "int32" or dtype == "int64") and elementwise.arithmetic or {}) do
-    names[#names + 1] = name
-  end
-  for _, name in ipairs(is_wide and elementwise.functions or {}) do
-    names[#names + 1] = name
+  local is_wide = is_float(dtype) and reference.formats[dtype].size > 1
+  local lists = is_wide and { elementwise.arithmetic, elementwise.functions, elementwise.binary_functions }
+    or dtype:find("int") and { elementwise.arithmetic, elementwise.bitwise }
+    or {}
+  local names = { unpack(elementwise.orderings) }
+  for _, list in ipairs(lists) do
+    table.move(list, 1, #list, #names + 1, names)
   end
   return names
 end
@@ -142,16 +244,21 @@ local function judge(name, dtype, a, b, c)
   elseif IS_ORDERING[name] then
     return FORMULAS[name](a, b, c)
   elseif not is_float(dtype) then
-    local y = FORMULAS[name](0LL + a, b and 0LL + b)
-    return name == "div" and y or reference.convert(dtype, y, "int64")
+    local zero = dtype == "uint64" and 0ULL or 0LL
+    a, b = zero + a, b and zero + b
+    if name == "div" then
+      local y = reference.convert("float64", a, dtype) / reference.convert("float64", b, dtype)
+      return reference.convert(elementwise.result_dtype(name, dtype), y)
+    end
+    return reference.convert(dtype, FORMULAS[name](a, b), "int64")
   end
-  local working, y, steps = working_dtype(name, dtype), FORMULAS[name](a, b)
+  local working, y, steps, scale = working_dtype(name, dtype), FORMULAS[name](a, b)
   local rounded = reference.convert(dtype, reference.convert(working, y))
   if not steps or rounded ~= rounded or math.abs(rounded) == math.huge then
     return rounded
   end
   local format = reference.formats[working]
-  local tolerance = steps * (dtype == "float64" and 2 or 1) * 2 ^ -format.mantissa_bits * math.abs(y)
+  local tolerance = steps * (dtype == "float64" and 2 or 1) * 2 ^ -format.mantissa_bits * (scale or math.abs(y))
   local is_gate = name == "sigmoid" or name == "silu" or name:find("gelu")
   tolerance = tolerance + 2 ^ (format.min_exponent + (is_gate and 10 or 3 - format.mantissa_bits))
   return y, tolerance + reference.rounding_error(dtype, math.abs(y))

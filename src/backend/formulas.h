@@ -1,85 +1,77 @@
-// What each elementwise operation computes, on every backend.
+// The vocabulary of the formulas in ops/table/elementwise.h, which every backend evaluates.
 //
-// An entry is X(operation, arity, formula). The formula sees its operands as `a`, `b` and `c`, and their type
-// as `Value`. Its math functions go by that type: through <tgmath.h> in C, and by overloading in CUDA.
+// A formula sees its operands as `a`, `b` and `c`, and has two variables `t` and `u` to work with, all of
+// type `Value`. A formula for integers may be any C, and `Unsigned` is the type in which its arithmetic
+// wraps. The CPU evaluates a formula for floats on whole vectors, so it chooses with SELECT in place of `?:`,
+// joins conditions with `&` and `|`, and casts fractional constants to `Scalar`. Its functions are those of
+// <math.h>, and rsqrt.
 #ifndef TYCHO_BACKEND_FORMULAS_H
 #define TYCHO_BACKEND_FORMULAS_H
 
 #include "backend/activation.h"
-#include "tycho/elementwise.h"
+
+// These two are for scalars. PREFER is a SELECT that skips `otherwise` if it can.
+#define SELECT(condition, yes, no) ((condition) ? (Value)(yes) : (Value)(no))
+#define PREFER(condition, quick, otherwise) SELECT(condition, quick, otherwise)
+
+// In place of a formula for dtypes that the function does not take.
+#define ABSENT a
 
 // A NaN on either side wins.
-#define SMALLER(x, y) ((x) <= (y) || (x) != (x) ? (x) : (y))
-#define LARGER(x, y) ((x) >= (y) || (x) != (x) ? (x) : (y))
+#define SMALLER(x, y) SELECT(((x) <= (y)) | ((x) != (x)), x, y)
+#define LARGER(x, y) SELECT(((x) >= (y)) | ((x) != (x)), x, y)
+#define AT_LEAST(x, low) SELECT((x) < (low), low, x)
 
-// Wraps. A negative exponent gives the true result, truncated.
-PORTABLE uint64_t integer_power(int64_t base, int64_t exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  uint64_t result = 1, square = (uint64_t)base;
-  for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1, square *= square) {
-    if (bits & 1) result *= square;
+// As GATED in activation.h. GELU goes through erfc because 1 + erf cancels for negative inputs.
+#define GATE_INPUT(x) AT_LEAST(x, -1000)
+
+// clang-format off
+#define FLOAT_POWER(x, y)                                 \
+  PREFER((y) == 2, (x) * (x),                             \
+  PREFER((y) == 3, (x) * (x) * (x),                       \
+  PREFER(((y) == (Scalar)0.5) & ((x) > 0), sqrt(x), pow(x, y))))
+// clang-format on
+
+// Equal infinities have no difference.
+#define LOG_ADD_EXP(x, y) (LARGER(x, y) + log1p(exp(SELECT((x) == (y), 0, -fabs((x) - (y))))))
+
+// These give what Python's % and // give. fmod is exact, and has the sign of the dividend.
+#define NEEDS_FLOOR(rest, y) (((rest) != 0) & (((rest) < 0) != ((y) < 0)))
+#define FLOAT_REMAINDER(x, y) (t = fmod(x, y), SELECT(NEEDS_FLOOR(t, y), t + (y), copysign(t, y)))
+#define FLOAT_QUOTIENT(x, y)                                                        \
+  (t = fmod(x, y), u = ((x)-t) / (y)-SELECT(NEEDS_FLOOR(t, y), 1, 0), t = floor(u), \
+   t = SELECT(u - t > (Scalar)0.5, t + 1, t), u = (x) / (y), SELECT((y) == 0, u, copysign(t, u)))
+
+// Spelled so that no compiler remarks on it for an unsigned type.
+#define IS_NEGATIVE(x) ((x) < 1 && (x) != 0)
+#define IS_MINUS_ONE(x) (IS_NEGATIVE(x) && (x) + 1 == 0)
+
+// C leaves any other shift undefined. It moves every bit out.
+#define IS_SHIFT(count) ((Unsigned)(count) < 8 * sizeof(Unsigned))
+
+// Dividing by 0 gives 0, as in NumPy. Dividing the most negative integer by -1 would trap, and wraps instead.
+#define INTEGER_NEEDS_FLOOR(rest, y) ((rest) != 0 && IS_NEGATIVE(rest) != IS_NEGATIVE(y))
+#define INTEGER_REMAINDER(x, y)           \
+  ((y) == 0 || IS_MINUS_ONE(y) ? (Value)0 \
+                               : (t = (Value)((x) % (y)), (Value)(INTEGER_NEEDS_FLOOR(t, y) ? t + (y) : t)))
+#define INTEGER_QUOTIENT(x, y)      \
+  ((y) == 0 ? (Value)0              \
+   : IS_MINUS_ONE(y)                \
+       ? (Value)(0 - (Unsigned)(x)) \
+       : (t = (Value)((x) / (y)), u = (Value)((x)-t * (y)), (Value)(t - INTEGER_NEEDS_FLOOR(u, y))))
+
+PORTABLE uint64_t wrapping_power(uint64_t base, uint64_t exponent) {
+  uint64_t result = 1;
+  for (; exponent; exponent >>= 1, base *= base) {
+    if (exponent & 1) result *= base;
   }
   return result;
 }
 
-// clang-format off
-// GELU goes through erfc because 1 + erf cancels for negative `a`.
-#define FOR_EACH_FLOAT_FORMULA(X)                                                                \
-  X(ADD, 2, a + b)                                                                               \
-  X(SUB, 2, a - b)                                                                               \
-  X(MUL, 2, a * b)                                                                               \
-  X(DIV, 2, a / b)                                                                               \
-  X(POW, 2, b == 2 ? a * a : pow(a, b))                                                          \
-  X(NEG, 1, -a)                                                                                  \
-  X(ABS, 1, fabs(a))                                                                             \
-  X(RELU, 1, a < 0 ? 0 : a)                                                                      \
-  X(EXP, 1, exp(a))                                                                              \
-  X(LOG, 1, log(a))                                                                              \
-  X(SQRT, 1, sqrt(a))                                                                            \
-  X(TANH, 1, tanh(a))                                                                            \
-  X(SIGMOID, 1, 1 / (1 + exp(-a)))                                                               \
-  X(GELU, 1, GATED(a) * (Value)0.5 * erfc(a * (Value)-M_SQRT1_2))                                \
-  X(GELU_TANH, 1, GATED(a) / (1 + exp(GELU_EXPONENT(Value, a))))                                 \
-  X(SILU, 1, GATED(a) / (1 + exp(-a)))
-
-// Unsigned, since signed overflow is undefined. Integers are divided as float64.
-#define FOR_EACH_INTEGER_FORMULA(X)                \
-  X(ADD, 2, (uint64_t)a + (uint64_t)b)             \
-  X(SUB, 2, (uint64_t)a - (uint64_t)b)             \
-  X(MUL, 2, (uint64_t)a * (uint64_t)b)             \
-  X(POW, 2, integer_power(a, b))                   \
-  X(NEG, 1, 0 - (uint64_t)a)                       \
-  X(ABS, 1, a < 0 ? 0 - (uint64_t)a : (uint64_t)a) \
-  X(RELU, 1, a < 0 ? 0 : a)
-
-#define FOR_EACH_SELECTION(X)           \
-  X(MINIMUM, 2, SMALLER(a, b))          \
-  X(MAXIMUM, 2, LARGER(a, b))           \
-  X(CLAMP, 3, SMALLER(LARGER(a, b), c)) \
-  X(WHERE, 3, a != 0 ? b : c)
-
-#define FOR_EACH_COMPARISON(X) \
-  X(EQ, 2, a == b)             \
-  X(NE, 2, a != b)             \
-  X(LT, 2, a < b)              \
-  X(LE, 2, a <= b)             \
-  X(GT, 2, a > b)              \
-  X(GE, 2, a >= b)
-// clang-format on
-
-// Whether one of those lists has the operation, which must be a valid one.
-#define FORMULA_BIT(name, arity, formula) | (uint64_t)1 << TYCHO_ELEMENTWISE_##name
-#define IS_LISTED(operation, LIST) (((0 LIST(FORMULA_BIT)) >> (operation)&1) != 0)
-
-// 0 for a value that is no operation.
-PORTABLE int formula_arity(tycho_elementwise operation) {
-#define ARITY_IF_EQUAL(name, arity, formula) \
-  if (operation == TYCHO_ELEMENTWISE_##name) return arity;
-  FOR_EACH_FLOAT_FORMULA(ARITY_IF_EQUAL)
-  FOR_EACH_SELECTION(ARITY_IF_EQUAL)
-  FOR_EACH_COMPARISON(ARITY_IF_EQUAL)
-#undef ARITY_IF_EQUAL
-  return 0;
-}
+// A negative exponent gives the true result, truncated.
+#define INTEGER_POWER(x, y)                       \
+  (IS_NEGATIVE(y) && (x) != 1 && !IS_MINUS_ONE(x) \
+       ? 0                                        \
+       : wrapping_power((uint64_t)(x), (uint64_t)(IS_NEGATIVE(y) ? (y)&1 : (y))))
 
 #endif

@@ -72,15 +72,19 @@ static bool same_integer(tycho_scalar held, tycho_scalar value) {
   return held.as.u == value.as.u && (held.kind == value.kind || value.as.i >= 0);
 }
 
+bool scalar_fits(tycho_scalar value, tycho_dtype dtype) {
+  _Alignas(uint64_t) char converted[sizeof(uint64_t)] = {0};
+  element_store(converted, dtype, value);
+  return same_integer(element_load(converted, dtype), value);
+}
+
 tycho_status tycho_scalar_store(void *element, tycho_dtype dtype, tycho_scalar value) {
   REQUIRE(element);
   TRY(dtype_check(dtype));
+  if (dtype_is_integer(dtype) && !scalar_fits(value, dtype))
+    return FAIL(ARGUMENT, "%s cannot hold %s", NAMES[dtype], scalar_text(value).text);
   _Alignas(uint64_t) char converted[sizeof(uint64_t)] = {0};
   element_store(converted, dtype, value);
-  if (tycho_dtype_is_float(dtype) || dtype == TYCHO_BOOL ||
-      same_integer(element_load(converted, dtype), value)) {
-    memcpy(element, converted, tycho_dtype_size(dtype));
-    return TYCHO_OK;
-  }
-  return FAIL(ARGUMENT, "%s cannot hold %s", NAMES[dtype], scalar_text(value).text);
+  memcpy(element, converted, tycho_dtype_size(dtype));
+  return TYCHO_OK;
 }

@@ -108,6 +108,9 @@ PORTABLE_CONSTEXPR int64_t dtype_min(tycho_dtype dtype) {
 // TYCHO_DTYPE_NONE on one side gives the other.
 tycho_dtype dtype_promote(tycho_dtype a, tycho_dtype b);
 
+// Whether an integer dtype, or bool, holds exactly that value.
+bool scalar_fits(tycho_scalar value, tycho_dtype dtype);
+
 tycho_status dtype_check(tycho_dtype dtype);
 
 typedef struct ScalarText {

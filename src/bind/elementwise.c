@@ -1,5 +1,6 @@
 // Elementwise operations. Each is a function of the module and a method of its first array, and some are
 // operators too.
+#include "ops/table/elementwise.h"
 #include "bind/array.h"
 #include "bind/cdata.h"
 
@@ -14,6 +15,7 @@ typedef struct Signature {
 
 static const Signature UNARY = {1, {1}, {"x"}};
 static const Signature BINARY = {2, {1, 2}, {"a", "b"}};
+static const Signature TERNARY = {3, {1, 2, 3}, {"a", "b", "c"}};
 static const Signature CHOICE = {3, {1, 2, 3}, {"the condition", "a", "b"}};
 
 // Allocates.
@@ -66,28 +68,24 @@ static int clamp(Call *call) {
                  : apply(call, TYCHO_ELEMENTWISE_MINIMUM, &HIGH);
 }
 
-// X(name, operation, signature, arity with the options)
-// clang-format off
-#define FOR_EACH_FUNCTION(X)                                                                               \
-  X(add, ADD, BINARY, 3) X(sub, SUB, BINARY, 3) X(mul, MUL, BINARY, 3) X(div, DIV, BINARY, 3)              \
-  X(pow, POW, BINARY, 3) X(neg, NEG, UNARY, 2) X(abs, ABS, UNARY, 2) X(relu, RELU, UNARY, 2)               \
-  X(exp, EXP, UNARY, 2) X(log, LOG, UNARY, 2) X(sqrt, SQRT, UNARY, 2) X(tanh, TANH, UNARY, 2)              \
-  X(sigmoid, SIGMOID, UNARY, 2) X(gelu, GELU, UNARY, 2) X(gelu_tanh, GELU_TANH, UNARY, 2)                  \
-  X(silu, SILU, UNARY, 2) X(minimum, MINIMUM, BINARY, 3) X(maximum, MAXIMUM, BINARY, 3)                    \
-  X(where, WHERE, CHOICE, 4) X(eq, EQ, BINARY, 3) X(ne, NE, BINARY, 3) X(lt, LT, BINARY, 3)                \
-  X(le, LE, BINARY, 3) X(gt, GT, BINARY, 3) X(ge, GE, BINARY, 3)
-
 // X(metamethod, symbol, operation, signature)
+// clang-format off
 #define FOR_EACH_OPERATOR(X)                                                    \
   X(add, "+", ADD, BINARY) X(sub, "-", SUB, BINARY) X(mul, "*", MUL, BINARY)    \
-  X(div, "/", DIV, BINARY) X(pow, "^", POW, BINARY) X(unm, "-", NEG, UNARY)
+  X(div, "/", DIV, BINARY) X(pow, "^", POW, BINARY) X(unm, "-", NEG, UNARY)    \
+  X(mod, "%", REMAINDER, BINARY)
 // clang-format on
 
-#define DEFINE_FUNCTION(name, operation, signature, arity)                        \
-  static int function_##name(Call *call) {                                        \
-    return apply_with_options(call, TYCHO_ELEMENTWISE_##operation, &(signature)); \
+#define DEFINE_FUNCTION(constant, name, arity, rule, ...)                            \
+  static int function_##name(Call *call) {                                           \
+    if (TYCHO_ELEMENTWISE_##constant == TYCHO_ELEMENTWISE_CLAMP) return clamp(call); \
+    return apply_with_options(call, TYCHO_ELEMENTWISE_##constant,                    \
+                              (arity) == 1                 ? &UNARY                  \
+                              : (arity) == 2               ? &BINARY                 \
+                              : RULE_##rule == RULE_CHOICE ? &CHOICE                 \
+                                                           : &TERNARY);              \
   }
-FOR_EACH_FUNCTION(DEFINE_FUNCTION)
+FOR_EACH_ELEMENTWISE(DEFINE_FUNCTION)
 
 #define DEFINE_OPERATOR(metamethod, symbol, operation, signature)    \
   static int operator_##metamethod(Call *call) {                     \
@@ -96,8 +94,8 @@ FOR_EACH_FUNCTION(DEFINE_FUNCTION)
   }
 FOR_EACH_OPERATOR(DEFINE_OPERATOR)
 
-#define LIST_FUNCTION(name, operation, signature, arity) {#name, function_##name, arity},
-const Function elementwise_operations[] = {{"clamp", clamp, 4}, FOR_EACH_FUNCTION(LIST_FUNCTION){0}};
+#define LIST_FUNCTION(constant, name, arity, ...) {#name, function_##name, (arity) + 1},
+const Function elementwise_operations[] = {FOR_EACH_ELEMENTWISE(LIST_FUNCTION){0}};
 
 // Lua passes the operand of a unary minus twice.
 #define LIST_OPERATOR(metamethod, symbol, operation, signature) {"__" #metamethod, operator_##metamethod, 2},

@@ -46,7 +46,7 @@ typedef enum ElementwiseRule {
   X(CLAMP, clamp, 3, SELECTION, "`minimum(maximum(x, low), high)`",                                          \
     CHEAP, SMALLER(LARGER(a, b), c), SMALLER(LARGER(a, b), c))                                               \
   X(WHERE, where, 3, CHOICE, "`a` where the condition is true, and `b` elsewhere",                           \
-    CHEAP, a != 0 ? b : c, a != 0 ? b : c)                                                                   \
+    CHEAP, SELECT(a != 0, b, c), a != 0 ? b : c)                                                             \
   X(EQ, eq, 2, COMPARISON, "Whether `a` equals `b`", CHEAP, a == b, a == b)                                  \
   X(NE, ne, 2, COMPARISON, "Whether `a` differs from `b`", CHEAP, a != b, a != b)                            \
   X(LT, lt, 2, COMPARISON, "Whether `a` is less than `b`", CHEAP, a < b, a < b)                              \

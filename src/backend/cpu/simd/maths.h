@@ -47,7 +47,7 @@
 // clang-format off
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) BINARY(atan2) BINARY(hypot)
 UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(erf) UNARY(erfc)
-UNARY(expm1) UNARY(log) UNARY(log1p) UNARY(log2) BINARY(pow)
+UNARY(cbrt) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log1p) UNARY(log2) BINARY(pow)
 UNARY_FUNCTION(Doubles, doubles_exp, DOUBLES_ABI, exp)
 UNARY_FUNCTION(Floats, floats_log10, FLOATS_ABI, log10f)
 #undef UNARY

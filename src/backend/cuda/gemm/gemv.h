@@ -18,7 +18,10 @@ enum {
   GEMV_MAX_STAGED = 21 << 10  // elements of the rows that it normalizes, with the norm's weight and bias
 };
 
-#define FOR_EACH_FUSED_ACTIVATION(X) X(RELU, 1, ) X(GELU, 1, ) X(GELU_TANH, 1, ) X(SILU, 1, )
+PORTABLE_CONSTEXPR bool is_fused_activation(tycho_elementwise operation) {
+  return operation == TYCHO_ELEMENTWISE_RELU || operation == TYCHO_ELEMENTWISE_GELU ||
+         operation == TYCHO_ELEMENTWISE_GELU_TANH || operation == TYCHO_ELEMENTWISE_SILU;
+}
 
 // A matrix whose rows are contiguous, with as many rows as the product. It is absent if `data` is NULL.
 typedef struct Strip {

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/floats.cuh"
 #include "backend/cuda/gemm/gemv.h"
+#include "backend/cuda/ops/evaluate.cuh"
 #include "backend/cuda/ops/rope.cuh"
 #include "backend/cuda/vectors.cuh"
 
@@ -20,16 +21,17 @@ struct alignas(VECTOR_BYTES) Addresses {
   Turn turn;
 };
 
-inline __device__ float fused_activation(tycho_elementwise operation, float a) {
-  using Value = float;
-  [[maybe_unused]] Value b = 0;
-#define EVALUATE(name, arity, formula)                                            \
-  if constexpr (IS_LISTED(TYCHO_ELEMENTWISE_##name, FOR_EACH_FUSED_ACTIVATION)) { \
-    if (operation == TYCHO_ELEMENTWISE_##name) return formula;                    \
+struct FusedActivations {
+  __host__ __device__ static constexpr bool includes(tycho_elementwise operation) {
+    return is_fused_activation(operation);
   }
-  FOR_EACH_FLOAT_FORMULA(EVALUATE)
-#undef EVALUATE
-  __builtin_unreachable();
+};
+
+inline __device__ float fused_activation(tycho_elementwise operation, float x) {
+  float result[1];
+  const float operands[ELEMENTWISE_MAX_ARITY][1] = {{x}};
+  evaluate<FusedActivations>(operation, result, operands);
+  return *result;
 }
 
 template <class T>

@@ -117,7 +117,7 @@ static bool join_elementwise(GemvTask *gemv, StepAccess *step, const Elementwise
   bool multiplies = task->operation == TYCHO_ELEMENTWISE_MUL;
   bool binary = multiplies || task->operation == TYCHO_ELEMENTWISE_ADD;
   if (gemv->binary.out.data || gemv->rope.out.data || gemv->scatters[0].data) return false;
-  if (!binary && !IS_LISTED(task->operation, FOR_EACH_FUSED_ACTIVATION)) return false;
+  if (task->mixed || (!binary && !is_fused_activation(task->operation))) return false;
   Layout layouts[ELEMENTWISE_SLOTS];
   Strip strips[ELEMENTWISE_SLOTS];
   elementwise_layouts(layouts, task);

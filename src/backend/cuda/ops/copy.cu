@@ -1,144 +1,212 @@
 // Copies and casts. Kernels reach pinned host memory too, so strided transfers take the same paths.
-#include "backend/cuda/floats.cuh"
-#include "backend/cuda/ops/indexer.cuh"
-#include "backend/cuda/vectors.cuh"
+#include "backend/cuda/ops/any_dtype.cuh"
+#include "backend/cuda/ops/strided.cuh"
 
 namespace {
 
 enum { DST, SRC };
 using Pair = Layout[2];
 
-template <class Word>
-struct CopyWord {
-  __device__ void operator()(char *const (&at)[2], int64_t) const {
-    *reinterpret_cast<Word *>(at[DST]) = *reinterpret_cast<const Word *>(at[SRC]);
+struct EveryDtype {
+  __host__ __device__ static constexpr bool has(tycho_dtype) {
+    return true;
   }
 };
 
-tycho_status copy_words(Queue queue, const Pair &layouts) {
-  int64_t size = dtype_size(layouts[DST].dtype);
-  return with_lanes(layouts, VECTOR_BYTES / size, [&](const Pair &part, int64_t lanes) {
-    return with_word_or_vector(
-        lanes * size, [&](auto word) { return visit(queue, part, lanes, CopyWord<decltype(word)>{}); });
+// From any dtype that is computed in WORKING, which holds it exactly, to any dtype.
+template <tycho_dtype WORKING, int LANES, int DEPTH>
+__global__ void __launch_bounds__(THREADS)
+    cast_kernel(const __grid_constant__ StridedArrays<2> arrays, tycho_dtype to, SizedDtype from) {
+  char *at[2][DEPTH];
+  int present = arrays.locate(at);
+  if (!present) return;
+  bool repeats = LANES > 1 && arrays.repeats(SRC);
+  AnyOperand<ComputedIn<WORKING>, Stored<WORKING>, LANES, DEPTH> loaded;
+  Stored<WORKING> values[DEPTH * LANES];
+  loaded.load(at[SRC], from, repeats);
+  loaded.unpack(values, from.dtype, repeats);
+  store_any<EveryDtype, LANES>(at[DST], present, to, values);
+}
+
+template <tycho_dtype WORKING, int LANES, int DEPTH>
+tycho_status launch_cast(Queue queue, const Layout *layouts) {
+  StridedArrays<2> arrays(layouts, LANES);
+  return launch(queue, arrays.blocks(DEPTH), THREADS, cast_kernel<WORKING, LANES, DEPTH>, arrays,
+                layouts[DST].dtype, SizedDtype::of(layouts[SRC].dtype));
+}
+
+tycho_status cast_any(Queue queue, const Pair &layouts) {
+  tycho_dtype working = dtype_working(layouts[SRC].dtype);
+  int lanes = VECTOR_BYTES / static_cast<int>(dtype_size(working));
+  return in_strided_parts(layouts, lanes, [&](const Layout *part, bool by_vectors) {
+    return with_working_dtype(working, [&](auto constant) {
+      constexpr tycho_dtype WORKING = decltype(constant)::value;
+      constexpr int LANES = VECTOR_BYTES / sizeof(Stored<WORKING>);
+      return by_vectors ? launch_cast<WORKING, LANES, 2>(queue, part)
+                        : launch_cast<WORKING, 1, 4>(queue, part);
+    });
   });
 }
 
-constexpr int TILE = 64, TILE_ROWS = THREADS / 32;
+// With four lanes a warp's accesses to float32 are contiguous, which is the fastest.
+constexpr int FLAT_LANES = 4, FLAT_THREADS = 512;
 
-// R counts along dst's unit stride and C along src's. A tile passes through shared memory, so that both the
-// loads and the stores of a warp are neighbours. `outer` finds the start of each matrix.
-template <class Word>
-__global__ void __launch_bounds__(THREADS)
-    transpose_kernel(const __grid_constant__ Indexer<2> outer, int64_t R, int64_t C, int64_t src_pitch,
-                     int64_t dst_pitch) {
-  __shared__ Word
-      tile[TILE][TILE + (sizeof(Word) < 4 ? 4 / sizeof(Word) : 1)];  // padded against bank conflicts
-  int64_t across = divide_up(C, TILE), per_matrix = across * divide_up(R, TILE);
-  for (int64_t number = blockIdx.x; number < per_matrix * outer.count; number += gridDim.x) {
-    int64_t matrix = number / per_matrix, within = number - matrix * per_matrix;
-    int64_t r0 = within / across * TILE, c0 = within % across * TILE;
-    char *at[2];
-    outer.locate(at, matrix);
-    const Word *src = reinterpret_cast<const Word *>(at[SRC]) + r0 * src_pitch + c0;
-    Word *dst = reinterpret_cast<Word *>(at[DST]) + c0 * dst_pitch + r0;
-    int rows = min(R - r0, int64_t{TILE}), columns = min(C - c0, int64_t{TILE});
+template <class To, class From>
+__global__ void __launch_bounds__(FLAT_THREADS) flat_cast_kernel(char *dst, char *src, int64_t vectors) {
+  int64_t i = int64_t{blockIdx.x} * FLAT_THREADS + threadIdx.x;
+  if (i >= vectors) return;
+  Vector<From, FLAT_LANES> from = reinterpret_cast<const Vector<From, FLAT_LANES> *>(src)[i];
+  Vector<To, FLAT_LANES> to;
+  for (int lane = 0; lane < FLAT_LANES; lane++)
+    to.lanes[lane] = from_float<To>(static_cast<float>(from.lanes[lane]));
+  reinterpret_cast<Vector<To, FLAT_LANES> *>(dst)[i] = to;
+}
+
+// The casts that inference makes all the time have kernels of their own.
+template <class To, class From>
+tycho_status cast_flat(Queue queue, const Pair &layouts) {
+  int64_t vectors = layouts->shape.dims[0] / FLAT_LANES;
+  return launch(queue, static_cast<unsigned>(divide_up(vectors, FLAT_THREADS)), FLAT_THREADS,
+                flat_cast_kernel<To, From>, layouts[DST].data, layouts[SRC].data, vectors);
+}
+
+tycho_status cast(Queue queue, const Pair &layouts) {
+  tycho_dtype to = layouts[DST].dtype, from = layouts[SRC].dtype;
+  bool is_flat = layouts->shape.rank == 1 && allows_lanes(layouts[DST], FLAT_LANES) &&
+                 allows_lanes(layouts[SRC], FLAT_LANES) && layouts->shape.dims[0] % FLAT_LANES == 0;
+  if (is_flat && from == TYCHO_FLOAT32 && is_half(to))
+    return with_half(to, [&](auto half) { return cast_flat<decltype(half), float>(queue, layouts); });
+  if (is_flat && is_half(from) && to == TYCHO_FLOAT32)
+    return with_half(from, [&](auto half) { return cast_flat<float, decltype(half)>(queue, layouts); });
+  return cast_any(queue, layouts);
+}
+
+struct CopyVector {
+  __device__ void operator()(char *const (&at)[2], int64_t) const {
+    *reinterpret_cast<uint4 *>(at[DST]) = *reinterpret_cast<const uint4 *>(at[SRC]);
+  }
+};
+
+// The same memory as integers of `lanes` elements each, which a cast leaves as they are.
+Layout as_words(Layout layout, int64_t lanes) {
+  int64_t bytes = lanes * dtype_size(layout.dtype);
+  layout.dtype = bytes == 1   ? TYCHO_UINT8
+                 : bytes == 2 ? TYCHO_UINT16
+                 : bytes == 4 ? TYCHO_INT32
+                              : TYCHO_INT64;
+  int last = layout.shape.rank - 1;
+  layout.shape.dims[last] /= lanes;
+  for (int axis = 0; axis < last; axis++) layout.strides[axis] /= lanes;
+  return layout;
+}
+
+tycho_status copy_words(Queue queue, const Pair &layouts) {
+  int64_t most = VECTOR_BYTES / dtype_size(layouts[DST].dtype);
+  return with_lanes(layouts, most, [&](const Pair &part, int64_t lanes) {
+    if (lanes == most) return visit(queue, part, lanes, CopyVector{});
+    return cast_any(queue, {as_words(part[DST], lanes), as_words(part[SRC], lanes)});
+  });
+}
+
+// A tile has 2^TILE_BITS elements. It is square unless an axis is shorter than that, as an image's channels
+// are.
+constexpr int TILE_BITS = 12, SQUARE_BITS = TILE_BITS / 2, TILE_STEPS = (1 << TILE_BITS) / THREADS;
+
+// R counts along dst's unit stride and C along src's.
+struct Transposition {
+  int64_t R, C, src_pitch, dst_pitch;
+  uint32_t across, per_matrix;  // tiles
+  int column_bits;              // of a tile's width
+};
+
+// Where a thread's element of a step lies in a tile whose rows have 2^bits elements.
+struct Place {
+  int major, minor;
+
+  __device__ Place(int step, int bits)
+      : major((step * THREADS >> bits) + (threadIdx.x >> bits)),
+        minor((step * THREADS & ((1 << bits) - 1)) + (threadIdx.x & ((1 << bits) - 1))) {}
+};
+
+// A tile passes through shared memory, so that both the loads and the stores of a warp are contiguous.
+// `outer` finds the start of each matrix. A block takes one tile, and the largest grid covers more than any
+// memory holds.
+template <class Word, bool IS_SQUARE>
+__global__ void __launch_bounds__(THREADS, sizeof(Word) == 8 ? 4 : 6)
+    transpose_kernel(const __grid_constant__ Indexer<2> outer, const Transposition t) {
+  constexpr int WARP_BITS = 5, PADDING = sizeof(Word) < 4 ? 4 / sizeof(Word) : 1;  // against bank conflicts
+  __shared__ Word tile[(1 << TILE_BITS) + (PADDING << (TILE_BITS - WARP_BITS))];
+  const int column_bits = IS_SQUARE ? SQUARE_BITS : t.column_bits, row_bits = TILE_BITS - column_bits;
+  auto cell = [&](int r, int c) -> Word & {
+    return tile[(r << column_bits) + c + (r >> max(WARP_BITS - column_bits, 0)) * PADDING];
+  };
+  uint32_t matrix = blockIdx.x / t.per_matrix, within = blockIdx.x % t.per_matrix;
+  int64_t r0 = int64_t{within / t.across} << row_bits, c0 = int64_t{within % t.across} << column_bits;
+  char *at[2];
+  outer.locate(at, matrix);
+  const Word *src = reinterpret_cast<const Word *>(at[SRC]) + r0 * t.src_pitch + c0;
+  Word *dst = reinterpret_cast<Word *>(at[DST]) + c0 * t.dst_pitch + r0;
+  int rows = min(t.R - r0, int64_t{1} << row_bits), columns = min(t.C - c0, int64_t{1} << column_bits);
+  Word loaded[TILE_STEPS];
 #pragma unroll
-    for (int step = 0; step < TILE * TILE / THREADS; step++) {
-      int r = step / 2 * TILE_ROWS + threadIdx.y, c = step % 2 * 32 + threadIdx.x;
-      if (r < rows && c < columns) tile[r][c] = src[r * src_pitch + c];
-    }
-    __syncthreads();
+  for (int step = 0; step < TILE_STEPS; step++) {
+    auto [r, c] = Place(step, column_bits);
+    loaded[step] = r < rows && c < columns ? src[r * t.src_pitch + c] : 0;
+  }
 #pragma unroll
-    for (int step = 0; step < TILE * TILE / THREADS; step++) {
-      int c = step / 2 * TILE_ROWS + threadIdx.y, r = step % 2 * 32 + threadIdx.x;
-      if (r < rows && c < columns) dst[c * dst_pitch + r] = tile[r][c];
-    }
-    __syncthreads();
+  for (int step = 0; step < TILE_STEPS; step++) {
+    auto [r, c] = Place(step, column_bits);
+    cell(r, c) = loaded[step];
+  }
+  __syncthreads();
+#pragma unroll
+  for (int step = 0; step < TILE_STEPS; step++) {
+    auto [c, r] = Place(step, row_bits);
+    if (r < rows && c < columns) dst[c * t.dst_pitch + r] = cell(r, c);
   }
 }
 
 // The other axis of a transposition that is worth tiling, or -1.
 int transposed_axis(const Pair &layouts) {
-  constexpr int64_t SHORTEST = 16;
-  const tycho_shape &shape = layouts[DST].shape;
-  int last = shape.rank - 1;
-  if (layouts[DST].strides[last] != 1 || layouts[SRC].strides[last] == 1 || shape.dims[last] < SHORTEST)
+  constexpr int64_t SHORTEST_SIDE = 16, SMALLEST_THIN_AREA = 1024;
+  const int64_t *dims = layouts[DST].shape.dims;
+  int last = layouts[DST].shape.rank - 1;
+  if (layouts[DST].strides[last] != 1 || layouts[SRC].strides[last] == 1 || layouts[SRC].strides[last] == 0)
     return -1;
   for (int axis = 0; axis < last; axis++) {
-    if (layouts[SRC].strides[axis] == 1 && shape.dims[axis] >= SHORTEST) return axis;
+    bool is_thick = dims[axis] >= SHORTEST_SIDE && dims[last] >= SHORTEST_SIDE;
+    if (layouts[SRC].strides[axis] == 1 && (is_thick || dims[axis] * dims[last] >= SMALLEST_THIN_AREA))
+      return axis;
   }
   return -1;
+}
+
+// Of the smallest power of two that is `length` or more, up to a square tile's side.
+int side_bits(int64_t length) {
+  int bits = 0;
+  while (bits < SQUARE_BITS && int64_t{1} << bits < length) bits++;
+  return bits;
 }
 
 tycho_status transpose(Queue queue, const Pair &layouts, int axis) {
   int last = layouts[DST].shape.rank - 1;
   int64_t R = layouts[DST].shape.dims[last], C = layouts[DST].shape.dims[axis];
+  int column_bits = C < R ? side_bits(C) : TILE_BITS - side_bits(R);
+  auto across = static_cast<uint32_t>(divide_up(C, 1 << column_bits));
+  auto down = static_cast<uint32_t>(divide_up(R, 1 << (TILE_BITS - column_bits)));
+  Transposition t = {
+      R, C, layouts[SRC].strides[last], layouts[DST].strides[axis], across, across * down, column_bits};
   Pair starts = {layouts[DST], layouts[SRC]};
   for (Layout &layout : starts) {
     layout_remove_axis(&layout, last);
     layout_remove_axis(&layout, axis);
   }
   Indexer<2> outer(starts);
-  unsigned grid = grid_size(outer.count * divide_up(R, TILE) * divide_up(C, TILE));
   return with_word(dtype_size(layouts[DST].dtype), [&](auto word) {
-    return launch(queue, grid, dim3(32, TILE_ROWS), transpose_kernel<decltype(word)>, outer, R, C,
-                  layouts[SRC].strides[last], layouts[DST].strides[axis]);
+    using Word = decltype(word);
+    auto kernel = column_bits == SQUARE_BITS ? transpose_kernel<Word, true> : transpose_kernel<Word, false>;
+    return launch(queue, static_cast<unsigned>(outer.count * t.per_matrix), THREADS, kernel, outer, t);
   });
-}
-
-struct CastAny {
-  tycho_dtype to, from;
-  __device__ void operator()(char *const (&at)[2], int64_t) const {
-    element_store(at[DST], to, element_load(at[SRC], from));
-  }
-};
-
-// The casts that inference makes all the time, by the hardware's own conversions, which round as element.h
-// does.
-template <class To, class From, int LANES>
-struct CastFloats {
-  __device__ void operator()(char *const (&at)[2], int64_t) const {
-    Vector<From, LANES> from = *reinterpret_cast<const Vector<From, LANES> *>(at[SRC]);
-    Vector<To, LANES> to;
-    for (int i = 0; i < LANES; i++) to.lanes[i] = from_float<To>(static_cast<float>(from.lanes[i]));
-    *reinterpret_cast<Vector<To, LANES> *>(at[DST]) = to;
-  }
-};
-
-// With four lanes a warp's accesses to float32 are neighbours, which is the fastest. Strided layouts take
-// eight, to pay for finding them.
-constexpr int FLAT_LANES = 4, FLAT_THREADS = 512, STRIDED_LANES = 8;
-
-template <class To, class From>
-__global__ void __launch_bounds__(FLAT_THREADS) flat_cast_kernel(char *dst, char *src, int64_t vectors) {
-  int64_t i = int64_t{blockIdx.x} * FLAT_THREADS + threadIdx.x;
-  if (i >= vectors) return;
-  CastFloats<To, From, FLAT_LANES>{}({dst + i * FLAT_LANES * sizeof(To), src + i * FLAT_LANES * sizeof(From)},
-                                     i);
-}
-
-template <class To, class From>
-tycho_status cast_floats(Queue queue, const Pair &layouts) {
-  return with_lanes(layouts, STRIDED_LANES, [&](const Pair &part, int64_t lanes) {
-    if (lanes >= FLAT_LANES && part->shape.rank == 1) {
-      int64_t vectors = part->shape.dims[0] / lanes * (lanes / FLAT_LANES);
-      return launch(queue, static_cast<unsigned>(divide_up(vectors, FLAT_THREADS)), FLAT_THREADS,
-                    flat_cast_kernel<To, From>, part[DST].data, part[SRC].data, vectors);
-    }
-    if (lanes == STRIDED_LANES) return visit(queue, part, lanes, CastFloats<To, From, STRIDED_LANES>{});
-    if (lanes == 4) return visit(queue, part, lanes, CastFloats<To, From, 4>{});
-    if (lanes == 2) return visit(queue, part, lanes, CastFloats<To, From, 2>{});
-    return visit(queue, part, lanes, CastFloats<To, From, 1>{});
-  });
-}
-
-tycho_status cast(Queue queue, const Pair &layouts) {
-  tycho_dtype to = layouts[DST].dtype, from = layouts[SRC].dtype;
-  if (from == TYCHO_FLOAT32 && to == TYCHO_FLOAT16) return cast_floats<__half, float>(queue, layouts);
-  if (from == TYCHO_FLOAT32 && to == TYCHO_BFLOAT16) return cast_floats<__nv_bfloat16, float>(queue, layouts);
-  if (from == TYCHO_FLOAT16 && to == TYCHO_FLOAT32) return cast_floats<float, __half>(queue, layouts);
-  if (from == TYCHO_BFLOAT16 && to == TYCHO_FLOAT32) return cast_floats<float, __nv_bfloat16>(queue, layouts);
-  return visit(queue, layouts, 1, CastAny{to, from});
 }
 
 }  // namespace

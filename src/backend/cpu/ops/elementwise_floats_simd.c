@@ -1,0 +1,88 @@
+// Elementwise operations on floats. The formulas are evaluated on whole vectors.
+#include "backend/cpu/ops/elementwise_loops.h"
+#include "backend/cpu/simd/maths.h"
+#include "backend/formulas.h"
+
+// The vocabulary of the formulas, for the vector type that is called Value.
+#undef SELECT
+#undef PREFER
+#define VECTOR(name) _Generic((Value){0}, Floats : floats_##name, Doubles : doubles_##name)
+#define SPLAT(x) ((x) - (Value){0})
+#define SELECT(condition, yes, no) VECTOR(select)(condition, SPLAT(yes), SPLAT(no))
+#define PREFER(condition, quick, otherwise) \
+  (VECTOR(any)(~(condition)) ? SELECT(condition, quick, otherwise) : (quick))
+#define rsqrt(x) (1 / sqrt(x))
+#define fabs(...) VECTOR(fabs)(__VA_ARGS__)
+#define sqrt(...) VECTOR(sqrt)(__VA_ARGS__)
+#define floor(...) VECTOR(floor)(__VA_ARGS__)
+#define ceil(...) VECTOR(ceil)(__VA_ARGS__)
+#define trunc(...) VECTOR(trunc)(__VA_ARGS__)
+#define rint(...) VECTOR(rint)(__VA_ARGS__)
+#define exp(...) VECTOR(exp)(__VA_ARGS__)
+#define exp2(...) VECTOR(exp2)(__VA_ARGS__)
+#define expm1(...) VECTOR(expm1)(__VA_ARGS__)
+#define log(...) VECTOR(log)(__VA_ARGS__)
+#define log1p(...) VECTOR(log1p)(__VA_ARGS__)
+#define log2(...) VECTOR(log2)(__VA_ARGS__)
+#define log10(...) VECTOR(log10)(__VA_ARGS__)
+#define cbrt(...) VECTOR(cbrt)(__VA_ARGS__)
+#define sin(...) VECTOR(sin)(__VA_ARGS__)
+#define cos(...) VECTOR(cos)(__VA_ARGS__)
+#define tan(...) VECTOR(tan)(__VA_ARGS__)
+#define asin(...) VECTOR(asin)(__VA_ARGS__)
+#define acos(...) VECTOR(acos)(__VA_ARGS__)
+#define atan(...) VECTOR(atan)(__VA_ARGS__)
+#define sinh(...) VECTOR(sinh)(__VA_ARGS__)
+#define cosh(...) VECTOR(cosh)(__VA_ARGS__)
+#define tanh(...) VECTOR(tanh)(__VA_ARGS__)
+#define asinh(...) VECTOR(asinh)(__VA_ARGS__)
+#define acosh(...) VECTOR(acosh)(__VA_ARGS__)
+#define atanh(...) VECTOR(atanh)(__VA_ARGS__)
+#define erf(...) VECTOR(erf)(__VA_ARGS__)
+#define erfc(...) VECTOR(erfc)(__VA_ARGS__)
+#define copysign(...) VECTOR(copysign)(__VA_ARGS__)
+#define fmod(...) VECTOR(fmod)(__VA_ARGS__)
+#define pow(...) VECTOR(pow)(__VA_ARGS__)
+#define atan2(...) VECTOR(atan2)(__VA_ARGS__)
+#define hypot(...) VECTOR(hypot)(__VA_ARGS__)
+
+// A comparison gives a mask. Its lanes of set bits are stored as NaN, which is nonzero.
+#define LOOP(constant, name, arity, rule, summary, cost, formula, ...)                         \
+  case TYCHO_ELEMENTWISE_##constant:                                                           \
+    for (int64_t i = 0; i < bytes && rule_computes_floats(RULE_##rule); i += VECTOR_BYTES) {   \
+      __attribute__((unused)) Value a = VECTOR(load)(first + i), b = VECTOR(load)(second + i), \
+                                    c = VECTOR(load)(third + i), t, u;                         \
+      VECTOR(store)(out + i, VECTOR(without_payload)((Value)(formula)));                       \
+    }                                                                                          \
+    break;
+
+// NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression): the arguments are types
+#define DEFINE_LOOPS(name, Vector, Type)                                                            \
+  static void name(tycho_elementwise operation, char *const at[ELEMENTWISE_SLOTS], int64_t bytes) { \
+    typedef Vector Value;                                                                           \
+    typedef Type Scalar;                                                                            \
+    char *out = at[0];                                                                              \
+    const char *first = at[1], *second = at[2], *third = at[3];                                     \
+    switch (operation) { FOR_EACH_ELEMENTWISE(LOOP) }                                               \
+  }
+
+DEFINE_LOOPS(float32_loops, Floats, float)
+DEFINE_LOOPS(float64_loops, Doubles, double)
+// NOLINTEND(bugprone-macro-parentheses,misc-redundant-expression)
+
+void SIMD(elementwise_floats)(const ElementwiseBlock *block) {
+  void (*loops)(tycho_elementwise, char *const *, int64_t) =
+      block->dtype == TYCHO_FLOAT32 ? float32_loops : float64_loops;
+  int64_t bytes = block->count * dtype_size(block->dtype), tail = bytes % VECTOR_BYTES, whole = bytes - tail;
+  loops(block->operation, block->at, whole);
+  if (!tail) return;
+  // The padding repeats the operands, since zeros would send some functions down their slow paths.
+  char padded[ELEMENTWISE_SLOTS][VECTOR_BYTES], *at[ELEMENTWISE_SLOTS] = {padded[0]};
+  for (int slot = 1; slot < ELEMENTWISE_SLOTS; slot++) {
+    at[slot] = padded[slot];
+    for (int64_t i = 0, from = 0; i < VECTOR_BYTES; i += 4, from = from + 4 < tail ? from + 4 : 0)
+      memcpy(padded[slot] + i, block->at[slot] + whole + from, 4);
+  }
+  loops(block->operation, at, VECTOR_BYTES);
+  memcpy(block->at[0] + whole, padded[0], (size_t)tail);
+}

@@ -1,0 +1,23 @@
+// The inner loops of elementwise operations. Every slot is `count` contiguous elements of one dtype, so a
+// condition is any nonzero value where it is true, and so is the result of a comparison.
+#ifndef TYCHO_BACKEND_CPU_ELEMENTWISE_LOOPS_H
+#define TYCHO_BACKEND_CPU_ELEMENTWISE_LOOPS_H
+
+#include "backend/cpu/simd/dispatch.h"
+#include "backend/elementwise.h"
+
+// A slot past the last operand repeats the first operand.
+typedef struct ElementwiseBlock {
+  tycho_elementwise operation;
+  tycho_dtype dtype;
+  int64_t count;
+  char *at[ELEMENTWISE_SLOTS];
+} ElementwiseBlock;
+
+// For float32 and float64.
+SIMD_DECLARE(void, elementwise_floats, (const ElementwiseBlock *block));
+
+// For the working dtypes of integers, and for int8, uint8 and int16.
+SIMD_DECLARE(void, elementwise_integers, (const ElementwiseBlock *block));
+
+#endif
