@@ -171,20 +171,29 @@ static int new_decoder(Call *call) {
   return 1;
 }
 
+// The decoder moves on only once Lua has had the memory for the text.
+static int return_step(lua_State *L, Object *self, Decoder next, Buffer *text) {
+  return_text(L, text);
+  self->decoder = next;
+  return 1;
+}
+
 static int push(Call *call) {
-  read_self(call, &DECODER);
+  Object *self = read_self(call, &DECODER);
   uint64_t id = read_size(call, 2, "id");
   Buffer *text = push_result(call->L);
-  const Vocabulary *vocabulary = &read_open(call, &DECODER)->vocabulary;
-  raise_if_failed(call, decoder_push(&read_self(call, &DECODER)->decoder, text, vocabulary, id));
-  return return_text(call->L, text);
+  Decoder next = self->decoder;
+  raise_if_failed(call, decoder_push(&next, text, &read_open(call, &DECODER)->vocabulary, id));
+  return return_step(call->L, self, next, text);
 }
 
 static int finish(Call *call) {
+  Object *self = read_self(call, &DECODER);
   Buffer *text = push_result(call->L);
   read_open(call, &DECODER);
-  raise_if_failed(call, decoder_finish(&read_self(call, &DECODER)->decoder, text));
-  return return_text(call->L, text);
+  Decoder next = self->decoder;
+  raise_if_failed(call, decoder_finish(&next, text));
+  return return_step(call->L, self, next, text);
 }
 
 // For the functions that a Tokenizer and a Decoder share.
