@@ -10,8 +10,7 @@ local tycho = require("tycho")
 ---@field private prompts tycho.Prompts
 ---@field private sampling table the options of `sample`
 ---@field private record tycho.DeviceArray int64 {2, batch}: the tokens, then the bytes of `drawn`
----@field private drawn tycho.DeviceArray float32 {batch, 1}: the tokens' logits
----@field private row_starts? tycho.DeviceArray {batch, 1}: where each row begins among all the logits
+---@field private drawn tycho.DeviceArray float32 {batch, 1, 1}: the tokens' logits
 ---@field private inboxes tycho.Inbox[] two, so that one is read while the next is copied
 ---@field private logits? tycho.DeviceArray a copy of the latest, if hooks may have changed them
 local Sampler = {}
@@ -41,8 +40,7 @@ function Sampler.new(prompts, options, counter, has_hooks)
     prompts = prompts,
     tokens = tokens,
     record = record,
-    drawn = tycho.DeviceView(record:select(0, 1).ptr, column, "float32", { owner = record, writable = true }),
-    row_starts = batch > 1 and (tycho.arange(batch) * vocabulary):reshape(column) or nil,
+    drawn = tycho.DeviceView(record:select(0, 1).ptr, { batch, 1, 1 }, "float32", { owner = record, writable = true }),
     inboxes = { new_inbox(batch), new_inbox(batch) },
     logits = has_hooks and tycho.DeviceArray({ batch, 1, vocabulary }) or nil,
     sampling = {
@@ -60,8 +58,7 @@ end
 ---@param logits tycho.DeviceArray {batch, 1, vocabulary}
 function Sampler:draw(logits)
   logits = self.logits and logits:clone({ out = self.logits }) or logits
-  local tokens = logits:sample(self.sampling)
-  logits:reshape(-1):take(self.row_starts and tokens + self.row_starts or tokens, { out = self.drawn })
+  logits:take_along_axis(logits:sample(self.sampling):reshape({ -1, 1, 1 }), { out = self.drawn })
 end
 
 --- Queues the copy of the latest draw to the host.
