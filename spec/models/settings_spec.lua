@@ -41,7 +41,7 @@ describe("the settings of config.json", function()
       architecture = function(checkpoint)
         for key, values in pairs(recorded) do
           local name = key:match("^activation (.*)")
-          if name and not ({ laplace = true, mish = true, sqrtsoftplus = true })[name] then
+          if name then
             local activation, points = checkpoint:activation("absent", name), recorded.points
             local worst = ((activation(points) - values):abs() / (values:abs() + 1)):max():item()
             assert(worst < 1e-6, ("%s errs by %g"):format(name, worst))
@@ -52,7 +52,7 @@ describe("the settings of config.json", function()
         return models.architectures.gpt2(checkpoint)
       end,
     })
-    assert.equal(19, count)
+    assert.equal(22, count)
   end)
 
   it("stretch the context only if max_position_embeddings is still the original one", function()

@@ -1,7 +1,7 @@
 -- The activation functions by their names in transformers, except for the two with weights: prelu and xielu.
 local tycho = require("tycho")
 
----@alias tycho.Activation fun(x: tycho.DeviceArray): tycho.DeviceArray
+---@alias tycho.Activation fun(x: tycho.Array): tycho.Array
 
 --- For a formula of several steps, so that a half type is rounded only once.
 ---@param formula tycho.Activation
@@ -29,10 +29,17 @@ return {
   hardswish = in_float32(function(x)
     return x * (x + 3):clamp(0, 6) / 6
   end),
+  -- The distribution function of a normal variable with mean sqrt(1/2) and variance 1/(4 pi).
+  laplace = in_float32(function(x)
+    return (((x - 0.707107) / (0.282095 * math.sqrt(2))):erf() + 1) / 2
+  end),
   leaky_relu = in_float32(function(x)
     return x:maximum(0.01 * x)
   end),
   linear = tycho.clone,
+  mish = in_float32(function(x)
+    return x * x:softplus():tanh()
+  end),
   quick_gelu = in_float32(function(x)
     return x * (1.702 * x):sigmoid()
   end),
@@ -45,6 +52,9 @@ return {
   end,
   sigmoid = tycho.sigmoid,
   silu = tycho.silu,
+  sqrtsoftplus = in_float32(function(x)
+    return x:softplus():sqrt()
+  end),
   swish = tycho.silu,
   tanh = tycho.tanh,
 }
