@@ -61,18 +61,18 @@ describe("sort and argsort", function()
     assert.same({ { 0, 2, 1 }, { 1, 2, 0 } }, tycho.argsort(x, { descending = true }):table())
   end)
 
-  -- A GPU has kernels for up to 32, 128, 256, 1,024, 2,048 and 4,096 elements, and sorts longer rows together.
+  -- A GPU has kernels for up to 32 elements, and for most powers of two up to 16,384. It sorts longer rows together.
   it("handle every class of length", function()
-    local shapes = { { 1, 4097 }, { 3, 5000 }, { 1, 70001 }, { 2, 50000 } }
-    for _, length in ipairs({ 1, 32, 33, 128, 129, 256, 257, 1024, 1025, 2048, 2049, 4096 }) do
+    local shapes = { { 3, 16385 }, { 1, 70001 }, { 2, 50000 } }
+    for _, length in ipairs({ 1, 32, 33, 128, 129, 256, 257, 1024, 1025, 2048, 2049, 4096, 4097, 8192, 8193, 16384 }) do
       shapes[#shapes + 1] = { length < 300 and 19 or 2, length }
     end
     expect.sweep({ shape = shapes, dtype = { "float32", "float64" }, descending = { false, true } }, check_sort)
-    check_sort({ shape = { 260, 4100 }, dtype = "bfloat16" })
+    check_sort({ shape = { 20, 16400 }, dtype = "bfloat16" })
   end)
 
   it("handle every dtype", function()
-    local shapes = { { 2, 90 }, { 2, 700 }, { 1, 4200 }, { 2, 4200 } }
+    local shapes = { { 2, 90 }, { 2, 700 }, { 1, 16400 }, { 2, 16400 } }
     expect.sweep({ shape = shapes, dtype = reference.dtypes, descending = { false, true } }, check_sort)
   end)
 
@@ -80,7 +80,7 @@ describe("sort and argsort", function()
     if tycho.device().kind == "cpu" then
       return pending("needs a GPU")
     end
-    expect.sweep({ shape = { { 2, 2 ^ 23 + 5 }, { 35, 10 ^ 6 } }, dtype = { "float32" } }, check_sort)
+    expect.sweep({ shape = { { 2, 2 ^ 23 + 5 }, { 2100, 16400 } }, dtype = { "float32" } }, check_sort)
   end)
 
   it("agree with topk on many rows", function()
@@ -97,7 +97,7 @@ describe("sort and argsort", function()
   end)
 
   it("can be captured, and read the array afresh at each launch", function()
-    expect.sweep({ shape = { { 3, 100 }, { 1, 9000 }, { 3, 9000 } } }, function(case)
+    expect.sweep({ shape = { { 3, 100 }, { 2, 9000 }, { 1, 20000 }, { 3, 20000 } } }, function(case)
       local x = tycho.zeros(case.shape)
       local values, positions, best, best_positions
       local graph = tycho.capture(function()

@@ -96,7 +96,7 @@ describe("topk", function()
   end)
 
   it("handles every dtype", function()
-    expect.sweep({ dtype = reference.dtypes, shape = { { 2, 4100 } }, ks = { { 7, 130 } } }, check_topk)
+    expect.sweep({ dtype = reference.dtypes, shape = { { 1, 16400 } }, ks = { { 7, 130 } } }, check_topk)
   end)
 
   -- A GPU selects up to 128 elements from tiles of 4,096 or 2,048. For more it sorts, after a radix selection if
@@ -110,10 +110,10 @@ describe("topk", function()
       { { 3, 2048 }, 1, "reversed", ks = { 1, 64, 700 } },
       { { 2, 2049 }, ks = { 130, 2049 } },
       { { 4097, 3 }, 0, ks = { 4, 128, 129 } },
-      { { 2, 8200 }, 1, "stepped", ks = { 2047, 2051, 8200 } },
+      { { 2, 16400 }, 1, "stepped", ks = { 2047, 4101, 16400 } },
     }
     expect.sweep({ dtype = { "float32", "int64" }, cut = cuts }, check_cut)
-    check_topk({ dtype = "bfloat16", shape = { 150001 }, ks = { 1, 64, 128, 1000, 5000 } })
+    check_topk({ dtype = "bfloat16", shape = { 150001 }, ks = { 1, 64, 128, 1000, 17000 } })
   end)
 
   it("handles rows that are sorted, constant, or best at a regular distance", function()

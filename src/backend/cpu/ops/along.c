@@ -5,13 +5,15 @@
 #include <stdlib.h>
 
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/halves.h"
 #include "backend/cpu/ops/rows.h"
 #include "backend/cpu/ops/sizes.h"
 
 enum {
   GRAIN = 8 * RUN_GRAIN,
   NARROWEST_BAND = 16,
-  WIDEST_BAND = 256,
+  WIDEST_BAND = 512,
+  FEWEST_BANDS = 8,
   MOST_WORKERS = 16,  // of a sum of narrow floats, each with its own accumulators
 };
 
@@ -46,6 +48,12 @@ static bool sums_narrow_floats(const AlongTask *task) {
   return task->mode == ALONG_ADD && dtype_is_float(dtype) && dtype_size(dtype) < 4;
 }
 
+PORTABLE double widen(const char *element, tycho_dtype dtype) {
+  if (dtype == TYCHO_BFLOAT16) return bfloat16_widen(*(const uint16_t *)element);
+  if (dtype == TYCHO_FLOAT16) return float16_widen(*(const uint16_t *)element);
+  return element_load(element, dtype).as.f;
+}
+
 PORTABLE void act(int64_t size, Action action, tycho_dtype dtype, char *element, char *value, double *sum) {
   switch (action) {
     case TAKE: memcpy(value, element, (size_t)size); break;
@@ -59,9 +67,9 @@ PORTABLE void act(int64_t size, Action action, tycho_dtype dtype, char *element,
       if (size == 8) *(double *)element += *(const double *)value;
       break;
     case CLEAR_SUM: *sum = 0; break;
-    case ADD_TO_SUM: *sum += element_load(value, dtype).as.f; break;
+    case ADD_TO_SUM: *sum += widen(value, dtype); break;
     case APPLY_SUM:
-      if (*sum != 0) element_store(element, dtype, scalar_float(element_load(element, dtype).as.f + *sum));
+      if (*sum != 0) element_store(element, dtype, scalar_float(widen(element, dtype) + *sum));
       *sum = 0;
       break;
   }
@@ -70,6 +78,15 @@ PORTABLE void act(int64_t size, Action action, tycho_dtype dtype, char *element,
 PORTABLE void walk(int64_t size, Action action, tycho_dtype dtype, const Job *job, const Strip *given) {
   Strip strip = *given;
   int64_t limit = job->task.x.length;
+  // Where one entry picks a contiguous stretch of `x`, the loop can be vectorised.
+  uint64_t first = along_entry(strip.index.data, strip.index.dtype);
+  if (action < CLEAR_SUM && strip.index.stride == 0 && strip.x.stride == size &&
+      strip.values.stride == size && first < (uint64_t)limit) {
+    char *elements = strip.x.data + (int64_t)first * strip.target_step;
+    for (int64_t i = 0; i < strip.index.length; i++)
+      act(size, action, dtype, elements + i * size, strip.values.data + i * size, NULL);
+    return;
+  }
   for (int64_t i = 0; i < strip.index.length; i++) {
     uint64_t entry = along_entry(strip.index.data + i * strip.index.stride, strip.index.dtype);
     int64_t target = (int64_t)entry;
@@ -118,22 +135,36 @@ typedef struct Plan {
   int64_t units;
 } Plan;
 
+// A scatter has no other units than its bands, so it keeps enough of them for the threads.
+static int64_t band_width(const AlongTask *task, int64_t neighbours) {
+  if (sums_narrow_floats(task)) return NARROWEST_BAND;
+  int64_t width =
+      task->mode == ALONG_TAKE ? WIDEST_BAND : neighbours / FEWEST_BANDS / NARROWEST_BAND * NARROWEST_BAND;
+  return width < NARROWEST_BAND ? NARROWEST_BAND : width > WIDEST_BAND ? WIDEST_BAND : width;
+}
+
 static Plan plan_of(const AlongTask *task) {
   const Rows *written = task->mode == ALONG_TAKE ? &task->values : &task->x;
   int last = written->starts.shape.rank - 1;
-  int64_t count = task->index.length, neighbours = written->starts.shape.dims[last], width = 1;
+  int64_t count = task->index.length, neighbours = written->starts.shape.dims[last];
   bool across = llabs(written->starts.strides[last]) < llabs(written->stride) || count < NARROWEST_BAND;
-  if (across && (neighbours >= 4 || count < neighbours)) {
-    width =
-        task->mode == ALONG_TAKE ? WIDEST_BAND : neighbours / MOST_WORKERS / NARROWEST_BAND * NARROWEST_BAND;
-    if (width < NARROWEST_BAND || sums_narrow_floats(task)) width = NARROWEST_BAND;
-    if (width > WIDEST_BAND) width = WIDEST_BAND;
-    if (width > neighbours) width = neighbours;
-  }
+  int64_t width = across && (neighbours >= 4 || count < neighbours) ? band_width(task, neighbours) : 1;
+  if (width > neighbours || (width > 1 && count * neighbours < GRAIN && !sums_narrow_floats(task)))
+    width = neighbours;
   int64_t span = task->mode == ALONG_TAKE && count > GRAIN / width ? GRAIN / width : count;
   int64_t bands = (neighbours + width - 1) / width, spans = (count + span - 1) / span;
   return (Plan){neighbours, width, bands,
                 span,       spans, layout_count(&written->starts) / neighbours * bands * spans};
+}
+
+typedef struct Band {
+  int64_t row, width;  // the number of its first row, and its rows
+} Band;
+
+static Band band_of(const Plan *plan, int64_t unit) {
+  int64_t band = unit / plan->spans, column = band % plan->bands * plan->width,
+          left = plan->neighbours - column;
+  return (Band){band / plan->bands * plan->neighbours + column, left < plan->width ? left : plan->width};
 }
 
 // Entry `first` of the row with that number, and what follows it along the row or across rows.
@@ -146,12 +177,11 @@ static Run entries_of(const Rows *rows, int64_t number, int64_t first, bool acro
 
 static void run_unit(Action action, const Job *job, const Plan *plan, int64_t unit, double *sums) {
   const AlongTask *task = &job->task;
-  int64_t band = unit / plan->spans, column = band % plan->bands * plan->width;
-  int64_t row = band / plan->bands * plan->neighbours + column, first = unit % plan->spans * plan->span;
-  int64_t width = plan->neighbours - column < plan->width ? plan->neighbours - column : plan->width;
+  Band band = band_of(plan, unit);
+  int64_t row = band.row, first = unit % plan->spans * plan->span;
   int64_t span = task->index.length - first < plan->span ? task->index.length - first : plan->span;
   bool across = plan->width > 1;
-  int64_t size = dtype_size(task->x.starts.dtype), count = across ? width : span;
+  int64_t size = dtype_size(task->x.starts.dtype), count = across ? band.width : span;
   uint64_t constant = task->constant;
   Strip strip = {entries_of(&task->x, row, 0, across, count),
                  entries_of(&task->index, row, first, across, count),
@@ -186,14 +216,33 @@ static int64_t worker_count(const Plan *plan) {
   return plan->units < MOST_WORKERS ? plan->units : MOST_WORKERS;
 }
 
+// If most elements get a value, converting whole rows is quicker than visiting the entries three times.
+static void sum_unit(const Job *job, const Plan *plan, int64_t unit, double *sums) {
+  const Rows *x = &job->task.x;
+  if (x->length > 4 * job->task.index.length) {
+    for (Action action = CLEAR_SUM; action <= APPLY_SUM; action++) run_unit(action, job, plan, unit, sums);
+    return;
+  }
+  Band band = band_of(plan, unit);
+  Plane narrow = {entries_of(x, band.row, 0, true, band.width), x->stride * dtype_size(x->starts.dtype),
+                  x->length};
+  Plane wide = {run_of(sums, TYCHO_FLOAT64, band.width), plan->width * (int64_t)sizeof *sums, x->length};
+  if (band.width == 1) {
+    narrow = plane_transposed(narrow);
+    wide = plane_transposed(wide);
+  }
+  plane_convert(wide, narrow);
+  run_unit(ADD_TO_SUM, job, plan, unit, sums);
+  plane_convert(narrow, wide);
+}
+
 static void run_workers(const void *context, int64_t begin, int64_t end) {
   const Job *job = context;
   Plan plan = plan_of(&job->task);
   double *sums = job->accumulators + begin * plan.width * job->task.x.length;
   int64_t workers = worker_count(&plan);
-  for (int64_t unit = plan.units * begin / workers; unit < plan.units * end / workers; unit++) {
-    for (Action action = CLEAR_SUM; action <= APPLY_SUM; action++) run_unit(action, job, &plan, unit, sums);
-  }
+  for (int64_t unit = plan.units * begin / workers; unit < plan.units * end / workers; unit++)
+    sum_unit(job, &plan, unit, sums);
 }
 
 static void along(const void *arguments) {

@@ -28,7 +28,7 @@ static void copy_bands(const void *context, int64_t begin, int64_t end) {
     int64_t stop = end - begin < band ? end : begin + band;
     for (const ConcatPiece *piece = task->pieces; piece < task->pieces + task->count; piece++) {
       int64_t bytes = piece->row_bytes;
-      if (bytes <= 8 && (bytes & (bytes - 1)) == 0) {
+      if (is_word_size(bytes)) {
         WITH_SIZE(bytes, copy_rows, piece, task->dst_pitch, begin, stop);
       } else {
         copy_rows(bytes, piece, task->dst_pitch, begin, stop);

@@ -4,11 +4,12 @@
 #include "backend/cpu/ops/rows.h"
 #include "backend/cpu/ops/sizes.h"
 
-enum { GRAIN = 8 * RUN_GRAIN };
+enum { GRAIN_BYTES = 64 << 10, LONGEST_ELEMENT = 16 << 10 };
 
 typedef struct Job {
   IndexedTask task;
   IndexFault *fault;
+  int64_t size;  // of an element, which may be a whole row of the original task
 } Job;
 
 // A stretch of the last axis. Its elements belong to one pair, or each to the next.
@@ -18,9 +19,9 @@ typedef struct Line {
 } Line;
 
 static void skip(const Job *job, Run dst, const Lookup *lookup, uint64_t entry) {
-  static uint64_t zero;
   if (job->fault) lookup_report(job->fault, lookup, entry);
-  if (job->task.zero_skipped) run_copy(dst, (Run){(char *)&zero, dst.dtype, 0, dst.length});
+  for (int64_t i = 0; job->task.zero_skipped && i < dst.length; i++)
+    memset(dst.data + i * dst.stride, 0, (size_t)job->size);
 }
 
 // Moves the runs to the rows of their pair. False if that is skipped.
@@ -61,16 +62,24 @@ PORTABLE void gather_elements(int64_t size, const Job *job, Line line) {
   }
 }
 
-static void copy_line(const Job *job, Line line) {
+PORTABLE void move_elements(int64_t size, const Job *job, Line line) {
   const Lookup *to = &job->task.to, *from = &job->task.from;
-  int64_t size = dtype_size(line.dst.dtype);
-  if (line.pair_step == 0) {
-    if (find_rows(job, &line.dst, &line.src, line.pair)) run_copy(line.dst, line.src);
-  } else if (!to->entries && !to->entry_step && from->entries &&
-             (from->dtype == TYCHO_INT32 || from->dtype == TYCHO_INT64)) {
-    WITH_SIZE(size, gather_elements, job, line);
+  if (!to->entries && !to->entry_step && from->entries &&
+      (from->dtype == TYCHO_INT32 || from->dtype == TYCHO_INT64)) {
+    gather_elements(size, job, line);
   } else {
-    WITH_SIZE(size, copy_elements, job, line);
+    copy_elements(size, job, line);
+  }
+}
+
+static void copy_line(const Job *job, Line line) {
+  int64_t size = job->size;
+  if (line.pair_step == 0 && size == dtype_size(line.dst.dtype)) {
+    if (find_rows(job, &line.dst, &line.src, line.pair)) run_copy(line.dst, line.src);
+  } else if (is_word_size(size)) {
+    WITH_SIZE(size, move_elements, job, line);
+  } else {
+    move_elements(size, job, line);
   }
 }
 
@@ -106,10 +115,23 @@ static void copy_positions(const void *context, int64_t begin, int64_t end) {
 
 static void copy_indexed(const void *arguments) {
   const Job *job = arguments;
-  cpu_parallel(layout_count(&job->task.dst), job->task.may_collide ? INT64_MAX : GRAIN, copy_positions, job);
+  cpu_parallel(layout_count(&job->task.dst), job->task.may_collide ? INT64_MAX : GRAIN_BYTES / job->size,
+               copy_positions, job);
+}
+
+// Takes a short contiguous row as one element, so that the inner loop runs over the pairs.
+static void join_rows(Job *job) {
+  IndexedTask *task = &job->task;
+  int last = task->dst.shape.rank - 1;
+  int64_t bytes = task->dst.shape.dims[last] * job->size;
+  if (last == 0 || bytes > LONGEST_ELEMENT) return;
+  if (task->pairs.strides[last] != 0 || task->dst.strides[last] != 1 || task->src.strides[last] != 1) return;
+  task->dst.shape.rank = task->src.shape.rank = task->pairs.shape.rank = last;
+  job->size = bytes;
 }
 
 tycho_status cpu_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault) {
-  Job job = {*task, fault};
+  Job job = {*task, fault, dtype_size(task->dst.dtype)};
+  join_rows(&job);
   return cpu_enqueue(queue, copy_indexed, &job, sizeof job);
 }

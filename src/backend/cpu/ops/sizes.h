@@ -2,6 +2,14 @@
 #ifndef TYCHO_BACKEND_CPU_SIZES_H
 #define TYCHO_BACKEND_CPU_SIZES_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
+// Whether WITH_SIZE takes this size.
+static inline bool is_word_size(int64_t size) {
+  return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
 // Calls an inlined `function(size, ...)` with the size of an element as a constant.
 #define WITH_SIZE(size, function, ...)        \
   ((size) == 4   ? (function)(4, __VA_ARGS__) \

@@ -120,7 +120,6 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS) put_rows_kernel(const __grid
   }
 }
 
-template <class Word>
 tycho_status put_rows(Queue queue, const AlongTask &task, IndexFault *fault) {
   const Layout layouts[] = {task.x.starts, task.index.starts, task.values.starts};
   tycho_dtype dtype = task.index.starts.dtype;
@@ -134,7 +133,8 @@ tycho_status put_rows(Queue queue, const AlongTask &task, IndexFault *fault) {
   LaunchShape shape = {grid_size(put.rows.count),
                        static_cast<unsigned>(std::min<int64_t>(32 * warps, MOST_ROW_THREADS)),
                        static_cast<unsigned>(task.x.length * sizeof(unsigned)), LINK_NEVER, false};
-  return launch(queue, shape, put_rows_kernel<Word>, put);
+  return with_word(dtype_size(task.x.starts.dtype),
+                   [&](auto word) { return launch(queue, shape, put_rows_kernel<decltype(word)>, put); });
 }
 
 // Whether put_rows_kernel suits: a row fits shared memory, most of it is written, and it is not strided.
@@ -150,15 +150,34 @@ bool needs_table(const AlongTask &task) {
   return task.mode == ALONG_PUT && task.may_collide && task.index.length > 64 && !puts_by_rows(task);
 }
 
-tycho_status add(Queue queue, const AlongTask &task, IndexFault *fault) {
-  const Layout &x = task.x.starts;
-  if (x.dtype == TYCHO_FLOAT32) return for_each_entry(queue, task, x, fault, Add<float>(task));
-  if (x.dtype == TYCHO_FLOAT64) return for_each_entry(queue, task, x, fault, Add<double>(task));
-  if (dtype_size(x.dtype) == 4) return for_each_entry(queue, task, x, fault, Add<unsigned>(task));
-  return for_each_entry(queue, task, x, fault, Add<unsigned long long>(task));
+tycho_status add(Queue queue, const AlongTask &task, const Entries &entries) {
+  tycho_dtype dtype = task.x.starts.dtype;
+  if (dtype == TYCHO_FLOAT32) return for_each_entry(queue, entries, Add<float>(task));
+  if (dtype == TYCHO_FLOAT64) return for_each_entry(queue, entries, Add<double>(task));
+  if (dtype_size(dtype) == 4) return for_each_entry(queue, entries, Add<unsigned>(task));
+  return for_each_entry(queue, entries, Add<unsigned long long>(task));
 }
 
 }  // namespace
+
+Entries entries_of(const AlongTask &task, const Layout &rows, IndexFault *fault) {
+  constexpr int64_t WARP_WIDTH = 32, FILLS_THE_GPU = 1 << 17;
+  int64_t count = task.index.length;
+  Layout layouts[ADDRESSES] = {with_axis(task, rows, count, 0),
+                               with_axis(task, task.index.starts, count, task.index.stride),
+                               with_axis(task, task.values.starts, count, task.values.stride),
+                               with_axis(task, {nullptr, TYCHO_UINT8, rows.shape, {}}, count, 1)};
+  layouts_coalesce(layouts, ADDRESSES);
+  int last = layouts->shape.rank - 1;
+  int64_t length = layouts->shape.dims[last], span = length;
+  if (length > WARP_WIDTH && layout_count(layouts) > FILLS_THE_GPU)
+    span = divide_up(length, ENTRIES * WARP_WIDTH) * WARP_WIDTH;
+  for (Layout &layout : layouts) layout.shape.dims[last] = span;
+  Entries entries = {
+      Indexer<ADDRESSES>(layouts), length, span, {}, {task.index.starts.dtype, task.x.length, fault}};
+  for (int a = 0; a < ADDRESSES; a++) entries.leaps[a] = span * entries.threads.axes[0].steps[a];
+  return entries;
+}
 
 size_t cuda_along_workspace(const AlongTask *task) {
   return needs_table(*task) ? scatter_table_bytes(*task) : 0;
@@ -166,12 +185,12 @@ size_t cuda_along_workspace(const AlongTask *task) {
 
 tycho_status cuda_along(Queue queue, const AlongTask *task, void *workspace, IndexFault *fault) {
   if (needs_table(*task)) return scatter_through_table(queue, *task, workspace, fault);
-  if (task->mode == ALONG_ADD) return add(queue, *task, fault);
-  const Layout &x = task->x.starts;
-  return with_word(dtype_size(x.dtype), [&](auto word) {
+  if (puts_by_rows(*task)) return put_rows(queue, *task, fault);
+  Entries entries = entries_of(*task, task->x.starts, fault);
+  if (task->mode == ALONG_ADD) return add(queue, *task, entries);
+  return with_word(dtype_size(task->x.starts.dtype), [&](auto word) {
     using Word = decltype(word);
-    if (task->mode == ALONG_TAKE) return for_each_entry(queue, *task, x, fault, Take<Word>{task->x.stride});
-    if (puts_by_rows(*task)) return put_rows<Word>(queue, *task, fault);
-    return for_each_entry(queue, *task, x, fault, Put<Word>(*task));
+    if (task->mode == ALONG_TAKE) return for_each_entry(queue, entries, Take<Word>{task->x.stride});
+    return for_each_entry(queue, entries, Put<Word>(*task));
   });
 }

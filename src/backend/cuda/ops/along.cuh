@@ -59,16 +59,30 @@ struct Entries {
   IndexReader index;
 };
 
+// Indexer::locate, which also returns the innermost coordinate.
+inline __device__ int64_t locate(Addresses &at, const Indexer<ADDRESSES> &threads, int64_t position) {
+  int64_t innermost = 0;
+  for (int a = 0; a < ADDRESSES; a++) at[a] = threads.origins[a];
+#pragma unroll 1
+  for (int back = 0; back < threads.rank; back++) {
+    const auto &axis = threads.axes[back];
+    int64_t rest = threads.count <= INT32_MAX ? axis.divide(position) : position / axis.dim;
+    int64_t coordinate = position - rest * axis.dim;
+    for (int a = 0; a < ADDRESSES; a++) at[a] += coordinate * axis.steps[a];
+    if (back == 0) innermost = coordinate;
+    position = rest;
+  }
+  return innermost;
+}
+
 template <class Action>
 __global__ void __launch_bounds__(THREADS)
     along_kernel(const __grid_constant__ Entries entries, const __grid_constant__ Action action) {
   const auto &threads = entries.threads;
   for (int64_t thread = int64_t{blockIdx.x} * THREADS + threadIdx.x; thread < threads.count;
        thread += int64_t{gridDim.x} * THREADS) {
-    int64_t line = threads.count <= INT32_MAX ? threads.axes[0].divide(thread) : thread / entries.span;
-    int64_t left = entries.length - (thread - line * entries.span);
     Addresses at[ENTRIES];
-    threads.locate(at[0], thread);
+    int64_t left = entries.length - locate(at[0], threads, thread);
     // Where the axis ends early, the last entry is loaded again.
     bool present[ENTRIES] = {true};
 #pragma unroll
@@ -95,24 +109,10 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 // `rows` takes the place of the starts of `x`.
+Entries entries_of(const AlongTask &task, const Layout &rows, IndexFault *fault);
+
 template <class Action>
-tycho_status for_each_entry(Queue queue, const AlongTask &task, const Layout &rows, IndexFault *fault,
-                            Action action) {
-  constexpr int64_t WARP_WIDTH = 32, FILLS_THE_GPU = 1 << 17;
-  int64_t count = task.index.length;
-  Layout layouts[ADDRESSES] = {with_axis(task, rows, count, 0),
-                               with_axis(task, task.index.starts, count, task.index.stride),
-                               with_axis(task, task.values.starts, count, task.values.stride),
-                               with_axis(task, {nullptr, TYCHO_UINT8, rows.shape, {}}, count, 1)};
-  layouts_coalesce(layouts, ADDRESSES);
-  int last = layouts->shape.rank - 1;
-  int64_t length = layouts->shape.dims[last], span = length;
-  if (length > WARP_WIDTH && layout_count(layouts) > FILLS_THE_GPU)
-    span = divide_up(length, ENTRIES * WARP_WIDTH) * WARP_WIDTH;
-  for (Layout &layout : layouts) layout.shape.dims[last] = span;
-  Entries entries = {
-      Indexer<ADDRESSES>(layouts), length, span, {}, {task.index.starts.dtype, task.x.length, fault}};
-  for (int a = 0; a < ADDRESSES; a++) entries.leaps[a] = span * entries.threads.axes[0].steps[a];
+tycho_status for_each_entry(Queue queue, const Entries &entries, Action action) {
   return launch(queue, grid_size(divide_up(entries.threads.count, THREADS)), THREADS, along_kernel<Action>,
                 entries, action);
 }

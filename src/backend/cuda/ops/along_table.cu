@@ -140,7 +140,7 @@ tycho_status scatter_through_table(Queue queue, const AlongTask &task, void *wor
   TRY(ON_DEVICE(
       queue.device, "clearing a table",
       cudaMemsetAsync(slots, 0, scatter_table_bytes(task), static_cast<cudaStream_t>(queue.native))));
-  TRY(for_each_entry(queue, task, numbers, fault,
+  TRY(for_each_entry(queue, entries_of(task, numbers, fault),
                      Enter{table, content_of(task), dtype, size, stride, !task.values.starts.data,
                            task.constant << (64 - 8 * size)}));
   return launch(queue, grid_size(divide_up(table.size, THREADS * ENTRIES)), THREADS, apply_kernel,

@@ -11,6 +11,7 @@ template <int CAPACITY>
 struct Pieces {
   int64_t dst_pitch;
   unsigned rows, count;
+  bool interleaved;  // equal pieces take turns, so that narrow rows fill their cache lines together
   unsigned first_blocks[CAPACITY];
   ConcatPiece pieces[CAPACITY];
 };
@@ -18,13 +19,19 @@ static_assert(sizeof(Pieces<CONCAT_PIECES>) <= 4096, "the limit on a kernel's pa
 
 template <class Word, int CAPACITY>
 __global__ void __launch_bounds__(THREADS) concat_kernel(const __grid_constant__ Pieces<CAPACITY> all) {
-  unsigned number = 0;
-  for (unsigned left = all.count; left > 1; left -= left / 2) {
-    if (all.first_blocks[number + left / 2] <= blockIdx.x) number += left / 2;
+  unsigned number = 0, block = 0;
+  if (all.interleaved) {
+    number = blockIdx.x % all.count;
+    block = blockIdx.x / all.count;
+  } else {
+    for (unsigned left = all.count; left > 1; left -= left / 2) {
+      if (all.first_blocks[number + left / 2] <= blockIdx.x) number += left / 2;
+    }
+    block = blockIdx.x - all.first_blocks[number];
   }
   const ConcatPiece &piece = all.pieces[number];
   unsigned width = static_cast<unsigned>(piece.row_bytes) / sizeof(Word), count = width * all.rows;
-  unsigned first = (blockIdx.x - all.first_blocks[number]) * (THREADS * WORDS) + threadIdx.x;
+  unsigned first = block * (THREADS * WORDS) + threadIdx.x;
   Word words[WORDS];
   Word *targets[WORDS];
 #pragma unroll
@@ -53,12 +60,13 @@ int64_t word_bytes(const ConcatTask &task) {
 
 template <class Word, int CAPACITY>
 tycho_status copy_pieces(Queue queue, const ConcatTask &task) {
-  Pieces<CAPACITY> all = {task.dst_pitch, static_cast<unsigned>(task.rows),
-                          static_cast<unsigned>(task.count)};
+  Pieces<CAPACITY> all = {task.dst_pitch, static_cast<unsigned>(task.rows), static_cast<unsigned>(task.count),
+                          task.rows > 1};
   unsigned blocks = 0;
   for (int i = 0; i < task.count; i++) {
     all.pieces[i] = task.pieces[i];
     all.first_blocks[i] = blocks;
+    all.interleaved &= task.pieces[i].row_bytes == task.pieces[0].row_bytes;
     blocks += divide_up(task.rows * task.pieces[i].row_bytes, sizeof(Word) * THREADS * WORDS);
   }
   return launch(queue, blocks, THREADS, concat_kernel<Word, CAPACITY>, all);

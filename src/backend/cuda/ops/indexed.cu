@@ -247,6 +247,23 @@ tycho_status copy_rows(Queue queue, const IndexedTask &task, IndexFault *fault, 
   });
 }
 
+// A gather of single elements into a vector. take_along_axis does that with several loads for each thread.
+bool gathers_vector(const IndexedTask &task) {
+  const Lookup &from = task.from;
+  return task.zero_skipped && task.dst.shape.rank == 1 && task.pairs.strides[0] == 1 &&
+         task.src.strides[0] == 0 && from.entries && (from.dtype == TYCHO_INT32 || from.dtype == TYCHO_INT64);
+}
+
+AlongTask as_one_row(const IndexedTask &task) {
+  auto row = [](const char *data, tycho_dtype dtype, int64_t length, int64_t step) {
+    return Rows{{const_cast<char *>(data), dtype, shape_flat(1), {}}, length, step / dtype_size(dtype)};
+  };
+  const Layout &dst = task.dst;
+  return {row(task.src.data, dst.dtype, task.from.length, task.from.row_step),
+          row(dst.data, dst.dtype, task.pair_count, dst.strides[0] * dtype_size(dst.dtype)),
+          row(task.from.entries, task.from.dtype, task.pair_count, task.from.entry_step), ALONG_TAKE};
+}
+
 }  // namespace
 
 size_t cuda_copy_indexed_workspace(const IndexedTask *task) {
@@ -254,6 +271,10 @@ size_t cuda_copy_indexed_workspace(const IndexedTask *task) {
 }
 
 tycho_status cuda_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault) {
+  if (gathers_vector(*task)) {
+    AlongTask along = as_one_row(*task);
+    return cuda_along(queue, &along, nullptr, fault);
+  }
   if (!task->may_collide) return copy_rows(queue, *task, fault, NoCollisions{});
   size_t table_bytes = cuda_copy_indexed_workspace(task);
   if (!table_bytes)

@@ -153,14 +153,14 @@ tycho_status sort_long_rows(Queue queue, const SortTask &task, const int64_t *or
 }  // namespace
 
 tycho_status sort_rows(Queue queue, const SortTask &task, const int64_t *origins, void *workspace) {
-  if (task.x.length <= SHORT_ROW) return sort_short_rows(queue, task, origins);
+  if (has_short_rows(task)) return sort_short_rows(queue, task, origins);
   return with_key(task, [&](auto key) {
     return sort_long_rows<decltype(key)>(queue, task, origins, static_cast<char *>(workspace));
   });
 }
 
 size_t cuda_sort_workspace(const SortTask *task) {
-  if (task->x.length <= SHORT_ROW) return 0;
+  if (has_short_rows(*task)) return 0;
   Sizes sizes(*task, with_key(*task, [](auto key) { return sizeof key; }));
   return 2 * (sizes.keys + sizes.labels) + sizes.library;
 }

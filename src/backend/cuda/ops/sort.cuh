@@ -8,8 +8,12 @@
 #include "backend/cuda/ops/indexer.cuh"
 #include "backend/cuda/ops/order.cuh"
 
-// One block can sort a row of this length.
-constexpr int SHORT_ROW = 4096;
+// One block can sort a row whose keys take this many bytes.
+constexpr int SHORT_ROW_BYTES = 64 << 10;
+
+inline bool has_short_rows(const SortTask &task) {
+  return task.x.length <= SHORT_ROW_BYTES / (dtype_size(task.x.starts.dtype) == 8 ? 8 : 4);
+}
 
 // `origins` may be NULL. If not, it is a row-major matrix that gives the index to report for each element.
 tycho_status sort_rows(Queue queue, const SortTask &task, const int64_t *origins, void *workspace);

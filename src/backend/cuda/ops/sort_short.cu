@@ -27,7 +27,7 @@ __device__ void load_pairs(Key (&keys)[ITEMS], Position (&positions)[ITEMS], con
 template <class Key>
 __device__ void write_row(const SortArrays<Key> &arrays, char *const (&at)[3], int64_t row,
                           const Position *sorted, unsigned lane, unsigned lanes) {
-#pragma unroll 2
+#pragma unroll 4
   for (unsigned rank = lane; rank < arrays.kept; rank += lanes) {
     if (arrays.wants_values()) arrays.write_value(at, rank, arrays.element(at, sorted[rank]));
     if (arrays.wants_indices()) arrays.write_index(at, row, rank, sorted[rank]);
@@ -69,23 +69,34 @@ __global__ void __launch_bounds__(MERGE_THREADS)
 }
 
 template <class Key, int LANES, int ITEMS>
-__global__ void __launch_bounds__(LANES) block_sort_kernel(const __grid_constant__ SortArrays<Key> arrays) {
-  constexpr int KEY_BITS = 8 * sizeof(Key), RADIX_BITS = 5;
+struct BlockSort {
+  static constexpr int RADIX_BITS = 5;
   using Sort = cub::BlockRadixSort<Key, LANES, ITEMS, Position, RADIX_BITS>;
-  __shared__ typename Sort::TempStorage storage;
-  __shared__ Position sorted[LANES * ITEMS];
-  for (int64_t row = blockIdx.x; row < arrays.rows.count; row += gridDim.x) {
-    char *at[3];
-    arrays.rows.locate(at, row);
-    Key keys[ITEMS];
-    Position positions[ITEMS];
-    load_pairs(keys, positions, arrays, at, threadIdx.x);
-    Sort(storage).SortBlockedToStriped(keys, positions, KEY_BITS - 8 * arrays.size(), KEY_BITS);
+  union Storage {
+    typename Sort::TempStorage sort;
+    Position sorted[LANES * ITEMS];
+  };
+  static_assert(sizeof(Storage) <= MAX_SHARED_BYTES);
+};
+
+template <class Key, int LANES, int ITEMS>
+__global__ void __launch_bounds__(LANES) block_sort_kernel(const __grid_constant__ SortArrays<Key> arrays) {
+  using Block = BlockSort<Key, LANES, ITEMS>;
+  constexpr int KEY_BITS = 8 * sizeof(Key);
+  extern __shared__ uint4 shared[];
+  auto &storage = *reinterpret_cast<typename Block::Storage *>(shared);
+  char *at[3];
+  arrays.rows.locate(at, blockIdx.x);
+  Key keys[ITEMS];
+  Position positions[ITEMS];
+  load_pairs(keys, positions, arrays, at, threadIdx.x);
+  typename Block::Sort(storage.sort)
+      .SortBlockedToStriped(keys, positions, KEY_BITS - 8 * arrays.size(), KEY_BITS);
+  __syncthreads();
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) sorted[i * LANES + threadIdx.x] = positions[i];
-    write_row(arrays, at, row, sorted, threadIdx.x, LANES);  // each thread reads only what it wrote
-    __syncthreads();
-  }
+  for (int i = 0; i < ITEMS; i++) storage.sorted[i * LANES + threadIdx.x] = positions[i];
+  write_row(arrays, at, blockIdx.x, storage.sorted, threadIdx.x,
+            LANES);  // each thread reads only what it wrote
 }
 
 template <int LANES, int ITEMS, class Key>
@@ -96,7 +107,9 @@ tycho_status sort_in_warps(Queue queue, const SortArrays<Key> &arrays) {
 
 template <int LANES, int ITEMS, class Key>
 tycho_status sort_in_blocks(Queue queue, const SortArrays<Key> &arrays) {
-  return launch(queue, grid_size(arrays.rows.count), LANES, block_sort_kernel<Key, LANES, ITEMS>, arrays);
+  LaunchShape shape = {static_cast<unsigned>(arrays.rows.count), LANES,
+                       sizeof(typename BlockSort<Key, LANES, ITEMS>::Storage), LINK_NEVER, false};
+  return launch(queue, shape, block_sort_kernel<Key, LANES, ITEMS>, arrays);
 }
 
 }  // namespace
@@ -109,6 +122,8 @@ tycho_status sort_short_rows(Queue queue, const SortTask &task, const int64_t *o
     if (arrays.length <= 256) return sort_in_warps<32, 8>(queue, arrays);
     if (arrays.length <= 1024) return sort_in_blocks<64, 16>(queue, arrays);
     if (arrays.length <= 2048) return sort_in_blocks<128, 16>(queue, arrays);
-    return sort_in_blocks<SHORT_ROW / 16, 16>(queue, arrays);
+    if (arrays.length <= 4096) return sort_in_blocks<256, 16>(queue, arrays);
+    if (arrays.length <= 8192) return sort_in_blocks<512, 16>(queue, arrays);
+    return sort_in_blocks<512, SHORT_ROW_BYTES / sizeof key / 512>(queue, arrays);
   });
 }

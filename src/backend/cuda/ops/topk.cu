@@ -119,7 +119,8 @@ __global__ void __launch_bounds__(THREADS)
 bool selects(const SortTask &task) {
   int64_t length = task.x.length, elements = layout_count(&task.x.starts) * length;
   if (length > LONGEST_SORT) return true;
-  return task.values.length <= length / 4 && (length > SHORT_ROW || (length >= 2048 && elements >= 1 << 22));
+  return task.values.length <= length / 4 &&
+         (!has_short_rows(task) || (length >= 2048 && elements >= 1 << 22));
 }
 
 Partition partition_of(const SortTask &task) {
