@@ -11,12 +11,13 @@ typedef enum tycho_status {
   TYCHO_ERROR_UNSUPPORTED,
   TYCHO_ERROR_IO,
   TYCHO_ERROR_DEVICE,
+  TYCHO_ERROR_INTERRUPTED,
 } tycho_status;
 
 // The longest message, with its terminator.
 #define TYCHO_MESSAGE_SIZE 1024
 
-// "ok", "argument", "memory", "unsupported", "io" or "device".
+// "ok", "argument", "memory", "unsupported", "io", "device" or "interrupted".
 TYCHO_API const char *tycho_status_name(tycho_status status);
 
 // Why this thread's last failed call failed. Valid until the thread's next call.

@@ -20,6 +20,7 @@
 #include "tycho/graph.h"
 #include "tycho/indexed.h"
 #include "tycho/info.h"
+#include "tycho/interrupt.h"
 #include "tycho/io.h"
 #include "tycho/kernel.h"
 #include "tycho/memory.h"

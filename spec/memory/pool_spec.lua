@@ -189,6 +189,90 @@ for _, pinned in ipairs({ false, true }) do
       assert.same({ ptr, { 4, 4 } }, { x.ptr, x:table() })
     end)
 
+    it("resizes an array whose old and new sizes together are over the cap", function()
+      local x = allocate(60 * MiB):fill(4)
+      tycho.memory.set_limit(stats().in_use + stats().cached + 40 * MiB, POOL)
+      local slice = x:slice(0, 0, 1)
+      refused("memory", "limit", x.resize, x, 80 * MiB)
+      slice:free()
+      refused("memory", "limit", x.resize, x, 110 * MiB)
+      assert.equal(4, tycho.with(x:select(0, -1), x.item))
+      assert.equal(5, x:resize(80 * MiB):fill(5):select(0, 80 * MiB - 1):item())
+      assert.is_true(stats().in_use + stats().cached <= stats().limit)
+    end)
+
+    describe("keeps its cache in proportion to the peak", function()
+      -- Allocates, and queues work on the array without touching many of its pages.
+      local function used(nbytes, stream)
+        local x = (pinned and tycho.HostArray or tycho.DeviceArray)(math.floor(nbytes), "uint8", { stream = stream })
+        x:slice(0, 0, 1):fill(1, { stream = stream }):free()
+        return x
+      end
+
+      -- Memory that queued work still uses cannot be freed at once, so a busy pool is allowed more.
+      local function check_bound(is_busy)
+        local peak = stats().peak
+        local allowed = is_busy and 2 * peak + (pinned and 256 or 64) * MiB or 1.5 * peak + 16 * MiB
+        assert(stats().in_use + stats().cached <= allowed, ("%d cached, a peak of %d"):format(stats().cached, peak))
+      end
+
+      for _, is_busy in ipairs({ false, true }) do
+        it("for an array that grows" .. (is_busy and " behind queued work" or ""), function()
+          local x = used(1)
+          stall.briefly(tycho.current_stream())
+          for step = 1, 60 do
+            local longer = used(step * MiB)
+            local _ = is_busy or stall.settled()
+            x:free()
+            x = longer
+            check_bound(is_busy)
+          end
+        end)
+      end
+
+      it("for passes over ever longer texts", function()
+        for length = 1, 40 do
+          tycho.scope(function()
+            for _, nbytes in ipairs({ length / 8, length / 2, length ^ 2 / 40, length / 8, 2 * length }) do
+              used(nbytes * MiB)
+            end
+            stall.settled()
+          end)
+          check_bound(false)
+        end
+      end)
+
+      it("for temporaries on many busy streams", function()
+        local streams = {}
+        for i = 1, 64 do
+          streams[i] = tycho.Stream()
+        end
+        stall.briefly(tycho.current_stream())
+        for i, stream in ipairs(streams) do
+          used(4096, stream:wait(tycho.current_stream())):free()
+          assert.is_true(i < #streams or stats().cached <= 4 * MiB)
+        end
+        for i, stream in ipairs(streams) do
+          used((40 - i % 3) * MiB, stream):free()
+          check_bound(true)
+        end
+      end)
+
+      it("and a loop of mixed sizes still comes to rest", function()
+        local function round()
+          for _, phase in ipairs({ { 100, 3 }, { 1, 300 }, { 7, 40 }, { 200, 0.5 } }) do
+            tycho.scope(function()
+              for _ = 1, phase[1] do
+                allocate(phase[2] * MiB)
+              end
+            end)
+          end
+          return stats().driver_allocations
+        end
+        assert.same({ round(), round() }, { round(), round() })
+      end)
+    end)
+
     it("refuses a cap that is no size", function()
       for _, limit in ipairs({ -1, 1.5, 0 / 0, "12" }) do
         refused("argument", "limit", tycho.memory.set_limit, limit, POOL)
@@ -241,6 +325,20 @@ describe("the device pool", function()
     allocate(a):free()
     local y = allocate(b):fill(2, { stream = b })
     assert.equal(2, stall.settled(y):select(0, 0):item())
+  end)
+
+  it("orders the streams that it makes share a busy block", function()
+    local results = {}
+    for i = 1, 8 do
+      local stream = tycho.Stream()
+      local x = tycho.DeviceArray(64 * MiB, "uint8", { stream = stream })
+      local first = x:slice(0, 0, 1):fill(i, { stream = stream })
+      stall.briefly(stream)
+      results[i] = first:clone({ stream = stream })
+      first:free()
+      x:free()
+    end
+    assert.same({ 1, 2, 3, 4, 5, 6, 7, 8 }, tycho.concat(results):table())
   end)
 
   it("does not let a small array pin a huge segment", function()

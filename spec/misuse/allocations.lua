@@ -6,7 +6,7 @@ local tycho = require("tycho")
 local world = require("spec.misuse.world")
 
 local ALL_LATER = 2 ^ 31
-local GRANULE, RESERVED_RECORDS = 512, 256
+local GRANULE = 512
 
 --- What the call leaves behind, and what it returns.
 local function outcome(attempt, results)
@@ -27,8 +27,8 @@ local function expectations(entry)
   return before, after
 end
 
---- A call that fails must say why and change nothing, and then work when it is repeated. Without `before` it may have
---- written a part of its output. Returns its error.
+--- A call that fails must say why and change nothing, and then work when it is repeated. Only a job that the CPU
+--- cannot queue may leave a part of its output written. Returns its error.
 local function judge(entry, protect, before, after, complain)
   local attempt = trial.new(entry)
   local ok, result = attempt:call(protect)
@@ -37,7 +37,7 @@ local function judge(entry, protect, before, after, complain)
     if trial.kind_of(problem) ~= "memory" and not tostring(problem):find("not enough memory$") then
       complain("the error is not about memory: " .. tostring(problem))
     end
-    if not before then
+    if tostring(problem):find("for a stream's queue", 1, true) then
       attempt:close()
       return problem
     end
@@ -101,17 +101,6 @@ local function sweep_allocator(entry, allocator, judged, full)
   end
 end
 
---- The CPU's queues fall back on a reserve, which hides what follows a job that cannot be queued. An event keeps the
---- record that it takes from there.
-local function use_up_reserve()
-  local events = {}
-  for i = 1, RESERVED_RECORDS do
-    events[i] = tycho.Event()
-    faults.pcall("host", 1, 1, events[i].record, events[i])
-  end
-  return events
-end
-
 -- The driver is asked once for many small arrays, so a limit is what makes each of them fail in turn.
 local function sweep_limit(pinned, judged)
   local pool, room, base = { pinned = pinned }, 0, nil
@@ -140,9 +129,9 @@ return function(entry, log, full)
     return
   end
   local before, after = expectations(entry)
-  local function judged(label, protect, may_change)
+  local function judged(label, protect)
     log.call(label)
-    local problem = judge(entry, protect, not may_change and before, after, function(complaint)
+    local problem = judge(entry, protect, before, after, function(complaint)
       log.fault(label, complaint)
     end)
     log.count(problem and label:match("%a+") or nil)
@@ -154,14 +143,5 @@ return function(entry, log, full)
   if entry.name ~= "tycho.memory.set_limit" then
     sweep_limit(false, judged)
     sweep_limit(true, judged)
-  end
-  if tycho.device().kind == "cpu" then
-    local events = use_up_reserve()
-    sweep_allocator(entry, "host", function(label, protect)
-      judged("reserve used up, " .. label, protect, true)
-    end, full)
-    for _, event in ipairs(events) do
-      event:free()
-    end
   end
 end

@@ -12,12 +12,9 @@ function cases.foreign()
   return bytes, move, bytes, bytes:slice(0, 1), 3
 end
 
-function cases.concat()
-  local whole, parts, out = tycho.arange(9), {}, tycho.zeros(9, "int64")
-  for i = 1, 9 do
-    parts[i] = whole:slice(0, 9 - i, 10 - i)
-  end
-  return out, tycho.concat, parts, { out = out }
+function cases.copy()
+  local out = tycho.zeros(3, "int64")
+  return out, out.copy_from, out, tycho.arange(3)
 end
 
 local function attempt(first, last, array, ...)

@@ -16,9 +16,9 @@ describe("when the host is out of memory", function()
     assert.same({ ["worked 2,3,4,4"] = true, ["refused 1,2,3,4"] = true }, outcomes("foreign"))
   end)
 
-  it("concat writes all of its parts or none", function()
-    local seen = outcomes("concat")
-    seen["refused 0,0,0,0,0,0,0,0,0"] = nil
-    assert.same({ ["worked 8,7,6,5,4,3,2,1,0"] = true }, seen)
+  it("a blocking copy is not refused once it has been queued", function()
+    local seen = outcomes("copy")
+    seen["refused 0,0,0"] = nil
+    assert.same({ ["worked 0,1,2"] = true }, seen)
   end)
 end)

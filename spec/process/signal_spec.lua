@@ -40,7 +40,58 @@ describe("Ctrl-C", function()
     assert.same({ "running\ninterrupted!\ttrue\ttrue\ttrue\n", 0 }, { output, status })
   end)
 
-  it("ends a script after the wait that it is in, with work still queued", function()
+  for name, call in pairs({
+    ["a read"] = "x:item()",
+    ["a stream's synchronize"] = "stream:synchronize()",
+    ["an event's synchronize"] = "event:synchronize()",
+    ["a device's synchronize"] = "x.device:synchronize()",
+    ["a trim"] = "tycho.memory.trim()",
+    ["a wait in a coroutine"] = "coroutine.wrap(x.item)(x)",
+  }) do
+    it(("ends %s at once, with one error, and the script can go on"):format(name), function()
+      local script = ([[
+        local probe, tycho = require("tycho_probe"), require("tycho")
+        local stream, x, event = tycho.current_stream(), tycho.zeros(1), tycho.Event()
+        x:item()
+        local open = probe.hold(stream, 20000)
+        x:fill(7)
+        event:record()
+        local _, problem = pcall(function() io.stderr:write("waiting\n") %s end)
+        local is_held = not stream:query()
+        open()
+        print(problem:match("interrupted!$"), is_held, x:item())]]):format(call)
+      local process = child.start("luajit -e " .. quote(script)):wait_for("waiting\n")
+      os.execute("sleep 0.05")
+      assert.same({ "waiting\ninterrupted!\ttrue\t7\n", 0 }, { process:signal("INT"):finish() })
+    end)
+  end
+
+  it("drops what the CPU has queued, if the script then ends", function()
+    local script = [[
+      local tycho = require("tycho")
+      local sleep = tycho.foreign({ name = "usleep", signature = "int(unsigned microseconds)" })
+      local putchar = tycho.foreign({ name = "putchar", signature = "int(int byte)" })
+      local options = { stream = tycho.Stream({ device = "cpu" }) }
+      for _ = 1, 400 do sleep:enqueue(50000, options) end
+      putchar:enqueue(35, options)
+      io.stderr:write("waiting\n")
+      options.stream:synchronize()]]
+    local process = child.start("luajit -e " .. quote(script)):wait_for("waiting\n")
+    os.execute("sleep 0.2")
+    local output, status = process:signal("INT"):finish()
+    assert.same({ 1, false }, { status, output:find("#", 1, true) ~= nil }, output)
+  end)
+
+  it("is not mistaken for a debugger's hook", function()
+    local script = [[
+      local probe, tycho = require("tycho_probe"), require("tycho")
+      probe.hold(tycho.current_stream(), 100)
+      debug.sethook(function() end, "cr", 1)
+      io.write(tycho.full(1, 7):item())]]
+    assert.equal("7", child.output(script))
+  end)
+
+  it("ends a script in the wait that it is in, with work still queued", function()
     local script = [[
       local probe, tycho = require("tycho_probe"), require("tycho")
       local stream, other, x = tycho.Stream(), tycho.Stream(), tycho.randn({ 300, 300 })

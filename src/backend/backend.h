@@ -68,7 +68,8 @@ typedef struct Backend {
   // Optional: calls the function with the device current.
   void (*device_call)(int device, void (*function)(void *), void *context);
 
-  // Aligned to 256 bytes at least. Fails with TYCHO_ERROR_MEMORY when the device is full.
+  // Blocking, as is making or destroying a queue, a recorder or a replay. Aligned to 256 bytes at least.
+  // Fails with TYCHO_ERROR_MEMORY when the device is full.
   tycho_status (*memory_allocate)(int device, tycho_space space, void **data, size_t size);
   tycho_status (*memory_free)(int device, tycho_space space, void *data, size_t size);
 
@@ -76,6 +77,8 @@ typedef struct Backend {
   tycho_status (*queue_destroy)(Queue queue);      // queued work still runs
   tycho_status (*queue_synchronize)(Queue queue);  // blocking
   tycho_status (*queue_query)(Queue queue, bool *idle);
+  // Blocking. Optional: waits while the queue holds too much work, unless the driver sees to that.
+  void (*queue_throttle)(Queue queue);
   tycho_status (*queue_wait)(Queue queue, Fence fence);
   tycho_status (*queue_call)(Queue queue, void (*function)(void *), void *context);
 

@@ -24,6 +24,7 @@ const char *tycho_status_name(tycho_status status) {
     case TYCHO_ERROR_UNSUPPORTED: return "unsupported";
     case TYCHO_ERROR_IO: return "io";
     case TYCHO_ERROR_DEVICE: return "device";
+    case TYCHO_ERROR_INTERRUPTED: return "interrupted";
   }
   return "unknown";
 }

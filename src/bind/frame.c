@@ -1,5 +1,6 @@
 // Arity and errors.
 #include "bind/frame.h"
+#include "bind/interrupts.h"
 
 #include "base/printing.h"
 #include "bind/messages.h"
@@ -13,6 +14,7 @@ void call_raise(const Call *call, tycho_status kind, const char *format, ...) {
   va_end(arguments);
   bool lacks_object = call->is_method && lua_type(L, 1) != LUA_TUSERDATA;
   if (call->state->origin_readers) call->state->exchange_origin(NULL);
+  if (kind == TYCHO_ERROR_INTERRUPTED) interrupts_deliver(L);
   find_source(L, find_state(L), source);
   lua_pushfstring(L, "%s%stycho: %s: %s: %s%s", source, *source ? ": " : "", tycho_status_name(kind),
                   call->name, message, lacks_object ? "; call a method with a colon" : "");

@@ -4,6 +4,7 @@
 #include "bind/array.h"
 #include "bind/dispatch.h"
 #include "bind/exchange.h"
+#include "bind/interrupts.h"
 #include "bind/loans.h"
 #include "bind/operation.h"
 #include "bind/results.h"
@@ -35,6 +36,7 @@ static State *push_state(lua_State *L, bool restricted) {
   state->devices = new_table_reference(L);
   state->default_streams = new_table_reference(L);
   register_options(L, state);
+  interrupts_watch(L);
   return state;
 }
 

@@ -39,7 +39,11 @@ static int copy_memory(Call *call) {
   }
   tycho_stream *stream = read_open_handle(call, 6, "the current stream", KIND_STREAM)->object.stream;
   CHECK(call, tycho_stream_memcpy(stream, dst, src, nbytes));
-  return call_result(call, tycho_stream_synchronize(stream), 0);
+  // After an interrupt the script would no longer keep the memory alive.
+  tycho_interrupt_check check = tycho_interrupt_check_exchange(NULL);
+  tycho_status status = tycho_stream_synchronize(stream);
+  tycho_interrupt_check_exchange(&check);
+  return call_result(call, status, 0);
 }
 
 const Function wrapper_functions[] = {

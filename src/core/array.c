@@ -9,6 +9,8 @@
 #include "core/spares.h"
 #include "core/workspace.h"
 #include "tycho/graph.h"
+#include "tycho/info.h"
+#include "tycho/memory.h"
 
 static Spares spare_arrays;
 
@@ -128,6 +130,46 @@ __attribute__((flatten)) void tycho_array_release(tycho_array *array) {
   if (returns_lent) lent_return_some();
 }
 
+// What a pool can hold: its cap, and for a device's own memory what the driver leaves of that.
+static size_t pool_ceiling(const View *view) {
+  size_t ceiling = tycho_memory_get_stats(view->device, view->space).limit;
+  tycho_device_properties properties;
+  if (view->space == TYCHO_SPACE_HOST || tycho_device_get_properties(&properties, view->device))
+    return ceiling;
+  size_t usable = properties.memory - properties.memory / 16;
+  return usable < ceiling ? usable : ceiling;
+}
+
+// Sets `*suffices` if there is room for `size` bytes in place of the view's storage, but not beside it.
+static tycho_status check_replacing(bool *suffices, const View *view, size_t size, size_t ceiling) {
+  const Storage *storage = view->storage;
+  Pool *pool = storage->pool;
+  if (storage->references != 1 || pool->in_use - storage->counted + size > ceiling) return TYCHO_OK;
+  TRY(storage_trim(pool));
+  *suffices = pool->reserved + size > ceiling && pool_fits_instead(pool, storage->block, size, ceiling);
+  return TYCHO_OK;
+}
+
+// For a resize that was refused: frees the old storage first, if that is sure to make room. Should another
+// thread or program take the room meanwhile, the array gets its old size back, or else none.
+__attribute__((cold, noinline)) static tycho_status replace_storage(const tycho_stream *stream, View *view,
+                                                                    const View *resized) {
+  size_t ceiling = pool_ceiling(view);
+  tycho_shape old_shape = view->layout.shape, empty = shape_flat(0);
+  bool suffices = false;
+  core_lock();
+  tycho_status status =
+      check_replacing(&suffices, view, pool_round(layout_nbytes(&resized->layout)), ceiling);
+  if (suffices) {
+    storage_drop(view->storage);
+    status = give_storage(stream, view, &resized->layout.shape, false);
+    if (status && give_storage(stream, view, &old_shape, false))
+      (void)give_storage(stream, view, &empty, false);
+  }
+  core_unlock();
+  return status || suffices ? status : TYCHO_ERROR_MEMORY;
+}
+
 tycho_status tycho_array_resize(tycho_stream *stream, tycho_array *array, const tycho_shape *shape) {
   REQUIRE(array);
   if (!array->owner)
@@ -137,7 +179,10 @@ tycho_status tycho_array_resize(tycho_stream *stream, tycho_array *array, const 
   View resized = array->view;
   layout_set_shape(&resized.layout, shape);
   if (layout_nbytes(&resized.layout) > tycho_array_capacity(array)) {
-    TRY(view_allocate(stream, &resized, shape, false));
+    tycho_status status = view_allocate(stream, &resized, shape, false);
+    if (status == TYCHO_ERROR_MEMORY && array->view.storage)
+      return replace_storage(stream, &array->view, &resized);
+    TRY(status);
     if (array->view.storage) array->view.storage->moved = true;
     storage_release(array->view.storage);
   } else if (resized.storage) {

@@ -14,9 +14,9 @@ typedef struct Lane {
 } Lane;
 
 tycho_status tycho_capture_begin(void) {
-  Capture *capture = malloc(sizeof *capture);
+  Capture *capture = calloc(1, sizeof *capture);
   if (!capture) return OUT_OF_HOST_MEMORY();
-  *capture = (Capture){.outer = current_capture()};
+  capture->outer = current_capture();
   set_current_capture(capture);
   return TYCHO_OK;
 }
@@ -55,11 +55,10 @@ static tycho_status find_lane(Lane **lane, Capture *capture, const tycho_stream 
     return FAIL(UNSUPPORTED, "a capture keeps to one device; it began on %s, and this work is on %s",
                 capture->device->id, device->id);
   }
-  for (size_t i = 0; i < capture->lanes.count; i++) {
-    *lane = capture->lanes.items[i];
-    if ((*lane)->of == stream->timeline) return TYCHO_OK;
-  }
-  *lane = list_append_new(&capture->lanes, sizeof **lane);
+  Lane **known = &capture->lane_of[stream->timeline->id];
+  *lane = *known;
+  if (*lane) return TYCHO_OK;
+  *lane = *known = list_append_new(&capture->lanes, sizeof **lane);
   if (!*lane) return OUT_OF_HOST_MEMORY();
   (*lane)->of = stream->timeline;
   (*lane)->timeline.id = (int)capture->lanes.count - 1;

@@ -33,7 +33,8 @@ typedef struct Capture {
   List lanes, event_uses;
   Holdings holdings;
   Flow flow;
-  List slot_pages;  // of SlotPage
+  List slot_pages;                      // of SlotPage
+  struct Lane *lane_of[MAX_TIMELINES];  // by the id of a stream's timeline
 } Capture;
 
 // Ends the calling thread's innermost one, but leaves its recorder open. Needs no lock, and neither does

@@ -17,6 +17,7 @@ struct tycho_device {
   tycho_stream *streams;  // all of them, as a list
   int stream_count;       // without the legacy one
   _Atomic(tycho_stream *) default_stream, legacy_stream;
+  RetiredTimelines retired;
   Pool pools[2];  // by tycho_space
   char parked_message[TYCHO_MESSAGE_SIZE];
 

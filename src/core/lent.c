@@ -44,7 +44,7 @@ static Line take_idle(bool all) {
   Line idle = {0};
   core_lock();
   // A failure to poll only delays the return; the next call that can report it meets it again.
-  if (fresh.first || busy.first) (void)timelines_poll();
+  if (fresh.first || busy.first) (void)(all ? timelines_poll() : timelines_poll_some());
   if (all) sort_out(&busy, &idle);
   while (busy.first && uses_have_ended(&busy.first->uses)) line_add(&idle, line_take(&busy));
   sort_out(&fresh, &idle);

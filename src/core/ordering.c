@@ -28,6 +28,7 @@ tycho_status tycho_event_record(tycho_stream *stream, tycho_event *event) {
   core_lock();
   tycho_status status = record(stream, event, false);
   core_unlock();
+  stream_throttle(stream);
   return status;
 }
 
@@ -53,6 +54,7 @@ tycho_status tycho_stream_wait_event(tycho_stream *stream, tycho_event *event) {
         span_close(span, timeline_wait_fence(stream->timeline, event->fence, event->stamp, &event->seen));
   }
   core_unlock();
+  stream_throttle(stream);
   return status;
 }
 
@@ -78,5 +80,6 @@ tycho_status tycho_stream_wait_stream(tycho_stream *stream, tycho_stream *other)
   tycho_status status = capture ? capture_wait_stream(capture, stream, other)
                                 : wait_stream(stream, other, TYCHO_SPAN_REQUESTED_WAIT);
   core_unlock();
+  stream_throttle(stream);
   return status;
 }

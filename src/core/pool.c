@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/status.h"
+#include "core/lock.h"
 #include "core/spans.h"
 #include "core/spares.h"
 
@@ -16,6 +17,8 @@ enum {
   GROWTH_PER_GAP = 2 << 10,  // what a pool may grow between two walks over its free blocks, for each of them
   HUGE_SEGMENT = 256 << 20,
   HUGE_SEGMENT_PARTS = 32,
+  SOFT_SLACK = 8 << 20,  // see pool_limit_cache
+  HARD_SLACK = 64 << 20,
 };
 
 static Spares spare_blocks;
@@ -45,6 +48,7 @@ static void bin_insert(Pool *pool, Block *block) {
   if (block->next_free) block->next_free->previous_free = block;
   bins->first[bin] = block;
   bins->occupied |= (uint64_t)1 << bin;
+  bins->bytes += block->size;
 }
 
 static void bin_remove(Pool *pool, Block *block) {
@@ -53,6 +57,7 @@ static void bin_remove(Pool *pool, Block *block) {
   *(block->previous_free ? &block->previous_free->next_free : &bins->first[bin]) = block->next_free;
   if (block->next_free) block->next_free->previous_free = block->previous_free;
   if (!bins->first[bin]) bins->occupied &= ~((uint64_t)1 << bin);
+  bins->bytes -= block->size;
   block->free = false;
 }
 
@@ -121,23 +126,29 @@ tycho_status pool_grow(Pool *pool, size_t size) {
   if (!block) return OUT_OF_HOST_MEMORY();
   void *data = NULL;
   Span *span = span_open_block("allocate", (Stamp){0});
+  pool->reserved += segment;  // first, so that other threads keep to the cap meanwhile
+  core_unlock();
   tycho_status status = pool->backend->memory_allocate(pool->device, pool->space, &data, segment);
+  core_lock();
   if (span_close(span, status)) {
+    pool->reserved -= segment;
     free(block);
     return status;
   }
   *block = (Block){.data = data, .size = segment, .small = size <= SMALL_LIMIT};
-  pool->reserved += segment;
   pool->driver_allocations++;
   bin_insert(pool, block);
   return TYCHO_OK;
 }
 
-// A block has one guard, so two can merge only if one guard implies the other.
+// A block has one guard, so two can merge only if one guard implies the other. A small busy block also stays
+// apart from a larger idle one, or each stream's first temporary would put its guard on a whole segment.
 static bool can_merge(const Block *block, const Block *neighbour) {
-  return neighbour && neighbour->free &&
-         (block->guard.timeline == neighbour->guard.timeline || stamp_ended(block->guard) ||
-          stamp_ended(neighbour->guard));
+  if (!neighbour || !neighbour->free) return false;
+  bool is_idle = stamp_ended(block->guard);
+  if (is_idle == stamp_ended(neighbour->guard))
+    return is_idle || block->guard.timeline == neighbour->guard.timeline;
+  return !block->small || (is_idle ? block->size <= neighbour->size : neighbour->size <= block->size);
 }
 
 // Neither is in a bin.
@@ -216,16 +227,90 @@ static bool is_idle_segment(const Block *block) {
   return is_whole_segment(block) && stamp_ended(block->guard);
 }
 
+// Takes over an idle segment that is in no bin.
+static tycho_status free_segment(Pool *pool, Block *segment) {
+  Span *span = span_open_block("trim", (Stamp){0});
+  pool->reserved -= segment->size;
+  pool->next_search = 0;
+  core_unlock();
+  tycho_status status = pool->backend->memory_free(pool->device, pool->space, segment->data, segment->size);
+  free(segment);
+  core_lock();
+  return span_close(span, status);
+}
+
 tycho_status pool_shrink(Pool *pool) {
   tycho_status result = TYCHO_OK;
   pool->next_search = 0;
   for (Block *block = extract(pool, is_idle_segment), *next = NULL; block; block = next) {
     next = block->next_free;
-    Span *span = span_open_block("trim", (Stamp){0});
-    tycho_status status = pool->backend->memory_free(pool->device, pool->space, block->data, block->size);
-    if (span_close(span, status)) result = status;
-    pool->reserved -= block->size;
-    free(block);
+    tycho_status status = free_segment(pool, block);
+    if (status) result = status;
   }
   return result;
+}
+
+// A free large segment of under `size` bytes, from the lowest bin that has one.
+static Block *find_outgrown(const Pool *pool, size_t size, bool may_be_busy) {
+  for (int bin = 0; bin <= bin_of(size); bin++) {
+    for (Block *block = pool->large.first[bin]; block; block = block->next_free) {
+      if (block->size < size && is_whole_segment(block) && (may_be_busy || stamp_ended(block->guard)))
+        return block;
+    }
+  }
+  return NULL;
+}
+
+// As pool_take for a large block, but it also cuts a huge segment, and may ignore the guard. Of busy blocks
+// it takes the one that was freed first, whose work should end first.
+static Block *take_reluctantly(Pool *pool, size_t size, const Timeline *timeline, bool may_be_busy) {
+  Block *found = NULL;
+  for (int bin = bin_of(size); bin < POOL_BINS && !found; bin++) {
+    for (Block *block = pool->large.first[bin]; block; block = block->next_free) {
+      if (block->size >= size && (may_be_busy || timeline_follows(timeline, block->guard))) found = block;
+    }
+  }
+  if (!found) return NULL;
+  bin_remove(pool, found);
+  split(pool, found, size);
+  return found;
+}
+
+// Whether a new segment of `size` bytes would take all but the workspaces and the small free blocks past
+// `bound`.
+static bool would_exceed(const Pool *pool, size_t size, size_t bound) {
+  return pool->in_use + pool->pending + pool->large.bytes + size > bound;
+}
+
+// Past the soft bound the pool does what costs no concurrency, and past the hard one it also waits. Only a
+// segment that is smaller than the request is ever freed, so the sizes of the segments only rise, and a loop
+// that repeats its sizes comes to rest.
+tycho_status pool_limit_cache(Block **block, Pool *pool, size_t size, const Timeline *timeline,
+                              bool may_be_busy) {
+  size_t peak = pool->in_use + size > pool->peak ? pool->in_use + size : pool->peak;
+  size_t soft = peak + peak / 2 + SOFT_SLACK, hard = 2 * peak + HARD_SLACK;
+  *block = NULL;
+  if (size <= SMALL_LIMIT || !would_exceed(pool, size, soft)) return TYCHO_OK;
+  *block = take_reluctantly(pool, size, timeline, false);
+  while (!*block && would_exceed(pool, size, soft)) {
+    Block *segment = find_outgrown(pool, size, false);
+    if (segment) {
+      bin_remove(pool, segment);
+      TRY(free_segment(pool, segment));
+    } else if (would_exceed(pool, size, hard) && (segment = find_outgrown(pool, size, true))) {
+      TRY(stamp_finish(segment->guard));
+    } else {
+      break;
+    }
+  }
+  if (!*block && would_exceed(pool, size, hard)) *block = take_reluctantly(pool, size, timeline, may_be_busy);
+  return TYCHO_OK;
+}
+
+bool pool_fits_instead(const Pool *pool, const Block *block, size_t size, size_t ceiling) {
+  const Block *first = block->before && block->before->free ? block->before : block;
+  const Block *last = block->after && block->after->free ? block->after : block;
+  size_t merged = (size_t)(last->data - first->data) + last->size;
+  if (merged >= size && block->small == (size <= SMALL_LIMIT)) return true;
+  return !first->before && !last->after && pool->reserved - merged + size <= ceiling;
 }

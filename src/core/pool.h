@@ -2,7 +2,7 @@
 //
 // A free block carries a guard, the work that may still use it, and goes only to a timeline that follows its
 // guard. Small and large blocks live in separate segments, so that a small survivor cannot pin a large one.
-// Everything here needs the core's lock. Only shrinking can wait, inside the driver.
+// Everything here needs the core's lock. The calls marked as blocking let go of it while the driver works.
 #ifndef TYCHO_CORE_POOL_H
 #define TYCHO_CORE_POOL_H
 
@@ -25,6 +25,7 @@ typedef struct Block {
 typedef struct Bins {
   Block *first[POOL_BINS];
   uint64_t occupied;
+  size_t bytes;
 } Bins;
 
 typedef struct Pool {
@@ -53,15 +54,25 @@ Block *pool_take(Pool *pool, size_t size, const Timeline *timeline);
 Block *pool_search(Pool *pool, size_t size, const Timeline *timeline);
 bool pool_search_is_due(const Pool *pool, size_t size);
 
-// Adds a segment that can serve `size`, if the cap and the driver allow.
+// Blocking: adds a segment that can serve `size`, if the cap and the driver allow.
 tycho_status pool_grow(Pool *pool, size_t size);
+
+// Blocking: for a request that has missed, keeps the cache in proportion to the peak in use, by freeing
+// segments that have been outgrown. Rather than let the pool grow past that, it may give a block that
+// pool_take passes over, which with `may_be_busy` can have a guard that `timeline` does not follow. Otherwise
+// it gives NULL.
+tycho_status pool_limit_cache(Block **block, Pool *pool, size_t size, const Timeline *timeline,
+                              bool may_be_busy);
+
+// Whether giving up a block would let a pool without idle segments serve `size`, within `ceiling` bytes.
+bool pool_fits_instead(const Pool *pool, const Block *block, size_t size, size_t ceiling);
 
 void pool_give(Pool *pool, Block *block, Stamp guard);
 
 // Merges the free neighbours whose guards have ended since they were given.
 void pool_settle(Pool *pool);
 
-// Frees every segment that is wholly free and unguarded.
+// Blocking: frees every segment that is wholly free and unguarded.
 tycho_status pool_shrink(Pool *pool);
 
 #endif

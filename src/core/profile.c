@@ -41,8 +41,9 @@ static const Backend *backend_of(const Track *track) {
 
 static void destroy_fence(tycho_device *device, Fence *fence) {
   if (!fence->native) return;
+  tycho_status status = device->backend->fence_destroy(*fence);
   core_lock();
-  device_park(device, device->backend->fence_destroy(*fence));
+  device_park(device, status);
   core_unlock();
   fence->native = NULL;
 }
@@ -96,11 +97,8 @@ static tycho_status set_anchor(Anchor *anchor) {
   const Backend *backend = anchor->device->backend;
   TRY(backend->fence_create(&anchor->fence, anchor->device->index, true));
   Queue idle;
-  core_lock();
-  tycho_status status = backend->queue_create(&idle, anchor->device->index, 0);
-  core_unlock();
-  TRY(status);
-  status = sight(anchor, idle);
+  TRY(backend->queue_create(&idle, anchor->device->index, 0));
+  tycho_status status = sight(anchor, idle);
   tycho_status destroyed = backend->queue_destroy(idle);
   return status ? status : destroyed;
 }

@@ -86,7 +86,7 @@ tycho_status storage_trim(Pool *pool) {
 
 tycho_status storage_throttle(Pool *pool, size_t most) {
   while (pool->pending >= most) {
-    TRY(timelines_poll());
+    TRY(timelines_poll_some());
     reclaim();
     const Storage *oldest = NULL;
     for (const Storage *storage = waiting; storage && pool->pending >= most; storage = storage->next) {
@@ -105,14 +105,26 @@ static tycho_status refuse(const Pool *pool, size_t size, const char *remark) {
   return TYCHO_ERROR_MEMORY;
 }
 
+// Dead storage that is waiting for its work counts as cached, so it may not outgrow the peak either. The
+// pinned pool leaves room for the staging of copies, which has a bound of its own.
+static tycho_status limit_pending(Pool *pool) {
+  enum { DEVICE_SLACK = 64 << 20, PINNED_SLACK = 256 << 20 };
+  size_t least = pool->space == TYCHO_SPACE_HOST ? PINNED_SLACK : DEVICE_SLACK;
+  return storage_throttle(pool, pool->peak > least ? pool->peak : least);
+}
+
 // Each step costs more than the one before: asking how far the work has got, asking the driver for memory,
 // waiting for the work, and giving the driver back the cached segments that are too small.
 __attribute__((cold, noinline)) static tycho_status take_after_miss(Block **block, Pool *pool, size_t size,
-                                                                    const Timeline *timeline) {
-  TRY(timelines_poll());
+                                                                    const Timeline *timeline,
+                                                                    bool workspace) {
+  TRY(timelines_poll_some());
   reclaim();
+  TRY(limit_pending(pool));
   *block =
       pool_search_is_due(pool, size) ? pool_search(pool, size, timeline) : pool_take(pool, size, timeline);
+  // Work waits for the earlier uses of an array's block, but not for those of its workspace.
+  if (!*block) TRY(pool_limit_cache(block, pool, size, timeline, !workspace));
   if (*block) return TYCHO_OK;
   tycho_status status = pool_grow(pool, size);
   if (status == TYCHO_ERROR_MEMORY) {
@@ -126,11 +138,12 @@ __attribute__((cold, noinline)) static tycho_status take_after_miss(Block **bloc
   return status;
 }
 
-static tycho_status take(Block **block, Pool *pool, size_t request, const Timeline *timeline) {
+static tycho_status take(Block **block, Pool *pool, size_t request, const Timeline *timeline,
+                         bool workspace) {
   size_t size = pool_round(request);
   if (pool->in_use + size > pool->limit) return refuse(pool, request, "");
   *block = pool_take(pool, size, timeline);
-  tycho_status status = *block ? TYCHO_OK : take_after_miss(block, pool, size, timeline);
+  tycho_status status = *block ? TYCHO_OK : take_after_miss(block, pool, size, timeline, workspace);
   if (status != TYCHO_ERROR_MEMORY) return status;
   return refuse(pool, request, pool->reserved > pool->in_use ? " in gaps between live arrays" : "");
 }
@@ -150,7 +163,7 @@ tycho_status storage_allocate(Storage **storage, Pool *pool, size_t size, const 
   Storage *result = initialise(spares_take(&spare_storage, sizeof *result));
   if (!result) return OUT_OF_HOST_MEMORY();
   Block *block = NULL;
-  tycho_status status = take(&block, pool, size, timeline);
+  tycho_status status = take(&block, pool, size, timeline, workspace);
   if (status) {
     destroy(result);
     return status;

@@ -30,7 +30,7 @@ typedef struct Storage {
 
 // These need the core's lock.
 
-// Blocks only when memory is short and queued work holds some that is free. A workspace counts as cached.
+// Blocks if the pool has no block for it. A workspace counts as cached.
 tycho_status storage_allocate(Storage **storage, Pool *pool, size_t size, const Timeline *timeline,
                               bool workspace);
 void storage_retire(Storage *storage);  // after the last reference

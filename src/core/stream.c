@@ -8,38 +8,44 @@
 #include "core/lock.h"
 #include "core/workspace.h"
 
+// Needs the core's lock.
 static tycho_status adopt_queue(tycho_stream **stream, tycho_device *device, Queue queue, bool borrowed) {
   tycho_stream *result = malloc(sizeof *result);
   if (!result) return OUT_OF_HOST_MEMORY();
   *result = (tycho_stream){.references = 1, .device = device, .queue = queue, .borrowed = borrowed};
-  tycho_status status = timeline_claim(&result->timeline, device, device->backend, queue);
+  result->is_throttled = device->backend->queue_throttle != NULL;
+  tycho_status status = timeline_claim(&result->timeline, &device->retired, device, device->backend, queue);
   if (status) {
     free(result);
     return status;
   }
+  result->link = &device->streams;
   result->next = device->streams;
+  if (result->next) result->next->link = &result->next;
   device->streams = result;
   device->stream_count++;
   *stream = result;
   return TYCHO_OK;
 }
 
-static tycho_status create(tycho_stream **stream, tycho_device *device, int priority) {
-  Queue queue;
-  TRY(device->backend->queue_create(&queue, device->index, priority));
-  tycho_status status = adopt_queue(stream, device, queue, false);
-  if (status) device_park(device, device->backend->queue_destroy(queue));
-  return status;
-}
-
 tycho_status tycho_stream_create(tycho_stream **stream, tycho_device *device, int priority) {
   REQUIRE(stream);
   REQUIRE(device);
+  Queue queue;
+  TRY(device->backend->queue_create(&queue, device->index, priority));
   core_lock();
-  tycho_status status = create(stream, device, priority);
+  tycho_status status = adopt_queue(stream, device, queue, false);
   if (!status) device->live_objects++;
   core_unlock();
+  if (status) (void)device->backend->queue_destroy(queue);
   return status;
+}
+
+static void do_nothing(void *context) {}
+
+// Creating a context takes long, so it must not be left to the first call under the core's lock.
+static void open_context(const tycho_device *device) {
+  if (device->backend->device_call) device->backend->device_call(device->index, do_nothing, NULL);
 }
 
 // Takes a reference, unless another thread has just dropped the last one.
@@ -68,6 +74,7 @@ tycho_status tycho_stream_borrow(tycho_stream **stream, tycho_device *device, vo
   REQUIRE(stream);
   REQUIRE(device);
   if (!native && device->backend->memory_is_hosts) return tycho_stream_default(stream, device);
+  open_context(device);
   core_lock();
   tycho_status status = borrow(stream, device, native);
   core_unlock();
@@ -78,15 +85,22 @@ static void set_name(tycho_stream *stream, const char *name) {
   memcpy(stream->timeline->name, name, strlen(name) + 1);
 }
 
+// Two threads may both make one, and then the later one's is dropped.
 __attribute__((cold, noinline)) static tycho_status create_default(tycho_stream **stream,
                                                                    tycho_device *device) {
+  tycho_stream *created = NULL;
+  TRY(tycho_stream_create(&created, device, 0));
   core_lock();
+  if (!device->default_stream) {
+    set_name(created, "default");
+    device->live_objects--;  // it is never released
+    device->default_stream = created;
+    created = NULL;
+  }
   *stream = device->default_stream;
-  tycho_status status = *stream ? TYCHO_OK : create(stream, device, 0);
-  if (!status && !device->default_stream) set_name(*stream, "default");
-  device->default_stream = *stream;
   core_unlock();
-  return status;
+  tycho_stream_release(created);
+  return TYCHO_OK;
 }
 
 tycho_status device_or_default(tycho_device **device, const tycho_stream *stream) {
@@ -102,6 +116,7 @@ tycho_status stream_or_default(tycho_stream **stream, tycho_device *device) {
 tycho_status stream_legacy(tycho_stream **stream, tycho_device *device) {
   *stream = atomic_load_explicit(&device->legacy_stream, memory_order_acquire);
   if (*stream) return TYCHO_OK;
+  open_context(device);
   core_lock();
   *stream = device->legacy_stream;
   tycho_status status =
@@ -135,17 +150,15 @@ void tycho_stream_release(tycho_stream *stream) {
   if (!stream || atomic_fetch_sub(&stream->references, 1) != 1) return;
   tycho_device *device = stream->device;
   core_lock();
-  tycho_stream **link = &device->streams;
-  while (*link != stream) link = &(*link)->next;
-  *link = stream->next;
+  *stream->link = stream->next;
+  if (stream->next) stream->next->link = stream->link;
   device->stream_count--;
   workspace_drop(stream);
-  // If the last mark cannot be recorded the queue must stay, for whoever waits for its work later.
-  tycho_status status = timeline_retire(stream->timeline);
-  if (!status && !stream->borrowed) status = device->backend->queue_destroy(stream->queue);
-  device_park(device, status);
-  device->live_objects--;
+  tycho_status status = timeline_retire(stream->timeline, &device->retired);
   core_unlock();
+  // If the last mark cannot be recorded the queue must stay, for whoever waits for its work later.
+  if (!status && !stream->borrowed) status = device->backend->queue_destroy(stream->queue);
+  device_end_object(device, status);
   free(stream);
 }
 

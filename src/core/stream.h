@@ -12,13 +12,18 @@ struct tycho_stream {
   tycho_device *device;
   Timeline *timeline;
   Queue queue;
-  bool borrowed;
+  bool borrowed, is_throttled;
 
   // Under the core's lock:
   Storage *workspace;  // for kernels that need one; they run in order, so they share it
   uint64_t inserted_waits;
-  tycho_stream *next;
+  tycho_stream *next, **link;  // in its device's list; `link` is what points to it
 };
+
+// For after queuing, without the core's lock: blocks while the native queue holds too much.
+static inline void stream_throttle(const tycho_stream *stream) {
+  if (stream->is_throttled) stream->device->backend->queue_throttle(stream->queue);
+}
 
 // Replaces a NULL stream by the device's default one, without taking a reference.
 tycho_status stream_or_default(tycho_stream **stream, tycho_device *device);

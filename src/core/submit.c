@@ -130,6 +130,7 @@ static inline tycho_status submit_flow(tycho_stream *stream, const Work *work, c
   tycho_status status =
       unusual ? submit_unusual(stream, work, flow) : queue_work(stream, work, flow, NULL, false);
   core_unlock();
+  stream_throttle(stream);
   return status;
 }
 

@@ -8,6 +8,7 @@
 #include "core/lock.h"
 #include "core/spans.h"
 #include "tycho/graph.h"
+#include "tycho/interrupt.h"
 
 tycho_status tycho_device_synchronize(tycho_device *device) {
   REQUIRE(device);
@@ -28,9 +29,12 @@ tycho_status tycho_device_synchronize(tycho_device *device) {
 
 void tycho_device_drain(tycho_device *device) {
   if (!device) return;
+  // The caller is about to free what the work uses, so nothing may cut this wait short.
+  tycho_interrupt_check check = tycho_interrupt_check_exchange(NULL);
   core_lock();
   device_park(device, timelines_finish(device));
   core_unlock();
+  tycho_interrupt_check_exchange(&check);
   lent_return_all();
 }
 

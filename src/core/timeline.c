@@ -184,20 +184,44 @@ tycho_status timelines_poll(void) {
   return TYCHO_OK;
 }
 
-// Its fences belong to its device, so a timeline stays with that device.
-static tycho_status find_idle(Timeline **found, const tycho_device *device) {
-  for (int id = 0; id < timeline_count && !*found; id++) {
-    Timeline *timeline = timelines[id];
-    if (timeline->live || timeline->device != device) continue;
-    if (timeline->ended < timeline->queued) TRY(poll(timeline));
-    if (timeline->ended == timeline->queued) *found = timeline;
+tycho_status timelines_poll_some(void) {
+  enum { MOST = 64 };
+  static int turn;
+  for (int left = timeline_count, polled = 0; left > 0 && polled < MOST; left--) {
+    turn = (turn + 1) % timeline_count;
+    polled += timelines[turn]->ended < timelines[turn]->queued;
+    TRY(timeline_poll(timelines[turn]));
   }
   return TYCHO_OK;
 }
 
-tycho_status timeline_claim(Timeline **timeline, tycho_device *device, const Backend *backend, Queue queue) {
+static void add_retired(RetiredTimelines *retired, Timeline *timeline) {
+  *(retired->count++ ? &retired->last->next_retired : &retired->first) = timeline;
+  retired->last = timeline;
+}
+
+// While there is room for a new one it looks at only a few, and busy ones go to the back.
+static tycho_status take_idle(Timeline **found, RetiredTimelines *retired) {
+  enum { FEW = 4 };
+  int tries = timeline_count < MAX_TIMELINES && retired->count > FEW ? FEW : retired->count;
+  while (tries-- && !*found) {
+    Timeline *timeline = retired->first;
+    TRY(timeline_poll(timeline));
+    retired->first = timeline->next_retired;
+    retired->count--;
+    if (timeline->ended == timeline->queued) {
+      *found = timeline;
+    } else {
+      add_retired(retired, timeline);
+    }
+  }
+  return TYCHO_OK;
+}
+
+tycho_status timeline_claim(Timeline **timeline, RetiredTimelines *retired, tycho_device *device,
+                            const Backend *backend, Queue queue) {
   Timeline *claimed = NULL;
-  TRY(find_idle(&claimed, device));
+  TRY(take_idle(&claimed, retired));
   if (!claimed) {
     if (timeline_count == MAX_TIMELINES) {
       return FAIL(MEMORY, "too many streams: at most %d can be open or busy at once", MAX_TIMELINES);
@@ -208,7 +232,9 @@ tycho_status timeline_claim(Timeline **timeline, tycho_device *device, const Bac
     timelines[timeline_count++] = claimed;
   }
   Fence *first = &claimed->marks[0].fence;  // see mark_up_to
-  if (!first->native) TRY(backend->fence_create(first, queue.device, false));
+  tycho_status status = first->native ? TYCHO_OK : backend->fence_create(first, queue.device, false);
+  if (status) add_retired(retired, claimed);
+  TRY(status);
   claimed->queue = queue;
   claimed->live = true;
   claimed->claims++;
@@ -218,8 +244,9 @@ tycho_status timeline_claim(Timeline **timeline, tycho_device *device, const Bac
   return TYCHO_OK;
 }
 
-tycho_status timeline_retire(Timeline *timeline) {
+tycho_status timeline_retire(Timeline *timeline, RetiredTimelines *retired) {
   TRY(timeline_mark(timeline));
   timeline->live = false;
+  add_retired(retired, timeline);
   return TYCHO_OK;
 }

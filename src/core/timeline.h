@@ -40,7 +40,15 @@ typedef struct Timeline {
   Mark checkpoint;                    // shows progress on a stream that stays a whole ring behind the host
   uint64_t claims, inherited;         // how many streams have had it, and the last ticket of the earlier ones
   char name[TYCHO_STREAM_NAME_SIZE];  // of the latest
+  struct Timeline *next_retired;
 } Timeline;
+
+// A device's timelines that no stream has, in a first-in, first-out list. Their fences tie them to that
+// device.
+typedef struct RetiredTimelines {
+  Timeline *first, *last;
+  int count;
+} RetiredTimelines;
 
 // One piece of work. All zero stands for none.
 typedef struct Stamp {
@@ -71,10 +79,11 @@ PORTABLE Stamp timeline_latest(Timeline *timeline) {
 
 Timeline *timeline_at(int id);  // NULL past the last
 
-tycho_status timeline_claim(Timeline **timeline, tycho_device *device, const Backend *backend, Queue queue);
+tycho_status timeline_claim(Timeline **timeline, RetiredTimelines *retired, tycho_device *device,
+                            const Backend *backend, Queue queue);
 
 // Once this succeeds, the queue may be destroyed.
-tycho_status timeline_retire(Timeline *timeline);
+tycho_status timeline_retire(Timeline *timeline, RetiredTimelines *retired);
 
 // Records a fence after the latest ticket, unless it has one or has ended.
 tycho_status timeline_mark(Timeline *timeline);
@@ -102,6 +111,7 @@ void stamp_note_ended(Stamp stamp, const Clock *seen);
 // Asks the drivers how far the work has got, without waiting.
 tycho_status timeline_poll(Timeline *timeline);
 tycho_status timelines_poll(void);
+tycho_status timelines_poll_some(void);  // among very many busy ones, only those whose turn it is
 
 // Raises `clock` to `other`.
 tycho_status clock_merge(Clock *clock, const Clock *other);

@@ -9,9 +9,13 @@
 // Past this many pending ranges a stream's uses are joined, which can add a wait but never loses one.
 enum { MAX_EXACT_USES = 128 };
 
+// Only many streams make a list this long, as when they share a model's weights. A read then neither searches
+// the other reads nor replaces any. They are joined instead, whenever the list has doubled.
+enum { CROWDED = MAX_EXACT_USES + 32 };
+
 void uses_init(Uses *uses) {
   uses->items = uses->first;
-  uses->count = 0;
+  uses->count = uses->joined_count = 0;
   uses->capacity = INLINE_USES;
 }
 
@@ -26,6 +30,7 @@ static bool has_one_by(const Uses *uses, const Timeline *timeline) {
 
 bool uses_are_ready(const Uses *uses, const Timeline *timeline, size_t more) {
   if (has_one_by(uses, timeline)) return more < uses->capacity;
+  if (uses->count >= CROWDED) return false;
   for (size_t i = 0; i < uses->count; i++) {
     if (!timeline_follows(timeline, uses->items[i].stamp)) return false;
   }
@@ -42,7 +47,7 @@ bool uses_have_ended(const Uses *uses) {
 bool uses_find_conflict(Stamp *conflict, const Uses *uses, const Timeline *timeline, Extent extent,
                         bool writes) {
   // Newest first: waiting for it covers the older uses of its stream.
-  for (size_t i = uses->count; i-- > 0;) {
+  for (size_t i = !writes && uses->joined_count ? uses->reads_from : uses->count; i-- > 0;) {
     const Use *use = &uses->items[i];
     if ((writes || use->writes) && extents_overlap(use->extent, extent) &&
         !timeline_follows(timeline, use->stamp)) {
@@ -73,6 +78,7 @@ __attribute__((cold, noinline)) static tycho_status squeeze(Uses *uses, size_t m
     }
   }
   uses->count = kept;
+  uses->joined_count = 0;
   return kept + more <= uses->capacity ? TYCHO_OK : OUT_OF_HOST_MEMORY();
 }
 
@@ -111,7 +117,38 @@ static void join_nearest(const Uses *uses, Use *use) {
   uses->items[nearest].stamp = (Stamp){0};
 }
 
+// Drops what has ended, and joins each stream's reads into its latest.
+__attribute__((cold, noinline)) static void join_reads(Uses *uses) {
+  static Use *latest[MAX_TIMELINES];  // all NULL between calls
+  for (size_t i = uses->count; i-- > 0;) {
+    Use *use = &uses->items[i];
+    if (use->writes || stamp_ended(use->stamp)) continue;
+    Use **later = &latest[use->stamp.timeline->id];
+    if (*later) {
+      (*later)->extent = spanning((*later)->extent, use->extent);
+      use->stamp = (Stamp){0};
+    } else {
+      *later = use;
+    }
+  }
+  size_t kept = uses->reads_from = 0;
+  for (size_t i = 0; i < uses->count; i++) {
+    Use use = uses->items[i];
+    if (stamp_ended(use.stamp)) continue;
+    latest[use.stamp.timeline->id] = NULL;
+    uses->items[kept++] = use;
+    if (use.writes) uses->reads_from = kept;
+  }
+  uses->count = uses->joined_count = kept;
+}
+
 __attribute__((noinline)) static void add_among_others(Uses *uses, Use use) {
+  if (!use.writes && uses->count >= CROWDED) {
+    if (uses->count >= 2 * uses->joined_count) join_reads(uses);
+    uses->items[uses->count++] = use;
+    return;
+  }
+  uses->joined_count = 0;
   size_t kept = 0;
   for (size_t i = 0; i < uses->count; i++) {
     const Use *old = &uses->items[i];
@@ -130,6 +167,12 @@ void uses_add(Uses *uses, Use use) {
   } else {
     add_among_others(uses, use);
   }
+}
+
+void uses_add_unordered(Uses *uses, Use use) {
+  uses_add(uses, (Use){use.stamp, use.extent, .writes = false});
+  uses->items[uses->count - 1].writes = use.writes;
+  uses->joined_count = 0;
 }
 
 bool uses_summarise(Stamp *last, const Uses *uses) {

@@ -14,6 +14,7 @@ const Backend cpu_backend = {
     .queue_destroy = cpu_queue_destroy,
     .queue_synchronize = cpu_queue_synchronize,
     .queue_query = cpu_queue_query,
+    .queue_throttle = cpu_queue_throttle,
     .queue_wait = cpu_queue_wait,
     .queue_call = cpu_queue_call,
     .fence_create = cpu_fence_create,

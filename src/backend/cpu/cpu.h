@@ -10,11 +10,6 @@
 // Queues `run`, which gets its own copy of the `size` bytes at `arguments`.
 tycho_status cpu_enqueue(Queue queue, void (*run)(const void *), const void *arguments, size_t size);
 
-// Calls `function` under cpu_mutex, in the same instant as the work before it ends. So a queue and its fences
-// never disagree about what is done.
-tycho_status cpu_queue_instant(Queue queue, void (*function)(void *), void *context);
-extern pthread_mutex_t cpu_mutex;
-
 tycho_status cpu_device_count(int *count);
 tycho_status cpu_device_name(int device, char *name, size_t size);
 const char *cpu_device_loss(int device);
@@ -28,6 +23,7 @@ tycho_status cpu_queue_create(Queue *queue, int device, int priority);
 tycho_status cpu_queue_destroy(Queue queue);
 tycho_status cpu_queue_synchronize(Queue queue);
 tycho_status cpu_queue_query(Queue queue, bool *idle);
+void cpu_queue_throttle(Queue queue);
 tycho_status cpu_queue_call(Queue queue, void (*function)(void *), void *context);
 
 tycho_status cpu_fence_create(Fence *fence, int device, bool timed);

@@ -17,9 +17,7 @@ static tycho_status add_use(tycho_stream *stream, const View *view) {
   Timeline *timeline = stream->timeline;
   TRY(uses_reserve(uses, 1));
   timeline->queued++;
-  // Added as a write, it would replace the uses of other streams, for which this one has not waited.
-  uses_add(uses, (Use){timeline_latest(timeline), layout_extent(&view->layout), false});
-  uses->items[uses->count - 1].writes = view->writable;
+  uses_add_unordered(uses, (Use){timeline_latest(timeline), layout_extent(&view->layout), view->writable});
   // An open timeline may still lack declared work. Without a fence here, one is recorded when it is needed.
   if (!timeline->open) (void)timeline_mark(timeline);
   return TYCHO_OK;

@@ -1,116 +1,119 @@
-// Fences. Each recording makes a new signal, which the fence and the jobs that fire or await it share, so
-// that recording again or destroying the fence leaves earlier waits alone.
-#include <pthread.h>
+// Fences. A fence is a point in a queue, and a wait keeps a copy of that, so recording again or destroying
+// the fence leaves earlier waits alone. Only a timed fence needs a job, or any memory, to be recorded.
 #include <stdlib.h>
 
-#include "backend/cpu/cpu.h"
-#include "backend/cpu/runtime/reserve.h"
+#include "backend/cpu/runtime/queue.h"
 #include "base/clock.h"
 #include "base/fork.h"
 
-typedef struct Signal {
+// Shared by the fence and the job that sets it.
+typedef struct Timestamp {
   int references;
-  bool fired;
-  double time_ms;
-  pthread_cond_t firing;  // its own, or each firing would wake every stream that waits
-} Signal;
+  double ms;
+} Timestamp;
 
-typedef struct Slot {
-  Signal *latest;  // NULL until the first recording
-} Slot;
+typedef struct CpuFence {
+  Point point;
+  bool timed;
+  Timestamp *timestamp;
+} CpuFence;
 
-static Signal *retain_latest(Fence fence) {
+// These two need cpu_mutex.
+static void timestamp_release(Timestamp *timestamp) {
+  if (timestamp && --timestamp->references == 0) free(timestamp);
+}
+
+static void set_timestamp(const void *arguments) {
+  Timestamp *timestamp = *(Timestamp *const *)arguments;
+  timestamp->ms = clock_ms();
+  timestamp_release(timestamp);
+}
+
+static tycho_status queue_timestamp(Timestamp **timestamp, Queue queue) {
+  *timestamp = malloc(sizeof **timestamp);
+  if (!*timestamp) return OUT_OF_HOST_MEMORY();
+  **timestamp = (Timestamp){.references = 2};
+  tycho_status status = cpu_enqueue_as(queue, JOB_INSTANT, set_timestamp, timestamp, sizeof(void *));
+  if (status) free(*timestamp);
+  return status;
+}
+
+// `worker` may be NULL.
+static void move_to_end(CpuFence *fence, Worker *worker, Timestamp *timestamp) {
   pthread_mutex_lock(&cpu_mutex);
-  Signal *signal = ((Slot *)fence.native)->latest;
-  if (signal) signal->references++;
+  point_release(fence->point);
+  timestamp_release(fence->timestamp);
+  fence->point = worker ? point_at_end(worker) : (Point){0};
+  fence->timestamp = timestamp;
   pthread_mutex_unlock(&cpu_mutex);
-  return signal;
-}
-
-static void destroy(Signal *signal) {
-  pthread_cond_destroy(&signal->firing);
-  reserve_free(signal);
-}
-
-static void release(Signal *signal) {
-  if (!signal) return;
-  pthread_mutex_lock(&cpu_mutex);
-  bool last = --signal->references == 0;
-  pthread_mutex_unlock(&cpu_mutex);
-  if (last) destroy(signal);
-}
-
-static void fire_and_release(void *context) {
-  Signal *signal = context;
-  signal->time_ms = clock_ms();
-  signal->fired = true;
-  pthread_cond_broadcast(&signal->firing);
-  if (--signal->references == 0) destroy(signal);
-}
-
-static void await_and_release(void *context) {
-  Signal *signal = context;
-  pthread_mutex_lock(&cpu_mutex);
-  while (signal && !signal->fired) pthread_cond_wait(&signal->firing, &cpu_mutex);
-  pthread_mutex_unlock(&cpu_mutex);
-  release(signal);
 }
 
 tycho_status cpu_fence_create(Fence *fence, int device, bool timed) {
   TRY(fork_check());
-  *fence = (Fence){device, calloc(1, sizeof(Slot))};
-  return fence->native ? TYCHO_OK : OUT_OF_HOST_MEMORY();
+  CpuFence *native = malloc(sizeof *native);
+  if (!native) return OUT_OF_HOST_MEMORY();
+  *native = (CpuFence){.timed = timed};
+  *fence = (Fence){device, native};
+  return TYCHO_OK;
 }
 
 tycho_status cpu_fence_destroy(Fence fence) {
-  Slot *slot = fence.native;
-  release(slot->latest);
-  free(slot);
+  move_to_end(fence.native, NULL, NULL);
+  free(fence.native);
   return TYCHO_OK;
 }
 
 tycho_status cpu_fence_record(Fence fence, Queue queue) {
-  Signal *signal = reserve_allocate(sizeof *signal);
-  if (!signal) return OUT_OF_HOST_MEMORY();
-  *signal = (Signal){.references = 2, .firing = PTHREAD_COND_INITIALIZER};
-  tycho_status status = cpu_queue_instant(queue, fire_and_release, signal);
-  if (status) {
-    destroy(signal);
-    return status;
-  }
-  Slot *slot = fence.native;
-  pthread_mutex_lock(&cpu_mutex);
-  Signal *previous = slot->latest;
-  slot->latest = signal;
-  pthread_mutex_unlock(&cpu_mutex);
-  release(previous);
+  TRY(fork_check());
+  CpuFence *native = fence.native;
+  Timestamp *timestamp = NULL;
+  if (native->timed) TRY(queue_timestamp(&timestamp, queue));
+  move_to_end(native, queue.native, timestamp);
   return TYCHO_OK;
 }
 
+static Point copy_point(Fence fence) {
+  pthread_mutex_lock(&cpu_mutex);
+  Point point = point_retain(((const CpuFence *)fence.native)->point);
+  pthread_mutex_unlock(&cpu_mutex);
+  return point;
+}
+
+static tycho_status give_up_point(Point point, bool awaits) {
+  pthread_mutex_lock(&cpu_mutex);
+  tycho_status status = awaits ? point_await(point) : TYCHO_OK;
+  point_release(point);
+  pthread_mutex_unlock(&cpu_mutex);
+  return status;
+}
+
+// A worker has no interrupt check, so its wait cannot fail.
+static void run_wait(const void *arguments) {
+  (void)give_up_point(*(const Point *)arguments, true);
+}
+
 tycho_status cpu_queue_wait(Queue queue, Fence fence) {
-  Signal *signal = retain_latest(fence);
-  tycho_status status = cpu_queue_call(queue, await_and_release, signal);
-  if (status) release(signal);
+  Point point = copy_point(fence);
+  tycho_status status = cpu_enqueue_as(queue, JOB_WAIT, run_wait, &point, sizeof point);
+  if (status) (void)give_up_point(point, false);
   return status;
 }
 
 tycho_status cpu_fence_synchronize(Fence fence) {
   TRY(fork_check());
-  await_and_release(retain_latest(fence));
-  return TYCHO_OK;
+  return give_up_point(copy_point(fence), true);
 }
 
 tycho_status cpu_fence_query(Fence fence, bool *done) {
-  const Slot *slot = fence.native;
   pthread_mutex_lock(&cpu_mutex);
-  *done = !slot->latest || slot->latest->fired;
+  *done = point_is_reached(((const CpuFence *)fence.native)->point);
   pthread_mutex_unlock(&cpu_mutex);
   return TYCHO_OK;
 }
 
 tycho_status cpu_fence_elapsed_ms(Fence start, Fence stop, double *ms) {
   pthread_mutex_lock(&cpu_mutex);
-  *ms = ((Slot *)stop.native)->latest->time_ms - ((Slot *)start.native)->latest->time_ms;
+  *ms = ((const CpuFence *)stop.native)->timestamp->ms - ((const CpuFence *)start.native)->timestamp->ms;
   pthread_mutex_unlock(&cpu_mutex);
   return TYCHO_OK;
 }

@@ -1,4 +1,5 @@
 // Raw memory for the pools.
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -7,7 +8,7 @@
 
 enum { ALIGNMENT = 512, HUGE_PAGE = 2 << 20 };
 
-static size_t allocated;  // under the core's lock
+static atomic_size_t allocated;
 
 tycho_status cpu_memory_allocate(int device, tycho_space space, void **data, size_t size) {
   // Linux promises more memory than it has, and kills the process that takes it at its word.
@@ -21,6 +22,9 @@ tycho_status cpu_memory_allocate(int device, tycho_space space, void **data, siz
 }
 
 tycho_status cpu_memory_free(int device, tycho_space space, void *data, size_t size) {
+  // malloc would keep the pages of a segment that lies in its heap, and the next one is too large to use
+  // them.
+  if (size >= HUGE_PAGE) (void)madvise(data, size / HUGE_PAGE * HUGE_PAGE, MADV_DONTNEED);
   free(data);
   allocated -= size;
   return TYCHO_OK;

@@ -1,5 +1,6 @@
 // CUDA events.
-#include "backend/cuda/cuda.h"
+#include "backend/cuda/runtime/waiting.h"
+#include "base/interrupt.h"
 
 tycho_status cuda_fence_create(Fence *fence, int device, bool timed) {
   cudaEvent_t event = NULL;
@@ -17,8 +18,14 @@ tycho_status cuda_fence_record(Fence fence, Queue queue) {
   return ON_DEVICE(fence.device, "recording an event", cudaEventRecord(fence.native, queue.native));
 }
 
+static cudaError_t query_event(void *event) {
+  return cudaEventQuery(event);
+}
+
 tycho_status cuda_fence_synchronize(Fence fence) {
-  return ON_DEVICE(fence.device, "waiting for an event", cudaEventSynchronize(fence.native));
+  const char *action = "waiting for an event";
+  if (interrupts_are_checked()) return cuda_poll_until_ready(fence.device, action, query_event, fence.native);
+  return ON_DEVICE(fence.device, action, cudaEventSynchronize(fence.native));
 }
 
 tycho_status cuda_fence_query(Fence fence, bool *done) {

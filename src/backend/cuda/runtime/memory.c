@@ -1,8 +1,10 @@
 // Raw memory for the pools.
+#include <stdatomic.h>
+
 #include "backend/cuda/cuda.h"
 #include "base/host.h"
 
-static size_t pinned;  // under the core's lock
+static atomic_size_t pinned;
 
 tycho_status cuda_memory_allocate(int device, tycho_space space, void **data, size_t size) {
   if (space == TYCHO_SPACE_DEVICE) return ON_DEVICE(device, "allocating", cudaMalloc(data, size));

@@ -1,5 +1,6 @@
 // CUDA streams.
-#include "backend/cuda/cuda.h"
+#include "backend/cuda/runtime/waiting.h"
+#include "base/interrupt.h"
 
 tycho_status cuda_queue_create(Queue *queue, int device, int priority) {
   cudaStream_t stream = NULL;
@@ -13,8 +14,15 @@ tycho_status cuda_queue_destroy(Queue queue) {
   return ON_DEVICE(queue.device, "destroying a stream", cudaStreamDestroy(queue.native));
 }
 
+static cudaError_t query_stream(void *stream) {
+  return cudaStreamQuery(stream);
+}
+
+// Even for an idle stream it ends with CUDA's own wait, which flushes what kernels have printed.
 tycho_status cuda_queue_synchronize(Queue queue) {
-  return ON_DEVICE(queue.device, "waiting for a stream", cudaStreamSynchronize(queue.native));
+  const char *action = "waiting for a stream";
+  if (interrupts_are_checked()) TRY(cuda_poll_until_ready(queue.device, action, query_stream, queue.native));
+  return ON_DEVICE(queue.device, action, cudaStreamSynchronize(queue.native));
 }
 
 tycho_status cuda_queue_query(Queue queue, bool *idle) {
