@@ -197,8 +197,9 @@ for _, pinned in ipairs({ false, true }) do
       slice:free()
       refused("memory", "limit", x.resize, x, 110 * MiB)
       assert.equal(4, tycho.with(x:select(0, -1), x.item))
-      assert.equal(5, x:resize(80 * MiB):fill(5):select(0, 80 * MiB - 1):item())
+      assert.equal(5, tycho.with(x:resize(80 * MiB):fill(5):select(0, -1), x.item))
       assert.is_true(stats().in_use + stats().cached <= stats().limit)
+      x:free()
     end)
 
     describe("keeps its cache in proportion to the peak", function()
@@ -227,6 +228,7 @@ for _, pinned in ipairs({ false, true }) do
             x = longer
             check_bound(is_busy)
           end
+          x:free()
         end)
       end
 
@@ -269,7 +271,9 @@ for _, pinned in ipairs({ false, true }) do
           end
           return stats().driver_allocations
         end
-        assert.same({ round(), round() }, { round(), round() })
+        round()
+        local warm = round()
+        assert.same({ warm, warm }, { round(), round() })
       end)
     end)
 

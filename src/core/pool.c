@@ -242,6 +242,7 @@ static tycho_status free_segment(Pool *pool, Block *segment) {
 tycho_status pool_shrink(Pool *pool) {
   tycho_status result = TYCHO_OK;
   pool->next_search = 0;
+  pool->cuts_huge = false;
   for (Block *block = extract(pool, is_idle_segment), *next = NULL; block; block = next) {
     next = block->next_free;
     tycho_status status = free_segment(pool, block);
@@ -290,8 +291,10 @@ tycho_status pool_limit_cache(Block **block, Pool *pool, size_t size, const Time
   size_t peak = pool->in_use + size > pool->peak ? pool->in_use + size : pool->peak;
   size_t soft = peak + peak / 2 + SOFT_SLACK, hard = 2 * peak + HARD_SLACK;
   *block = NULL;
-  if (size <= SMALL_LIMIT || !would_exceed(pool, size, soft)) return TYCHO_OK;
+  if (size <= SMALL_LIMIT || !(pool->cuts_huge || would_exceed(pool, size, soft))) return TYCHO_OK;
   *block = take_reluctantly(pool, size, timeline, false);
+  // A loop near the bound would otherwise cut in one round, and grow in the next.
+  if (*block) pool->cuts_huge = true;
   while (!*block && would_exceed(pool, size, soft)) {
     Block *segment = find_outgrown(pool, size, false);
     if (segment) {

@@ -40,6 +40,7 @@ typedef struct Pool {
   struct Storage *live;  // as a list
   uint64_t driver_allocations;
   size_t next_search;  // what `reserved` may reach before the next pool_search
+  bool cuts_huge;      // it has had to cut a huge segment for a small request since it last shrank
 } Pool;
 
 // The size of the block that serves a request.

@@ -14,7 +14,6 @@ enum { OLDEST_GENERATION = 8 };
 typedef struct Gpu {
   int generation, capability, multiprocessors;
   int shared, reserved_shared;  // the bytes of a multiprocessor, and those that CUDA takes of each block
-  _Atomic(CUcontext) context;   // the primary one, from the first use on
 } Gpu;
 
 static Gpu gpus[MAX_GPUS];
@@ -27,10 +26,6 @@ static tycho_status load_driver(void) {
 #define FIND(name) TRY(cuda_find_function(&driver.name, library, "cu" #name));
   FOR_EACH_DRIVER_FUNCTION(FIND)
   return TYCHO_OK;
-}
-
-void cuda_forget_contexts(void) {
-  for (int device = 0; device < MAX_GPUS; device++) gpus[device].context = NULL;
 }
 
 tycho_status cuda_device_count(int *count) {
@@ -89,12 +84,12 @@ __attribute__((cold, noinline)) static tycho_status open_context(CUcontext *cont
     return FAIL(DEVICE, "creating a context on cuda:%d failed: %s", device,
                 cudaGetErrorString((cudaError_t)result));
   }
-  gpus[device].context = *context;
+  cuda_contexts[device] = *context;
   return TYCHO_OK;
 }
 
 tycho_status cuda_enter(ContextSwitch *change, int device) {
-  CUcontext wanted = gpus[device].context, current = NULL;
+  CUcontext wanted = cuda_contexts[device], current = NULL;
   if (!wanted) TRY(open_context(&wanted, device));
   // These fail only in a process that has lost CUDA, which the call that follows then reports.
   (void)driver.CtxGetCurrent(&current);
@@ -114,13 +109,4 @@ void cuda_device_call(int device, void (*function)(void *), void *context) {
   (void)cuda_enter(&change, device);  // a function that needs the context meets the failure itself
   function(context);
   cuda_leave(change);
-}
-
-static tycho_status synchronize(int device) {
-  TRY(ON_DEVICE(device, "waiting for the device", cudaDeviceSynchronize()));
-  return cuda_sweep_kernels(device);
-}
-
-tycho_status cuda_device_synchronize(int device) {
-  return cuda_unless_recording(device, synchronize);
 }

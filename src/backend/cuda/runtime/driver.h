@@ -20,6 +20,9 @@ typedef struct Driver {
 // Valid once cuda_device_count has succeeded.
 extern Driver driver;
 
+// Each device's primary context, from its first use until CUDA is lost.
+extern _Atomic(CUcontext) cuda_contexts[MAX_GPUS];
+
 // Makes every later call open its context anew, so that the usual call need not ask whether CUDA is lost.
 void cuda_forget_contexts(void);
 

@@ -3,10 +3,10 @@
 // A recorder captures a stream of its own, and tells it before each step which nodes to follow. No stream of
 // the program ever captures, and the mode is relaxed, so allocating, releasing and querying go on as usual.
 // Only waiting for the whole device would spoil a capture.
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "backend/cuda/gemm/fusion.h"
+#include "backend/cuda/runtime/recorders.h"
 #include "base/list.h"
 
 #if CUDART_VERSION >= 13000
@@ -41,25 +41,9 @@ typedef struct Frontier {
   size_t count;
 } Frontier;
 
-static pthread_rwlock_t recorders_lock = PTHREAD_RWLOCK_INITIALIZER;
-static int open_recorders[MAX_GPUS];
-
-static void count_recorder(int device, int change) {
-  pthread_rwlock_wrlock(&recorders_lock);
-  open_recorders[device] += change;
-  pthread_rwlock_unlock(&recorders_lock);
-}
-
-tycho_status cuda_unless_recording(int device, tycho_status (*action)(int device)) {
-  pthread_rwlock_rdlock(&recorders_lock);
-  tycho_status status = open_recorders[device] ? TYCHO_OK : action(device);
-  pthread_rwlock_unlock(&recorders_lock);
-  return status;
-}
-
 static void destroy_recorder(Recorder *recorder) {
   if (recorder->queue.native) (void)cuda_queue_destroy(recorder->queue);
-  count_recorder(recorder->queue.device, -1);
+  cuda_count_recorder(recorder->queue.device, -1);
   list_free(&recorder->steps);
   free(recorder);
 }
@@ -68,7 +52,7 @@ tycho_status cuda_recorder_create(Recorder **recorder, Queue *queue, int device)
   Recorder *result = calloc(1, sizeof *result);
   if (!result) return OUT_OF_HOST_MEMORY();
   result->queue.device = device;
-  count_recorder(device, 1);
+  cuda_count_recorder(device, 1);
   tycho_status status = cuda_queue_create(&result->queue, device, 0);
   if (!status) {
     status = ON_DEVICE(device, "starting a capture",

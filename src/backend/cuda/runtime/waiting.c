@@ -1,3 +1,5 @@
+// The host's waits.
+//
 // CUDA's own waits cannot be interrupted. By default they spin, so polling notices the end of the work as
 // soon.
 #include "backend/cuda/runtime/waiting.h"
@@ -30,4 +32,13 @@ tycho_status cuda_poll_until_ready(int device, const char *action, cudaError_t (
   tycho_status status = poll(action, query, native);
   cuda_leave(change);
   return status;
+}
+
+static tycho_status synchronize(int device) {
+  TRY(ON_DEVICE(device, "waiting for the device", cudaDeviceSynchronize()));
+  return cuda_sweep_kernels(device);
+}
+
+tycho_status cuda_device_synchronize(int device) {
+  return cuda_unless_recording(device, synchronize);
 }
