@@ -213,7 +213,8 @@ for _, pinned in ipairs({ false, true }) do
       -- Memory that queued work still uses cannot be freed at once, so a busy pool is allowed more.
       local function check_bound(is_busy)
         local peak = stats().peak
-        local allowed = is_busy and 2 * peak + (pinned and 256 or 64) * MiB or 1.5 * peak + 16 * MiB
+        local allowed = is_busy and 2 * peak + (pinned and 256 or 64) * MiB or 1.5 * peak + 8 * MiB
+        allowed = allowed + 4 * MiB -- a segment of small arrays, and the rounding of the latest one
         assert(stats().in_use + stats().cached <= allowed, ("%d cached, a peak of %d"):format(stats().cached, peak))
       end
 
