@@ -10,6 +10,10 @@ local tycho = require("tycho")
 local CUTS = {
   -- rows of neighbours: for a thread, part of a warp, a block, a block in two steps, and several blocks
   { { 601, 3 }, 1 },
+  { { 131, 32 }, 1, "reversed" },
+  { { 35, 256 }, 1 },
+  { { 9, 5, 21 }, 2, "padded" },
+  { { 11, 257 }, 1 },
   { { 70, 100 }, 1, "padded_16" },
   { { 3, 4096 }, 1 },
   { { 2, 4097 }, 1, "reversed" },

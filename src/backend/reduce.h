@@ -44,12 +44,6 @@ PORTABLE int64_t reduced_count(const ReduceTask *task) {
   return task->segments * task->x.length;
 }
 
-// How far a position lies from the first, in elements.
-PORTABLE int64_t segmented_offset(int64_t position, int64_t length, int64_t stride, int64_t segment_stride) {
-  int64_t segment = position < length ? 0 : position / length;
-  return segment * segment_stride + (position - segment * length) * stride;
-}
-
 // Running sums or products. Both arrays have one dtype: a wide float, which is accumulated in float64, or a
 // 64-bit integer, which wraps. `out` may be `x` itself.
 typedef struct ScanTask {

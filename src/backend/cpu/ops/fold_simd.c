@@ -9,7 +9,7 @@ typedef struct Partials {
   Doubles total, pivot, deviations;
 } Partials;
 
-// What a loop is specialised for. `dtype` is that of the lines in memory: float32 or float64.
+// What a loop is specialised for. `dtype` is that of the lines as they are read.
 typedef struct Fold {
   Reduction reduction;
   Accumulator accumulator;
@@ -18,18 +18,31 @@ typedef struct Fold {
 } Fold;
 
 PORTABLE double element_at(Fold fold, const void *line, int64_t i) {
-  return fold.dtype == TYCHO_FLOAT64 ? ((const double *)line)[i] : ((const float *)line)[i];
+  switch (fold.dtype) {
+    case TYCHO_FLOAT64: return ((const double *)line)[i];
+    case TYCHO_FLOAT32: return ((const float *)line)[i];
+    case TYCHO_FLOAT16: return float16_widen(((const uint16_t *)line)[i]);
+    default: return bfloat16_widen(((const uint16_t *)line)[i]);
+  }
 }
 
 PORTABLE Doubles elements_at(Fold fold, const void *line, int64_t start) {
-  if (fold.dtype == TYCHO_FLOAT64) return doubles_load((const double *)line + start);
-  const float *floats = (const float *)line + start;
+  const void *first = (const char *)line + start * dtype_size(fold.dtype);
+  if (fold.dtype == TYCHO_FLOAT64) return doubles_load(first);
 #if VECTOR_BYTES == 64
-  return _mm512_cvtps_pd(_mm256_loadu_ps(floats));
+  if (fold.dtype == TYCHO_FLOAT32) return _mm512_cvtps_pd(_mm256_loadu_ps(first));
+  __m128i codes = _mm_loadu_si128(first);
+  return _mm512_cvtps_pd(fold.dtype == TYCHO_FLOAT16
+                             ? _mm256_cvtph_ps(codes)
+                             : (__m256)_mm256_slli_epi32(_mm256_cvtepu16_epi32(codes), 16));
 #elif VECTOR_BYTES == 32
-  return _mm256_cvtps_pd(_mm_loadu_ps(floats));
+  if (fold.dtype == TYCHO_FLOAT32) return _mm256_cvtps_pd(_mm_loadu_ps(first));
+  __m128i codes = _mm_loadl_epi64(first);
+  return _mm256_cvtps_pd(fold.dtype == TYCHO_FLOAT16
+                             ? _mm_cvtph_ps(codes)
+                             : (__m128)_mm_unpacklo_epi16(_mm_setzero_si128(), codes));
 #else
-  return (Doubles){floats[0], floats[1]};
+  return (Doubles){element_at(fold, first, 0), element_at(fold, first, 1)};
 #endif
 }
 
@@ -192,18 +205,29 @@ PORTABLE void fold_as(Fold fold, ReduceState *states, const Tile *tile, double *
   }
 }
 
+// Lines of other dtypes are first converted to float32. That would double the time of a mere sum of halves.
+PORTABLE void fold_any(Reduction reduction, ReduceState *states, const Tile *tile, double parameter) {
+  double buffer[LINE_CAPACITY];
+  Partials columns[GROUP_CAPACITY / LANES];
+  Accumulator accumulator = fold_accumulator(reduction);
+  bool reads_halves = VECTOR_BYTES > 16 && accumulator == ACCUMULATE_ADD;
+#define FOLD_AS(dtype) \
+  fold_as((Fold){reduction, accumulator, dtype, parameter}, states, tile, buffer, columns)
+  if (tile->line.dtype == TYCHO_FLOAT64) {
+    FOLD_AS(TYCHO_FLOAT64);
+  } else if (reads_halves && tile->line.dtype == TYCHO_FLOAT16) {
+    FOLD_AS(TYCHO_FLOAT16);
+  } else if (reads_halves && tile->line.dtype == TYCHO_BFLOAT16) {
+    FOLD_AS(TYCHO_BFLOAT16);
+  } else {
+    FOLD_AS(TYCHO_FLOAT32);
+  }
+}
+
 // A function for each reduction keeps the compiler quick.
-#define DEFINE_FOLD(name, accumulator, term, result)                                                   \
-  static void fold_##name(ReduceState *states, const Tile *tile, double parameter) {                   \
-    double buffer[LINE_CAPACITY];                                                                      \
-    Partials columns[GROUP_CAPACITY / LANES];                                                          \
-    if (tile->line.dtype == TYCHO_FLOAT64) {                                                           \
-      fold_as((Fold){REDUCE_##name, ACCUMULATE_##accumulator, TYCHO_FLOAT64, parameter}, states, tile, \
-              buffer, columns);                                                                        \
-    } else {                                                                                           \
-      fold_as((Fold){REDUCE_##name, ACCUMULATE_##accumulator, TYCHO_FLOAT32, parameter}, states, tile, \
-              buffer, columns);                                                                        \
-    }                                                                                                  \
+#define DEFINE_FOLD(name, ...)                                                       \
+  static void fold_##name(ReduceState *states, const Tile *tile, double parameter) { \
+    fold_any(REDUCE_##name, states, tile, parameter);                                \
   }
 FOR_EACH_FOLD(DEFINE_FOLD)
 

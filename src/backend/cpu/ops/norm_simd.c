@@ -23,20 +23,18 @@ static Scaling scaling_of(const NormTask *task, Run row) {
   return (Scaling){(float)mean, (float)(mean - (float)mean), (float)(1 / sqrt(variance + task->eps))};
 }
 
-// Some of the weight or the bias.
-static const float *factors_at(const char *data, Run like, int64_t start, float *buffer) {
+// Some of the weight or the bias, or `absent` in their place.
+static const float *factors_at(const char *data, float absent, Run like, int64_t start, float *buffer) {
+  for (int64_t i = 0; !data && i < like.length; i++) buffer[i] = absent;
+  if (!data) return buffer;
   like.data = (char *)data + start * like.stride;
   return line_read(like, TYCHO_FLOAT32, buffer);
 }
 
 PORTABLE void apply(float *out, const float *x, const float *weight, const float *bias, int64_t count,
                     Scaling by) {
-  for (int64_t i = 0; i < count; i++) {
-    float y = (x[i] - by.mean - by.rest_of_mean) * by.scale;
-    if (weight) y *= weight[i];
-    if (bias) y += bias[i];
-    out[i] = y == y ? y : NAN;
-  }
+  for (int64_t i = 0; i < count; i++)
+    out[i] = float_without_payload((x[i] - by.mean - by.rest_of_mean) * by.scale * weight[i] + bias[i]);
 }
 
 static Run row_of(const Layout *layout, int64_t number) {
@@ -55,8 +53,8 @@ void SIMD(norm_rows)(const void *context, int64_t begin, int64_t end) {
     for (int64_t i = 0; i < rows; i++) scalings[i] = scaling_of(task, row_of(&task->x, first + i));
     for (int64_t start = 0; start < task->x.shape.dims[1]; start += LINE_CAPACITY) {
       Run like = row_part(row_of(&task->x, first), start, LINE_CAPACITY);
-      const float *weight = task->weight ? factors_at(task->weight, like, start, weight_buffer) : NULL;
-      const float *bias = task->bias ? factors_at(task->bias, like, start, bias_buffer) : NULL;
+      const float *weight = factors_at(task->weight, 1, like, start, weight_buffer);
+      const float *bias = factors_at(task->bias, -0.0F, like, start, bias_buffer);
       for (int64_t i = 0; i < rows; i++) {
         Run target = row_part(row_of(&task->out, first + i), start, LINE_CAPACITY);
         const float *x =

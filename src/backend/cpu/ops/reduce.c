@@ -73,11 +73,6 @@ static void reduce_part(const Plan *plan, ReduceState *states, RowGroup group, i
   }
 }
 
-// The elements of `rows` at one position, for each row of a group.
-static Run column_of(const Rows *rows, RowGroup group) {
-  return tile_at(&(Tiling){.across = true}, rows, group, 0, 1).line;
-}
-
 static void store_folds(const ReduceTask *task, Run out, const ReduceState *states) {
   double results[GROUP_CAPACITY];
 #define RESULTS(name, ...)                                                     \
@@ -102,26 +97,22 @@ static void store_integers(const ReduceTask *task, Run out, const ReduceState *s
   }
 }
 
-static void store_extremes(const ReduceTask *task, Run out, const ReduceState *states, Run starts) {
-  int64_t size = dtype_size(starts.dtype);
+static void store_extremes(const ReduceTask *task, Run out, const ReduceState *states) {
+  int64_t size = dtype_size(out.dtype);
   for (int64_t i = 0; i < out.length; i++) {
-    int64_t position = states[i].extreme.position;
-    if (reduction_gives_position(task->reduction)) {
-      *(int64_t *)(out.data + i * out.stride) = position;
-    } else {
-      int64_t offset = segmented_offset(position, task->x.length, task->x.stride, task->segment_stride);
-      row_set(out, i, element_load(starts.data + i * starts.stride + offset * size, starts.dtype));
-    }
+    const Extreme *extreme = &states[i].extreme;
+    uint64_t bits = reduction_gives_position(task->reduction) ? (uint64_t)extreme->position : extreme->bits;
+    high_bits_store(out.data + i * out.stride, size, bits << (64 - 8 * size));
   }
 }
 
 static void store_results(const Plan *plan, const ReduceState *states, RowGroup group) {
   const ReduceTask *task = &plan->task;
-  Run out = column_of(&task->out, group);
+  Run out = tile_at(&(Tiling){.across = true}, &task->out, group, 0, 1).line;
   if (plan->method == FOLD) {
     store_folds(task, out, states);
   } else if (plan->method == EXTREME) {
-    store_extremes(task, out, states, column_of(&task->x, group));
+    store_extremes(task, out, states);
   } else {
     store_integers(task, out, states);
   }

@@ -11,7 +11,9 @@ enum { MOST_LINES_ACROSS = 256 };
 
 // The first element with the highest key.
 typedef struct Extreme {
-  int64_t key, position;
+  uint64_t key;
+  int64_t position;  // for argmax and argmin
+  uint64_t bits;     // of the result, for max and min
 } Extreme;
 
 typedef union ReduceState {

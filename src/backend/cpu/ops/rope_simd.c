@@ -30,8 +30,8 @@ PORTABLE void turn(float *new_first, float *new_second, const float *first, cons
   for (int64_t i = 0; i < turns->count; i++) {
     float a = first[i * step], b = second[i * step], sine = turns->sines[i], cosine = turns->cosines[i];
     float new_a = a * cosine - b * sine, new_b = b * cosine + a * sine;
-    new_first[i * step] = new_a == new_a ? new_a : NAN;
-    new_second[i * step] = new_b == new_b ? new_b : NAN;
+    new_first[i * step] = float_without_payload(new_a);
+    new_second[i * step] = float_without_payload(new_b);
   }
 }
 
@@ -68,7 +68,7 @@ static void copy_unturned(const RopeTask *task, int64_t token, int64_t head) {
     Run target = head_part(&task->out, token, head, start, length);
     float buffer[RUN_CAPACITY], *results = line_place(target, TYCHO_FLOAT32, buffer);
     const float *x = line_read(head_part(&task->x, token, head, start, length), TYCHO_FLOAT32, buffer);
-    for (int64_t i = 0; i < length; i++) results[i] = x[i] == x[i] ? x[i] : NAN;
+    for (int64_t i = 0; i < length; i++) results[i] = float_without_payload(x[i]);
     line_write(target, TYCHO_FLOAT32, results);
   }
 }

@@ -33,10 +33,6 @@
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-PORTABLE float float_without_payload(float value) {
-  return value == value ? value : NAN;
-}
-
 DEFINE_SCAN(add_floats, TYCHO_FLOAT32, float, double, -0.0, +=, float_without_payload)
 DEFINE_SCAN(multiply_floats, TYCHO_FLOAT32, float, double, 1, *=, float_without_payload)
 DEFINE_SCAN(add_doubles, TYCHO_FLOAT64, double, double, -0.0, +=, without_payload)

@@ -35,7 +35,7 @@ PORTABLE Scalar TYPED(factor_of)(double sum, bool logarithm) {
   return (Scalar)(logarithm ? log(sum) : 1 / sum);
 }
 
-static Scalar TYPED(largest_in)(Run row, Scalar *buffer) {
+PORTABLE Scalar TYPED(largest_in)(Run row, Scalar *buffer) {
   Vector even = TYPED(splat)(-INFINITY), odd = even;
   for (int64_t start = 0; start < row.length; start += LINE_CAPACITY) {
     Run part = row_part(row, start, LINE_CAPACITY);
@@ -54,7 +54,7 @@ static Scalar TYPED(largest_in)(Run row, Scalar *buffer) {
 }
 
 // `kept` may be NULL. Each lane adds only a few terms before its sum goes into float64.
-static double TYPED(sum_exponentials)(Scalar *kept, Run row, Vector shift, Scalar *buffer) {
+PORTABLE double TYPED(sum_exponentials)(Scalar *kept, Run row, Vector shift, Scalar *buffer) {
   enum { STRETCH = 512 };
   double total = 0;
   for (int64_t start = 0; start < row.length; start += STRETCH) {
@@ -71,23 +71,51 @@ static double TYPED(sum_exponentials)(Scalar *kept, Run row, Vector shift, Scala
   return total;
 }
 
-static void TYPED(softmax_along)(Run out, Run row, bool logarithm) {
-  enum { ROOM = 4 * LINE_CAPACITY };
-  Scalar buffer[LINE_CAPACITY], room[ROOM];
-  Scalar *kept = logarithm ? NULL : line_place(out, DTYPE, row.length <= ROOM ? room : NULL);
-  Vector shift = TYPED(splat)(TYPED(largest_in)(row, buffer));
-  Vector factor =
-      TYPED(splat)(TYPED(factor_of)(TYPED(sum_exponentials)(kept, row, shift, buffer), logarithm));
+PORTABLE void TYPED(write_row)(Run out, Run row, const Scalar *kept, Scalar shift, Scalar factor,
+                               bool logarithm, Scalar *buffer) {
   for (int64_t start = 0; start < row.length; start += LINE_CAPACITY) {
     Run target = row_part(out, start, LINE_CAPACITY);
     const Scalar *line = kept ? kept + start : line_read(row_part(row, start, LINE_CAPACITY), DTYPE, buffer);
     Scalar *results = line_place(target, DTYPE, buffer);
     for (int64_t i = 0; i < target.length; i += LANES) {
       Vector x = TYPED(load_before)(line, i, target.length);
-      TYPED(store_before)(results, i, target.length, TYPED(softmax_of)(x, shift, factor, logarithm, kept));
+      Vector y = TYPED(softmax_of)(x, TYPED(splat)(shift), TYPED(splat)(factor), logarithm, kept);
+      TYPED(store_before)(results, i, target.length, y);
     }
     line_write(target, DTYPE, results);
   }
+}
+
+// Each pass takes all the rows before the next begins, so that the processor can overlap short ones.
+static void TYPED(softmax_rows)(const Tile *out, const Tile *x, bool logarithm) {
+  Scalar buffer[LINE_CAPACITY], shifts[GROUP_CAPACITY], factors[GROUP_CAPACITY];
+  bool keeps = !logarithm && line_place(out->line, DTYPE, NULL);
+  for (int64_t row = 0; row < x->lines; row++) shifts[row] = TYPED(largest_in)(tile_line(x, row), buffer);
+  for (int64_t row = 0; row < x->lines; row++) {
+    Scalar *kept = keeps ? (Scalar *)tile_line(out, row).data : NULL;
+    double sum = TYPED(sum_exponentials)(kept, tile_line(x, row), TYPED(splat)(shifts[row]), buffer);
+    factors[row] = TYPED(factor_of)(sum, logarithm);
+  }
+  for (int64_t row = 0; row < x->lines; row++) {
+    Run target = tile_line(out, row);
+    TYPED(write_row)
+    (target, tile_line(x, row), keeps ? (Scalar *)target.data : NULL, shifts[row], factors[row], logarithm,
+     buffer);
+  }
+}
+
+// Rows that need converting are converted once, if they fit.
+static void TYPED(softmax_along)(const Tile *out, const Tile *x, bool logarithm) {
+  Scalar room[TILE_GRAIN / 2];
+  int64_t length = x->line.length;
+  if (line_place(out->line, DTYPE, NULL) || x->lines * length > TILE_GRAIN / 2) {
+    TYPED(softmax_rows)(out, x, logarithm);
+    return;
+  }
+  Tile packed = {run_of(room, DTYPE, length), x->lines, length * (int64_t)sizeof *room, false};
+  plane_convert(tile_plane(&packed), tile_plane(x));
+  TYPED(softmax_rows)(&packed, &packed, logarithm);
+  plane_convert(tile_plane(out), tile_plane(&packed));
 }
 
 // Sets the factor of each row of a tile across rows. `kept` may be NULL.

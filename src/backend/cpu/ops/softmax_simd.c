@@ -18,8 +18,7 @@ void SIMD(softmax_tile)(const void *context, const Tile *out, const Tile *x) {
   bool logarithm = ((const SoftmaxTask *)context)->logarithm, wide = x->line.dtype == TYCHO_FLOAT64;
   if (x->across) {
     (wide ? doubles_softmax_across : floats_softmax_across)(out, x, logarithm);
-    return;
+  } else {
+    (wide ? doubles_softmax_along : floats_softmax_along)(out, x, logarithm);
   }
-  for (int64_t row = 0; row < x->lines; row++)
-    (wide ? doubles_softmax_along : floats_softmax_along)(tile_line(out, row), tile_line(x, row), logarithm);
 }

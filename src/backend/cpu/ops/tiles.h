@@ -56,6 +56,10 @@ PORTABLE Run tile_line(const Tile *tile, int64_t number) {
   return line;
 }
 
+PORTABLE Plane tile_plane(const Tile *tile) {
+  return (Plane){tile->line, tile->line_stride, tile->lines};
+}
+
 PORTABLE int64_t tile_rows(const Tile *tile) {
   return tile->across ? tile->line.length : tile->lines;
 }

@@ -1,5 +1,5 @@
 // The loops of words_simd.c, which includes this once for each width, and which the compiler vectorises. It
-// defines `Word`, its signed twin `Key`, the types `Count` and `Sum` that hold a tile's totals, and SIZED.
+// defines `Word`, its signed twin `Signed`, the types `Count` and `Sum` that hold a tile's totals, and SIZED.
 
 PORTABLE const Word *SIZED(words_of)(const Tile *tile, int64_t number, Word *buffer) {
   Run line = tile_line(tile, number);
@@ -8,46 +8,64 @@ PORTABLE const Word *SIZED(words_of)(const Tile *tile, int64_t number, Word *buf
   return buffer;
 }
 
-// The element that is sought has the highest key. Both zeros have one key, and NaN always wins.
-PORTABLE Key SIZED(key_of)(Word word, DtypeKind kind, Reading reading) {
-  Key reversal = (Key)reading.reversal, highest = (Key)((Word)-1 >> 1);
-  if (kind == DTYPE_KIND_BOOL) return (Key)((word != 0) ^ reversal);
-  if (kind != DTYPE_KIND_FLOAT) return (Key)(word ^ (Word)(reading.bias ^ reading.top ^ reading.reversal));
-  Key magnitude = (Key)((Key)word & highest), negative = (Key)((Key)((Key)word ^ reversal) < 0 ? -1 : 0);
-  return magnitude > (Key)reading.infinity ? highest : (Key)((magnitude ^ negative) - negative);
+// All ones if the highest bit is set.
+PORTABLE Word SIZED(sign_mask)(Word word) {
+  return (Word)((Signed)word >> (8 * sizeof(Word) - 1));
+}
+
+// The element that is sought has the highest key. Both zeros have one key, and NaN always wins. There is no
+// selection here, because the compiler would turn one into a branch of the loop around it.
+PORTABLE Word SIZED(key_of)(Word word, DtypeKind kind, Reading reading) {
+  Word reversal = (Word)reading.reversal, top = (Word)reading.top;
+  if (kind == DTYPE_KIND_BOOL) return (Word)((word != 0) ^ reversal);
+  if (kind != DTYPE_KIND_FLOAT) return (Word)(word ^ (Word)(reading.bias ^ reading.reversal));
+  Word magnitude = word & (Word)~top, negative = SIZED(sign_mask)(word ^ reversal);
+  Word is_nan = SIZED(sign_mask)((Word)((Word)reading.infinity - magnitude));
+  return (Word)((magnitude ^ top ^ negative) - negative) | is_nan;
+}
+
+// The element with a key. That of a float zero does not tell its sign.
+PORTABLE Word SIZED(element_of)(Word key, DtypeKind kind, Reading reading) {
+  Word reversal = (Word)reading.reversal, top = (Word)reading.top;
+  if (kind == DTYPE_KIND_BOOL) return key ^ reversal;
+  if (kind != DTYPE_KIND_FLOAT) return (Word)(key ^ reading.bias ^ reversal);
+  if (key == (Word)-1) return (Word)reading.nan;
+  return (Word)((key < top ? (top - key) | top : key - top) ^ (reversal & top));
+}
+
+PORTABLE bool SIZED(is_float_zero)(Word key, DtypeKind kind, Reading reading) {
+  return kind == DTYPE_KIND_FLOAT && key == (Word)reading.top;
 }
 
 // Finds the highest key block by block, and then searches only the first block that has it.
 PORTABLE Extreme SIZED(extreme_of)(const Word *words, int64_t length, DtypeKind kind, Reading reading) {
-  enum { BLOCK = 256 };  // its positions fit a byte
-  Key best = 0;
+  enum { BLOCK = 512 / sizeof(Word) < 256 ? 512 / sizeof(Word) : 256 };  // its positions fit a byte
+  Word best = 0;
   int64_t best_start = 0;
   for (int64_t start = 0; start < length; start += BLOCK) {
-    Key top = (Key)reading.top;
+    Word top = 0;
     for (int64_t i = start, end = least_of(start + BLOCK, length); i < end; i++) {
-      Key key = SIZED(key_of)(words[i], kind, reading);
+      Word key = SIZED(key_of)(words[i], kind, reading);
       top = key > top ? key : top;
     }
-    if (start > 0 && top <= best) continue;
-    best = top;
-    best_start = start;
+    best_start = top > best ? start : best_start;
+    best = top > best ? top : best;
   }
+  if (!reading.gives_position && !SIZED(is_float_zero)(best, kind, reading))
+    return (Extreme){best, 0, SIZED(element_of)(best, kind, reading)};
   Word first = (Word)-1, place = 0;
   for (int64_t i = best_start, end = least_of(best_start + BLOCK, length); i < end; i++, place++) {
-    Word candidate = place | (Word)(SIZED(key_of)(words[i], kind, reading) == best ? 0 : -1);
+    Word candidate = place | (Word)(0 - (Word)(SIZED(key_of)(words[i], kind, reading) != best));
     first = candidate < first ? candidate : first;
   }
-  return (Extreme){best, best_start + (int64_t)first};
+  int64_t position = best_start + (int64_t)first;
+  return (Extreme){best, position, words[position]};
 }
 
 PORTABLE void SIZED(find_extremes)(ReduceState *states, const Tile *tile, DtypeKind kind, Reading reading) {
-  Word buffer[LINE_CAPACITY], places[GROUP_CAPACITY];
-  Key best[GROUP_CAPACITY];
+  Word buffer[LINE_CAPACITY], best[GROUP_CAPACITY], places[GROUP_CAPACITY];
   int64_t length = tile->line.length;
-  for (int64_t i = 0; tile->across && i < length; i++) {
-    best[i] = (Key)reading.top;
-    places[i] = 0;
-  }
+  for (int64_t i = 0; tile->across && i < length; i++) best[i] = places[i] = 0;
   for (int64_t number = 0; number < tile->lines; number++) {
     const Word *words = SIZED(words_of)(tile, number, buffer);
     if (!tile->across) {
@@ -55,14 +73,18 @@ PORTABLE void SIZED(find_extremes)(ReduceState *states, const Tile *tile, DtypeK
       continue;
     }
     for (int64_t i = 0; i < length; i++) {
-      Key key = SIZED(key_of)(words[i], kind, reading);
-      Word place = (Word)number & (Word)(key > best[i] ? -1 : 0);
+      Word key = SIZED(key_of)(words[i], kind, reading);
+      Word place = (Word)number & (Word)(0 - (Word)(key > best[i]));
       places[i] = place > places[i] ? place : places[i];
       best[i] = key > best[i] ? key : best[i];
     }
   }
-  for (int64_t i = 0; tile->across && i < length; i++)
-    states[i].extreme = (Extreme){best[i], (int64_t)places[i]};
+  for (int64_t i = 0; tile->across && i < length; i++) {
+    const Word *element = (const Word *)(tile_line(tile, (int64_t)places[i]).data + i * tile->line.stride);
+    Word bits =
+        SIZED(is_float_zero)(best[i], kind, reading) ? *element : SIZED(element_of)(best[i], kind, reading);
+    states[i].extreme = (Extreme){best[i], (int64_t)places[i], bits};
+  }
 }
 
 // Defines `name`, which joins a `term` for each `words[i]` of a row into a total, and then sets the state of
@@ -125,7 +147,7 @@ static void SIZED(reduce)(ReduceState *states, const Tile *tile, Reduction reduc
 }
 
 #undef Word
-#undef Key
+#undef Signed
 #undef Count
 #undef Sum
 #undef SIZED

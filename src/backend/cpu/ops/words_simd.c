@@ -7,42 +7,47 @@ typedef struct Reading {
   DtypeKind kind;
   uint64_t top;       // the highest bit
   uint64_t infinity;  // of a float; larger magnitudes are NaN
+  uint64_t nan;       // as it is stored
   uint64_t bias;      // `top` for signed integers, which it makes unsigned
   uint64_t reversal;  // all ones if the smallest element is sought
+  bool gives_position;
 } Reading;
 
 static Reading reading_of(tycho_dtype dtype, Reduction reduction) {
-  Reading reading = {dtype_traits(dtype).kind, (uint64_t)1 << (8 * dtype_size(dtype) - 1), 0, 0, 0};
-  if (reading.kind == DTYPE_KIND_FLOAT && reduction_chooses(reduction))
+  Reading reading = {dtype_traits(dtype).kind, (uint64_t)1 << (8 * dtype_size(dtype) - 1),
+                     .gives_position = reduction_gives_position(reduction)};
+  if (reading.kind == DTYPE_KIND_FLOAT && reduction_chooses(reduction)) {
     element_store(&reading.infinity, dtype, scalar_float(INFINITY));
+    element_store(&reading.nan, dtype, scalar_float(NAN));
+  }
   if (reading.kind == DTYPE_KIND_SIGNED) reading.bias = reading.top;
   if (reduction_seeks_smallest(reduction)) reading.reversal = UINT64_MAX;
   return reading;
 }
 
 #define Word uint8_t
-#define Key int8_t
+#define Signed int8_t
 #define Count uint16_t
 #define Sum uint32_t
 #define SIZED(name) name##_8
 #include "backend/cpu/ops/words_loops.h"
 
 #define Word uint16_t
-#define Key int16_t
+#define Signed int16_t
 #define Count uint16_t
 #define Sum uint32_t
 #define SIZED(name) name##_16
 #include "backend/cpu/ops/words_loops.h"
 
 #define Word uint32_t
-#define Key int32_t
+#define Signed int32_t
 #define Count uint32_t
 #define Sum uint64_t
 #define SIZED(name) name##_32
 #include "backend/cpu/ops/words_loops.h"
 
 #define Word uint64_t
-#define Key int64_t
+#define Signed int64_t
 #define Count uint64_t
 #define Sum uint64_t
 #define SIZED(name) name##_64

@@ -49,7 +49,8 @@ struct Walk {
         segment_stride(task.segment_stride) {}
 
   __device__ int64_t offset(int64_t position) const {
-    return segmented_offset(position, length, stride, segment_stride);
+    int64_t segment = position < length ? 0 : position / length;
+    return segment * segment_stride + (position - segment * length) * stride;
   }
 };
 

@@ -118,8 +118,12 @@ struct Segmented {
 
 struct Job {
   int64_t length, x_stride, out_stride;
-  bool multiplies;
+  int64_t x_hop, out_hop;  // from one element that a thread moves to its next
   int64_t nodes_per_row;
+  bool multiplies;
+  // The interleaved elements of a small team would not fill a sector of memory. Then the whole block moves
+  // its rows, a few at a time, and a thread takes the same position in every few rows.
+  bool stacked;
 };
 
 template <class T>
@@ -135,26 +139,32 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 8 ? 3 : 4)
 
   Combine<A> combine = {job.multiplies};
   Team team(division);
+  int lanes = team.lanes, span = lanes * ITEMS, pitch = lanes * LANE_PITCH | (team.spacing > 1);
+  int hop = job.stacked ? THREADS : lanes, position = job.stacked ? threadIdx.x & (span - 1) : team.lane;
+  int64_t row =
+      job.stacked ? (int64_t{blockIdx.x} * THREADS * ITEMS + threadIdx.x) >> (__ffs(span) - 1) : team.row;
   char *at[2];
-  rows.locate(at, team.row);
-  int lanes = team.lanes, pitch = lanes * LANE_PITCH | (team.spacing > 1);
+  rows.locate(at, row);
+  W *of_team = job.stacked ? tile : &tile[team.number * pitch];
+  unsigned first_place = job.stacked ? threadIdx.x : team.lane;
   auto interleaved = [&](int i) -> W & {
-    unsigned place = i * lanes + team.lane;
-    return tile[team.number * pitch + place + place / ITEMS];
+    unsigned place = first_place + i * hop;
+    return of_team[place + place / ITEMS];
   };
   // While they scan, the lanes of a team are neighbours.
   int lane = threadIdx.x & (lanes - 1), number = threadIdx.x >> (__ffs(lanes) - 1);
   W *consecutive = &tile[number * pitch + lane * LANE_PITCH];
 
-  int64_t span = lanes * ITEMS;
 #pragma unroll 1
-  for (int64_t start = team.split * span; start < job.length; start += division.splits * span) {
-    int left = team.idle ? 0 : min(job.length - start, span) - team.lane;
-    const T *source = reinterpret_cast<const T *>(at[X]) + (start + team.lane) * job.x_stride;
+  for (int64_t start = int64_t{team.split} * span; start < job.length;
+       start += int64_t{division.splits} * span) {
+    int left = team.idle ? 0 : min(job.length - start, int64_t{span}) - team.lane;
+    if (job.stacked) left = position < job.length ? min(division.rows - row, int64_t{THREADS}) * span : 0;
+    const T *source = reinterpret_cast<const T *>(at[X]) + (start + position) * job.x_stride;
     T items[ITEMS] = {};
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++, source += lanes * job.x_stride) {
-      if (i * lanes < left) items[i] = *source;
+    for (int i = 0; i < ITEMS; i++, source += job.x_hop) {
+      if (i * hop < left) items[i] = *source;
     }
     // What stands past the end of a row reaches no element before it.
 #pragma unroll
@@ -182,10 +192,10 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 8 ? 3 : 4)
     if (lane == lanes - 1) carries[number] = running;
     __syncthreads();
 
-    T *target = reinterpret_cast<T *>(at[OUT]) + (start + team.lane) * job.out_stride;
+    T *target = reinterpret_cast<T *>(at[OUT]) + (start + position) * job.out_stride;
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++, target += lanes * job.out_stride) {
-      if (i * lanes >= left) continue;
+    for (int i = 0; i < ITEMS; i++, target += job.out_hop) {
+      if (i * hop >= left) continue;
       if constexpr (IS_INTEGER) {
         *target = interleaved(i);
       } else {
@@ -217,7 +227,13 @@ template <class T>
 tycho_status scan(Queue queue, const ScanTask &task, void *workspace) {
   const Layout layouts[] = {task.out.starts, task.x.starts};
   Division division = divide(task.x);
-  Job job = {task.x.length, task.x.stride, task.out.stride, task.multiplies, nodes_per_row(division)};
+  int span = division.lanes * ITEMS;
+  bool stacked = span <= THREADS && !lie_across(task.x) && task.x.starts.shape.rank == 1;
+  auto hop = [&](const Rows &of) {
+    return stacked ? THREADS / span * of.starts.strides[0] : division.lanes * of.stride;
+  };
+  Job job = {task.x.length, task.x.stride,           task.out.stride, hop(task.x),
+             hop(task.out), nodes_per_row(division), task.multiplies, stacked};
   auto *nodes = static_cast<Node *>(workspace);
   int64_t count = division.rows * job.nodes_per_row;
   if (count)
