@@ -30,6 +30,10 @@ TYCHO_API size_t tycho_dtype_size(tycho_dtype dtype);
 TYCHO_API bool tycho_dtype_is_float(tycho_dtype dtype);
 TYCHO_API tycho_status tycho_dtype_parse(tycho_dtype *dtype, const char *name);
 
+// The dtype in which arrays of the two combine. TYCHO_DTYPE_NONE, or a value that is no dtype, gives the
+// other.
+TYCHO_API tycho_dtype tycho_dtype_promote(tycho_dtype a, tycho_dtype b);
+
 typedef enum tycho_scalar_kind {
   TYCHO_SCALAR_FLOAT,
   TYCHO_SCALAR_SIGNED,

@@ -3,8 +3,11 @@ local host = require("tycho_host")
 -- All that a restricted script can reach. Add a name only if it gives no pointer, file, kernel or foreign call.
 local OPERATIONS, FUNCTIONS = [[
   at broadcast_to compare diagonal expand_dims flatten flip linear permute repeat_interleave reshape set split squeeze
-  to transpose unstack
-]], "einsum eye full_like linspace ones ones_like rand randint stack zeros_like "
+  diff moveaxis to transpose unstack
+]], [[
+  broadcast_arrays dtype_info einsum eye full_like linspace meshgrid ones ones_like rand randint result_type stack
+  zeros_like
+]]
 
 -- An operation of the table makes that choice in its row.
 for _, operation in ipairs(require("scripts.lib.operations")) do

@@ -73,6 +73,21 @@ describe("arange", function()
 
   it("refuses a length whose last value does not fit", function()
     expect.refused("argument", "int8", tycho.arange, 129, "int8")
+    expect.refused("argument", "uint8", tycho.arange, 1, -2, -1, "uint8")
+  end)
+
+  it("gives integers only for integers, and those exactly", function()
+    assert.same({ "int64", "float32" }, { tycho.arange(1, 3).dtype, tycho.arange(1, 2.5).dtype })
+    local start = 0x7FFFFFFFFFFFFFF0LL
+    assert.same({ 0, 7, 14 }, (tycho.arange(start, start + 15, 7) - start):table())
+    assert.same({}, tycho.arange(3, 1):table())
+  end)
+
+  it("refuses a step of 0, a fraction for integers, and too many values", function()
+    expect.refused("argument", "must not be 0", tycho.arange, 0, 1, 0)
+    expect.refused("argument", "step must be an integer", tycho.arange, 0, 1, 0.5, "int32")
+    expect.refused("argument", "finite", tycho.arange, 0, math.huge)
+    expect.refused("argument", "too many", tycho.arange, 0, 1, 1e-300)
   end)
 end)
 
@@ -96,6 +111,72 @@ local function normal(words)
   return math.sqrt(-2 * math.log(unit(words[1], words[2]))) * math.cos(2 * math.pi * unit(words[3], words[4]))
 end
 
+-- The word for a position, in a sequence of the seed 9. One call of the generator serves four positions.
+local function word_at(position, sequence)
+  return philox({ math.floor(position / 4), 0, sequence, 0 }, { 9, 0 })[position % 4 + 1]
+end
+
+describe("rand", function()
+  it("is the generator's upper bits, rounded to nearest but never to 1", function()
+    expect.sweep({ dtype = reference.floats }, function(case)
+      local below_one = 1 - 2 ^ -(reference.formats[case.dtype].mantissa_bits + 1)
+      local out = placed.new(case.dtype, { 7, 601 })
+      out.array:copy_from(tycho.rand({ 7, 601 }, case.dtype, { seed = 9 }))
+      out:check(function(i)
+        local high = word_at(i - 1, 1)
+        if case.dtype == "float64" then
+          return (high * 2 ^ 21 + math.floor(word_at(i - 1, 2) / 2 ^ 11)) / 2 ^ 53
+        end
+        return reference.convert(case.dtype, math.min(math.floor(high / 2 ^ 8) / 2 ^ 24, below_one))
+      end)
+    end)
+  end)
+
+  it("has a mean of 1/2 within five standard errors, also in bfloat16", function()
+    local count = 2 ^ 22 + 3
+    for _, dtype in ipairs({ "float32", "float16", "bfloat16" }) do
+      local x = tycho.rand(count, dtype, { seed = 1 }):cast("float64")
+      assert.near(0.5, x:mean():item(), 5 / math.sqrt(12 * count))
+      assert.is_true(x:min():item() >= 0 and x:max():item() < 1)
+    end
+  end)
+end)
+
+describe("randint", function()
+  it("is Lemire's method on the generator's words, whatever the dtype", function()
+    local span, rejected = 1000001, 0
+    local expected = {}
+    for i = 1, 20001 do
+      local sequence = 3
+      while word_at(i - 1, sequence) * span % 2 ^ 32 < 2 ^ 32 % span do
+        sequence, rejected = sequence + 2, rejected + 1
+      end
+      expected[i] = math.floor(word_at(i - 1, sequence) * span / 2 ^ 32) - 5
+    end
+    assert.is_true(rejected > 0)
+    assert.same(expected, tycho.randint(-5, span - 5, #expected, { seed = 9 }):table())
+    assert.same(expected, tycho.randint(-5, span - 5, #expected, "int32", { seed = 9 }):table())
+  end)
+
+  -- Without rejection, half of these values would be multiples of 3.
+  it("has no bias in a span of three quarters of all integers", function()
+    local count = 300000
+    local x = tycho.randint(0, 3 * 2 ^ 62, count, "uint64", { seed = 1 })
+    for _, third in ipairs({ (x % 3):eq(0), x:lt(2 ^ 62) }) do
+      assert.near(1 / 3, third:mean():item(), 5 * math.sqrt(2 / 9 / count))
+    end
+  end)
+
+  it("reaches both ends of a dtype, and refuses to pass them", function()
+    local bytes = tycho.randint(-128, 128, 9000, "int8", { seed = 1 })
+    assert.equal(256, bytes:unique().size)
+    assert.near(0.5, tycho.randint(0, 2 ^ 64, 9000, "uint64", { seed = 1 }):lt(2 ^ 63):mean():item(), 0.03)
+    expect.refused("argument", "int8 cannot hold", tycho.randint, 0, 129, 1, "int8")
+    expect.refused("argument", "low must be below high", tycho.randint, 3, 3, 1)
+    expect.refused("argument", "integer dtype or bool", tycho.randint, 0, 3, 1, "float32")
+  end)
+end)
+
 describe("randn", function()
   -- The known answer of the Random123 library for a counter and a key of zeros.
   local ZERO_VECTOR = { 0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8 }
@@ -114,6 +195,14 @@ describe("randn", function()
         return x, 1e-14 + reference.rounding_error(case.dtype, math.abs(x))
       end)
     end)
+  end)
+
+  -- Narrow dtypes take polynomials in place of the library's logarithm and cosine.
+  it("gives float32 the rounded values of float64, apart from a few near ties", function()
+    local count = 2 ^ 22 + 1
+    local wide, narrow = tycho.randn(count, "float64", { seed = 2 }), tycho.randn(count, { seed = 2 })
+    assert.is_true(narrow:ne(wide:cast("float32")):sum():item() < 40)
+    assert.is_true(narrow:compare(wide, { rtol = 2 ^ -24, atol = 1e-12 }).ok)
   end)
 
   it("repeats with a seed, and not without", function()

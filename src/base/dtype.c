@@ -43,6 +43,10 @@ tycho_dtype dtype_promote(tycho_dtype a, tycho_dtype b) {
   return is_half(a) ? TYCHO_FLOAT32 : TYCHO_FLOAT16;  // the two half types, or the two float8 types
 }
 
+tycho_dtype tycho_dtype_promote(tycho_dtype a, tycho_dtype b) {
+  return !dtype_size(a) ? b : !dtype_size(b) ? a : dtype_promote(a, b);
+}
+
 tycho_status dtype_check(tycho_dtype dtype) {
   return dtype_size(dtype) ? TYCHO_OK : FAIL(ARGUMENT, "%d is no dtype", (int)dtype);
 }

@@ -42,9 +42,10 @@ static State *push_state(lua_State *L, bool restricted) {
 
 static void push_api(lua_State *L, State *state) {
   static const Function *const LISTS[] = {
-      device_functions, stream_functions,   event_constructors,  gemm_plan_constructors, array_constructors,
-      array_operations, matmul_operations,  io_functions,        elementwise_operations, index_constructors,
-      view_operations,  compare_operations, kernel_constructors, foreign_constructors,   dlpack_constructors,
+      device_functions,       dtype_functions,        stream_functions,     event_constructors,
+      gemm_plan_constructors, array_constructors,     array_operations,     matmul_operations,
+      io_functions,           elementwise_operations, index_constructors,   view_operations,
+      compare_operations,     kernel_constructors,    foreign_constructors, dlpack_constructors,
 
   };
   lua_newtable(L);

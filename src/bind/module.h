@@ -4,7 +4,8 @@
 
 #include "bind/call.h"
 
-extern const Function device_functions[], stream_functions[], event_constructors[], gemm_plan_constructors[];
+extern const Function device_functions[], dtype_functions[], stream_functions[], event_constructors[],
+    gemm_plan_constructors[];
 extern const Function memory_functions[], io_functions[], kernel_constructors[], foreign_constructors[],
     dlpack_constructors[];
 

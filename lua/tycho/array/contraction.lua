@@ -170,16 +170,16 @@ local function roles(self, a, b)
   return batch, left, summed, right
 end
 
---- By how many elements the product of two terms is larger than they are. An outer product counts as last resort.
+--- The multiplications in the product of two terms. An outer product is a last resort.
 ---@param self tycho.Contraction
 ---@param a tycho.Term
 ---@param b tycho.Term
 ---@return number
-function contraction.growth(self, a, b)
+function contraction.cost(self, a, b)
   local batch, left, summed, right = roles(self, a, b)
   local labels = joined({ batch, left, right })
-  local penalty = #labels > frame.MAX_RANK and 2 ^ 120 or #batch + #summed == 0 and 2 ^ 40 or 0
-  return count_of(self, labels) - a.array.size - b.array.size + penalty
+  local penalty = #labels > frame.MAX_RANK and 2 ^ 120 or #batch + #summed == 0 and 2 ^ 50 or 0
+  return count_of(self, labels) * count_of(self, summed) + penalty
 end
 
 --- The product of two terms, summed over the labels that only they have.

@@ -33,14 +33,15 @@ function frame.mark()
   return held_count
 end
 
---- Forgets the temporaries past `mark`, and frees them. A list of results consists of all of them.
+--- Forgets the temporaries past `mark`, and frees those that are no result.
 ---@param mark integer
----@param result tycho.Array|tycho.Array[]|nil
+---@param result tycho.Array|tycho.Array[]|nil a list must consist of the arrays that were held last
 ---@return any result
 local function release(mark, result)
+  local last = type(result) == "table" and held_count - #result or held_count
   for i = held_count, mark + 1, -1 do
     local array = held[i]
-    if array and array ~= result and type(result) ~= "table" then
+    if array and array ~= result and i <= last then
       array:free()
     end
     held[i], held_count = nil, i - 1

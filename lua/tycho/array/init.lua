@@ -5,6 +5,7 @@ local frame = require("tycho.array.frame")
 ---@type tycho.Definition[][]
 local FAMILIES = {
   require("tycho.array.shapes"),
+  require("tycho.array.grids"),
   require("tycho.array.indexing"),
   require("tycho.array.products"),
 }

@@ -82,21 +82,7 @@ local function make_term(self, array, written, number)
   return { array = array, labels = labels }, unnamed
 end
 
---- The dtype that the operands promote to. Empty arrays ask `add` for it, which then queues nothing.
----@param terms tycho.Term[]
----@return tycho.Dtype
-local function common_dtype(terms)
-  local dtype = terms[1].array.dtype
-  for _, term in ipairs(terms) do
-    if term.array.dtype ~= dtype then
-      local place = { device = term.array.device }
-      dtype = hold(hold(api.zeros(0, dtype, place)):add(hold(api.zeros(0, term.array.dtype, place)))).dtype
-    end
-  end
-  return dtype
-end
-
---- Replaces the two terms whose product grows least by that product: a greedy search, as in opt_einsum.
+--- Replaces the two terms whose product is cheapest by that product: a greedy search, as in opt_einsum.
 ---@param self tycho.Contraction
 ---@param terms tycho.Term[]
 ---@param order integer[] of the result's labels
@@ -105,9 +91,9 @@ local function contract_one_pair(self, terms, order)
   local first, second, least = count - 1, count, nil
   for i = count > CANDIDATES and count - CANDIDATES + 1 or 1, count > 2 and count or 0 do
     for j = i + 1, count do
-      local growth = contraction.growth(self, terms[i], terms[j])
-      if not least or growth < least then
-        first, second, least = i, j, growth
+      local cost = contraction.cost(self, terms[i], terms[j])
+      if not least or cost < least then
+        first, second, least = i, j, cost
       end
     end
   end
@@ -137,6 +123,7 @@ local function einsum(options, arguments, count)
   for i, written in ipairs(parsed.inputs) do
     local term, unnamed = make_term(self, arguments[i + 1], written, i)
     terms[i], broadcast = term, unnamed > broadcast and unnamed or broadcast
+    self.dtype = api.result_type(term.array, self.dtype or term.array)
   end
   local output, order = expand(parsed.output, broadcast), {}
   for _, label in ipairs(output) do
@@ -144,7 +131,6 @@ local function einsum(options, arguments, count)
     self.uses[label] = (self.uses[label] or 0) + 1
   end
 
-  self.dtype = common_dtype(terms)
   local view = terms[1].array
   for i, term in ipairs(terms) do
     term.array = term.array.dtype == self.dtype and term.array or hold(term.array:cast(self.dtype, self.on_stream))

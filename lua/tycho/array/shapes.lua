@@ -1,4 +1,4 @@
--- Joining, splitting, flattening and repeating.
+-- Joining, splitting, moving axes, flattening, repeating and taking differences.
 local axes = require("tycho.array.axes")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
@@ -63,6 +63,30 @@ local function split(options, x, sections)
     parts[i] = hold(x:slice(axis, (i - 1) * (length / sections), i * (length / sections)))
   end
   return parts
+end
+
+local function moveaxis(_, x, source, destination)
+  local rank = #frame.shape(x)
+  source, destination = frame.integers(source, "the source"), frame.integers(destination, "the destination")
+  if #source ~= #destination then
+    fail("expected a destination for each source, got %d sources and %d destinations", #source, #destination)
+  end
+  local order, is_moved = {}, {}
+  for i = 1, #source do
+    local from, to = frame.axis(source[i], rank), frame.axis(destination[i], rank)
+    if is_moved[from] or order[to + 1] then
+      fail("axis %d appears twice", is_moved[from] and from or to)
+    end
+    order[to + 1], is_moved[from] = from, true
+  end
+  local place = 1
+  for axis = 0, rank - 1 do
+    while order[place] do
+      place = place + 1
+    end
+    order[place] = not is_moved[axis] and axis or nil
+  end
+  return x:permute(order)
 end
 
 --- Copies `source` into the result, whose shape is that of `source` with some neighbouring axes merged.
@@ -149,11 +173,36 @@ local function repeat_interleave(options, x, repeats)
   return x:take(repeated_positions(counts, place), { axis = axis, out = options.out, stream = stream })
 end
 
+local function diff(options, x)
+  local shape, on_stream = frame.shape(x), { stream = options.stream }
+  local axis, n = frame.axis(options.axis, #shape, -1), type(options.n) == "nil" and 1 or options.n
+  if frame.integer(n, "n") < 0 then
+    frame.expected("n", "0 or more", n)
+  end
+  local for_result, current = { out = options.out, stream = options.stream }, x
+  if n == 0 or n >= shape[axis + 1] then
+    return hold(x:slice(axis, n)):clone(for_result)
+  end
+  local subtract = x.dtype == "bool" and api.ne or api.sub
+  for step = 1, n do
+    local mark = frame.mark()
+    local later, earlier = hold(current:slice(axis, 1)), hold(current:slice(axis, 0, -1))
+    if step == n then
+      return subtract(later, earlier, for_result)
+    elseif step > 1 then
+      current:free()
+    end
+    current = hold(frame.release(mark, subtract(later, earlier, on_stream)))
+  end
+end
+
 ---@type tycho.Definition[]
 return {
   { name = "stack", body = stack, inputs = 1, options = "axis out stream", function_only = true },
   { name = "unstack", body = unstack, inputs = 1, options = "axis" },
   { name = "split", body = split, inputs = 2, options = "axis" },
+  { name = "moveaxis", body = moveaxis, inputs = 3 },
+  { name = "diff", body = diff, inputs = 1, options = "axis n out stream" },
   { name = "flatten", body = flatten, inputs = 3, required = 1, options = "out stream" },
   { name = "repeat_interleave", body = repeat_interleave, inputs = 2, options = "axis out stream" },
 }

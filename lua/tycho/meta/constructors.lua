@@ -164,3 +164,21 @@ function tycho.rand(shape, dtype, options) end
 ---@return tycho.DeviceArray
 ---@overload fun(low: number, high: number, shape: tycho.Shape, options: tycho.RandomOptions): tycho.DeviceArray
 function tycho.randint(low, high, shape, dtype, options) end
+
+--- The dtype that those dtypes or arrays promote to.
+---@param ... tycho.Dtype|tycho.Array
+---@return tycho.Dtype
+function tycho.result_type(...) end
+
+---@class tycho.DtypeInfo
+---@field kind "float"|"signed"|"unsigned"|"bool"
+---@field bits integer
+---@field min number|ffi.cdata* the lowest finite value
+---@field max number|ffi.cdata*
+---@field eps? number the distance from 1 to the next float
+---@field smallest_normal? number
+
+--- The kind and the limits of a dtype.
+---@param dtype tycho.Dtype|tycho.Array
+---@return tycho.DtypeInfo
+function tycho.dtype_info(dtype) end

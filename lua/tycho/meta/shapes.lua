@@ -158,3 +158,36 @@ Array.linear = tycho.linear
 ---@param ... tycho.Array|tycho.OperationOptions the operands, and last any options
 ---@return tycho.DeviceArray
 function tycho.einsum(equation, ...) end
+
+--- Moves axes, and keeps the order of the others. Shares storage.
+---@generic T: tycho.Array
+---@param x T
+---@param source integer|integer[]
+---@param destination integer|integer[]
+---@return T
+function tycho.moveaxis(x, source, destination) end
+Array.moveaxis = tycho.moveaxis
+
+--- Read-only views, all of the shape that the arrays broadcast to.
+---@generic T: tycho.Array
+---@param arrays T[]
+---@return T[]
+function tycho.broadcast_arrays(arrays) end
+
+--- Read-only views, each of which runs along one axis of a grid.
+---@generic T: tycho.Array
+---@param vectors T[]
+---@param options? { indexing: "xy"|"ij"|nil } `"xy"`, the default, swaps the first two axes
+---@return T[]
+function tycho.meshgrid(vectors, options) end
+
+---@class tycho.DiffOptions: tycho.AxisOperationOptions
+---@field n? integer how often to take differences; default: 1
+
+--- Each position of an axis, by default the last, minus the one before it.
+---@generic T: tycho.Array
+---@param x T
+---@param options? integer|tycho.DiffOptions
+---@return T
+function tycho.diff(x, options) end
+Array.diff = tycho.diff

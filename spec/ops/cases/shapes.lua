@@ -93,6 +93,58 @@ return {
   end, "np.diagonal(x, offset, a, b)", "x.diagonal(offset, a, b)", function(t)
     return { t:matrix(), 0, 0, 1 }
   end),
+  view("moveaxis", "x source destination", function(d)
+    local x, shape = any_array(d, { least_rank = 2 })
+    local source, destination = list_of(#shape, function(i)
+      return i - 1
+    end), list_of(#shape, function(i)
+      return -i
+    end)
+    local count = d:integer(1, #shape)
+    return x, { unpack(d:shuffle(source), 1, count) }, { unpack(d:shuffle(destination), 1, count) }
+  end, "np.moveaxis(x, source, destination)", "x.moveaxis(source, destination)", function(t)
+    return { t:matrix(), 0, 1 }
+  end),
+  view("broadcast_arrays", "arrays", function(d)
+    local shape, dtype = d:shape(), d:pick(d.ALL)
+    return list_of(d:integer(1, 3), function()
+      return d:array(d:broadcastable(shape), dtype)
+    end)
+  end, "np.broadcast_arrays(*arrays)", "torch.broadcast_tensors(*arrays)", function(t)
+    return { { t:array({ t.columns }), t:array({ t.rows, 1 }) } }
+  end),
+  {
+    "meshgrid",
+    operands = "vectors",
+    options = "indexing",
+    draw = function(d)
+      local dtype = d:pick(d.ALL)
+      return list_of(d:integer(1, 4), function()
+        return d:array({ d:integer(0, 5) }, dtype)
+      end), { indexing = d:pick({ "xy", "ij" }) }
+    end,
+    numpy = "np.meshgrid(*vectors, indexing=indexing)",
+    torch = "torch.meshgrid(*vectors, indexing=indexing)",
+    time = function(t)
+      return { [""] = { { t:array({ t.rows }), t:array({ t.columns }) }, { indexing = "ij" } } }
+    end,
+  },
+  {
+    "diff",
+    operands = "x",
+    options = "axis n",
+    out = true,
+    draw = function(d)
+      local shape = d:shape({ least_rank = 1 })
+      local x = d:array(shape, d:pick({ "float64", "int32", "uint8", "bool" }))
+      return x, { axis = d:axis(shape), n = d:integer(0, 3) }
+    end,
+    numpy = "np.diff(x, n, axis)",
+    torch = "x.diff(n, axis)",
+    time = function(t)
+      return { [""] = { t:matrix(), { axis = 1, n = 1 } } }
+    end,
+  },
   {
     "unstack",
     operands = "x",

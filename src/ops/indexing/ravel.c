@@ -5,7 +5,7 @@
 #include "ops/copy/fill.h"
 #include "ops/frame.h"
 
-// The arrays are only views on the stack, for the bodies of those two operations, which keep no handle.
+// The arrays are only views on the stack, since those two operations keep no handle.
 typedef struct Raveled {
   int axis;
   tycho_shape index_shape;
@@ -37,7 +37,9 @@ static tycho_status find_shapes(Raveled *raveled, const View *x, ArrayList indic
   for (size_t i = 0; i < indices.count; i++) layout_remove_axis(&selected, raveled->axis);
   for (int i = 0; i < joined->rank; i++) layout_insert_axis(&selected, raveled->axis + i, joined->dims[i]);
   raveled->shape = selected.shape;
-  return shape_check(&raveled->shape, x->layout.dtype);
+  TRY(shape_check(&raveled->shape, x->layout.dtype));
+  if (shape_count(whole) || !shape_count(&raveled->shape)) return TYCHO_OK;
+  return FAIL(ARGUMENT, "every index is out of range for an axis of length 0");
 }
 
 static int64_t greatest_common_divisor(int64_t a, int64_t b) {
@@ -48,12 +50,10 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
 // along it.
 static tycho_status merge_axes(Layout *x, RavelTask *task, int axis) {
   int64_t unit = 0, length = 1, count = 0;
-  bool is_empty = false;
   for (int i = 0; i < task->count; i++) {
     task->lengths[i] = x->shape.dims[axis + i];
     task->steps[i] = task->lengths[i] > 1 ? x->strides[axis + i] : 0;
     unit = greatest_common_divisor(unit, task->steps[i]);
-    is_empty |= task->lengths[i] == 0;
   }
   for (int i = 0; i < task->count; i++) {
     if (unit) task->steps[i] /= unit;
@@ -64,9 +64,9 @@ static tycho_status merge_axes(Layout *x, RavelTask *task, int axis) {
   }
   if (__builtin_mul_overflow(layout_count(x) * dtype_size(x->dtype), length, &count))
     return FAIL(UNSUPPORTED, "the indexed axes lie too far apart in memory; call contiguous first");
-  layout_insert_axis(x, axis, is_empty ? 0 : length);
+  layout_insert_axis(x, axis, length);
   x->strides[axis] = unit;
-  if (layout_count(x)) x->data -= task->origin * unit * dtype_size(x->dtype);
+  x->data -= task->origin * unit * dtype_size(x->dtype);
   return TYCHO_OK;
 }
 
@@ -81,7 +81,6 @@ static tycho_status ravel(Op *op, Raveled *raveled, const View *x, ArrayList ind
   TRY(merge_axes(&raveled->x.view.layout, &task, raveled->axis));
   bool is_long = raveled->x.view.layout.shape.dims[raveled->axis] > INT32_MAX;
   TRY(op_scratch(op, index, &raveled->index_shape, is_long ? TYCHO_INT64 : TYCHO_INT32));
-  if (shape_count(&raveled->shape) == 0) return TYCHO_OK;
   Access accesses[1 + TYCHO_MAX_RANK] = {access_to(index, true)};
   task.layouts[0] = index->layout;
   for (int i = 1; i <= task.count; i++) {
@@ -101,9 +100,12 @@ static tycho_status ravel(Op *op, Raveled *raveled, const View *x, ArrayList ind
 tycho_status run_take_nd(Op *op, const take_nd_arguments *arguments) {
   Raveled raveled;
   TRY(find_shapes(&raveled, &arguments->x->view, arguments->indices, arguments->axis));
+  tycho_array result, *out = &result;
+  TRY(op_result(op, &result.view, &raveled.shape));
+  if (shape_count(&raveled.shape) == 0) return TYCHO_OK;
   TRY(ravel(op, &raveled, &arguments->x->view, arguments->indices));
   tycho_indices index = {TYCHO_INDICES_ARRAY, .as.array = &raveled.index};
-  return run_take(op, &(take_arguments){.x = &raveled.x, .index = index, .axis = raveled.axis});
+  return tycho_array_take(op->stream, &out, &raveled.x, &index, raveled.axis);
 }
 
 tycho_status tycho_array_take_nd(tycho_stream *stream, tycho_array **out, const tycho_array *x,
@@ -150,12 +152,9 @@ tycho_status run_put_nd(Op *op, const put_nd_arguments *arguments) {
   rows.dims[raveled.axis] = list.dims[0];
   TRY(reshape_or_pack(op, &raveled.index.view, &list));
   TRY(reshape_or_pack(op, &values.view, &rows));
-  return run_copy_indexed(
-      op, &(copy_indexed_arguments){.dst = &raveled.x,
-                                    .src = &values,
-                                    .axis = raveled.axis,
-                                    .dst_index = {TYCHO_INDICES_ARRAY, .as.array = &raveled.index},
-                                    .unique = unique});
+  tycho_copy_indexed_options options = {
+      .axis = raveled.axis, .dst_index = {TYCHO_INDICES_ARRAY, .as.array = &raveled.index}, .unique = unique};
+  return tycho_array_copy_indexed(op->stream, &raveled.x, &values, &options);
 }
 
 tycho_status tycho_array_put_nd(tycho_stream *stream, tycho_array *x, const tycho_array *const *indices,

@@ -1,62 +1,85 @@
-// pad, roll and tile, and tril and triu. A row of the result is a few pieces, each copied or filled at once.
+// pad, roll and tile, and tril and triu.
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/ops/fill.h"
 #include "backend/cpu/runtime/parallel.h"
 
-enum { GRAIN = 16 << 10 };
+enum {
+  GRAIN = 16 << 10,
+  BLOCK = 4 << 10,  // elements in the rows that are padded together, which stay in the first-level cache
+};
 
-// Takes up to `length` elements off the front of the run.
-static Run take_front(Run *run, int64_t length) {
-  Run front = *run;
-  front.length = length < 0 ? 0 : length < run->length ? length : run->length;
-  run->data += front.length * run->stride;
-  run->length -= front.length;
-  return front;
+static int64_t smaller(int64_t a, int64_t b) {
+  return a < b ? a : b;
 }
 
-// The start of the row of `src` for a row of `dst`, or NULL if that is all padding.
-static char *source_row(const PadTask *task, int64_t row) {
-  int64_t offset = 0;
-  for (int axis = task->dst.shape.rank - 2; axis >= 0; axis--) {
-    int64_t dim = task->dst.shape.dims[axis], at = axis ? row % dim : row;
-    int64_t from = pad_source(task->mode, at - task->before[axis], task->src.shape.dims[axis]);
-    if (from < 0) return NULL;
-    offset += from * task->src.strides[axis];
-    if (axis) row /= dim;
-  }
-  return task->src.data + offset * dtype_size(task->src.dtype);
+// Neighbouring positions of an axis whose sources are evenly spaced. `from` is -1 for the constant.
+typedef struct Piece {
+  int64_t from, step, length;
+} Piece;
+
+// The longest piece from `position` on, up to `most` positions.
+static Piece piece_at(const PadTask *task, int axis, int64_t position, int64_t most) {
+  int64_t length = task->src.shape.dims[axis], at = position - task->before[axis];
+  int64_t from = pad_source(task->mode, at, length);
+  if ((at >= 0 && at < length) || task->mode == TYCHO_PAD_WRAP)
+    return (Piece){from, 1, smaller(most, length - from)};
+  if (task->mode == TYCHO_PAD_CONSTANT || task->mode == TYCHO_PAD_EDGE)
+    return (Piece){from, 0, at < 0 ? smaller(most, -at) : most};
+  int64_t step = pad_source(task->mode, at + 1, length) - from;
+  return (Piece){from, step, smaller(most, step > 0 ? length - from : step < 0 ? from + 1 : 1)};
 }
 
-// Writes a part of a row. `at` is its first position, counted from the start of `src`.
-static void pad_row(const PadTask *task, Run dst, Run src, int64_t at) {
-  while (dst.length) {
-    int64_t from = pad_source(task->mode, at, src.length);
-    bool ascends = (at >= 0 && from == at) || task->mode == TYCHO_PAD_WRAP;
-    bool is_flat = task->mode == TYCHO_PAD_CONSTANT || task->mode == TYCHO_PAD_EDGE;
-    Run piece = take_front(&dst, ascends ? src.length - from : !is_flat ? 1 : at < 0 ? -at : dst.length);
-    if (from < 0) {
-      run_repeat(piece, task->pattern);
-    } else {
-      run_copy(piece, (Run){src.data + from * src.stride, src.dtype, ascends ? src.stride : 0, piece.length});
+// The rows of `src` for up to `most` rows of `dst`. Their data is NULL if they are all padding.
+static Plane source_rows(const PadTask *task, int64_t row, int64_t most) {
+  int last = task->dst.shape.rank - 1;
+  int64_t size = dtype_size(task->src.dtype), offset = 0;
+  Plane rows = {{NULL, task->src.dtype, task->src.strides[last] * size, 0}, 0, 1};
+  for (int axis = last - 1; axis >= 0; axis--) {
+    int64_t dim = task->dst.shape.dims[axis], position = row % dim;
+    Piece piece = piece_at(task, axis, position, smaller(most, dim - position));
+    if (axis == last - 1) {
+      rows.pitch = piece.step * task->src.strides[axis] * size;
+      rows.rows = piece.length;
     }
-    at += piece.length;
+    if (piece.from < 0) return rows;
+    offset += piece.from * task->src.strides[axis];
+    row /= dim;
+  }
+  rows.row.data = task->src.data + offset * size;
+  return rows;
+}
+
+// Writes the rows a piece at a time, from `column` on. That spreads the cost of finding a piece over many
+// short rows.
+static void pad_rows(const PadTask *task, Plane dst, Plane src, int64_t column) {
+  uint64_t pattern = task->pattern;
+  for (int64_t left = dst.row.length; left;) {
+    Piece piece =
+        src.row.data ? piece_at(task, task->dst.shape.rank - 1, column, left) : (Piece){-1, 0, left};
+    Plane from = {{(char *)&pattern, src.row.dtype, piece.step * src.row.stride, piece.length}, 0, dst.rows};
+    if (piece.from >= 0) {
+      from.row.data = src.row.data + piece.from * src.row.stride;
+      from.pitch = src.pitch;
+    }
+    dst.row.length = piece.length;
+    plane_convert(dst, from);
+    dst.row.data += piece.length * dst.row.stride;
+    column += piece.length;
+    left -= piece.length;
   }
 }
 
 static void pad_positions(const void *context, int64_t begin, int64_t end) {
   const PadTask *task = context;
   int last = task->dst.shape.rank - 1;
-  int64_t width = task->dst.shape.dims[last], column = begin % width;
-  Run src = run_at(&task->src, 0, INT64_MAX);
-  for (int64_t row = begin / width; begin < end; row++, column = 0) {
-    Run dst = run_at(&task->dst, begin, end - begin);
-    src.data = source_row(task, row);
-    if (src.data) {
-      pad_row(task, dst, src, column - task->before[last]);
-    } else {
-      run_repeat(dst, task->pattern);
-    }
-    begin += dst.length;
+  int64_t width = task->dst.shape.dims[last];
+  int64_t pitch = last ? task->dst.strides[last - 1] * dtype_size(task->dst.dtype) : 0;
+  while (begin < end) {
+    Run first = run_at(&task->dst, begin, end - begin);
+    int64_t most = first.length < width ? 1 : smaller((end - begin) / width, BLOCK / width + 1);
+    Plane src = source_rows(task, begin / width, most);
+    pad_rows(task, (Plane){first, pitch, src.rows}, src, begin % width);
+    begin += first.length * src.rows;
   }
 }
 
@@ -69,19 +92,33 @@ tycho_status cpu_pad(Queue queue, const PadTask *task, void *workspace, IndexFau
   return cpu_enqueue(queue, pad, task, sizeof *task);
 }
 
+// Keeps the columns [low, high) of a row, and zeroes the others.
+static void keep_columns(Run dst, Run src, int64_t low, int64_t high) {
+  low = low < 0 ? 0 : smaller(low, dst.length);
+  high = high < low ? low : smaller(high, dst.length);
+  if (low) run_repeat((Run){dst.data, dst.dtype, dst.stride, low}, 0);
+  if (high < dst.length)
+    run_repeat((Run){dst.data + high * dst.stride, dst.dtype, dst.stride, dst.length - high}, 0);
+  if (low == high || dst.data == src.data) return;
+  src.data += low * src.stride;
+  run_copy((Run){dst.data + low * dst.stride, dst.dtype, dst.stride, high - low}, src);
+}
+
 static void band_positions(const void *context, int64_t begin, int64_t end) {
   const BandTask *task = context;
-  const int64_t *matrix = task->dst.shape.dims + task->dst.shape.rank - 2;
-  int64_t row = begin / matrix[1] % matrix[0], column = begin % matrix[1];
-  for (; begin < end; column = 0, row = row + 1 < matrix[0] ? row + 1 : 0) {
+  int axis = task->dst.shape.rank - 2;
+  int64_t height = task->dst.shape.dims[axis], width = task->dst.shape.dims[axis + 1];
+  int64_t size = dtype_size(task->dst.dtype);
+  while (begin < end) {
     Run dst = run_at(&task->dst, begin, end - begin), src = run_at(&task->src, begin, end - begin);
-    begin += dst.length;
-    Run zeros = take_front(&dst, row + task->lowest - column);
-    Run kept = take_front(&dst, row + task->highest + 1 - column - zeros.length);
-    take_front(&src, zeros.length);
-    run_repeat(zeros, 0);
-    if (kept.data != src.data) run_copy(kept, src);
-    run_repeat(dst, 0);
+    int64_t row = begin / width % height, diagonal = row - begin % width;
+    int64_t rows = dst.length < width ? 1 : smaller((end - begin) / width, height - row);
+    for (int64_t i = 0; i < rows; i++) {
+      Run to = {dst.data + i * task->dst.strides[axis] * size, dst.dtype, dst.stride, dst.length};
+      Run from = {src.data + i * task->src.strides[axis] * size, src.dtype, src.stride, src.length};
+      keep_columns(to, from, diagonal + i + task->lowest, diagonal + i + task->highest + 1);
+    }
+    begin += rows * dst.length;
   }
 }
 
