@@ -6,7 +6,8 @@ local tycho = require("tycho")
 
 local SHORT = {
   b = "bool", u8 = "uint8", i8 = "int8", i16 = "int16", i32 = "int32", i64 = "int64", u16 = "uint16", u32 = "uint32",
-  u64 = "uint64", e4 = "float8_e4m3", e5 = "float8_e5m2", f16 = "float16", bf = "bfloat16", f32 = "float32", f64 = "float64",
+  u64 = "uint64", e4 = "float8_e4m3", e5 = "float8_e5m2", f16 = "float16", bf = "bfloat16", f32 = "float32",
+  f64 = "float64",
 }
 
 -- The lower triangle, in the order of its diagonal. Down to f64 it is torch.promote_types of PyTorch 2.11. That refuses
