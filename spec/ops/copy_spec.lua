@@ -55,6 +55,11 @@ describe("a copy", function()
     expect.sweep({ dtype = SIZES, shape = shapes, dst = { "transposed" }, src = { "padded", "reversed" } }, check_copy)
   end)
 
+  it("transposes an axis that is shorter than a tile, as an image's channels are", function()
+    local shapes = { { 3, 1100 }, { 1100, 3 }, { 7, 600 }, { 600, 7 }, { 2, 300, 12 }, { 2, 12, 300 }, { 20, 150 } }
+    expect.sweep({ dtype = SIZES, shape = shapes, src = { "transposed" } }, check_copy)
+  end)
+
   it("reaches strided pinned memory on either side", function()
     local layouts = { "contiguous", "padded", "reversed", "transposed" }
     expect.sweep({

@@ -119,6 +119,13 @@ describe("elementwise operations", function()
     end
   end)
 
+  it("store one NaN in the half types", function()
+    expect.sweep({ dtype = { "float16", "bfloat16" }, name = { "neg", "abs", "relu", "exp" } }, function(case)
+      local x = tycho.DeviceArray(42, case.dtype):copy_from(("\129\255\193\127"):rep(21))
+      expect.bytes(("\255\127"):rep(42), x[case.name](x):bytes())
+    end)
+  end)
+
   it("take any byte but 0 of a bool as true", function()
     local mask = tycho.DeviceArray(5, "bool"):copy_from("\0\1\2\255\128")
     assert.same({ 7, 1, 1, 1, 1 }, mask:where(1, 7):table())

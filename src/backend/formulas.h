@@ -50,7 +50,7 @@
 #define IS_SHIFT(count) ((Unsigned)(count) < 8 * sizeof(Unsigned))
 
 // Dividing by 0 gives 0, as in NumPy. Dividing the most negative integer by -1 would trap, and wraps instead.
-#define INTEGER_NEEDS_FLOOR(rest, y) ((rest) != 0 && IS_NEGATIVE(rest) != IS_NEGATIVE(y))
+#define INTEGER_NEEDS_FLOOR(rest, y) (((rest) != 0) & (IS_NEGATIVE(rest) != IS_NEGATIVE(y)))
 #define INTEGER_REMAINDER(x, y)           \
   ((y) == 0 || IS_MINUS_ONE(y) ? (Value)0 \
                                : (t = (Value)((x) % (y)), (Value)(INTEGER_NEEDS_FLOOR(t, y) ? t + (y) : t)))

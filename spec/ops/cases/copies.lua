@@ -66,6 +66,12 @@ return {
       return {
         transposed = { t:matrix(), { 1, 0 } },
         ["channels first"] = { t:array({ 4, math.ceil(t.rows / 12), t.columns, 3 }), { 0, 3, 1, 2 } },
+        ["channels first, uint8"] = {
+          t:array({ 4, math.ceil(t.rows / 12), t.columns, 3 }, "uint8", { low = 0, high = 256 }),
+          { 0, 3, 1, 2 },
+        },
+        ["channels last"] = { t:array({ 4, 3, math.ceil(t.rows / 12), t.columns }), { 0, 2, 3, 1 } },
+        ["transposed bfloat16"] = { t:matrix("bfloat16"), { 1, 0 } },
         heads = { t:array({ math.ceil(t.n / 512), 8, 64 }, "bfloat16"), { 1, 0, 2 } },
       }
     end,

@@ -108,6 +108,11 @@ for _, row in ipairs(require("scripts.lib.operations")) do
           variants.number = { t:matrix(), 1.5 }
           variants.mask = { t:matrix(), t:mask() }
           variants.int64 = { t:matrix("int64", { low = 0, high = 99 }), t:matrix("int64", { low = 1, high = 99 }) }
+          variants.uint8 = { t:matrix("uint8", { low = 0, high = 99 }), t:matrix("uint8", { low = 1, high = 99 }) }
+          variants["bfloat16 row"] = { t:matrix("bfloat16"), t:array({ t.columns }, "bfloat16") }
+          variants["bfloat16 by float32"] = { t:matrix("bfloat16"), t:matrix() }
+        elseif row.name == "floor_divide" then
+          variants.int32 = { t:matrix("int32", { low = -999, high = 999 }), 7 }
         end
         return variants
       end,

@@ -2,6 +2,7 @@
 #ifndef TYCHO_BACKEND_CPU_HALVES_H
 #define TYCHO_BACKEND_CPU_HALVES_H
 
+#include "base/dtype.h"
 #include "base/minifloat.h"
 
 enum {
@@ -12,6 +13,10 @@ enum {
   FLOAT16_DROPPED_BITS = 13,
   FLOAT16_REBIAS = (127 - 15) << 23,
 };
+
+PORTABLE int16_t half_infinity(tycho_dtype dtype) {
+  return dtype == TYCHO_FLOAT16 ? FLOAT16_INFINITY : FLOAT_INFINITY_BITS >> 16;
+}
 
 PORTABLE float float16_widen(uint16_t code) {
   return minifloat_widen(code, 5, 10);

@@ -61,11 +61,19 @@ DEFINE_FROM_INTEGER(from_int32, int32_t)
 DEFINE_FROM_INTEGER(from_int64, int64_t)
 DEFINE_FROM_INTEGER(from_uint64, uint64_t)
 
+// A NaN loses its payload before it is widened, while a vector holds twice as many.
 PORTABLE void widen_halves(float *dst, const uint16_t *src, tycho_dtype from, int64_t count) {
+  typedef int16_t Codes __attribute__((vector_size(VECTOR_BYTES)));
+  const int16_t infinity = half_infinity(from),
+                payload = (int16_t)(HALF_MAGNITUDE - (infinity | infinity >> 1));
   int64_t i = 0;
-  for (; i + FLOATS_LANES <= count; i += FLOATS_LANES) {
-    Floats x = floats_load_as(src + i, from);
-    floats_store(dst + i, floats_copysign(floats_without_payload(x), x));
+  for (; i + 2 * FLOATS_LANES <= count; i += 2 * FLOATS_LANES) {
+    Codes codes;
+    memcpy(&codes, src + i, sizeof codes);
+    Codes is_nan = (codes & HALF_MAGNITUDE) > infinity;
+    codes = (codes | (is_nan & HALF_MAGNITUDE)) ^ (is_nan & payload);
+    floats_store(dst + i, floats_load_as(&codes, from));
+    floats_store(dst + i + FLOATS_LANES, floats_load_as((char *)&codes + VECTOR_BYTES / 2, from));
   }
   for (; i < count; i++) dst[i] = from == TYCHO_FLOAT16 ? float16_widen(src[i]) : bfloat16_widen(src[i]);
 }

@@ -13,10 +13,21 @@ enum {
   COSTLY_GRAIN = 4096,
 };
 
-// One that has loops, and holds every value of `dtype`.
-static tycho_dtype loop_dtype(tycho_dtype dtype) {
+typedef void Loops(const ElementwiseBlock *block);
+
+// One that has loops, and holds every value of the task's dtype.
+static tycho_dtype loop_dtype(const ElementwiseTask *task) {
+  tycho_dtype dtype = task->dtype;
   if (dtype == TYCHO_BOOL) return TYCHO_UINT8;
+  if (is_half(dtype) &&
+      (task->operation == TYCHO_ELEMENTWISE_NEG || task->operation == TYCHO_ELEMENTWISE_ABS))
+    return dtype;
   return dtype == TYCHO_INT8 || dtype == TYCHO_UINT8 || dtype == TYCHO_INT16 ? dtype : dtype_working(dtype);
+}
+
+static Loops *loops_for(tycho_dtype dtype) {
+  if (is_half(dtype)) return SIMD_CHOOSE(elementwise_half_signs);
+  return dtype_is_float(dtype) ? SIMD_CHOOSE(elementwise_floats) : SIMD_CHOOSE(elementwise_integers);
 }
 
 typedef struct Slot {
@@ -56,7 +67,7 @@ static int64_t compute_block(ElementwiseBlock block, Slot *slots, int slot_count
     }
   }
   for (int i = slot_count; i < ELEMENTWISE_SLOTS; i++) block.at[i] = block.at[1];
-  (dtype_is_float(block.dtype) ? SIMD_CHOOSE(elementwise_floats) : SIMD_CHOOSE(elementwise_integers))(&block);
+  loops_for(block.dtype)(&block);
   if (block.at[0] == slots->buffer)
     layout_write(&slots->layout, position, run_of(slots->buffer, block.dtype, block.count));
   return block.count;
@@ -64,12 +75,16 @@ static int64_t compute_block(ElementwiseBlock block, Slot *slots, int slot_count
 
 static void compute_positions(const void *context, int64_t begin, int64_t end) {
   const ElementwiseTask *task = context;
-  ElementwiseBlock block = {.operation = task->operation, .dtype = loop_dtype(task->dtype)};
-  int slot_count = 1 + elementwise_traits(task->operation).arity;
+  ElementwiseBlock block = {.operation = task->operation, .dtype = loop_dtype(task)};
+  ElementwiseTraits traits = elementwise_traits(task->operation);
+  int slot_count = 1 + traits.arity;
   int64_t capacity = BUFFER_BYTES / dtype_size(block.dtype);
   if (end - begin < capacity) capacity = end - begin;
   Layout layouts[ELEMENTWISE_SLOTS];
   elementwise_layouts(layouts, task);
+  // A logical formula takes any byte but 0 as true, and gives 0 or 1, so it needs no conversion.
+  for (int i = 0; i < slot_count && traits.rule == RULE_LOGICAL && task->dtype == TYCHO_BOOL; i++)
+    layouts[i].dtype = TYCHO_UINT8;
   Slot slots[ELEMENTWISE_SLOTS];
   for (int i = 0; i < slot_count; i++)
     open_slot(&slots[i], &layouts[i], task->numbers[i], run_of(slots[i].buffer, block.dtype, capacity));

@@ -51,3 +51,15 @@ void SIMD(elementwise_integers)(const ElementwiseBlock *block) {
     default: uint64_loops(block); break;
   }
 }
+
+void SIMD(elementwise_half_signs)(const ElementwiseBlock *block) {
+  int16_t *out = (int16_t *)block->at[0], infinity = half_infinity(block->dtype);
+  const int16_t *codes = (const int16_t *)block->at[1];
+  int16_t sign = block->operation == TYCHO_ELEMENTWISE_NEG ? INT16_MIN : 0;
+  int64_t count = block->count;
+  INDEPENDENT_ITERATIONS
+  for (int64_t i = 0; i < count; i++) {
+    int16_t magnitude = (int16_t)(codes[i] & HALF_MAGNITUDE);
+    out[i] = (int16_t)(magnitude > infinity ? HALF_MAGNITUDE : magnitude | (~codes[i] & sign));
+  }
+}

@@ -17,6 +17,9 @@ typedef struct ElementwiseBlock {
 // For float32 and float64.
 SIMD_DECLARE(void, elementwise_floats, (const ElementwiseBlock *block));
 
+// For neg and abs of the half types, which only change a bit.
+SIMD_DECLARE(void, elementwise_half_signs, (const ElementwiseBlock *block));
+
 // For the working dtypes of integers, and for int8, uint8 and int16.
 SIMD_DECLARE(void, elementwise_integers, (const ElementwiseBlock *block));
 

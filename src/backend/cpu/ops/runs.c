@@ -43,7 +43,12 @@ PORTABLE void copy_elements(Run dst, Run src, int64_t size) {
   if (src.stride == 0 && dst.stride == size) {
     char element[sizeof(uint64_t)];
     memcpy(element, src.data, (size_t)size);
-    for (int64_t i = 0; i < dst.length; i++) memcpy(dst.data + i * size, element, (size_t)size);
+    enum { LINE = 64 };
+    char line[LINE];
+    int64_t bytes = dst.length * size, done = 0;
+    for (int64_t i = 0; i < LINE; i += size) memcpy(line + i, element, (size_t)size);
+    for (; done + LINE <= bytes; done += LINE) memcpy(dst.data + done, line, LINE);
+    for (; done < bytes; done += size) memcpy(dst.data + done, element, (size_t)size);
     return;
   }
 #pragma GCC unroll 4
@@ -111,6 +116,11 @@ void plane_convert(Plane dst, Plane src) {
   if (dst.row.length < SHORT_ROW && dst.row.length < dst.rows) {
     dst = plane_transposed(dst);
     src = plane_transposed(src);
+  }
+  if (dst.row.dtype == src.row.dtype && is_contiguous(dst.row) && is_contiguous(src.row)) {
+    size_t bytes = (size_t)(dst.row.length * dst.row.stride);
+    for (int64_t i = 0; i < dst.rows; i++) memcpy(plane_row(dst, i).data, plane_row(src, i).data, bytes);
+    return;
   }
   for (int64_t i = 0; i < dst.rows; i++) {
     run_convert(plane_row(dst, i), plane_row(src, i));
