@@ -87,16 +87,21 @@ typedef struct Ordering {
   uint64_t special_canonical;  // the bits with which a special element is stored
 } Ordering;
 
+// The bits of a word that lie below an element.
+PORTABLE int spare_bits(tycho_dtype dtype) {
+  return (int)(64 - 8 * dtype_size(dtype)) % 64;
+}
+
 static inline uint64_t high_bits_of(tycho_dtype dtype, double value) {
   uint64_t element = 0, bits = 0;
   (void)tycho_scalar_store(&element, dtype, scalar_float(value));
   memcpy(&bits, &element, sizeof bits);
-  return bits << (64 - 8 * dtype_size(dtype));
+  return bits << spare_bits(dtype);
 }
 
 // Keys rise with the values, and NaN is the largest value. With `reversed` they fall.
 static inline Ordering ordering_of(tycho_dtype dtype, bool reversed) {
-  uint64_t top = (uint64_t)1 << 63, one = (uint64_t)1 << (64 - 8 * dtype_size(dtype)), all = 0 - one;
+  uint64_t top = (uint64_t)1 << 63, one = (uint64_t)1 << spare_bits(dtype), all = 0 - one;
   Ordering ordering = {0, 0, 0, all, reversed ? 0 : all, 0};
   if (dtype_is_float(dtype)) {
     ordering.flip = reversed ? top : 0;

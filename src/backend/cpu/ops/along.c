@@ -187,10 +187,10 @@ static void run_unit(Action action, const Job *job, const Plan *plan, int64_t un
                  entries_of(&task->index, row, first, across, count),
                  task->values.starts.data ? entries_of(&task->values, row, first, across, count)
                                           : (Run){.data = (char *)&constant},
-                 task->x.stride * size,
-                 sums,
-                 across,
-                 plan->width};
+                 .target_step = task->x.stride * size,
+                 .sums_stride = across,
+                 .sums_target_stride = plan->width};
+  strip.sums = sums;
   if (!across) strip.x.stride = 0;
   for (int64_t left = across ? span : 1;;) {
     run_strip(action, job, &strip);

@@ -10,8 +10,8 @@ enum {
 };
 
 static int64_t total_row_bytes(const ConcatTask *task) {
-  int64_t bytes = 0;
-  for (int i = 0; i < task->count; i++) bytes += task->pieces[i].row_bytes;
+  int64_t bytes = task->pieces[0].row_bytes;
+  for (int i = 1; i < task->count; i++) bytes += task->pieces[i].row_bytes;
   return bytes;
 }
 

@@ -46,27 +46,31 @@ PORTABLE void copy_elements(int64_t size, const Job *job, Line line) {
 }
 
 // The same for a gather through an index of 32 or 64 bits, which is the usual case.
-PORTABLE void gather_elements(int64_t size, const Job *job, Line line) {
+PORTABLE void gather_elements(int64_t size, tycho_dtype dtype, const Job *job, Line line) {
   const Lookup *from = &job->task.from;
   const char *entries = from->entries + line.pair * from->entry_step;
   int64_t entry_step = line.pair_step * from->entry_step, row_step = from->row_step, length = from->length;
-  tycho_dtype dtype = from->dtype;
-  for (int64_t i = 0; i < line.dst.length; i++) {
-    uint64_t entry = along_entry(entries + i * entry_step, dtype);
-    if (__builtin_expect(entry < (uint64_t)length, true)) {
-      memcpy(line.dst.data + i * line.dst.stride,
-             line.src.data + i * line.src.stride + (int64_t)entry * row_step, (size_t)size);
-    } else {
-      skip(job, row_part(line.dst, i, 1), from, entry);
+  char *dst = line.dst.data;
+  const char *src = line.src.data;
+  for (int64_t left = line.dst.length; left > 0; left--, entries += entry_step) {
+    uint64_t entry = along_entry(entries, dtype);
+    if (entry >= (uint64_t)length) {
+      copy_elements(size, job, line);  // which starts again, and knows how to skip
+      return;
     }
+    memcpy(dst, src + (int64_t)entry * row_step, (size_t)size);
+    dst += line.dst.stride;
+    src += line.src.stride;
   }
 }
 
 PORTABLE void move_elements(int64_t size, const Job *job, Line line) {
   const Lookup *to = &job->task.to, *from = &job->task.from;
-  if (!to->entries && !to->entry_step && from->entries &&
-      (from->dtype == TYCHO_INT32 || from->dtype == TYCHO_INT64)) {
-    gather_elements(size, job, line);
+  bool gathers = !to->entries && !to->entry_step && from->entries;
+  if (gathers && from->dtype == TYCHO_INT64) {
+    gather_elements(size, TYCHO_INT64, job, line);
+  } else if (gathers && from->dtype == TYCHO_INT32) {
+    gather_elements(size, TYCHO_INT32, job, line);
   } else {
     copy_elements(size, job, line);
   }

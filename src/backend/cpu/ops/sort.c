@@ -1,4 +1,4 @@
-// A stable sort: a least-significant-digit radix sort of pairs of a key and a position, or an insertion sort
+// A stable sort: a least-significant-digit radix sort of pairs of a key and a position, or a rank sort
 // for a short row. Threads take whole rows, or share the passes over a long one.
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/ops/keys.h"
@@ -7,6 +7,7 @@
 enum {
   RADIX_BITS = 8,
   BUCKETS = 1 << RADIX_BITS,
+  SHORT_ROW = 128,
   MOST_WORKERS = 32,      // each has its own buffers, or its own part of a long row
   SHORTEST_PART = 16384,  // of a row that threads share
 };
@@ -118,6 +119,12 @@ static void run_step(Sorter *sorter, Step step) {
   cpu_parallel(sorter->parts, 1, run_parts, &(Pass){sorter, step});
 }
 
+static void swap_buffers(Sorter *sorter) {
+  uint64_t *sorted = sorter->spare;
+  sorter->spare = sorter->pairs;
+  sorter->pairs = sorted;
+}
+
 // A digit in which no keys differ needs no pass.
 static void radix_sort(Sorter *sorter) {
   uint64_t varying = 0;
@@ -134,20 +141,26 @@ static void radix_sort(Sorter *sorter) {
       }
     }
     run_step(sorter, MOVE);
-    uint64_t *sorted = sorter->spare;
-    sorter->spare = sorter->pairs;
-    sorter->pairs = sorted;
+    swap_buffers(sorter);
   }
 }
 
-PORTABLE void insertion_sort(int64_t size, uint64_t *pairs, int64_t length) {
-  int64_t words = pair_words(size);
-  for (int64_t i = 1; i < length; i++) {
-    uint64_t pair[2], *hole = &pairs[i * words];
-    pair_copy(size, pair, hole);
-    for (; hole > pairs && hole[-words] > pair[0]; hole -= words) pair_copy(size, hole, hole - words);
-    pair_copy(size, hole, pair);
+// Each pair goes after those with lower keys, which are counted without a branch, and after its earlier
+// equals.
+PORTABLE void rank_sort(int64_t size, Sorter *sorter) {
+  int64_t length = sorter->x.length, words = pair_words(size), padded = (length + 7) / 8 * 8;
+  const uint64_t *pairs = sorter->pairs;
+  int32_t narrow[SHORT_ROW] = {0};  // signed, since every vector unit can compare those
+  uint8_t placed[SHORT_ROW] = {0};
+  for (int64_t i = 0; size < 8 && i < padded; i++)
+    narrow[i] = i < length ? (int32_t)(pairs[i] >> 32 ^ 1U << 31) : INT32_MAX;
+  for (int64_t i = 0; i < length; i++) {
+    int32_t lower = 0;
+    for (int64_t j = 0; size < 8 && j < padded; j++) lower += narrow[j] < narrow[i];
+    for (int64_t j = 0; size == 8 && j < length; j++) lower += pairs[2 * j] < pairs[2 * i];
+    pair_copy(size, &sorter->spare[(lower + placed[lower]++) * words], &pairs[i * words]);
   }
+  swap_buffers(sorter);
 }
 
 // The threads share a row where there are too few rows to go round.
@@ -187,8 +200,8 @@ static void run_workers(const void *context, int64_t begin, int64_t end) {
     sorter.values = row_if_wanted(&task->values, row);
     sorter.indices = row_if_wanted(&task->indices, row);
     run_step(&sorter, LOAD);
-    if (task->x.length <= 16 + 8 * sorter.size) {
-      WITH_SIZE(sorter.size, insertion_sort, sorter.pairs, task->x.length);
+    if (task->x.length <= (sorter.size < 4 ? SHORT_ROW / 2 : SHORT_ROW)) {
+      WITH_SIZE(sorter.size, rank_sort, &sorter);
     } else {
       radix_sort(&sorter);
     }
