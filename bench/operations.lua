@@ -16,7 +16,7 @@ local timing = require("timing")
 local tycho = require("tycho")
 
 local PATTERN, SEED = arg[1] or "", tonumber(arg[2]) or 1
-local ROUNDS, SAMPLE_MICROSECONDS = 3, 2000
+local ROUNDS, SAMPLE_MICROSECONDS = 5, 2000
 local TARGETS = {
   cuda = { sizes = { 2 ^ 12, 2 ^ 20, 2 ^ 26 }, least = 0.9, mean = 1.3 },
   cpu = { sizes = { 2 ^ 12, 2 ^ 18, 2 ^ 22 }, least = 0.5, mean = 1 },
@@ -114,11 +114,14 @@ local function measure(case, list)
   local samples, calls = { {}, {} }, {}
   for side, sample in ipairs(samplers) do
     local first = sample(1)
-    local estimate = first > 10 * SAMPLE_MICROSECONDS and first or sample(2)
+    local estimate = device.kind == "cpu" and first > 10 * SAMPLE_MICROSECONDS and first or sample(2)
     calls[side] = math.ceil(SAMPLE_MICROSECONDS / (estimate < 100 and sample(60) or estimate))
   end
   for _ = 1, ROUNDS do
     for side, sample in ipairs(samplers) do
+      if device.kind == "cuda" then
+        sample(math.ceil(calls[side] / 8)) -- takes the card over from the other process
+      end
       table.insert(samples[side], sample(calls[side]))
     end
   end

@@ -21,7 +21,7 @@ local function operands_of(row)
 end
 
 for _, row in ipairs(elementwise) do
-  row.summary = row.summary .. "."
+  row.constant, row.summary = "TYCHO_ELEMENTWISE_" .. row.constant, row.summary .. "."
   row.operands, row.options, row.outputs, row.any_script = operands_of(row), {}, { { name = "out" } }, true
   operations[#operations + 1] = row
 end

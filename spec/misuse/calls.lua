@@ -437,7 +437,7 @@ calls.REPORTS = {
   Profile = "profile", Timing = "timing", MemoryReport = "report", Divergence = "divergence", Info = "info",
 }
 
-local ARRAY_PROPERTIES = "ptr nbytes allocated_nbytes shape strides dtype device"
+local ARRAY_PROPERTIES = "ptr nbytes allocated_nbytes shape strides dtype device ndim size T"
 local PROPERTIES = {
   DeviceArray = ARRAY_PROPERTIES, HostArray = ARRAY_PROPERTIES, Stream = "ptr name inserted_waits device",
   Event = "device", GemmPlan = "device", Index = "device length", Graph = "device", Foreign = "name",

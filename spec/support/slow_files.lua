@@ -1,7 +1,7 @@
--- Estimates of the seconds that slow files take on a GPU. scripts/test starts them first, and spreads the specs of
+-- About the seconds that slow files take on a GPU. scripts/test starts them first, and spreads the specs of
 -- the slowest over several processes. Its output gives the time of each file that takes a second or more.
 return {
-  ["spec/misuse/sweeps_spec.lua"] = 150,
+  ["spec/misuse/sweeps_spec.lua"] = 200,
   ["spec/examples/models_spec.lua"] = 24,
   ["spec/examples/classify_spec.lua"] = 24,
   ["spec/examples/short_spec.lua"] = 24,
@@ -21,6 +21,14 @@ return {
   ["spec/process/signal_spec.lua"] = 8,
   ["spec/runtime/process_spec.lua"] = 8,
   ["spec/embed/example_spec.lua"] = 5,
-  ["spec/gemm/repeatable_spec.lua"] = 5,
-  ["spec/runtime/fault_spec.lua"] = 5,
+  ["spec/gemm/repeatable_spec.lua"] = 11,
+  ["spec/runtime/fault_spec.lua"] = 37,
+  ["spec/dlpack/peers_spec.lua"] = 22,
+  ["spec/ops/harness_spec.lua"] = 24,
+  ["spec/io/npz_spec.lua"] = 11,
+  ["spec/ops/attention_spec.lua"] = 11,
+  ["spec/models/load_spec.lua"] = 11,
+  ["spec/streams/stream_spec.lua"] = 11,
+  ["spec/dlpack/import_spec.lua"] = 11,
+  ["spec/memory/collection_spec.lua"] = 11,
 }

@@ -76,7 +76,7 @@ typedef struct ElementwiseRow {
 } ElementwiseRow;
 
 #define ELEMENTWISE_ROW(constant, name, arity, rule, summary, ...) \
-  {"TYCHO_ELEMENTWISE_" #constant, #name, arity, #rule, summary},
+  {#constant, #name, arity, #rule, summary},
 
 static void push_elementwise(lua_State *L) {
   static const ElementwiseRow ROWS[] = {FOR_EACH_ELEMENTWISE(ELEMENTWISE_ROW){0}};
