@@ -44,6 +44,22 @@ local function check(case)
   expect.bytes(upload(added, case.dtype, axis):bytes(), x:scatter_add(entries, given, axis):bytes())
 end
 
+describe("copy_indexed", function()
+  it("lets the last of many long rows win", function()
+    expect.sweep({ count = { 40, 1500 }, width = { 512, 601 }, dtype = { "int32", "int64" } }, function(case)
+      local generator, targets, winners = random(6), {}, {}
+      for row = 1, case.count do
+        targets[row] = row <= 30 and row - 1 or generator:integer(0, 29)
+        winners[targets[row] + 1] = row - 1
+      end
+      local src = tycho.arange(case.count * case.width, "int32"):reshape({ case.count, case.width })
+      local dst = tycho.zeros({ 30, case.width }, "int32")
+      dst:copy_indexed(src, { dst_index = tycho.array(targets, case.dtype) })
+      expect.bytes(src:take(winners):bytes(), dst:bytes())
+    end)
+  end)
+end)
+
 describe("take_along_axis, put_along_axis and scatter_add", function()
   -- A GPU settles duplicates by looking ahead in a short row, in shared memory, in a table or in a hash table.
   it("handle duplicates for every class of size", function()

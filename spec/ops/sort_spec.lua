@@ -132,6 +132,19 @@ describe("searchsorted", function()
     end)
   end)
 
+  -- A GPU copies a row to shared memory if it fits, and if many values are sought in it.
+  it("searches rows of every class of length", function()
+    local shapes = { { 1, 5 }, { 3, 1000 }, { 2, 6144 }, { 2, 12288 }, { 1, 12289 } }
+    expect.sweep({ shape = shapes, dtype = { "float32", "int64", "int16" }, side = { "left", "right" } }, function(case)
+      local rows, length = unpack(case.shape)
+      local sorted = (tycho.arange(rows * length):reshape(case.shape) * 2 - 25000):cast(case.dtype)
+      local values = tycho.arange(5000) * 11 - 25003
+      local below = ((values + 25000 + (case.side == "right" and 2 or 1)) / 2):floor():cast("int64")
+      local wanted = (below - tycho.arange(rows):reshape({ rows, 1 }) * length):clamp(0, length)
+      expect.bytes(wanted:bytes(), sorted:searchsorted(values:cast(case.dtype), { side = case.side }):bytes())
+    end)
+  end)
+
   it("finds the largest value of a dtype", function()
     local sorted = tycho.array({ 0, 255, 255 }, "uint8")
     assert.same({ 1, 3, 3 }, sorted:searchsorted(sorted, { side = "right" }):table())
@@ -165,6 +178,13 @@ describe("nonzero and unique", function()
     assert.same({ false, false, true, true }, values:ne(values):table())
     assert.same({ { 1, 2, 0, 5 }, { { 2, 0, 1 }, { 0, 1, 3 } }, { 2, 2, 1, 1 } },
       { indices:table(), inverse:table(), counts:table() })
+  end)
+
+  it("give the same values with and without positions", function()
+    expect.sweep({ dtype = reference.dtypes }, function(case)
+      local x = tied({ 20000 }, case.dtype)
+      expect.bytes(x:unique_all():bytes(), x:unique():bytes())
+    end)
   end)
 
   -- Up to 2,048 parts are counted, so beyond 2^22 elements each has several tiles.

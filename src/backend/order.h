@@ -18,6 +18,7 @@
 typedef struct SortTask {
   Rows values, indices, x;
   bool descending;
+  bool may_drop_signs;  // of zeros; only in an ascending sort
 } SortTask;
 
 // The three layouts have one shape, and `starts` gives the sorted row in which each value is sought.
@@ -50,7 +51,7 @@ typedef struct NonzeroTask {
 } NonzeroTask;
 
 // `compaction.x` is sorted, and `order` says where its elements came from. The results are contiguous.
-// `order` and the last three are all NULL if only the values are wanted.
+// `order` and the last three are all NULL if only the values are wanted. A zero is stored without its sign.
 typedef struct UniqueTask {
   Compaction compaction;
   const int64_t *order;

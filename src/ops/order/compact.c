@@ -73,7 +73,7 @@ static tycho_status count_distinct(Op *op, Counted *counted, View *order, const 
   TRY(flatten(op, &flat, x));
   TRY(op_scratch(op, &sorted, &flat.layout.shape, flat.layout.dtype));
   if (order) TRY(op_scratch(op, order, &flat.layout.shape, TYCHO_INT64));
-  TRY(sort_into(op, &sorted, order, &flat, 0, false));
+  TRY(sort_flat(op, &sorted, order, &flat));
   return count_selected(op, counted, &sorted, true);
 }
 

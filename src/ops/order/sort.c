@@ -13,20 +13,18 @@ tycho_status sort_check_length(int64_t length) {
   return FAIL(UNSUPPORTED, "at most %d elements can be put in order, got %" PRId64, LONGEST_SORT, length);
 }
 
-static tycho_status launch_sort(const Op *op, TaskKind kind, const View *values, const View *indices,
-                                const View *x, int axis, bool descending) {
+static tycho_status launch_sort(const Op *op, TaskKind kind, SortTask task, const View *values,
+                                const View *indices, const View *x, int axis) {
   const View *first = values ? values : indices;
   if (layout_count(&first->layout) == 0) return TYCHO_OK;
   Layout unwanted = {.dtype = x->layout.dtype, .shape = first->layout.shape};
   Layout layouts[] = {x->layout, values ? values->layout : unwanted, indices ? indices->layout : unwanted};
-  SortTask task = {.descending = descending};
   rows_describe((Rows *[]){&task.x, &task.values, &task.indices}, layouts, 3, axis);
   return op_launch(op, &(KernelCall){kind, &task, .reads = {x}, .writes = {first, values ? indices : NULL}});
 }
 
-tycho_status sort_into(const Op *op, const View *values, const View *indices, const View *x, int axis,
-                       bool descending) {
-  return launch_sort(op, TASK_SORT, values, indices, x, axis, descending);
+tycho_status sort_flat(const Op *op, const View *values, const View *indices, const View *x) {
+  return launch_sort(op, TASK_SORT, (SortTask){.may_drop_signs = true}, values, indices, x, 0);
 }
 
 static tycho_status open_sort(Op *op, View *out, int *axis, const View *x, int64_t given_axis) {
@@ -39,14 +37,16 @@ tycho_status run_sort(Op *op, const sort_arguments *arguments) {
   View values;
   int axis = 0;
   TRY(open_sort(op, &values, &axis, &arguments->x->view, arguments->axis));
-  return sort_into(op, &values, NULL, &arguments->x->view, axis, arguments->descending);
+  return launch_sort(op, TASK_SORT, (SortTask){.descending = arguments->descending}, &values, NULL,
+                     &arguments->x->view, axis);
 }
 
 tycho_status run_argsort(Op *op, const argsort_arguments *arguments) {
   View indices;
   int axis = 0;
   TRY(open_sort(op, &indices, &axis, &arguments->x->view, arguments->axis));
-  return sort_into(op, NULL, &indices, &arguments->x->view, axis, arguments->descending);
+  return launch_sort(op, TASK_SORT, (SortTask){.descending = arguments->descending}, NULL, &indices,
+                     &arguments->x->view, axis);
 }
 
 tycho_status run_topk(Op *op, const topk_arguments *arguments) {
@@ -64,7 +64,7 @@ tycho_status run_topk(Op *op, const topk_arguments *arguments) {
   View values, indices;
   TRY(op_result(op, &values, &shape));
   TRY(op_result(op, &indices, &shape));
-  return launch_sort(op, TASK_TOPK, &values, &indices, x, axis, arguments->largest);
+  return launch_sort(op, TASK_TOPK, (SortTask){.descending = arguments->largest}, &values, &indices, x, axis);
 }
 
 static int64_t axis_of(const tycho_sort_options *options) {

@@ -7,8 +7,8 @@
 // Refuses more elements than one row of a sort may have.
 tycho_status sort_check_length(int64_t length);
 
-// Sorts along the axis. The results overlap nothing, and one of them may be NULL.
-tycho_status sort_into(const Op *op, const View *values, const View *indices, const View *x, int axis,
-                       bool descending);
+// Sorts a flat array upwards, and may drop the signs of zeros. The results overlap nothing, and `indices` may
+// be NULL.
+tycho_status sort_flat(const Op *op, const View *values, const View *indices, const View *x);
 
 #endif

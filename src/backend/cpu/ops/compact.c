@@ -130,7 +130,8 @@ static void emit_distinct(const void *context, const Scanner *scanner, const Chu
   int64_t size = dtype_size(x.dtype);
   for (int64_t i = 0; i < chunk->count; i++) {
     int64_t start = chunk->found[i], rank = chunk->rank + i;
-    high_bits_store(task->values + rank * size, size, high_bits_load(x.data + start * x.stride, size));
+    uint64_t bits = high_bits_load(x.data + start * x.stride, size);
+    high_bits_store(task->values + rank * size, size, bits == scanner->ordering.sign ? 0 : bits);
     if (!task->order) continue;
     int64_t end = i + 1 < chunk->count ? chunk->found[i + 1] : chunk->end;
     while (i + 1 == chunk->count && end < x.length && !starts_run(size, scanner, end)) end++;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/floats.cuh"
 #include "backend/cuda/vectors.cuh"
 
 namespace {
@@ -46,7 +47,7 @@ struct Add : Scatter<T> {
   using Scatter<T>::Scatter;
 
   __device__ void store(const Addresses &at, uint64_t target, bool valid, T item) const {
-    if (valid) atomicAdd(this->element(at, target), item);
+    if (valid) atomicAdd(in_global_memory(this->element(at, target)), item);
   }
 };
 
@@ -71,83 +72,140 @@ struct Put : Scatter<Word> {
   }
 };
 
-struct PutRows {
+struct RowScatter {
   Indexer<3> rows;
   int64_t x_stride, values_stride, index_step;
   unsigned count;  // of the entries in a row
   IndexReader index;
 };
 
+// The two ways of combining a row's entries in a slot for each element. A slot of zeros changes nothing.
+
+template <class Word>
+struct LastWins {
+  using Element = Word;
+  using Slot = unsigned;  // an entry's position + 1
+
+  static __device__ Slot load(const Word *, unsigned position, int64_t) {
+    return position + 1;
+  }
+
+  static __device__ void enter(Slot *slot, Slot own) {
+    atomicMax(slot, own);
+  }
+
+  static __device__ Word result(Slot slot, const Word *, const Word *values, int64_t stride) {
+    return values[(max(slot, 1U) - 1) * stride];
+  }
+};
+
+template <class Half>
+struct SumOfHalves {
+  using Element = Half;
+  using Slot = float;
+
+  static __device__ Slot load(const Half *values, unsigned position, int64_t stride) {
+    return static_cast<float>(values[position * stride]);
+  }
+
+  static __device__ void enter(Slot *slot, Slot own) {
+    atomicAdd(slot, own);
+  }
+
+  static __device__ Half result(Slot slot, const Half *element, const Half *, int64_t) {
+    return from_float<Half>(static_cast<float>(*element) + slot);
+  }
+};
+
 constexpr int MOST_ROW_THREADS = 512;
 
-// A block takes a row, and finds the last entry for each of its elements in shared memory. So the stores are
-// coalesced too.
-template <class Word>
-__global__ void __launch_bounds__(MOST_ROW_THREADS) put_rows_kernel(const __grid_constant__ PutRows put) {
-  extern __shared__ unsigned winners[];  // an entry's position + 1
-  unsigned length = put.index.limit;
-  for (int64_t row = blockIdx.x; row < put.rows.count; row += gridDim.x) {
+// A block takes a row, and combines its entries in shared memory. So the stores are coalesced too.
+template <class Rule>
+__global__ void __launch_bounds__(MOST_ROW_THREADS) rows_kernel(const __grid_constant__ RowScatter scatter) {
+  using Element = typename Rule::Element;
+  using Slot = typename Rule::Slot;
+  extern __shared__ unsigned shared[];
+  auto *slots = reinterpret_cast<Slot *>(shared);
+  const IndexReader &index = scatter.index;
+  unsigned length = index.limit;
+  for (int64_t row = blockIdx.x; row < scatter.rows.count; row += gridDim.x) {
     char *at[3];
-    put.rows.locate(at, row);
-    for (unsigned i = threadIdx.x; i < length; i += blockDim.x) winners[i] = 0;
+    scatter.rows.locate(at, row);
+    auto *x = reinterpret_cast<Element *>(at[X]);
+    const auto *values = reinterpret_cast<const Element *>(at[VALUES]);
+    for (unsigned i = threadIdx.x; i < length; i += blockDim.x) slots[i] = 0;
     __syncthreads();
-    for (unsigned first = threadIdx.x; first < put.count; first += ENTRIES * blockDim.x) {
+    for (unsigned first = threadIdx.x; first < scatter.count; first += ENTRIES * blockDim.x) {
       uint64_t targets[ENTRIES], highest = 0;
-      auto entry = [&](int i) { return min(first + i * blockDim.x, put.count - 1); };
-#pragma unroll
-      for (int i = 0; i < ENTRIES; i++) targets[i] = put.index(at[INDEX] + entry(i) * put.index_step);
+      Slot own[ENTRIES];
 #pragma unroll
       for (int i = 0; i < ENTRIES; i++) {
-        if (put.index.allows(targets[i])) atomicMax(&winners[targets[i]], entry(i) + 1);
+        unsigned position = min(first + i * blockDim.x, scatter.count - 1);
+        targets[i] = index(at[INDEX] + position * scatter.index_step);
+        own[i] = Rule::load(values, position, scatter.values_stride);
+      }
+#pragma unroll
+      for (int i = 0; i < ENTRIES; i++) {
+        if (first + i * blockDim.x < scatter.count && index.allows(targets[i]))
+          Rule::enter(&slots[targets[i]], own[i]);
         highest = max(highest, targets[i]);
       }
-      if (!put.index.allows(highest)) put.index.report(highest);
+      if (!index.allows(highest)) index.report(highest);
     }
     __syncthreads();
     for (unsigned first = threadIdx.x; first < length; first += ENTRIES * blockDim.x) {
-      unsigned found[ENTRIES];
-      Word words[ENTRIES];
+      Slot found[ENTRIES];
+      Element results[ENTRIES];
 #pragma unroll
       for (int i = 0; i < ENTRIES; i++) {
-        found[i] = first + i * blockDim.x < length ? winners[first + i * blockDim.x] : 0;
-        words[i] = reinterpret_cast<const Word *>(at[VALUES])[(max(found[i], 1U) - 1) * put.values_stride];
+        unsigned position = first + i * blockDim.x;
+        found[i] = position < length ? slots[position] : 0;
+        const Element *element = &x[(position < length ? position : first) * scatter.x_stride];
+        results[i] = Rule::result(found[i], element, values, scatter.values_stride);
       }
 #pragma unroll
       for (int i = 0; i < ENTRIES; i++) {
-        if (found[i]) reinterpret_cast<Word *>(at[X])[(first + i * blockDim.x) * put.x_stride] = words[i];
+        if (found[i] != 0) x[(first + i * blockDim.x) * scatter.x_stride] = results[i];
       }
     }
   }
 }
 
-tycho_status put_rows(Queue queue, const AlongTask &task, IndexFault *fault) {
+tycho_status scatter_rows(Queue queue, const AlongTask &task, IndexFault *fault) {
   const Layout layouts[] = {task.x.starts, task.index.starts, task.values.starts};
   tycho_dtype dtype = task.index.starts.dtype;
-  PutRows put = {Indexer<3>(layouts),
-                 task.x.stride,
-                 task.values.stride,
-                 task.index.stride * dtype_size(dtype),
-                 static_cast<unsigned>(task.index.length),
-                 {dtype, task.x.length, fault}};
+  RowScatter scatter = {Indexer<3>(layouts),
+                        task.x.stride,
+                        task.values.stride,
+                        task.index.stride * dtype_size(dtype),
+                        static_cast<unsigned>(task.index.length),
+                        {dtype, task.x.length, fault}};
   int64_t warps = divide_up(std::max(task.x.length, task.index.length), ENTRIES * 32);
-  LaunchShape shape = {grid_size(put.rows.count),
+  LaunchShape shape = {grid_size(scatter.rows.count),
                        static_cast<unsigned>(std::min<int64_t>(32 * warps, MOST_ROW_THREADS)),
                        static_cast<unsigned>(task.x.length * sizeof(unsigned)), LINK_NEVER, false};
-  return with_word(dtype_size(task.x.starts.dtype),
-                   [&](auto word) { return launch(queue, shape, put_rows_kernel<decltype(word)>, put); });
+  if (task.mode == ALONG_ADD) {
+    return with_half(task.x.starts.dtype, [&](auto half) {
+      return launch(queue, shape, rows_kernel<SumOfHalves<decltype(half)>>, scatter);
+    });
+  }
+  return with_word(dtype_size(task.x.starts.dtype), [&](auto word) {
+    return launch(queue, shape, rows_kernel<LastWins<decltype(word)>>, scatter);
+  });
 }
 
-// Whether put_rows_kernel suits: a row fits shared memory, most of it is written, and it is not strided.
-bool puts_by_rows(const AlongTask &task) {
+// Whether rows_kernel suits: a row fits shared memory, most of it is written, and it is not strided.
+bool goes_by_rows(const AlongTask &task) {
   int64_t length = task.x.length, count = task.index.length, rows = layout_count(&task.x.starts);
   bool innermost = place_of_axis(task) == task.x.starts.shape.rank || rows * count <= 1 << 16;
-  return task.may_collide && innermost && length <= 16384 && count > 16 && count <= 16384 &&
+  bool adds_halves = task.mode == ALONG_ADD && is_half(task.x.starts.dtype) && task.values.starts.data;
+  return (task.may_collide || adds_halves) && innermost && length <= 16384 && count > 16 && count <= 16384 &&
          length <= 32 * count;
 }
 
 bool needs_table(const AlongTask &task) {
-  if (task.mode == ALONG_ADD) return dtype_size(task.x.starts.dtype) < 4;
-  return task.mode == ALONG_PUT && task.may_collide && task.index.length > 64 && !puts_by_rows(task);
+  if (task.mode == ALONG_ADD) return dtype_size(task.x.starts.dtype) < 4 && !goes_by_rows(task);
+  return task.mode == ALONG_PUT && task.may_collide && task.index.length > 64 && !goes_by_rows(task);
 }
 
 tycho_status add(Queue queue, const AlongTask &task, const Entries &entries) {
@@ -185,7 +243,7 @@ size_t cuda_along_workspace(const AlongTask *task) {
 
 tycho_status cuda_along(Queue queue, const AlongTask *task, void *workspace, IndexFault *fault) {
   if (needs_table(*task)) return scatter_through_table(queue, *task, workspace, fault);
-  if (puts_by_rows(*task)) return put_rows(queue, *task, fault);
+  if (goes_by_rows(*task)) return scatter_rows(queue, *task, fault);
   Entries entries = entries_of(*task, task->x.starts, fault);
   if (task->mode == ALONG_ADD) return add(queue, *task, entries);
   return with_word(dtype_size(task->x.starts.dtype), [&](auto word) {

@@ -31,6 +31,14 @@ inline Layout with_axis(const AlongTask &task, Layout starts, int64_t length, in
   return starts;
 }
 
+// An atomic on a pointer that might lead to shared memory is a slower instruction, which waits for its
+// result.
+template <class T>
+__device__ T *in_global_memory(T *pointer) {
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
 struct IndexReader {
   tycho_dtype dtype;
   int64_t limit;

@@ -56,7 +56,7 @@ struct Enter {
 
   __device__ void store(const Addresses &at, uint64_t target, bool valid, Item item) const {
     if (!valid) return;
-    Slot *slot = table.find(reinterpret_cast<uintptr_t>(at[X]) + target * stride);
+    Slot *slot = in_global_memory(table.find(reinterpret_cast<uintptr_t>(at[X]) + target * stride));
     Slot winner = reinterpret_cast<uintptr_t>(at[PLACE]) + 1;
     if (content == Content::FLOAT_SUM) {
       atomicAdd(reinterpret_cast<double *>(slot), widen(item));

@@ -118,7 +118,7 @@ struct Distinct {
 
   __device__ void emit(int64_t position, int kind, int64_t rank) const {
     bool starts_run = kind != UNSELECTED;
-    if (starts_run) values[rank] = starts[position];
+    if (starts_run) values[rank] = starts[position] == starts.order.sign ? 0 : starts[position];
     if (!order) return;
     inverse[order[position]] = starts_run ? rank : rank - 1;
     if (!starts_run) return;

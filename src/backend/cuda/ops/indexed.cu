@@ -63,7 +63,7 @@ __global__ void __launch_bounds__(THREADS)
     winners.enter(pairs, pair);
 }
 
-// The three judges of whether a pair writes. Every thread of a block asks, and `valid` is the answer so far.
+// The judges of whether a pair writes. Every thread of a block asks, and `valid` is the answer so far.
 
 struct NoCollisions {
   __device__ bool operator()(const Pairs &, int64_t, uint64_t, bool valid) const {
@@ -85,6 +85,34 @@ struct BlockWinners {
     return valid && winners.has(pairs, pair, to);
   }
 };
+
+// For a scatter of long rows, where a warp has only one or two pairs: its lanes share the later entries.
+struct WarpWinners {
+  __device__ bool operator()(const Pairs &pairs, int64_t pair, uint64_t to, bool valid) const {
+    const Lookup &targets = pairs.to;
+    int count = pairs.count, own = pair;
+    for (unsigned waiting = __ballot_sync(~0U, valid); waiting;) {
+      int leader = __ffs(waiting) - 1, judged = __shfl_sync(~0U, own, leader);
+      uint64_t target = __shfl_sync(~0U, to, leader);
+      bool beaten = false;
+#pragma unroll 8
+      for (int rival = judged + 1 + threadIdx.x % 32; rival < count; rival += 32)
+        beaten |= along_entry(targets.entries + rival * targets.entry_step, targets.dtype) == target;
+      if (__any_sync(~0U, beaten) && own == judged) valid = false;
+      waiting &= ~__ballot_sync(~0U, own == judged);
+    }
+    return valid;
+  }
+};
+
+bool suits_warps(const IndexedTask &task) {
+  constexpr int64_t MOST_PAIRS = 2048, SHORTEST_ROW = 2048;
+  int last = task.dst.shape.rank - 1;
+  bool only_scatters = task.to.entries && !task.from.entries && !task.from.entry_step;
+  return only_scatters && (task.to.dtype == TYCHO_INT32 || task.to.dtype == TYCHO_INT64) &&
+         task.pair_count <= MOST_PAIRS && !task.pairs.strides[last] &&
+         task.dst.shape.dims[last] * dtype_size(task.dst.dtype) >= SHORTEST_ROW;
+}
 
 struct GridWinners {
   Winners<WideSlot> winners;  // filled by enter_kernel
@@ -267,7 +295,9 @@ AlongTask as_one_row(const IndexedTask &task) {
 }  // namespace
 
 size_t cuda_copy_indexed_workspace(const IndexedTask *task) {
-  return task->may_collide && task->pair_count > FEW_PAIRS ? slot_count(*task) * sizeof(WideSlot) : 0;
+  return task->may_collide && task->pair_count > FEW_PAIRS && !suits_warps(*task)
+             ? slot_count(*task) * sizeof(WideSlot)
+             : 0;
 }
 
 tycho_status cuda_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault) {
@@ -276,6 +306,7 @@ tycho_status cuda_copy_indexed(Queue queue, const IndexedTask *task, void *works
     return cuda_along(queue, &along, nullptr, fault);
   }
   if (!task->may_collide) return copy_rows(queue, *task, fault, NoCollisions{});
+  if (suits_warps(*task)) return copy_rows(queue, *task, fault, WarpWinners{});
   size_t table_bytes = cuda_copy_indexed_workspace(task);
   if (!table_bytes)
     return copy_rows(queue, *task, fault, BlockWinners{static_cast<unsigned>(slot_count(*task))});

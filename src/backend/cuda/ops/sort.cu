@@ -42,6 +42,7 @@ struct Batch {
   int64_t first_row;
   unsigned rows, tiles;  // each row has that many tiles
   int position_bits;
+  bool labelled;  // if not, it is one row whose values all follow from their keys
 };
 
 template <class Key>
@@ -58,7 +59,7 @@ __global__ void __launch_bounds__(THREADS)
     unsigned position = first + i * THREADS;
     if (position >= arrays.length) break;
     keys[row * arrays.length + position] = arrays.order(bits[i]);
-    labels[row * arrays.length + position] = row << batch.position_bits | position;
+    if (labels) labels[row * arrays.length + position] = row << batch.position_bits | position;
   }
 }
 
@@ -77,11 +78,11 @@ __global__ void __launch_bounds__(THREADS)
   for (int i = 0; i < ITEMS; i++) {
     unsigned slot = row * arrays.length + min(first + i * THREADS, arrays.kept - 1);
     sorted[i] = decodes ? keys[slot] : arrays.order.zero;
-    positions[i] = labels[slot] & ((1U << batch.position_bits) - 1);
+    positions[i] = labels ? labels[slot] & ((1U << batch.position_bits) - 1) : 0;
   }
 #pragma unroll
   for (int i = 0; i < ITEMS; i++) {
-    bool reads = arrays.wants_values() && arrays.order.is_shared(sorted[i]);
+    bool reads = labels && arrays.wants_values() && arrays.order.is_shared(sorted[i]);
     sorted[i] = reads ? arrays.element(at, positions[i]) : arrays.order.element(sorted[i]);
   }
 #pragma unroll
@@ -105,6 +106,12 @@ struct Pairs {
                      cub::DeviceRadixSort::SortPairs(storage, storage_size, keys, values, count, begin_bit,
                                                      end_bit, static_cast<cudaStream_t>(queue.native)));
   }
+
+  tycho_status sort_keys(Queue queue, uint32_t count, int begin_bit, int end_bit) {
+    return ON_DEVICE(queue.device, "sorting",
+                     cub::DeviceRadixSort::SortKeys(storage, storage_size, keys, count, begin_bit, end_bit,
+                                                    static_cast<cudaStream_t>(queue.native)));
+  }
 };
 
 template <class T>
@@ -118,10 +125,12 @@ tycho_status sort_batch(Queue queue, const SortArrays<Key> &arrays, Batch batch,
   uint32_t count = batch.rows * arrays.length;
   batch.tiles = divide_up(arrays.length, TILE);
   TRY(launch(queue, batch.rows * batch.tiles, THREADS, label_kernel<Key>, arrays, batch, pairs.keys.Current(),
-             pairs.values.Current()));
-  TRY(pairs.sort(queue, count, KEY_BITS - 8 * arrays.element_size, KEY_BITS));
+             batch.labelled ? pairs.values.Current() : nullptr));
+  int lowest_bit = KEY_BITS - 8 * arrays.element_size;
+  TRY(batch.labelled ? pairs.sort(queue, count, lowest_bit, KEY_BITS)
+                     : pairs.sort_keys(queue, count, lowest_bit, KEY_BITS));
   const Key *keys = pairs.keys.Current();
-  const uint32_t *labels = pairs.values.Current();
+  const uint32_t *labels = batch.labelled ? pairs.values.Current() : nullptr;
   if (batch.rows > 1) {
     // Keys of 32 bits travel with their labels. Wider ones are given up, to save compiling a third sort.
     Pairs<uint32_t> by_row = {pairs.values,
@@ -143,9 +152,12 @@ tycho_status sort_long_rows(Queue queue, const SortTask &task, const int64_t *or
   Pairs<Key> pairs = {double_buffer<Key>(workspace, workspace + sizes.keys),
                       double_buffer<uint32_t>(labels, labels + sizes.labels), labels + 2 * sizes.labels,
                       sizes.library};
+  bool needs_positions =
+      task.indices.starts.data || (dtype_is_float(task.x.starts.dtype) && !task.may_drop_signs);
   for (int64_t first = 0, most = rows_per_batch(task); first < arrays.rows.count; first += most) {
     auto rows = static_cast<unsigned>(std::min(most, arrays.rows.count - first));
-    TRY(sort_batch(queue, arrays, {first, rows, 0, bits_to_count(task.x.length)}, pairs));
+    TRY(sort_batch(queue, arrays, {first, rows, 0, bits_to_count(task.x.length), rows > 1 || needs_positions},
+                   pairs));
   }
   return TYCHO_OK;
 }
