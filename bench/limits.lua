@@ -125,7 +125,7 @@ if not (restart_peak() and process_memory("VmHWM")) then
 end
 print(ROW:format("", "usual", "ms", "ms at 10", "", "MiB", "at 10", "", ""))
 local ran, missed = 0, 0
-for _, family in ipairs({ "files", "texts", "arrays" }) do
+for _, family in ipairs({ "files", "texts", "arrays", "streams" }) do
   for _, case in ipairs(require("limits." .. family)) do
     if case.title:find(arg[1] or "", 1, true) then
       ran, missed = ran + 1, missed + (scratch.during(run, case) and 0 or 1)

@@ -29,7 +29,7 @@ end
 
 --- A call that fails must say why and change nothing, and then work when it is repeated. Only a job that the CPU
 --- cannot queue may leave a part of its output written. Returns its error.
-local function judge(entry, protect, before, after, complain)
+local function judge(entry, protect, before, after, complain, may_stop_midway)
   local attempt = trial.new(entry)
   local ok, result = attempt:call(protect)
   local problem = not ok and result or nil
@@ -37,7 +37,7 @@ local function judge(entry, protect, before, after, complain)
     if trial.kind_of(problem) ~= "memory" and not tostring(problem):find("not enough memory$") then
       complain("the error is not about memory: " .. tostring(problem))
     end
-    if tostring(problem):find("for a stream's queue", 1, true) then
+    if may_stop_midway or tostring(problem):find("for a stream's queue", 1, true) then
       attempt:close()
       return problem
     end
@@ -133,7 +133,7 @@ return function(entry, log, full)
     log.call(label)
     local problem = judge(entry, protect, before, after, function(complaint)
       log.fault(label, complaint)
-    end)
+    end, entry.stepwise and label:find("^host"))
     log.count(problem and label:match("%a+") or nil)
     return problem
   end

@@ -8,6 +8,7 @@
 --   repeats    those that say how often to repeat something, and so get no large number
 --   variadic   it takes any number of arguments
 --   varies     its result differs from call to call
+--   stepwise   it writes its output in several kernels, between which the host can run out of memory
 --   refused    even this call is an error
 --   alike      it runs the same code as another entry, so only a full run sweeps all of it
 --   slow       it is too slow for a quick run to give it every value
@@ -215,7 +216,7 @@ call("tycho.copy_indexed", "out, x, { dst_index = ids }")
 
 call("DeviceArray.copy_from", "chunked, ('1234'):rep(600), {}", copy(SLOW))
 call("DeviceArray.copy_from", "chunked:transpose(), chunked:to('cpu') * 2, {}", copy(SLOW))
-call("DeviceArray.copy_from", "square:transpose(), { 1, 2, 3, 4, 5, 6 }, {}", copy(SLOW))
+call("DeviceArray.copy_from", "square:transpose(), { 1, 2, 3, 4, 5, 6 }, {}", { slow = true, stepwise = true })
 call("DeviceArray.bytes", "chunked:transpose()", copy(SLOW))
 call("tycho.copy_indexed", "x, chunked:slice(1, 0, 4), { dst_index = { ('\\0\\1'):rep(75):byte(1, -1) } }", copy(SLOW))
 call("tycho.concat", "{ x:slice(0, 1), x:slice(0, 0, 1) }, { out = x }", copy(SLOW))

@@ -52,7 +52,7 @@ describe("Ctrl-C", function()
       local script = ([[
         local probe, tycho = require("tycho_probe"), require("tycho")
         local stream, x, event = tycho.current_stream(), tycho.zeros(1), tycho.Event()
-        x:item()
+        x:fill(3):item() -- on a GPU, a first launch may wait for the device
         local open = probe.hold(stream, 20000)
         x:fill(7)
         event:record()

@@ -106,11 +106,42 @@ static int drop_waits(lua_State *L) {
   return 0;
 }
 
+// Each of these takes the core's lock, and so never returns to a caller that holds it.
+#define WITH_LOCK_FREE(slot, parameters, arguments)                               \
+  static tycho_status unlocked_##slot parameters {                                \
+    (void)tycho_memory_get_stats(faulty_device, TYCHO_SPACE_DEVICE);              \
+    return real_backend->slot arguments; /* NOLINT(bugprone-macro-parentheses) */ \
+  }
+// clang-format off
+WITH_LOCK_FREE(memory_allocate, (int device, tycho_space space, void **data, size_t size), (device, space, data, size))
+WITH_LOCK_FREE(memory_free, (int device, tycho_space space, void *data, size_t size), (device, space, data, size))
+WITH_LOCK_FREE(queue_create, (Queue *queue, int device, int priority), (queue, device, priority))
+WITH_LOCK_FREE(queue_destroy, (Queue queue), (queue))
+WITH_LOCK_FREE(recorder_create, (Recorder **recorder, Queue *queue, int device), (recorder, queue, device))
+WITH_LOCK_FREE(recorder_finish, (Recorder *recorder, Replay **replay), (recorder, replay))
+WITH_LOCK_FREE(replay_destroy, (Replay *replay), (replay))
+// clang-format on
+
+// hang_if_locked(device), before its first use: for the driver's calls that can wait.
+static int hang_if_locked(lua_State *L) {
+  Backend *backend = replace_backend(L);
+  faulty_device->pools[0].backend = faulty_device->pools[1].backend = backend;
+  backend->memory_allocate = unlocked_memory_allocate;
+  backend->memory_free = unlocked_memory_free;
+  backend->queue_create = unlocked_queue_create;
+  backend->queue_destroy = unlocked_queue_destroy;
+  backend->recorder_create = unlocked_recorder_create;
+  backend->recorder_finish = unlocked_recorder_finish;
+  backend->replay_destroy = unlocked_replay_destroy;
+  return 0;
+}
+
 TYCHO_API int luaopen_tycho_probe(lua_State *L);
 
 int luaopen_tycho_probe(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {{"hold", hold},
                                        {"drop_waits", drop_waits},
+                                       {"hang_if_locked", hang_if_locked},
                                        {"fail_next_event_release", fail_next_event_release},
                                        {"fail_next_timed_fence", fail_next_timed_fence},
                                        {0}};

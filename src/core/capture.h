@@ -29,7 +29,7 @@ typedef struct Capture {
   Recorder *recorder;
   Queue queue;
   uint64_t steps;
-  int open_calls;  // of others' code, which may use the queue at any moment, so that no work can be held back
+  int open_calls;  // of foreign code, which may use the queue at any moment, so that no work can be held back
   List lanes, event_uses;
   Holdings holdings;
   Flow flow;

@@ -23,7 +23,7 @@ static int compare_sizes(const void *first, const void *second) {
   return a->nbytes > b->nbytes ? -1 : 1;
 }
 
-// Arrays without a source still go by their kind.
+// Arrays without a source are still grouped by dtype and shape.
 static int compare_sources(const void *first, const void *second) {
   const tycho_array_group *a = first, *b = second;
   return *a->source || *b->source ? strcmp(a->source, b->source) : compare_kinds(a, b);
@@ -70,13 +70,13 @@ size_t tycho_memory_total_by_source(tycho_array_group *groups, size_t count) {
   return groups ? merge(groups, count, compare_sources) : 0;
 }
 
-// The thread's latest one. Its caller may have got by, and a later failure have left another message.
+// The thread's latest one. Its caller may have recovered, and a later failure have left another message.
 static _Thread_local struct {
   const Pool *pool;
   char message[200];
 } refusal;
 
-void census_word_refusal(const Pool *pool, size_t size, const char *remark) {
+void set_out_of_memory_message(const Pool *pool, size_t size, const char *remark) {
   char limit[48] = "no limit is set";
   if (pool->limit != TYCHO_NO_LIMIT) (void)snprintf(limit, sizeof limit, "the limit is %zu", pool->limit);
   refusal.pool = pool;

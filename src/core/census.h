@@ -8,8 +8,9 @@
 // As tycho_memory_census.
 tycho_status census_take(tycho_array_group **groups, size_t *count, const Pool *pool);
 
-// Sets the message for a lack of `size` bytes, to which tycho_memory_explain_error can add. `remark` is about
-// the cached bytes.
-__attribute__((cold, noinline)) void census_word_refusal(const Pool *pool, size_t size, const char *remark);
+// Sets the error message for a failure to allocate `size` bytes, to which tycho_memory_explain_error can add.
+// `remark` is about the cached bytes.
+__attribute__((cold, noinline)) void set_out_of_memory_message(const Pool *pool, size_t size,
+                                                               const char *remark);
 
 #endif

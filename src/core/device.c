@@ -128,15 +128,15 @@ void device_count_object(tycho_device *device, int change) {
 
 void device_end_object(tycho_device *device, tycho_status destroyed) {
   core_lock();
-  device_park(device, destroyed);
+  device_defer_error(device, destroyed);
   device->live_objects--;
   core_unlock();
 }
 
-void device_park(tycho_device *device, tycho_status status) {
-  if (!status || device->parked) return;
-  device->parked = status;
-  (void)snprintf(device->parked_message, sizeof device->parked_message, "%s", tycho_error_message());
+void device_defer_error(tycho_device *device, tycho_status status) {
+  if (!status || device->deferred) return;
+  device->deferred = status;
+  (void)snprintf(device->deferred_message, sizeof device->deferred_message, "%s", tycho_error_message());
 }
 
 tycho_status device_check(const tycho_device *device) {
@@ -146,8 +146,8 @@ tycho_status device_check(const tycho_device *device) {
 
 tycho_status device_report(tycho_device *device) {
   TRY(device_check(device));
-  tycho_status status = device->parked;
-  if (status) set_error_message("an earlier release failed: %s", device->parked_message);
-  device->parked = TYCHO_OK;
+  tycho_status status = device->deferred;
+  if (status) set_error_message("an earlier release failed: %s", device->deferred_message);
+  device->deferred = TYCHO_OK;
   return status;
 }

@@ -1,4 +1,5 @@
-// An event. It remembers what its stream had waited for, so that waiting on it spares the automatic waits.
+// An event. It remembers what its stream had waited for, so that a wait for it makes automatic waits
+// unnecessary.
 #ifndef TYCHO_CORE_EVENT_H
 #define TYCHO_CORE_EVENT_H
 

@@ -31,8 +31,9 @@ static tycho_status reserve(Flow *flow, size_t more) {
 static void add_access(Flow *flow, const Access *access, EntryKind kind) {
   if (!access->storage || !access->layout || (kind == ENTRY_WRITE && !access->writes)) return;
   FlowEntry *entry = &flow->entries[flow->count];
-  *entry = (FlowEntry){.kind = kind, .storage = access->storage};
-  bool exact = region_of_layout(&entry->region, access->layout);
+  *entry = (FlowEntry){.kind = kind, .storage = access->storage, .region.extent = access->extent};
+  bool has_no_gaps = access->extent.end - access->extent.begin == layout_nbytes(access->layout);
+  bool exact = has_no_gaps || region_of_layout(&entry->region, access->layout);
   // A write that may keep some of the region's old bytes counts as a read too.
   if (kind == ENTRY_WRITE || !access->writes || access->updates || !exact) flow->count++;
 }

@@ -47,7 +47,7 @@ static int compare_accesses(const void *a, const void *b) {
 
 // Joins the ranges of one kind that touch, and drops those that a write covers. That orders a launch just the
 // same, and its cost grows with the square of a storage's accesses. Returns how many are left.
-static size_t condense(Access *accesses, size_t count) {
+static size_t merge_ranges(Access *accesses, size_t count) {
   qsort(accesses, count, sizeof *accesses, compare_accesses);
   Access *read = NULL, *written = NULL;
   size_t kept = 0;
@@ -72,7 +72,7 @@ static tycho_status take_storage(tycho_graph *graph, const Held *held) {
     const Use *use = &held->uses.items[i];
     accesses[i] = (Access){held->storage, use->extent, use->writes, held->pinned, .layout = NULL};
   }
-  size_t count = condense(accesses, held->uses.count);
+  size_t count = merge_ranges(accesses, held->uses.count);
   for (size_t i = 0; i < count; i++) references_add(&held->storage->references);
   work->access_count += count;
   if (count > work->most_per_storage) work->most_per_storage = count;
@@ -105,7 +105,7 @@ static tycho_status take_over(tycho_graph *graph, Capture *capture) {
   return TYCHO_OK;
 }
 
-// The empty step brings out the work that the recorder has held back.
+// The empty step flushes the kernel that the recorder holds back for fusion.
 static tycho_status finish_recording(const Capture *capture, Replay **replay) {
   if (!capture->device) return TYCHO_OK;
   const Backend *backend = capture->device->backend;

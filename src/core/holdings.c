@@ -1,4 +1,4 @@
-// Holding storage for a capture, and passing its temporaries on.
+// Retaining storage for a capture, and reusing its temporaries.
 #include "core/holdings.h"
 
 #include <search.h>
@@ -62,7 +62,7 @@ Storage *holdings_reuse(Holdings *holdings, const Pool *pool, size_t least, size
   return NULL;
 }
 
-static void leave_to_list(void *held) {}
+static void free_nothing(void *held) {}
 
 void holdings_release(Holdings *holdings) {
   for (size_t i = 0; i < holdings->all.count; i++) {
@@ -70,7 +70,7 @@ void holdings_release(Holdings *holdings) {
     uses_free(&held->uses);
     storage_release(held->storage);
   }
-  tdestroy(holdings->by_storage, leave_to_list);
+  tdestroy(holdings->by_storage, free_nothing);
   list_free(&holdings->all);
   free(holdings->temporaries.items);
 }

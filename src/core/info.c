@@ -1,4 +1,4 @@
-// Asking the backends what they stand on.
+// The properties of devices, and the versions of the backends' libraries.
 #include "tycho/info.h"
 
 #include <string.h>

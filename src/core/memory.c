@@ -1,4 +1,4 @@
-// The public face of the pools.
+// The public calls on memory pools.
 #include "base/status.h"
 #include "core/census.h"
 #include "core/faults.h"

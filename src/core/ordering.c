@@ -35,7 +35,7 @@ tycho_status tycho_event_record(tycho_stream *stream, tycho_event *event) {
 void event_follow_graph(tycho_stream *stream, tycho_event *event) {
   if (event->references == 1) return;
   core_lock();
-  device_park(stream->device, record(stream, event, true));
+  device_defer_error(stream->device, record(stream, event, true));
   core_unlock();
 }
 

@@ -264,7 +264,7 @@ static Block *find_outgrown(const Pool *pool, size_t size, bool may_be_busy) {
 
 // As pool_take for a large block, but it also cuts a huge segment, and may ignore the guard. Of busy blocks
 // it takes the one that was freed first, whose work should end first.
-static Block *take_reluctantly(Pool *pool, size_t size, const Timeline *timeline, bool may_be_busy) {
+static Block *take_any_fit(Pool *pool, size_t size, const Timeline *timeline, bool may_be_busy) {
   Block *found = NULL;
   for (int bin = bin_of(size); bin < POOL_BINS && !found; bin++) {
     for (Block *block = pool->large.first[bin]; block; block = block->next_free) {
@@ -292,7 +292,7 @@ tycho_status pool_limit_cache(Block **block, Pool *pool, size_t size, const Time
   size_t soft = peak + peak / 2 + SOFT_SLACK, hard = 2 * peak + HARD_SLACK;
   *block = NULL;
   if (size <= SMALL_LIMIT || !(pool->cuts_huge || would_exceed(pool, size, soft))) return TYCHO_OK;
-  *block = take_reluctantly(pool, size, timeline, false);
+  *block = take_any_fit(pool, size, timeline, false);
   // A loop near the bound would otherwise cut in one round, and grow in the next.
   if (*block) pool->cuts_huge = true;
   while (!*block && would_exceed(pool, size, soft)) {
@@ -306,7 +306,7 @@ tycho_status pool_limit_cache(Block **block, Pool *pool, size_t size, const Time
       break;
     }
   }
-  if (!*block && would_exceed(pool, size, hard)) *block = take_reluctantly(pool, size, timeline, may_be_busy);
+  if (!*block && would_exceed(pool, size, hard)) *block = take_any_fit(pool, size, timeline, may_be_busy);
   return TYCHO_OK;
 }
 

@@ -1,8 +1,9 @@
-// A cache of the driver's memory: segments, cut into blocks that split and merge.
+// A stream-ordered caching allocator: segments from the driver, cut into blocks that split and coalesce.
 //
-// A free block carries a guard, the work that may still use it, and goes only to a timeline that follows its
-// guard. Small and large blocks live in separate segments, so that a small survivor cannot pin a large one.
-// Everything here needs the core's lock. The calls marked as blocking let go of it while the driver works.
+// A free block carries a guard, the stamp of the last work that may still use it, and goes only to a timeline
+// that follows its guard. Small and large blocks live in separate segments, so that a small survivor cannot
+// pin a large one. Everything here needs the core's lock. The calls marked as blocking let go of it while the
+// driver works.
 #ifndef TYCHO_CORE_POOL_H
 #define TYCHO_CORE_POOL_H
 
@@ -36,7 +37,7 @@ typedef struct Pool {
   size_t reserved, limit;  // bytes taken from the driver, and the cap on them
   // Kept by `storage`, which knows what a block is for. `in_use` may be read without the lock.
   atomic_size_t in_use;
-  size_t peak, pending;  // `pending`: dead storage that waits for its work to end
+  size_t peak, pending;  // `pending`: freed storage that waits for its work to end
   struct Storage *live;  // as a list
   uint64_t driver_allocations;
   size_t next_search;  // what `reserved` may reach before the next pool_search
@@ -50,7 +51,7 @@ size_t pool_round(size_t size);
 // small blocks, and makes no driver call.
 Block *pool_take(Pool *pool, size_t size, const Timeline *timeline);
 
-// The same after settling the pool, and among all its free blocks. A pool with thousands of those should do
+// The same after pool_settle, and among all its free blocks. A pool with thousands of those should do
 // this only when it is due, or else growing takes quadratic time. For a large block it always is.
 Block *pool_search(Pool *pool, size_t size, const Timeline *timeline);
 bool pool_search_is_due(const Pool *pool, size_t size);

@@ -43,7 +43,7 @@ static void destroy_fence(tycho_device *device, Fence *fence) {
   if (!fence->native) return;
   tycho_status status = device->backend->fence_destroy(*fence);
   core_lock();
-  device_park(device, status);
+  device_defer_error(device, status);
   core_unlock();
   fence->native = NULL;
 }
@@ -78,7 +78,7 @@ static tycho_status await_spans(const List *spans) {
 }
 
 // The fence is reached between two readings of the clock. If they lie far apart, the host was interrupted.
-static tycho_status sight(Anchor *anchor, Queue idle) {
+static tycho_status calibrate(Anchor *anchor, Queue idle) {
   enum { ATTEMPTS = 20 };
   static const double CLOSE_MS = 0.02;
   const Backend *backend = anchor->device->backend;
@@ -98,7 +98,7 @@ static tycho_status set_anchor(Anchor *anchor) {
   TRY(backend->fence_create(&anchor->fence, anchor->device->index, true));
   Queue idle;
   TRY(backend->queue_create(&idle, anchor->device->index, 0));
-  tycho_status status = sight(anchor, idle);
+  tycho_status status = calibrate(anchor, idle);
   tycho_status destroyed = backend->queue_destroy(idle);
   return status ? status : destroyed;
 }

@@ -13,7 +13,8 @@ PORTABLE void references_add(References *references) {
   atomic_fetch_add_explicit(references, 1, memory_order_relaxed);
 }
 
-// True for the last one. Nobody else can reach an object that has one reference, which spares the write.
+// True for the last one. Nobody else can reach an object that has one reference, so that case needs no atomic
+// write.
 PORTABLE bool references_drop(References *references) {
   return atomic_load_explicit(references, memory_order_acquire) == 1 ||
          atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;

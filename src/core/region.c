@@ -93,6 +93,7 @@ bool regions_overlap(const Region *a, const Region *b) {
 }
 
 int region_subtract(Region remainders[MAX_REMAINDERS], const Region *a, const Region *b) {
+  if (!b->pitch && extent_contains(b->extent, a->extent)) return 0;
   const Extent outside[] = {{0, b->extent.begin}, {b->extent.end, UINTPTR_MAX}};
   int count = 0;
   for (int side = 0; side < 2; side++) {

@@ -1,4 +1,4 @@
-// Records of one size that are kept for reuse, since malloc and free would cost as much as the pool's own
+// A free list of structs of one size, since malloc and free would cost as much as the pool's own
 // work. Needs the core's lock.
 #ifndef TYCHO_CORE_SPARES_H
 #define TYCHO_CORE_SPARES_H

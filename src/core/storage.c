@@ -11,7 +11,7 @@
 #include "core/origin.h"
 #include "core/spares.h"
 
-// Dead storage that one guard cannot describe, until its work has ended.
+// Freed storage whose pending work no single guard describes. It stays here until that work has ended.
 static Storage *waiting;
 
 static Spares spare_storage;
@@ -35,14 +35,14 @@ static void reclaim(void) {
   }
 }
 
-// The lock keeps writers apart, so this spares the cost of an atomic addition.
+// Writers hold the core's lock, so this avoids the cost of an atomic addition.
 static void set_in_use(Pool *pool, size_t bytes) {
   atomic_store_explicit(&pool->in_use, bytes, memory_order_relaxed);
   if (bytes > pool->peak) pool->peak = bytes;
 }
 
-// It counts as plain bytes until an array takes it.
-static void enlist(Storage *storage, size_t size) {
+// A memory report shows it as bytes until an array gives it a dtype and a shape.
+static void add_to_live_list(Storage *storage, size_t size) {
   Storage **first = storage->link = &storage->pool->live;
   storage->next = *first;
   if (*first) (*first)->link = &storage->next;
@@ -101,7 +101,7 @@ tycho_status storage_throttle(Pool *pool, size_t most) {
 }
 
 static tycho_status refuse(const Pool *pool, size_t size, const char *remark) {
-  census_word_refusal(pool, size, remark);
+  set_out_of_memory_message(pool, size, remark);
   return TYCHO_ERROR_MEMORY;
 }
 
@@ -173,7 +173,7 @@ tycho_status storage_allocate(Storage **storage, Pool *pool, size_t size, const 
   result->extent = (Extent){(uintptr_t)block->data, (uintptr_t)block->data + size};
   result->counted = workspace ? 0 : block->size;
   set_in_use(pool, pool->in_use + result->counted);
-  enlist(result, size);
+  add_to_live_list(result, size);
   // The block's earlier work becomes a use, in case another stream is the first to touch the new storage.
   // It spans the whole block, whose tail the new storage may not reach.
   Extent whole = {result->extent.begin, result->extent.begin + block->size};
@@ -190,24 +190,24 @@ tycho_status storage_wrap(Storage **storage, Extent extent) {
   return TYCHO_OK;
 }
 
-static bool bury(Storage *storage) {
+static bool retire_any(Storage *storage) {
   if (storage->taints) taints_free(storage->taints);
   if (storage->pool) {
     storage_retire(storage);
     return false;
   }
-  lent_bury(storage);
+  lent_retire(storage);
   return true;
 }
 
 bool storage_drop(Storage *storage) {
-  return storage && references_drop(&storage->references) && bury(storage);
+  return storage && references_drop(&storage->references) && retire_any(storage);
 }
 
 void storage_release(Storage *storage) {
   if (!storage || !references_drop(&storage->references)) return;
   core_lock();
-  bool returns_lent = bury(storage);
+  bool returns_lent = retire_any(storage);
   core_unlock();
   if (returns_lent) lent_return_some();
 }

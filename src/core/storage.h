@@ -1,5 +1,5 @@
-// The bytes behind arrays, and their life after the last array has gone: the memory is given back only once
-// the queued work that uses it is accounted for.
+// The bytes behind arrays, with deferred freeing: after the last array has gone, the memory is reused only
+// after the queued work that uses it.
 #ifndef TYCHO_CORE_STORAGE_H
 #define TYCHO_CORE_STORAGE_H
 
@@ -20,7 +20,8 @@ typedef struct Storage {
   size_t counted;  // its share of the pool's in_use
   void (*release)(void *context);
   void *context;
-  struct Storage *next;   // among its pool's live ones, and then among the dead that queued work still uses
+  struct Storage
+      *next;  // among its pool's live ones, and then among the freed ones that queued work still uses
   struct Storage **link;  // what points to a live one
   // What it holds, for a census:
   tycho_dtype dtype;
@@ -38,7 +39,7 @@ void storage_retire(Storage *storage);  // after the last reference
 // storage_release, but true where the caller must call lent_return_some once it has let go of the lock.
 bool storage_drop(Storage *storage);
 
-// Blocks while queued work holds `most` bytes of the pool's dead storage, or more.
+// Blocks while queued work holds `most` bytes of the pool's freed storage, or more.
 tycho_status storage_throttle(Pool *pool, size_t most);
 
 // Blocks until queued work has let go of the pool's free memory, and gives that to the driver.

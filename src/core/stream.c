@@ -123,7 +123,7 @@ tycho_status stream_legacy(tycho_stream **stream, tycho_device *device) {
       *stream ? TYCHO_OK : adopt_queue(stream, device, (Queue){device->index, LEGACY_STREAM}, true);
   if (!status && !device->legacy_stream) {
     set_name(*stream, "legacy");
-    // It never goes, and would otherwise make all later work on a lone stream pay for a mark.
+    // It is never released. If it counted, all later work on a single stream would pay for an event.
     device->stream_count--;
   }
   device->legacy_stream = *stream;

@@ -25,7 +25,7 @@ static bool find_conflict(Stamp *conflict, const Timeline *timeline, const Work 
 
 // The state of a warm loop, in which `prepare` would do nothing.
 static bool is_prepared(const tycho_stream *stream, const Work *work) {
-  if (stream->device->parked || !workspace_holds(stream, work->workspace)) return false;
+  if (stream->device->deferred || !workspace_holds(stream, work->workspace)) return false;
   for (const Access *access = work->accesses; access < work->accesses + work->access_count; access++) {
     const Storage *storage = access->storage;
     if (!storage) continue;
@@ -77,7 +77,7 @@ __attribute__((noinline)) static tycho_status prepare(tycho_stream *stream, cons
 }
 
 // Gives the work its ticket. It is `open` if the caller has yet to queue it.
-static void remember(const tycho_stream *stream, const Work *work, bool open) {
+static void record_uses(const tycho_stream *stream, const Work *work, bool open) {
   Timeline *timeline = stream->timeline;
   timeline->queued++;
   timeline->open = open;
@@ -87,8 +87,9 @@ static void remember(const tycho_stream *stream, const Work *work, bool open) {
     if (access->storage) uses_add(&access->storage->uses, (Use){stamp, access->extent, access->writes});
     pinned |= access->pinned;
   }
-  // A fence right behind the work lets others wait for it and for nothing later. A lone stream's device work
-  // has nobody to wait for it, and spares the cost. If this fails, the fence is recorded when it is needed.
+  // A fence right behind the work lets others wait for it and for nothing later. While a device has one
+  // stream, nothing else waits for its work, so the fence is left out. If this fails, the fence is recorded
+  // when it is needed.
   if (!open && (pinned || stream->device->stream_count > 1)) (void)timeline_mark(timeline);
 }
 
@@ -107,7 +108,7 @@ static tycho_status queue_work(tycho_stream *stream, const Work *work, const Flo
     if (profiled) span_close_work(timeline, work, !status);
     TRY(status);
   }
-  remember(stream, work, !work->launch);
+  record_uses(stream, work, !work->launch);
   return TYCHO_OK;
 }
 
@@ -146,7 +147,7 @@ static tycho_status launch_nothing(const Launch *launch, const void *task) {
   return TYCHO_OK;
 }
 
-// A step takes all that is queued until the next one starts.
+// A step includes everything that is queued until the next step starts.
 __attribute__((noinline)) static tycho_status record_step(const tycho_stream *stream, Work work) {
   work.launch = launch_nothing;
   return capture_submit(current_capture(), stream, &work, NULL);
@@ -183,7 +184,7 @@ void submit_declare(tycho_stream *stream, const Access *accesses, size_t count) 
   bool captured = current_capture();
   core_lock();
   tycho_status status = captured ? record_step(stream, work) : make_room(&work);
-  if (!status && !captured) remember(stream, &work, false);
-  device_park(stream->device, status);
+  if (!status && !captured) record_uses(stream, &work, false);
+  device_defer_error(stream->device, status);
   core_unlock();
 }

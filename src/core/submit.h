@@ -17,11 +17,11 @@ tycho_status submit_graph(tycho_stream *stream, const Work *work, const struct F
 
 // submit in two halves, for code that runs in between without the core's lock, and so may call Tycho. It
 // queues its work on `native`, which is never NULL, and during a capture is not the stream's. The work cannot
-// be taken back by then, so the second half parks a failure.
+// be taken back by then, so the second half defers a failure.
 tycho_status submit_begin(tycho_stream *stream, void **native, const Work *work);
 void submit_end(tycho_stream *stream, const Work *work);
 
-// Notes that the work which the stream has so far may make these accesses. It parks a failure.
+// Notes that the work which the stream has so far may make these accesses. It defers a failure.
 void submit_declare(tycho_stream *stream, const Access *accesses, size_t count);
 
 #endif

@@ -32,7 +32,7 @@ void tycho_device_drain(tycho_device *device) {
   // The caller is about to free what the work uses, so nothing may cut this wait short.
   tycho_interrupt_check check = tycho_interrupt_check_exchange(NULL);
   core_lock();
-  device_park(device, timelines_finish(device));
+  device_defer_error(device, timelines_finish(device));
   core_unlock();
   tycho_interrupt_check_exchange(&check);
   lent_return_all();

@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "core/spares.h"
 
-static Spares spare_verdicts;
+static Spares spare_verdicts, spare_lists;  // each of the lists has room for one taint
 
 Verdict *verdict_create(Stamp stamp) {
   Verdict *verdict = spares_take(&spare_verdicts, sizeof *verdict);
@@ -29,8 +29,12 @@ void verdict_release(Verdict *verdict) {
 }
 
 void taints_free(Taints *taints) {
-  for (size_t i = 0; taints && i < taints->count; i++) verdict_release(taints->items[i].verdict);
-  free(taints);
+  for (size_t i = 0; i < taints->count; i++) verdict_release(taints->items[i].verdict);
+  if (taints->capacity == 1) {
+    spares_give(&spare_lists, taints);
+  } else {
+    free(taints);
+  }
 }
 
 static void remove_at(Taints *taints, size_t position) {
@@ -45,7 +49,7 @@ void taints_prune(Taints **taints) {
     if (verdict_is_sound(list->items[i].verdict)) remove_at(list, i);
   }
   if (list->count) return;
-  free(list);
+  taints_free(list);
   *taints = NULL;
 }
 
@@ -53,7 +57,8 @@ static tycho_status reserve(Taints **taints, size_t more) {
   size_t count = *taints ? (*taints)->count : 0;
   if (*taints && count + more <= (*taints)->capacity) return TYCHO_OK;
   size_t capacity = 2 * count + more;
-  Taints *larger = realloc(*taints, sizeof *larger + capacity * sizeof(Taint));
+  size_t size = sizeof(Taints) + capacity * sizeof(Taint);
+  Taints *larger = !*taints && capacity == 1 ? spares_take(&spare_lists, size) : realloc(*taints, size);
   if (!larger) return OUT_OF_HOST_MEMORY();
   larger->count = count;
   larger->capacity = capacity;
@@ -70,7 +75,7 @@ static tycho_status subtract(Taints **taints, const Region *region) {
     if (!regions_overlap(&(*taints)->items[i].region, region)) continue;
     Region remainders[MAX_REMAINDERS];
     int count = region_subtract(remainders, &(*taints)->items[i].region, region);
-    TRY(reserve(taints, (size_t)count));
+    if (count) TRY(reserve(taints, (size_t)count));
     while (count--) append(*taints, &remainders[count], (*taints)->items[i].verdict);
     remove_at(*taints, i);
   }

@@ -42,7 +42,7 @@ typedef struct Taint {
   Verdict *verdict;  // with a reference
 } Taint;
 
-// A storage without taints has NULL, which all these functions accept.
+// A storage without taints has NULL, which the first two functions accept.
 typedef struct Taints {
   size_t count, capacity;
   Taint items[];

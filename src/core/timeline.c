@@ -68,7 +68,8 @@ static tycho_status mark_up_to(Timeline *timeline, uint64_t ticket) {
   if (ticket <= timeline->ended || ticket <= marked_up_to(timeline)) return TYCHO_OK;
   tycho_status status = record(timeline, mark_at(timeline, timeline->mark_count), ticket);
   if (!status) timeline->mark_count++;
-  // Without memory for another fence the latest moves on, so that work which was queued can be waited for.
+  // Without memory for another fence the latest one is recorded again, so that work which was queued can be
+  // waited for.
   if (status == TYCHO_ERROR_MEMORY && timeline->mark_count)
     return record(timeline, mark_at(timeline, timeline->mark_count - 1), ticket);
   return status;
@@ -114,7 +115,7 @@ tycho_status stamp_finish(Stamp stamp) {
   return status;
 }
 
-// The work of a lost device never ends. That must not fail those who only look at every device in passing.
+// The work of a lost device never ends. That must not fail a call that polls or waits for all devices.
 static tycho_status unless_lost(const Timeline *timeline, tycho_status status) {
   return status && timeline->backend->device_loss(timeline->queue.device) ? TYCHO_OK : status;
 }

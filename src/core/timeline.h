@@ -1,8 +1,9 @@
 // What is known about the progress of each stream, without asking the driver.
 //
-// Every piece of work takes the next ticket of its stream's timeline. A timeline knows how far its own work
-// has ended, and how far it has waited for each other timeline: a vector clock. Timelines are never freed.
-// A new stream takes over an idle one and counts on from there, so a stale stamp simply reads as ended.
+// Every piece of work takes the next ticket, or sequence number, of its stream's timeline. A timeline knows
+// how far its own work has ended, and how far it has waited for each other timeline: a vector clock.
+// Timelines are never freed. A new stream takes over an idle one and counts on from there, so a stale stamp
+// simply reads as ended.
 //
 // Everything here needs the core's lock. The calls marked as blocking let go of it while they wait.
 #ifndef TYCHO_CORE_TIMELINE_H
@@ -20,7 +21,7 @@ typedef struct Clock {
   int length;
 } Clock;
 
-// A fence that was recorded after the work of `ticket`.
+// A native event (a fence) that was recorded after the work of `ticket`.
 typedef struct Mark {
   Fence fence;
   uint64_t ticket;
@@ -35,9 +36,9 @@ typedef struct Timeline {
   bool open;  // the unmarked tickets stand for work that the host may not have queued yet: see `touch`
   uint64_t queued, ended;
   Clock seen;
-  Mark marks[TIMELINE_MARKS];  // a ring; an older ticket makes do with the oldest mark left
+  Mark marks[TIMELINE_MARKS];  // a ring; a ticket older than all of them waits for the oldest
   uint64_t mark_count;
-  Mark checkpoint;                    // shows progress on a stream that stays a whole ring behind the host
+  Mark checkpoint;                    // shows progress on a stream that lags behind every mark in the ring
   uint64_t claims, inherited;         // how many streams have had it, and the last ticket of the earlier ones
   char name[TYCHO_STREAM_NAME_SIZE];  // of the latest
   struct Timeline *next_retired;
@@ -88,11 +89,11 @@ tycho_status timeline_retire(Timeline *timeline, RetiredTimelines *retired);
 // Records a fence after the latest ticket, unless it has one or has ended.
 tycho_status timeline_mark(Timeline *timeline);
 
-// The same for an open timeline. The fence does not vouch for the last few tickets, which may all declare a
-// launch that is still to come.
+// The same for an open timeline. The event excludes the last few tickets, whose declared work may not be
+// launched yet.
 tycho_status timeline_mark_earlier(Timeline *timeline);
 
-// Moves a stamp on to the mark that a wait for it uses. That is a later one once the ring has wrapped.
+// Advances a stamp to the mark that a wait for it uses. That is a later one once the ring has wrapped.
 tycho_status stamp_round_up(Stamp *stamp);
 
 // Makes later work on `timeline` wait for `stamp`. Blocking only between two kinds of device.

@@ -62,9 +62,9 @@ static Extent spanning(Extent a, Extent b) {
   return (Extent){a.begin < b.begin ? a.begin : b.begin, a.end > b.end ? a.end : b.end};
 }
 
-// Makes room without memory, so that an operation of many pieces is not refused midway. Each stream's uses
-// are joined into its latest, which can add a wait but never loses one.
-__attribute__((cold, noinline)) static tycho_status squeeze(Uses *uses, size_t more) {
+// Makes room without allocating, so that an operation of many pieces is not refused midway. Each stream's
+// uses are joined into its latest, which can add a wait but never loses one.
+__attribute__((cold, noinline)) static tycho_status compact(Uses *uses, size_t more) {
   size_t kept = 0;
   for (Use *use = uses->items, *end = use + uses->count; use < end; use++) {
     if (stamp_ended(use->stamp)) continue;
@@ -86,7 +86,7 @@ tycho_status uses_reserve(Uses *uses, size_t more) {
   if (uses->count + more <= uses->capacity) return TYCHO_OK;
   size_t capacity = 2 * (uses->count + more);
   Use *items = malloc(capacity * sizeof *items);
-  if (!items) return squeeze(uses, more);
+  if (!items) return compact(uses, more);
   memcpy(items, uses->items, uses->count * sizeof *items);
   uses_free(uses);
   uses->items = items;

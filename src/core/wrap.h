@@ -5,7 +5,7 @@
 #include "base/layout.h"
 
 // Checks a layout that comes from outside. `strides` may be NULL. An axis that is never stepped along gets
-// its row-major stride, as lenders leave anything there.
+// its row-major stride, since other libraries leave arbitrary values there.
 tycho_status layout_describe(Layout *layout, void *data, const tycho_shape *shape, const int64_t *strides,
                              tycho_dtype dtype);
 

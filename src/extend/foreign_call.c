@@ -65,7 +65,7 @@ __attribute__((noinline)) static void tie(tycho_stream *a, tycho_stream *b) {
   if (!status) status = stream_insert_wait(b, a);
   if (!status) return;
   core_lock();
-  device_park(a->device, status);
+  device_defer_error(a->device, status);
   core_unlock();
 }
 

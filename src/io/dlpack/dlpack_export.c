@@ -24,7 +24,7 @@ static void delete_export(Tensor *tensor) {
     // Nothing will tell when the consumer's work has ended, so the memory must never be reused.
     references_add(&view->storage->references);
     core_lock();
-    device_park(self->device, status);
+    device_defer_error(self->device, status);
     core_unlock();
   }
   tycho_stream_release(self->stream);

@@ -11,7 +11,7 @@ enum { ALIGNMENT = 512, HUGE_PAGE = 2 << 20 };
 static atomic_size_t allocated;
 
 tycho_status cpu_memory_allocate(int device, tycho_space space, void **data, size_t size) {
-  // Linux promises more memory than it has, and kills the process that takes it at its word.
+  // Linux overcommits memory, and kills a process that touches too much of it.
   size_t physical = host_memory_bytes();
   size_t alignment = size < HUGE_PAGE ? ALIGNMENT : HUGE_PAGE;
   if (allocated + size > physical || posix_memalign(data, alignment, size) != 0) return OUT_OF_HOST_MEMORY();

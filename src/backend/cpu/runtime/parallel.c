@@ -1,5 +1,5 @@
-// A pool of helper threads, which serves one caller at a time. With the caller they are as many as OpenBLAS
-// has, so that one setting governs both.
+// A parallel-for on a thread pool, which serves one caller at a time. With the caller they are as many as
+// OpenBLAS has, so that one setting governs both.
 //
 // Threads claim pieces one by one, and the caller waits only for pieces that were claimed. So a helper that
 // is asleep, has no core or never started delays nobody.

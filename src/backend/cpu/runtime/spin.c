@@ -6,7 +6,7 @@
 #include "base/clock.h"
 
 // Waking a thread can take longer than a small product, above all in a virtual machine. So a thread spins
-// across the gaps between jobs, and offers its core after each round, in case another needs it.
+// across the gaps between jobs, and yields after each round, in case another needs it.
 static const double SPIN_MS = 1, ROUND_MS = 0.05;
 enum { POLLS_PER_CLOCK = 32 };
 

@@ -22,7 +22,7 @@ void cuda_forget_contexts(void) {
   for (int device = 0; device < MAX_GPUS; device++) cuda_contexts[device] = NULL;
 }
 
-// The call that meets the error may be a release, which tells nobody, so later calls name the cause too.
+// The call that meets the error may be a release, which returns no status, so later calls name the cause too.
 __attribute__((cold, noinline)) static tycho_status lose_cuda(cudaError_t error, const char *action) {
   static atomic_flag taken = ATOMIC_FLAG_INIT;
   static char text[TYCHO_MESSAGE_SIZE];

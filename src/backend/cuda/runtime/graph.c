@@ -2,7 +2,7 @@
 //
 // A recorder captures a stream of its own, and tells it before each step which nodes to follow. No stream of
 // the program ever captures, and the mode is relaxed, so allocating, releasing and querying go on as usual.
-// Only waiting for the whole device would spoil a capture.
+// Only waiting for the whole device would invalidate a capture.
 #include <stdlib.h>
 
 #include "backend/cuda/gemm/fusion.h"

@@ -36,8 +36,8 @@ __attribute__((flatten, hot)) tycho_status cuda_launch(Queue queue, const void *
   return ON_DEVICE(queue.device, "launching a kernel", launch(queue, kernel, grid, block, arguments));
 }
 
-// A multiprocessor must drain before it divides its memory anew between L1 and shared memory, so kernels that
-// are to overlap all ask for one division. Code that was built for an older GPU has no wait for its chain.
+// A multiprocessor must drain before its shared memory carveout can change, so kernels that are to overlap
+// all ask for the same one. Code that was built for an older GPU cannot use programmatic dependent launch.
 static CUresult configure(Loaded *loaded, bool chained) {
   enum { HOPPER = 90 };
   int fixed = 0, built_for = 0;
