@@ -29,6 +29,24 @@ static void runs_a_layer_on_two_streams(void) {
   tycho_array_release(best);
 }
 
+static void reduces_a_list_of_axes(void) {
+  tycho_array *x = new_matrix(NULL, 2, 2, 0), *variance = NULL, *sums = NULL;
+  OK(tycho_array_write(NULL, x, (float[]){1, 2, 6, 3}, 4 * sizeof(float)));
+  tycho_reduce_options options = {.axes = (int64_t[]){-1, 0}, .axis_count = 2};
+  OK(tycho_array_var(NULL, &variance, x, 2, &options));
+  OK(tycho_array_cumsum(NULL, &sums, x, &(tycho_scan_options){.include_initial = true}));
+  float values[5];
+  OK(tycho_array_read(NULL, values, sizeof(float), variance));
+  CHECK(values[0] == 7);
+  OK(tycho_array_read(NULL, values, sizeof values, sums));
+  CHECK(values[0] == 0 && values[4] == 12);
+  options.axis_count = -1;
+  REFUSED(tycho_array_sum(NULL, &variance, x, &options));
+  tycho_array_release(x);
+  tycho_array_release(variance);
+  tycho_array_release(sums);
+}
+
 static void lives_until_the_last_release(void) {
   tycho_stream *stream = new_stream();
   tycho_array *x = new_matrix(stream, 1, 1, 3);
@@ -125,6 +143,7 @@ int main(void) {
   tycho_event_release(NULL);
   tycho_gemm_plan_release(NULL);
   runs_a_layer_on_two_streams();
+  reduces_a_list_of_axes();
   lives_until_the_last_release();
   refuses_null_for_streams_and_events();
   refuses_null_for_arrays_and_plans();

@@ -57,17 +57,18 @@ describe("cumsum and cumprod", function()
     end)
   end)
 
-  -- On a GPU these take three levels of totals.
+  -- On a GPU these take three levels of totals, with tiles of both sizes.
   it("carry through a row of millions", function()
-    local count = 33 * 32 * 4096 + 5
-    tycho.scope(function()
+    local function check(count)
       local exactly = { atol = 0, rtol = 0 }
       assert.close(tycho.arange(count) + 1, tycho.full(count, 1):cumsum(), exactly)
       local signs = tycho.full(count, -1):cumprod():slice(0, 1):reshape({ -1, 2 })
       assert.same({ { 1, -1 }, { 1, -1 } }, { signs:min(0):table(), signs:max(0):table() })
       local tenth = reference.convert("float32", 0.1)
       assert.close((tycho.arange(count, "float64") + 1) * tenth, tycho.full(count, 0.1):cumsum(), { rtol = 2 ^ -23 })
-    end)
+    end
+    tycho.scope(check, 33 * 32 * 4096 + 5)
+    tycho.scope(check, 33 * 32 * 8192 + 5)
   end)
 
   it("pass on NaN and infinity only to what follows", function()

@@ -75,6 +75,16 @@ describe("the reductions of floats", function()
     end)
   end)
 
+  -- A GPU gives each of many rows a smaller team.
+  it("handle thousands of long rows", function()
+    tycho.scope(function()
+      local length = 1100
+      local x = tycho.arange(2100, "float32"):reshape({ -1, 1 }) + tycho.arange(length, "float32")
+      assert_all_near((length ^ 2 - 1) / 12, x:var(1), 2 ^ -23)
+      assert_all_near(length - 1, x:argmax(1))
+    end)
+  end)
+
   it("find a small variance around a large mean", function()
     for dtype, mean in pairs({ float64 = 2 ^ 52, float32 = 2 ^ 23, float16 = 1024, int64 = 2 ^ 50 }) do
       each_way({ mean, mean + 1, mean + 5, mean + 2 }, dtype, function(x)

@@ -46,7 +46,7 @@ typedef enum Accumulator {
   ACCUMULATE_ADD,
   ACCUMULATE_MULTIPLY,
   ACCUMULATE_LARGEST,  // or NaN
-  // The sum of (term - pivot)^2. The pivot is a term or the mean, so a large mean cancels no digits.
+  // The sum of (term - pivot)^2. The pivot is a term or near the mean, so a large mean cancels no digits.
   ACCUMULATE_MOMENTS,
   // In the rest the pivot is the largest term so far, so that nothing overflows, as in an online softmax.
   ACCUMULATE_EXPONENTIALS,  // the sum of exp(term - pivot)
@@ -80,7 +80,12 @@ PORTABLE double fold_term(Reduction reduction, double x) {
   return x;
 }
 
-PORTABLE bool follows_largest(Accumulator accumulator) {
+// Whether the total alone says all.
+PORTABLE_CONSTEXPR bool is_plain(Accumulator accumulator) {
+  return accumulator < ACCUMULATE_MOMENTS;
+}
+
+PORTABLE_CONSTEXPR bool follows_largest(Accumulator accumulator) {
   return accumulator >= ACCUMULATE_EXPONENTIALS;
 }
 
@@ -127,7 +132,9 @@ PORTABLE Partial partial_merge(Accumulator accumulator, Partial a, Partial b, do
   if (a.count == 0) return b;
   if (b.count == 0) return a;
   if (accumulator == ACCUMULATE_MOMENTS) {
-    double mean = a.pivot + (a.deviations + moments_about(b, a.pivot).deviations) / (a.count + b.count);
+    // The pivot need only be near the mean, which spares a division of doubles.
+    double mean =
+        a.pivot + (a.deviations + moments_about(b, a.pivot).deviations) * (1 / (float)(a.count + b.count));
     a = moments_about(a, mean);
     b = moments_about(b, mean);
     a.total += b.total;

@@ -4,6 +4,8 @@
 
 enum { LANES = DOUBLES_LANES, CHAINS = 4 };  // independent sums, which hide the latency of an addition
 
+enum { STEP = CHAINS * LANES };
+
 // A Partial in each lane.
 typedef struct Partials {
   Doubles total, pivot, deviations;
@@ -80,7 +82,8 @@ PORTABLE void add_elements(Fold fold, Partials *partials, Doubles x) {
     case ACCUMULATE_ADD: partials->total += terms; break;
     case ACCUMULATE_MULTIPLY: partials->total *= terms; break;
     case ACCUMULATE_LARGEST:
-      partials->total = doubles_select((terms > partials->total) | (terms != terms), terms, partials->total);
+      partials->total =
+          doubles_select((terms > partials->total) | ~(terms <= HUGE_VAL), terms, partials->total);
       break;
     case ACCUMULATE_MOMENTS:
       partials->total = doubles_multiply_add(deviations, deviations, partials->total);
@@ -107,7 +110,7 @@ PORTABLE Partials partials_before(Fold fold, Doubles first) {
 PORTABLE Doubles largest_term(Fold fold, const void *line, int64_t length, Partials start) {
   Partials chains[CHAINS] = {start, start, start, start};
   int64_t i = 0;
-  for (; i + CHAINS * LANES <= length; i += CHAINS * LANES) {
+  for (; i + STEP <= length; i += STEP) {
 #pragma GCC unroll 4
     for (int64_t c = 0; c < CHAINS; c++)
       raise_pivot(fold, &chains[c], elements_at(fold, line, i + c * LANES));
@@ -124,10 +127,10 @@ PORTABLE Doubles largest_term(Fold fold, const void *line, int64_t length, Parti
 
 // Partials that share their pivot merge by the operation that made their totals.
 PORTABLE void join_lanes(Fold fold, Partials *partials, Partials other) {
-  bool plain = fold.accumulator == ACCUMULATE_MULTIPLY || fold.accumulator == ACCUMULATE_LARGEST;
   partials->deviations += other.deviations;
-  add_elements((Fold){REDUCE_SUM, plain ? fold.accumulator : ACCUMULATE_ADD, fold.dtype, 0}, partials,
-               other.total);
+  add_elements(
+      (Fold){REDUCE_SUM, is_plain(fold.accumulator) ? fold.accumulator : ACCUMULATE_ADD, fold.dtype, 0},
+      partials, other.total);
 }
 
 PORTABLE Partial fold_line(Fold fold, const void *line, int64_t length) {
@@ -135,7 +138,7 @@ PORTABLE Partial fold_line(Fold fold, const void *line, int64_t length) {
   if (follows_largest(fold.accumulator)) start.pivot = largest_term(fold, line, length, start);
   Partials chains[CHAINS] = {start, start, start, start};
   int64_t i = 0;
-  for (; i + CHAINS * LANES <= length; i += CHAINS * LANES) {
+  for (; i + STEP <= length; i += STEP) {
 #pragma GCC unroll 4
     for (int64_t c = 0; c < CHAINS; c++)
       add_elements(fold, &chains[c], elements_at(fold, line, i + c * LANES));

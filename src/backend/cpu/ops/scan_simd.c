@@ -8,7 +8,7 @@
 #define DEFINE_SCAN(name, dtype, Element, Total, nothing, join, stored)                            \
   static void name(const Tile *out, const Tile *x) {                                               \
     Element buffer[LINE_CAPACITY];                                                                 \
-    Total totals[GROUP_CAPACITY];                                                                  \
+    Total totals[GROUP_CAPACITY] = {0};                                                            \
     for (int64_t i = 0; i < tile_rows(x); i++) totals[i] = nothing;                                \
     for (int64_t number = 0; number < x->lines; number++) {                                        \
       for (int64_t start = 0; start < x->line.length; start += LINE_CAPACITY) {                    \

@@ -14,7 +14,7 @@ typedef struct Reading {
 } Reading;
 
 static Reading reading_of(tycho_dtype dtype, Reduction reduction) {
-  Reading reading = {dtype_traits(dtype).kind, (uint64_t)1 << (8 * dtype_size(dtype) - 1),
+  Reading reading = {dtype_traits(dtype).kind, (uint64_t)1 << ((8 * dtype_size(dtype) - 1) & 63),
                      .gives_position = reduction_gives_position(reduction)};
   if (reading.kind == DTYPE_KIND_FLOAT && reduction_chooses(reduction)) {
     element_store(&reading.infinity, dtype, scalar_float(INFINITY));

@@ -1,5 +1,5 @@
-// The reductions of fold.h. They share their kernels, which choose the formula once for each batch, and call
-// what is long and rare out of line. That keeps the build short.
+// The reductions of fold.h. Those with one kind of state share their kernels, which choose the formula once
+// for each batch, and call what is long and rare out of line. That keeps the build short.
 #include "backend/cuda/floats.cuh"
 #include "backend/cuda/ops/reduce.cuh"
 
@@ -34,22 +34,38 @@ __device__ W weight_of(W term, W pivot, double parameter) {
   }
 }
 
-template <class T>
+// The three kinds of state: a total, moments, and a total that follows the largest term.
+enum class Family { PLAIN, MOMENTS, SCALED };
+
+__host__ __device__ constexpr Family family_of(Accumulator accumulator) {
+  return is_plain(accumulator)          ? Family::PLAIN
+         : follows_largest(accumulator) ? Family::SCALED
+                                        : Family::MOMENTS;
+}
+
+template <class T, Family FAMILY>
 struct Fold {
+  static constexpr bool PLAIN = FAMILY == Family::PLAIN;
   using Item = T;
-  using State = Partial;
+  using State = std::conditional_t<PLAIN, double, Partial>;
   using W = Wide<T>;
   Item padding{};
   Reduction kind;
   Accumulator accumulator;
-  Partial nothing;
-  double parameter;
+  State nothing;
+  double parameter, count;
 
   explicit Fold(const ReduceTask &task)
       : kind(task.reduction),
         accumulator(fold_accumulator(kind)),
-        nothing(partial_of_nothing(accumulator)),
-        parameter(task.parameter) {}
+        parameter(task.parameter),
+        count(reduced_count(&task)) {
+    if constexpr (PLAIN) {
+      nothing = partial_of_nothing(accumulator).total;
+    } else {
+      nothing = partial_of_nothing(accumulator);
+    }
+  }
 
   template <Reduction KIND>
   __device__ static double term_of(Item item) {
@@ -77,45 +93,65 @@ struct Fold {
   }
 
   template <Reduction KIND, Accumulator ACCUMULATOR, int COUNT, class Batch>
-  __device__ void add_as(Partial &partial, const Item (&items)[COUNT], Batch batch) const {
+  __device__ void add_as(State &state, const Item (&items)[COUNT], Batch batch) const {
     // Sums have a reducer of their own, and only the squares of float64 need scaling.
-    if constexpr (KIND == REDUCE_SUM || KIND == REDUCE_MEAN ||
+    if constexpr (family_of(ACCUMULATOR) != FAMILY || KIND == REDUCE_SUM || KIND == REDUCE_MEAN ||
                   (ACCUMULATOR == ACCUMULATE_SQUARES && sizeof(T) < 8)) {
       return;
-    } else if constexpr (ACCUMULATOR >= ACCUMULATE_EXPONENTIALS) {
-      add_weights<KIND, ACCUMULATOR>(partial, items, batch);
+    } else if constexpr (FAMILY == Family::SCALED) {
+      add_weights<KIND, ACCUMULATOR>(state, items, batch);
     } else {
-      if (ACCUMULATOR == ACCUMULATE_MOMENTS && partial.count == 0) partial.pivot = term_of<KIND>(items[0]);
 #pragma unroll
       for (int i = 0; i < COUNT; i++) {
         if (!batch.has(i)) break;
         double term = term_of<KIND>(items[i]);
-        partial.total = fold_step(ACCUMULATOR, partial.total, term, partial.pivot, parameter);
-        if (ACCUMULATOR == ACCUMULATE_MOMENTS) partial.deviations += term - partial.pivot;
+        if constexpr (PLAIN) {
+          state = fold_step(ACCUMULATOR, state, term, 0, parameter);
+        } else {
+          if (i == 0 && state.count == 0) state.pivot = term;
+          state.total = fold_step(ACCUMULATOR, state.total, term, state.pivot, parameter);
+          state.deviations += term - state.pivot;
+        }
       }
     }
   }
 
   template <int COUNT, class Batch>
-  __device__ void add(Partial &partial, const Item (&items)[COUNT], Batch batch) const {
+  __device__ void add(State &state, const Item (&items)[COUNT], Batch batch) const {
 #define ADD_AS(name, accumulator, term, result) \
-  case REDUCE_##name: add_as<REDUCE_##name, ACCUMULATE_##accumulator>(partial, items, batch); break;
+  case REDUCE_##name: add_as<REDUCE_##name, ACCUMULATE_##accumulator>(state, items, batch); break;
     switch (kind) {
       FOR_EACH_FOLD(ADD_AS)
       default: break;
     }
 #undef ADD_AS
-    int count = 0;
+    if constexpr (!PLAIN) {
+      int present = 0;
 #pragma unroll
-    for (int i = 0; i < COUNT; i++) count += batch.has(i);
-    partial.count += count;
+      for (int i = 0; i < COUNT; i++) present += batch.has(i);
+      state.count += present;
+    }
   }
 
-  __device__ Partial merge(Partial a, Partial b) const {
-    return merged(accumulator, a, b, parameter);
+  __device__ State merge(State a, State b) const {
+    if constexpr (PLAIN) {
+      return accumulator == ACCUMULATE_ADD        ? fold_step(ACCUMULATE_ADD, a, b, 0, 0)
+             : accumulator == ACCUMULATE_MULTIPLY ? fold_step(ACCUMULATE_MULTIPLY, a, b, 0, 0)
+                                                  : fold_step(ACCUMULATE_LARGEST, a, b, 0, 0);
+    } else if constexpr (FAMILY == Family::MOMENTS) {
+      return partial_merge(ACCUMULATE_MOMENTS, a, b, 0);
+    } else {
+      return merged(accumulator, a, b, parameter);
+    }
   }
 
-  __device__ void finish(char *out, const char *, Partial partial) const {
+  __device__ void finish(char *out, const char *, State state) const {
+    Partial partial;
+    if constexpr (PLAIN) {
+      partial = {state, 0, count, 0};
+    } else {
+      partial = state;
+    }
     *reinterpret_cast<T *>(out) = static_cast<T>(result_of(kind, partial, parameter));
   }
 };
@@ -124,6 +160,11 @@ struct Fold {
 
 tycho_status launch_fold(Queue queue, const ReduceTask &task, void *workspace) {
   return with_float(task.x.starts.dtype, [&](auto value) {
-    return reduction::run<Fold<decltype(value)>>(queue, task, workspace);
+    using T = decltype(value);
+    switch (family_of(fold_accumulator(task.reduction))) {
+      case Family::PLAIN: return reduction::run<Fold<T, Family::PLAIN>>(queue, task, workspace);
+      case Family::MOMENTS: return reduction::run<Fold<T, Family::MOMENTS>>(queue, task, workspace);
+      default: return reduction::run<Fold<T, Family::SCALED>>(queue, task, workspace);
+    }
   });
 }

@@ -15,9 +15,10 @@ namespace {
 
 enum { OUT, X };
 
-constexpr int ITEMS = 16;              // of a thread, in one tile
-constexpr int LANE_PITCH = ITEMS + 1;  // in shared memory, against bank conflicts
-constexpr int LEVEL_BITS = 5;          // a node of the tree has a child for each lane of a warp
+// The elements of a thread, in one tile. MANY halves the time that blocks spend looking back, but suits only
+// a large array, and elements of 8 bytes would not fit.
+constexpr int FEW = 16, MANY = 32;
+constexpr int LEVEL_BITS = 5;  // a node of the tree has a child for each lane of a warp
 
 template <class A>
 struct Combine {
@@ -46,11 +47,12 @@ struct alignas(16) Node {
 
   template <class A>
   __device__ A await() const volatile {
-    unsigned long long low, high;
-    do {
+    unsigned long long low = words[0], high = words[1];
+    while (!low || !high) {
+      __nanosleep(100);  // so that the waiting blocks leave the cache to the others
       low = words[0];
       high = words[1];
-    } while (!low || !high);
+    }
     uint32_t halves[] = {static_cast<uint32_t>(low), static_cast<uint32_t>(high)};
     A total;
     memcpy(&total, halves, sizeof total);
@@ -126,9 +128,10 @@ struct Job {
   bool stacked;
 };
 
-template <class T>
+template <class T, int ITEMS>
 __global__ void __launch_bounds__(THREADS, sizeof(T) == 8 ? 3 : 4)
     scan_kernel(const __grid_constant__ Indexer<2> rows, Job job, Division division, Node *nodes) {
+  constexpr int LANE_PITCH = ITEMS + 1;  // in shared memory, against bank conflicts
   constexpr bool IS_INTEGER = std::is_same_v<T, uint64_t>;
   using A = std::conditional_t<IS_INTEGER, uint64_t, double>;
   using W = std::conditional_t<IS_INTEGER, uint64_t, Wide<T>>;
@@ -139,7 +142,10 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 8 ? 3 : 4)
 
   Combine<A> combine = {job.multiplies};
   Team team(division);
-  int lanes = team.lanes, span = lanes * ITEMS, pitch = lanes * LANE_PITCH | (team.spacing > 1);
+  // MANY is only for a block with a single tile of one row. Saying so spares registers.
+  int lanes = ITEMS == MANY ? THREADS : team.lanes, span = lanes * ITEMS;
+  int pitch = lanes * LANE_PITCH | (team.spacing > 1);
+  job.stacked &= ITEMS == FEW;
   int hop = job.stacked ? THREADS : lanes, position = job.stacked ? threadIdx.x & (span - 1) : team.lane;
   int64_t row =
       job.stacked ? (int64_t{blockIdx.x} * THREADS * ITEMS + threadIdx.x) >> (__ffs(span) - 1) : team.row;
@@ -148,6 +154,7 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 8 ? 3 : 4)
   W *of_team = job.stacked ? tile : &tile[team.number * pitch];
   unsigned first_place = job.stacked ? threadIdx.x : team.lane;
   auto interleaved = [&](int i) -> W & {
+    if (ITEMS == MANY) return tile[threadIdx.x + threadIdx.x / ITEMS + i * (THREADS + THREADS / ITEMS)];
     unsigned place = first_place + i * hop;
     return of_team[place + place / ITEMS];
   };
@@ -161,14 +168,16 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 8 ? 3 : 4)
     int left = team.idle ? 0 : min(job.length - start, int64_t{span}) - team.lane;
     if (job.stacked) left = position < job.length ? min(division.rows - row, int64_t{THREADS}) * span : 0;
     const T *source = reinterpret_cast<const T *>(at[X]) + (start + position) * job.x_stride;
-    T items[ITEMS] = {};
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++, source += job.x_hop) {
-      if (i * hop < left) items[i] = *source;
+    for (int first = 0; first < ITEMS; first += FEW) {
+      T items[FEW] = {};  // what stands past the end of a row reaches no element before it
+#pragma unroll
+      for (int i = 0; i < FEW; i++, source += job.x_hop) {
+        if ((first + i) * hop < left) items[i] = *source;
+      }
+#pragma unroll
+      for (int i = 0; i < FEW; i++) interleaved(first + i) = static_cast<W>(items[i]);
     }
-    // What stands past the end of a row reaches no element before it.
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) interleaved(i) = static_cast<W>(items[i]);
     __syncthreads();
 
     A running = start > 0 && division.splits == 1 ? carries[number] : combine.identity();
@@ -202,12 +211,13 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 8 ? 3 : 4)
         *target = from_wide<T>(interleaved(i));
       }
     }
+    if (ITEMS == MANY) break;
   }
 }
 
-Division divide(const Rows &x) {
+Division divide(const Rows &x, int items) {
   constexpr int64_t MANY_BLOCKS = 512, FEW_STEPS = 4, SECTOR = 8;
-  int64_t rows = layout_count(&x.starts), threads = divide_up(x.length, ITEMS);
+  int64_t rows = layout_count(&x.starts), threads = divide_up(x.length, items);
   // Across rows a block is as wide as a warp, or as a sector of memory if that leaves too few blocks. If even
   // that does, long rows are split as if they were not neighbours, and the cache joins the reads.
   int width = power_of_two(rows, rows >= WARP * MANY_BLOCKS ? WARP : SECTOR);
@@ -219,6 +229,11 @@ Division divide(const Rows &x) {
   return division;
 }
 
+int items_per_thread(const Rows &x) {
+  Division division = divide(x, MANY);
+  return dtype_size(x.starts.dtype) < 8 && division.splits > 1 && division.blocks() >= 1024 ? MANY : FEW;
+}
+
 int64_t nodes_per_row(const Division &division) {
   return division.splits > 1 ? level_start(division.splits, LEVELS) : 0;
 }
@@ -226,8 +241,13 @@ int64_t nodes_per_row(const Division &division) {
 template <class T>
 tycho_status scan(Queue queue, const ScanTask &task, void *workspace) {
   const Layout layouts[] = {task.out.starts, task.x.starts};
-  Division division = divide(task.x);
-  int span = division.lanes * ITEMS;
+  int items = items_per_thread(task.x);
+  auto kernel = scan_kernel<T, FEW>;
+  if constexpr (sizeof(T) < 8) {
+    if (items == MANY) kernel = scan_kernel<T, MANY>;
+  }
+  Division division = divide(task.x, items);
+  int span = division.lanes * items;
   bool stacked = span <= THREADS && !lie_across(task.x) && task.x.starts.shape.rank == 1;
   auto hop = [&](const Rows &of) {
     return stacked ? THREADS / span * of.starts.strides[0] : division.lanes * of.stride;
@@ -238,13 +258,13 @@ tycho_status scan(Queue queue, const ScanTask &task, void *workspace) {
   int64_t count = division.rows * job.nodes_per_row;
   if (count)
     TRY(launch(queue, static_cast<unsigned>(divide_up(count, THREADS)), THREADS, clear_kernel, nodes, count));
-  return launch(queue, division.blocks(), THREADS, scan_kernel<T>, Indexer<2>(layouts), job, division, nodes);
+  return launch(queue, division.blocks(), THREADS, kernel, Indexer<2>(layouts), job, division, nodes);
 }
 
 }  // namespace
 
 size_t cuda_scan_workspace(const ScanTask *task) {
-  Division division = divide(task->x);
+  Division division = divide(task->x, items_per_thread(task->x));
   return static_cast<size_t>(division.rows * nodes_per_row(division)) * sizeof(Node);
 }
 
