@@ -4,7 +4,7 @@
 // type `Value`. A formula for integers may be any C, and `Unsigned` is the type in which its arithmetic
 // wraps. The CPU evaluates a formula for floats on whole vectors, so it chooses with SELECT in place of `?:`,
 // joins conditions with `&` and `|`, and casts fractional constants to `Scalar`. Its functions are those of
-// <math.h>, and rsqrt.
+// <math.h>, rsqrt and normal_cdf.
 #ifndef TYCHO_BACKEND_FORMULAS_H
 #define TYCHO_BACKEND_FORMULAS_H
 
@@ -22,15 +22,20 @@
 #define LARGER(x, y) SELECT(((x) >= (y)) | ((x) != (x)), x, y)
 #define AT_LEAST(x, low) SELECT((x) < (low), low, x)
 
-// As GATED in activation.h. GELU goes through erfc because 1 + erf cancels for negative inputs.
+// The standard normal distribution function. It goes through erfc because 1 + erf cancels for negative `x`.
+#define NORMAL_CDF_BY_ERFC(Type, x) ((Type)0.5 * erfc((x) * (Type)-M_SQRT1_2))
+
+// As GATED in activation.h.
 #define GATE_INPUT(x) AT_LEAST(x, -1000)
 
-// clang-format off
-#define FLOAT_POWER(x, y)                                 \
-  PREFER((y) == 2, (x) * (x),                             \
-  PREFER((y) == 3, (x) * (x) * (x),                       \
-  PREFER(((y) == (Scalar)0.5) & ((x) > 0), sqrt(x), pow(x, y))))
-// clang-format on
+#define FLOAT_POWER(x, y)                                              \
+  PREFER(((y) == 2) | ((y) == 3) | (((y) == (Scalar)0.5) & ((x) > 0)), \
+         PREFER((y) > 1, (x) * (x)*SELECT((y) == 3, x, 1), sqrt(x)), pow(x, y))
+
+// CUDA's hypot can round the largest float64 up to infinity, though the other side is too short to count.
+#define HYPOTENUSE(x, y)                                        \
+  (t = LARGER(fabs(x), fabs(y)), u = SMALLER(fabs(x), fabs(y)), \
+   sizeof(Scalar) == 8 ? SELECT(u < t * (Scalar)0x1p-27, t, hypot(x, y)) : hypot(x, y))
 
 // Equal infinities have no difference.
 #define LOG_ADD_EXP(x, y) (LARGER(x, y) + log1p(exp(SELECT((x) == (y), 0, -fabs((x) - (y))))))

@@ -89,7 +89,7 @@ def dtype_by_rule(rule, dtypes):
     common = promote(*dtypes[rule == "CHOICE" :])
     if rule in ("FLOAT", "DIVISION") and common not in FLOATS:
         return "float64" if rule == "DIVISION" and np.dtype(common).itemsize >= 4 else "float32"
-    return common
+    return "int64" if rule == "ARITHMETIC" and common == "bool" and None in dtypes else common
 
 
 def sigmoid(x):

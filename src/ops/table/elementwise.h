@@ -37,7 +37,7 @@ typedef enum ElementwiseRule {
   X(TANH, tanh, 1, FLOAT, "The hyperbolic tangent", COSTLY, tanh(a), ABSENT)                                 \
   X(SIGMOID, sigmoid, 1, FLOAT, "`1 / (1 + exp(-x))`", COSTLY, 1 / (1 + exp(-a)), ABSENT)                    \
   X(GELU, gelu, 1, FLOAT, "`x / 2 * (1 + erf(x / sqrt(2)))`",                                                \
-    COSTLY, GATE_INPUT(a) * (Scalar)0.5 * erfc(a * (Scalar)-M_SQRT1_2), ABSENT)                              \
+    COSTLY, GATE_INPUT(a) * normal_cdf(a), ABSENT)                                                           \
   X(GELU_TANH, gelu_tanh, 1, FLOAT, "The approximation of GELU by `tanh`",                                   \
     COSTLY, GATE_INPUT(a) / (1 + exp(GELU_EXPONENT(Scalar, a))), ABSENT)                                     \
   X(SILU, silu, 1, FLOAT, "`x * sigmoid(x)`", COSTLY, GATE_INPUT(a) / (1 + exp(-a)), ABSENT)                 \
@@ -75,7 +75,7 @@ typedef enum ElementwiseRule {
   X(RSQRT, rsqrt, 1, FLOAT, "`1 / sqrt(x)`", CHEAP, rsqrt(a), ABSENT)                                        \
   X(RECIPROCAL, reciprocal, 1, FLOAT, "`1 / x`", CHEAP, 1 / a, ABSENT)                                       \
   X(SQUARE, square, 1, ARITHMETIC, "`x * x`", CHEAP, a * a, (Unsigned)a * (Unsigned)a)                       \
-  X(HYPOT, hypot, 2, FLOAT, "`sqrt(a ^ 2 + b ^ 2)`, without overflow", COSTLY, hypot(a, b), ABSENT)          \
+  X(HYPOT, hypot, 2, FLOAT, "`sqrt(a ^ 2 + b ^ 2)`, without overflow", COSTLY, HYPOTENUSE(a, b), ABSENT)     \
   X(COPYSIGN, copysign, 2, FLOAT, "The magnitude of `a` with the sign of `b`",                               \
     CHEAP, copysign(a, b), ABSENT)                                                                           \
   X(SOFTPLUS, softplus, 1, FLOAT, "`log(1 + exp(x))`, without overflow",                                     \

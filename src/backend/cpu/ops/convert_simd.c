@@ -66,8 +66,8 @@ PORTABLE void widen_halves(float *dst, const uint16_t *src, tycho_dtype from, in
   typedef int16_t Codes __attribute__((vector_size(VECTOR_BYTES)));
   const int16_t infinity = half_infinity(from),
                 payload = (int16_t)(HALF_MAGNITUDE - (infinity | infinity >> 1));
-  int64_t i = 0;
-  for (; i + 2 * FLOATS_LANES <= count; i += 2 * FLOATS_LANES) {
+  int64_t i = 0, lanes = VECTOR_BYTES / sizeof *src;
+  for (; i + lanes <= count; i += lanes) {
     Codes codes;
     memcpy(&codes, src + i, sizeof codes);
     Codes is_nan = (codes & HALF_MAGNITUDE) > infinity;

@@ -78,7 +78,7 @@ static void compute_positions(const void *context, int64_t begin, int64_t end) {
   ElementwiseBlock block = {.operation = task->operation, .dtype = loop_dtype(task)};
   ElementwiseTraits traits = elementwise_traits(task->operation);
   int slot_count = 1 + traits.arity;
-  int64_t capacity = BUFFER_BYTES / dtype_size(block.dtype);
+  int64_t capacity = BUFFER_BYTES / (int64_t)tycho_dtype_size(block.dtype);
   if (end - begin < capacity) capacity = end - begin;
   Layout layouts[ELEMENTWISE_SLOTS];
   elementwise_layouts(layouts, task);

@@ -11,6 +11,7 @@
 #define SELECT(condition, yes, no) VECTOR(select)(condition, SPLAT(yes), SPLAT(no))
 #define PREFER(condition, quick, otherwise) \
   (VECTOR(any)(~(condition)) ? SELECT(condition, quick, otherwise) : (quick))
+#define normal_cdf(x) NORMAL_CDF_BY_ERFC(Scalar, x)
 #define rsqrt(x) (1 / sqrt(x))
 #define fabs(...) VECTOR(fabs)(__VA_ARGS__)
 #define sqrt(...) VECTOR(sqrt)(__VA_ARGS__)

@@ -185,7 +185,7 @@ PORTABLE Floats floats_load_as(const void *data, tycho_dtype dtype) {
 }
 
 PORTABLE Halves halves_from_floats(Floats x, tycho_dtype dtype) {
-  FloatsMask is_number = x == x;
+  FloatsMask is_number = x == x;  // NOLINT(misc-redundant-expression): a NaN differs from itself
   if (dtype == TYCHO_BFLOAT16) {
     FloatsBits bits = (FloatsBits)x, rounded = bits + 0x7FFF + (bits >> 16 & 1);
     Floats nan = floats_splat(float_from_bits(FLOAT_MAGNITUDE));

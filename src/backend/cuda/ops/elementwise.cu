@@ -57,7 +57,8 @@ tycho_status compute_as(Queue queue, const ElementwiseTask &task, Form form) {
     case Form::BINARY: return compute_form<DTYPE, Form::BINARY>(queue, task);
     case Form::TERNARY: return compute_form<DTYPE, Form::TERNARY>(queue, task);
     case Form::CHOICE: return compute_form<DTYPE, Form::CHOICE>(queue, task);
-    default: return compute_form<DTYPE, Form::PREDICATE>(queue, task);
+    case Form::TEST: return compute_form<DTYPE, Form::TEST>(queue, task);
+    default: return compute_form<DTYPE, Form::COMPARISON>(queue, task);
   }
 }
 

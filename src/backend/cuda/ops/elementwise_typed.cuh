@@ -7,29 +7,31 @@
 #include "backend/cuda/ops/evaluate.cuh"
 #include "backend/cuda/vectors.cuh"
 
-// Operations of one form and cost share a kernel. A PREDICATE gives bool, and has two operands at most.
-enum class Form { UNARY, BINARY, TERNARY, CHOICE, PREDICATE };
+// Operations of one form and cost share a kernel. A TEST has one operand and a COMPARISON two, and both give
+// bool.
+enum class Form { UNARY, BINARY, TERNARY, CHOICE, TEST, COMPARISON };
 
 __host__ __device__ constexpr Form form_of(ElementwiseTraits traits) {
-  if (rule_gives_bool(traits.rule)) return Form::PREDICATE;
+  if (rule_gives_bool(traits.rule)) return traits.arity == 1 ? Form::TEST : Form::COMPARISON;
   if (traits.rule == RULE_CHOICE) return Form::CHOICE;
   return traits.arity == 1 ? Form::UNARY : traits.arity == 2 ? Form::BINARY : Form::TERNARY;
 }
 
 template <tycho_dtype DTYPE_, Form FORM, ElementwiseCost COST>
 struct TypedOperation {
-  static constexpr tycho_dtype DTYPE = DTYPE_, OUT = FORM == Form::PREDICATE ? TYCHO_BOOL : DTYPE,
+  static constexpr bool GIVES_BOOL = FORM == Form::TEST || FORM == Form::COMPARISON;
+  static constexpr tycho_dtype DTYPE = DTYPE_, OUT = GIVES_BOOL ? TYCHO_BOOL : DTYPE,
                                FIRST = FORM == Form::CHOICE ? TYCHO_BOOL : DTYPE;
   using Value = Working<DTYPE>;
-  static constexpr int ARITY = FORM == Form::UNARY                               ? 1
-                               : FORM == Form::BINARY || FORM == Form::PREDICATE ? 2
-                                                                                 : 3;
+  static constexpr int ARITY = FORM == Form::UNARY || FORM == Form::TEST          ? 1
+                               : FORM == Form::BINARY || FORM == Form::COMPARISON ? 2
+                                                                                  : 3;
   static constexpr int SLOTS = 1 + ARITY, LANES = VECTOR_BYTES / sizeof(Stored<DTYPE>);
 
   // The depth is the number of vectors that a thread loads before it computes the first. Plain streaming is
   // fastest with one, in large blocks. A second keeps bytes in flight where there are few for each position.
   static constexpr bool IS_COSTLY = COST == COST_COSTLY;
-  static constexpr int DEPTH = FORM == Form::UNARY || FORM == Form::PREDICATE || IS_COSTLY ? 2 : 1;
+  static constexpr int DEPTH = ARITY == 1 || GIVES_BOOL || IS_COSTLY ? 2 : 1;
   static constexpr int WIDTH = IS_COSTLY ? 128 : LANES == VECTOR_BYTES ? 256 : 512;
 
   tycho_elementwise code;
@@ -70,10 +72,21 @@ struct TypedOperand {
   template <class Value>
   __device__ void unpack(Value (&values)[LANES], Source source, Value number) const {
     T lanes[LANES];
-    memcpy(lanes, &words, BYTES);
-    Value same = source == Source::ELEMENT ? static_cast<Value>(widened<DTYPE>(element)) : number;
-    for (int i = 0; i < LANES; i++)
-      values[i] = source == Source::VECTOR ? static_cast<Value>(widened<DTYPE>(lanes[i])) : same;
+    if constexpr (std::is_integral_v<T> && sizeof(T) < 4 && BYTES >= 4) {
+      // Narrow integers hold any number that they meet, so the choice is made for whole words.
+      constexpr Word ONES = sizeof(T) == 1 ? 0x01010101 : 0x00010001;
+      Word same = ONES * static_cast<std::make_unsigned_t<T>>(
+                             source == Source::ELEMENT ? element : static_cast<T>(number));
+      Words chosen = words;
+      for (Word &word : chosen.lanes) word = source == Source::VECTOR ? word : same;
+      memcpy(lanes, &chosen, BYTES);
+      for (int i = 0; i < LANES; i++) values[i] = static_cast<Value>(widened<DTYPE>(lanes[i]));
+    } else {
+      memcpy(lanes, &words, BYTES);
+      Value same = source == Source::ELEMENT ? static_cast<Value>(widened<DTYPE>(element)) : number;
+      for (int i = 0; i < LANES; i++)
+        values[i] = source == Source::VECTOR ? static_cast<Value>(widened<DTYPE>(lanes[i])) : same;
+    }
   }
 };
 
