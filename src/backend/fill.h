@@ -37,7 +37,7 @@ typedef struct FillTask {
     } random_integers;
     struct {
       double start, step;
-      int64_t last;  // the position that gets exactly `stop`, or -1
+      double last;  // the position that gets exactly `stop`, or -1
       double stop;
       bool floors;  // for an integer dtype
     } steps;
@@ -98,31 +98,30 @@ PORTABLE void fill_integers(uint64_t values[FILL_GROUP], const FillTask *task, F
 }
 
 // The product is rounded before the sum, as in NumPy, and so alike on every backend.
-PORTABLE double fill_step(const FillTask *task, int64_t position) {
+PORTABLE double fill_step(const FillTask *task, double position) {
 #ifdef __CUDA_ARCH__
-  double distance = __dmul_rn((double)position, task->as.steps.step);
+  double distance = __dmul_rn(position, task->as.steps.step);
 #else
-  double distance = (double)position * task->as.steps.step;
+  double distance = position * task->as.steps.step;
 #endif
   double value = position == task->as.steps.last ? task->as.steps.stop : task->as.steps.start + distance;
   return task->as.steps.floors ? floor(value) : value;
 }
 
-// float32 gets the upper 24 of the 53 bits of float64. A narrower dtype rounds those to nearest, which keeps
-// the mean at 1/2, except that it must not round up to 1.
+// The other dtypes get the upper 24 of the 53 bits of float64. One that is narrower than float32 rounds them
+// to nearest, which keeps the mean at 1/2, except that it must not round up to 1.
+PORTABLE double fill_narrow_uniform(const FillTask *task, uint32_t word) {
+  double value = (double)(int32_t)(word >> 8) * 0x1p-24;
+  return value < task->as.below_one ? value : task->as.below_one;
+}
+
 PORTABLE void fill_uniform(double values[FILL_GROUP], const FillTask *task, bool is_float64, uint64_t group) {
   RandomWords high = random_words(task->seed, group, SEQUENCE_UNIFORM);
   RandomWords low = is_float64 ? random_words(task->seed, group, SEQUENCE_UNIFORM + 1) : high;
   for (int i = 0; i < FILL_GROUP; i++) {
-    double value = is_float64 ? (double)(int64_t)(join_words(high.words[i], low.words[i]) >> 11) * 0x1p-53
-                              : (double)(int32_t)(high.words[i] >> 8) * 0x1p-24;
-    values[i] = value < task->as.below_one ? value : task->as.below_one;
+    values[i] = is_float64 ? (double)(int64_t)(join_words(high.words[i], low.words[i]) >> 11) * 0x1p-53
+                           : fill_narrow_uniform(task, high.words[i]);
   }
-}
-
-PORTABLE double fill_normal(const FillTask *task, bool is_float64, int64_t position) {
-  RandomBits bits = random_bits(task->seed, (uint64_t)position);
-  return is_float64 ? random_normal(bits) : random_normal_for_narrowing(bits);
 }
 
 // As fill_integers. `is_float64` is a constant too.
@@ -133,8 +132,12 @@ PORTABLE void fill_floats(double values[FILL_GROUP], const FillTask *task, FillK
     return;
   }
   for (int i = 0; i < FILL_GROUP; i++) {
-    int64_t position = group * FILL_GROUP + i;
-    values[i] = kind == FILL_STEPS ? fill_step(task, position) : fill_normal(task, is_float64, position);
+    if (kind == FILL_STEPS) {
+      values[i] = fill_step(task, (double)(group * FILL_GROUP) + i);
+    } else {
+      RandomBits bits = random_bits(task->seed, (uint64_t)(group * FILL_GROUP + i));
+      values[i] = is_float64 ? random_normal(bits) : random_normal_for_narrowing(bits);
+    }
   }
 }
 

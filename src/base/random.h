@@ -7,6 +7,12 @@
 
 #include "base/minifloat.h"
 
+#define PHILOX_ROUNDS 10
+#define PHILOX_MULTIPLIER_0 0xD2511F53U
+#define PHILOX_MULTIPLIER_1 0xCD9E8D57U
+#define PHILOX_KEY_STEP_0 0x9E3779B9U
+#define PHILOX_KEY_STEP_1 0xBB67AE85U
+
 typedef struct RandomWords {
   uint32_t words[4];
 } RandomWords;
@@ -16,17 +22,14 @@ typedef struct RandomWords {
 PORTABLE RandomWords random_words(uint64_t seed, uint64_t position, uint32_t sequence) {
   uint32_t c0 = (uint32_t)position, c1 = (uint32_t)(position >> 32), c2 = sequence, c3 = 0;
   uint32_t k0 = (uint32_t)seed, k1 = (uint32_t)(seed >> 32);
-#ifndef __CUDACC__
-#pragma GCC unroll 10  // so that a loop over positions vectorises
-#endif
-  for (int round = 0; round < 10; round++) {
-    uint64_t p0 = (uint64_t)c0 * 0xD2511F53U, p1 = (uint64_t)c2 * 0xCD9E8D57U;
+  for (int round = 0; round < PHILOX_ROUNDS; round++) {
+    uint64_t p0 = (uint64_t)c0 * PHILOX_MULTIPLIER_0, p1 = (uint64_t)c2 * PHILOX_MULTIPLIER_1;
     c0 = (uint32_t)(p1 >> 32) ^ c1 ^ k0;
     c1 = (uint32_t)p1;
     c2 = (uint32_t)(p0 >> 32) ^ c3 ^ k1;
     c3 = (uint32_t)p0;
-    k0 += 0x9E3779B9U;
-    k1 += 0xBB67AE85U;
+    k0 += PHILOX_KEY_STEP_0;
+    k1 += PHILOX_KEY_STEP_1;
   }
   RandomWords result = {{c0, c1, c2, c3}};
   return result;

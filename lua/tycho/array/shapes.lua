@@ -4,7 +4,7 @@ local checks = require("tycho.checks")
 local core = require("tycho.core")
 local frame = require("tycho.array.frame")
 
-local type = type
+local type, unpack = type, unpack
 local api, fail, hold = core.api, frame.fail, frame.hold
 
 -- As for nested tables.
@@ -126,22 +126,24 @@ end
 
 --- For each position of the result, the position that it repeats. Blocks, to learn how many there are.
 ---@param counts tycho.Array
----@param place table
+---@param length integer
+---@param place tycho.Place
 ---@return tycho.Array
-local function repeated_positions(counts, place)
-  local on_stream = { stream = place.stream }
-  if counts.size == 0 then
-    return counts
+local function repeated_positions(counts, length, place)
+  local stream = place.stream
+  if length == 0 then
+    return api.arange(0, place)
   end
-  local least, most = hold(counts:min(on_stream)):item(on_stream), hold(counts:max(on_stream)):item(on_stream)
+  -- The counts, their running sums, and the least of both, which is also negative if the sums overflow.
+  local numbers = hold(core.DeviceArray(2 * length + 1, "int64", place))
+  local own, ends = hold(numbers:slice(0, 0, length)), hold(numbers:slice(0, length, -1))
+  counts:cast("int64", { out = own, stream = stream }):cumsum({ out = ends, stream = stream })
+  hold(numbers:slice(0, 0, -1)):min({ out = hold(numbers:select(0, -1)), stream = stream })
+  local total, least = unpack(hold(numbers:slice(0, -2)):table(stream))
   if least < 0 then
     fail("the repeats must not be negative, got %d", least)
-  elseif most * counts.size > 2 ^ 62 then
-    fail("the result is too large: an array holds under 2^53 bytes")
   end
-  local ends = hold(counts:cumsum(on_stream))
-  local positions = hold(api.arange(hold(ends:select(0, -1)):item(on_stream), place))
-  return api.searchsorted(ends, positions, { side = "right", out = positions, stream = place.stream })
+  return api.searchsorted(ends, hold(api.arange(total, place)), { side = "right", stream = stream })
 end
 
 local function repeat_interleave(options, x, repeats)
@@ -169,8 +171,8 @@ local function repeat_interleave(options, x, repeats)
   if repeats.ndim > 1 or repeats.size ~= 1 and repeats.size ~= length then
     fail("expected one count, or %d of them, got the shape %s", length, axes.text(frame.shape(repeats, "the repeats")))
   end
-  local counts = hold(hold(repeats:broadcast_to(length)):cast("int64", { stream = stream }))
-  return x:take(repeated_positions(counts, place), { axis = axis, out = options.out, stream = stream })
+  local positions = hold(repeated_positions(hold(repeats:broadcast_to(length)), length, place))
+  return x:take(positions, { axis = axis, out = options.out, stream = stream })
 end
 
 local function diff(options, x)

@@ -89,13 +89,13 @@ tycho_status tycho_array_fill_linspace(tycho_stream *stream, tycho_array *array,
   FillTask task = {.kind = FILL_STEPS,
                    .as.steps = {.start = start,
                                 .step = gaps > 0 ? (stop - start) / (double)gaps : 0,
-                                .last = gaps > 0 ? gaps : -1,
+                                .last = gaps > 0 ? (double)gaps : -1,
                                 .stop = stop,
                                 .floors = !dtype_is_float(dtype)}};
   if (task.as.steps.floors && count) {
     uint64_t element = 0;
     TRY(tycho_scalar_store(&element, dtype, scalar_float(fill_step(&task, 0))));
-    TRY(tycho_scalar_store(&element, dtype, scalar_float(fill_step(&task, count - 1))));
+    TRY(tycho_scalar_store(&element, dtype, scalar_float(fill_step(&task, (double)(count - 1)))));
   }
   return fill(stream, array, &task, "linspace");
 }

@@ -18,27 +18,111 @@ typedef union Chunk {
   double floats[CHUNK];
 } Chunk;
 
-// Makes `count` groups from the group `first` on. Each kind has a loop of its own, for the vectoriser.
-static void make_groups(Chunk *restrict chunk, const FillTask *restrict task, int64_t first, int64_t count) {
-  uint64_t *integers = chunk->integers;
-  double *floats = chunk->floats;
-  bool is_float64 = task->dst.dtype == TYCHO_FLOAT64;
-  int64_t length = count * FILL_GROUP, start = first * FILL_GROUP;
+// Each lane has a word of the generator in its lower half. The upper half may hold anything.
+typedef uint64_t Words __attribute__((vector_size(sizeof(Doubles))));
+
+// Compilers do not find this instruction by themselves.
+static inline Words multiply_words(Words words, uint32_t factor) {
+#if defined TYCHO_SIMD_AVX512
+  return (Words)_mm512_mul_epu32((__m512i)words, _mm512_set1_epi64(factor));
+#elif defined TYCHO_SIMD_AVX2
+  return (Words)_mm256_mul_epu32((__m256i)words, _mm256_set1_epi64x(factor));
+#else
+  return (words & UINT32_MAX) * factor;
+#endif
+}
+
+// The generator's words for neighbouring positions, as the two halves of RandomBits.
+typedef struct Draws {
+  uint64_t first[CHUNK], second[CHUNK];
+} Draws;
+
+// random_words, a vector of positions at a time. Several vectors take turns, which hides the multiplier's
+// latency.
+static void draw(Draws *draws, uint64_t seed, int64_t position, uint32_t sequence, int count) {
+  enum { LANES = sizeof(Words) / sizeof(uint64_t), VECTORS = 2 };
+  Words lanes;
+  for (int lane = 0; lane < LANES; lane++) lanes[lane] = (uint64_t)lane;
+  for (int i = 0; i < count; i += VECTORS * LANES) {
+    Words c[VECTORS][4];
+    for (int v = 0; v < VECTORS; v++) {
+      c[v][0] = lanes + (uint64_t)(position + i + (int64_t)v * LANES);
+      c[v][1] = c[v][0] >> 32;
+      c[v][3] = (Words){0};
+      c[v][2] = c[v][3] + sequence;
+    }
+    uint64_t k0 = seed, k1 = seed >> 32;
+#pragma GCC unroll 10
+    for (int round = 0; round < PHILOX_ROUNDS; round++, k0 += PHILOX_KEY_STEP_0, k1 += PHILOX_KEY_STEP_1) {
+      for (int v = 0; v < VECTORS; v++) {
+        Words p0 = multiply_words(c[v][0], PHILOX_MULTIPLIER_0),
+              p1 = multiply_words(c[v][2], PHILOX_MULTIPLIER_1);
+        c[v][0] = p1 >> 32 ^ (c[v][1] ^ k0);
+        c[v][1] = p1;
+        c[v][2] = p0 >> 32 ^ (c[v][3] ^ k1);
+        c[v][3] = p0;
+      }
+    }
+    for (int v = 0; v < VECTORS; v++) {
+      Words first = c[v][0] << 32 | (c[v][1] & UINT32_MAX), second = c[v][2] << 32 | (c[v][3] & UINT32_MAX);
+      memcpy(&draws->first[i + v * LANES], &first, sizeof first);
+      memcpy(&draws->second[i + v * LANES], &second, sizeof second);
+    }
+  }
+}
+
+// One word for each position of `count` groups.
+static void draw_groups(uint32_t *words, uint64_t seed, int64_t first, uint32_t sequence, int count) {
+  Draws draws;
+  draw(&draws, seed, first, sequence, count);
+  for (int i = 0; i < count; i++, words += FILL_GROUP) {
+    words[0] = (uint32_t)(draws.first[i] >> 32);
+    words[1] = (uint32_t)draws.first[i];
+    words[2] = (uint32_t)(draws.second[i] >> 32);
+    words[3] = (uint32_t)draws.second[i];
+  }
+}
+
+// Takes every first draw of a narrow span. False if one of them had to be rejected.
+static bool try_first_draws(uint64_t *restrict values, const FillTask *restrict task, int64_t first,
+                            int count) {
+  uint32_t words[CHUNK], span = (uint32_t)task->as.random_integers.span, least = UINT32_MAX;
+  draw_groups(words, task->seed, first, SEQUENCE_INTEGERS, count);
+  for (int i = 0; i < count * FILL_GROUP; i++) {
+    values[i] = task->as.random_integers.low + ((uint64_t)words[i] * span >> 32);
+    least = words[i] * span < least ? words[i] * span : least;
+  }
+  return least >= task->as.random_integers.rejected;
+}
+
+static void make_integers(uint64_t *restrict values, const FillTask *restrict task, int64_t first,
+                          int count) {
   if (task->kind == FILL_INTEGER_STEPS) {
     for (int64_t i = 0; i < count; i++)
-      fill_integers(integers + i * FILL_GROUP, task, FILL_INTEGER_STEPS, first + i);
-  } else if (task->kind == FILL_RANDOM_INTEGERS) {
+      fill_integers(values + i * FILL_GROUP, task, FILL_INTEGER_STEPS, first + i);
+  } else if (!span_is_narrow(task->as.random_integers.span) || !try_first_draws(values, task, first, count)) {
     for (int64_t i = 0; i < count; i++)
-      fill_integers(integers + i * FILL_GROUP, task, FILL_RANDOM_INTEGERS, first + i);
-  } else if (task->kind == FILL_STEPS) {
-    for (int64_t i = 0; i < length; i++) floats[i] = fill_step(task, start + i);
+      fill_integers(values + i * FILL_GROUP, task, FILL_RANDOM_INTEGERS, first + i);
+  }
+}
+
+static void make_floats(double *restrict values, const FillTask *restrict task, int64_t first, int count) {
+  int length = count * FILL_GROUP;
+  int64_t start = first * FILL_GROUP;
+  if (task->kind == FILL_STEPS) {
+    for (int i = 0; i < length; i++) values[i] = fill_step(task, (double)start + i);
+  } else if (task->dst.dtype == TYCHO_FLOAT64) {
+    for (int64_t i = 0; i < count; i++)
+      fill_floats(values + i * FILL_GROUP, task, task->kind, true, first + i);
   } else if (task->kind == FILL_UNIFORM) {
-    for (int64_t i = 0; i < count; i++)
-      fill_floats(floats + i * FILL_GROUP, task, FILL_UNIFORM, is_float64, first + i);
-  } else if (is_float64) {
-    for (int64_t i = 0; i < length; i++) floats[i] = fill_normal(task, true, start + i);
+    uint32_t words[CHUNK];
+    draw_groups(words, task->seed, first, SEQUENCE_UNIFORM, count);
+    for (int i = 0; i < length; i++) values[i] = fill_narrow_uniform(task, words[i]);
   } else {
-    for (int64_t i = 0; i < length; i++) floats[i] = fill_normal(task, false, start + i);
+    Draws draws;
+    draw(&draws, task->seed, start, 0, length);
+    for (int i = 0; i < length; i++)
+      values[i] = random_normal_for_narrowing((RandomBits){draws.first[i], draws.second[i]});
   }
 }
 
@@ -48,7 +132,12 @@ void SIMD(fill_computed)(const void *context, int64_t begin, int64_t end) {
   while (begin < end) {
     Chunk chunk;
     int64_t start = begin - begin % FILL_GROUP, stop = end - start < CHUNK ? end : start + CHUNK;
-    make_groups(&chunk, task, start / FILL_GROUP, (stop - start + FILL_GROUP - 1) / FILL_GROUP);
+    int groups = (int)(stop - start + FILL_GROUP - 1) / FILL_GROUP;
+    if (made == TYCHO_INT64) {
+      make_integers(chunk.integers, task, start / FILL_GROUP, groups);
+    } else {
+      make_floats(chunk.floats, task, start / FILL_GROUP, groups);
+    }
     layout_write(&task->dst, begin, run_of(&chunk.integers[begin - start], made, stop - begin));
     begin = stop;
   }

@@ -1,10 +1,13 @@
 // pad, roll and tile, and tril and triu.
+#include <string.h>
+
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/ops/fill.h"
 #include "backend/cpu/runtime/parallel.h"
 
 enum {
   GRAIN = 16 << 10,
+  SHORT_ROW_BYTES = 1024,
   BLOCK = 4 << 10,  // elements in the rows that are padded together, which stay in the first-level cache
 };
 
@@ -93,9 +96,16 @@ tycho_status cpu_pad(Queue queue, const PadTask *task, void *workspace, IndexFau
 }
 
 // Keeps the columns [low, high) of a row, and zeroes the others.
-static void keep_columns(Run dst, Run src, int64_t low, int64_t high) {
+static inline void keep_columns(Run dst, Run src, int64_t size, int64_t low, int64_t high) {
   low = low < 0 ? 0 : smaller(low, dst.length);
   high = high < low ? low : smaller(high, dst.length);
+  if (dst.stride == size && src.stride == size && dst.data != src.data &&
+      dst.length * size <= SHORT_ROW_BYTES) {
+    // In a short row the calls cost more than the bytes.
+    memset(dst.data, 0, (size_t)(dst.length * size));
+    memcpy(dst.data + low * size, src.data + low * size, (size_t)((high - low) * size));
+    return;
+  }
   if (low) run_repeat((Run){dst.data, dst.dtype, dst.stride, low}, 0);
   if (high < dst.length)
     run_repeat((Run){dst.data + high * dst.stride, dst.dtype, dst.stride, dst.length - high}, 0);
@@ -116,7 +126,7 @@ static void band_positions(const void *context, int64_t begin, int64_t end) {
     for (int64_t i = 0; i < rows; i++) {
       Run to = {dst.data + i * task->dst.strides[axis] * size, dst.dtype, dst.stride, dst.length};
       Run from = {src.data + i * task->src.strides[axis] * size, src.dtype, src.stride, src.length};
-      keep_columns(to, from, diagonal + i + task->lowest, diagonal + i + task->highest + 1);
+      keep_columns(to, from, size, diagonal + i + task->lowest, diagonal + i + task->highest + 1);
     }
     begin += rows * dst.length;
   }
