@@ -23,7 +23,7 @@ static int result_type(Call *call) {
 }
 
 static void set_float_limits(lua_State *L, DtypeTraits traits) {
-  int exponent_bits = 8 * traits.bytes - traits.precision, bias = (1 << (exponent_bits - 1)) - 1;
+  int exponent_bits = 8 * traits.bytes - traits.precision, bias = (int)ldexp(1, exponent_bits - 1) - 1;
   double eps = ldexp(1, 1 - traits.precision);
   double max = minifloat_has_infinity(exponent_bits) ? ldexp(2 - eps, bias) : ldexp(2 - 2 * eps, bias + 1);
   set_number(L, "min", -max);
