@@ -108,9 +108,11 @@ typedef struct Backend {
 
   // Two slots for each kernel in the table of operations. The second is optional, and gives the bytes of
   // uninitialised workspace that the first needs. `fault` is NULL unless the work may fault.
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is a declarator
 #define KERNEL(constant, name, Task)                                                       \
   tycho_status (*name)(Queue queue, const Task *task, void *workspace, IndexFault *fault); \
   size_t (*name##_workspace)(const Task *task);
+// NOLINTEND(bugprone-macro-parentheses)
 #include "ops/table/expand.h"
 
   // An algorithm's code holds only for one version of the library.

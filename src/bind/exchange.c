@@ -76,7 +76,7 @@ static void push_retained(const Call *call, Kind kind, void *object, tycho_devic
   lua_rawgeti(L, LUA_REGISTRYINDEX, call->state->new_handle);
   lua_pushinteger(L, kind);
   if (lua_pcall(L, 1, 1, 0)) {
-    handle_close(&(Handle){.kind = (uint8_t)kind, .object.any = object});
+    handle_close(&(Handle){.type = call->state->types[kind], .kind = (uint8_t)kind, .object.any = object});
     lua_error(L);
   }
   Handle *handle = lua_touserdata(L, -1);
