@@ -29,6 +29,7 @@ static tycho_status open_with(long allocations) {
   }
   CHECK(lua_gettop(L) == 1);
   run(L, "local tycho = require('tycho') assert(tycho.scope(tycho.device, 'cpu').use and not tycho.load)");
+  run(L, "assert(jit.status(), 'the compiler stayed off')");
   lua_close(L);
   return status;
 }

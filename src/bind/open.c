@@ -95,9 +95,19 @@ static void preload(lua_State *L, const char *module) {
 }
 
 typedef struct Opening {
-  bool restricted;
+  bool restricted, stopped_compiler;
   tycho_status status;  // of a refusal
 } Opening;
+
+// LuaJIT can crash if compiled code runs out of memory, and opening gains nothing from being compiled.
+static void stop_compiler(lua_State *L, Opening *opening) {
+  if (!is_loaded(L, LUA_JITLIBNAME) || !lua_istable(L, -1)) return;
+  lua_getfield(L, -1, "status");
+  if (!lua_iscfunction(L, -1)) return;
+  lua_call(L, 0, 1);
+  opening->stopped_compiler = lua_toboolean(L, -1);
+  if (opening->stopped_compiler) luaJIT_setmode(L, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
+}
 
 static int open_protected(lua_State *L) {
   Opening *opening = lua_touserdata(L, 1);
@@ -109,6 +119,7 @@ static int open_protected(lua_State *L) {
     opening->status = tycho_error_set(TYCHO_ERROR_ARGUMENT, "the state needs the base and string libraries");
   }
   if (opening->status) return 0;
+  stop_compiler(L, opening);
   push_core(L, opening->restricted);
   preload(L, CORE);
   for (const LuaSource *source = lua_sources; source->module; source++) preload(L, source->module);
@@ -135,7 +146,9 @@ static tycho_status report(lua_State *L) {
 tycho_status tycho_lua_open(lua_State *L, const tycho_lua_options *options) {
   REQUIRE(L);
   Opening opening = {.restricted = options && options->restricted};
-  if (lua_cpcall(L, open_protected, &opening)) return report(L);
+  int error = lua_cpcall(L, open_protected, &opening);
+  if (opening.stopped_compiler) luaJIT_setmode(L, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_ON);
+  if (error) return report(L);
   if (!opening.status) lua_getfield(L, LUA_REGISTRYINDEX, RESULT_KEY);
   return opening.status;
 }
