@@ -5,7 +5,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(tycho VERSION ${version} LANGUAGES C)
 
 # The number in the libraries' names. Raise it when a public struct grows: programs then need only a rebuild.
-set(abi_version 0)
+set(abi_version 1)
 
 option(TYCHO_CUDA "Build the CUDA backend if a CUDA toolkit is found" ON)
 option(TYCHO_CUDA_NATIVE "Compile kernels for the GPUs of this machine only, not for all current ones" OFF)
@@ -66,7 +66,7 @@ function(tycho_add_library target name)
   target_link_options(${target} PRIVATE
     ${stay_loaded} LINKER:-Bsymbolic-functions "LINKER:--version-script=${exports}")
   set_target_properties(${target} PROPERTIES
-    EXPORT_NAME ${name} VERSION ${PROJECT_VERSION} SOVERSION ${abi_version} LINK_DEPENDS ${exports})
+    EXPORT_NAME ${name} VERSION ${abi_version}.${PROJECT_VERSION} SOVERSION ${abi_version} LINK_DEPENDS ${exports})
   tycho_optimize_across_files(${target})
 endfunction()
 

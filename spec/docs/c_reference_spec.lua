@@ -58,7 +58,7 @@ describe("the C reference", function()
 
   it("has the functions that the libraries export", function()
     local function exports(library)
-      local path = ("%s/%s.so.0"):format(os.getenv("TYCHO_BUILD_DIR"), library)
+      local path = ("%s/%s.so.1"):format(os.getenv("TYCHO_BUILD_DIR"), library)
       return manual.set_of(shell.output("nm --dynamic --defined-only --format=just-symbols " .. shell.quote(path)))
     end
     -- These are for the binding and for tycho/core.so alone.

@@ -22,7 +22,7 @@ local function check(path, exported)
 end
 
 function binaries.check_core(folder)
-  local path = folder .. "/libtycho.so.0"
+  local path = folder .. "/libtycho.so.1"
   check(path, "^tycho_")
   for name in lines_of("nm --dynamic --format=just-symbols", path) do
     assert.not_matches("luaL?_", name)
@@ -40,12 +40,12 @@ end
 --- `modules` is the folder of core.so and tokenizer.so.
 function binaries.check_all(folder, modules)
   binaries.check_core(folder)
-  check(folder .. "/libtycho_lua.so.0", "^tycho_lua_")
+  check(folder .. "/libtycho_lua.so.1", "^tycho_lua_")
   check(modules .. "/core.so", "^luaopen_tycho_core$")
   check(modules .. "/tokenizer.so", "^luaopen_tycho_tokenizer$")
   check(modules .. "/hub/native.so", "^luaopen_tycho_hub_native$")
-  check_needs_none(folder .. "/libtycho.so.0", { "pcre2", "utf8proc", "curl" })
-  check_needs_none(folder .. "/libtycho_lua.so.0", { "pcre2", "utf8proc", "curl" })
+  check_needs_none(folder .. "/libtycho.so.1", { "pcre2", "utf8proc", "curl" })
+  check_needs_none(folder .. "/libtycho_lua.so.1", { "pcre2", "utf8proc", "curl" })
   check_needs_none(modules .. "/tokenizer.so", { "tycho", "cu" })
 end
 

@@ -101,7 +101,7 @@ describe("a package", function()
       cmake -S "the source" -B "the build" -DTYCHO_TESTS=OFF -DCMAKE_INSTALL_LIBDIR=lib
       cmake --build "the build"; cmake --install "the build" --prefix "$PWD/first"
       mv first %s; rm -r "the source" "the build"]], prefix)
-    assert.equal("libtycho.so." .. tycho.version, sh("readlink %s", prefix .. "/lib/libtycho.so.0"))
+    assert.equal("libtycho.so.1." .. tycho.version, sh("readlink %s", prefix .. "/lib/libtycho.so.1"))
     binaries.check_all(prefix .. "/lib", prefix .. "/lib/lua/5.1/tycho")
     check_classifier(prefix)
     check_tokenizer(prefix)
