@@ -22,7 +22,7 @@ local MOST_TERMS = 2 ^ 24
 ---@field lengths table<integer, integer> of each label
 ---@field uses table<integer, integer> how many terms have each label, the output included
 ---@field dtype tycho.Dtype
----@field on_stream tycho.StreamOption
+---@field on_stream table the options of each step
 
 ---@param labels integer[]
 ---@param label integer
@@ -116,7 +116,7 @@ end
 ---@param self tycho.Contraction
 ---@param term tycho.Term
 ---@param groups integer[][]
----@return tycho.Array
+---@return any array matmul refuses a HostArray
 local function grouped(self, term, groups)
   local labels = joined(groups)
   local array, shape = contraction.arrange(term, labels), contraction.shape_of(self, labels)

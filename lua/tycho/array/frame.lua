@@ -77,7 +77,7 @@ function frame.shape(x, what)
   end
   local shape = x.shape
   if #shape == 0 then
-    core.check_open("?", x, class, what or "the array")
+    core.check_open("?", x, class --[[@as string]], what or "the array")
   end
   return shape
 end

@@ -72,7 +72,7 @@ end
 --- Writes one number under a mask. This needs no count of the true entries, so it does not block.
 ---@param view tycho.Array
 ---@param entry tycho.ArrayEntry
----@param value tycho.Scalar
+---@param value any
 ---@param stream any
 local function fill_masked(view, entry, value, stream)
   local shape = frame.shape(entry.array, "a mask")
@@ -98,13 +98,16 @@ local function assign(view, value, stream)
   hold(value:broadcast_to(shape)):cast(view.dtype, { out = view, stream = stream })
 end
 
+---@param options table
+---@param arguments any[]
+---@param count integer
 local function set(options, arguments, count)
   local x, value, stream = arguments[1], arguments[count], options.stream
   local view, entries, apart = subscripts(x, arguments, count - 1, stream)
   if count < 2 then
     frame.expected("the value", "an array or a number", nil)
   elseif type(value) == "table" then
-    value = hold(api.array(value, x.dtype, frame.place(x, stream)))
+    value = hold(api.array(value, x.dtype, frame.place(x, stream))) --[[@as any]]
   end
   local is_array = checks.array_class(value) ~= nil
   local is_masked = #entries == 1 and entries[1].array.dtype == "bool"
