@@ -136,7 +136,18 @@ describe("models.load", function()
         end,
       })
       check_logits(folder, name)
-      expect.refused("unsupported", "is float64, not float32, float16 or bfloat16", models.load, folder)
+      assert.equal("float32", folders.load(folder, { quiet = true }).dtype)
+    end
+    for dtype, message in pairs({ float64 = "'float64' in model.safetensors", int32 = "is int32, not float32" }) do
+      local folder = folders.changed("llama", {
+        config = function(config)
+          config.dtype = nil
+        end,
+        tensors = function(tensors)
+          tensors["model.embed_tokens.weight"] = tensors["model.embed_tokens.weight"]:cast(dtype)
+        end,
+      })
+      expect.refused("unsupported", message, models.load, folder)
     end
     local mixed = folders.changed("llama", {
       tensors = function(tensors)
@@ -197,7 +208,6 @@ describe("models.load", function()
       { "llama", { dtype = "float64" }, "the dtype 'float64' in config.json" },
       { "llama", { per_layer_config = { ["0"] = { rms_norm_eps = 1 } } }, "per_layer_config" },
       { "llama", { configuration_files = { "config.4.0.0.json" } }, "configuration_files" },
-      { "qwen2", { rope_parameters = { full_attention = { rope_theta = 5 } } }, "the layer type 'full_attention'" },
       { "qwen2", { layer_types = { "full_attention", "linear_attention" } }, "'linear_attention'" },
       { "qwen2", { sliding_window = 4, layer_types = { "full_attention", "sliding_attention" } }, "window of 4" },
       { "gpt2", { sliding_window = 4 }, "sliding_window of 4" },

@@ -53,6 +53,17 @@ CASES = {
         "qwen2", drop=["layer_types"], length=128, use_sliding_window=True, sliding_window=128, max_window_layers=0
     ),
     "a Llama window as long as the context": case("llama", length=128, sliding_window=128),
+    "a window that is null": case(
+        "qwen2",
+        drop=["layer_types"],
+        use_sliding_window=True,
+        sliding_window=None,
+        max_window_layers=0,
+        max_position_embeddings=8192,
+    ),
+    "a window beyond 32 bits": case("llama", sliding_window=2**40),
+    "an epsilon of 0": case("llama", rms_norm_eps=0.0),
+    "GPT-2's epsilon of 0": case("gpt2", layer_norm_epsilon=0.0),
     "gelu_fast": case("gpt2", activation_function="gelu_fast"),
     "relu2": case("llama", hidden_act="relu2"),
 }

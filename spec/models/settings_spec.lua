@@ -24,7 +24,7 @@ end
 describe("the settings of config.json", function()
   after_each(folders.clean_up)
 
-  for name, case in pairs(json.decode(shell.read(folders.fixture("settings.json")))) do
+  for name, case in pairs(json.decode(shell.read(folders.fixture("settings.json")), 1, json.null)) do
     it("give transformers' logits with " .. name, function()
       local ids = {}
       for i = 1, case.length do
@@ -71,12 +71,51 @@ describe("the settings of config.json", function()
       models.load, edited({ fixture = "qwen2", drop = { "layer_types" }, set = set }))
   end)
 
+  it("may give RoPE for each layer type, if the layers agree", function()
+    local own = { rope_type = "linear", factor = 2, rope_theta = 50 }
+    local by_type = { full_attention = own, sliding_attention = { rope_theta = 7 } }
+    local function folder(settings, kinds)
+      return folders.with_settings("llama", { rope_parameters = settings, layer_types = kinds, sliding_window = 256 })
+    end
+    local full, mixed = { "full_attention", "full_attention" }, { "full_attention", "sliding_attention" }
+    local expected = folders.load(folder(own)):forward({ 5, 6, 7 })
+    for settings, kinds in pairs({ [by_type] = full, [{ full_attention = own, sliding_attention = own }] = mixed }) do
+      folders.agree(expected, folders.load(folder(settings, kinds)):forward({ 5, 6, 7 }))
+    end
+    for message, path in pairs({
+      ["its own settings for the layer type 'sliding_attention'"] = folder(by_type, mixed),
+      ["without settings for the layer type 'full_attention'"] = folder({ sliding_attention = own }, full),
+      ["beside general ones"] = folder({ full_attention = own, rope_theta = 9 }, full),
+      ["but no layer_types"] = folder(by_type),
+    }) do
+      expect.refused("unsupported", message, models.load, path)
+    end
+  end)
+
+  it("leave the dtype to the first tensor by name", function()
+    for first, others in pairs({ float16 = "float32", float32 = "bfloat16" }) do
+      local folder = folders.changed("gpt2", {
+        config = function(config)
+          config.dtype = nil
+        end,
+        tensors = function(tensors)
+          for name, tensor in pairs(tensors) do
+            tensors[name] = tensor:cast(name == "transformer.h.0.attn.c_attn.bias" and first or others)
+          end
+          tensors.a = tycho.zeros(1, "int32")
+        end,
+      })
+      assert.equal(first, folders.load(folder, { quiet = true }).dtype)
+    end
+  end)
+
   it("choose the dtype, after the caller and before the index and the tensors", function()
     local function dtype(set, options)
       return folders.load(edited({ fixture = "llama3", drop = { "dtype" }, set = set }), options or {}).dtype
     end
-    assert.same({ "bfloat16", "float32", "float16", "float32", "float16" }, {
+    assert.same({ "bfloat16", "float16", "float32", "float16", "float32", "float16" }, {
       dtype({}),
+      dtype({ dtype = { [""] = "float16" } }),
       dtype({ dtype = "float32" }),
       dtype({ torch_dtype = "half" }),
       dtype({ dtype = "float32", torch_dtype = "float16" }),

@@ -144,6 +144,54 @@ describe("an assignment to model.weights", function()
     expect.refused("unsupported", "would change nothing", model.forward, model, IDS)
   end)
 
+  describe("under an architecture that adds an array of its own", function()
+    local UP = "model.layers.0.mlp.up_proj"
+
+    local function adding(make, is_early)
+      local function architecture(checkpoint)
+        local early = is_early and make()
+        local network = models.architectures.llama(checkpoint)
+        local norm, term = network.norm, early or make(checkpoint)
+        function network.norm(x)
+          return norm(x) + term
+        end
+        return network
+      end
+      return { architecture = architecture }
+    end
+
+    local function takes_effect(name, options)
+      local model = folders.load("llama", options)
+      model.weights[name] = noise(model.weights[name])
+      same_logits(saved_with("llama", { [name] = model.weights[name] }, options), model)
+    end
+
+    for name, make in pairs({
+      [NORM] = function(checkpoint)
+        return checkpoint:tensor(NORM, { 32 }) * 2
+      end,
+      ["model.embed_tokens.weight"] = function(checkpoint)
+        return checkpoint:embeddings("model.embed_tokens.weight", { 300, 32 }, true):mean({ axis = 0 })
+      end,
+      [UP .. ".weight"] = function(checkpoint)
+        return checkpoint:linear(32, { { UP, 40 } })(tycho.ones({ 1, 32 })):slice(1, 0, 32)
+      end,
+    }) do
+      it(("is refused for %s, from which that is computed"):format(name), function()
+        local model = folders.load("llama", adding(make))
+        local before = model:forward(IDS)
+        model.weights[name] = noise(model.weights[name])
+        expect.refused("unsupported", "could leave a stale copy", model.forward, model, IDS)
+        expect.bytes(before:bytes(), model:forward(IDS):bytes())
+        takes_effect(KEYS, adding(make))
+      end)
+    end
+
+    it("takes effect if that was made before any tensor", function()
+      takes_effect(NORM, adding(function() return tycho.ones(32) end, true))
+    end)
+  end)
+
   it("is refused and undone if it does not fit", function()
     local model, freed = folders.load("llama"), tycho.zeros(32)
     local original, before = model.weights[NORM], model:forward(IDS)

@@ -1,19 +1,22 @@
 -- A checkpoint's folder, as a model's file reads it: checked settings, and tensors of known shapes.
 local ACTIVATIONS = require("tycho.models.activations")
+local Origins = require("tycho.models.origins")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local interrupts = require("tycho.interrupts")
 local layout = require("tycho.hub.layout")
 local rope = require("tycho.models.rope")
 local settings = require("tycho.models.settings")
+local tensor_files = require("tycho.models.tensor_files")
 local tycho = require("tycho")
 
 ---@class tycho.Checkpoint
 ---@field folder string
 ---@field config table config.json
 ---@field generation_config table generation_config.json, or empty
----@field dtype? string if neither the caller nor a file names one, nil until there is a tensor
+---@field dtype? string if neither the caller nor a file names one, nil until the tensors are read
 ---@field given table<string, tycho.DeviceArray[]> the arrays that the network has under each name, the latest first
+---@field origins tycho.Origins
 ---@field private defaults table<string, any>
 ---@field private unreadable table<string, string> why a tensor could not be loaded, by its name
 ---@field private unused? table<string, tycho.DeviceArray>
@@ -42,6 +45,7 @@ end
 ---@return tycho.Checkpoint
 function Checkpoint.open(folder, dtype)
   local self = checks.instance({ folder = folder, given = {}, defaults = {}, unreadable = {} }, Checkpoint)
+  self.origins = Origins.new()
   if self:has_file(layout.ADAPTER) then
     self:fail("unsupported", "the PEFT adapter of %s is not implemented; merge it into the weights, or move that file "
       .. "away to run the model without it", layout.ADAPTER)
@@ -90,8 +94,8 @@ function Checkpoint:setting(key, rule, default, within)
   return value
 end
 
---- Gives values for the keys that config.json leaves out. The first value for a key stays, so an architecture can set
---- its own and then call another.
+--- Gives values for the keys that config.json leaves out, but not for those that it sets to null. The first value for a
+--- key stays, so an architecture can set its own and then call another.
 ---@param defaults table<string, any>
 function Checkpoint:set_defaults(defaults, ...)
   checks.method("set_defaults", self, Checkpoint, 1, ...)
@@ -99,8 +103,9 @@ function Checkpoint:set_defaults(defaults, ...)
     checks.value("set_defaults", "each key", key, checks.string)
     checks.value("set_defaults", "each default", value, checks.any)
   end
+  local nulls = settings.nulls(self)
   for key, value in pairs(defaults) do
-    if self.defaults[key] == nil then
+    if self.defaults[key] == nil and not nulls[key] then
       self.defaults[key] = value
     end
   end
@@ -126,6 +131,9 @@ Checkpoint.size = reader("size", checks.number, checks.integer(1, 2 ^ 31 - 1))
 ---@type fun(self: tycho.Checkpoint, key: string, default?: number): number
 Checkpoint.number = reader("number", checks.number, Checkpoint.above_zero)
 
+---@type fun(self: tycho.Checkpoint, key: string, default?: number): number
+Checkpoint.epsilon = reader("epsilon", checks.number, checks.amount)
+
 ---@type fun(self: tycho.Checkpoint, key: string, default?: boolean): boolean
 Checkpoint.flag = reader("flag", checks.flag, checks.flag)
 
@@ -145,7 +153,10 @@ end
 ---@return tycho.DeviceArray
 function Checkpoint:rope_frequencies(head_size, ...)
   checks.method("rope_frequencies", self, Checkpoint, 1, ...)
-  return rope.frequencies(self, checks.value("rope_frequencies", "the head size", head_size, checks.integer(1)))
+  checks.value("rope_frequencies", "the head size", head_size, checks.integer(1))
+  local frequencies = rope.frequencies(self, head_size)
+  self.origins.independent[frequencies] = true
+  return frequencies
 end
 
 --- How many positions the model has: `max_position_embeddings`, or more if RoPE scaling stretches them.
@@ -175,48 +186,12 @@ function Checkpoint:refuse(what, is_set, ...)
   end
 end
 
----@private
----@return string
-function Checkpoint:weights_file()
-  local files, problem = layout.weight_files(self.config)
-  for _, file in ipairs(files or self:fail("io", "%s", problem)) do
-    if self:has_file(file) then
-      return file
-    end
-  end
-  return self:fail("io", "it has no %s; only safetensors weights load", table.concat(files or {}, " or "))
-end
-
---- A tensor of a dtype that Tycho lacks does no harm unless the architecture asks for it.
----@param path string
----@param dtype string?
----@return table<string, tycho.DeviceArray> tensors
----@return table<string, string> problems by the names of the others
-local function load_readable(path, dtype)
-  local entries, tensors, problems = tycho.list_arrays(path), {}, {}
-  for _, entry in ipairs(entries) do
-    problems[entry.name] = entry.problem
-  end
-  if not next(problems) then
-    return tycho.load(path, { dtype = dtype }) --[[@as table]], problems
-  end
-  for _, entry in ipairs(entries) do
-    tensors[entry.name] = not entry.problem and tycho.load(path, { name = entry.name, dtype = dtype }) or nil
-  end
-  return tensors, problems
-end
-
 --- Reads the weights on first need, so that a refused setting is refused at once.
 ---@private
 ---@return table<string, tycho.DeviceArray>
 function Checkpoint:tensors()
   if not self.unused then
-    local file = self:weights_file()
-    local path = self.folder .. "/" .. file
-    if not self.dtype and layout.is_index(file) then
-      self.dtype = settings.dtype(self, core.read_json(path).metadata, file)
-    end
-    self.unused, self.unreadable = load_readable(path, self.dtype)
+    self.unused, self.unreadable, self.dtype = tensor_files.load(self)
   end
   return self.unused
 end
@@ -237,13 +212,11 @@ local function check_request(call, name, shape)
   checks.list(call, "the shape", shape, checks.integer(0))
 end
 
---- The first tensor decides the dtype of all, unless the caller or a file did.
+---@private
 ---@param name string
 ---@param shape integer[]
 ---@return tycho.DeviceArray
-function Checkpoint:tensor(name, shape, ...)
-  checks.method("tensor", self, Checkpoint, 2, ...)
-  check_request("tensor", name, shape)
+function Checkpoint:take(name, shape)
   local given = self.given[name]
   local tensor = given and given[1] or self:tensors()[name]
   if not tensor then
@@ -256,14 +229,19 @@ function Checkpoint:tensor(name, shape, ...)
   elseif not DTYPES[tensor.dtype] then
     self:fail("unsupported", "the tensor %s is %s, not float32, float16 or bfloat16", name, tensor.dtype)
   end
-  self.dtype = self.dtype or tensor.dtype
-  local weight = tensor.dtype == self.dtype and tensor or tensor:cast(self.dtype)
-  self.given[name] = given or { weight } -- first, since a new field can fail for lack of memory
+  self.given[name] = given or { tensor } -- first, since a new field can fail for lack of memory
   self.unused[name] = nil
-  if weight ~= tensor then
-    tensor:free()
-  end
-  return weight
+  return tensor
+end
+
+---@param name string
+---@param shape integer[]
+---@return tycho.DeviceArray
+function Checkpoint:tensor(name, shape, ...)
+  checks.method("tensor", self, Checkpoint, 2, ...)
+  check_request("tensor", name, shape)
+  self.origins:see(name)
+  return self:take(name, shape)
 end
 
 --- The token embeddings, and the matrix of the output head. A tied pair needs only one of its tensors.
@@ -298,7 +276,7 @@ function Checkpoint:join(parts, suffix, inputs, transposed)
   for i, part in ipairs(parts) do
     local name = part[1] .. suffix
     is_held[i] = self.given[name] ~= nil
-    local tensor = self:tensor(name, transposed and { inputs, part[2] } or { part[2], inputs })
+    local tensor = self:take(name, transposed and { inputs, part[2] } or { part[2], inputs })
     rows[i] = transposed and tensor:transpose() or tensor
     spent[#spent + 1] = not is_held[i] and tensor or nil
     spent[#spent + 1] = transposed and rows[i] or nil
@@ -352,7 +330,9 @@ function Checkpoint:linear(inputs, parts, options, ...)
   options = checks.options("linear", options, { bias = checks.flag, transposed = checks.flag })
   local weight = self:join(parts, ".weight", inputs, options.transposed)
   local terms = { trans_b = true, bias = options.bias and self:join(parts, ".bias") or nil }
+  local origins = self.origins
   return function(x)
+    origins:see_parts(parts)
     return x:matmul(weight, terms)
   end
 end
@@ -375,6 +355,7 @@ end
 --- Frees the tensors that nobody asked for.
 ---@return string[] names
 function Checkpoint:finish()
+  self.origins.is_loading = false
   local names = {}
   for name, tensor in pairs(self:tensors()) do
     names[#names + 1] = name

@@ -37,7 +37,7 @@ Model.__index = Model
 ---@param arrays tycho.Scope
 ---@return tycho.Model
 function Model.new(network, checkpoint, tokenizer, arrays)
-  local weights, nbytes = Weights.new(checkpoint.given, arrays), 0
+  local weights, nbytes = Weights.new(checkpoint.given, checkpoint.origins, arrays), 0
   for _, weight in pairs(weights.entries) do
     nbytes = nbytes + weight.nbytes
   end

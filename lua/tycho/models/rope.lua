@@ -42,6 +42,49 @@ local TOP_LEVEL = { partial_rotary_factor = true, rope_theta = true }
 
 local ORIGINAL = "original_max_position_embeddings"
 
+---@param value any
+---@return boolean
+local function is_object(value)
+  return type(value) == "table" and type(next(value)) == "string"
+end
+
+---@param a table
+---@param b table
+---@return boolean
+local function is_within(a, b)
+  for key, value in pairs(a) do
+    if b[key] ~= value then
+      return false
+    end
+  end
+  return true
+end
+
+--- Of settings that are given for each layer type, those that all of `layer_types` share. Nil for ordinary settings.
+---@param checkpoint tycho.Checkpoint
+---@param settings table
+---@return table?
+local function shared_by_layers(checkpoint, settings)
+  local nested, flat = 0, 0
+  for _, value in pairs(settings) do
+    nested, flat = nested + (is_object(value) and 1 or 0), flat + (is_object(value) and 0 or 1)
+  end
+  if nested == 0 then
+    return nil
+  end
+  local kinds = checkpoint:setting("layer_types", checks.table, {})
+  checkpoint:refuse("RoPE with settings for each layer type beside general ones", flat > 0)
+  checkpoint:refuse("RoPE with settings for each layer type but no layer_types", #kinds == 0)
+  local first = settings[kinds[1]]
+  for _, kind in ipairs(kinds) do
+    local own = settings[kind]
+    checkpoint:refuse(("RoPE without settings for the layer type '%s'"):format(kind), not own)
+    local is_shared = is_within(own, first) and is_within(first, own)
+    checkpoint:refuse(("RoPE with its own settings for the layer type '%s'"):format(kind), not is_shared)
+  end
+  return first
+end
+
 --- Finds the settings as transformers does, and refuses those that are not implemented.
 ---@param checkpoint tycho.Checkpoint
 ---@return string kind
@@ -51,10 +94,8 @@ local function read_settings(checkpoint)
   local config, positions = checkpoint.config, checkpoint:size("max_position_embeddings")
   local settings = checkpoint:setting("rope_scaling", checks.table, {})
   settings = next(settings) and settings or checkpoint:setting("rope_parameters", checks.table, {})
-  for key, value in pairs(settings) do
-    local is_object = type(value) == "table" and type(next(value)) == "string"
-    checkpoint:refuse(("RoPE with its own settings for the layer type '%s'"):format(key), is_object)
-  end
+  local shared = shared_by_layers(checkpoint, settings)
+  settings = shared or settings
   local function number(key, default)
     return checkpoint:setting(key, checkpoint.above_zero, TOP_LEVEL[key] and config[key] or default, settings)
   end
@@ -62,8 +103,8 @@ local function read_settings(checkpoint)
   checkpoint:refuse(("the RoPE type '%s'"):format(kind), not SCALINGS[kind])
   checkpoint:refuse("partial_rotary_factor", number("partial_rotary_factor", 1) ~= 1)
   checkpoint:refuse("rope_interleaved", config.rope_interleaved)
-  -- For this setting alone, the top level wins.
-  return kind, number, config[ORIGINAL] and checkpoint:number(ORIGINAL) or number(ORIGINAL, positions)
+  -- For this setting alone the top level wins, except over the settings of a layer type.
+  return kind, number, config[ORIGINAL] and not shared and checkpoint:number(ORIGINAL) or number(ORIGINAL, positions)
 end
 
 --- Scaling stretches the original context by its factor. A `max_position_embeddings` that differs from the original

@@ -1,5 +1,7 @@
 -- The settings of config.json that transformers heeds in every architecture.
 local checks = require("tycho.checks")
+local files = require("tycho.hub.files")
+local layout = require("tycho.hub.layout")
 
 local settings = {}
 
@@ -27,6 +29,17 @@ function settings.refuse_unimplemented(checkpoint)
   checkpoint:refuse("is_causal", checkpoint.config.is_causal == false)
 end
 
+--- The keys of config.json that are null, which its table cannot tell from those that are missing.
+---@param checkpoint tycho.Checkpoint
+---@return table<string, true>
+function settings.nulls(checkpoint)
+  local text, keys = files.read_trimmed(checkpoint.folder .. "/" .. layout.CONFIG) or "", {}
+  for key in text:sub(2):gsub("%b{}", ""):gmatch('"([%w_]+)"%s*:%s*null') do
+    keys[key] = true
+  end
+  return keys
+end
+
 --- The dtype in which a file asks for the model to run, whatever that of the stored tensors.
 ---@param checkpoint tycho.Checkpoint
 ---@param within any the object that may name it
@@ -34,6 +47,7 @@ end
 ---@return string?
 function settings.dtype(checkpoint, within, file)
   local name = type(within) == "table" and (within.dtype or within.torch_dtype)
+  name = type(name) == "table" and name[""] or name -- in a table by module, that of the whole model
   if not name then
     return nil
   end
@@ -55,8 +69,8 @@ function settings.refuse_windows(checkpoint, context, layer_type)
     if kind ~= "full_attention" then
       local key = WINDOWS[kind]
       checkpoint:refuse(("'%s' among the layer_types"):format(kind), not key)
-      local window = checkpoint:size(key)
-      checkpoint:refuse(("a %s of %d within a context of %d"):format(key, window, context), window < context)
+      local window = checkpoint:number(key)
+      checkpoint:refuse(("a %s of %.0f within a context of %d"):format(key, window, context), window < context)
     end
   end
 end

@@ -13,7 +13,7 @@ local tycho = require("tycho")
 
 ---@class tycho.WeightSlot
 ---@field arrays tycho.DeviceArray[] views of what the architecture was given under this name
----@field is_read? boolean the network has been seen to hold one of those arrays
+---@field is_read? boolean the network holds one of those arrays; known along with `has_copies`
 ---@field entry tycho.DeviceArray what the table held at the latest call
 ---@field is_view boolean whether that is a view of the network's array, and so needs no copying
 
@@ -22,7 +22,8 @@ local tycho = require("tycho")
 ---@field private slots table<string, tycho.WeightSlot>
 ---@field private originals table<tycho.DeviceArray, string> the entries that were made here, each with its name
 ---@field private views table<tycho.DeviceArray, true> the slots' arrays
----@field private has_collected? boolean
+---@field private origins tycho.Origins
+---@field private has_copies? boolean whether the network holds arrays that may come from tensors; nil before `survey`
 ---@field private scope tycho.Scope the model's
 local Weights = {}
 Weights.__index = Weights
@@ -69,10 +70,11 @@ function Weights:check_name(call, name)
 end
 
 ---@param arrays table<string, tycho.DeviceArray[]> what the architecture was given under each name, the latest first
+---@param origins tycho.Origins
 ---@param scope tycho.Scope the model's
 ---@return tycho.Weights
-function Weights.new(arrays, scope)
-  local self = setmetatable({ entries = {}, slots = {}, views = {}, scope = scope }, Weights)
+function Weights.new(arrays, origins, scope)
+  local self = setmetatable({ entries = {}, slots = {}, views = {}, origins = origins, scope = scope }, Weights)
   self.originals = setmetatable({}, { __mode = "k" })
   for name, list in pairs(arrays) do
     local views = {}
@@ -93,25 +95,35 @@ function Weights.new(arrays, scope)
   return self
 end
 
---- Whether the network holds the slot's memory, and not just something that the architecture computed from it. The
---- model's scope lists every array that was made while loading, and after a collection only those still in use.
+--- Marks the slots that share memory with one of the network's arrays, and says whether there are any.
 ---@private
----@param slot tycho.WeightSlot
+---@param array tycho.DeviceArray
 ---@return boolean
-function Weights:is_read(slot)
-  if not self.has_collected then
-    collectgarbage()
-    self.has_collected = true
-  end
-  for array in pairs(self.scope) do
-    local is_networks = checks.class_of(array) == "DeviceArray" and not (self.views[array] or self.originals[array])
-    for _, view in ipairs(is_networks and slot.arrays or {}) do
+function Weights:mark_read(array)
+  local is_weight = false
+  for _, slot in pairs(self.slots) do
+    for _, view in ipairs(slot.arrays) do
       if starts_in(array, view) or starts_in(view, array) then
-        return true
+        slot.is_read, is_weight = true, true
       end
     end
   end
-  return false
+  return is_weight
+end
+
+--- Finds which weights the network holds, and whether it holds anything else. The model's scope lists every array that
+--- was made while loading, and after a collection only those still in use.
+---@private
+function Weights:survey()
+  collectgarbage()
+  local has_copies = false
+  for array in pairs(self.scope) do
+    local is_networks = checks.class_of(array) == "DeviceArray" and not (self.views[array] or self.originals[array])
+    if is_networks and array.nbytes > 0 and not self:mark_read(array) and not self.origins.independent[array] then
+      has_copies = true
+    end
+  end
+  self.has_copies = has_copies
 end
 
 ---@private
@@ -120,10 +132,16 @@ end
 ---@param entry any
 function Weights:check_entry(call, name, entry)
   local slot, what = self.slots[name], ("model.weights['%s']"):format(name)
-  slot.is_read = slot.is_read or self:is_read(slot)
+  if self.has_copies == nil then
+    self:survey()
+  end
   if not slot.is_read then
     local message = "assigning %s would change nothing: the network does not hold that tensor, at most a copy of it"
     checks.fail("unsupported", call, message, what)
+  elseif self.has_copies and self.origins.seen[name] then
+    checks.fail("unsupported", call, "assigning %s could leave a stale copy: the network holds an array that its "
+      .. "architecture may have computed from that tensor. Compute it within the layer or, if it is a constant, "
+      .. "before asking for any tensor", what)
   end
   replacement.check(call, what, entry, slot.arrays[1])
 end

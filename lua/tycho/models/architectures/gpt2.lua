@@ -10,7 +10,7 @@ local function gpt2(checkpoint)
   local hidden, heads = size("n_embd", "hidden_size", 768), size("n_head", "num_attention_heads", 12)
   local context, depths = size("n_positions", "max_position_embeddings", 1024), size("n_layer", "num_hidden_layers", 12)
   local inner, head_size = checkpoint:size("n_inner", 4 * hidden), hidden / heads
-  local eps = checkpoint:number("layer_norm_epsilon", 1e-5)
+  local eps = checkpoint:epsilon("layer_norm_epsilon", 1e-5)
   local activation = checkpoint:activation("activation_function", "gelu_new")
   local scale = checkpoint:flag("scale_attn_weights", true) and head_size ^ -0.5 or 1
   local scale_by_depth = checkpoint:flag("scale_attn_by_inverse_layer_idx", false)
