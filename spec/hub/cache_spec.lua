@@ -56,10 +56,12 @@ describe("the hub's cache", function()
 
   it("is where the variables say, the most specific first", function()
     mock.environment.BASE, mock.environment.BASE_NAME = mock.folder, "a b"
+    mock.environment.TILDE = "~/t"
     for _, case in ipairs({
       { "XDG_CACHE_HOME", mock.folder .. "/xdg", mock.folder .. "/xdg/huggingface/hub" },
       { "HF_HOME", "~/hf", mock.home .. "/hf/hub" },
       { "HF_HUB_CACHE", "", mock.home .. "/hf/hub" },
+      { "HF_HOME", "$TILDE/deep", mock.home .. "/t/deep/hub" },
       { "HF_HOME", "$BASE/${BASE_NAME}_2/$UNSET", mock.folder .. "/a b_2/$UNSET/hub" },
       { "HUGGINGFACE_HUB_CACHE", "~/$BASE_NAME", mock.home .. "/a b" },
       { "HF_HUB_CACHE", mock.folder .. "/own", mock.folder .. "/own" },

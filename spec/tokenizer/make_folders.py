@@ -47,6 +47,8 @@ def chosen_folders():
     yield "split_special_tokens", settings(GENERIC, "qwen2", split_special_tokens=True)
     yield "add_prefix_space under GPT2Tokenizer", settings(GPT2, add_prefix_space=True)
     yield "add_prefix_space under Qwen2Tokenizer", settings(QWEN2, "qwen2", add_prefix_space=True)
+    codegen = dict(tokenizer_class="CodeGenTokenizer")
+    yield "add_prefix_space under CodeGenTokenizer", settings(codegen, add_prefix_space=True)
     yield "add_prefix_space, which the generic class ignores", settings(GENERIC, add_prefix_space=True)
     yield "add_prefix_space left out", settings(GPT2, members=dict(pre_tokenizer=byte_level(True)))
     spaced = dict(add_prefix_space=True)
@@ -66,6 +68,8 @@ def chosen_folders():
         added_tokens={"<pad>": 901, "<cat>": 900},
     )
     yield "the older files", folder(tokenizer_config=GENERIC | dict(eos_token="<s>"), **old)
+    pictured = GENERIC | dict(image_token=typed("<img>"))
+    yield "a role that the older file clears", folder(tokenizer_config=pictured, special_tokens_map=dict(image_token=None))
     yield "the older files, replaced", folder(tokenizer_config=GENERIC | dict(added_tokens_decoder=decoder), **old)
 
 

@@ -13,7 +13,8 @@
 #define FORCED_CLEAN_UP "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 
 static const TokenizerClass CLASSES[] = {
-    {"GPT2Tokenizer", " gpt2 gpt_neo gptj ", END_OF_TEXT, END_OF_TEXT, END_OF_TEXT, NULL, false},
+    {"GPT2Tokenizer", " gpt2 gpt_neo gptj codegen phi ", END_OF_TEXT, END_OF_TEXT, END_OF_TEXT, NULL, false},
+    {"CodeGenTokenizer", "", END_OF_TEXT, END_OF_TEXT, END_OF_TEXT, NULL, false},
     {"GPTNeoXTokenizer", " gpt_neox ", END_OF_TEXT, END_OF_TEXT, END_OF_TEXT, "<|padding|>", false},
     {"Qwen2Tokenizer", " qwen2 qwen2_moe qwen3 qwen3_moe ", NULL, END_OF_TEXT, END_OF_TEXT, END_OF_TEXT,
      true},

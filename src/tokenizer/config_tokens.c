@@ -91,7 +91,8 @@ static tycho_status collect_special_tokens(Merge *merge, const Json *file, const
   Json *value = NULL;
   FOR_EACH_MEMBER(file, key, value) {
     bool is_taken = !is_standard_role(key) && json_text(json_member(merge->by_role, key));
-    if (names_role(key, value) && !is_taken) TRY(set_role(merge, key, value));
+    bool is_cleared = !value && json_has(merge->by_role, key);
+    if ((names_role(key, value) || is_cleared) && !is_taken) TRY(set_role(merge, key, value));
   }
   return collect_extra(merge, json_member(file, extras), extras);
 }

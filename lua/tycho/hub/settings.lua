@@ -37,9 +37,11 @@ local function expand(path)
   end)
 end
 
+--- As in huggingface_hub, it is expanded here and again as a part of a longer path.
 ---@return string
 local function home()
-  return variable("HF_HOME") or (variable("XDG_CACHE_HOME") or "~/.cache") .. "/huggingface"
+  local path = variable("HF_HOME") or (variable("XDG_CACHE_HOME") or "~/.cache") .. "/huggingface"
+  return path:find("^~") and path or expand(path)
 end
 
 ---@return string
