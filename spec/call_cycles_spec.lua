@@ -2,9 +2,6 @@
 -- The symbols of the build's objects show who calls whom, so the CUDA backend is checked in a build that has it.
 local shell = require("spec.support.shell")
 
--- Folders that still have a cycle.
-local KNOWN = { ["src/bind"] = true, ["src/ops/gemm"] = true, ["src/tokenizer"] = true }
-
 -- `{ [source] = { [source that defines something it uses] = true } }`, for the objects of one library.
 local function calls_of(listing)
   local defined, used, calls = {}, {}, {}
@@ -38,8 +35,7 @@ end
 local function on_a_cycle(calls)
   local sources = {}
   for source in pairs(calls) do
-    local offends = not KNOWN[source:match("^(.*)/")] and reaches(calls, source, source, {})
-    sources[#sources + 1] = offends and source or nil
+    sources[#sources + 1] = reaches(calls, source, source, {}) and source or nil
   end
   table.sort(sources)
   return sources

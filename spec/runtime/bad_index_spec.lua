@@ -166,6 +166,19 @@ describe("the error of a bad index", function()
     end
   end)
 
+  it("keeps to its row of an array that is filled row by row", function()
+    local x, spoiled = tycho.zeros({ 50, 1 }), {}
+    stall.briefly(tycho.current_stream())
+    for row = 0, 49 do
+      take(row % 7 == 3 and 5 or 1, { out = x:select(0, row) })
+    end
+    x:select(0, 10):fill(0)
+    for row = 0, 49 do
+      spoiled[#spoiled + 1] = is_spoiled(x:select(0, row) + 1) and row or nil
+    end
+    assert.same({ 3, 17, 24, 31, 38, 45 }, spoiled)
+  end)
+
   it("is reported once by a synchronize, also when its result has gone, but not after a read", function()
     local stream = tycho.Stream()
     for position = 2, 200 do

@@ -25,6 +25,11 @@ PORTABLE bool extent_contains(Extent outer, Extent inner) {
   return outer.begin <= inner.begin && inner.end <= outer.end;
 }
 
+PORTABLE Extent extents_spanning(Extent a, Extent b) {
+  Extent both = {a.begin < b.begin ? a.begin : b.begin, a.end > b.end ? a.end : b.end};
+  return both;
+}
+
 PORTABLE int64_t layout_count(const Layout *layout) {
   return shape_count(&layout->shape);
 }

@@ -66,7 +66,8 @@ tycho_status flow_add_reuse(Flow *flow, Storage *storage) {
 
 static tycho_status inherit(Verdict **verdict, Stamp stamp, const FlowEntry *read) {
   const Taints *taints = read->storage->taints;
-  for (size_t i = 0; taints && i < taints->count; i++) {
+  if (!taints_need_search(taints, &read->region)) return TYCHO_OK;
+  for (size_t i = 0; i < taints->count; i++) {
     const Taint *taint = &taints->items[i];
     if (regions_overlap(&taint->region, &read->region))
       TRY(verdict_add_cause(verdict, stamp, taint->verdict));

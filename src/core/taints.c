@@ -93,9 +93,14 @@ static bool extend_last(Taints *taints, const Region *region, const Verdict *ver
 }
 
 tycho_status taints_assign(Taints **taints, const Region *region, Verdict *verdict) {
-  tycho_status status = subtract(taints, region);
+  bool searches = taints_need_search(*taints, region);
+  tycho_status status = searches ? subtract(taints, region) : TYCHO_OK;
   if (!status && verdict) status = reserve(taints, 1);
-  if (!status && verdict && !extend_last(*taints, region, verdict)) append(*taints, region, verdict);
-  taints_prune(taints);
+  if (!status && verdict) {
+    Taints *list = *taints;
+    list->bounds = list->count ? extents_spanning(list->bounds, region->extent) : region->extent;
+    if (!extend_last(list, region, verdict)) append(list, region, verdict);
+  }
+  if (searches || (*taints && (*taints)->count == (*taints)->capacity)) taints_prune(taints);
   return status;
 }

@@ -42,11 +42,19 @@ typedef struct Taint {
   Verdict *verdict;  // with a reference
 } Taint;
 
-// A storage without taints has NULL, which the first two functions accept.
+// A storage without taints has NULL, which all but taints_free accept.
 typedef struct Taints {
   size_t count, capacity;
+  Extent bounds;  // of all the regions, or wider
   Taint items[];
 } Taints;
+
+// False if a long list can be passed over, so that filling an array row by row takes linear time. A short one
+// is always searched, and so pruned.
+PORTABLE bool taints_need_search(const Taints *taints, const Region *region) {
+  enum { SHORT = 8 };
+  return taints && (taints->count <= SHORT || extents_overlap(taints->bounds, region->extent));
+}
 
 // Notes that the region is overwritten with a result of that verdict, or with a sound one if it is NULL.
 tycho_status taints_assign(Taints **taints, const Region *region, Verdict *verdict);

@@ -238,6 +238,7 @@ tycho_status timeline_claim(Timeline **timeline, RetiredTimelines *retired, tych
   TRY(status);
   claimed->queue = queue;
   claimed->live = true;
+  claimed->seen.length = 0;  // or the new stream would report the faults of work that it never waited for
   claimed->claims++;
   claimed->inherited = claimed->queued;
   claimed->name[0] = '\0';

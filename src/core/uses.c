@@ -58,10 +58,6 @@ bool uses_find_conflict(Stamp *conflict, const Uses *uses, const Timeline *timel
   return false;
 }
 
-static Extent spanning(Extent a, Extent b) {
-  return (Extent){a.begin < b.begin ? a.begin : b.begin, a.end > b.end ? a.end : b.end};
-}
-
 // Makes room without allocating, so that an operation of many pieces is not refused midway. Each stream's
 // uses are joined into its latest, which can add a wait but never loses one.
 __attribute__((cold, noinline)) static tycho_status compact(Uses *uses, size_t more) {
@@ -73,7 +69,7 @@ __attribute__((cold, noinline)) static tycho_status compact(Uses *uses, size_t m
     if (later == end) {
       uses->items[kept++] = *use;
     } else {
-      later->extent = spanning(later->extent, use->extent);
+      later->extent = extents_spanning(later->extent, use->extent);
       later->writes |= use->writes;
     }
   }
@@ -107,7 +103,7 @@ static void join_nearest(const Uses *uses, Use *use) {
   for (size_t i = 0; i < uses->count; i++) {
     const Use *old = &uses->items[i];
     if (old->stamp.timeline != use->stamp.timeline || old->writes != use->writes) continue;
-    Extent both = spanning(old->extent, use->extent);
+    Extent both = extents_spanning(old->extent, use->extent);
     if (both.end - both.begin >= narrowest.end - narrowest.begin) continue;
     narrowest = both;
     nearest = i;
@@ -125,7 +121,7 @@ __attribute__((cold, noinline)) static void join_reads(Uses *uses) {
     if (use->writes || stamp_ended(use->stamp)) continue;
     Use **later = &latest[use->stamp.timeline->id];
     if (*later) {
-      (*later)->extent = spanning((*later)->extent, use->extent);
+      (*later)->extent = extents_spanning((*later)->extent, use->extent);
       use->stamp = (Stamp){0};
     } else {
       *later = use;

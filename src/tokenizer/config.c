@@ -27,11 +27,6 @@ static const char MISTRAL_PATTERN[] =
     "[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]*|"
     "\\p{N}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n/]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+";
 
-tycho_status config_blame(tycho_status status, const Config *config, const char *file) {
-  if (status) set_error_message("%s/%s: %s", excerpt(config->folder).text, file, tycho_error_message());
-  return status;
-}
-
 // A link that leads nowhere is a damaged download, and no missing file.
 static tycho_status read_optional(Json **object, const Config *config, const char *file) {
   char *path;

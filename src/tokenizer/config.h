@@ -3,6 +3,8 @@
 #ifndef TYCHO_TOKENIZER_CONFIG_H
 #define TYCHO_TOKENIZER_CONFIG_H
 
+#include "base/status.h"
+#include "files/text.h"
 #include "tokenizer/settings.h"
 
 // What one of transformers' tokenizer classes does that a tokenizer.json does not say.
@@ -26,7 +28,10 @@ tycho_status config_read(Config *config, const char *folder);
 void config_free(Config *config);
 
 // Puts the path of that file of the folder before the message of a failure.
-tycho_status config_blame(tycho_status status, const Config *config, const char *file);
+static inline tycho_status config_blame(tycho_status status, const Config *config, const char *file) {
+  if (status) set_error_message("%s/%s: %s", excerpt(config->folder).text, file, tycho_error_message());
+  return status;
+}
 
 // Edits the content of tokenizer.json, so that it says what the settings say.
 tycho_status config_apply(const Config *config, Json *root);
