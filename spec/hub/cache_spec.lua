@@ -80,6 +80,12 @@ describe("the hub's cache", function()
     assert.equal(mock:snapshot(Mock.COMMIT), mock:resolve())
   end)
 
+  it("links weights whose name has needless dots and slashes", function()
+    mock.files["config.json"] = '{"transformers_weights": "./tuned//./a.safetensors"}'
+    mock.files["tuned/a.safetensors"] = "tuned"
+    assert.equal("tuned", shell.read(mock:resolve() .. "/tuned/a.safetensors"))
+  end)
+
   it("gets an index and each of its shards once", function()
     use_shards('"one.safetensors"')
     mock:delivers()

@@ -136,7 +136,7 @@ describe("the settings of config.json", function()
       local expected = folders.expected(fixture)
       folders.agree(expected.logits, folders.load(folder):forward(expected.ids))
     end
-    for _, file in ipairs({ "../model.safetensors", "/model.safetensors", "model.bin", 5 }) do
+    for _, file in ipairs({ "../model.safetensors", "/model.safetensors", "a/b.safetensors.index.json", "b.bin", 5 }) do
       expect.refused("io", "transformers_weights in config.json must name a safetensors file",
         models.load, folders.with_settings("llama", { transformers_weights = file }))
     end

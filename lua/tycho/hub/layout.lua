@@ -18,8 +18,10 @@ function layout.weight_files(config)
     return { layout.WEIGHTS, layout.WEIGHTS .. ".index.json" }
   end
   local is_inside = type(file) == "string" and file:find("^[^/%c]%C*$") and not ("/" .. file):find("/%.%./")
-  if is_inside and (file:find("%.safetensors$") or layout.is_index(file)) then
-    return { file }
+  -- The cache counts the folders in a name. transformers looks for shards at the top, wherever their index is.
+  local plain = is_inside and ("/" .. file):gsub("/%.%f[/]", ""):gsub("/+", "/"):sub(2)
+  if plain and (plain:find("%.safetensors$") or layout.is_index(plain) and not plain:find("/")) then
+    return { plain }
   end
   local problem = "transformers_weights in config.json must name a safetensors file or index in the same folder, got %s"
   return nil, problem:format(file)
