@@ -97,7 +97,7 @@ end
 
 --- Marks the slots that share memory with one of the network's arrays, and says whether there are any.
 ---@private
----@param array tycho.DeviceArray
+---@param array tycho.Array
 ---@return boolean
 function Weights:mark_read(array)
   local is_weight = false
