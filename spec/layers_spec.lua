@@ -1,4 +1,5 @@
--- The layers of docs/internals/architecture.md. Each rule is a function from a tree, `{ [path] = text }`, to its offences.
+-- The layers of docs/internals/architecture.md.
+-- Each rule is a function from a tree, `{ [path] = text }`, to its offences.
 local shell = require("spec.support.shell")
 
 -- The folders that a folder rests on. It may include those, whatever they rest on, and the public headers.
@@ -269,7 +270,8 @@ describe("the tree", function()
     end)
 
     it("with a model's name", function()
-      assert.same({ "src/ops/transformer/rope.c names llama" }, added(model_names, c, "src/ops/transformer/rope.c", "bool isLlama3;"))
+      local path = "src/ops/transformer/rope.c"
+      assert.same({ path .. " names llama" }, added(model_names, c, path, "bool isLlama3;"))
     end)
   end)
 end)

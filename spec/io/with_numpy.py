@@ -83,7 +83,9 @@ def flip(folder, _):
         path = folder / f"{save.__name__}.npz"
         save(path, x=np.uint8([1, 2]), größe=np.uint8([3]))
         data = path.read_bytes()
-        flipped = (data[:i] + bytes([byte ^ 1 << bit]) + data[i + 1 :] for i, byte in enumerate(data) for bit in range(8))
+        flipped = (
+            data[:i] + bytes([byte ^ 1 << bit]) + data[i + 1 :] for i, byte in enumerate(data) for bit in range(8)
+        )
         path.with_suffix(".txt").write_text("".join(map(verdict, flipped)))
 
 

@@ -64,12 +64,17 @@ def chosen_folders():
     truncation = dict(direction="Right", max_length=2, strategy="LongestFirst", stride=0)
     yield "saved padding and truncation", settings(GENERIC, members=dict(padding=padding, truncation=truncation))
     old = dict(
-        special_tokens_map=dict(eos_token=entry("</s>", rstrip=True), pad_token="<pad>", additional_special_tokens=["<img>"]),
+        special_tokens_map=dict(
+            eos_token=entry("</s>", rstrip=True), pad_token="<pad>", additional_special_tokens=["<img>"]
+        ),
         added_tokens={"<pad>": 901, "<cat>": 900},
     )
     yield "the older files", folder(tokenizer_config=GENERIC | dict(eos_token="<s>"), **old)
     pictured = GENERIC | dict(image_token=typed("<img>"))
-    yield "a role that the older file clears", folder(tokenizer_config=pictured, special_tokens_map=dict(image_token=None))
+    yield (
+        "a role that the older file clears",
+        folder(tokenizer_config=pictured, special_tokens_map=dict(image_token=None)),
+    )
     yield "the older files, replaced", folder(tokenizer_config=GENERIC | dict(added_tokens_decoder=decoder), **old)
 
 
@@ -85,7 +90,8 @@ def random_folder(generator):
     def roles(make):
         names = ["eos_token", "bos_token", "pad_token", "unk_token", "image_token"]
         picks = (generator.choice(contents) for _ in names)
-        values = {name: generator.choice([pick, pick, make(pick), None]) for name, pick in zip(names, picks)}
+        pairs = zip(names, picks, strict=True)
+        values = {name: generator.choice([pick, pick, make(pick), None]) for name, pick in pairs}
         return some(values | dict(additional_special_tokens=generator.sample(contents, 2)))
 
     style, base = generator.choice([("gpt2", GENERIC), ("gpt2", GPT2), ("qwen2", GENERIC), ("qwen2", QWEN2)])

@@ -75,8 +75,7 @@ typedef struct ElementwiseRow {
   const char *rule, *summary;
 } ElementwiseRow;
 
-#define ELEMENTWISE_ROW(constant, name, arity, rule, summary, ...) \
-  {#constant, #name, arity, #rule, summary},
+#define ELEMENTWISE_ROW(constant, name, arity, rule, summary, ...) {#constant, #name, arity, #rule, summary},
 
 static void push_elementwise(lua_State *L) {
   static const ElementwiseRow ROWS[] = {FOR_EACH_ELEMENTWISE(ELEMENTWISE_ROW){0}};
