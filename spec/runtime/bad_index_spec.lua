@@ -128,6 +128,22 @@ describe("the error of a bad index", function()
     raises(6, z.item, z:add(1, { out = z }))
   end)
 
+  it("is met, and kept, by the other operations that take an index array", function()
+    local bad, good = tycho.array({ 5 }, "int32"), tycho.array({ 1 }, "int32")
+    for _, name in ipairs({ "put_along_axis", "scatter_add", "set" }) do
+      local x = tycho.zeros(2)
+      raises(5, x.table, x[name](x, bad, 1))
+      raises(5, x.table, x[name](x, good, 1))
+      assert.same({ 0, 1 }, x[name](x:fill(0), good, 1):table())
+    end
+    for _, name in ipairs({ "take_along_axis", "at" }) do
+      local x = tycho.array({ 10, 20 })
+      local spoiled, sound = x[name](x, bad), x[name](x, good)
+      assert.equal(20, sound:item())
+      raises(5, x.item, spoiled)
+    end
+  end)
+
   it("does not pass to the next array in the same memory", function()
     take(5):free()
     assert.equal(4, #tycho.DeviceArray(1):bytes())

@@ -43,6 +43,12 @@ static Verdict *pop(Verdicts *list) {
   return verdict;
 }
 
+static Verdicts take_all(Verdicts *list) {
+  Verdicts all = *list;
+  *list = (Verdicts){0};
+  return all;
+}
+
 static Ledger *ledger_of(const Timeline *timeline) {
   return &ledgers[timeline->id];
 }
@@ -51,8 +57,8 @@ static Ledger *ledger_of(const Timeline *timeline) {
 // data has gone, and which no read can report, the oldest is enough.
 static void prune_unreported(Ledger *ledger) {
   bool has_abandoned = false;
-  for (size_t left = ledger->unreported.count; left > 0; left--) {
-    Verdict *verdict = pop(&ledger->unreported);
+  for (Verdicts left = take_all(&ledger->unreported); left.first;) {
+    Verdict *verdict = pop(&left);
     bool abandoned = verdict->references == 1;
     if (verdict->reported || (abandoned && has_abandoned)) {
       verdict_release(verdict);
@@ -86,7 +92,8 @@ static void settle_oldest(Ledger *ledger) {  // NOLINT(misc-no-recursion)
   Verdict *verdict = pop(&ledger->pending), *inherited = NULL;
   for (int i = 0; i < 2 && verdict->causes[i]; i++) {
     Verdict *cause = verdict->causes[i];
-    while (cause->pending) settle_oldest(ledger_of(cause->stamp.timeline));
+    Ledger *other = ledger_of(cause->stamp.timeline);
+    while (cause->pending && other->pending.first) settle_oldest(other);
     if (cause->culprit && (!inherited || inherited->reported)) inherited = cause->culprit;
   }
   judge(verdict, inherited);
@@ -103,7 +110,7 @@ static void settle_oldest(Ledger *ledger) {  // NOLINT(misc-no-recursion)
 
 static void settle_ended(const Timeline *timeline) {
   Ledger *ledger = ledger_of(timeline);
-  while (ledger->pending.count && stamp_ended(ledger->pending.first->stamp)) settle_oldest(ledger);
+  while (ledger->pending.first && stamp_ended(ledger->pending.first->stamp)) settle_oldest(ledger);
 }
 
 tycho_status faults_settle(Timeline *timeline) {
@@ -240,8 +247,8 @@ static tycho_status report_tickets(tycho_status status, const Timeline *timeline
                                    uint64_t up_to) {
   settle_ended(timeline);
   Verdicts *unreported = &ledger_of(timeline)->unreported;
-  for (size_t left = unreported->count; left > 0; left--) {
-    Verdict *culprit = pop(unreported);
+  for (Verdicts left = take_all(unreported); left.first;) {
+    Verdict *culprit = pop(&left);
     if (culprit->stamp.ticket <= after || culprit->stamp.ticket > up_to) {
       push(unreported, culprit);
       continue;
