@@ -110,7 +110,7 @@ PORTABLE double fold_step(Accumulator accumulator, double total, double term, do
   switch (accumulator) {
     case ACCUMULATE_ADD: return total + term;
     case ACCUMULATE_MULTIPLY: return total * term;
-    case ACCUMULATE_LARGEST: return (term > total) | (term != term) ? term : total;
+    case ACCUMULATE_LARGEST: return ((term > total) | (term != term)) ? term : total;
     case ACCUMULATE_MOMENTS: return total + (term - pivot) * (term - pivot);
     default: return total + fold_weight(accumulator, term, pivot, parameter);
   }

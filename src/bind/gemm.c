@@ -14,14 +14,14 @@ enum { MAX_CHOICES = 8 };
 
 static tycho_compute read_compute(const Call *call, int index) {
   const char *names[MAX_CHOICES] = {0};
-  for (int i = 0; index && i < MAX_CHOICES; i++) names[i] = tycho_compute_name(i);
-  return read_choice(call, index, "compute", names, MAX_CHOICES);
+  for (int i = 0; index && i < MAX_CHOICES; i++) names[i] = tycho_compute_name((tycho_compute)i);
+  return (tycho_compute)read_choice(call, index, "compute", names, MAX_CHOICES);
 }
 
 static tycho_activation read_activation(const Call *call, int index) {
   const char *names[MAX_CHOICES] = {0};
-  for (int i = 0; index && i < MAX_CHOICES; i++) names[i] = tycho_activation_name(i);
-  return read_choice(call, index, "activation", names, MAX_CHOICES);
+  for (int i = 0; index && i < MAX_CHOICES; i++) names[i] = tycho_activation_name((tycho_activation)i);
+  return (tycho_activation)read_choice(call, index, "activation", names, MAX_CHOICES);
 }
 
 static tycho_gemm_options read_gemm_options(const Call *call) {

@@ -22,8 +22,9 @@ PORTABLE bool starts_run(int64_t size, const Scanner *scanner, int64_t position)
   const Ordering *ordering = &scanner->ordering;
   const char *element = scanner->x.data + position * scanner->x.stride;
   uint64_t own = high_bits_load(element, size), previous = high_bits_load(element - scanner->x.stride, size);
-  return (ordering_key(ordering, own) != ordering_key(ordering, previous)) |
-         (ordering->sign && ordering_is_special(ordering, own));
+  bool differs = ordering_key(ordering, own) != ordering_key(ordering, previous);
+  bool is_special = ordering->sign && ordering_is_special(ordering, own);
+  return differs | is_special;
 }
 
 // Counts the selected elements from `begin` to `end`, and lists their positions unless `found` is NULL.

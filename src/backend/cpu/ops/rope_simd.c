@@ -26,7 +26,9 @@ static void find_angles(Turns *turns, float position) {
 // The results may be the inputs themselves, but overlap them in no other way.
 PORTABLE void turn(float *new_first, float *new_second, const float *first, const float *second, int64_t step,
                    const Turns *turns) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
   for (int64_t i = 0; i < turns->count; i++) {
     float a = first[i * step], b = second[i * step], sine = turns->sines[i], cosine = turns->cosines[i];
     float new_a = a * cosine - b * sine, new_b = b * cosine + a * sine;
