@@ -31,7 +31,7 @@ TYCHO_API bool tycho_dtype_is_float(tycho_dtype dtype);
 TYCHO_API tycho_status tycho_dtype_parse(tycho_dtype *dtype, const char *name);
 
 // The dtype in which arrays of the two combine. TYCHO_DTYPE_NONE, or a value that is no dtype, gives the
-// other.
+// other. For more than two, begin with the widest floats.
 TYCHO_API tycho_dtype tycho_dtype_promote(tycho_dtype a, tycho_dtype b);
 
 typedef enum tycho_scalar_kind {

@@ -82,6 +82,30 @@ describe("arrays of two dtypes", function()
   end)
 end)
 
+describe("arrays of three dtypes", function()
+  it("promote to one dtype in any order", function()
+    expect.sweep({
+      dtypes = {
+        { "uint64", "int8", "bfloat16", gives = "bfloat16" },
+        { "uint64", "int64", "float32", gives = "float32" },
+        { "float8_e4m3", "float8_e5m2", "bfloat16", gives = "bfloat16" },
+        { "uint8", "int8", "uint16", gives = "int32" },
+      },
+      order = { { 1, 2, 3 }, { 1, 3, 2 }, { 3, 2, 1 } },
+    }, function(case)
+      local arrays = {}
+      for i, place in ipairs(case.order) do
+        arrays[i] = tycho.full(1, 2, case.dtypes[place])
+      end
+      local dtype = case.dtypes.gives
+      assert.equal(dtype, tycho.result_type(unpack(arrays)))
+      assert.same({ dtype, { 2 } }, result(tycho.clamp(unpack(arrays))))
+      assert.same({ dtype, { 2, 2, 2 } }, result(tycho.concat(arrays)))
+      assert.same({ dtype, { 8 } }, result(tycho.einsum("i,i,i->i", unpack(arrays))))
+    end)
+  end)
+end)
+
 describe("integers and bool", function()
   it("become float32 in functions of floats", function()
     local generator = random(2)

@@ -108,6 +108,23 @@ PORTABLE_CONSTEXPR int64_t dtype_min(tycho_dtype dtype) {
 // TYCHO_DTYPE_NONE on one side gives the other.
 tycho_dtype dtype_promote(tycho_dtype a, tycho_dtype b);
 
+// Promotes any number of dtypes, and starts as zeros. Pair by pair their order would matter: uint64 and int8
+// give float64, which would then win over a float16. So each class is promoted apart from the others.
+typedef struct CommonDtype {
+  tycho_dtype wide_float, float8, other;
+} CommonDtype;
+
+static inline void common_dtype_add(CommonDtype *common, tycho_dtype dtype) {
+  tycho_dtype *own = is_wide_float(dtype) ? &common->wide_float
+                     : is_float8(dtype)   ? &common->float8
+                                          : &common->other;
+  *own = tycho_dtype_promote(*own, dtype);
+}
+
+static inline tycho_dtype common_dtype_result(const CommonDtype *common) {
+  return common->wide_float ? common->wide_float : common->float8 ? common->float8 : common->other;
+}
+
 // Whether an integer dtype, or bool, holds exactly that value.
 bool scalar_fits(tycho_scalar value, tycho_dtype dtype);
 

@@ -15,10 +15,10 @@ static tycho_dtype read_dtype_or_array(const Call *call, int index) {
 
 static int result_type(Call *call) {
   if (!call->given) call_raise(call, TYCHO_ERROR_ARGUMENT, "expected at least one dtype or array, got none");
-  tycho_dtype dtype = TYCHO_DTYPE_NONE;
+  CommonDtype common = {0};
   for (int index = 1; index <= call->given; index++)
-    dtype = tycho_dtype_promote(dtype, read_dtype_or_array(call, index));
-  lua_pushstring(call->L, tycho_dtype_name(dtype));
+    common_dtype_add(&common, read_dtype_or_array(call, index));
+  lua_pushstring(call->L, tycho_dtype_name(common_dtype_result(&common)));
   return 1;
 }
 

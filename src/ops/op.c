@@ -41,7 +41,7 @@ tycho_status op_check_writable(const View *view, const char *name) {
 
 tycho_status op_check_integers(const View *view, const char *name) {
   tycho_dtype dtype = view->layout.dtype;
-  if (dtype >= TYCHO_INT8 && dtype <= TYCHO_UINT64) return TYCHO_OK;
+  if (dtype_is_integer(dtype)) return TYCHO_OK;
   return FAIL(ARGUMENT, "%s must have an integer dtype, got %s", name, tycho_dtype_name(dtype));
 }
 

@@ -6,7 +6,7 @@ local core = require("tycho.core")
 local equation = require("tycho.array.equation")
 local frame = require("tycho.array.frame")
 
-local ipairs, type = ipairs, type
+local ipairs, type, unpack = ipairs, type, unpack
 local api, fail, hold = core.api, frame.fail, frame.hold
 
 -- The search for the next pair looks at this many terms, so that its time grows only with their number.
@@ -120,11 +120,14 @@ local function einsum(options, arguments, count)
   end
   checks.stream("?", options.stream, nil, "")
   local self, terms, broadcast = { lengths = {}, uses = {}, on_stream = { stream = options.stream } }, {}, 0
+  local dtypes, is_listed = {}, {}
   for i, written in ipairs(parsed.inputs) do
     local term, unnamed = make_term(self, arguments[i + 1], written, i)
     terms[i], broadcast = term, unnamed > broadcast and unnamed or broadcast
-    self.dtype = api.result_type(term.array, self.dtype or term.array)
+    local dtype = term.array.dtype
+    dtypes[#dtypes + 1], is_listed[dtype] = not is_listed[dtype] and dtype or nil, true
   end
+  self.dtype = api.result_type(unpack(dtypes))
   local output, order = expand(parsed.output, broadcast), {}
   for _, label in ipairs(output) do
     order[#order + 1] = self.uses[label] and label or nil

@@ -84,12 +84,21 @@ __attribute__((noinline)) static tycho_status take_number(ElementwiseTask *task,
   return TYCHO_OK;
 }
 
+__attribute__((noinline)) static tycho_dtype promote_unlike(const ElementwiseTask *task,
+                                                            ElementwiseRule rule) {
+  CommonDtype common = {0};
+  for (int slot = 1; slot < ELEMENTWISE_SLOTS; slot++) {
+    if (!is_condition(rule, slot)) common_dtype_add(&common, task->dtypes[slot]);
+  }
+  return common_dtype_result(&common);
+}
+
 static tycho_status promote_arrays(tycho_dtype *promoted, const ElementwiseTask *task, ElementwiseRule rule) {
   for (int slot = 1; slot < ELEMENTWISE_SLOTS; slot++) {
     tycho_dtype dtype = task->dtypes[slot];
     if (!dtype) continue;
     if (!is_condition(rule, slot)) {
-      *promoted = !*promoted || *promoted == dtype ? dtype : dtype_promote(*promoted, dtype);
+      *promoted = !*promoted || *promoted == dtype ? dtype : promote_unlike(task, rule);
     } else if (dtype != TYCHO_BOOL) {
       return FAIL(ARGUMENT, "the condition must be bool, got %s; compare it, or convert it with `cast`",
                   tycho_dtype_name(dtype));

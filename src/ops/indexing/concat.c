@@ -16,9 +16,9 @@ static tycho_status check_part(const Layout *part, const Layout *first, int axis
 }
 
 static tycho_dtype find_dtype(const Parts *parts) {
-  tycho_dtype dtype = parts->arrays[0]->view.layout.dtype;
-  for (size_t i = 1; i < parts->count; i++) dtype = dtype_promote(dtype, parts->arrays[i]->view.layout.dtype);
-  return dtype;
+  CommonDtype common = {0};
+  for (size_t i = 0; i < parts->count; i++) common_dtype_add(&common, parts->arrays[i]->view.layout.dtype);
+  return common_dtype_result(&common);
 }
 
 static tycho_status find_shape(tycho_shape *shape, const Parts *parts) {
