@@ -57,10 +57,10 @@ local function add_options(lines, operation)
     return class
   end
   local own = "tycho." .. ("_" .. operation.name):gsub("_(%w)", string.upper) .. "Options"
-  local takes_axis = false
+  local bare = ""
   lines[#lines + 1] = ("---@class %s: %s"):format(own, class)
   for _, option in ipairs(operation.options) do
-    takes_axis = takes_axis or option.name == "axis"
+    bare = option.name == "axis" and "|" .. annotation_of(option) or bare
     lines[#lines + 1] = wrap(option_text(option), "--- ")
     lines[#lines + 1] = ("---@field %s? %s"):format(option.name, annotation_of(option))
   end
@@ -68,7 +68,7 @@ local function add_options(lines, operation)
     lines[#lines + 1] = ("---@field out? tycho.Array[] `{ %s }`"):format(table.concat(map(outputs, name_of), ", "))
   end
   lines[#lines + 1] = ""
-  return own .. (takes_axis and "|integer" or "")
+  return own .. bare
 end
 
 local function add_annotation(lines, operation)
@@ -114,9 +114,9 @@ local INTRODUCTION = [[
 <!-- %s -->
 
 Each operation is a function of `tycho`, and a method of its first operand if that is an array. It takes the option
-`stream`, and `out` unless it writes into its first operand. A number in place of the options is the `axis`. `[x]` may
-be left out. The [rules](../guide/rules.md) hold for every call. The other names are in the [Lua](lua.md) and
-[C](c.md) references.
+`stream`, and `out` unless it writes into its first operand. The `axis` may stand in place of the options, also
+where it is a list. `[x]` may be left out. The [rules](../guide/rules.md) hold for every call. The other names are in
+the [Lua](lua.md) and [C](c.md) references.
 
 | dtype of a result | is |
 |---|---|

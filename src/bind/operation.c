@@ -45,8 +45,13 @@ static int find_option(const Operation *operation, const char *name) {
   return -1;
 }
 
-// The option that a number in place of the options stands for, or -1.
-static int find_bare_option(const Operation *operation) {
+// The option that the value in place of the options stands for, or -1. That is a number, or a list of axes.
+static int find_bare_option(const Operation *operation, lua_State *L, int index) {
+  if (lua_istable(L, index) && lua_objlen(L, index)) {
+    int axis = find_option(operation, "axis");
+    return axis >= 0 && operation->parameters[axis].type == PARAMETER_AXES ? axis : -1;
+  }
+  if (lua_type(L, index) != LUA_TNUMBER) return -1;
   for (int i = 0; operation->parameters[i].name; i++) {
     if (operation->parameters[i].is_bare) return i;
   }
@@ -82,7 +87,7 @@ static void note_option(Reading *reading, int key) {
   }
 }
 
-// The options follow the last operand that is given. A number in their place is the axis.
+// The options follow the last operand that is given.
 static void find_arguments(Reading *reading) {
   Call *call = reading->call;
   lua_State *L = call->L;
@@ -96,7 +101,7 @@ static void find_arguments(Reading *reading) {
   for (int index = 1; index < last; index++)
     reading->sources[index - 1].index = index <= required || !lua_isnil(L, index) ? index : 0;
 
-  int axis = lua_type(L, last) == LUA_TNUMBER ? find_bare_option(operation) : -1;
+  int axis = find_bare_option(operation, L, last);
   if (axis >= 0) {
     reading->sources[axis].index = last;
   } else if (has_options(call, last)) {

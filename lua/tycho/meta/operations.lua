@@ -53,7 +53,7 @@ Array.contiguous = tycho.contiguous
 ---@generic T: tycho.Array
 ---@param x T
 ---@param widths integer[][]|integer[]|integer
----@param options? tycho.PadOptions|integer
+---@param options? tycho.PadOptions|integer[]|integer
 ---@return T out
 function tycho.pad(x, widths, options) end
 Array.pad = tycho.pad
@@ -66,7 +66,7 @@ Array.pad = tycho.pad
 ---@generic T: tycho.Array
 ---@param x T
 ---@param shift integer[]|integer
----@param options? tycho.RollOptions|integer
+---@param options? tycho.RollOptions|integer[]|integer
 ---@return T out
 function tycho.roll(x, shift, options) end
 Array.roll = tycho.roll
@@ -113,7 +113,7 @@ Array.triu = tycho.triu
 --- The sum. Integers wrap.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.SumOptions|integer
+---@param options? tycho.SumOptions|integer[]|integer
 ---@return T out
 function tycho.sum(x, options) end
 Array.sum = tycho.sum
@@ -127,7 +127,7 @@ Array.sum = tycho.sum
 --- The mean.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.MeanOptions|integer
+---@param options? tycho.MeanOptions|integer[]|integer
 ---@return T out
 function tycho.mean(x, options) end
 Array.mean = tycho.mean
@@ -141,7 +141,7 @@ Array.mean = tycho.mean
 --- The product. Integers wrap.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.ProdOptions|integer
+---@param options? tycho.ProdOptions|integer[]|integer
 ---@return T out
 function tycho.prod(x, options) end
 Array.prod = tycho.prod
@@ -157,7 +157,7 @@ Array.prod = tycho.prod
 --- The variance.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.VarOptions|integer
+---@param options? tycho.VarOptions|integer[]|integer
 ---@return T out
 function tycho.var(x, options) end
 Array.var = tycho.var
@@ -173,7 +173,7 @@ Array.var = tycho.var
 --- The standard deviation.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.StdOptions|integer
+---@param options? tycho.StdOptions|integer[]|integer
 ---@return T out
 function tycho.std(x, options) end
 Array.std = tycho.std
@@ -187,7 +187,7 @@ Array.std = tycho.std
 --- `log(sum(exp(x)))`, without overflow.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.LogsumexpOptions|integer
+---@param options? tycho.LogsumexpOptions|integer[]|integer
 ---@return T out
 function tycho.logsumexp(x, options) end
 Array.logsumexp = tycho.logsumexp
@@ -203,7 +203,7 @@ Array.logsumexp = tycho.logsumexp
 --- `sum(abs(x)^ord)^(1 / ord)`, without overflow.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.VectorNormOptions|integer
+---@param options? tycho.VectorNormOptions|integer[]|integer
 ---@return T out
 function tycho.vector_norm(x, options) end
 Array.vector_norm = tycho.vector_norm
@@ -217,7 +217,7 @@ Array.vector_norm = tycho.vector_norm
 --- How many elements are not zero.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.CountNonzeroOptions|integer
+---@param options? tycho.CountNonzeroOptions|integer[]|integer
 ---@return T out
 function tycho.count_nonzero(x, options) end
 Array.count_nonzero = tycho.count_nonzero
@@ -231,7 +231,7 @@ Array.count_nonzero = tycho.count_nonzero
 --- Whether any element is not zero.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.AnyOptions|integer
+---@param options? tycho.AnyOptions|integer[]|integer
 ---@return T out
 function tycho.any(x, options) end
 Array.any = tycho.any
@@ -245,7 +245,7 @@ Array.any = tycho.any
 --- Whether no element is zero.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.AllOptions|integer
+---@param options? tycho.AllOptions|integer[]|integer
 ---@return T out
 function tycho.all(x, options) end
 Array.all = tycho.all
@@ -259,7 +259,7 @@ Array.all = tycho.all
 --- The largest element, or NaN if there is one.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.MaxOptions|integer
+---@param options? tycho.MaxOptions|integer[]|integer
 ---@return T out
 function tycho.max(x, options) end
 Array.max = tycho.max
@@ -273,7 +273,7 @@ Array.max = tycho.max
 --- The smallest element, or NaN if there is one.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.MinOptions|integer
+---@param options? tycho.MinOptions|integer[]|integer
 ---@return T out
 function tycho.min(x, options) end
 Array.min = tycho.min
@@ -287,7 +287,7 @@ Array.min = tycho.min
 --- The position of the first NaN, or else of the first largest element.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.ArgmaxOptions|integer
+---@param options? tycho.ArgmaxOptions|integer[]|integer
 ---@return T out
 function tycho.argmax(x, options) end
 Array.argmax = tycho.argmax
@@ -301,7 +301,7 @@ Array.argmax = tycho.argmax
 --- The position of the first NaN, or else of the first smallest element.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.ArgminOptions|integer
+---@param options? tycho.ArgminOptions|integer[]|integer
 ---@return T out
 function tycho.argmin(x, options) end
 Array.argmin = tycho.argmin
@@ -315,7 +315,7 @@ Array.argmin = tycho.argmin
 --- The running sum along an axis. Integers wrap.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.CumsumOptions|integer
+---@param options? tycho.CumsumOptions|integer[]|integer
 ---@return T out
 function tycho.cumsum(x, options) end
 Array.cumsum = tycho.cumsum
@@ -329,7 +329,7 @@ Array.cumsum = tycho.cumsum
 --- The running product along an axis. Integers wrap.
 ---@generic T: tycho.Array
 ---@param x T
----@param options? tycho.CumprodOptions|integer
+---@param options? tycho.CumprodOptions|integer[]|integer
 ---@return T out
 function tycho.cumprod(x, options) end
 Array.cumprod = tycho.cumprod
