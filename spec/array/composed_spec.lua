@@ -90,6 +90,10 @@ describe("a composed operation", function()
 end)
 
 describe("shapes", function()
+  it("take any number of differences of an empty array in one step", function()
+    assert.same({ 0, 2 ^ 39 }, tycho.zeros({ 0, 2 ^ 40 }):diff({ n = 2 ^ 39 }).shape)
+  end)
+
   it("give views where NumPy does, and broadcast ones are read-only", function()
     local x = tycho.zeros({ 2, 2 })
     local views = {

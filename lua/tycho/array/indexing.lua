@@ -5,7 +5,7 @@ local core = require("tycho.core")
 local frame = require("tycho.array.frame")
 local subscripts = require("tycho.array.subscripts")
 
-local ipairs, type = ipairs, type
+local ipairs, next, type = ipairs, next, type
 local api, hold = core.api, frame.hold
 
 --- Merges the axes under a mask where the strides allow it, so that the mask becomes one index, not one for each axis.
@@ -56,9 +56,26 @@ local function gather_indices(view, entries, apart, stream)
   return hold(view:permute(order)), indices, 0
 end
 
+--- The place of the last entry of `at`. An empty table at the end is a whole slice or no options, as `{ stream = nil }`
+--- is. Both select the same, unless the entries before it count from the last axis.
+---@param arguments any[]
+---@param count integer
+---@return integer
+local function last_entry(arguments, count)
+  if count < 2 or type(arguments[count]) ~= "table" or type(next(arguments[count])) ~= "nil" then
+    return count
+  end
+  for i = 2, count - 2 do
+    if type(arguments[i]) == "string" and arguments[i] == "..." then
+      frame.fail('after "...", an empty table at the end may be a slice or the options; write ":", or leave it out')
+    end
+  end
+  return count - 1
+end
+
 local function at(options, arguments, count)
   local x, out, stream = arguments[1], options.out, options.stream
-  local view, entries, apart = subscripts(x, arguments, count, stream)
+  local view, entries, apart = subscripts(x, arguments, next(options) and count or last_entry(arguments, count), stream)
   if #entries > 0 then
     local source, indices, axis = gather_indices(view, entries, apart, stream)
     return source:take_nd(indices, { axis = axis, out = out, stream = stream })

@@ -182,7 +182,7 @@ local function diff(options, x)
     frame.expected("n", "0 or more", n)
   end
   local for_result, current = { out = options.out, stream = options.stream }, x
-  if n == 0 or n >= shape[axis + 1] then
+  if n == 0 or n >= shape[axis + 1] or x.size == 0 then
     return hold(x:slice(axis, n)):clone(for_result)
   end
   local subtract = x.dtype == "bool" and api.ne or api.sub
