@@ -98,7 +98,8 @@ def sigmoid(x):
 
 def log_softmax(x, axis):
     shifted = x - np.max(x, axis, keepdims=True, initial=-np.inf)
-    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+    # Along an outer axis NumPy adds term by term, which in float64 would be less exact than what it judges.
+    return (shifted - np.log(np.sum(np.exp(shifted), axis, np.longdouble, keepdims=True))).astype(float)
 
 
 def axes(axis):
