@@ -60,8 +60,63 @@ describe("copy_indexed", function()
   end)
 end)
 
+describe("at and set through one index", function()
+  it("take a negative entry and its positive twin for one target", function()
+    local sizes = { { 7, 20, 1 }, { 30, 300, 512 }, { 40, 3000, 3 }, { 900, 2000, 1 }, { 30001, 70000, 1 } }
+    expect.sweep({ sizes = sizes, dtype = { "int32", "int64" } }, function(case)
+      local length, count, width = unpack(case.sizes)
+      local generator, entries, positions, winners = random(7), {}, {}, {}
+      for i = 1, count do
+        entries[i] = i <= length and i - 1 or generator:integer(-length, length - 1)
+        positions[i] = entries[i] % length
+        winners[positions[i] + 1] = i - 1
+      end
+      local index = tycho.array(entries, case.dtype)
+      local values = tycho.arange(count * width, "int32"):reshape({ count, width })
+      local x = tycho.zeros({ length, width }, "int32"):set(index, values)
+      expect.bytes(values:take(winners):bytes(), x:bytes())
+      expect.bytes(x:take(positions):bytes(), x:at(index):bytes())
+      index:select(0, -2):fill(-length - 1)
+      local text = ("index %d is out of range for an axis of length %d"):format(-length - 1, length)
+      expect.refused("argument", text, x.bytes, x:at(index))
+      expect.refused("argument", text, x.bytes, x:set(index, values))
+    end)
+  end)
+end)
+
+describe("put_along_axis and scatter_add", function()
+  it("move whole rows through one column of entries", function()
+    local length, count, width = 45, 700, 130
+    local generator, entries, last, sums = random(8), {}, {}, {}
+    for i = 1, count do
+      local target = i <= length and i or generator:integer(1, length)
+      entries[i], last[target], sums[target] = { target - 1 }, { i - 1 }, { (sums[target] or { 0 })[1] + i - 1 }
+    end
+    local values = tycho.arange(count, "int32"):reshape({ count, 1 }):broadcast_to({ count, width }):clone()
+    for name, column in pairs({ put_along_axis = last, scatter_add = sums }) do
+      local x = tycho[name](tycho.zeros({ length, width }, "int32"), tycho.array(entries, "int64"), values, 0)
+      expect.bytes(tycho.array(column, "int32"):broadcast_to({ length, width }):clone():bytes(), x:bytes())
+    end
+  end)
+
+  it("let the last of millions of entries win", function()
+    local length, count = 5003, 2200000
+    local values = tycho.arange(count, "int32")
+    local x = tycho.zeros(length, "int32"):put_along_axis(values % length, values)
+    local expected = {}
+    for i = count - length, count - 1 do
+      expected[i % length + 1] = i
+    end
+    assert.same(expected, x:table())
+    local sparse = tycho.zeros({ count / 2, 4 }, "int32")
+    sparse:flatten():put_along_axis(values % (count / 2) * 4, values)
+    expect.bytes(values:slice(0, count / 2):bytes(), sparse:sum(1):cast("int32"):bytes())
+  end)
+end)
+
 describe("take_along_axis, put_along_axis and scatter_add", function()
-  -- A GPU settles duplicates by looking ahead in a short row, in shared memory, in a table or in a hash table.
+  -- A GPU settles duplicates by looking ahead in a short row, in shared memory, in buckets, in a table or in a
+  -- hash table.
   it("handle duplicates for every class of size", function()
     local sizes = { { 40, 9, 12 }, { 3, 5000, 60 }, { 5, 300, 700 }, { 2, 17000, 9000 }, { 3, 9000, 100 } }
     expect.sweep({ sizes = sizes, dtype = { "float32", "int64", "bfloat16", "int8" }, axis = { 0, 1 } }, check)

@@ -13,6 +13,7 @@
 typedef struct Lookup {
   const char *entries;  // NULL if they are in `list`
   tycho_dtype dtype;
+  bool wraps;          // a negative entry counts from the end
   int64_t entry_step;  // in bytes; 1 for the list, and 0 on a side without an index
   int64_t length;      // of the indexed axis; 1 on a side without an index
   int64_t row_step;    // in bytes
@@ -45,6 +46,7 @@ typedef struct AlongTask {
   Rows index;  // int32, int64 or uint64
   AlongMode mode;
   bool may_collide;   // ALONG_PUT: several entries may have one target, which the last must get
+  bool wraps;         // as in a Lookup; only for the long indexed copies that the GPU runs as this task
   uint64_t constant;  // holds the one element of `values`, if that has no data
 } AlongTask;
 
@@ -76,6 +78,19 @@ PORTABLE uint64_t lookup_entry(const Lookup *lookup, int64_t pair) {
   if (dtype == TYCHO_UINT16) return element_load(entry, TYCHO_UINT16).as.u;
   if (dtype == TYCHO_INT8) return element_load(entry, TYCHO_INT8).as.u;
   return element_load(entry, TYCHO_UINT8).as.u;
+}
+
+// Adds `wrap`, which is the axis's length or 0, to a negative entry. One that is out of range stays as it is.
+PORTABLE uint64_t wrap_entry(uint64_t entry, uint64_t wrap) {
+  return entry + wrap < wrap ? entry + wrap : entry;
+}
+
+PORTABLE uint64_t lookup_wrap(const Lookup *lookup) {
+  return lookup->wraps ? (uint64_t)lookup->length : 0;
+}
+
+PORTABLE uint64_t lookup_position(const Lookup *lookup, int64_t pair) {
+  return wrap_entry(lookup_entry(lookup, pair), lookup_wrap(lookup));
 }
 
 PORTABLE bool lookup_allows(const Lookup *lookup, uint64_t entry) {

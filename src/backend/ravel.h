@@ -4,15 +4,25 @@
 #define TYCHO_BACKEND_RAVEL_H
 
 #include "backend/fault.h"
+#include "backend/order.h"
 #include "base/element.h"
 #include "base/layout.h"
 
+// Elements that lie `step` bytes apart.
+typedef struct RavelSource {
+  const char *data;
+  int64_t step, size;
+} RavelSource;
+
 // The result is `origin` plus the sum of each entry times its step. A negative entry counts from the end of
-// its axis. One that is out of range is reported, and makes the result -1.
+// its axis. One that is out of range is reported, and makes the result -1. If the source has data,
+// its element at that position is stored instead, or a zero.
 typedef struct RavelTask {
-  Layout layouts[1 + TYCHO_MAX_RANK];  // coalesced: the int32 or int64 result, then the indices
+  Layout layouts[1 + TYCHO_MAX_RANK];  // coalesced: the result, which as a position is int32 or int64, then
+                                       // the indices
   int count;                           // of the indices
   int64_t origin, lengths[TYCHO_MAX_RANK], steps[TYCHO_MAX_RANK];
+  RavelSource source;
 } RavelTask;
 
 // Adds one entry's part to a result.
@@ -26,8 +36,11 @@ PORTABLE int64_t ravel_entry(int64_t result, const char *address, tycho_dtype dt
   return -1;
 }
 
-PORTABLE void ravel_store(char *address, tycho_dtype dtype, int64_t result) {
-  if (dtype == TYCHO_INT32) {
+PORTABLE void ravel_store(char *address, tycho_dtype dtype, RavelSource source, int64_t result) {
+  if (source.data) {
+    high_bits_store(address, source.size,
+                    result < 0 ? 0 : high_bits_load(source.data + result * source.step, source.size));
+  } else if (dtype == TYCHO_INT32) {
     *(int32_t *)address = (int32_t)result;
   } else {
     *(int64_t *)address = result;

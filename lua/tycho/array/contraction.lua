@@ -129,7 +129,7 @@ local function grouped(self, term, groups)
   return hold((can_merge and array or hold(array:clone(self.on_stream))):reshape(merged))
 end
 
---- `{batch, m, k}` times `{batch, k, n}` for the dtypes that matmul lacks.
+--- `{batch, m, k}` times `{batch, k, n}` where matmul lacks the dtype, or is slow.
 ---@param self tycho.Contraction
 ---@param a tycho.Array
 ---@param b tycho.Array
@@ -203,7 +203,11 @@ function contraction.multiply(self, a, b, order)
     return { array = hold(product), labels = labels }
   end
   local rows, columns = grouped(self, a, { batch, left, summed }), grouped(self, b, { batch, summed, right })
-  local product = self.dtype:find("float%d+$") and hold(api.matmul(rows, columns, self.on_stream))
+  -- The CPU's matmul takes a batch one matrix at a time, which is slow if each is only a dot product.
+  local are_dots = #batch > 0 and #left + #right == 0 and rows.device.kind == "cpu"
+  local is_wide = self.dtype == "float32" or self.dtype == "float64"
+  local suits_matmul = self.dtype:find("float%d+$") and not (are_dots and is_wide)
+  local product = suits_matmul and hold(api.matmul(rows, columns, self.on_stream))
     or multiply_and_sum(self, rows, columns)
   return { array = product:resize(contraction.shape_of(self, labels), self.on_stream), labels = labels }
 end

@@ -82,6 +82,14 @@ function frame.shape(x, what)
   return shape
 end
 
+--- Its number of axes, with the same check.
+---@param x any
+---@return integer
+function frame.rank(x)
+  local rank = checks.array_class(x) and x.ndim or 0
+  return rank > 0 and rank or #frame.shape(x)
+end
+
 ---@param value any
 ---@param what string
 ---@return integer
@@ -122,11 +130,16 @@ end
 ---@param what string
 ---@return any[]
 function frame.list(list, what)
-  local copy = {}
-  for key, entry in next, checks.value("?", what, list, checks.table) do
-    copy[key] = entry
+  local copy, count = {}, 0
+  for key, entry in next, type(list) == "table" and list or checks.value("?", what, list, checks.table) do
+    copy[key], count = entry, count + 1
   end
-  return checks.list("?", what, copy, checks.any)
+  for i = 1, count do
+    if type(copy[i]) == "nil" or type(copy[i]) == "cdata" then
+      checks.list("?", what, copy, checks.any) -- raises
+    end
+  end
+  return copy
 end
 
 --- The same for integers, where a bare one is a list of one.
@@ -201,7 +214,9 @@ local function runner_of(definition, self_count)
   local required, most = definition.required or inputs, definition.options and inputs + 1 or inputs
   return function(mark, ...)
     local count = select("#", ...)
-    if count > most then
+    if count <= required then
+      return release(mark, body(NO_OPTIONS, ...))
+    elseif count > most then
       checks.no_more("?", most - self_count, select(most + 1, ...))
       count = most
     end

@@ -73,9 +73,31 @@ local function last_entry(arguments, count)
   return count - 1
 end
 
+--- The axis of the last entry, if that is an integer array and only ":" come before it, so that no view is needed.
+---@param arguments any[] the array, then the entries
+---@param last integer
+---@return integer?
+local function sole_index_axis(arguments, last)
+  local index = arguments[last]
+  if last < 2 or not checks.array_class(index) then
+    return nil
+  end
+  for i = 2, last - 1 do
+    if type(arguments[i]) ~= "string" or arguments[i] ~= ":" then
+      return nil
+    end
+  end
+  return frame.rank(arguments[1]) > last - 2 and index.ndim > 0 and index.dtype:find("int") and last - 2 or nil
+end
+
 local function at(options, arguments, count)
   local x, out, stream = arguments[1], options.out, options.stream
-  local view, entries, apart = subscripts(x, arguments, next(options) and count or last_entry(arguments, count), stream)
+  count = next(options) and count or last_entry(arguments, count)
+  local sole = sole_index_axis(arguments, count)
+  if sole then
+    return x:take_nd({ arguments[count] }, { axis = sole, out = out, stream = stream })
+  end
+  local view, entries, apart = subscripts(x, arguments, count, stream)
   if #entries > 0 then
     local source, indices, axis = gather_indices(view, entries, apart, stream)
     return source:take_nd(indices, { axis = axis, out = out, stream = stream })
@@ -120,6 +142,10 @@ end
 ---@param count integer
 local function set(options, arguments, count)
   local x, value, stream = arguments[1], arguments[count], options.stream
+  local sole = type(value) ~= "table" and sole_index_axis(arguments, count - 1)
+  if sole then
+    return x:put_nd({ arguments[count - 1] }, value, { axis = sole, stream = stream })
+  end
   local view, entries, apart = subscripts(x, arguments, count - 1, stream)
   if count < 2 then
     frame.expected("the value", "an array or a number", nil)

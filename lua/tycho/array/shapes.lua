@@ -66,7 +66,7 @@ local function split(options, x, sections)
 end
 
 local function moveaxis(_, x, source, destination)
-  local rank = #frame.shape(x)
+  local rank = frame.rank(x)
   source, destination = frame.integers(source, "the source"), frame.integers(destination, "the destination")
   if #source ~= #destination then
     fail("expected a destination for each source, got %d sources and %d destinations", #source, #destination)

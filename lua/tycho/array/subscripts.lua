@@ -10,6 +10,10 @@ local fail, hold = frame.fail, frame.hold
 local ENTRY = 'an integer, a slice such as "1:3", "...", "None", a list, an integer array or a mask'
 local SLICE_FIELDS = { start = checks.any, stop = checks.any, step = checks.any }
 local LONGEST_SLICE = 100
+local NONE = {}
+
+-- The bounds of the slices that were read since the last collection of garbage.
+local known_slices = setmetatable({}, { __mode = "v" })
 
 ---@alias tycho.EntryKind "position"|"slice"|"ellipsis"|"new axis"|"index"|"mask"
 
@@ -90,8 +94,13 @@ local function read_slice(slice)
     slice = checks.options("?", slice, SLICE_FIELDS)
     return slice.start, slice.stop, slice.step
   end
-  local start, stop, step = (#slice <= LONGEST_SLICE and slice or ""):match("^([^:]*):([^:]*):?([^:]*)$")
-  return read_bound(start, slice), read_bound(stop, slice), read_bound(step, slice)
+  local bounds = known_slices[slice]
+  if not bounds then
+    local start, stop, step = (#slice <= LONGEST_SLICE and slice or ""):match("^([^:]*):([^:]*):?([^:]*)$")
+    bounds = { read_bound(start, slice), read_bound(stop, slice), read_bound(step, slice) }
+    known_slices[slice] = bounds
+  end
+  return bounds[1], bounds[2], bounds[3]
 end
 
 ---@param position any
@@ -130,16 +139,17 @@ end
 ---@return boolean apart whether a slice, an ellipsis or a new axis lies between two positions or arrays
 return function(x, arguments, last, stream)
   local shape = frame.shape(x)
-  local kinds, widths, lists, spare, has_ellipsis = {}, {}, {}, #shape, false
+  local lists, spare, has_ellipsis = NONE, #shape, false
   for i = 2, last do
     if type(arguments[i]) == "table" and type(rawget(arguments[i], 1)) ~= "nil" then
+      lists = lists == NONE and {} or lists
       lists[i], arguments[i] = arguments[i], upload(arguments[i], frame.place(x, stream))
     end
-    kinds[i], widths[i] = classify(arguments[i])
-    if kinds[i] == "ellipsis" and has_ellipsis then
+    local kind, width = classify(arguments[i])
+    if kind == "ellipsis" and has_ellipsis then
       fail('only one entry may be "..."')
     end
-    spare, has_ellipsis = spare - widths[i], has_ellipsis or kinds[i] == "ellipsis"
+    spare, has_ellipsis = spare - width, has_ellipsis or kind == "ellipsis"
   end
   if spare < 0 then
     fail("the entries index %d axes, but the shape %s has %d", #shape - spare, axes.text(shape), #shape)
@@ -148,8 +158,9 @@ return function(x, arguments, last, stream)
   -- `source` counts the axes of `x`, and `axis` those of the view.
   local view, arrays, source, axis, previous, apart = x, {}, 0, 0, nil, false
   for i = 2, last do
-    local kind, entry = kinds[i], arguments[i]
-    local width = kind == "ellipsis" and spare or widths[i]
+    local entry = arguments[i]
+    local kind, width = classify(entry)
+    width = kind == "ellipsis" and spare or width
     local kept = width
     if kind == "position" then
       check_position(entry, shape, source)

@@ -153,6 +153,7 @@ void indices_describe(Lookup *lookup, const Indices *indices) {
   const Layout *entries = &indices->entries.layout;
   lookup->entries = entries->data;
   lookup->dtype = entries->dtype;
+  lookup->wraps = indices->wraps;
   lookup->entry_step = entries->data ? entries->strides[0] * dtype_size(entries->dtype) : 1;
   memcpy(lookup->list, indices->list, sizeof lookup->list);
 }

@@ -212,3 +212,32 @@ tycho_status tycho_array_take(tycho_stream *stream, tycho_array **out, const tyc
   REQUIRE(index);
   return call_take(stream, &out, &(take_arguments){x, *index, axis});
 }
+
+// `side` is the side of the transfer that has the index, and `other` lies in order.
+static tycho_status transfer_selection(Op *op, Transfer *transfer, Side *side, const Selection *selection,
+                                       const View *other, bool distinct) {
+  int64_t length = selection->x.layout.shape.dims[selection->axis];
+  Indices indices = {.given = true,
+                     .distinct = distinct,
+                     .wraps = selection->wraps,
+                     .last = length - 1,
+                     .entries = selection->index};
+  *side = (Side){selection->x, indices, length, false};
+  set_plain(side == &transfer->src ? &transfer->dst : &transfer->src, other);
+  transfer->axis = selection->axis;
+  transfer->index_shape = selection->index.layout.shape;
+  transfer->shape = other->layout.shape;
+  return run_transfer(op, transfer);
+}
+
+tycho_status selection_take(Op *op, const Selection *selection, const View *out, bool zero_skipped) {
+  Transfer transfer;
+  transfer.zero_skipped = zero_skipped;
+  return transfer_selection(op, &transfer, &transfer.src, selection, out, false);
+}
+
+tycho_status selection_put(Op *op, const Selection *selection, const View *values, bool unique) {
+  Transfer transfer;
+  transfer.zero_skipped = false;
+  return transfer_selection(op, &transfer, &transfer.dst, selection, values, unique);
+}

@@ -4,13 +4,12 @@
 
 #include "ops/copy/fill.h"
 #include "ops/frame.h"
+#include "ops/indexing/index.h"
 
-// The arrays are only views on the stack, since those two operations keep no handle.
 typedef struct Raveled {
   int axis;
   tycho_shape index_shape;
   tycho_shape shape;  // of the selected elements
-  tycho_array x, index;
 } Raveled;
 
 static tycho_status find_shapes(Raveled *raveled, const View *x, ArrayList indices, int64_t axis) {
@@ -70,42 +69,64 @@ static tycho_status merge_axes(Layout *x, RavelTask *task, int axis) {
   return TYCHO_OK;
 }
 
-static tycho_status ravel(Op *op, Raveled *raveled, const View *x, ArrayList indices) {
-  View *index = &raveled->index.view;
-  raveled->x.view = *x;
-  // One index that cannot be negative is ready as it is.
-  *index = indices.items[0]->view;
-  if (indices.count == 1 && is_unsigned_integer(index->layout.dtype)) return TYCHO_OK;
+// `result` has the shape of the indices. `source` is what the task gathers from, or NULL.
+static tycho_status submit_ravel(Op *op, RavelTask *task, const View *result, ArrayList indices,
+                                 const View *source) {
+  Access accesses[2 + TYCHO_MAX_RANK] = {access_to(result, true)};
+  size_t count = 1;
+  task->layouts[0] = result->layout;
+  for (; count <= indices.count; count++) {
+    const View *given = &indices.items[count - 1]->view;
+    accesses[count] = access_to(given, false);
+    task->layouts[count] = given->layout;
+    layout_broadcast(&task->layouts[count], &result->layout.shape);
+  }
+  if (source) accesses[count++] = access_to(source, false);
+  layouts_coalesce(task->layouts, 1 + task->count);
+  return op_submit(
+      op,
+      &(Work){
+          .accesses = accesses, .access_count = count, .task = task, .kind = TASK_RAVEL, .may_fault = true});
+}
+
+static tycho_status select_rows(Op *op, Selection *selection, const Raveled *raveled, const View *x,
+                                ArrayList indices) {
+  const View *first = &indices.items[0]->view;
+  *selection =
+      (Selection){*x, *first, raveled->axis, indices.count == 1 && is_signed_integer(first->layout.dtype)};
+  if (indices.count == 1) return TYCHO_OK;
 
   RavelTask task = {.count = (int)indices.count};
-  TRY(merge_axes(&raveled->x.view.layout, &task, raveled->axis));
-  bool is_long = raveled->x.view.layout.shape.dims[raveled->axis] > INT32_MAX;
-  TRY(op_scratch(op, index, &raveled->index_shape, is_long ? TYCHO_INT64 : TYCHO_INT32));
-  Access accesses[1 + TYCHO_MAX_RANK] = {access_to(index, true)};
-  task.layouts[0] = index->layout;
-  for (int i = 1; i <= task.count; i++) {
-    const View *given = &indices.items[i - 1]->view;
-    accesses[i] = access_to(given, false);
-    task.layouts[i] = given->layout;
-    layout_broadcast(&task.layouts[i], &raveled->index_shape);
-  }
-  layouts_coalesce(task.layouts, 1 + task.count);
-  return op_submit(op, &(Work){.accesses = accesses,
-                               .access_count = 1 + indices.count,
-                               .task = &task,
-                               .kind = TASK_RAVEL,
-                               .may_fault = true});
+  TRY(merge_axes(&selection->x.layout, &task, raveled->axis));
+  bool is_long = selection->x.layout.shape.dims[raveled->axis] > INT32_MAX;
+  TRY(op_scratch(op, &selection->index, &raveled->index_shape, is_long ? TYCHO_INT64 : TYCHO_INT32));
+  return submit_ravel(op, &task, &selection->index, indices, NULL);
+}
+
+// With an index for every axis, the kernel that finds the elements also copies them.
+static tycho_status gather_elements(Op *op, const View *out, const View *x, ArrayList indices) {
+  RavelTask task = {.count = (int)indices.count};
+  Layout merged = x->layout;
+  TRY(merge_axes(&merged, &task, 0));
+  task.source =
+      (RavelSource){merged.data, merged.strides[0] * dtype_size(merged.dtype), dtype_size(merged.dtype)};
+  return submit_ravel(op, &task, out, indices, x);
 }
 
 tycho_status run_take_nd(Op *op, const take_nd_arguments *arguments) {
+  const View *x = &arguments->x->view;
+  ArrayList indices = arguments->indices;
   Raveled raveled;
-  TRY(find_shapes(&raveled, &arguments->x->view, arguments->indices, arguments->axis));
-  tycho_array result, *out = &result;
-  TRY(op_result(op, &result.view, &raveled.shape));
+  View out;
+  bool is_new = !op_result_is_given(op);
+  TRY(find_shapes(&raveled, x, indices, arguments->axis));
+  TRY(op_result(op, &out, &raveled.shape));
   if (shape_count(&raveled.shape) == 0) return TYCHO_OK;
-  TRY(ravel(op, &raveled, &arguments->x->view, arguments->indices));
-  tycho_indices index = {TYCHO_INDICES_ARRAY, .as.array = &raveled.index};
-  return tycho_array_take(op->stream, &out, &raveled.x, &index, raveled.axis);
+  if (is_new && indices.count > 1 && indices.count == (size_t)x->layout.shape.rank)
+    return gather_elements(op, &out, x, indices);
+  Selection selection;
+  TRY(select_rows(op, &selection, &raveled, x, indices));
+  return selection_take(op, &selection, &out, is_new);
 }
 
 tycho_status tycho_array_take_nd(tycho_stream *stream, tycho_array **out, const tycho_array *x,
@@ -141,20 +162,18 @@ static bool values_agree(const Layout *values, const Raveled *raveled) {
 tycho_status run_put_nd(Op *op, const put_nd_arguments *arguments) {
   const View *x = &arguments->x->view;
   Raveled raveled;
-  tycho_array values;
+  View values;
   TRY(find_shapes(&raveled, x, arguments->indices, arguments->axis));
-  TRY(spread_values(op, &values.view, &arguments->values, &raveled.shape, x->layout.dtype));
+  TRY(spread_values(op, &values, &arguments->values, &raveled.shape, x->layout.dtype));
   if (shape_count(&raveled.shape) == 0) return TYCHO_OK;
-  bool unique = arguments->unique || values_agree(&values.view.layout, &raveled);
-  TRY(ravel(op, &raveled, x, arguments->indices));
-
-  tycho_shape list = shape_flat(shape_count(&raveled.index_shape)), rows = raveled.x.view.layout.shape;
+  Selection selection;
+  TRY(select_rows(op, &selection, &raveled, x, arguments->indices));
+  bool unique = arguments->unique || values_agree(&values.layout, &raveled);
+  tycho_shape list = shape_flat(shape_count(&raveled.index_shape)), rows = selection.x.layout.shape;
   rows.dims[raveled.axis] = list.dims[0];
-  TRY(reshape_or_pack(op, &raveled.index.view, &list));
-  TRY(reshape_or_pack(op, &values.view, &rows));
-  tycho_copy_indexed_options options = {
-      .axis = raveled.axis, .dst_index = {TYCHO_INDICES_ARRAY, .as.array = &raveled.index}, .unique = unique};
-  return tycho_array_copy_indexed(op->stream, &raveled.x, &values, &options);
+  TRY(reshape_or_pack(op, &selection.index, &list));
+  TRY(reshape_or_pack(op, &values, &rows));
+  return selection_put(op, &selection, &values, unique);
 }
 
 tycho_status tycho_array_put_nd(tycho_stream *stream, tycho_array *x, const tycho_array *const *indices,

@@ -1,7 +1,8 @@
 // take_along_axis, put_along_axis and scatter_add. One thread goes through a row's entries in their order, so
 // the last duplicate wins, and sums have one order.
 //
-// Where neighbouring rows lie closer than a row's elements, a band of them advances together.
+// Where neighbouring rows lie closer than a row's elements, a band of them advances together. If they also
+// share their entries, a scatter's threads divide the targets instead.
 #include <stdlib.h>
 
 #include "backend/cpu/cpu.h"
@@ -14,6 +15,7 @@ enum {
   NARROWEST_BAND = 16,
   WIDEST_BAND = 512,
   FEWEST_BANDS = 8,
+  OWNERS = 8,
   MOST_WORKERS = 16,  // of a sum of narrow floats, each with its own accumulators
 };
 
@@ -133,6 +135,7 @@ typedef struct Plan {
   int64_t width, bands;  // the rows of a band, and the bands among those neighbours
   int64_t span, spans;
   int64_t units;
+  bool by_targets;  // a span is a share of the targets, and has all the entries
 } Plan;
 
 // A scatter has no other units than its bands, so it keeps enough of them for the threads.
@@ -143,18 +146,29 @@ static int64_t band_width(const AlongTask *task, int64_t neighbours) {
   return width < NARROWEST_BAND ? NARROWEST_BAND : width > WIDEST_BAND ? WIDEST_BAND : width;
 }
 
+// Whether each entry picks a long contiguous stretch of `x`, and there are enough of them for threads.
+static bool scatters_stretches(const AlongTask *task) {
+  int last = task->x.starts.shape.rank - 1;
+  int64_t neighbours = task->x.starts.shape.dims[last];
+  return task->mode != ALONG_TAKE && !sums_narrow_floats(task) && task->index.starts.strides[last] == 0 &&
+         task->x.starts.strides[last] == 1 && neighbours >= 4 * (int64_t)NARROWEST_BAND &&
+         task->x.length >= 4 * (int64_t)OWNERS && task->index.length * neighbours >= GRAIN;
+}
+
 static Plan plan_of(const AlongTask *task) {
   const Rows *written = task->mode == ALONG_TAKE ? &task->values : &task->x;
   int last = written->starts.shape.rank - 1;
   int64_t count = task->index.length, neighbours = written->starts.shape.dims[last];
+  int64_t groups = layout_count(&written->starts) / neighbours;
+  if (scatters_stretches(task))
+    return (Plan){neighbours, neighbours, 1, count, OWNERS, groups * OWNERS, true};
   bool across = llabs(written->starts.strides[last]) < llabs(written->stride) || count < NARROWEST_BAND;
   int64_t width = across && (neighbours >= 4 || count < neighbours) ? band_width(task, neighbours) : 1;
   if (width > neighbours || (width > 1 && count * neighbours < GRAIN && !sums_narrow_floats(task)))
     width = neighbours;
   int64_t span = task->mode == ALONG_TAKE && count > GRAIN / width ? GRAIN / width : count;
   int64_t bands = (neighbours + width - 1) / width, spans = (count + span - 1) / span;
-  return (Plan){neighbours, width, bands,
-                span,       spans, layout_count(&written->starts) / neighbours * bands * spans};
+  return (Plan){neighbours, width, bands, span, spans, groups * bands * spans, false};
 }
 
 typedef struct Band {
@@ -175,10 +189,15 @@ static Run entries_of(const Rows *rows, int64_t number, int64_t first, bool acro
   return run;
 }
 
+// Neighbouring targets go to one owner, so that owners seldom share a cache line.
+static int64_t owner_of(const Strip *strip) {
+  return (int64_t)(along_entry(strip->index.data, strip->index.dtype) / 4 % OWNERS);
+}
+
 static void run_unit(Action action, const Job *job, const Plan *plan, int64_t unit, double *sums) {
   const AlongTask *task = &job->task;
   Band band = band_of(plan, unit);
-  int64_t row = band.row, first = unit % plan->spans * plan->span;
+  int64_t row = band.row, first = plan->by_targets ? 0 : unit % plan->spans * plan->span;
   int64_t span = task->index.length - first < plan->span ? task->index.length - first : plan->span;
   bool across = plan->width > 1;
   int64_t size = dtype_size(task->x.starts.dtype), count = across ? band.width : span;
@@ -193,7 +212,7 @@ static void run_unit(Action action, const Job *job, const Plan *plan, int64_t un
   strip.sums = sums;
   if (!across) strip.x.stride = 0;
   for (int64_t left = across ? span : 1;;) {
-    run_strip(action, job, &strip);
+    if (!plan->by_targets || owner_of(&strip) == unit % OWNERS) run_strip(action, job, &strip);
     if (--left == 0) return;
     strip.index.data += task->index.stride * dtype_size(strip.index.dtype);
     strip.values.data += task->values.stride * size;

@@ -1,15 +1,22 @@
-// Copies through indices. Where targets may collide, one thread takes the pairs in their order, so the last
-// duplicate wins by itself.
+// Copies through indices. Where targets may collide, each thread owns a range of them and takes all pairs in
+// their order, so the last duplicate wins by itself.
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/ops/rows.h"
 #include "backend/cpu/ops/sizes.h"
 
-enum { GRAIN_BYTES = 64 << 10, LONGEST_ELEMENT = 16 << 10 };
+enum {
+  GRAIN_BYTES = 64 << 10,
+  LONGEST_ELEMENT = 16 << 10,
+  MOST_OWNERS = 4,
+  OWNER_BYTES = 256 << 10,
+  BATCH = 256
+};
 
 typedef struct Job {
   IndexedTask task;
   IndexFault *fault;
-  int64_t size;  // of an element, which may be a whole row of the original task
+  int64_t size;                         // of an element, which may be a whole row of the original task
+  uint64_t first_target, target_count;  // those that this thread writes
 } Job;
 
 // A stretch of the last axis. Its elements belong to one pair, or each to the next.
@@ -24,15 +31,16 @@ static void skip(const Job *job, Run dst, const Lookup *lookup, uint64_t entry) 
     memset(dst.data + i * dst.stride, 0, (size_t)job->size);
 }
 
-// Moves the runs to the rows of their pair. False if that is skipped.
+// Moves the runs to the rows of their pair. False if that is skipped, or left to another thread.
 PORTABLE bool find_rows(const Job *job, Run *dst, Run *src, int64_t pair) {
   const Lookup *to = &job->task.to, *from = &job->task.from;
-  uint64_t target = lookup_entry(to, pair), source = lookup_entry(from, pair);
+  uint64_t target = lookup_position(to, pair), source = lookup_position(from, pair);
   bool has_source = lookup_allows(from, source);
   if (!has_source || !lookup_allows(to, target)) {
     skip(job, *dst, has_source ? to : from, has_source ? target : source);
     return false;
   }
+  if (target - job->first_target >= job->target_count) return false;
   dst->data += (int64_t)target * to->row_step;
   src->data += (int64_t)source * from->row_step;
   return true;
@@ -50,10 +58,11 @@ PORTABLE void gather_elements(int64_t size, tycho_dtype dtype, const Job *job, L
   const Lookup *from = &job->task.from;
   const char *entries = from->entries + line.pair * from->entry_step;
   int64_t entry_step = line.pair_step * from->entry_step, row_step = from->row_step, length = from->length;
+  uint64_t wrap = lookup_wrap(from);
   char *dst = line.dst.data;
   const char *src = line.src.data;
   for (int64_t left = line.dst.length; left > 0; left--, entries += entry_step) {
-    uint64_t entry = along_entry(entries, dtype);
+    uint64_t entry = wrap_entry(along_entry(entries, dtype), wrap);
     if (entry >= (uint64_t)length) {
       copy_elements(size, job, line);  // which starts again, and knows how to skip
       return;
@@ -64,13 +73,41 @@ PORTABLE void gather_elements(int64_t size, tycho_dtype dtype, const Job *job, L
   }
 }
 
+// And for a scatter. The thread's own pairs are listed first, without a branch that would often be
+// mispredicted.
+PORTABLE void scatter_elements(int64_t size, tycho_dtype dtype, const Job *job, Line line) {
+  const Lookup *to = &job->task.to;
+  const char *entries = to->entries + line.pair * to->entry_step;
+  int64_t entry_step = line.pair_step * to->entry_step, row_step = to->row_step;
+  uint64_t wrap = lookup_wrap(to), length = (uint64_t)to->length, first = job->first_target,
+           range = job->target_count;
+  for (int64_t i = 0; i < line.dst.length;) {
+    int64_t places[BATCH], targets[BATCH], count = 0;
+    for (; i < line.dst.length && count < BATCH; i++) {
+      uint64_t target = wrap_entry(along_entry(entries + i * entry_step, dtype), wrap);
+      if (target >= length && job->fault) lookup_report(job->fault, to, target);
+      places[count] = i;
+      targets[count] = (int64_t)target;
+      count += target - first < range;
+    }
+    for (int64_t k = 0; k < count; k++)
+      memcpy(line.dst.data + places[k] * line.dst.stride + targets[k] * row_step,
+             line.src.data + places[k] * line.src.stride, (size_t)size);
+  }
+}
+
 PORTABLE void move_elements(int64_t size, const Job *job, Line line) {
   const Lookup *to = &job->task.to, *from = &job->task.from;
   bool gathers = !to->entries && !to->entry_step && from->entries;
+  bool scatters = !from->entries && !from->entry_step && to->entries;
   if (gathers && from->dtype == TYCHO_INT64) {
     gather_elements(size, TYCHO_INT64, job, line);
   } else if (gathers && from->dtype == TYCHO_INT32) {
     gather_elements(size, TYCHO_INT32, job, line);
+  } else if (scatters && to->dtype == TYCHO_INT64) {
+    scatter_elements(size, TYCHO_INT64, job, line);
+  } else if (scatters && to->dtype == TYCHO_INT32) {
+    scatter_elements(size, TYCHO_INT32, job, line);
   } else {
     copy_elements(size, job, line);
   }
@@ -117,10 +154,23 @@ static void copy_positions(const void *context, int64_t begin, int64_t end) {
   }
 }
 
+static void copy_to_targets(const void *context, int64_t begin, int64_t end) {
+  Job job = *(const Job *)context;
+  job.first_target = (uint64_t)begin;
+  job.target_count = (uint64_t)(end - begin);
+  copy_positions(&job, 0, layout_count(&job.task.dst));
+}
+
 static void copy_indexed(const void *arguments) {
   const Job *job = arguments;
-  cpu_parallel(layout_count(&job->task.dst), job->task.may_collide ? INT64_MAX : GRAIN_BYTES / job->size,
-               copy_positions, job);
+  int64_t count = layout_count(&job->task.dst), length = job->task.to.length;
+  if (!job->task.may_collide) {
+    cpu_parallel(count, GRAIN_BYTES / job->size, copy_positions, job);
+  } else {
+    // Every owner reads the whole index, so they are few.
+    cpu_parallel(length, count * job->size < OWNER_BYTES ? length : length / MOST_OWNERS, copy_to_targets,
+                 job);
+  }
 }
 
 // Takes a short contiguous row as one element, so that the inner loop runs over the pairs.
@@ -135,7 +185,7 @@ static void join_rows(Job *job) {
 }
 
 tycho_status cpu_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault) {
-  Job job = {*task, fault, dtype_size(task->dst.dtype)};
+  Job job = {*task, fault, dtype_size(task->dst.dtype), 0, (uint64_t)task->to.length};
   join_rows(&job);
   return cpu_enqueue(queue, copy_indexed, &job, sizeof job);
 }

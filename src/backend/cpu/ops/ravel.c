@@ -11,6 +11,7 @@ typedef struct Job {
 static void ravel_positions(const void *context, int64_t begin, int64_t end) {
   const Job *job = context;
   const RavelTask *task = &job->task;
+  RavelSource source = task->source;
   while (begin < end) {
     Run dst = run_before(&task->layouts[0], begin, end);
     int64_t results[RUN_CAPACITY];
@@ -22,7 +23,8 @@ static void ravel_positions(const void *context, int64_t begin, int64_t end) {
         results[i] =
             ravel_entry(results[i], index.data + i * index.stride, index.dtype, length, step, job->fault);
     }
-    for (int64_t i = 0; i < dst.length; i++) ravel_store(dst.data + i * dst.stride, dst.dtype, results[i]);
+    for (int64_t i = 0; i < dst.length; i++)
+      ravel_store(dst.data + i * dst.stride, dst.dtype, source, results[i]);
     begin += dst.length;
   }
 }

@@ -155,7 +155,7 @@ static bool join_rope(GemvTask *gemv, StepAccess *step, const RopeTask *task) {
 static bool scatters_rows(const GemvTask *gemv, const IndexedTask *task) {
   Layout pairs = task->pairs;
   Strip target;
-  if (task->pair_count != gemv->m || task->may_collide || task->zero_skipped) return false;
+  if (task->pair_count != gemv->m || task->may_collide || task->zero_skipped || task->to.wraps) return false;
   if (task->from.entries || task->from.entry_step) return false;
   if (task->to.length == 0 || task->to.entry_step < 0 || task->to.row_step < 0) return false;
   if (!as_strip(&target, gemv, task->dst) || target.pitch || !reshape_to_rows(&pairs, gemv->m)) return false;

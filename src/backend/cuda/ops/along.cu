@@ -179,7 +179,7 @@ tycho_status scatter_rows(Queue queue, const AlongTask &task, IndexFault *fault)
                         task.values.stride,
                         task.index.stride * dtype_size(dtype),
                         static_cast<unsigned>(task.index.length),
-                        {dtype, task.x.length, fault}};
+                        {task, fault}};
   int64_t warps = divide_up(std::max(task.x.length, task.index.length), ENTRIES * 32);
   LaunchShape shape = {grid_size(scatter.rows.count),
                        static_cast<unsigned>(std::min<int64_t>(32 * warps, MOST_ROW_THREADS)),
@@ -231,18 +231,20 @@ Entries entries_of(const AlongTask &task, const Layout &rows, IndexFault *fault)
   if (length > WARP_WIDTH && layout_count(layouts) > FILLS_THE_GPU)
     span = divide_up(length, ENTRIES * WARP_WIDTH) * WARP_WIDTH;
   for (Layout &layout : layouts) layout.shape.dims[last] = span;
-  Entries entries = {
-      Indexer<ADDRESSES>(layouts), length, span, {}, {task.index.starts.dtype, task.x.length, fault}};
+  Entries entries = {Indexer<ADDRESSES>(layouts), length, span, {}, {task, fault}};
   for (int a = 0; a < ADDRESSES; a++) entries.leaps[a] = span * entries.threads.axes[0].steps[a];
   return entries;
 }
 
 size_t cuda_along_workspace(const AlongTask *task) {
-  return needs_table(*task) ? scatter_table_bytes(*task) : 0;
+  if (!needs_table(*task)) return 0;
+  return suits_buckets(*task) ? scatter_buckets_bytes(*task) : scatter_table_bytes(*task);
 }
 
 tycho_status cuda_along(Queue queue, const AlongTask *task, void *workspace, IndexFault *fault) {
-  if (needs_table(*task)) return scatter_through_table(queue, *task, workspace, fault);
+  if (needs_table(*task))
+    return (suits_buckets(*task) ? scatter_through_buckets : scatter_through_table)(queue, *task, workspace,
+                                                                                    fault);
   if (goes_by_rows(*task)) return scatter_rows(queue, *task, fault);
   Entries entries = entries_of(*task, task->x.starts, fault);
   if (task->mode == ALONG_ADD) return add(queue, *task, entries);

@@ -42,10 +42,14 @@ __device__ T *in_global_memory(T *pointer) {
 struct IndexReader {
   tycho_dtype dtype;
   int64_t limit;
+  uint64_t wrap;
   IndexFault *fault;
 
+  IndexReader(const AlongTask &task, IndexFault *to)
+      : dtype(task.index.starts.dtype), limit(task.x.length), wrap(task.wraps ? limit : 0), fault(to) {}
+
   __device__ uint64_t operator()(const char *entry) const {
-    return along_entry(entry, dtype);
+    return wrap_entry(along_entry(entry, dtype), wrap);
   }
 
   __device__ bool allows(uint64_t target) const {
@@ -124,6 +128,28 @@ tycho_status for_each_entry(Queue queue, const Entries &entries, Action action) 
   return launch(queue, grid_size(divide_up(entries.threads.count, THREADS)), THREADS, along_kernel<Action>,
                 entries, action);
 }
+
+// The elements of `x`, numbered in the order of its memory.
+struct Numbering {
+  Layout elements[2];  // coalesced: each element, and the start of its row of the values
+  Layout starts;       // has no data: an offset is the number of the row's first element
+  int64_t stride;      // between the numbers of a row's elements
+
+  explicit Numbering(const AlongTask &task)
+      : elements{with_axis(task, task.x.starts, task.x.length, task.x.stride),
+                 with_axis(task, task.values.starts, task.x.length, 0)},
+        starts{nullptr, TYCHO_UINT8} {
+    layout_set_shape(&starts, &elements->shape);
+    stride = starts.strides[place_of_axis(task)];
+    layout_remove_axis(&starts, place_of_axis(task));
+    layouts_coalesce(elements, 2);
+  }
+};
+
+// Lets the last duplicate win without atomics in global memory: see along_buckets.cu.
+bool suits_buckets(const AlongTask &task);
+size_t scatter_buckets_bytes(const AlongTask &task);
+tycho_status scatter_through_buckets(Queue queue, const AlongTask &task, void *workspace, IndexFault *fault);
 
 // Scatters through a table in the workspace, for what no atomic instruction does: see along_table.cu.
 size_t scatter_table_bytes(const AlongTask &task);

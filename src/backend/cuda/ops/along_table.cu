@@ -126,23 +126,17 @@ size_t scatter_table_bytes(const AlongTask &task) {
 tycho_status scatter_through_table(Queue queue, const AlongTask &task, void *workspace, IndexFault *fault) {
   auto *slots = static_cast<Slot *>(workspace);
   Table table = {slots, is_hashed(task) ? slots + slot_count(task) : nullptr, slot_count(task)};
-  Layout elements[] = {with_axis(task, task.x.starts, task.x.length, task.x.stride),
-                       with_axis(task, task.values.starts, task.x.length, 0)};
-  // The elements are numbered in row-major order, and the offsets in this layout are their numbers.
-  Layout numbers = {nullptr, TYCHO_UINT8};
-  layout_set_shape(&numbers, &elements->shape);
-  int64_t stride = numbers.strides[place_of_axis(task)];
-  layout_remove_axis(&numbers, place_of_axis(task));
-  layouts_coalesce(elements, 2);
+  Numbering numbering(task);
 
   tycho_dtype dtype = task.x.starts.dtype;
   int size = dtype_size(dtype);
   TRY(ON_DEVICE(
       queue.device, "clearing a table",
       cudaMemsetAsync(slots, 0, scatter_table_bytes(task), static_cast<cudaStream_t>(queue.native))));
-  TRY(for_each_entry(queue, entries_of(task, numbers, fault),
-                     Enter{table, content_of(task), dtype, size, stride, !task.values.starts.data,
+  TRY(for_each_entry(queue, entries_of(task, numbering.starts, fault),
+                     Enter{table, content_of(task), dtype, size, numbering.stride, !task.values.starts.data,
                            task.constant << (64 - 8 * size)}));
-  return launch(queue, grid_size(divide_up(table.size, THREADS * ENTRIES)), THREADS, apply_kernel,
-                Apply{Indexer<2>(elements), table, content_of(task), dtype, size, task.values.stride * size});
+  return launch(
+      queue, grid_size(divide_up(table.size, THREADS * ENTRIES)), THREADS, apply_kernel,
+      Apply{Indexer<2>(numbering.elements), table, content_of(task), dtype, size, task.values.stride * size});
 }

@@ -27,13 +27,13 @@ struct Winners {
   uint64_t mask;
 
   __device__ void enter(const Pairs &pairs, int64_t pair) const {
-    uint64_t to = lookup_entry(&pairs.to, pair), from = lookup_entry(&pairs.from, pair);
+    uint64_t to = lookup_position(&pairs.to, pair), from = lookup_position(&pairs.from, pair);
     if (!lookup_allows(&pairs.to, to) || !lookup_allows(&pairs.from, from)) return;
     Slot own = static_cast<Slot>(pair + 1);
     for (uint64_t at = target_hash(to), left = mask + 1; left; at++, left--) {
       Slot holder = atomicCAS(&slots[at & mask], Slot{0}, own);
       if (!holder) return;
-      if (lookup_entry(&pairs.to, holder - 1) != to) continue;
+      if (lookup_position(&pairs.to, holder - 1) != to) continue;
       if (holder < own) atomicMax(&slots[at & mask], own);
       return;
     }
@@ -44,7 +44,7 @@ struct Winners {
     for (uint64_t at = target_hash(to), left = mask + 1; left; at++, left--) {
       Slot holder = slots[at & mask];
       if (holder == static_cast<Slot>(pair + 1)) return true;
-      if (!holder || lookup_entry(&pairs.to, holder - 1) == to) break;
+      if (!holder || lookup_position(&pairs.to, holder - 1) == to) break;
     }
     return false;
   }
@@ -94,10 +94,13 @@ struct WarpWinners {
     for (unsigned waiting = __ballot_sync(~0U, valid); waiting;) {
       int leader = __ffs(waiting) - 1, judged = __shfl_sync(~0U, own, leader);
       uint64_t target = __shfl_sync(~0U, to, leader);
+      uint64_t alias = target - lookup_wrap(&targets);  // the negative entry for it
       bool beaten = false;
 #pragma unroll 8
-      for (int rival = judged + 1 + threadIdx.x % 32; rival < count; rival += 32)
-        beaten |= along_entry(targets.entries + rival * targets.entry_step, targets.dtype) == target;
+      for (int rival = judged + 1 + threadIdx.x % 32; rival < count; rival += 32) {
+        uint64_t entry = along_entry(targets.entries + rival * targets.entry_step, targets.dtype);
+        beaten |= (entry == target) | (entry == alias);
+      }
       if (__any_sync(~0U, beaten) && own == judged) valid = false;
       waiting &= ~__ballot_sync(~0U, own == judged);
     }
@@ -173,7 +176,7 @@ __global__ void __launch_bounds__(THREADS)
   unsigned position = blockIdx.x * THREADS + threadIdx.x;
   bool active = position < places.indexer.count;
   Place place = places[active ? position : 0];
-  uint64_t to = lookup_entry(&pairs.to, place.pair), from = lookup_entry(&pairs.from, place.pair);
+  uint64_t to = lookup_position(&pairs.to, place.pair), from = lookup_position(&pairs.from, place.pair);
   bool has_source = lookup_allows(&pairs.from, from);
   bool valid = active && has_source && lookup_allows(&pairs.to, to);
   if (!valid && active && fault && place.begins_row)
@@ -275,35 +278,48 @@ tycho_status copy_rows(Queue queue, const IndexedTask &task, IndexFault *fault, 
   });
 }
 
-// A gather of single elements into a vector. take_along_axis does that with several loads for each thread.
-bool gathers_vector(const IndexedTask &task) {
-  const Lookup &from = task.from;
-  return task.zero_skipped && task.dst.shape.rank == 1 && task.pairs.strides[0] == 1 &&
-         task.src.strides[0] == 0 && from.entries && (from.dtype == TYCHO_INT32 || from.dtype == TYCHO_INT64);
+// Whether single elements move between a vector and the places in `indexed` that the lookup gives.
+bool moves_vector(const IndexedTask &task, const Layout &indexed, const Lookup &lookup) {
+  return indexed.shape.rank == 1 && task.pairs.strides[0] == 1 && indexed.strides[0] == 0 && lookup.entries &&
+         (lookup.dtype == TYCHO_INT32 || lookup.dtype == TYCHO_INT64);
+}
+
+// take_along_axis and put_along_axis do those with several loads for each thread, and settle collisions
+// sooner. They need a fault to report to, which exists wherever an entry can be out of range here.
+bool goes_along(const IndexedTask &task) {
+  if (task.zero_skipped) return moves_vector(task, task.src, task.from);
+  return task.may_collide && task.pair_count > FEW_PAIRS && !task.from.entries && !task.from.entry_step &&
+         task.to.row_step && moves_vector(task, task.dst, task.to);
 }
 
 AlongTask as_one_row(const IndexedTask &task) {
   auto row = [](const char *data, tycho_dtype dtype, int64_t length, int64_t step) {
     return Rows{{const_cast<char *>(data), dtype, shape_flat(1), {}}, length, step / dtype_size(dtype)};
   };
-  const Layout &dst = task.dst;
-  return {row(task.src.data, dst.dtype, task.from.length, task.from.row_step),
-          row(dst.data, dst.dtype, task.pair_count, dst.strides[0] * dtype_size(dst.dtype)),
-          row(task.from.entries, task.from.dtype, task.pair_count, task.from.entry_step), ALONG_TAKE};
+  bool takes = task.zero_skipped;
+  const Layout &x = takes ? task.src : task.dst, &values = takes ? task.dst : task.src;
+  const Lookup &index = takes ? task.from : task.to;
+  return {row(x.data, x.dtype, index.length, index.row_step),
+          row(values.data, x.dtype, task.pair_count, values.strides[0] * dtype_size(x.dtype)),
+          row(index.entries, index.dtype, task.pair_count, index.entry_step),
+          takes ? ALONG_TAKE : ALONG_PUT,
+          task.may_collide,
+          index.wraps};
 }
 
 }  // namespace
 
 size_t cuda_copy_indexed_workspace(const IndexedTask *task) {
-  return task->may_collide && task->pair_count > FEW_PAIRS && !suits_warps(*task)
-             ? slot_count(*task) * sizeof(WideSlot)
-             : 0;
+  if (!task->may_collide || task->pair_count <= FEW_PAIRS || suits_warps(*task)) return 0;
+  if (!goes_along(*task)) return slot_count(*task) * sizeof(WideSlot);
+  AlongTask along = as_one_row(*task);
+  return cuda_along_workspace(&along);
 }
 
 tycho_status cuda_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault) {
-  if (gathers_vector(*task)) {
+  if (goes_along(*task)) {
     AlongTask along = as_one_row(*task);
-    return cuda_along(queue, &along, nullptr, fault);
+    return cuda_along(queue, &along, workspace, fault);
   }
   if (!task->may_collide) return copy_rows(queue, *task, fault, NoCollisions{});
   if (suits_warps(*task)) return copy_rows(queue, *task, fault, WarpWinners{});

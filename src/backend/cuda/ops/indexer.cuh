@@ -54,6 +54,16 @@ struct Indexer {
       position = rest;
     }
   }
+
+  // The same where there are under 2^31 positions.
+  __device__ void locate_near(char *(&addresses)[N], uint32_t position) const {
+    for (int i = 0; i < N; i++) addresses[i] = origins[i];
+#pragma unroll 1
+    for (int back = 0; back < rank; back++) {
+      uint32_t coordinate = axes[back].peel(position);
+      for (int i = 0; i < N; i++) addresses[i] += coordinate * axes[back].steps[i];
+    }
+  }
 };
 
 template <int N, class Visitor>

@@ -9,6 +9,7 @@ struct Ravel {
   int count;
   int64_t origin, lengths[N], steps[N];
   tycho_dtype dtypes[1 + N];
+  RavelSource source;
   IndexFault *fault;
 
   __device__ void operator()(char *const (&at)[1 + N], int64_t) const {
@@ -17,13 +18,13 @@ struct Ravel {
     for (int k = 0; k < N; k++) {
       if (k < count) result = ravel_entry(result, at[1 + k], dtypes[1 + k], lengths[k], steps[k], fault);
     }
-    ravel_store(at[0], dtypes[0], result);
+    ravel_store(at[0], dtypes[0], source, result);
   }
 };
 
 template <int N>
 tycho_status ravel(Queue queue, const RavelTask &task, IndexFault *fault) {
-  Ravel<N> visitor = {task.count, task.origin, {}, {}, {}, fault};
+  Ravel<N> visitor = {task.count, task.origin, {}, {}, {}, task.source, fault};
   Layout layouts[1 + N];
   for (int k = 0; k <= N; k++) {
     layouts[k] = task.layouts[k <= task.count ? k : 0];
