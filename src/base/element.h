@@ -114,14 +114,4 @@ PORTABLE void element_store(void *p, tycho_dtype dtype, tycho_scalar v) {
   }
 }
 
-// An unsigned key that sorts as the values do, with both zeros equal and NaN above everything.
-PORTABLE uint64_t scalar_order(tycho_scalar value) {
-  uint64_t top = (uint64_t)1 << 63;
-  if (value.kind == TYCHO_SCALAR_UNSIGNED) return value.as.u;
-  if (value.kind == TYCHO_SCALAR_SIGNED) return value.as.u ^ top;
-  uint64_t bits = double_to_bits(value.as.f), magnitude = bits & ~top;
-  if (magnitude > DOUBLE_INFINITY_BITS) return UINT64_MAX;
-  return bits & top ? top - magnitude : top + magnitude;
-}
-
 #endif

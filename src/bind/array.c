@@ -42,10 +42,6 @@ tycho_array **push_output(const Call *call, Kind kind) {
   return &out->object.array;
 }
 
-tycho_array **push_output_like_first(const Call *call) {
-  return push_output(call, (Kind)read_array_handle(call, 1, "the array")->kind);
-}
-
 int array_result(Call *call, tycho_status status) {
   if (!status && !OPTION(call, out)) {
     const Handle *handle = lua_touserdata(call->L, -1);

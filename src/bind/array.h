@@ -23,7 +23,6 @@ tycho_array **push_array_like_first(const Call *call);
 
 // Pushes the `out` option, or a new handle if there is none. Allocates.
 tycho_array **push_output(const Call *call, Kind kind);
-tycho_array **push_output_like_first(const Call *call);
 
 // Returns the array on top of the stack, which may hold new memory, or the failure. Allocates.
 int array_result(Call *call, tycho_status status);

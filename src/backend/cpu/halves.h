@@ -6,7 +6,6 @@
 #include "base/minifloat.h"
 
 enum {
-  HALF_SIGN = 0x8000,
   HALF_MAGNITUDE = 0x7FFF,
   FLOAT16_INFINITY = 0x7C00,
   FLOAT16_SMALLEST_NORMAL = 0x400,

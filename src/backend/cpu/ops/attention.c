@@ -2,6 +2,7 @@
 // go, so no score is stored.
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/floats.h"
+#include "backend/cpu/ops/runs.h"
 #include "backend/cpu/runtime/parallel.h"
 
 enum { TILE_ROWS = 16, TILE_KEYS = 16, LANES = 16 };
@@ -23,10 +24,6 @@ typedef struct Heads {
   const float *at[TILE_KEYS];
   float buffers[TILE_KEYS][MAX_HEAD_SIZE];
 } Heads;
-
-static int64_t smaller(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
 
 static void load_heads(Heads *heads, const Layout *layout, Group group, int64_t start, int64_t count) {
   for (int64_t i = 0; i < count; i++) {
@@ -77,10 +74,10 @@ static void attend_rows(const AttentionTask *task, Group group, int64_t first, i
     row->query = floats_from(row->buffer, row_address(task, &task->q, group, first + r), dtype, size);
   }
   for (int64_t start = 0; start < end; start += TILE_KEYS) {
-    load_heads(&keys, &task->k, group, start, smaller(TILE_KEYS, end - start));
-    load_heads(&values, &task->v, group, start, smaller(TILE_KEYS, end - start));
+    load_heads(&keys, &task->k, group, start, least_of(TILE_KEYS, end - start));
+    load_heads(&values, &task->v, group, start, least_of(TILE_KEYS, end - start));
     for (int64_t r = 0; r < count; r++)
-      absorb(&rows[r], &keys, &values, smaller(TILE_KEYS, rows[r].reach - start), size, task->scale);
+      absorb(&rows[r], &keys, &values, least_of(TILE_KEYS, rows[r].reach - start), size, task->scale);
   }
   for (int64_t r = 0; r < count; r++) {
     char *out = row_address(task, &task->out, group, first + r);
@@ -94,7 +91,7 @@ static void attend_tiles(const void *context, int64_t begin, int64_t end) {
   for (int64_t tile = begin; tile < end; tile++) {
     Group group = attention_group(&job->task, tile / job->tiles_per_group, job->fault);
     int64_t first = tile % job->tiles_per_group * TILE_ROWS;
-    attend_rows(&job->task, group, first, smaller(TILE_ROWS, attention_rows_per_group(&job->task) - first));
+    attend_rows(&job->task, group, first, least_of(TILE_ROWS, attention_rows_per_group(&job->task) - first));
   }
 }
 

@@ -42,17 +42,13 @@ typedef struct Tiling {
   int64_t rows, columns, height, width, down, across;
 } Tiling;
 
-static int64_t smaller(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
 static Plane tile_of(const Layout *layout, const Tiling *tiling, int64_t tile) {
   int64_t band = tile / tiling->across, matrix = band / tiling->down;
   int64_t row = (band - matrix * tiling->down) * tiling->height,
           column = (tile - band * tiling->across) * tiling->width;
   return (Plane){run_at(layout, (matrix * tiling->rows + row) * tiling->columns + column, tiling->width),
                  layout->strides[layout->shape.rank - 2] * dtype_size(layout->dtype),
-                 smaller(tiling->height, tiling->rows - row)};
+                 least_of(tiling->height, tiling->rows - row)};
 }
 
 // Reads the source in its own order first. Its rows may all compete for one set of the cache.
@@ -66,7 +62,7 @@ static void transpose_tile(Plane dst, Plane src) {
 
 static void copy_tiles(const void *context, int64_t begin, int64_t end) {
   const Tiling *tiling = context;
-  bool is_staged = tiling->transposes && smaller(tiling->height, tiling->width) >= TILE_SIDE / 4;
+  bool is_staged = tiling->transposes && least_of(tiling->height, tiling->width) >= TILE_SIDE / 4;
   for (int64_t tile = begin; tile < end; tile++) {
     Plane dst = tile_of(&tiling->dst, tiling, tile), src = tile_of(&tiling->src, tiling, tile);
     (is_staged ? transpose_tile : plane_convert)(dst, src);
@@ -97,9 +93,9 @@ static void copy(const void *arguments) {
   int last = tiling.dst.shape.rank - 1;
   tiling.rows = tiling.dst.shape.dims[last - 1];
   tiling.columns = tiling.dst.shape.dims[last];
-  int64_t widest = tiling.transposes ? TILE_AREA / smaller(tiling.rows, TILE_SIDE) : TILE_AREA;
-  tiling.width = smaller(tiling.columns, widest);
-  tiling.height = smaller(tiling.rows, TILE_AREA / tiling.width);
+  int64_t widest = tiling.transposes ? TILE_AREA / least_of(tiling.rows, TILE_SIDE) : TILE_AREA;
+  tiling.width = least_of(tiling.columns, widest);
+  tiling.height = least_of(tiling.rows, TILE_AREA / tiling.width);
   tiling.down = (tiling.rows + tiling.height - 1) / tiling.height;
   tiling.across = (tiling.columns + tiling.width - 1) / tiling.width;
   int64_t tiles = layout_count(&tiling.dst) / (tiling.rows * tiling.columns) * tiling.down * tiling.across;

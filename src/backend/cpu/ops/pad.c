@@ -11,10 +11,6 @@ enum {
   BLOCK = 4 << 10,  // elements in the rows that are padded together, which stay in the first-level cache
 };
 
-static int64_t smaller(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
 // Neighbouring positions of an axis whose sources are evenly spaced. `from` is -1 for the constant.
 typedef struct Piece {
   int64_t from, step, length;
@@ -25,11 +21,11 @@ static Piece piece_at(const PadTask *task, int axis, int64_t position, int64_t m
   int64_t length = task->src.shape.dims[axis], at = position - task->before[axis];
   int64_t from = pad_source(task->mode, at, length);
   if ((at >= 0 && at < length) || task->mode == TYCHO_PAD_WRAP)
-    return (Piece){from, 1, smaller(most, length - from)};
+    return (Piece){from, 1, least_of(most, length - from)};
   if (task->mode == TYCHO_PAD_CONSTANT || task->mode == TYCHO_PAD_EDGE)
-    return (Piece){from, 0, at < 0 ? smaller(most, -at) : most};
+    return (Piece){from, 0, at < 0 ? least_of(most, -at) : most};
   int64_t step = pad_source(task->mode, at + 1, length) - from;
-  return (Piece){from, step, smaller(most, step > 0 ? length - from : step < 0 ? from + 1 : 1)};
+  return (Piece){from, step, least_of(most, step > 0 ? length - from : step < 0 ? from + 1 : 1)};
 }
 
 // The rows of `src` for up to `most` rows of `dst`. Their data is NULL if they are all padding.
@@ -39,7 +35,7 @@ static Plane source_rows(const PadTask *task, int64_t row, int64_t most) {
   Plane rows = {{NULL, task->src.dtype, task->src.strides[last] * size, 0}, 0, 1};
   for (int axis = last - 1; axis >= 0; axis--) {
     int64_t dim = task->dst.shape.dims[axis], position = row % dim;
-    Piece piece = piece_at(task, axis, position, smaller(most, dim - position));
+    Piece piece = piece_at(task, axis, position, least_of(most, dim - position));
     if (axis == last - 1) {
       rows.pitch = piece.step * task->src.strides[axis] * size;
       rows.rows = piece.length;
@@ -79,7 +75,7 @@ static void pad_positions(const void *context, int64_t begin, int64_t end) {
   int64_t pitch = last ? task->dst.strides[last - 1] * dtype_size(task->dst.dtype) : 0;
   while (begin < end) {
     Run first = run_at(&task->dst, begin, end - begin);
-    int64_t most = first.length < width ? 1 : smaller((end - begin) / width, BLOCK / width + 1);
+    int64_t most = first.length < width ? 1 : least_of((end - begin) / width, BLOCK / width + 1);
     Plane src = source_rows(task, begin / width, most);
     pad_rows(task, (Plane){first, pitch, src.rows}, src, begin % width);
     begin += first.length * src.rows;
@@ -97,8 +93,8 @@ tycho_status cpu_pad(Queue queue, const PadTask *task, void *workspace, IndexFau
 
 // Keeps the columns [low, high) of a row, and zeroes the others.
 static inline void keep_columns(Run dst, Run src, int64_t size, int64_t low, int64_t high) {
-  low = low < 0 ? 0 : smaller(low, dst.length);
-  high = high < low ? low : smaller(high, dst.length);
+  low = low < 0 ? 0 : least_of(low, dst.length);
+  high = high < low ? low : least_of(high, dst.length);
   if (dst.stride == size && src.stride == size && dst.data != src.data &&
       dst.length * size <= SHORT_ROW_BYTES) {
     // In a short row the calls cost more than the bytes.
@@ -122,7 +118,7 @@ static void band_positions(const void *context, int64_t begin, int64_t end) {
   while (begin < end) {
     Run dst = run_at(&task->dst, begin, end - begin), src = run_at(&task->src, begin, end - begin);
     int64_t row = begin / width % height, diagonal = row - begin % width;
-    int64_t rows = dst.length < width ? 1 : smaller((end - begin) / width, height - row);
+    int64_t rows = dst.length < width ? 1 : least_of((end - begin) / width, height - row);
     for (int64_t i = 0; i < rows; i++) {
       Run to = {dst.data + i * task->dst.strides[axis] * size, dst.dtype, dst.stride, dst.length};
       Run from = {src.data + i * task->src.strides[axis] * size, src.dtype, src.stride, src.length};

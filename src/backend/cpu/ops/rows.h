@@ -1,4 +1,4 @@
-// What the kernels along an axis share: reading and writing the elements of a row.
+// What the kernels along an axis share: finding and reading the elements of a row.
 #ifndef TYCHO_BACKEND_CPU_ROWS_H
 #define TYCHO_BACKEND_CPU_ROWS_H
 
@@ -13,12 +13,6 @@ static inline Run row_at(const Rows *rows, int64_t number) {
   return (Run){layout_address(&rows->starts, number), dtype, rows->stride * dtype_size(dtype), rows->length};
 }
 
-// Divides the numbers of the rows among the threads.
-static inline void rows_in_parallel(const Rows *rows, void (*run)(const void *, int64_t, int64_t),
-                                    const void *context) {
-  cpu_parallel(layout_count(&rows->starts), RUN_GRAIN / (rows->length + 1), run, context);
-}
-
 // The elements from `start` on, and `capacity` at most.
 static inline Run row_part(Run row, int64_t start, int64_t capacity) {
   int64_t left = row.length - start;
@@ -30,15 +24,6 @@ static inline int64_t row_load(tycho_scalar *values, Run row, int64_t start) {
   Run part = row_part(row, start, RUN_CAPACITY);
   run_load(values, part);
   return part.length;
-}
-
-static inline tycho_scalar row_get(Run row, int64_t position) {
-  return element_load(row.data + position * row.stride, row.dtype);
-}
-
-static inline void row_set(Run row, int64_t position, tycho_scalar value) {
-  if (value.kind == TYCHO_SCALAR_FLOAT) value.as.f = without_payload(value.as.f);
-  element_store(row.data + position * row.stride, row.dtype, value);
 }
 
 #endif

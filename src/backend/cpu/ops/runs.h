@@ -9,6 +9,10 @@
 // So many elements are worth handing to another thread, for a few nanoseconds of work on each.
 #define RUN_GRAIN 2048
 
+PORTABLE int64_t least_of(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
 // `length` elements, `stride` bytes apart.
 typedef struct Run {
   char *data;

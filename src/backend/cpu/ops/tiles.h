@@ -30,10 +30,6 @@ typedef struct Tile {
   bool across;
 } Tile;
 
-PORTABLE int64_t least_of(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
 PORTABLE int64_t pieces_of(int64_t count, int64_t size) {
   return (count + size - 1) / size;
 }
