@@ -84,6 +84,50 @@ describe("at and set through one index", function()
   end)
 end)
 
+describe("repeat_interleave", function()
+  it("follows few counts or many", function()
+    expect.sweep({ length = { 9, 200, 700 }, most = { 0, 2, 20 } }, function(case)
+      local generator, counts, expected = random(10), {}, {}
+      for i = 1, case.length do
+        counts[i] = generator:integer(0, case.most)
+        for _ = 1, counts[i] do
+          expected[#expected + 1] = i - 1
+        end
+      end
+      local x = tycho.arange(case.length, "int32")
+      assert.same(expected, x:repeat_interleave(tycho.array(counts, "int16")):table())
+      counts[5] = -3
+      expect.refused("argument", "must not be negative, got -3", x.repeat_interleave, x, counts)
+    end)
+  end)
+end)
+
+describe("put_nd and take_nd", function()
+  it("move single elements, few or many", function()
+    expect.sweep({ count = { 1, 4096, 4097, 30000 }, dtype = { "int32", "int64" } }, function(case)
+      local generator, rows, columns, taken = random(9), {}, {}, {}
+      local expected = matrix(150, 131, function()
+        return -1
+      end)
+      for i = 1, case.count do
+        rows[i], columns[i] = generator:integer(-150, 149), generator:integer(-131, 130)
+        expected[rows[i] % 150 + 1][columns[i] % 131 + 1] = i - 1
+      end
+      for i = 1, case.count do
+        taken[i] = expected[rows[i] % 150 + 1][columns[i] % 131 + 1]
+      end
+      local indices = { tycho.array(rows, "int64"), tycho.array(columns, "int16") }
+      local x = tycho.full({ 150, 131 }, -1, case.dtype):put_nd(indices, tycho.arange(case.count, case.dtype))
+      assert.same(expected, x:table())
+      assert.same(taken, x:take_nd(indices):table())
+      indices[2]:select(0, 0):fill(-132)
+      local text = "index -132 is out of range for an axis of length 131"
+      expect.refused("argument", text, x.bytes, x:take_nd(indices))
+      expect.refused("argument", text, x.bytes, x:put_nd(indices, 0))
+    end)
+  end)
+end)
+
 describe("put_along_axis and scatter_add", function()
   it("move whole rows through one column of entries", function()
     local length, count, width = 45, 700, 130

@@ -8,21 +8,29 @@
 #include "base/element.h"
 #include "base/layout.h"
 
-// Elements that lie `step` bytes apart.
-typedef struct RavelSource {
-  const char *data;
-  int64_t step, size;
-} RavelSource;
+enum { RAVEL_PUT_BITS = 12, MOST_RAVEL_PUTS = 1 << RAVEL_PUT_BITS };
 
-// The result is `origin` plus the sum of each entry times its step. A negative entry counts from the end of
-// its axis. One that is out of range is reported, and makes the result -1. If the source has data,
-// its element at that position is stored instead, or a zero.
+typedef enum RavelMode {
+  RAVEL_POSITIONS,  // stores each position, as int32 or int64
+  RAVEL_TAKE,       // stores the element at each position, or a zero
+  RAVEL_PUT,        // copies up to MOST_RAVEL_PUTS values to their positions, where the last wins
+} RavelMode;
+
+// What is done with the positions, and the elements that they count, which lie `step` bytes apart.
+typedef struct RavelAction {
+  RavelMode mode;
+  char *elements;
+  int64_t step, size;
+} RavelAction;
+
+// A position is `origin` plus the sum of each entry times its step. A negative entry counts from the end of
+// its axis. One that is out of range is reported, and makes the position -1. What is written overlaps nothing
+// else.
 typedef struct RavelTask {
-  Layout layouts[1 + TYCHO_MAX_RANK];  // coalesced: the result, which as a position is int32 or int64, then
-                                       // the indices
+  Layout layouts[1 + TYCHO_MAX_RANK];  // coalesced: the result or the values, then the indices
   int count;                           // of the indices
   int64_t origin, lengths[TYCHO_MAX_RANK], steps[TYCHO_MAX_RANK];
-  RavelSource source;
+  RavelAction action;
 } RavelTask;
 
 // Adds one entry's part to a result.
@@ -36,10 +44,13 @@ PORTABLE int64_t ravel_entry(int64_t result, const char *address, tycho_dtype dt
   return -1;
 }
 
-PORTABLE void ravel_store(char *address, tycho_dtype dtype, RavelSource source, int64_t result) {
-  if (source.data) {
-    high_bits_store(address, source.size,
-                    result < 0 ? 0 : high_bits_load(source.data + result * source.step, source.size));
+// `address` and `dtype` are those of the first layout.
+PORTABLE void ravel_apply(RavelAction action, char *address, tycho_dtype dtype, int64_t result) {
+  int64_t size = action.size, offset = result * action.step;
+  if (action.mode == RAVEL_TAKE) {
+    high_bits_store(address, size, result < 0 ? 0 : high_bits_load(action.elements + offset, size));
+  } else if (action.mode == RAVEL_PUT) {
+    if (result >= 0) high_bits_store(action.elements + offset, size, high_bits_load(address, size));
   } else if (dtype == TYCHO_INT32) {
     *(int32_t *)address = (int32_t)result;
   } else {

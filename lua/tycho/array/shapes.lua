@@ -10,6 +10,9 @@ local api, fail, hold = core.api, frame.fail, frame.hold
 -- As for nested tables.
 local MOST_PARTS = 2 ^ 27
 
+-- Up to this many positions, a loop on the host is quicker than the five kernels that find them on the device.
+local MOST_LISTED = 1024
+
 local function stack(options, arrays)
   arrays = frame.list(arrays, "the arrays")
   if #arrays == 0 then
@@ -124,7 +127,24 @@ local function flatten(options, x, first, last)
   return copy_as(x, merged, options)
 end
 
---- For each position of the result, the position that it repeats. Blocks, to learn how many there are.
+--- For each position of the result, the position that it repeats, unless there are too many or a count is negative.
+---@param counts integer[]
+---@return integer[]?
+local function listed_positions(counts)
+  local positions, total = {}, 0
+  for i = 1, #counts do
+    if counts[i] < 0 or total + counts[i] > MOST_LISTED then
+      return nil
+    end
+    for place = total + 1, total + counts[i] do
+      positions[place] = i - 1
+    end
+    total = total + counts[i]
+  end
+  return positions
+end
+
+--- The same for any number of them. Blocks, to learn how many there are.
 ---@param counts tycho.Array
 ---@param length integer
 ---@param place tycho.Place
@@ -171,7 +191,9 @@ local function repeat_interleave(options, x, repeats)
   if repeats.ndim > 1 or repeats.size ~= 1 and repeats.size ~= length then
     fail("expected one count, or %d of them, got the shape %s", length, axes.text(frame.shape(repeats, "the repeats")))
   end
-  local positions = hold(repeated_positions(hold(repeats:broadcast_to(length)), length, place))
+  local counts = hold(repeats:broadcast_to(length))
+  local positions = length <= MOST_LISTED / 4 and listed_positions(counts:table(stream))
+    or hold(repeated_positions(counts, length, place))
   return x:take(positions, { axis = axis, out = options.out, stream = stream })
 end
 

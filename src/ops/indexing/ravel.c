@@ -69,10 +69,11 @@ static tycho_status merge_axes(Layout *x, RavelTask *task, int axis) {
   return TYCHO_OK;
 }
 
-// `result` has the shape of the indices. `source` is what the task gathers from, or NULL.
+// `result` has the shape of the indices, and holds the values of a put. `x` is NULL for RAVEL_POSITIONS.
 static tycho_status submit_ravel(Op *op, RavelTask *task, const View *result, ArrayList indices,
-                                 const View *source) {
-  Access accesses[2 + TYCHO_MAX_RANK] = {access_to(result, true)};
+                                 const View *x) {
+  bool puts = task->action.mode == RAVEL_PUT;
+  Access accesses[3 + TYCHO_MAX_RANK] = {access_to(result, !puts)};
   size_t count = 1;
   task->layouts[0] = result->layout;
   for (; count <= indices.count; count++) {
@@ -81,7 +82,8 @@ static tycho_status submit_ravel(Op *op, RavelTask *task, const View *result, Ar
     task->layouts[count] = given->layout;
     layout_broadcast(&task->layouts[count], &result->layout.shape);
   }
-  if (source) accesses[count++] = access_to(source, false);
+  if (x) accesses[count++] = access_to(x, false);  // by a put too, since most of it may stay
+  if (puts) accesses[count++] = access_to(x, true);
   layouts_coalesce(task->layouts, 1 + task->count);
   return op_submit(
       op,
@@ -103,14 +105,19 @@ static tycho_status select_rows(Op *op, Selection *selection, const Raveled *rav
   return submit_ravel(op, &task, &selection->index, indices, NULL);
 }
 
+static bool picks_elements(const View *x, ArrayList indices) {
+  return indices.count > 1 && indices.count == (size_t)x->layout.shape.rank;
+}
+
 // With an index for every axis, the kernel that finds the elements also copies them.
-static tycho_status gather_elements(Op *op, const View *out, const View *x, ArrayList indices) {
+static tycho_status move_elements(Op *op, RavelMode mode, const View *values, const View *x,
+                                  ArrayList indices) {
   RavelTask task = {.count = (int)indices.count};
   Layout merged = x->layout;
   TRY(merge_axes(&merged, &task, 0));
-  task.source =
-      (RavelSource){merged.data, merged.strides[0] * dtype_size(merged.dtype), dtype_size(merged.dtype)};
-  return submit_ravel(op, &task, out, indices, x);
+  task.action = (RavelAction){mode, merged.data, merged.strides[0] * dtype_size(merged.dtype),
+                              dtype_size(merged.dtype)};
+  return submit_ravel(op, &task, values, indices, x);
 }
 
 tycho_status run_take_nd(Op *op, const take_nd_arguments *arguments) {
@@ -122,8 +129,7 @@ tycho_status run_take_nd(Op *op, const take_nd_arguments *arguments) {
   TRY(find_shapes(&raveled, x, indices, arguments->axis));
   TRY(op_result(op, &out, &raveled.shape));
   if (shape_count(&raveled.shape) == 0) return TYCHO_OK;
-  if (is_new && indices.count > 1 && indices.count == (size_t)x->layout.shape.rank)
-    return gather_elements(op, &out, x, indices);
+  if (is_new && picks_elements(x, indices)) return move_elements(op, RAVEL_TAKE, &out, x, indices);
   Selection selection;
   TRY(select_rows(op, &selection, &raveled, x, indices));
   return selection_take(op, &selection, &out, is_new);
@@ -159,6 +165,14 @@ static bool values_agree(const Layout *values, const Raveled *raveled) {
   return true;
 }
 
+static bool suits_ravel_put(const View *x, const View *values, ArrayList indices) {
+  for (size_t i = 0; i < indices.count; i++) {
+    if (views_overlap(x, &indices.items[i]->view)) return false;
+  }
+  return picks_elements(x, indices) && layout_count(&values->layout) <= MOST_RAVEL_PUTS &&
+         !views_overlap(x, values);
+}
+
 tycho_status run_put_nd(Op *op, const put_nd_arguments *arguments) {
   const View *x = &arguments->x->view;
   Raveled raveled;
@@ -166,6 +180,8 @@ tycho_status run_put_nd(Op *op, const put_nd_arguments *arguments) {
   TRY(find_shapes(&raveled, x, arguments->indices, arguments->axis));
   TRY(spread_values(op, &values, &arguments->values, &raveled.shape, x->layout.dtype));
   if (shape_count(&raveled.shape) == 0) return TYCHO_OK;
+  if (suits_ravel_put(x, &values, arguments->indices))
+    return move_elements(op, RAVEL_PUT, &values, x, arguments->indices);
   Selection selection;
   TRY(select_rows(op, &selection, &raveled, x, arguments->indices));
   bool unique = arguments->unique || values_agree(&values.layout, &raveled);

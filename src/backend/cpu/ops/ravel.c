@@ -11,7 +11,7 @@ typedef struct Job {
 static void ravel_positions(const void *context, int64_t begin, int64_t end) {
   const Job *job = context;
   const RavelTask *task = &job->task;
-  RavelSource source = task->source;
+  RavelAction action = task->action;
   while (begin < end) {
     Run dst = run_before(&task->layouts[0], begin, end);
     int64_t results[RUN_CAPACITY];
@@ -24,14 +24,15 @@ static void ravel_positions(const void *context, int64_t begin, int64_t end) {
             ravel_entry(results[i], index.data + i * index.stride, index.dtype, length, step, job->fault);
     }
     for (int64_t i = 0; i < dst.length; i++)
-      ravel_store(dst.data + i * dst.stride, dst.dtype, source, results[i]);
+      ravel_apply(action, dst.data + i * dst.stride, dst.dtype, results[i]);
     begin += dst.length;
   }
 }
 
 static void ravel(const void *arguments) {
   const Job *job = arguments;
-  cpu_parallel(layout_count(job->task.layouts), 8 * (int64_t)RUN_GRAIN, ravel_positions, job);
+  int64_t grain = job->task.action.mode == RAVEL_PUT ? MOST_RAVEL_PUTS : 8 * (int64_t)RUN_GRAIN;
+  cpu_parallel(layout_count(job->task.layouts), grain, ravel_positions, job);
 }
 
 tycho_status cpu_ravel(Queue queue, const RavelTask *task, void *workspace, IndexFault *fault) {

@@ -9,22 +9,63 @@ struct Ravel {
   int count;
   int64_t origin, lengths[N], steps[N];
   tycho_dtype dtypes[1 + N];
-  RavelSource source;
+  RavelAction action;
   IndexFault *fault;
 
-  __device__ void operator()(char *const (&at)[1 + N], int64_t) const {
+  __device__ int64_t position(char *const (&at)[1 + N]) const {
     int64_t result = origin;
 #pragma unroll
     for (int k = 0; k < N; k++) {
       if (k < count) result = ravel_entry(result, at[1 + k], dtypes[1 + k], lengths[k], steps[k], fault);
     }
-    ravel_store(at[0], dtypes[0], source, result);
+    return result;
+  }
+
+  __device__ void operator()(char *const (&at)[1 + N], int64_t) const {
+    ravel_apply(action, at[0], dtypes[0], position(at));
   }
 };
 
+constexpr int PUT_THREADS = 1024, PUTS = MOST_RAVEL_PUTS / PUT_THREADS;
+
+using Slot = unsigned long long;  // a position + 1, above the number of the last value that goes there
+
+// One block finds the winners in a hash table, which is at most half full.
+template <int N>
+__global__ void __launch_bounds__(PUT_THREADS)
+    put_kernel(const __grid_constant__ Indexer<1 + N> indexer, const __grid_constant__ Ravel<N> ravel,
+               unsigned mask) {
+  extern __shared__ Slot slots[];
+  for (unsigned i = threadIdx.x; i <= mask; i += PUT_THREADS) slots[i] = 0;
+  __syncthreads();
+  char *values[PUTS];
+  int64_t positions[PUTS];
+  unsigned places[PUTS];
+#pragma unroll
+  for (int i = 0; i < PUTS; i++) {
+    unsigned number = threadIdx.x + i * PUT_THREADS;
+    char *at[1 + N];
+    indexer.locate_near(at, number < indexer.count ? number : 0);
+    values[i] = at[0];
+    positions[i] = number < indexer.count ? ravel.position(at) : -1;
+    if (positions[i] < 0) continue;
+    Slot key = positions[i] + 1, own = key << RAVEL_PUT_BITS | number, holder;
+    places[i] = target_hash(key) & mask;
+    while ((holder = atomicCAS(&slots[places[i]], Slot{0}, own)) && holder >> RAVEL_PUT_BITS != key)
+      places[i] = (places[i] + 1) & mask;
+    if (holder && holder < own) atomicMax(&slots[places[i]], own);
+  }
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < PUTS; i++) {
+    if (positions[i] >= 0 && slots[places[i]] % MOST_RAVEL_PUTS == threadIdx.x + i * PUT_THREADS)
+      ravel_apply(ravel.action, values[i], ravel.dtypes[0], positions[i]);
+  }
+}
+
 template <int N>
 tycho_status ravel(Queue queue, const RavelTask &task, IndexFault *fault) {
-  Ravel<N> visitor = {task.count, task.origin, {}, {}, {}, task.source, fault};
+  Ravel<N> visitor = {task.count, task.origin, {}, {}, {}, task.action, fault};
   Layout layouts[1 + N];
   for (int k = 0; k <= N; k++) {
     layouts[k] = task.layouts[k <= task.count ? k : 0];
@@ -32,7 +73,10 @@ tycho_status ravel(Queue queue, const RavelTask &task, IndexFault *fault) {
   }
   memcpy(visitor.lengths, task.lengths, sizeof visitor.lengths);
   memcpy(visitor.steps, task.steps, sizeof visitor.steps);
-  return visit(queue, layouts, 1, visitor);
+  if (task.action.mode != RAVEL_PUT) return visit(queue, layouts, 1, visitor);
+  auto slots = static_cast<unsigned>(target_slots(layout_count(layouts)));
+  LaunchShape shape = {1, PUT_THREADS, static_cast<unsigned>(slots * sizeof(Slot)), LINK_NEVER, false};
+  return launch(queue, shape, put_kernel<N>, Indexer<1 + N>(layouts), visitor, slots - 1);
 }
 
 }  // namespace
