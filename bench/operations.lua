@@ -119,8 +119,8 @@ local function measure(case, list)
   end
   for _ = 1, ROUNDS do
     for side, sample in ipairs(samplers) do
-      if device.kind == "cuda" then
-        sample(math.ceil(calls[side] / 8)) -- takes the card over from the other process
+      if device.kind == "cuda" or calls[side] > 1 then
+        sample(math.ceil(calls[side] / 8)) -- takes the card over from the other process, or wakes the threads
       end
       table.insert(samples[side], sample(calls[side]))
     end

@@ -3,27 +3,27 @@
 #include "backend/cpu/ops/runs.h"
 #include "backend/cpu/runtime/parallel.h"
 
-static void add_term(tycho_scalar *sums, const Layout *term, int64_t position, int64_t end, double factor) {
+enum { BLOCK = 1024 };  // elements
+
+static void add_term(double *sums, int64_t count, const Layout *term, int64_t position, double factor) {
   if (!term->data) return;
-  tycho_scalar values[RUN_CAPACITY];
-  Run run = run_before(term, position, end);
-  run_load(values, run);
-  for (int64_t i = 0; i < run.length; i++) sums[i].as.f += factor * values[i].as.f;
+  double values[BLOCK];
+  layout_read(run_of(values, TYCHO_FLOAT64, count), term, position);
+  for (int64_t i = 0; i < count; i++) sums[i] += factor * values[i];
 }
 
 static void float_epilogue(const void *context, int64_t begin, int64_t end) {
   const EpilogueTask *task = context;
-  double scale = task->device_scale ? task->scale * *task->device_scale : task->scale;
-  tycho_scalar sums[RUN_CAPACITY] = {0};
-  for (int64_t position = begin; position < end;) {
-    Run out = run_before(&task->out, position, end);
-    for (int64_t i = 0; i < out.length; i++) sums[i] = scalar_float(0);
-    add_term(sums, &task->product, position, end, 1);
-    add_term(sums, &task->c, position, end, task->beta);
-    add_term(sums, &task->bias, position, end, 1);
-    for (int64_t i = 0; i < out.length; i++) sums[i].as.f = scale * activate(task->activation, sums[i].as.f);
-    run_store(out, sums);
-    position += out.length;
+  double scale = task->device_scale ? task->scale * *task->device_scale : task->scale, sums[BLOCK];
+  for (int64_t position = begin; position < end; position += BLOCK) {
+    int64_t count = end - position < BLOCK ? end - position : BLOCK;
+    for (int64_t i = 0; i < count; i++) sums[i] = 0;
+    add_term(sums, count, &task->product, position, 1);
+    add_term(sums, count, &task->c, position, task->beta);
+    add_term(sums, count, &task->bias, position, 1);
+    for (int64_t i = 0; i < count && task->activation; i++) sums[i] = activate(task->activation, sums[i]);
+    for (int64_t i = 0; i < count; i++) sums[i] = without_payload(scale * sums[i]);
+    layout_write(&task->out, position, run_of(sums, TYCHO_FLOAT64, count));
   }
 }
 

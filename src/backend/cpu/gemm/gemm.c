@@ -1,5 +1,6 @@
-// Plain products. OpenBLAS computes float32 and float64, and the narrow types by way of float64. gemm_dots.c
-// takes the layout of a layer, in float32 and the half types. `ops` builds every other product from these.
+// Plain products. gemm_dots.c takes the layout of a layer, in float32 and the half types, and packed_simd.c
+// any layout in float32. OpenBLAS computes float64, the narrow types by way of float64, and float32 where
+// those two do not suit. `ops` builds every other product from these.
 #include <cblas.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -10,6 +11,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/gemm/gemm_dots.h"
 #include "backend/cpu/gemm/gemm_narrow.h"
+#include "backend/cpu/gemm/packed.h"
 #include "base/thread.h"
 
 struct Gemm {
@@ -20,7 +22,7 @@ typedef struct Product {
   GemmProblem problem;
   GemmTask task;
   void *workspace;
-  const DotsKernel *kernel;  // NULL for OpenBLAS
+  const DotsKernel *kernel;  // for dot products
 } Product;
 
 // OpenBLAS ends the process when more threads are inside it than it has buffers for.
@@ -75,12 +77,20 @@ static void multiply_by_library(const void *arguments) {
 
 static void multiply_by_dots(const void *arguments) {
   const Product *product = arguments;
-  for (int64_t i = 0; i < product->problem.batch; i++)
-    dots_multiply(product->kernel, &product->problem, &product->task, i, product->workspace);
+  dots_multiply(product->kernel, &product->problem, &product->task, product->workspace);
 }
 
-static bool library_can_multiply(const GemmProblem *problem) {
-  return !is_half(problem->dtype);
+static void multiply_packed(const void *arguments) {
+  const Product *product = arguments;
+  SIMD_CHOOSE(packed_multiply)(&product->problem, &product->task);
+}
+
+// An algorithm's code is its method, and for dot products the number of their kernel.
+typedef enum Method { LIBRARY, PACKED, DOTS, METHODS } Method;
+
+static bool can_multiply(Method method, const GemmProblem *problem) {
+  if (method == PACKED) return problem->dtype == TYCHO_FLOAT32;
+  return method == DOTS ? dots_can_multiply(problem) : !is_half(problem->dtype);
 }
 
 tycho_status cpu_gemm_create(Gemm **gemm, int device, const GemmProblem *problem) {
@@ -88,7 +98,7 @@ tycho_status cpu_gemm_create(Gemm **gemm, int device, const GemmProblem *problem
       problem->activation) {
     return FAIL(UNSUPPORTED, "the CPU has only plain products");
   }
-  if (!library_can_multiply(problem) && !dots_can_multiply(problem))
+  if (!can_multiply(LIBRARY, problem) && !can_multiply(DOTS, problem))
     return FAIL(UNSUPPORTED, "the CPU multiplies half types only along k");
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, open_seats);
@@ -98,48 +108,50 @@ tycho_status cpu_gemm_create(Gemm **gemm, int device, const GemmProblem *problem
   return TYCHO_OK;
 }
 
-// An algorithm's code is 0 for OpenBLAS, and counts the kernels of gemm_dots.c from 1.
-static const DotsKernel *kernel_of(const GemmAlgorithm *algorithm) {
-  return algorithm->code[0] ? dots_kernel(algorithm->code[0] - 1) : NULL;
-}
-
 static GemmAlgorithm library_algorithm(const GemmProblem *p) {
   if (is_narrow(p->dtype)) return (GemmAlgorithm){.name = "dgemm in tiles", .workspace = narrow_workspace(p)};
   return p->dtype == TYCHO_FLOAT64 ? (GemmAlgorithm){.name = "dgemm"} : (GemmAlgorithm){.name = "sgemm"};
 }
 
-static bool prefers_dots(const GemmProblem *p) {
-  if (!dots_can_multiply(p)) return false;
-  int64_t few_rows = dots_kernel(0)->few_rows;
+static Method default_method(const GemmProblem *p) {
   // A dot product ends by adding up its lanes, and a short one costs little else.
-  if (p->m <= few_rows) return p->k >= 4 * p->m;
-  // On a processor newer than itself, OpenBLAS falls back to the kernels of one that has no AVX.
-  return p->k >= 4 * few_rows && dots_kernel(0) != &dots_portable &&
-         !strcmp(openblas_get_corename(), "Prescott");
+  bool suits_dots = p->n < DOTS_PANEL || (p->m <= dots_kernel(0)->few_rows && p->k >= 4 * p->m);
+  if (can_multiply(DOTS, p) && (suits_dots || is_half(p->dtype))) return DOTS;
+  // OpenBLAS has threads of its own, which compete with the backend's, and on a processor newer than itself
+  // it falls back to the kernels of one that has no AVX.
+  return can_multiply(PACKED, p) && simd_level() > SIMD_BASELINE ? PACKED : LIBRARY;
+}
+
+static void list_algorithms(Method method, const GemmProblem *p, GemmAlgorithm *algorithms, int capacity,
+                            int *count) {
+  if (!can_multiply(method, p) || *count == capacity) return;
+  if (method == LIBRARY) algorithms[(*count)++] = library_algorithm(p);
+  if (method == PACKED) algorithms[(*count)++] = (GemmAlgorithm){.code = {PACKED}, .name = "packed"};
+  for (uint64_t i = 0; method == DOTS && dots_kernel(i) && *count < capacity; i++) {
+    GemmAlgorithm *algorithm = &algorithms[(*count)++];
+    *algorithm = (GemmAlgorithm){.code = {DOTS, i}, .workspace = dots_workspace(p)};
+    (void)snprintf(algorithm->name, sizeof algorithm->name, "%s", dots_kernel(i)->name);
+  }
 }
 
 tycho_status cpu_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count) {
-  const GemmProblem *p = &gemm->problem;
-  bool library = library_can_multiply(p), library_first = library && !prefers_dots(p);
+  Method first = default_method(&gemm->problem);
   *count = 0;
-  if (library_first) algorithms[(*count)++] = library_algorithm(p);
-  for (uint64_t i = 0; dots_can_multiply(p) && dots_kernel(i) && *count < capacity; i++) {
-    GemmAlgorithm *algorithm = &algorithms[(*count)++];
-    *algorithm = (GemmAlgorithm){.code = {i + 1}, .workspace = dots_workspace(p)};
-    (void)snprintf(algorithm->name, sizeof algorithm->name, "%s", dots_kernel(i)->name);
-  }
-  if (library && !library_first && *count < capacity) algorithms[(*count)++] = library_algorithm(p);
+  for (Method i = 0; i < METHODS; i++)
+    list_algorithms((first + i) % METHODS, &gemm->problem, algorithms, capacity, count);
   return TYCHO_OK;
 }
 
 bool cpu_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm) {
-  return kernel_of(algorithm) ? dots_can_multiply(&gemm->problem) : library_can_multiply(&gemm->problem);
+  return can_multiply((Method)algorithm->code[0], &gemm->problem);
 }
 
 tycho_status cpu_gemm_run(Queue queue, const GemmTask *task, void *workspace) {
-  Product product = {task->gemm->problem, *task, workspace, kernel_of(task->algorithm)};
-  return cpu_enqueue(queue, product.kernel ? multiply_by_dots : multiply_by_library, &product,
-                     sizeof product);
+  static void (*const MULTIPLY[METHODS])(const void *) = {
+      [LIBRARY] = multiply_by_library, [PACKED] = multiply_packed, [DOTS] = multiply_by_dots};
+  const uint64_t *code = task->algorithm->code;
+  Product product = {task->gemm->problem, *task, workspace, dots_kernel(code[1])};
+  return cpu_enqueue(queue, MULTIPLY[code[0]], &product, sizeof product);
 }
 
 void cpu_gemm_destroy(Gemm *gemm) {

@@ -24,7 +24,8 @@ static const DotsKernel *const KERNELS[] = {
 
 bool dots_can_multiply(const GemmProblem *problem) {
   bool has_dtype = problem->dtype == TYCHO_FLOAT32 || is_half(problem->dtype);
-  return has_dtype && !problem->a.transposed && problem->b.transposed;
+  bool is_b_along_k = problem->b.transposed || (problem->n == 1 && problem->b.pitch == 1);
+  return has_dtype && !problem->a.transposed && is_b_along_k;
 }
 
 const DotsKernel *dots_kernel(uint64_t number) {
@@ -53,9 +54,17 @@ static void widen_block(float *block, const char *a, const GemmProblem *p, int64
   }
 }
 
-void dots_multiply(const DotsKernel *kernel, const GemmProblem *problem, const GemmTask *task,
-                   int64_t position, float *workspace) {
-  const GemmProblem *p = problem;
+typedef struct Job {
+  const DotsKernel *kernel;
+  const GemmProblem *problem;
+  const GemmTask *task;
+  float *workspace;
+  bool divides_batch;  // among the threads, in place of each b
+} Job;
+
+static void multiply_matrix(const Job *job, int64_t position) {
+  const GemmProblem *p = job->problem;
+  const GemmTask *task = job->task;
   int64_t size = dtype_size(p->dtype), panels = (p->n + DOTS_PANEL - 1) / DOTS_PANEL;
   bool widens = p->dtype != TYCHO_FLOAT32;
   Dots dots = {.b = (const char *)task->b + position * p->b.batch_stride * size,
@@ -69,9 +78,23 @@ void dots_multiply(const DotsKernel *kernel, const GemmProblem *problem, const G
   for (int64_t row = 0; row < p->m; row += dots.m) {
     const char *a = (const char *)task->a + (position * p->a.batch_stride + row * p->a.pitch) * size;
     dots.m = block_rows(p, row);
-    dots.a = widens ? workspace : (const float *)a;
+    dots.a = widens ? job->workspace : (const float *)a;
     dots.out = (float *)task->out + position * p->out.batch_stride + row * p->out.pitch;
-    if (widens) widen_block(workspace, a, p, dots.m);
-    cpu_parallel(panels, GRAIN / (DOTS_PANEL * p->k * dots.m), kernel->run_panels, &dots);
+    if (widens) widen_block(job->workspace, a, p, dots.m);
+    cpu_parallel(panels, job->divides_batch ? panels : GRAIN / (DOTS_PANEL * p->k * dots.m),
+                 job->kernel->run_panels, &dots);
   }
+}
+
+static void multiply_matrices(const void *job, int64_t begin, int64_t end) {
+  for (int64_t position = begin; position < end; position++) multiply_matrix(job, position);
+}
+
+void dots_multiply(const DotsKernel *kernel, const GemmProblem *problem, const GemmTask *task,
+                   float *workspace) {
+  const GemmProblem *p = problem;
+  // The workspace serves one matrix at a time.
+  Job job = {kernel, p, task, workspace, p->batch >= cpu_threads() && p->batch > 1 && !dots_workspace(p)};
+  int64_t grain = job.divides_batch ? 4 * GRAIN / p->m / p->n / p->k : p->batch;
+  cpu_parallel(p->batch, grain, multiply_matrices, &job);
 }

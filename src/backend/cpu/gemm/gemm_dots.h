@@ -13,8 +13,8 @@ const DotsKernel *dots_kernel(uint64_t number);
 
 size_t dots_workspace(const GemmProblem *problem);
 
-// Computes the matrix at `position` in the batch.
+// Computes the whole batch.
 void dots_multiply(const DotsKernel *kernel, const GemmProblem *problem, const GemmTask *task,
-                   int64_t position, float *workspace);
+                   float *workspace);
 
 #endif

@@ -15,19 +15,34 @@ enum {
 
 typedef void Loops(const ElementwiseBlock *block);
 
+static bool changes_only_signs(tycho_elementwise operation) {
+  return operation == TYCHO_ELEMENTWISE_NEG || operation == TYCHO_ELEMENTWISE_ABS;
+}
+
+// A number among the operands keeps the precision of float32.
+static bool is_all_bfloat16(const Layout *layouts, int count) {
+  for (int i = 0; i < count; i++) {
+    if (!layouts[i].data || layouts[i].dtype != TYCHO_BFLOAT16) return false;
+  }
+  return true;
+}
+
 // One that has loops, and holds every value of the task's dtype.
-static tycho_dtype loop_dtype(const ElementwiseTask *task) {
+static tycho_dtype loop_dtype(const ElementwiseTask *task, const Layout *layouts) {
   tycho_dtype dtype = task->dtype;
+  ElementwiseTraits traits = elementwise_traits(task->operation);
   if (dtype == TYCHO_BOOL) return TYCHO_UINT8;
-  if (is_half(dtype) &&
-      (task->operation == TYCHO_ELEMENTWISE_NEG || task->operation == TYCHO_ELEMENTWISE_ABS))
+  if (is_half(dtype) && changes_only_signs(task->operation)) return dtype;
+  if (dtype == TYCHO_BFLOAT16 && HAS_BFLOAT16_LOOPS(traits.arity, traits.cost) &&
+      is_all_bfloat16(layouts, 1 + traits.arity))
     return dtype;
   return dtype == TYCHO_INT8 || dtype == TYCHO_UINT8 || dtype == TYCHO_INT16 ? dtype : dtype_working(dtype);
 }
 
-static Loops *loops_for(tycho_dtype dtype) {
-  if (is_half(dtype)) return SIMD_CHOOSE(elementwise_half_signs);
-  return dtype_is_float(dtype) ? SIMD_CHOOSE(elementwise_floats) : SIMD_CHOOSE(elementwise_integers);
+static Loops *loops_for(const ElementwiseBlock *block) {
+  if (!dtype_is_float(block->dtype)) return SIMD_CHOOSE(elementwise_integers);
+  return is_half(block->dtype) && changes_only_signs(block->operation) ? SIMD_CHOOSE(elementwise_half_signs)
+                                                                       : SIMD_CHOOSE(elementwise_floats);
 }
 
 typedef struct Slot {
@@ -67,7 +82,7 @@ static int64_t compute_block(ElementwiseBlock block, Slot *slots, int slot_count
     }
   }
   for (int i = slot_count; i < ELEMENTWISE_SLOTS; i++) block.at[i] = block.at[1];
-  loops_for(block.dtype)(&block);
+  loops_for (&block)(&block);
   if (block.at[0] == slots->buffer)
     layout_write(&slots->layout, position, run_of(slots->buffer, block.dtype, block.count));
   return block.count;
@@ -75,13 +90,13 @@ static int64_t compute_block(ElementwiseBlock block, Slot *slots, int slot_count
 
 static void compute_positions(const void *context, int64_t begin, int64_t end) {
   const ElementwiseTask *task = context;
-  ElementwiseBlock block = {.operation = task->operation, .dtype = loop_dtype(task)};
+  Layout layouts[ELEMENTWISE_SLOTS];
+  elementwise_layouts(layouts, task);
+  ElementwiseBlock block = {.operation = task->operation, .dtype = loop_dtype(task, layouts)};
   ElementwiseTraits traits = elementwise_traits(task->operation);
   int slot_count = 1 + traits.arity;
   int64_t capacity = BUFFER_BYTES / (int64_t)tycho_dtype_size(block.dtype);
   if (end - begin < capacity) capacity = end - begin;
-  Layout layouts[ELEMENTWISE_SLOTS];
-  elementwise_layouts(layouts, task);
   // A logical formula takes any byte but 0 as true, and gives 0 or 1, so it needs no conversion.
   for (int i = 0; i < slot_count && traits.rule == RULE_LOGICAL && task->dtype == TYCHO_BOOL; i++)
     layouts[i].dtype = TYCHO_UINT8;

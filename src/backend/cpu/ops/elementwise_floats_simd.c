@@ -57,33 +57,58 @@
     }                                                                                          \
     break;
 
+#define BFLOAT16_LOOP(constant, name, arity, rule, summary, cost, formula, ...)               \
+  case TYCHO_ELEMENTWISE_##constant:                                                          \
+    if (!rule_computes_floats(RULE_##rule) || !HAS_BFLOAT16_LOOPS(arity, COST_##cost)) break; \
+    for (int64_t i = 0; i < bytes; i += VECTOR_BYTES) {                                       \
+      Value results[2];                                                                       \
+      _Pragma("GCC unroll 2") for (int odd = 0; odd < 2; odd++) {                             \
+        __attribute__((unused)) Value a = floats_load_alternate(first + i, odd),              \
+                                      b = floats_load_alternate(second + i, odd),             \
+                                      c = floats_load_alternate(third + i, odd), t, u;        \
+        results[odd] = (Value)(formula);                                                      \
+      }                                                                                       \
+      floats_store_alternate(out + i, results[0], results[1]);                                \
+    }                                                                                         \
+    break;
+
 // NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression): the arguments are types
-#define DEFINE_LOOPS(name, Vector, Type)                                                            \
+#define DEFINE_LOOPS(name, Vector, Type, EACH)                                                      \
   static void name(tycho_elementwise operation, char *const at[ELEMENTWISE_SLOTS], int64_t bytes) { \
     typedef Vector Value;                                                                           \
     typedef Type Scalar;                                                                            \
     char *out = at[0];                                                                              \
     const char *first = at[1], *second = at[2], *third = at[3];                                     \
-    switch (operation) { FOR_EACH_ELEMENTWISE(LOOP) }                                               \
+    switch (operation) { FOR_EACH_ELEMENTWISE(EACH) }                                               \
   }
 
-DEFINE_LOOPS(float32_loops, Floats, float)
-DEFINE_LOOPS(float64_loops, Doubles, double)
+DEFINE_LOOPS(bfloat16_loops, Floats, float, BFLOAT16_LOOP)
+DEFINE_LOOPS(float32_loops, Floats, float, LOOP)
+DEFINE_LOOPS(float64_loops, Doubles, double, LOOP)
 // NOLINTEND(bugprone-macro-parentheses,misc-redundant-expression)
 
 void SIMD(elementwise_floats)(const ElementwiseBlock *block) {
-  void (*loops)(tycho_elementwise, char *const *, int64_t) =
-      block->dtype == TYCHO_FLOAT32 ? float32_loops : float64_loops;
-  int64_t bytes = block->count * dtype_size(block->dtype), tail = bytes % VECTOR_BYTES, whole = bytes - tail;
-  loops(block->operation, block->at, whole);
-  if (!tail) return;
-  // The padding repeats the operands, since zeros would send some functions down their slow paths.
-  char padded[ELEMENTWISE_SLOTS][VECTOR_BYTES], *at[ELEMENTWISE_SLOTS] = {padded[0]};
-  for (int slot = 1; slot < ELEMENTWISE_SLOTS; slot++) {
-    at[slot] = padded[slot];
-    for (int64_t i = 0, from = 0; i < VECTOR_BYTES; i += 4, from = from + 4 < tail ? from + 4 : 0)
-      memcpy(padded[slot] + i, block->at[slot] + whole + from, 4);
+  void (*loops)(tycho_elementwise, char *const *, int64_t) = block->dtype == TYCHO_FLOAT32   ? float32_loops
+                                                             : block->dtype == TYCHO_FLOAT64 ? float64_loops
+                                                                                             : bfloat16_loops;
+  int64_t bytes = block->count * dtype_size(block->dtype), whole = bytes - bytes % VECTOR_BYTES;
+  if (bytes == whole) {
+    loops(block->operation, block->at, whole);
+    return;
   }
-  loops(block->operation, at, VECTOR_BYTES);
-  memcpy(block->at[0] + whole, padded[0], (size_t)tail);
+  // The last vector overlaps the one before it. It is computed first, since the output may be an operand.
+  char padded[ELEMENTWISE_SLOTS][VECTOR_BYTES], *last[ELEMENTWISE_SLOTS] = {padded[0]};
+  for (int slot = 1; slot < ELEMENTWISE_SLOTS; slot++) {
+    last[slot] = whole ? block->at[slot] + bytes - VECTOR_BYTES : padded[slot];
+    // Padding repeats the operands, since zeros would send some functions down their slow paths.
+    for (int64_t i = 0, from = 0; !whole && i < VECTOR_BYTES; i += 2, from = from + 2 < bytes ? from + 2 : 0)
+      memcpy(padded[slot] + i, block->at[slot] + from, 2);
+  }
+  loops(block->operation, last, VECTOR_BYTES);
+  if (whole) {
+    loops(block->operation, block->at, whole);
+    memcpy(block->at[0] + bytes - VECTOR_BYTES, padded[0], VECTOR_BYTES);
+  } else {
+    memcpy(block->at[0], padded[0], (size_t)bytes);
+  }
 }

@@ -14,7 +14,11 @@ typedef struct ElementwiseBlock {
   char *at[ELEMENTWISE_SLOTS];
 } ElementwiseBlock;
 
-// For float32 and float64.
+// Whether an operation has loops that take bfloat16 as it is. Where two operands meet in the C library, a
+// NaN must lose its payload first.
+#define HAS_BFLOAT16_LOOPS(arity, cost) ((arity) == 1 || (cost) == COST_CHEAP)
+
+// For float32, float64 and bfloat16.
 SIMD_DECLARE(void, elementwise_floats, (const ElementwiseBlock *block));
 
 // For neg and abs of the half types, which only change a bit.

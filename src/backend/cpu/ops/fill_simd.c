@@ -110,7 +110,8 @@ static void make_floats(double *restrict values, const FillTask *restrict task, 
   int length = count * FILL_GROUP;
   int64_t start = first * FILL_GROUP;
   if (task->kind == FILL_STEPS) {
-    for (int i = 0; i < length; i++) values[i] = fill_step(task, (double)start + i);
+    const FillTask steps = *task;  // a compiler does not vectorise a conditional load through a pointer
+    for (int i = 0; i < length; i++) values[i] = fill_step(&steps, (double)start + i);
   } else if (task->dst.dtype == TYCHO_FLOAT64) {
     for (int64_t i = 0; i < count; i++)
       fill_floats(values + i * FILL_GROUP, task, task->kind, true, first + i);

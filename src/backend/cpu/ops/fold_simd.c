@@ -213,7 +213,8 @@ PORTABLE void fold_any(Reduction reduction, ReduceState *states, const Tile *til
   double buffer[LINE_CAPACITY];
   Partials columns[GROUP_CAPACITY / LANES];
   Accumulator accumulator = fold_accumulator(reduction);
-  bool reads_halves = VECTOR_BYTES > 16 && accumulator == ACCUMULATE_ADD;
+  bool reads_halves =
+      VECTOR_BYTES > 16 && (accumulator == ACCUMULATE_ADD || accumulator == ACCUMULATE_MOMENTS);
 #define FOLD_AS(dtype) \
   fold_as((Fold){reduction, accumulator, dtype, parameter}, states, tile, buffer, columns)
   if (tile->line.dtype == TYCHO_FLOAT64) {

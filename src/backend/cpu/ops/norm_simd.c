@@ -23,18 +23,36 @@ static Scaling scaling_of(const NormTask *task, Run row) {
   return (Scaling){(float)mean, (float)(mean - (float)mean), (float)(1 / sqrt(variance + task->eps))};
 }
 
-// Some of the weight or the bias, or `absent` in their place.
-static const float *factors_at(const char *data, float absent, Run like, int64_t start, float *buffer) {
-  for (int64_t i = 0; !data && i < like.length; i++) buffer[i] = absent;
-  if (!data) return buffer;
-  like.data = (char *)data + start * like.stride;
-  return line_read(like, TYCHO_FLOAT32, buffer);
+// One row of each array. The weight and the bias may be NULL.
+typedef struct NormRow {
+  char *out;
+  const char *x, *weight, *bias;
+} NormRow;
+
+PORTABLE void apply_vector(void *out, const NormRow *row, int64_t offset, tycho_dtype dtype, Scaling by) {
+  Floats y = (floats_load_as(row->x + offset, dtype) - by.mean - by.rest_of_mean) * by.scale;
+  if (row->weight) y *= floats_load_as(row->weight + offset, dtype);
+  if (row->bias) y += floats_load_as(row->bias + offset, dtype);
+  floats_store_as(out, dtype, y);
 }
 
-PORTABLE void apply(float *out, const float *x, const float *weight, const float *bias, int64_t count,
-                    Scaling by) {
-  for (int64_t i = 0; i < count; i++)
-    out[i] = float_without_payload((x[i] - by.mean - by.rest_of_mean) * by.scale * weight[i] + bias[i]);
+PORTABLE void apply(NormRow row, int64_t length, tycho_dtype dtype, Scaling by) {
+  int64_t bytes = length * dtype_size(dtype), step = FLOATS_LANES * dtype_size(dtype);
+  char last[VECTOR_BYTES];
+  if (bytes < step) {
+    char x[VECTOR_BYTES] = {0}, weight[VECTOR_BYTES] = {0}, bias[VECTOR_BYTES] = {0};
+    NormRow padded = {NULL, memcpy(x, row.x, (size_t)bytes),
+                      row.weight ? memcpy(weight, row.weight, (size_t)bytes) : NULL,
+                      row.bias ? memcpy(bias, row.bias, (size_t)bytes) : NULL};
+    apply_vector(last, &padded, 0, dtype, by);
+    memcpy(row.out, last, (size_t)bytes);
+    return;
+  }
+  // The last vector may overlap the one before it. It is computed first, since the output may be `x`.
+  apply_vector(last, &row, bytes - step, dtype, by);
+  for (int64_t offset = 0; offset < bytes - step; offset += step)
+    apply_vector(row.out + offset, &row, offset, dtype, by);
+  memcpy(row.out + bytes - step, last, (size_t)step);
 }
 
 static Run row_of(const Layout *layout, int64_t number) {
@@ -42,26 +60,22 @@ static Run row_of(const Layout *layout, int64_t number) {
   return (Run){layout->data + number * layout->strides[0] * size, layout->dtype, size, layout->shape.dims[1]};
 }
 
-// Several rows share each conversion of the weight and the bias.
+// Finding the scalings of several rows first lets the processor overlap their divisions and square roots.
 void SIMD(norm_rows)(const void *context, int64_t begin, int64_t end) {
-  enum { ROWS = 8 };
+  enum { ROWS = 4 };
   const NormTask *task = context;
-  float buffer[LINE_CAPACITY], weight_buffer[LINE_CAPACITY], bias_buffer[LINE_CAPACITY];
+  int64_t length = task->x.shape.dims[1];
   for (int64_t first = begin; first < end; first += ROWS) {
     int64_t rows = least_of(ROWS, end - first);
     Scaling scalings[ROWS];
     for (int64_t i = 0; i < rows; i++) scalings[i] = scaling_of(task, row_of(&task->x, first + i));
-    for (int64_t start = 0; start < task->x.shape.dims[1]; start += LINE_CAPACITY) {
-      Run like = row_part(row_of(&task->x, first), start, LINE_CAPACITY);
-      const float *weight = factors_at(task->weight, 1, like, start, weight_buffer);
-      const float *bias = factors_at(task->bias, -0.0F, like, start, bias_buffer);
-      for (int64_t i = 0; i < rows; i++) {
-        Run target = row_part(row_of(&task->out, first + i), start, LINE_CAPACITY);
-        const float *x =
-            line_read(row_part(row_of(&task->x, first + i), start, LINE_CAPACITY), TYCHO_FLOAT32, buffer);
-        float *out = line_place(target, TYCHO_FLOAT32, buffer);
-        apply(out, x, weight, bias, target.length, scalings[i]);
-        line_write(target, TYCHO_FLOAT32, out);
+    for (int64_t i = 0; i < rows; i++) {
+      NormRow row = {row_of(&task->out, first + i).data, row_of(&task->x, first + i).data, task->weight,
+                     task->bias};
+      switch (task->x.dtype) {
+        case TYCHO_FLOAT16: apply(row, length, TYCHO_FLOAT16, scalings[i]); break;
+        case TYCHO_BFLOAT16: apply(row, length, TYCHO_BFLOAT16, scalings[i]); break;
+        default: apply(row, length, TYCHO_FLOAT32, scalings[i]); break;
       }
     }
   }

@@ -3,7 +3,12 @@
 
 #include <stdlib.h>
 
-enum { FEWEST_ACROSS = 8 };  // fewer rows would not fill a vector
+enum {
+  FEWEST_ACROSS = 8,  // fewer rows would not fill a vector
+  ENOUGH_GROUPS = 8,
+  SHORT_WORK = 1024,
+  WIDTH_STEP = 16,  // rows, which fill the widest vector
+};
 
 static int64_t stretch_of(const Rows *rows) {
   return rows->starts.shape.dims[rows->starts.shape.rank - 1];
@@ -13,11 +18,19 @@ static int64_t row_distance(const Rows *rows) {
   return rows->starts.strides[rows->starts.shape.rank - 1];
 }
 
+// Long lines read memory fastest. But short rows are not split among threads, so those need several groups.
+static int64_t width_across(const Rows *rows, int64_t work) {
+  if (work > SHORT_WORK) return GROUP_CAPACITY;
+  int64_t width = pieces_of(layout_count(&rows->starts), ENOUGH_GROUPS), least = pieces_of(TILE_GRAIN, work);
+  return least_of(pieces_of(width > least ? width : least, WIDTH_STEP) * WIDTH_STEP, GROUP_CAPACITY);
+}
+
 Tiling tiling_of(const Rows *rows, int64_t work) {
   int64_t stretch = stretch_of(rows);
   bool across =
       stretch >= FEWEST_ACROSS && (rows->length == 1 || llabs(row_distance(rows)) < llabs(rows->stride));
-  int64_t width = across ? GROUP_CAPACITY : least_of(pieces_of(TILE_GRAIN / 4, work), GROUP_CAPACITY);
+  int64_t width =
+      across ? width_across(rows, work) : least_of(pieces_of(TILE_GRAIN / 4, work), GROUP_CAPACITY);
   int64_t per_stretch = pieces_of(stretch, width);
   return (Tiling){across, least_of(width, stretch), per_stretch,
                   layout_count(&rows->starts) / stretch * per_stretch};

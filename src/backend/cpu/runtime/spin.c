@@ -18,11 +18,11 @@ static void relax(void) {
 #endif
 }
 
-bool spin_until(bool (*ready)(void)) {
+bool spin_until(bool (*ready)(const void *context), const void *context) {
   double start = clock_ms(), round = start, now = start;
   while (now - start < SPIN_MS) {
     for (int i = 0; i < POLLS_PER_CLOCK; i++, relax()) {
-      if (ready()) return true;
+      if (ready(context)) return true;
     }
     now = clock_ms();
     if (now - round < ROUND_MS) continue;

@@ -5,6 +5,6 @@
 #include <stdbool.h>
 
 // Polls for about a millisecond. False means that the caller should go to sleep.
-bool spin_until(bool (*ready)(void));
+bool spin_until(bool (*ready)(const void *context), const void *context);
 
 #endif

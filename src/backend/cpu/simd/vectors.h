@@ -81,6 +81,21 @@ enum { FLOATS_LANES = VECTOR_BYTES / sizeof(float), DOUBLES_LANES = VECTOR_BYTES
 #define RETURN_SQRT(Vector, ps, f) RETURN_BY_LANES(Vector, sqrt##f(x[i]))
 #endif
 
+// Moves the first `count` lanes between `x` and `data`. A masked move touches no memory under the others.
+#if defined(TYCHO_SIMD_AVX512)
+#define FIRST_WORDS ((__mmask16)((1U << (size_t)count * sizeof x[0] / 4) - 1))
+#define LOAD_SOME(Vector) x = (Vector)_mm512_mask_loadu_ps((__m512)x, FIRST_WORDS, data)
+#define STORE_SOME _mm512_mask_storeu_ps(data, FIRST_WORDS, (__m512)x)
+#elif defined(TYCHO_SIMD_AVX2)
+#define FIRST_WORDS ((Floats){0, 4, 8, 12, 16, 20, 24, 28} < (float)(count * (int64_t)sizeof x[0]))
+#define LOAD_SOME(Vector) \
+  x = (Vector)_mm256_blendv_ps((__m256)x, _mm256_maskload_ps(data, (__m256i)FIRST_WORDS), (__m256)FIRST_WORDS)
+#define STORE_SOME memcpy(data, &x, (size_t)count * sizeof x[0])  // AMD's masked store is slower
+#else
+#define LOAD_SOME(Vector) memcpy(&x, data, (size_t)count * sizeof x[0])
+#define STORE_SOME memcpy(data, &x, (size_t)count * sizeof x[0])
+#endif
+
 #define DEFINE_VECTOR_FUNCTIONS(prefix, Vector, Scalar, ps, f32, f)                     \
   PORTABLE Vector prefix##_splat(Scalar value) {                                        \
     return value - (Vector){0};                                                         \
@@ -96,11 +111,11 @@ enum { FLOATS_LANES = VECTOR_BYTES / sizeof(float), DOUBLES_LANES = VECTOR_BYTES
   /* These two move fewer elements than a vector has lanes. */                          \
   PORTABLE Vector prefix##_load_some(const void *data, int64_t count, Scalar padding) { \
     Vector x = prefix##_splat(padding);                                                 \
-    memcpy(&x, data, (size_t)count * sizeof padding);                                   \
+    LOAD_SOME(Vector);                                                                  \
     return x;                                                                           \
   }                                                                                     \
   PORTABLE void prefix##_store_some(void *data, Vector x, int64_t count) {              \
-    memcpy(data, &x, (size_t)count * sizeof x[0]);                                      \
+    STORE_SOME;                                                                         \
   }                                                                                     \
   PORTABLE Vector prefix##_select(Vector##Mask mask, Vector yes, Vector no) {           \
     return (Vector)(((Vector##Mask)yes & mask) | ((Vector##Mask)no & ~mask));           \
@@ -184,13 +199,28 @@ PORTABLE Floats floats_load_as(const void *data, tycho_dtype dtype) {
 #endif
 }
 
-PORTABLE Halves halves_from_floats(Floats x, tycho_dtype dtype) {
+// The upper half of each lane is `x` as bfloat16.
+PORTABLE FloatsBits floats_round_to_bfloat16(Floats x) {
   FloatsMask is_number = x == x;  // NOLINT(misc-redundant-expression): a NaN differs from itself
-  if (dtype == TYCHO_BFLOAT16) {
-    FloatsBits bits = (FloatsBits)x, rounded = bits + 0x7FFF + (bits >> 16 & 1);
-    Floats nan = floats_splat(float_from_bits(FLOAT_MAGNITUDE));
-    return halves_truncate((FloatsBits)floats_select(is_number, (Floats)rounded, nan) >> 16);
-  }
+  FloatsBits bits = (FloatsBits)x, rounded = bits + 0x7FFF + (bits >> 16 & 1);
+  return (FloatsBits)floats_select(is_number, (Floats)rounded,
+                                   floats_splat(float_from_bits(FLOAT_MAGNITUDE)));
+}
+
+// A whole vector of bfloat16 widens without a shuffle into its even elements and its odd ones.
+PORTABLE Floats floats_load_alternate(const void *data, bool odd) {
+  FloatsBits codes = (FloatsBits)floats_load(data);
+  return (Floats)(odd ? codes & 0xFFFF0000 : codes << 16);
+}
+
+PORTABLE void floats_store_alternate(void *data, Floats even, Floats odd) {
+  floats_store(data,
+               (Floats)(floats_round_to_bfloat16(even) >> 16 | (floats_round_to_bfloat16(odd) & 0xFFFF0000)));
+}
+
+PORTABLE Halves halves_from_floats(Floats x, tycho_dtype dtype) {
+  if (dtype == TYCHO_BFLOAT16) return halves_truncate(floats_round_to_bfloat16(x) >> 16);
+  FloatsMask is_number = x == x;  // NOLINT(misc-redundant-expression): a NaN differs from itself
   x = floats_select(is_number, x, floats_splat(float_from_bits(FLOAT_MAGNITUDE)));
 #if defined(X86)
   return (Halves)X86(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT);
