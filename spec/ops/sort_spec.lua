@@ -76,6 +76,19 @@ describe("sort and argsort", function()
     expect.sweep({ shape = shapes, dtype = reference.dtypes, descending = { false, true } }, check_sort)
   end)
 
+  it("put the NaNs of a long vector last, whatever their signs and payloads", function()
+    local sets = { {}, { 0x7FC00001 }, { 0xFFC00000 }, { 0xFFFFFFFF, 0x7F800001, 0xFF800001 } }
+    expect.sweep({ nans = sets, dtype = { "float32", "float64" } }, function(case)
+      local host = tycho.randn(20000, case.dtype, { seed = 5 }):host()
+      local words, width = ffi.cast("uint32_t *", host:data()), case.dtype == "float64" and 2 or 1
+      for i, bits in ipairs(case.nans) do
+        words[i * 1000 * width - 1] = width == 2 and require("bit").bor(bits, 0x7FF00000) % 2 ^ 32 or bits
+      end
+      local x = host:to(tycho.device())
+      expect.bytes(x:sort({ descending = true }):flip(0):bytes(), x:sort():bytes())
+    end)
+  end)
+
   it("sort rows in several batches on a GPU", function()
     if tycho.device().kind == "cpu" then
       return pending("needs a GPU")

@@ -41,7 +41,7 @@ typedef struct Compaction {
 typedef struct CountTask {
   Compaction compaction;
   int64_t *host_counts;  // a second copy, in pinned memory
-  bool run_starts;       // select what differs from the element before it, instead of what is nonzero
+  bool run_starts;       // in a sort's contiguous result, select the first of each run, not what is nonzero
 } CountTask;
 
 typedef struct NonzeroTask {

@@ -33,22 +33,30 @@ struct Nonzeros : Elements<Word> {
   }
 };
 
-// Each NaN is a run of its own.
+// Of the contiguous result of a sort. Both zeros share a run, and each NaN is a run of its own.
 template <class Word>
-struct RunStarts : Elements<Word> {
-  using Elements<Word>::Elements;
+struct RunStarts {
+  static constexpr int KINDS = 1;
+  const Word *data;
+  Word magnitude, largest;  // the bits other than a float's sign, and what they are at most in a number
+
+  explicit RunStarts(const Layout &x) : data(reinterpret_cast<const Word *>(x.data)) {
+    Order<Word> order(x.dtype, false);
+    magnitude = static_cast<Word>(~order.sign);
+    largest = order.sign ? order.largest : order.ALL;
+  }
 
   __device__ RunStarts row(unsigned) const {
     return *this;
   }
 
   __device__ bool equal(Word a, Word b) const {
-    return this->order(a) == this->order(b) && !(this->order.sign && this->order.is_special(a));
+    return ((a == b) & ((a & magnitude) <= largest)) | !((a | b) & magnitude);
   }
 
   __device__ int kind(int64_t position) const {
-    Word own = (*this)[position], previous = (*this)[max(position - 1, int64_t{0})];
-    return position > 0 && equal(own, previous) ? UNSELECTED : 0;
+    Word own = data[position], previous = data[position - (position > 0)];
+    return (position > 0) & equal(own, previous) ? UNSELECTED : 0;
   }
 };
 
@@ -87,13 +95,27 @@ struct Coordinates {
 };
 
 template <class Word>
+struct DistinctValues : RunStarts<Word> {
+  static constexpr bool EMITS_ALL = false;
+  Word *values;
+
+  __device__ DistinctValues row(unsigned) const {
+    return *this;
+  }
+
+  __device__ void emit(int64_t position, int, int64_t rank) const {
+    Word value = this->data[position];
+    values[rank] = value & this->magnitude ? value : 0;
+  }
+};
+
+template <class Word>
 struct Distinct {
   static constexpr int KINDS = 1;
   static constexpr bool EMITS_ALL = true;
-  RunStarts<Word> starts;
+  DistinctValues<Word> starts;
   int64_t length;
   const int64_t *order;
-  Word *values;
   int64_t *indices, *inverse, *counts;
 
   __device__ Distinct row(unsigned) const {
@@ -106,9 +128,9 @@ struct Distinct {
 
   // An exponential search, since most runs are short.
   __device__ int64_t run_length(int64_t start) const {
-    Word first = starts[start];
+    Word first = starts.data[start];
     auto continues = [&](int64_t offset) {
-      return start + offset < length && starts.equal(first, starts[start + offset]);
+      return start + offset < length && starts.equal(first, starts.data[start + offset]);
     };
     int64_t last = 0, step = 1;
     for (; continues(last + step); step *= 2) last += step;
@@ -118,10 +140,9 @@ struct Distinct {
 
   __device__ void emit(int64_t position, int kind, int64_t rank) const {
     bool starts_run = kind != UNSELECTED;
-    if (starts_run) values[rank] = starts[position] == starts.order.sign ? 0 : starts[position];
-    if (!order) return;
     inverse[order[position]] = starts_run ? rank : rank - 1;
     if (!starts_run) return;
+    starts.emit(position, kind, rank);
     indices[rank] = order[position];
     counts[rank] = run_length(position);
   }
@@ -167,9 +188,10 @@ tycho_status cuda_unique(Queue queue, const UniqueTask *task, void *, IndexFault
   const Layout &x = task->compaction.x;
   return with_word(dtype_size(x.dtype), [&](auto word) {
     using Word = decltype(word);
+    DistinctValues<Word> values = {RunStarts<Word>(x), reinterpret_cast<Word *>(task->values)};
+    if (!task->order) return compact(queue, task->compaction, values);
     return compact(
         queue, task->compaction,
-        Distinct<Word>{RunStarts<Word>(x), x.shape.dims[0], task->order,
-                       reinterpret_cast<Word *>(task->values), task->indices, task->inverse, task->counts});
+        Distinct<Word>{values, x.shape.dims[0], task->order, task->indices, task->inverse, task->counts});
   });
 }

@@ -66,6 +66,15 @@ inline __device__ int64_t position_in_tile(int64_t tile, int item) {
 // Clamping the position, instead of branching on it, keeps all the loads in flight together.
 template <class Row>
 __device__ void classify_tile(int (&kinds)[PART_ITEMS], const Row &row, int64_t tile, int64_t end) {
+  if (tile > 0 && tile + PART_GRANULE <= end) {  // which spares most tiles the tests for both ends
+#pragma unroll
+    for (int i = 0; i < PART_ITEMS; i++) {
+      int64_t position = position_in_tile(tile, 0) + i * 32;
+      __builtin_assume(position > 0);
+      kinds[i] = row.kind(position);
+    }
+    return;
+  }
 #pragma unroll
   for (int i = 0; i < PART_ITEMS; i++) {
     int64_t position = position_in_tile(tile, i);

@@ -43,6 +43,12 @@ struct Batch {
   unsigned rows, tiles;  // each row has that many tiles
   int position_bits;
   bool labelled;  // if not, it is one row whose values all follow from their keys
+
+  // Keys without labels are sorted as signed integers, which sort_directly has compiled anyway.
+  template <class Key>
+  __device__ Key with_sign(Key key) const {
+    return labelled ? key : key ^ Order<Key>::TOP;
+  }
 };
 
 template <class Key>
@@ -58,7 +64,7 @@ __global__ void __launch_bounds__(THREADS)
   for (int i = 0; i < ITEMS; i++) {
     unsigned position = first + i * THREADS;
     if (position >= arrays.length) break;
-    keys[row * arrays.length + position] = arrays.order(bits[i]);
+    keys[row * arrays.length + position] = batch.with_sign(arrays.order(bits[i]));
     if (labels) labels[row * arrays.length + position] = row << batch.position_bits | position;
   }
 }
@@ -77,7 +83,7 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
   for (int i = 0; i < ITEMS; i++) {
     unsigned slot = row * arrays.length + min(first + i * THREADS, arrays.kept - 1);
-    sorted[i] = decodes ? keys[slot] : arrays.order.zero;
+    sorted[i] = decodes ? batch.with_sign(keys[slot]) : arrays.order.zero;
     positions[i] = labels ? labels[slot] & ((1U << batch.position_bits) - 1) : 0;
   }
 #pragma unroll
@@ -94,6 +100,11 @@ __global__ void __launch_bounds__(THREADS)
   }
 }
 
+template <class T>
+cub::DoubleBuffer<T> double_buffer(void *first, void *second) {
+  return {static_cast<T *>(first), static_cast<T *>(second)};
+}
+
 template <class Key>
 struct Pairs {
   cub::DoubleBuffer<Key> keys;
@@ -108,16 +119,15 @@ struct Pairs {
   }
 
   tycho_status sort_keys(Queue queue, uint32_t count, int begin_bit, int end_bit) {
-    return ON_DEVICE(queue.device, "sorting",
-                     cub::DeviceRadixSort::SortKeys(storage, storage_size, keys, count, begin_bit, end_bit,
-                                                    static_cast<cudaStream_t>(queue.native)));
+    using Signed = std::make_signed_t<Key>;
+    auto buffers = double_buffer<Signed>(keys.Current(), keys.Alternate());
+    TRY(ON_DEVICE(queue.device, "sorting",
+                  cub::DeviceRadixSort::SortKeys(storage, storage_size, buffers, count, begin_bit, end_bit,
+                                                 static_cast<cudaStream_t>(queue.native))));
+    keys.selector ^= buffers.selector;
+    return TYCHO_OK;
   }
 };
-
-template <class T>
-cub::DoubleBuffer<T> double_buffer(void *first, void *second) {
-  return {static_cast<T *>(first), static_cast<T *>(second)};
-}
 
 template <class Key>
 tycho_status sort_batch(Queue queue, const SortArrays<Key> &arrays, Batch batch, Pairs<Key> pairs) {
@@ -144,8 +154,74 @@ tycho_status sort_batch(Queue queue, const SortArrays<Key> &arrays, Batch batch,
   return launch(queue, batch.rows * batch.tiles, THREADS, write_kernel<Key>, arrays, batch, keys, labels);
 }
 
+// Whether CUB can sort the task's array itself, into the result.
+bool sorts_directly(const SortTask &task) {
+  const Rows &x = task.x, &values = task.values;
+  tycho_dtype dtype = x.starts.dtype;
+  int64_t size = dtype_size(dtype);
+  return (is_signed_integer(dtype) || dtype_is_float(dtype)) && size >= 4 && !task.descending &&
+         !task.indices.starts.data && layout_count(&x.starts) == 1 && x.stride == 1 && values.stride == 1 &&
+         values.length == x.length && llabs(values.starts.data - x.starts.data) >= x.length * size;
+}
+
+// CUB leaves NaNs their payloads, and puts those with a sign first. If there are any, one kernel makes a
+// corrected copy and the next brings it back.
+template <class Key>
+struct NanRepair {
+  Order<Key> order;
+  Key *sorted, *copy;
+  bool *is_needed;
+  unsigned length;
+};
+
+template <class Key>
+__global__ void __launch_bounds__(THREADS) move_nans_kernel(const NanRepair<Key> repair) {
+  const auto &[order, sorted, copy, is_needed, length] = repair;
+  bool has_nans = order.is_special(sorted[0]) || order.is_special(sorted[length - 1]);
+  unsigned first = blockIdx.x * THREADS + threadIdx.x, leading = 0;
+  if (first == 0) *is_needed = has_nans;
+  if (!has_nans) return;
+  for (unsigned step = 1U << 30; step; step /= 2) {
+    if (leading + step <= length && sorted[leading + step - 1] > (order.sign | order.largest))
+      leading += step;
+  }
+  for (unsigned i = first; i < length; i += gridDim.x * THREADS)
+    copy[i] = i < length - leading ? order.canonical(sorted[leading + i]) : order.special_canonical;
+}
+
+template <class Key>
+__global__ void __launch_bounds__(THREADS) bring_back_kernel(const NanRepair<Key> repair) {
+  if (!*repair.is_needed) return;
+  for (unsigned i = blockIdx.x * THREADS + threadIdx.x; i < repair.length; i += gridDim.x * THREADS)
+    repair.sorted[i] = repair.copy[i];
+}
+
+template <class Key>
+tycho_status sort_directly(Queue queue, const SortTask &task, char *workspace) {
+  constexpr unsigned BLOCKS = 1024;
+  auto length = static_cast<uint32_t>(task.x.length);
+  auto sort_as = [&](auto element) {
+    using T = decltype(element);
+    size_t workspace_size = cuda_sort_workspace(&task);
+    return ON_DEVICE(queue.device, "sorting",
+                     cub::DeviceRadixSort::SortKeys(workspace, workspace_size,
+                                                    reinterpret_cast<const T *>(task.x.starts.data),
+                                                    reinterpret_cast<T *>(task.values.starts.data), length, 0,
+                                                    8 * sizeof(T), static_cast<cudaStream_t>(queue.native)));
+  };
+  tycho_dtype dtype = task.x.starts.dtype;
+  if (!dtype_is_float(dtype)) return sort_as(std::make_signed_t<Key>{});
+  TRY(sort_as(std::conditional_t<sizeof(Key) == 8, double, float>{}));
+  auto *copy = reinterpret_cast<Key *>(workspace);
+  NanRepair<Key> repair = {Order<Key>(dtype, false), reinterpret_cast<Key *>(task.values.starts.data), copy,
+                           reinterpret_cast<bool *>(copy + length), length};
+  TRY(launch(queue, BLOCKS, THREADS, move_nans_kernel<Key>, repair));
+  return launch(queue, BLOCKS, THREADS, bring_back_kernel<Key>, repair);
+}
+
 template <class Key>
 tycho_status sort_long_rows(Queue queue, const SortTask &task, const int64_t *origins, char *workspace) {
+  if (sorts_directly(task)) return sort_directly<Key>(queue, task, workspace);
   SortArrays<Key> arrays(task, origins);
   Sizes sizes(task, sizeof(Key));
   char *labels = workspace + 2 * sizes.keys;
