@@ -14,23 +14,18 @@ typedef struct PadTask {
   uint64_t pattern;  // for TYCHO_PAD_CONSTANT: the element, repeated to 64 bits
 } PadTask;
 
-// Defines the position in an axis of `length` that stands for the position `at`, or -1 for the constant. A
-// GPU wants it in 32 bits where that is enough.
-#define DEFINE_PAD_SOURCE(name, Integer)                                                \
-  PORTABLE Integer name(tycho_pad_mode mode, Integer at, Integer length) {              \
-    if (at >= 0 && at < length) return at;                                              \
-    if (mode == TYCHO_PAD_CONSTANT) return -1;                                          \
-    if (mode == TYCHO_PAD_EDGE || length == 1) return at < 0 ? 0 : length - 1;          \
-    Integer repeats_edge = mode == TYCHO_PAD_SYMMETRIC;                                 \
-    Integer period = mode == TYCHO_PAD_WRAP ? length : 2 * (length - 1 + repeats_edge); \
-    at += at < 0 ? period : at >= period ? -period : 0;                                 \
-    if (at < 0 || at >= period) at %= period;                                           \
-    if (at < 0) at += period;                                                           \
-    return at < length ? at : period - repeats_edge - at;                               \
-  }
-
-DEFINE_PAD_SOURCE(pad_source, int64_t)
-DEFINE_PAD_SOURCE(pad_source32, int32_t)
+// The position in an axis of `length` that stands for the position `at`, or -1 for the constant.
+static inline int64_t pad_source(tycho_pad_mode mode, int64_t at, int64_t length) {
+  if (at >= 0 && at < length) return at;
+  if (mode == TYCHO_PAD_CONSTANT) return -1;
+  if (mode == TYCHO_PAD_EDGE || length == 1) return at < 0 ? 0 : length - 1;
+  int64_t repeats_edge = mode == TYCHO_PAD_SYMMETRIC;
+  int64_t period = mode == TYCHO_PAD_WRAP ? length : 2 * (length - 1 + repeats_edge);
+  at += at < 0 ? period : at >= period ? -period : 0;
+  if (at < 0 || at >= period) at %= period;
+  if (at < 0) at += period;
+  return at < length ? at : period - repeats_edge - at;
+}
 
 // Copies the elements whose column minus row lies in [lowest, highest], and zeroes the others. The layouts
 // have one shape of two axes at least, and are either apart or equal.

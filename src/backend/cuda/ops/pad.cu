@@ -4,59 +4,121 @@
 
 namespace {
 
-constexpr int WORDS = 4;  // that each thread has in flight, a block's width apart
+// The words that each thread has in flight, a block's width apart.
+__host__ __device__ constexpr int words_per_thread(size_t word_size, bool is_narrow) {
+  return is_narrow && word_size <= 4 ? 8 : 4;
+}
 
-// The source's side of a PadTask, in words, and with the last axis first as in an Indexer.
+// The source's side of a PadTask, in words, and with the last axis first as in an Indexer. It gives what
+// pad_source does, without a branch that depends on the position.
 struct Source {
-  const char *data;
-  tycho_pad_mode mode;
+  Indexer<1> periods;  // has the source's steps, and as its dims the periods with which the axes repeat
+  bool has_constant;
   struct {
-    int64_t length, before, step;
+    bool repeats;
+    int64_t last;    // position
+    int64_t shift;   // from a position of the result; if the axis repeats, it is not negative
+    int64_t mirror;  // the sum of the two positions in a period that have one source
   } axes[TYCHO_MAX_RANK];
 };
 
-// With NARROW, all positions and lengths fit in 30 bits, so that divisions are multiplications.
+Source source_of(const PadTask &task, int64_t lanes) {
+  Layout periods = task.src;
+  int rank = periods.shape.rank;
+  bool has_constant = task.mode == TYCHO_PAD_CONSTANT,
+       is_periodic = !has_constant && task.mode != TYCHO_PAD_EDGE;
+  decltype(Source::axes) axes = {};
+  for (int back = 0; back < rank; back++) {
+    int axis = rank - 1 - back;
+    int64_t group = back ? 1 : lanes, length = task.src.shape.dims[axis] / group,
+            before = task.before[axis] / group;
+    axes[back] = {false, length - 1, -before, 0};
+    if (!is_periodic || length == 1 || (!before && task.dst.shape.dims[axis] == length * group)) continue;
+    int64_t mirror = 2 * length - (task.mode == TYCHO_PAD_REFLECT ? 2 : 1);
+    int64_t period = task.mode == TYCHO_PAD_WRAP      ? length
+                     : task.mode == TYCHO_PAD_REFLECT ? mirror
+                                                      : mirror + 1;
+    axes[back] = {true, length - 1, period - before % period, mirror};
+    periods.shape.dims[axis] = period * group;
+  }
+  Source source = {Indexer<1>(&periods, lanes), has_constant, {}};
+  memcpy(source.axes, axes, sizeof axes);
+  return source;
+}
+
+// Whether every offset, in words, fits in 31 bits.
+bool has_narrow_offsets(const Indexer<1> &indexer, int64_t word_size) {
+  int64_t reach = 0;
+  for (const auto &axis : indexer.axes) reach += (axis.dim - 1) * llabs(axis.steps[0] / word_size);
+  return reach <= INT32_MAX;
+}
+
+// With NARROW, all positions fit in 29 bits and all offsets in 31, so that divisions are multiplications.
 template <class Word, bool NARROW>
 __global__ void __launch_bounds__(THREADS)
     pad_kernel(const __grid_constant__ Indexer<1> dst, const __grid_constant__ Source src, Word padding) {
   using Integer = std::conditional_t<NARROW, int32_t, int64_t>;
+  constexpr int WORDS = words_per_thread(sizeof(Word), NARROW);
+  using Unsigned = std::make_unsigned_t<Integer>;
+  auto peel = [](const Indexer<1>::Axis &axis, Integer &position) -> Integer {
+    Integer whole = position;
+    position = NARROW ? axis.divide(whole) : whole / axis.dim;
+    return whole - position * static_cast<Integer>(axis.dim);
+  };
+  auto step_of = [](const Indexer<1>::Axis &axis) {
+    return static_cast<Integer>(axis.steps[0] / int64_t{sizeof(Word)});
+  };
   Integer first = static_cast<Integer>(blockIdx.x) * (WORDS * THREADS) + threadIdx.x, positions[WORDS];
-  char *to[WORDS];
-  const char *from[WORDS];
+  Integer to[WORDS] = {}, from[WORDS] = {};
   bool inside[WORDS];
 #pragma unroll
   for (int i = 0; i < WORDS; i++) {
-    positions[i] = first + i * THREADS;
-    to[i] = dst.origins[0];
-    from[i] = src.data;
-    inside[i] = positions[i] < static_cast<Integer>(dst.count);
+    positions[i] = min(first + i * THREADS, static_cast<Integer>(dst.count - 1));
+    inside[i] = true;
   }
 #pragma unroll 1
   for (int back = 0; back < dst.rank; back++) {
-    const auto &axis = dst.axes[back];
-    auto length = static_cast<Integer>(src.axes[back].length),
-         before = static_cast<Integer>(src.axes[back].before);
+    const auto &axis = src.axes[back];
+    const auto &period = src.periods.axes[back];
+    Integer sources[WORDS];
+#pragma unroll
+    for (int i = 0; i < WORDS; i++) sources[i] = positions[i];
+    if (back < dst.rank - 1) {
+#pragma unroll
+      for (int i = 0; i < WORDS; i++) sources[i] = peel(dst.axes[back], positions[i]);
+    }
 #pragma unroll
     for (int i = 0; i < WORDS; i++) {
-      Integer rest = NARROW ? axis.divide(positions[i]) : positions[i] / axis.dim;
-      Integer at = positions[i] - rest * static_cast<Integer>(axis.dim);
-      Integer source =
-          NARROW ? pad_source32(src.mode, at - before, length) : pad_source(src.mode, at - before, length);
-      positions[i] = rest;
-      to[i] += at * axis.steps[0];
-      from[i] += source * src.axes[back].step;
-      inside[i] &= source >= 0;
+      to[i] += sources[i] * step_of(dst.axes[back]);
+      sources[i] += static_cast<Integer>(axis.shift);
     }
+    if (axis.repeats) {
+#pragma unroll
+      for (Integer &source : sources) {
+        Integer phase = peel(period, source);
+        source = min(phase, static_cast<Integer>(axis.mirror) - phase);
+      }
+    } else if (dst.axes[back].dim > axis.last + 1) {
+#pragma unroll
+      for (int i = 0; i < WORDS; i++) {
+        inside[i] &= static_cast<Unsigned>(sources[i]) <= static_cast<Unsigned>(axis.last);
+        sources[i] = max(min(sources[i], static_cast<Integer>(axis.last)), Integer{0});
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < WORDS; i++) from[i] += sources[i] * step_of(period);
   }
   Word words[WORDS];
 #pragma unroll
   for (int i = 0; i < WORDS; i++) {
     words[i] = padding;
-    if (inside[i]) words[i] = *reinterpret_cast<const Word *>(from[i]);
+    if (inside[i] || !src.has_constant)
+      words[i] = reinterpret_cast<const Word *>(src.periods.origins[0])[from[i]];
   }
 #pragma unroll
   for (int i = 0; i < WORDS; i++) {
-    if (first + i * THREADS < static_cast<Integer>(dst.count)) *reinterpret_cast<Word *>(to[i]) = words[i];
+    if (first + i * THREADS < static_cast<Integer>(dst.count))
+      reinterpret_cast<Word *>(dst.origins[0])[to[i]] = words[i];
   }
 }
 
@@ -101,20 +163,17 @@ struct CopyBand {
 tycho_status cuda_pad(Queue queue, const PadTask *task, void *, IndexFault *) {
   int64_t lanes = pad_lanes(*task), size = dtype_size(task->dst.dtype);
   Indexer<1> dst(&task->dst, lanes);
-  Source src = {task->src.data, task->mode, {}};
-  for (int back = 0; back < dst.rank; back++) {
-    int axis = dst.rank - 1 - back;
-    int64_t group = back ? 1 : lanes;
-    src.axes[back] = {task->src.shape.dims[axis] / group, task->before[axis] / group,
-                      task->src.strides[axis] * size * group};
-  }
+  Source src = source_of(*task, lanes);
   const uint64_t pattern[] = {task->pattern, task->pattern};
-  auto blocks = static_cast<unsigned>(divide_up(dst.count, WORDS * THREADS));
+  bool is_narrow = dst.count < 1 << 29 && has_narrow_offsets(dst, lanes * size) &&
+                   has_narrow_offsets(src.periods, lanes * size);
+  auto blocks =
+      static_cast<unsigned>(divide_up(dst.count, words_per_thread(lanes * size, is_narrow) * THREADS));
   return with_word_or_vector(lanes * size, [&](auto word) {
     using Word = decltype(word);
     memcpy(&word, pattern, sizeof word);
-    return launch(queue, blocks, THREADS,
-                  dst.count < 1 << 30 ? pad_kernel<Word, true> : pad_kernel<Word, false>, dst, src, word);
+    return launch(queue, blocks, THREADS, is_narrow ? pad_kernel<Word, true> : pad_kernel<Word, false>, dst,
+                  src, word);
   });
 }
 
