@@ -1,5 +1,5 @@
-// Drawing from logits. A short row takes one block. For a long one, many blocks first find the peak of each
-// chunk, which is its maximum with its position. Then
+// Drawing from logits. A short row takes one block, as does each of many rows. Otherwise many blocks first
+// find the peak of each chunk, which is its maximum with its position. Then
 //
 //   with a small top_k, one block lists the logits as high as the k highest peaks, and draws among them;
 //   otherwise each pass over the row is a launch, with a block for each slice.
@@ -16,6 +16,7 @@ namespace {
 
 constexpr int ROW_THREADS = WARP * WARP;  // of a block that has a row to itself
 constexpr int SHORT_ROW = 4096;
+constexpr int MANY_ROWS = 512;            // fill the GPU with a small block each
 constexpr int MOST_CHUNKS = ROW_THREADS;  // so that each thread can hold a peak
 constexpr int SMALL_K = 128;              // well below that, or the highest peaks would rule out little
 constexpr int SHORTLIST = 8192;           // what fits in shared memory
@@ -35,6 +36,15 @@ __host__ __device__ int row_length(const SampleTask &task) {
   return static_cast<int>(task.logits.shape.dims[1]);
 }
 
+bool has_small_k(const SampleTask &task) {
+  return task.top_k > 0 && task.top_k <= SMALL_K;
+}
+
+// A shortlist spares a long row several passes, however many rows there are.
+bool takes_whole_rows(const SampleTask &task) {
+  return row_length(task) <= SHORT_ROW || (task.logits.shape.dims[0] >= MANY_ROWS && !has_small_k(task));
+}
+
 template <class T>
 __device__ Choices<T> whole_row(const SampleTask &task, int64_t row) {
   return {reinterpret_cast<const T *>(task.logits.data) + row * task.logits.strides[0], 0, row_length(task)};
@@ -52,10 +62,10 @@ __device__ void write_result(const SampleTask &task, int64_t row, uint64_t winne
 }
 
 template <class T>
-__global__ void __launch_bounds__(ROW_THREADS) short_row_kernel(const __grid_constant__ SampleTask task) {
+__global__ void __launch_bounds__(ROW_THREADS) row_kernel(const __grid_constant__ SampleTask task) {
   for (int64_t row = blockIdx.x; row < task.logits.shape.dims[0]; row += gridDim.x) {
     Choices<T> all = whole_row<T>(task, row);
-    uint64_t winner = block_max(all.peak(threadIdx.x, ROW_THREADS));
+    uint64_t winner = block_max(all.peak(threadIdx.x, blockDim.x));
     Draw draw = begin_draw(task, row, all.logits, winner);
     if (isfinite(draw.largest)) winner = draw_among(all, task, draw);
     write_result(task, row, winner);
@@ -193,8 +203,7 @@ tycho_status sample_batch(Queue queue, const Batch &batch, unsigned rows) {
   dim3 by_chunks(divide_up(batch.chunks, THREADS / WARP), rows);
   dim3 by_slices(divide_up(row_length(task), SLICE), rows), by_rows(1, rows);
   TRY(launch(queue, by_chunks, THREADS, peaks_kernel<T>, batch));
-  if (task.top_k > 0 && task.top_k <= SMALL_K)
-    return launch(queue, by_rows, ROW_THREADS, shortlist_kernel<T>, batch);
+  if (has_small_k(task)) return launch(queue, by_rows, ROW_THREADS, shortlist_kernel<T>, batch);
   for (int pass = 0; pass < count_passes(task); pass++)
     TRY(launch(queue, by_slices, THREADS, histogram_kernel<T>, batch, pass));
   TRY(launch(queue, by_slices, THREADS, draw_kernel<T>, batch));
@@ -205,7 +214,8 @@ template <class T>
 tycho_status sample(Queue queue, const SampleTask &task, RowState *states) {
   int64_t rows = task.logits.shape.dims[0];
   int length = row_length(task);
-  if (length <= SHORT_ROW) return launch(queue, grid_size(rows), ROW_THREADS, short_row_kernel<T>, task);
+  if (takes_whole_rows(task))
+    return launch(queue, grid_size(rows), rows < MANY_ROWS ? ROW_THREADS : THREADS, row_kernel<T>, task);
   int chunk_length = divide_up(length, MOST_CHUNKS * WARP) * WARP, chunks = divide_up(length, chunk_length);
   for (int64_t first = 0; first < rows; first += BATCH_ROWS) {
     Batch batch = {task, states, chunk_length, chunks, first};
@@ -217,7 +227,7 @@ tycho_status sample(Queue queue, const SampleTask &task, RowState *states) {
 }  // namespace
 
 size_t cuda_sample_workspace(const SampleTask *task) {
-  if (row_length(*task) <= SHORT_ROW) return 0;
+  if (takes_whole_rows(*task)) return 0;
   return std::min(task->logits.shape.dims[0], BATCH_ROWS) * sizeof(RowState);
 }
 
