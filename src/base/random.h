@@ -17,13 +17,24 @@ typedef struct RandomWords {
   uint32_t words[4];
 } RandomWords;
 
+// nvcc follows a plain 64-bit product with an addition of zero.
+PORTABLE uint64_t wide_product(uint32_t a, uint32_t b) {
+#ifdef __CUDA_ARCH__
+  uint64_t product;
+  asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+  return product;
+#else
+  return (uint64_t)a * b;
+#endif
+}
+
 // Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011). Each `sequence` of
 // a seed is independent of the others.
 PORTABLE RandomWords random_words(uint64_t seed, uint64_t position, uint32_t sequence) {
   uint32_t c0 = (uint32_t)position, c1 = (uint32_t)(position >> 32), c2 = sequence, c3 = 0;
   uint32_t k0 = (uint32_t)seed, k1 = (uint32_t)(seed >> 32);
   for (int round = 0; round < PHILOX_ROUNDS; round++) {
-    uint64_t p0 = (uint64_t)c0 * PHILOX_MULTIPLIER_0, p1 = (uint64_t)c2 * PHILOX_MULTIPLIER_1;
+    uint64_t p0 = wide_product(c0, PHILOX_MULTIPLIER_0), p1 = wide_product(c2, PHILOX_MULTIPLIER_1);
     c0 = (uint32_t)(p1 >> 32) ^ c1 ^ k0;
     c1 = (uint32_t)p1;
     c2 = (uint32_t)(p0 >> 32) ^ c3 ^ k1;
@@ -65,13 +76,39 @@ PORTABLE double random_mantissa(uint64_t bits) {
   return double_from_bits(bits >> 12 | double_to_bits(1.0));
 }
 
+#ifdef __CUDA_ARCH__
+// These two refine the hardware's estimate in one step of third order. The library's versions branch for
+// extreme operands, which keeps the compiler from interleaving several values.
+PORTABLE double plain_quotient(double a, double b) {
+  double estimate;
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(b));
+  double error = 1 - b * estimate, quotient = a * estimate;
+  return quotient + quotient * (error + error * error);
+}
+
+PORTABLE double plain_root(double x) {
+  double estimate;
+  asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(x));
+  double root = x * estimate, error = 1 - root * estimate;
+  return root + root * (error * (0.5 + 0.375 * error));
+}
+#else
+PORTABLE double plain_quotient(double a, double b) {
+  return a / b;
+}
+
+PORTABLE double plain_root(double x) {
+  return sqrt(x);
+}
+#endif
+
 // -2 log(x) for a normal x, to 3e-14: with x = m 2^e and m near 1, log(m) is 2 atanh((m - 1) / (m + 1)).
 PORTABLE double minus_twice_log(double x) {
   const uint32_t root_of_half = 0x3FE6A09E;  // its upper word
   uint64_t bits = double_to_bits(x);
   int32_t e = (int32_t)((uint32_t)(bits >> 32) - root_of_half) >> 20;
   double m = double_from_bits(bits - ((uint64_t)(uint32_t)e << 52));
-  double s = (m - 1) / (m + 1), z = s * s;
+  double s = plain_quotient(m - 1, m + 1), z = s * s;
   double p = -0.3921619127950611 * z - 0.4434849982015498;
   p = p * z - 0.5714433229175145;
   p = p * z - 0.7999998978366476;
@@ -95,7 +132,7 @@ PORTABLE double sine_of_turns(double x) {
 // random_normal for results that are rounded to float32 or less. It has no branch and no table, so it
 // vectorises.
 PORTABLE double random_normal_for_narrowing(RandomBits bits) {
-  double radius = sqrt(minus_twice_log(random_mantissa(bits.first) - (1 - 0x1p-53)));
+  double radius = plain_root(minus_twice_log(random_mantissa(bits.first) - (1 - 0x1p-53)));
   return radius * sine_of_turns(fabs(random_mantissa(bits.second) - 1.5) - 0.25);
 }
 

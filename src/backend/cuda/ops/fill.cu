@@ -1,6 +1,7 @@
 // Constants, evenly spaced values and random numbers.
 #include "backend/cuda/floats.cuh"
 #include "backend/cuda/ops/indexer.cuh"
+#include "backend/cuda/ops/teams.cuh"
 #include "backend/cuda/vectors.cuh"
 
 namespace {
@@ -46,6 +47,22 @@ struct FillByPosition {
 // Each thread stores this many groups, a block's width apart, which spreads the cost of its setup.
 constexpr int GROUPS = 4;
 
+// By a whole warp, whose groups take two stores each. The lanes trade halves, so that each store is
+// contiguous.
+template <class Group>
+__device__ void store_halves(Group *dst, const Group &group) {
+  __shared__ uint4 halves[WARPS][2 * WARP];
+  uint4 *traded = halves[threadIdx.x / WARP];
+  unsigned lane = threadIdx.x % WARP;
+  uint4 own[2];
+  memcpy(own, &group, sizeof own);
+  __syncwarp();
+  for (int i = 0; i < 2; i++) traded[2 * lane + i] = own[i];
+  __syncwarp();
+  for (int i = 0; i < 2; i++)
+    reinterpret_cast<uint4 *>(dst - lane)[i * WARP + lane] = traded[i * WARP + lane];
+}
+
 // For contiguous and aligned arrays: a group is one vector. Converting a double rounds once, as element.h
 // does.
 template <FillKind KIND, class T>
@@ -64,8 +81,15 @@ __global__ void __launch_bounds__(THREADS) fill_kernel(const __grid_constant__ F
     }
     Vector<T, FILL_GROUP> vector;
     for (int i = 0; i < FILL_GROUP; i++) vector.lanes[i] = static_cast<T>(values[i]);
+    auto *place = reinterpret_cast<Vector<T, FILL_GROUP> *>(dst) + group;
+    if constexpr (sizeof vector > VECTOR_BYTES) {
+      if (left >= (WARP - threadIdx.x % WARP) * FILL_GROUP) {
+        store_halves(place, vector);
+        continue;
+      }
+    }
     if (left >= FILL_GROUP) {
-      reinterpret_cast<Vector<T, FILL_GROUP> *>(dst)[group] = vector;
+      *place = vector;
       continue;
     }
     for (int i = 0; i < FILL_GROUP - 1; i++) {
