@@ -112,58 +112,77 @@ tycho_status copy_words(Queue queue, const Pair &layouts) {
 // are.
 constexpr int TILE_BITS = 12, SQUARE_BITS = TILE_BITS / 2, TILE_STEPS = (1 << TILE_BITS) / THREADS;
 
-// R counts along dst's unit stride and C along src's.
-struct Transposition {
-  int64_t R, C, src_pitch, dst_pitch;
-  uint32_t across, per_matrix;  // tiles
-  int column_bits;              // of a tile's width
+// Where an element of a tile lies. The spot of a step plus that of a thread is the spot of the thread's
+// element in that step.
+struct Spot {
+  int r, c;
+  int cell;        // in shared memory
+  int64_t offset;  // in bytes, in one of the arrays
 };
 
-// Where a thread's element of a step lies in a tile whose rows have 2^bits elements.
-struct Place {
-  int major, minor;
+constexpr int WARP_BITS = 5;
 
-  __device__ Place(int step, int bits)
-      : major((step * THREADS >> bits) + (threadIdx.x >> bits)),
-        minor((step * THREADS & ((1 << bits) - 1)) + (threadIdx.x & ((1 << bits) - 1))) {}
+// The cells between a tile's rows, against bank conflicts.
+__host__ __device__ constexpr int tile_padding(int size) {
+  return size < 4 ? 4 / size : 1;
+}
+
+// R counts along dst's unit stride and C along src's.
+struct Transposition {
+  int64_t R, C, pitches[2];     // the pitches are in bytes
+  uint32_t across, per_matrix;  // tiles
+  int column_bits;              // of a tile's width
+  Spot steps[2][TILE_STEPS];    // from the host, which leaves a thread only additions
+
+  // Counts a tile's elements in the order in which they lie in DST or in SRC.
+  __host__ __device__ Spot spot(int side, int number, int size) const {
+    int bits = side == SRC ? column_bits : TILE_BITS - column_bits;
+    int major = number >> bits, minor = number & ((1 << bits) - 1);
+    int r = side == SRC ? major : minor, c = side == SRC ? minor : major;
+    int gaps = column_bits < WARP_BITS ? r >> (WARP_BITS - column_bits) : r;
+    return {r, c, (r << column_bits) + c + gaps * tile_padding(size), major * pitches[side] + minor * size};
+  }
 };
 
 // A tile passes through shared memory, so that both the loads and the stores of a warp are contiguous.
 // `outer` finds the start of each matrix. A block takes one tile, and the largest grid covers more than any
 // memory holds.
-template <class Word, bool IS_SQUARE>
+template <class Word>
 __global__ void __launch_bounds__(THREADS, sizeof(Word) == 8 ? 4 : 6)
-    transpose_kernel(const __grid_constant__ Indexer<2> outer, const Transposition t) {
-  constexpr int WARP_BITS = 5, PADDING = sizeof(Word) < 4 ? 4 / sizeof(Word) : 1;  // against bank conflicts
-  __shared__ Word tile[(1 << TILE_BITS) + (PADDING << (TILE_BITS - WARP_BITS))];
-  const int column_bits = IS_SQUARE ? SQUARE_BITS : t.column_bits, row_bits = TILE_BITS - column_bits;
-  auto cell = [&](int r, int c) -> Word & {
-    return tile[(r << column_bits) + c + (r >> max(WARP_BITS - column_bits, 0)) * PADDING];
-  };
+    transpose_kernel(const __grid_constant__ Indexer<2> outer, const __grid_constant__ Transposition t) {
+  constexpr int SIZE = sizeof(Word);
+  __shared__ Word tile[(1 << TILE_BITS) + (tile_padding(SIZE) << (TILE_BITS - WARP_BITS))];
+  const int column_bits = t.column_bits, row_bits = TILE_BITS - column_bits;
   uint32_t matrix = blockIdx.x / t.per_matrix, within = blockIdx.x % t.per_matrix;
   int64_t r0 = int64_t{within / t.across} << row_bits, c0 = int64_t{within % t.across} << column_bits;
   char *at[2];
   outer.locate(at, matrix);
-  const Word *src = reinterpret_cast<const Word *>(at[SRC]) + r0 * t.src_pitch + c0;
-  Word *dst = reinterpret_cast<Word *>(at[DST]) + c0 * t.dst_pitch + r0;
+  at[SRC] += r0 * t.pitches[SRC] + c0 * SIZE;
+  at[DST] += c0 * t.pitches[DST] + r0 * SIZE;
   int rows = min(t.R - r0, int64_t{1} << row_bits), columns = min(t.C - c0, int64_t{1} << column_bits);
-  Word loaded[TILE_STEPS];
+  // Calls `body(step, is_present, element, cell)` for this thread's share of the tile.
+  auto for_each_step = [&](int side, auto body) {
+    Spot own = t.spot(side, threadIdx.x, SIZE);
+    int rows_left = rows - own.r, columns_left = columns - own.c;
+    char *first = at[side] + own.offset;
+    asm("" : "+l"(first));  // or the compiler adds up its terms again for each step
+    __builtin_assume(__isGlobal(first));
 #pragma unroll
-  for (int step = 0; step < TILE_STEPS; step++) {
-    auto [r, c] = Place(step, column_bits);
-    loaded[step] = r < rows && c < columns ? src[r * t.src_pitch + c] : 0;
-  }
-#pragma unroll
-  for (int step = 0; step < TILE_STEPS; step++) {
-    auto [r, c] = Place(step, column_bits);
-    cell(r, c) = loaded[step];
-  }
+    for (int i = 0; i < TILE_STEPS; i++) {
+      const Spot &step = t.steps[side][i];
+      body(i, (step.r < rows_left) & (step.c < columns_left), reinterpret_cast<Word *>(first + step.offset),
+           tile[own.cell + step.cell]);
+    }
+  };
+  std::conditional_t<SIZE == 8, uint64_t, uint32_t> loaded[TILE_STEPS];
+  for_each_step(
+      SRC, [&](int i, bool is_present, Word *element, Word &) { loaded[i] = is_present ? *element : 0; });
+  for_each_step(SRC, [&](int i, bool, Word *, Word &cell) { cell = loaded[i]; });
   __syncthreads();
-#pragma unroll
-  for (int step = 0; step < TILE_STEPS; step++) {
-    auto [c, r] = Place(step, row_bits);
-    if (r < rows && c < columns) dst[c * t.dst_pitch + r] = cell(r, c);
-  }
+  for_each_step(DST, [&](int i, bool, Word *, Word &cell) { loaded[i] = cell; });
+  for_each_step(DST, [&](int i, bool is_present, Word *element, Word &) {
+    if (is_present) *element = loaded[i];
+  });
 }
 
 // The other axis of a transposition that is worth tiling, or -1.
@@ -194,18 +213,26 @@ tycho_status transpose(Queue queue, const Pair &layouts, int axis) {
   int column_bits = C < R ? side_bits(C) : TILE_BITS - side_bits(R);
   auto across = static_cast<uint32_t>(divide_up(C, 1 << column_bits));
   auto down = static_cast<uint32_t>(divide_up(R, 1 << (TILE_BITS - column_bits)));
-  Transposition t = {
-      R, C, layouts[SRC].strides[last], layouts[DST].strides[axis], across, across * down, column_bits};
+  auto size = static_cast<int>(dtype_size(layouts[DST].dtype));
+  Transposition t = {R,
+                     C,
+                     {layouts[DST].strides[axis] * size, layouts[SRC].strides[last] * size},
+                     across,
+                     across * down,
+                     column_bits,
+                     {}};
+  for (int side : {DST, SRC}) {
+    for (int i = 0; i < TILE_STEPS; i++) t.steps[side][i] = t.spot(side, i * THREADS, size);
+  }
   Pair starts = {layouts[DST], layouts[SRC]};
   for (Layout &layout : starts) {
     layout_remove_axis(&layout, last);
     layout_remove_axis(&layout, axis);
   }
   Indexer<2> outer(starts);
-  return with_word(dtype_size(layouts[DST].dtype), [&](auto word) {
-    using Word = decltype(word);
-    auto kernel = column_bits == SQUARE_BITS ? transpose_kernel<Word, true> : transpose_kernel<Word, false>;
-    return launch(queue, static_cast<unsigned>(outer.count * t.per_matrix), THREADS, kernel, outer, t);
+  return with_word(size, [&](auto word) {
+    return launch(queue, static_cast<unsigned>(outer.count * t.per_matrix), THREADS,
+                  transpose_kernel<decltype(word)>, outer, t);
   });
 }
 

@@ -2,6 +2,7 @@
 #ifndef TYCHO_BACKEND_CUDA_EVALUATE_CUH
 #define TYCHO_BACKEND_CUDA_EVALUATE_CUH
 
+#include <cfloat>
 #include <type_traits>
 
 #include "backend/elementwise.h"
@@ -26,6 +27,32 @@ inline __device__ float normal_cdf(float x) {
   return x < 0 ? tail : __fsub_rn(1, tail);
 }
 
+inline __device__ __noinline__ float unusual_power(float x, float y) {
+  return powf(x, y);
+}
+
+// powf spends a third of its instructions on special cases. Told that there are none, the compiler drops
+// them.
+inline __device__ float power(float x, float y) {
+  if (!((x >= FLT_MIN) & (x <= FLT_MAX) & (x != 1) & (fabsf(y) <= FLT_MAX) & (y != 0)))
+    return unusual_power(x, y);
+  __builtin_assume(x != 0);
+  __builtin_assume(x != 1);
+  __builtin_assume(x != -1);
+  __builtin_assume(y != 0);
+  __builtin_assume(!(x < 0));
+  __builtin_assume(!(fabsf(x) < FLT_MIN));
+  __builtin_assume(fabsf(x) != INFINITY);
+  __builtin_assume(fabsf(y) != INFINITY);
+  __builtin_assume(fabsf(x) <= INFINITY);
+  __builtin_assume(fabsf(y) <= INFINITY);
+  return powf(x, y);
+}
+
+inline __device__ double power(double x, double y) {
+  return pow(x, y);
+}
+
 // Applies the operation to each lane, with one branch for them all. It must be one that `Group::includes`,
 // since only those are compiled.
 template <class Group, class Value, int LANES>
@@ -34,6 +61,7 @@ __device__ __forceinline__ void evaluate(tycho_elementwise operation, Value (&re
   constexpr bool IS_INTEGER = std::is_integral_v<Value>;
   using Scalar [[maybe_unused]] = Value;
   using Unsigned [[maybe_unused]] = std::conditional_t<sizeof(Value) == 8, uint64_t, uint32_t>;
+  [[maybe_unused]] auto pow = [](auto x, auto y) { return power(x, y); };
 #define EVALUATE_LANES(formula)                                                              \
   _Pragma("unroll") for (int i = 0; i < LANES; i++) {                                        \
     [[maybe_unused]] Value a = operands[0][i], b = operands[1][i], c = operands[2][i], t, u; \

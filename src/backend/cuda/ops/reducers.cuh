@@ -137,12 +137,14 @@ struct Extreme {
   };
   State nothing = {};
   Order<Word> order;
+  Order<uint32_t> high_order;  // for narrower words
   Item padding;
   reduction::Walk walk;
   bool gives_position;
 
   explicit Extreme(const ReduceTask &task)
       : order(task.x.starts.dtype, reduction_seeks_smallest(task.reduction), true),
+        high_order(task.x.starts.dtype, reduction_seeks_smallest(task.reduction), true),
         padding(order.loser()),
         walk(task),
         gives_position(reduction_gives_position(task.reduction)) {}
@@ -150,17 +152,27 @@ struct Extreme {
   // Positions ascend, so only a higher key replaces the best, and its position is worked out once.
   template <int COUNT, class Batch>
   __device__ void add(State &best, const Item (&items)[COUNT], Batch batch) const {
-    Word top = static_cast<Word>(best.key);
-    int winner = -1;
+    if constexpr (sizeof(Word) < 4) {
+      // Below a narrow key there is room for the item's number, so one maximum finds both.
+      constexpr uint32_t SPARE_BITS = 32 - 8 * sizeof(Word), SPARE = (1U << SPARE_BITS) - 1;
+      uint32_t top = 0;
 #pragma unroll
-    for (int i = 0; i < COUNT; i++) {
-      Word key = order(items[i]);
-      if (key <= top) continue;
-      top = key;
-      winner = i;
+      for (int i = 0; i < COUNT; i++)
+        top = max(top, (high_order(uint32_t{items[i]} << SPARE_BITS) & ~SPARE) | (SPARE - i));
+      if (top >> SPARE_BITS > best.key) best = {top >> SPARE_BITS, batch.position(~top & SPARE)};
+    } else {
+      Word top = static_cast<Word>(best.key);
+      int winner = -1;
+#pragma unroll
+      for (int i = 0; i < COUNT; i++) {
+        Word key = order(items[i]);
+        if (key <= top) continue;
+        top = key;
+        winner = i;
+      }
+      best.key = top;
+      if (winner >= 0) best.position = batch.position(winner);
     }
-    best.key = top;
-    if (winner >= 0) best.position = batch.position(winner);
   }
 
   __device__ static State merge(State a, State b) {
