@@ -164,7 +164,7 @@ describe("take_along_axis, put_along_axis and scatter_add", function()
   it("handle duplicates for every class of size", function()
     local sizes = { { 40, 9, 12 }, { 3, 5000, 60 }, { 5, 300, 700 }, { 2, 17000, 9000 }, { 3, 9000, 100 } }
     expect.sweep({ sizes = sizes, dtype = { "float32", "int64", "bfloat16", "int8" }, axis = { 0, 1 } }, check)
-    expect.sweep({ sizes = { { 333, 50, 401 } }, dtype = { "float32" }, axis = { 0, 1 } }, check)
+    expect.sweep({ sizes = { { 333, 50, 401 }, { 130, 300, 401 } }, dtype = { "float32" }, axis = { 0, 1 } }, check)
   end)
 
   it("return their first array, and take a number", function()

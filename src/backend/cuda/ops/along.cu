@@ -42,12 +42,29 @@ struct Scatter {
   }
 };
 
+// Additions that return nothing. In a kernel with a fence, as for a fault, atomicAdd waits for the old value.
+__device__ void add_to(float *element, float item) {
+  asm volatile("red.global.add.f32 [%0], %1;" ::"l"(__cvta_generic_to_global(element)), "f"(item) : "memory");
+}
+
+__device__ void add_to(double *element, double item) {
+  asm volatile("red.global.add.f64 [%0], %1;" ::"l"(__cvta_generic_to_global(element)), "d"(item) : "memory");
+}
+
+__device__ void add_to(unsigned *element, unsigned item) {
+  asm volatile("red.global.add.u32 [%0], %1;" ::"l"(__cvta_generic_to_global(element)), "r"(item) : "memory");
+}
+
+__device__ void add_to(unsigned long long *element, unsigned long long item) {
+  asm volatile("red.global.add.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(element)), "l"(item) : "memory");
+}
+
 template <class T>
 struct Add : Scatter<T> {
   using Scatter<T>::Scatter;
 
   __device__ void store(const Addresses &at, uint64_t target, bool valid, T item) const {
-    if (valid) atomicAdd(in_global_memory(this->element(at, target)), item);
+    if (valid) add_to(this->element(at, target), item);
   }
 };
 
@@ -99,12 +116,12 @@ struct LastWins {
   }
 };
 
-template <class Half>
-struct SumOfHalves {
-  using Element = Half;
+template <class Float>
+struct FloatSum {
+  using Element = Float;
   using Slot = float;
 
-  static __device__ Slot load(const Half *values, unsigned position, int64_t stride) {
+  static __device__ Slot load(const Float *values, unsigned position, int64_t stride) {
     return static_cast<float>(values[position * stride]);
   }
 
@@ -112,8 +129,8 @@ struct SumOfHalves {
     atomicAdd(slot, own);
   }
 
-  static __device__ Half result(Slot slot, const Half *element, const Half *, int64_t) {
-    return from_float<Half>(static_cast<float>(*element) + slot);
+  static __device__ Float result(Slot slot, const Float *element, const Float *, int64_t) {
+    return from_float<Float>(static_cast<float>(*element) + slot);
   }
 };
 
@@ -185,8 +202,10 @@ tycho_status scatter_rows(Queue queue, const AlongTask &task, IndexFault *fault)
                        static_cast<unsigned>(std::min<int64_t>(32 * warps, MOST_ROW_THREADS)),
                        static_cast<unsigned>(task.x.length * sizeof(unsigned)), LINK_NEVER, false};
   if (task.mode == ALONG_ADD) {
+    if (task.x.starts.dtype == TYCHO_FLOAT32)
+      return launch(queue, shape, rows_kernel<FloatSum<float>>, scatter);
     return with_half(task.x.starts.dtype, [&](auto half) {
-      return launch(queue, shape, rows_kernel<SumOfHalves<decltype(half)>>, scatter);
+      return launch(queue, shape, rows_kernel<FloatSum<decltype(half)>>, scatter);
     });
   }
   return with_word(dtype_size(task.x.starts.dtype), [&](auto word) {
@@ -198,8 +217,12 @@ tycho_status scatter_rows(Queue queue, const AlongTask &task, IndexFault *fault)
 bool goes_by_rows(const AlongTask &task) {
   int64_t length = task.x.length, count = task.index.length, rows = layout_count(&task.x.starts);
   bool innermost = place_of_axis(task) == task.x.starts.shape.rank || rows * count <= 1 << 16;
-  bool adds_halves = task.mode == ALONG_ADD && is_half(task.x.starts.dtype) && task.values.starts.data;
-  return (task.may_collide || adds_halves) && innermost && length <= 16384 && count > 16 && count <= 16384 &&
+  // For float32 the rival is one atomic for each entry, which loses only to many dense rows.
+  tycho_dtype dtype = task.x.starts.dtype;
+  bool is_dense = rows >= 128 && length >= 256 && length <= 2 * count && count <= 8 * length;
+  bool sums = task.mode == ALONG_ADD && task.values.starts.data &&
+              (is_half(dtype) || (dtype == TYCHO_FLOAT32 && is_dense));
+  return (task.may_collide || sums) && innermost && length <= 16384 && count > 16 && count <= 16384 &&
          length <= 32 * count;
 }
 
