@@ -112,7 +112,8 @@ function contraction.sum_private_axes(self, term)
   return #summed == 0 and term or { array = sum(self, term.array, summed), labels = kept }
 end
 
---- The term as an array with one axis for each group of labels, through a copy where its strides need one.
+--- The term as a batch of matrices, with an axis for each of three groups of labels. Where its strides need a copy,
+--- that keeps the contiguous axis last, which spares it a transposition.
 ---@param self tycho.Contraction
 ---@param term tycho.Term
 ---@param groups integer[][]
@@ -125,6 +126,9 @@ local function grouped(self, term, groups)
     merged[i] = axes.count(shape, last + 1, last + #group)
     can_merge = can_merge and axes.can_merge(shape, strides, last + 1, last + #group)
     last = last + #group
+  end
+  if not can_merge and #groups[2] > 0 and strides[#groups[1] + #groups[2]] == 1 and strides[last] ~= 1 then
+    return hold(grouped(self, term, { groups[1], groups[3], groups[2] }):permute({ 0, 2, 1 }))
   end
   return hold((can_merge and array or hold(array:clone(self.on_stream))):reshape(merged))
 end

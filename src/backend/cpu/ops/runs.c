@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/cpu/ops/convert.h"
+#include "backend/cpu/ops/fill.h"
 #include "base/element.h"
 
 Run run_at(const Layout *layout, int64_t position, int64_t capacity) {
@@ -41,14 +42,9 @@ void run_store(Run run, const tycho_scalar *values) {
 
 PORTABLE void copy_elements(Run dst, Run src, int64_t size) {
   if (src.stride == 0 && dst.stride == size) {
-    char element[sizeof(uint64_t)];
-    memcpy(element, src.data, (size_t)size);
-    enum { LINE = 64 };
-    char line[LINE];
-    int64_t bytes = dst.length * size, done = 0;
-    for (int64_t i = 0; i < LINE; i += size) memcpy(line + i, element, (size_t)size);
-    for (; done + LINE <= bytes; done += LINE) memcpy(dst.data + done, line, LINE);
-    for (; done < bytes; done += size) memcpy(dst.data + done, element, (size_t)size);
+    uint64_t element = 0, ones = UINT64_MAX / (UINT64_MAX >> (64 - 8 * size));
+    memcpy(&element, src.data, (size_t)size);
+    SIMD_CHOOSE(repeat_pattern)(dst.data, (size_t)(dst.length * size), element * ones);
     return;
   }
 #pragma GCC unroll 4

@@ -31,8 +31,21 @@ PORTABLE Vector TYPED(softmax_of)(Vector x, Vector shift, Vector factor, bool lo
   return TYPED(without_payload)(logarithm ? x - shift - factor : (kept ? x : TYPED(exp)(x - shift)) * factor);
 }
 
-PORTABLE Scalar TYPED(factor_of)(double sum, bool logarithm) {
-  return (Scalar)(logarithm ? log(sum) : 1 / sum);
+PORTABLE void TYPED(factors_of)(Scalar *factors, const double *sums, int64_t count, bool logarithm) {
+  for (int64_t i = 0; i < count; i += DOUBLES_LANES) {
+    int64_t lanes = least_of(DOUBLES_LANES, count - i);
+    Doubles x = lanes < DOUBLES_LANES ? doubles_load_some(sums + i, lanes, 1) : doubles_load(sums + i);
+    x = logarithm ? doubles_log(x) : 1 / x;
+    for (int64_t lane = 0; lane < lanes; lane++) factors[i + lane] = (Scalar)x[lane];
+  }
+}
+
+// Lane i of the result is lane i ^ distance of `x`.
+PORTABLE Vector TYPED(exchanged)(Vector x, size_t distance) {
+  Vector result = {0};
+#pragma GCC unroll 16
+  for (size_t i = 0; i < LANES; i++) result[i] = x[i ^ distance];
+  return result;
 }
 
 PORTABLE Scalar TYPED(largest_in)(Run row, Scalar *buffer) {
@@ -48,12 +61,13 @@ PORTABLE Scalar TYPED(largest_in)(Run row, Scalar *buffer) {
     for (; i < part.length; i += LANES) even = TYPED(raised)(even, TYPED(load_before)(line, i, part.length));
   }
   even = TYPED(raised)(even, odd);
-  Scalar largest = even[0];
-  for (int i = 1; i < LANES; i++) largest = even[i] > largest ? even[i] : largest;
-  return largest;
+#pragma GCC unroll 4
+  for (size_t distance = LANES / 2; distance; distance /= 2)
+    even = TYPED(raised)(even, TYPED(exchanged)(even, distance));
+  return even[0];
 }
 
-// `kept` may be NULL. Each lane adds only a few terms before its sum goes into float64.
+// `kept` may be NULL. Only a few additions come before a sum goes into float64.
 PORTABLE double TYPED(sum_exponentials)(Scalar *kept, Run row, Vector shift, Scalar *buffer) {
   enum { STRETCH = 512 };
   double total = 0;
@@ -66,7 +80,9 @@ PORTABLE double TYPED(sum_exponentials)(Scalar *kept, Run row, Vector shift, Sca
       sum += exponentials;
       if (kept) TYPED(store_before)(kept + start, i, part.length, exponentials);
     }
-    for (int i = 0; i < LANES; i++) total += sum[i];
+#pragma GCC unroll 4
+    for (size_t distance = LANES / 2; distance; distance /= 2) sum += TYPED(exchanged)(sum, distance);
+    total += sum[0];
   }
   return total;
 }
@@ -89,13 +105,14 @@ PORTABLE void TYPED(write_row)(Run out, Run row, const Scalar *kept, Scalar shif
 // Each pass takes all the rows before the next begins, so that the processor can overlap short ones.
 static void TYPED(softmax_rows)(const Tile *out, const Tile *x, bool logarithm) {
   Scalar buffer[LINE_CAPACITY], shifts[GROUP_CAPACITY], factors[GROUP_CAPACITY];
+  double sums[GROUP_CAPACITY];
   bool keeps = !logarithm && line_place(out->line, DTYPE, NULL);
   for (int64_t row = 0; row < x->lines; row++) shifts[row] = TYPED(largest_in)(tile_line(x, row), buffer);
   for (int64_t row = 0; row < x->lines; row++) {
     Scalar *kept = keeps ? (Scalar *)tile_line(out, row).data : NULL;
-    double sum = TYPED(sum_exponentials)(kept, tile_line(x, row), TYPED(splat)(shifts[row]), buffer);
-    factors[row] = TYPED(factor_of)(sum, logarithm);
+    sums[row] = TYPED(sum_exponentials)(kept, tile_line(x, row), TYPED(splat)(shifts[row]), buffer);
   }
+  TYPED(factors_of)(factors, sums, x->lines, logarithm);
   for (int64_t row = 0; row < x->lines; row++) {
     Run target = tile_line(out, row);
     TYPED(write_row)
@@ -139,7 +156,7 @@ static void TYPED(find_factors)(Vector *factors, const Tile *kept, const Tile *x
     memcpy(buffer, sums, (size_t)width * sizeof(Scalar));
     for (int64_t i = 0; i < width; i++) totals[i] += buffer[i];
   }
-  for (int64_t i = 0; i < width; i++) buffer[i] = TYPED(factor_of)(totals[i], logarithm);
+  TYPED(factors_of)(buffer, totals, width, logarithm);
   for (int64_t i = 0; i < width; i += LANES) factors[i / LANES] = TYPED(load_before)(buffer, i, width);
 }
 

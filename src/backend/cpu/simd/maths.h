@@ -76,10 +76,14 @@ PORTABLE Floats floats_exp(Floats x) {
   Floats sum = floats_splat(1.0F / 5040);
 #pragma GCC unroll 7
   for (int i = 0; i < 7; i++) sum = floats_multiply_add(sum, r, floats_splat(TAYLOR[i]));
+#ifdef TYCHO_SIMD_AVX512
+  Floats result = _mm512_maskz_scalef_ps(UINT16_MAX, sum, n);
+#else
   // 2^n may lie outside float32 while the result does not, so it is applied in two halves.
   FloatsMask whole = (FloatsMask)((FloatsBits)shifted - (FloatsBits)rounder), half = whole >> 1;
   Floats result =
       sum * (Floats)((FloatsBits)(half + 127) << 23) * (Floats)((FloatsBits)(whole - half + 127) << 23);
+#endif
   return floats_select(vanishes, (Floats){0}, result);
 }
 
