@@ -86,6 +86,20 @@ describe("elementwise operations", function()
     end
   end)
 
+  it("round every bfloat16 result once, from float32", function()
+    if tycho.device().kind ~= "cpu" then
+      pending("concerns the CPU's loops for bfloat16")
+    end
+    local a = tycho.DeviceArray(65536, "bfloat16"):copy_from(tycho.arange(0, 65536):cast("uint16"):bytes())
+    local b = a:roll(16411)
+    local names = { "add", "sub", "mul", "div", "minimum", "maximum", "copysign", unpack(elementwise.functions) }
+    expect.sweep({ name = names }, function(case)
+      local arity, apply = elementwise.arity(case.name), tycho[case.name]
+      local wide = apply(unpack({ a:cast("float32"), b:cast("float32") }, 1, arity))
+      expect.bytes(wide:cast("bfloat16"):bytes(), apply(unpack({ a, b }, 1, arity)):bytes())
+    end)
+  end)
+
   it("are exact where programs count on it", function()
     for _, dtype in ipairs({ "float64", "float32" }) do
       local x = tycho.array({ -2.5, -0.5, 0.5, 1.5, 7 }, dtype)

@@ -12,6 +12,7 @@ enum {
   BLOCK_BYTES = 512 << 10,  // a block stays in the second-level cache
   BLOCK_STEP = 12,          // rows; a multiple of every x86 kernel's tile
   GRAIN = 1 << 13,          // multiplications that are worth handing to another thread
+  BATCH_GRAIN = 1 << 15,    // the same for whole matrices
 };
 
 static const DotsKernel *const KERNELS[] = {
@@ -91,10 +92,10 @@ static void multiply_matrices(const void *job, int64_t begin, int64_t end) {
 }
 
 void dots_multiply(const DotsKernel *kernel, const GemmProblem *problem, const GemmTask *task,
-                   float *workspace) {
+                   void *workspace) {
   const GemmProblem *p = problem;
   // The workspace serves one matrix at a time.
   Job job = {kernel, p, task, workspace, p->batch >= cpu_threads() && p->batch > 1 && !dots_workspace(p)};
-  int64_t grain = job.divides_batch ? 4 * GRAIN / p->m / p->n / p->k : p->batch;
+  int64_t grain = job.divides_batch ? BATCH_GRAIN / p->m / p->n / p->k : p->batch;
   cpu_parallel(p->batch, grain, multiply_matrices, &job);
 }

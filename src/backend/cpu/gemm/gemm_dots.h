@@ -15,6 +15,6 @@ size_t dots_workspace(const GemmProblem *problem);
 
 // Computes the whole batch.
 void dots_multiply(const DotsKernel *kernel, const GemmProblem *problem, const GemmTask *task,
-                   float *workspace);
+                   void *workspace);
 
 #endif
