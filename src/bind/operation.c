@@ -219,7 +219,7 @@ static void open_handles(const Call *call, const Parameter *parameter, const Sou
     ((tycho_operand *)value)->array = read_array(call, index, name);
   } else if (parameter->type == PARAMETER_INDICES && !source->buffer) {
     read_index_handle(call, value, index, name);
-  } else if (parameter->type == PARAMETER_ARRAYS) {
+  } else if (parameter->type == PARAMETER_ARRAYS && source->buffer) {
     const tycho_array **items = source->buffer->object.any;
     for (size_t i = 0; i < ((const ArrayList *)value)->count; i++) {
       items[i] = push_entry(call, index, parameter->name, i + 1)->object.array;

@@ -26,6 +26,15 @@ tycho_status fill_constant(const Op *op, const View *view, tycho_scalar value) {
   return launch_fill(op, view, &task, "fill");
 }
 
+tycho_status operand_view(Op *op, View *view, const tycho_operand *operand, tycho_dtype dtype) {
+  if (operand->array) {
+    *view = operand->array->view;
+    return view->layout.dtype == dtype ? TYCHO_OK : pack(op, view, dtype);
+  }
+  TRY(op_scratch(op, view, &(tycho_shape){0}, dtype));
+  return fill_constant(op, view, operand->scalar);
+}
+
 tycho_status run_fill(Op *op, const fill_arguments *arguments) {
   return fill_constant(op, &arguments->x->view, arguments->value);
 }

@@ -144,13 +144,7 @@ tycho_status tycho_array_take_nd(tycho_stream *stream, tycho_array **out, const 
 // may be surplus.
 static tycho_status spread_values(Op *op, View *values, const tycho_operand *given, const tycho_shape *shape,
                                   tycho_dtype dtype) {
-  if (given->array) {
-    *values = given->array->view;
-    if (values->layout.dtype != dtype) TRY(pack(op, values, dtype));
-  } else {
-    TRY(op_scratch(op, values, &(tycho_shape){0}, dtype));
-    TRY(fill_constant(op, values, given->scalar));
-  }
+  TRY(operand_view(op, values, given, dtype));
   Layout *layout = &values->layout;
   while (layout->shape.rank > shape->rank && layout->shape.dims[0] == 1) layout_remove_axis(layout, 0);
   if (layout_broadcast(layout, shape)) return TYCHO_OK;

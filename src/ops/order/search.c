@@ -24,15 +24,6 @@ static tycho_status find_shape(tycho_shape *shape, const tycho_shape *sorted, co
               shape_text(sorted).text, shape_text(values).text);
 }
 
-static tycho_status open_values(Op *op, View *values, const tycho_operand *given, tycho_dtype dtype) {
-  if (given->array) {
-    *values = given->array->view;
-    return values->layout.dtype == dtype ? TYCHO_OK : pack(op, values, dtype);
-  }
-  TRY(op_scratch(op, values, &(tycho_shape){0}, dtype));
-  return fill_constant(op, values, given->scalar);
-}
-
 tycho_status run_searchsorted(Op *op, const searchsorted_arguments *arguments) {
   const tycho_operand *given = &arguments->values;
   View sorted = arguments->sorted->view, values, out;
@@ -47,7 +38,7 @@ tycho_status run_searchsorted(Op *op, const searchsorted_arguments *arguments) {
   tycho_dtype dtype = given->array ? dtype_promote(sorted.layout.dtype, given->array->view.layout.dtype)
                                    : dtype_for_number(sorted.layout.dtype, given->scalar);
   if (sorted.layout.dtype != dtype) TRY(pack(op, &sorted, dtype));
-  TRY(open_values(op, &values, given, dtype));
+  TRY(operand_view(op, &values, given, dtype));
   int last = sorted.layout.shape.rank - 1;
   int64_t length = sorted.layout.shape.dims[last];
   Layout layouts[] = {out.layout, values.layout, sorted.layout}, *starts = &layouts[2];
