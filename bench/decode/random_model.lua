@@ -23,11 +23,11 @@ end
 ---@param checkpoint table a tycho.Checkpoint, with its private methods
 ---@return tycho.Network
 local function architecture(checkpoint)
-  local unread, read, drawn = {}, checkpoint.tensor, 0
+  local unread, read, drawn = {}, checkpoint.take, 0
   function checkpoint.tensors()
     return unread
   end
-  function checkpoint:tensor(name, shape)
+  function checkpoint:take(name, shape)
     if not self:has(name) then
       drawn = drawn + 1
       unread[name] = draw(name, shape, drawn)

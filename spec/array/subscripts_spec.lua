@@ -25,6 +25,13 @@ describe("at", function()
     assert.same({ 1, 3, 5 }, x:at(" +1 : 99999999999999999999 : 2 "):table())
   end)
 
+  it("never lets an empty list overwrite the array", function()
+    local x = counting({ 3 })
+    refused("argument", "may be a slice or a list", x.set, x, {}, 7)
+    refused("argument", "an entry before the value", x.set, x, x:lt(0), {})
+    assert.same({ 0, 1, 2 }, x:table())
+  end)
+
   it("takes an empty table as its options, and refuses one that could as well be a slice", function()
     local x = counting({ 2, 3 })
     assert.equal(5, x:at(1, 2, {}):item())

@@ -118,6 +118,7 @@ tycho_status tycho_array_swap_axes(tycho_array **view, const tycho_array *array,
 
 // Marks the listed axes among `rank` axes. NULL marks all of them.
 static tycho_status choose_axes(bool chosen[TYCHO_MAX_RANK], int rank, const int64_t *axes, int axis_count) {
+  if (axes && axis_count < 0) return FAIL(ARGUMENT, "axis_count must be 0 or more, got %d", axis_count);
   for (int axis = 0; axis < TYCHO_MAX_RANK; axis++) chosen[axis] = !axes;
   for (int i = 0; axes && i < axis_count; i++) {
     if (axes[i] < -rank || axes[i] >= rank)

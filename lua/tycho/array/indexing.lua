@@ -147,8 +147,16 @@ local function set(options, arguments, count)
     return x:put_nd({ arguments[count - 1] }, value, { axis = sole, stream = stream })
   end
   local view, entries, apart = subscripts(x, arguments, count - 1, stream)
+  -- An empty list of positions or of values must not come to mean the whole array.
+  for i = 2, count - 1 do
+    if type(arguments[i]) == "table" and next(arguments[i]) == nil then
+      frame.fail('an empty table may be a slice or a list; write ":" for all, or pass an empty array for none')
+    end
+  end
   if count < 2 then
     frame.expected("the value", "an array or a number", nil)
+  elseif count == 2 and x.ndim > 0 then
+    frame.fail('expected an entry before the value; write "..." for the whole array')
   elseif type(value) == "table" then
     value = hold(api.array(value, x.dtype, frame.place(x, stream))) --[[@as any]]
   end

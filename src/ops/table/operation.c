@@ -52,5 +52,6 @@ const tycho_array *operation_lead(const Operation *operation, const void *argume
     ArrayList arrays = parameter_arrays(operand, arguments);
     if (arrays.count && tycho_array_space(arrays.items[0]) == TYCHO_SPACE_DEVICE) return arrays.items[0];
   }
-  return parameter_arrays(operation->parameters, arguments).items[0];
+  ArrayList first = parameter_arrays(operation->parameters, arguments);
+  return first.count ? first.items[0] : NULL;
 }

@@ -84,10 +84,10 @@ typedef struct Parameter {
   bool is_option;
   size_t offset;        // in the struct of arguments
   const char *text;     // what messages call an operand, or the summary of an option
-  bool optional;        // of an operand; every option is
-  bool is_bare;         // a number in place of the options sets it, as it does `axis`
   double fallback;      // the default of an integer, a number or a flag
   DtypeSet dtypes;      // of an array
+  bool optional;        // of an operand; every option is
+  bool is_bare;         // a number in place of the options sets it, as it does `axis`
   const char *axes[4];  // the last axes that an array must have
   const char *choices[5];
 } Parameter;
