@@ -93,7 +93,7 @@ static void draw_groups(uint32_t *words, uint64_t seed, int64_t first, uint32_t 
 // Takes every first draw of a narrow span. False if one of them had to be rejected.
 static bool try_first_draws(uint64_t *restrict values, const FillTask *restrict task, int64_t first,
                             int count) {
-  uint32_t words[CHUNK], span = (uint32_t)task->as.random_integers.span, least = UINT32_MAX;
+  uint32_t words[CHUNK] = {0}, span = (uint32_t)task->as.random_integers.span, least = UINT32_MAX;
   draw_groups(words, task->seed, first, SEQUENCE_INTEGERS, count);
   for (int i = 0; i < count * FILL_GROUP; i++) {
     values[i] = task->as.random_integers.low + ((uint64_t)words[i] * span >> 32);
@@ -123,7 +123,7 @@ static void make_floats(double *restrict values, const FillTask *restrict task, 
     for (int64_t i = 0; i < count; i++)
       fill_floats(values + i * FILL_GROUP, task, task->kind, true, first + i);
   } else if (task->kind == FILL_UNIFORM) {
-    uint32_t words[CHUNK];
+    uint32_t words[CHUNK] = {0};
     draw_groups(words, task->seed, first, SEQUENCE_UNIFORM, count);
     for (int i = 0; i < length; i++) values[i] = fill_narrow_uniform(task, words[i]);
   } else {
