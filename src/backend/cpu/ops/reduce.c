@@ -43,7 +43,11 @@ static void merge_states(const Plan *plan, ReduceState *states, const ReduceStat
     switch (plan->method) {
       case FOLD: a->partial = partial_merge(accumulator, a->partial, b->partial, plan->task.parameter); break;
       case INTEGER_SUM: a->integer += b->integer; break;
-      case INTEGER_PRODUCT: a->integer = (IntegerTotal)((uint64_t)a->integer * (uint64_t)b->integer); break;
+      case INTEGER_PRODUCT: {
+        uint64_t wrapped = (uint64_t)a->integer * (uint64_t)b->integer;
+        a->integer = wrapped;
+        break;
+      }
       case EXTREME: a->extreme = b->extreme.key > a->extreme.key ? b->extreme : a->extreme; break;
     }
   }
