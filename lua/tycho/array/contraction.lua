@@ -11,6 +11,9 @@ local contraction = {}
 -- A product that matmul cannot do is summed in pieces with about this many terms.
 local MOST_TERMS = 2 ^ 24
 
+-- No term has this label.
+local NO_LABEL = 1
+
 --- An array with a label for each axis. No label repeats, and no axis has length 1.
 ---@class tycho.Term
 ---@field array tycho.Array
@@ -119,6 +122,9 @@ end
 ---@param groups integer[][]
 ---@return any array matmul refuses a HostArray
 local function grouped(self, term, groups)
+  if not (groups[1][2] or groups[2][2] or groups[3][2]) then
+    return contraction.arrange(term, { groups[1][1] or NO_LABEL, groups[2][1] or NO_LABEL, groups[3][1] or NO_LABEL })
+  end
   local labels = joined(groups)
   local array, shape = contraction.arrange(term, labels), contraction.shape_of(self, labels)
   local strides, merged, last, can_merge = array.strides, {}, 0, true

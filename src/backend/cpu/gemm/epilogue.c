@@ -1,31 +1,8 @@
 // What follows a matrix product: c, the bias and the activation.
+#include "backend/cpu/gemm/epilogue.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/ops/runs.h"
 #include "backend/cpu/runtime/parallel.h"
-
-enum { BLOCK = 1024 };  // elements
-
-static void add_term(double *sums, int64_t count, const Layout *term, int64_t position, double factor) {
-  if (!term->data) return;
-  double values[BLOCK];
-  layout_read(run_of(values, TYCHO_FLOAT64, count), term, position);
-  for (int64_t i = 0; i < count; i++) sums[i] += factor * values[i];
-}
-
-static void float_epilogue(const void *context, int64_t begin, int64_t end) {
-  const EpilogueTask *task = context;
-  double scale = task->device_scale ? task->scale * *task->device_scale : task->scale, sums[BLOCK];
-  for (int64_t position = begin; position < end; position += BLOCK) {
-    int64_t count = end - position < BLOCK ? end - position : BLOCK;
-    for (int64_t i = 0; i < count; i++) sums[i] = 0;
-    add_term(sums, count, &task->product, position, 1);
-    add_term(sums, count, &task->c, position, task->beta);
-    add_term(sums, count, &task->bias, position, 1);
-    for (int64_t i = 0; i < count && task->activation; i++) sums[i] = activate(task->activation, sums[i]);
-    for (int64_t i = 0; i < count; i++) sums[i] = without_payload(scale * sums[i]);
-    layout_write(&task->out, position, run_of(sums, TYCHO_FLOAT64, count));
-  }
-}
 
 static void int32_epilogue(const void *context, int64_t begin, int64_t end) {
   const EpilogueTask *task = context;
@@ -49,7 +26,7 @@ static void epilogue(const void *arguments) {
   const EpilogueTask *task = arguments;
   int64_t grain = task->activation == TYCHO_ACTIVATION_GELU_TANH ? RUN_CAPACITY : RUN_GRAIN;
   cpu_parallel(layout_count(&task->out), grain,
-               task->out.dtype == TYCHO_INT32 ? int32_epilogue : float_epilogue, task);
+               task->out.dtype == TYCHO_INT32 ? int32_epilogue : SIMD_CHOOSE(float_epilogue), task);
 }
 
 tycho_status cpu_epilogue(Queue queue, const EpilogueTask *task, void *workspace, IndexFault *fault) {
