@@ -9,4 +9,7 @@
 SIMD_DECLARE(void, convert_contiguous,
              (void *dst, tycho_dtype to, const void *src, tycho_dtype from, int64_t count));
 
+// Broadcasts one element. `pattern` is that element, repeated to 64 bits.
+SIMD_DECLARE(void, repeat_pattern, (char *data, size_t nbytes, uint64_t pattern));
+
 #endif

@@ -173,3 +173,16 @@ void SIMD(convert_contiguous)(void *dst, tycho_dtype to, const void *src, tycho_
     }
   }
 }
+
+// The last vector may overlap the one before it. It starts at an element, so the pattern stays in step.
+void SIMD(repeat_pattern)(char *data, size_t nbytes, uint64_t pattern) {
+  typedef uint64_t Patterns __attribute__((vector_size(VECTOR_BYTES)));
+  Patterns vector = pattern + (Patterns){0};
+  if (nbytes < sizeof vector) {
+    memcpy(data, &vector, nbytes);
+    return;
+  }
+  for (size_t at = 0; at < nbytes - sizeof vector; at += sizeof vector)
+    memcpy(data + at, &vector, sizeof vector);
+  memcpy(data + nbytes - sizeof vector, &vector, sizeof vector);
+}

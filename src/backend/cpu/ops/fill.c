@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/ops/convert.h"
 #include "backend/cpu/runtime/parallel.h"
 
 enum { CONSTANT_GRAIN = 32 << 10, COMPUTED_GRAIN = 8 << 10 };

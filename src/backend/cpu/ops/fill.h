@@ -8,8 +8,6 @@
 // `pattern` is the element, repeated to 64 bits.
 void run_repeat(Run run, uint64_t pattern);
 
-SIMD_DECLARE(void, repeat_pattern, (char *data, size_t nbytes, uint64_t pattern));
-
 // Fills the row-major positions [begin, end) of a FillTask of any kind but FILL_CONSTANT.
 SIMD_DECLARE(void, fill_computed, (const void *context, int64_t begin, int64_t end));
 

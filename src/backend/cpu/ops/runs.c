@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "backend/cpu/ops/convert.h"
-#include "backend/cpu/ops/fill.h"
 #include "base/element.h"
 
 Run run_at(const Layout *layout, int64_t position, int64_t capacity) {
