@@ -28,14 +28,65 @@ __global__ void __launch_bounds__(THREADS)
   }
 }
 
+// Long rows that allow no vectors. A warp takes a run of one row, so a thread divides once for all its
+// elements.
+constexpr int WARP_WIDTH = 32, RUN_DEPTH = 8, RUN = WARP_WIDTH * RUN_DEPTH;
+
+// The last axis of `runs` steps from one run of a row to the next.
+template <class Op>
+__global__ void __launch_bounds__(THREADS)
+    runs_kernel(const __grid_constant__ Indexer<Op::SLOTS> runs, uint32_t length, const Op op) {
+  using T = Stored<Op::DTYPE>;
+  uint32_t run = blockIdx.x * (THREADS / WARP_WIDTH) + threadIdx.x / WARP_WIDTH,
+           lane = threadIdx.x % WARP_WIDTH;
+  if (run >= runs.count) return;
+  char *at[Op::SLOTS];
+  runs.locate_near(at, run);
+  uint32_t left = length - runs.axes[0].peel(run) * RUN;
+  auto element = [&](int slot, int i) {
+    int64_t leap = runs.axes[0].steps[slot] / RUN_DEPTH;
+    return reinterpret_cast<T *>(at[slot] + lane * (leap / WARP_WIDTH) + i * leap);
+  };
+  T loaded[Op::ARITY][RUN_DEPTH] = {};
+#pragma unroll
+  for (int k = 0; k < Op::ARITY; k++) {
+#pragma unroll
+    for (int i = 0; i < RUN_DEPTH; i++) {
+      if (runs.origins[1 + k] && lane + i * WARP_WIDTH < left) loaded[k][i] = *element(1 + k, i);
+    }
+  }
+  typename Op::Value operands[ELEMENTWISE_MAX_ARITY][RUN_DEPTH] = {}, results[RUN_DEPTH];
+  for (int k = 0; k < Op::ARITY; k++) {
+    for (int i = 0; i < RUN_DEPTH; i++)
+      operands[k][i] = runs.origins[1 + k] ? widened<Op::DTYPE>(loaded[k][i]) : op.numbers[k];
+  }
+  evaluate<Op>(op.code, results, operands);
+#pragma unroll
+  for (int i = 0; i < RUN_DEPTH; i++) {
+    if (lane + i * WARP_WIDTH < left) *element(0, i) = narrowed<Op::DTYPE>(results[i]);
+  }
+}
+
+template <class Op>
+tycho_status compute_by_runs(Queue queue, const ElementwiseTask &task, Layout (&layouts)[ELEMENTWISE_SLOTS]) {
+  int last = layouts->shape.rank - 1;
+  auto length = static_cast<uint32_t>(layouts->shape.dims[last]);
+  layouts->shape.dims[last] = divide_up(length, RUN) * RUN;
+  Indexer<Op::SLOTS> runs(layouts, RUN);
+  return launch(queue, static_cast<unsigned>(divide_up(runs.count, THREADS / WARP_WIDTH)), THREADS,
+                runs_kernel<Op>, runs, length, Op(task));
+}
+
 // Adding a bias and scaling rows are common enough for a kernel with whole vectors of the half types.
 template <class Op>
 tycho_status compute_by_rows(Queue queue, const ElementwiseTask &task) {
   Layout layouts[ELEMENTWISE_SLOTS];
   elementwise_layouts(layouts, &task);
-  if (task.count > INT32_MAX || layouts->shape.dims[layouts->shape.rank - 1] % Op::LANES ||
-      !allow_vectors(layouts, Op::LANES))
-    return compute_any_cheap(queue, task);
+  if (task.count > INT32_MAX) return compute_any_cheap(queue, task);
+  int64_t length = layouts->shape.dims[layouts->shape.rank - 1];
+  bool has_vectors = allow_vectors(layouts, Op::LANES);
+  if (!has_vectors && length >= 2 * RUN) return compute_by_runs<Op>(queue, task, layouts);
+  if (!has_vectors || length % Op::LANES) return compute_any_cheap(queue, task);
   StridedArrays<Op::SLOTS> arrays(layouts, Op::LANES);
   return launch(queue, arrays.blocks(STRIDED_DEPTH), THREADS, strided_kernel<Op>, arrays, Op(task));
 }
