@@ -181,6 +181,7 @@ __attribute__((noinline)) static tycho_status run_unusual(Queue queue, const Gem
 }
 
 __attribute__((noinline)) static tycho_status run_own(Queue queue, const GemmTask *task) {
+  if (task->algorithm->code[2] == OWN_DOTS) return cuda_dots(queue, &task->gemm->problem, task);
   GemvTask gemv;
   gemv_describe(&gemv, &task->gemm->problem, task);
   return is_gemv(task->algorithm) ? cuda_gemv(queue, &gemv, UNCHAINED) : cuda_small_gemm(queue, &gemv);

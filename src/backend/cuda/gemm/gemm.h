@@ -24,7 +24,7 @@ PORTABLE cublasLtMatrixLayout_t layout_of_c(const Gemm *gemm) {
 }
 
 // The codes of Tycho's own kernels start with two words of all ones, unlike the library's, and then one of:
-enum { OWN_GEMV, OWN_SMALL };
+enum { OWN_GEMV, OWN_SMALL, OWN_DOTS };
 
 PORTABLE bool is_own(const GemmAlgorithm *algorithm) {
   return (algorithm->code[0] & algorithm->code[1]) == UINT64_MAX;

@@ -89,11 +89,14 @@ static const GemmAlgorithm GEMV = {.code = {UINT64_MAX, UINT64_MAX, OWN_GEMV},
                                    .name = "Tycho's kernel for few rows"};
 static const GemmAlgorithm SMALL = {.code = {UINT64_MAX, UINT64_MAX, OWN_SMALL},
                                     .name = "Tycho's kernel for small products"};
+static const GemmAlgorithm DOTS = {.code = {UINT64_MAX, UINT64_MAX, OWN_DOTS},
+                                   .name = "Tycho's kernel for dot products"};
 
 tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count) {
   *count = 0;
   if (gemv_serves(&gemm->problem)) algorithms[(*count)++] = GEMV;
   if (small_gemm_serves(&gemm->problem)) algorithms[(*count)++] = SMALL;
+  if (dots_serve(&gemm->problem)) algorithms[(*count)++] = DOTS;
   if (*count == capacity) return TYCHO_OK;
   cublasLtMatmulPreference_t preference = NULL;
   DESCRIBE(lt.MatmulPreferenceCreate(&preference));
@@ -118,6 +121,7 @@ tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int cap
 
 // The library's own check cannot see pointers, so their alignment is compared here.
 bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm) {
+  if (is_own(algorithm) && algorithm->code[2] == OWN_DOTS) return dots_serve(&gemm->problem);
   if (is_own(algorithm)) return (is_gemv(algorithm) ? gemv_serves : small_gemm_serves)(&gemm->problem);
   const cublasLtMatmulAlgo_t *algo = (const cublasLtMatmulAlgo_t *)algorithm->code;
   if (!rounds_once(&gemm->problem, algo)) return false;

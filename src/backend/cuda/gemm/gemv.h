@@ -87,6 +87,10 @@ tycho_status cuda_gemv(Queue queue, const GemvTask *task, Chaining chaining);
 bool small_gemm_serves(const GemmProblem *problem);
 tycho_status cuda_small_gemm(Queue queue, const GemvTask *task);
 
+// The kernel for a batch of dot products.
+bool dots_serve(const GemmProblem *problem);
+tycho_status cuda_dots(Queue queue, const GemmProblem *problem, const GemmTask *task);
+
 // Describes a run whose algorithm is this product, and returns false for any other.
 bool cuda_gemm_as_gemv(GemvTask *gemv, const GemmTask *task);
 
