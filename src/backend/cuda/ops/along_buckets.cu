@@ -48,7 +48,7 @@ __device__ void scan_counters(unsigned *counters, unsigned count, Scan::TempStor
 }
 
 template <class Index, class Word>
-__global__ void __launch_bounds__(BLOCK, 2)
+__global__ void __launch_bounds__(BLOCK, 3)
     sort_kernel(const __grid_constant__ Sort sort, const __grid_constant__ Buckets buckets) {
   __shared__ Record sorted[TILE];
   __shared__ Scan::TempStorage storage;

@@ -26,16 +26,23 @@ struct Ravel {
   }
 };
 
-constexpr int PUT_THREADS = 1024, PUTS = MOST_RAVEL_PUTS / PUT_THREADS;
+constexpr int PUT_BLOCKS = 16, PUT_THREADS = 1024, PUTS = MOST_RAVEL_PUTS / PUT_THREADS;
 
 using Slot = unsigned long long;  // a position + 1, above the number of the last value that goes there
 
-// One block finds the winners in a hash table, which is at most half full.
+// Every block reads all the entries, and finds the winners among its share of the positions in a hash table,
+// which is at most half full.
 template <int N>
 __global__ void __launch_bounds__(PUT_THREADS)
     put_kernel(const __grid_constant__ Indexer<1 + N> indexer, const __grid_constant__ Ravel<N> ravel,
                unsigned mask) {
   extern __shared__ Slot slots[];
+  // The checks of each entry would make the loads wait for one another.
+  for (unsigned number = threadIdx.x; number < indexer.count; number += PUT_THREADS) {
+    char *at[1 + N];
+    indexer.locate_near(at, number);
+    for (char *address : at) asm volatile("prefetch.L1 [%0];" ::"l"(address));
+  }
   for (unsigned i = threadIdx.x; i <= mask; i += PUT_THREADS) slots[i] = 0;
   __syncthreads();
   char *values[PUTS];
@@ -48,6 +55,7 @@ __global__ void __launch_bounds__(PUT_THREADS)
     indexer.locate_near(at, number < indexer.count ? number : 0);
     values[i] = at[0];
     positions[i] = number < indexer.count ? ravel.position(at) : -1;
+    if (static_cast<unsigned>(positions[i]) % PUT_BLOCKS != blockIdx.x) positions[i] = -1;
     if (positions[i] < 0) continue;
     Slot key = positions[i] + 1, own = key << RAVEL_PUT_BITS | number, holder;
     places[i] = target_hash(key) & mask;
@@ -75,7 +83,8 @@ tycho_status ravel(Queue queue, const RavelTask &task, IndexFault *fault) {
   memcpy(visitor.steps, task.steps, sizeof visitor.steps);
   if (task.action.mode != RAVEL_PUT) return visit(queue, layouts, 1, visitor);
   auto slots = static_cast<unsigned>(target_slots(layout_count(layouts)));
-  LaunchShape shape = {1, PUT_THREADS, static_cast<unsigned>(slots * sizeof(Slot)), LINK_NEVER, false};
+  LaunchShape shape = {PUT_BLOCKS, PUT_THREADS, static_cast<unsigned>(slots * sizeof(Slot)), LINK_NEVER,
+                       false};
   return launch(queue, shape, put_kernel<N>, Indexer<1 + N>(layouts), visitor, slots - 1);
 }
 
