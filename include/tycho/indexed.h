@@ -87,4 +87,8 @@ TYCHO_API tycho_status tycho_array_put_nd(tycho_stream *stream, tycho_array *x,
 TYCHO_API tycho_status tycho_array_concat(tycho_stream *stream, tycho_array **out,
                                           const tycho_array *const *arrays, size_t count, int64_t axis);
 
+// The same for arrays of one shape, along a new axis.
+TYCHO_API tycho_status tycho_array_stack(tycho_stream *stream, tycho_array **out,
+                                         const tycho_array *const *arrays, size_t count, int64_t axis);
+
 #endif

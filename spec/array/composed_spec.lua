@@ -6,7 +6,6 @@ local refused = expect.refused
 
 -- Each takes a float32 {2, 3} and options, and makes temporaries.
 local CALLS = {
-  stack = function(x, options) return tycho.stack({ x, x }, options), nil end,
   flatten = function(x, options) return x:permute({ 1, 0 }):flatten(options), nil end,
   repeat_interleave = function(x, options) return x:repeat_interleave(2, options), nil end,
   diff = function(x, options) return x:diff(options), nil end,

@@ -29,6 +29,10 @@ static void scatters_and_joins(tycho_stream *stream, const tycho_array *x) {
                               &(tycho_copy_indexed_options){.axis = 1, .dst_index = targets}));
   OK(tycho_array_concat(stream, &out, (const tycho_array *[]){dst, x}, 2, -1));
   CHECK(has_values(stream, out, (float[]){9, 2, 0, 1, 2}, sizeof(float[5])));
+  tycho_array_release(out);
+  out = NULL;
+  OK(tycho_array_stack(stream, &out, (const tycho_array *[]){dst, dst}, 2, -1));
+  CHECK(has_values(stream, out, (float[]){9, 9, 2, 2}, sizeof(float[4])));
   tycho_array_release(dst);
   tycho_array_release(out);
 }
@@ -41,6 +45,7 @@ static void refuses_what_is_missing(tycho_stream *stream, tycho_array *x) {
   REFUSED(tycho_array_take(stream, &out, x, NULL, 0));
   REFUSED(tycho_array_copy_indexed(stream, x, x, NULL));
   REFUSED(tycho_array_concat(stream, &out, NULL, 0, 0));
+  REFUSED(tycho_array_stack(stream, &out, NULL, 0, 0));
   REFUSED(tycho_array_concat(stream, &out, (const tycho_array *[]){x, NULL}, 2, 0));
   REFUSED(tycho_index_create(stream, &index, NULL, &(tycho_shape){1, {1}}, NULL));
   REFUSED(tycho_index_create(stream, &index, (int64_t[]){0}, &(tycho_shape){1, {-1}}, NULL));

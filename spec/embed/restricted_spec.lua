@@ -5,7 +5,7 @@ local OPERATIONS, FUNCTIONS = [[
   at broadcast_to compare diagonal expand_dims flatten flip linear permute repeat_interleave reshape set split squeeze
   diff moveaxis to transpose unstack
 ]], [[
-  broadcast_arrays dtype_info einsum eye full_like linspace meshgrid ones ones_like rand randint result_type stack
+  broadcast_arrays dtype_info einsum eye full_like linspace meshgrid ones ones_like rand randint result_type
   zeros_like
 ]]
 

@@ -13,23 +13,6 @@ local MOST_PARTS = 2 ^ 27
 -- Up to this many positions, a loop on the host is quicker than the five kernels that find them on the device.
 local MOST_LISTED = 1024
 
-local function stack(options, arrays)
-  arrays = frame.list(arrays, "the arrays")
-  if #arrays == 0 then
-    fail("expected at least one array, got none")
-  end
-  local first = frame.shape(arrays[1], "arrays[1]")
-  local axis = frame.axis(options.axis, #first + 1)
-  for i = 1, #arrays do
-    local shape = i == 1 and first or frame.shape(arrays[i], "each of the arrays")
-    if not axes.equal(shape, first) then
-      fail("the arrays must have one shape, got %s and %s", axes.text(first), axes.text(shape))
-    end
-    arrays[i] = hold(arrays[i]:expand_dims(axis))
-  end
-  return api.concat(arrays, { axis = axis, out = options.out, stream = options.stream })
-end
-
 ---@param count integer
 local function check_part_count(count)
   if count > MOST_PARTS then
@@ -222,7 +205,6 @@ end
 
 ---@type tycho.Definition[]
 return {
-  { name = "stack", body = stack, inputs = 1, options = "axis out stream", function_only = true },
   { name = "unstack", body = unstack, inputs = 1, options = "axis" },
   { name = "split", body = split, inputs = 2, options = "axis" },
   { name = "moveaxis", body = moveaxis, inputs = 3 },

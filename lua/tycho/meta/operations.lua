@@ -564,6 +564,17 @@ Array.put_nd = tycho.put_nd
 ---@return T out
 function tycho.concat(arrays, options) end
 
+---@class tycho.StackOptions: tycho.OperationOptions
+--- the place of the new axis (default `0`)
+---@field axis? integer
+
+--- Joins a list of arrays of one shape along a new axis. Their dtypes are promoted.
+---@generic T: tycho.Array
+---@param arrays T[]
+---@param options? tycho.StackOptions|integer
+---@return T out
+function tycho.stack(arrays, options) end
+
 ---@class tycho.LayerNormOptions: tycho.OperationOptions
 --- added to the variance (default `1e-05`)
 ---@field eps? number

@@ -112,13 +112,6 @@ Array.split = tycho.split
 function tycho.flatten(x, first, last, options) end
 Array.flatten = tycho.flatten
 
---- Joins arrays of one shape along a new axis, by default the first.
----@generic T: tycho.Array
----@param arrays T[]
----@param options? integer|tycho.AxisOperationOptions
----@return T
-function tycho.stack(arrays, options) end
-
 --- Repeats each position of an axis, or without one each element. Blocks unless `repeats` is a number.
 ---@generic T: tycho.Array
 ---@param x T

@@ -1,5 +1,7 @@
-// Concatenation. Arrays whose rows are contiguous and need no cast are copied many at a time, and any other
-// by a copy of its own.
+// concat and stack. Arrays whose rows are contiguous and need no cast are copied many at a time, and any
+// other by a copy of its own.
+#include <inttypes.h>
+
 #include "ops/frame.h"
 #include "tycho/indexed.h"
 
@@ -7,7 +9,16 @@ typedef struct Parts {
   const tycho_array *const *arrays;
   size_t count;
   int axis;
+  bool stacks;  // the arrays lack that axis
 } Parts;
+
+// A part with the axis that it is joined along. The result may be `spare`.
+static const View *part_at(const Parts *parts, size_t i, View *spare) {
+  if (!parts->stacks) return &parts->arrays[i]->view;
+  *spare = parts->arrays[i]->view;
+  layout_insert_axis(&spare->layout, parts->axis, 1);
+  return spare;
+}
 
 static tycho_status check_part(const Layout *part, const Layout *first, int axis) {
   if (shape_equal_beside(&part->shape, &first->shape, axis)) return TYCHO_OK;
@@ -46,7 +57,8 @@ static View next_place(const View *whole, int64_t *start, const View *part, int 
 static bool overwrites_a_part(const View *out, const Parts *parts) {
   int64_t start = 0;
   for (size_t i = 0; i < parts->count; i++) {
-    const View *part = &parts->arrays[i]->view;
+    View spare;
+    const View *part = part_at(parts, i, &spare);
     View place = next_place(out, &start, part, parts->axis);
     if (views_overlap(out, part) && !layout_equal(&place.layout, &part->layout)) return true;
   }
@@ -110,7 +122,8 @@ static tycho_status join(Op *op, const View *whole, const Parts *parts) {
   bool has_rows = find_pitch(&task->dst_pitch, whole, parts->axis);
   int64_t start = 0, pitch = 0;
   for (size_t i = 0; i < parts->count; i++) {
-    const View *part = &parts->arrays[i]->view;
+    View spare;
+    const View *part = part_at(parts, i, &spare);
     View place = next_place(whole, &start, part, parts->axis);
     int64_t bytes = (int64_t)layout_nbytes(&part->layout);
     if (bytes == 0) continue;
@@ -133,22 +146,50 @@ static tycho_status join(Op *op, const View *whole, const Parts *parts) {
   return flush(op, &batch);
 }
 
+static tycho_status give_joined(Op *op, const Parts *parts, const tycho_shape *shape) {
+  bool given = op_result_is_given(op);
+  View out, joined;
+  TRY(op_result_as(op, &out, shape, find_dtype(parts)));
+  if (!given || !overwrites_a_part(&out, parts)) return join(op, &out, parts);
+  TRY(op_scratch(op, &joined, shape, out.layout.dtype));
+  TRY(join(op, &joined, parts));
+  return copy_elements(op, &out, &joined);
+}
+
 tycho_status run_concat(Op *op, const concat_arguments *arguments) {
   Parts parts = {.arrays = arguments->arrays.items, .count = arguments->arrays.count};
-  const Layout *first = &parts.arrays[0]->view.layout;
-  bool given = op_result_is_given(op);
   tycho_shape shape;
-  View out, joined;
-  TRY(shape_axis(&parts.axis, &first->shape, arguments->axis));
+  TRY(shape_axis(&parts.axis, &parts.arrays[0]->view.layout.shape, arguments->axis));
   TRY(find_shape(&shape, &parts));
-  TRY(op_result_as(op, &out, &shape, find_dtype(&parts)));
-  if (!given || !overwrites_a_part(&out, &parts)) return join(op, &out, &parts);
-  TRY(op_scratch(op, &joined, &shape, out.layout.dtype));
-  TRY(join(op, &joined, &parts));
-  return copy_elements(op, &out, &joined);
+  return give_joined(op, &parts, &shape);
 }
 
 tycho_status tycho_array_concat(tycho_stream *stream, tycho_array **out, const tycho_array *const *arrays,
                                 size_t count, int64_t axis) {
   return call_concat(stream, &out, &(concat_arguments){{arrays, count}, axis});
+}
+
+tycho_status run_stack(Op *op, const stack_arguments *arguments) {
+  Parts parts = {.arrays = arguments->arrays.items, .count = arguments->arrays.count, .stacks = true};
+  Layout whole = parts.arrays[0]->view.layout;
+  for (size_t i = 1; i < parts.count; i++) {
+    const tycho_shape *shape = &parts.arrays[i]->view.layout.shape;
+    if (shape_equal(shape, &whole.shape)) continue;
+    return FAIL(ARGUMENT, "the arrays must have one shape, got %s and %s", shape_text(&whole.shape).text,
+                shape_text(shape).text);
+  }
+  if (whole.shape.rank == TYCHO_MAX_RANK)
+    return FAIL(ARGUMENT, "a shape has at most %d dimensions, but the result needs one more", TYCHO_MAX_RANK);
+  int64_t rank = whole.shape.rank + 1, axis = arguments->axis;
+  if (axis < -rank || axis >= rank)
+    return FAIL(ARGUMENT, "axis %" PRId64 " is out of range for %" PRId64 " axes", axis, rank);
+  parts.axis = (int)((axis + rank) % rank);
+  layout_insert_axis(&whole, parts.axis, (int64_t)parts.count);
+  TRY(shape_check(&whole.shape, whole.dtype));
+  return give_joined(op, &parts, &whole.shape);
+}
+
+tycho_status tycho_array_stack(tycho_stream *stream, tycho_array **out, const tycho_array *const *arrays,
+                               size_t count, int64_t axis) {
+  return call_stack(stream, &out, &(stack_arguments){{arrays, count}, axis});
 }

@@ -278,6 +278,11 @@ OPERATION(concat, ANY_SCRIPT,
   OPERAND(ARRAYS, arrays, "the arrays")
   NAMED(INTEGER, axis, "the axis to join along")
   OUTPUT(out, OWN_DTYPE, .overlap = ANY_OVERLAP))
+OPERATION(stack, ANY_SCRIPT,
+  "Joins a list of arrays of one shape along a new axis. Their dtypes are promoted.",
+  OPERAND(ARRAYS, arrays, "the arrays")
+  NAMED(INTEGER, axis, "the place of the new axis")
+  OUTPUT(out, OWN_DTYPE, .overlap = ANY_OVERLAP))
 KERNEL(CONCAT, concat, ConcatTask)
 
 // Transformers
