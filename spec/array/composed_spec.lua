@@ -108,6 +108,19 @@ describe("shapes", function()
     end
   end)
 
+  it("repeat by few counts or many, into short results or long ones", function()
+    for _, case in ipairs({ { 0, 0 }, { 3, 0 }, { 2, 32767 }, { 2, 32768 }, { 4096, 5 }, { 4097, 5 } }) do
+      local length, last, counts, wanted = case[1], case[2], {}, {}
+      for i = 1, length do
+        counts[i] = i == length and last or i % 3
+        for _ = 1, counts[i] do
+          wanted[#wanted + 1] = i - 1
+        end
+      end
+      assert.same(wanted, tycho.arange(length):repeat_interleave(tycho.array(counts, "int32")):table())
+    end
+  end)
+
   it("reach eight axes, and refuse a ninth", function()
     local x = tycho.arange(2):reshape({ 1, 1, 1, 1, 1, 1, 1, 2 })
     assert.same({ 0, 0, 1, 1 }, x:repeat_interleave(2, -1):flatten():table())

@@ -84,6 +84,26 @@ static int settle(Call *call) {
   return call_result(call, tycho_array_synchronize(read_array(call, 2, "the array")), 0);
 }
 
+// list_positions(counts): from the bytes of int64 counts, those of each position as an int32, repeated that
+// often. Gives nothing if a count is negative or the list would be long.
+static int list_positions(Call *call) {
+  enum { LONGEST = 1 << 15 };
+  const char *counts = lua_type(call->L, 1) == LUA_TSTRING ? lua_tostring(call->L, 1) : NULL;
+  if (!counts) call_expected(call, 1, "the counts", "a string");
+  size_t length = lua_objlen(call->L, 1) / sizeof(uint64_t), total = 0;
+  Handle *buffer = handle_push_buffer(call);
+  int32_t *positions = buffer_allocate(call, buffer, LONGEST * sizeof *positions), i = 0;
+  for (uint64_t count = 0; (size_t)i < length; i++) {
+    memcpy(&count, counts + (size_t)i * sizeof count, sizeof count);
+    if (count > LONGEST - total) break;
+    while (count--) positions[total++] = i;
+  }
+  bool is_whole = (size_t)i == length;
+  if (is_whole) lua_pushlstring(call->L, (const char *)positions, total * sizeof *positions);
+  handle_close(buffer);
+  return is_whole;
+}
+
 // can_yield(): what `coroutine.isyieldable` gives, in hosts that have replaced that library too.
 static int can_yield(Call *call) {
   lua_pushboolean(call->L, lua_isyieldable(call->L));
@@ -102,5 +122,6 @@ const Function internal_functions[] = {
     {"exchange", exchange, 2},
     {"settle", settle, 2},
     {"check_uncaptured", check_uncaptured, 2},
+    {"list_positions", list_positions, 1},
     {0},
 };

@@ -136,6 +136,9 @@ local function grouped(self, term, groups)
   if not can_merge and #groups[2] > 0 and strides[#groups[1] + #groups[2]] == 1 and strides[last] ~= 1 then
     return hold(grouped(self, term, { groups[1], groups[3], groups[2] }):permute({ 0, 2, 1 }))
   end
+  if axes.equal(shape, merged) then
+    return array
+  end
   return hold((can_merge and array or hold(array:clone(self.on_stream))):reshape(merged))
 end
 

@@ -10,8 +10,8 @@ local api, fail, hold = core.api, frame.fail, frame.hold
 -- As for nested tables.
 local MOST_PARTS = 2 ^ 27
 
--- Up to this many positions, a loop on the host is quicker than the five kernels that find them on the device.
-local MOST_LISTED = 1024
+-- Up to this many counts, a loop on the host is quicker than the five kernels that find the positions on the device.
+local MOST_LISTED = 4096
 
 ---@param count integer
 local function check_part_count(count)
@@ -111,20 +111,18 @@ local function flatten(options, x, first, last)
 end
 
 --- For each position of the result, the position that it repeats, unless there are too many or a count is negative.
----@param counts integer[]
----@return integer[]?
-local function listed_positions(counts)
-  local positions, total = {}, 0
-  for i = 1, #counts do
-    if counts[i] < 0 or total + counts[i] > MOST_LISTED then
-      return nil
-    end
-    for place = total + 1, total + counts[i] do
-      positions[place] = i - 1
-    end
-    total = total + counts[i]
+---@param counts tycho.Array
+---@param place tycho.Place
+---@return tycho.Array?
+local function listed_positions(counts, place)
+  local stream = place.stream
+  counts = counts.dtype == "int64" and counts or hold(counts:cast("int64", { stream = stream }))
+  local bytes = core.list_positions(counts:bytes(stream))
+  if not bytes then
+    return nil
   end
-  return positions
+  local positions = hold(core.DeviceArray(#bytes / 4, "int32", place))
+  return positions:copy_from(bytes, stream or api.current_stream(place))
 end
 
 --- The same for any number of them. Blocks, to learn how many there are.
@@ -134,9 +132,6 @@ end
 ---@return tycho.Array
 local function repeated_positions(counts, length, place)
   local stream = place.stream
-  if length == 0 then
-    return api.arange(0, place)
-  end
   -- The counts, their running sums, and the least of both, which is also negative if the sums overflow.
   local numbers = hold(core.DeviceArray(2 * length + 1, "int64", place))
   local own, ends = hold(numbers:slice(0, 0, length)), hold(numbers:slice(0, length, -1))
@@ -175,7 +170,7 @@ local function repeat_interleave(options, x, repeats)
     fail("expected one count, or %d of them, got the shape %s", length, axes.text(frame.shape(repeats, "the repeats")))
   end
   local counts = hold(repeats:broadcast_to(length))
-  local positions = length <= MOST_LISTED / 4 and listed_positions(counts:table(stream))
+  local positions = length <= MOST_LISTED and listed_positions(counts, place)
     or hold(repeated_positions(counts, length, place))
   return x:take(positions, { axis = axis, out = options.out, stream = stream })
 end

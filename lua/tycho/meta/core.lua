@@ -73,6 +73,11 @@ function core.settle(name, array) end
 ---@param action string
 function core.check_uncaptured(name, action) end
 
+--- From the bytes of int64 counts, those of each position as an int32, repeated that often.
+---@param counts string
+---@return string? positions nil if a count is negative or the list would be long
+function core.list_positions(counts) end
+
 --- The object in a JSON file. null becomes nil, and every number a double. Errors read as those of `load`.
 --- Restricted states lack it.
 ---@param path string
