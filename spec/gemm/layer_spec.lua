@@ -2,6 +2,7 @@
 local child = require("spec.support.child")
 local expect = require("spec.support.expect")
 local gemm = require("spec.support.gemm")
+local it_on_cpu = require("spec.support.it_on_cpu")
 local tycho = require("tycho")
 
 local DTYPES = { "float32", "float16", "bfloat16" }
@@ -108,15 +109,6 @@ describe("a layer's product", function()
 end)
 
 describe("a layer's product on the CPU", function()
-  local function it_on_cpu(title, fn)
-    it(title, function()
-      if not on_cpu then
-        pending("concerns the CPU")
-      end
-      fn()
-    end)
-  end
-
   it_on_cpu("makes no float32 copy of a half weight", function()
     expect.sweep({ dtype = { "float16", "bfloat16" }, m = { 1, 300 } }, function(case)
       local x, weight = tycho.zeros({ case.m, 1024 }, case.dtype), tycho.zeros({ 1024, 1024 }, case.dtype)
@@ -141,7 +133,8 @@ describe("a layer's product on the CPU", function()
 
   it_on_cpu("gives the same bits on any number of threads", function()
     local source = [[
-      local tycho = require("tycho")
+      local it_on_cpu = require("spec.support.it_on_cpu")
+local tycho = require("tycho")
       for _, dtype in ipairs({ "float32", "bfloat16" }) do
         local x, weight = tycho.randn({ 7, 515 }, dtype, { seed = 1 }), tycho.randn({ 999, 515 }, dtype, { seed = 2 })
         io.write(x:matmul(weight, { trans_b = true, out_dtype = "float32", activation = "gelu_tanh" }):bytes())

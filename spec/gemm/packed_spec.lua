@@ -2,6 +2,7 @@
 local child = require("spec.support.child")
 local expect = require("spec.support.expect")
 local gemm = require("spec.support.gemm")
+local it_on_cpu = require("spec.support.it_on_cpu")
 local tycho = require("tycho")
 
 local function choose_packed(plan)
@@ -23,13 +24,7 @@ local function sweep(choices)
 end
 
 describe("a packed product", function()
-  before_each(function()
-    if tycho.device().kind ~= "cpu" then
-      pending("concerns the CPU")
-    end
-  end)
-
-  it("takes any number of rows and columns, in every layout", function()
+  it_on_cpu("takes any number of rows and columns, in every layout", function()
     local sizes = {}
     for i = 1, 14 do
       sizes[i] = { i, 5 * i - 4, 3 + i % 5 }
@@ -37,11 +32,11 @@ describe("a packed product", function()
     sweep({ mnk = sizes, trans_a = { false, true }, trans_b = { false, true } })
   end)
 
-  it("is right across blocks", function()
+  it_on_cpu("is right across blocks", function()
     sweep({ mnk = { { 7, 19, 515 }, { 2, 531, 9 }, { 401, 3, 5 } }, trans_b = { false, true }, alpha = { -0.3 } })
   end)
 
-  it("runs batches with gaps between the rows", function()
+  it_on_cpu("runs batches with gaps between the rows", function()
     local padded = { "padded" }
     sweep({
       mnk = { { 7, 21, 10 } },
@@ -53,9 +48,10 @@ describe("a packed product", function()
     })
   end)
 
-  it("gives the same bits on any number of threads", function()
+  it_on_cpu("gives the same bits on any number of threads", function()
     local source = [[
-      local tycho = require("tycho")
+      local it_on_cpu = require("spec.support.it_on_cpu")
+local tycho = require("tycho")
       for _, size in ipairs({ { 1, 203, 70, 300 }, { 1, 1, 777, 300 }, { 5, 13, 33, 300 } }) do
         local batch, m, n, k = unpack(size)
         local plan = tycho.GemmPlan({ batch = batch, m = m, n = n, k = k })

@@ -3,12 +3,8 @@
 import subprocess
 import sys
 
-try:
-    import huggingface_hub
-    from huggingface_hub.utils import WeakFileLock
-except ImportError:
-    print("skip")
-    sys.exit()
+import huggingface_hub
+from huggingface_hub.utils import WeakFileLock
 
 NAME = "org/model"
 action, *arguments = sys.argv[1:]

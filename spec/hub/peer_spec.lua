@@ -7,7 +7,13 @@ local quote = shell.quote
 local FILES = "config.json model.safetensors tokenizer.json tokenizer_config.json special_tokens_map.json "
   .. "added_tokens.json generation_config.json adapter_config.json"
 
+local PYTHON = '"${TYCHO_TEST_PYTHON:-python3}"'
+
 describe("beside huggingface_hub", function()
+  if select(2, shell.run(PYTHON .. " -B -c 'import huggingface_hub'")) ~= 0 then
+    return pending("needs huggingface_hub in TYCHO_TEST_PYTHON")
+  end
+
   local mock
 
   before_each(function()
@@ -21,12 +27,7 @@ describe("beside huggingface_hub", function()
   end)
 
   local function peer(arguments)
-    local python = '"${TYCHO_TEST_PYTHON:-python3}"'
-    local has_python = select(2, shell.run("command -v " .. python)) == 0
-    local output = has_python and mock:run(python .. " -B spec/hub/peer.py " .. arguments) or "skip\n"
-    if output == "skip\n" then
-      require("busted").pending("needs huggingface_hub in TYCHO_TEST_PYTHON")
-    end
+    local output = mock:run(PYTHON .. " -B spec/hub/peer.py " .. arguments)
     assert.not_matches("Traceback", mock.stderr)
     return output
   end

@@ -77,12 +77,15 @@ end
 local function failing(allocator, first, last, count)
   local function finish(fillers, asked, ...)
     count(asked)
+    tycho.memory.set_auto_collect(true)
     for _, filler in ipairs(fillers) do
       filler:free()
     end
     return ...
   end
   return function(...)
+    -- A second run of the call would replace the error that says whether the first one stopped midway.
+    tycho.memory.set_auto_collect(allocator ~= "host" or last ~= ALL_LATER)
     return finish(allocator == "driver" and fill_pools() or {}, faults.pcall(allocator, first, last, ...))
   end
 end

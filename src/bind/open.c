@@ -58,10 +58,7 @@ static int load_own(lua_State *L) {
   lua_pushcfunction(L, own_require);
   lua_call(L, 1, 1);
   // A file's top level runs once, and LuaJIT's compiler can loop for ever if it runs out of memory.
-  // The array operations keep calling C, which ends a trace, so compiling them would only stall their
-  // callers.
-  bool is_composed = strncmp(module, "tycho.array.", strlen("tycho.array.")) == 0;
-  luaJIT_setmode(L, -1, (is_composed ? LUAJIT_MODE_ALLFUNC : LUAJIT_MODE_FUNC) | LUAJIT_MODE_OFF);
+  luaJIT_setmode(L, -1, LUAJIT_MODE_FUNC | LUAJIT_MODE_OFF);
   lua_pushvalue(L, 1);
   lua_call(L, 1, 1);
   return 1;
