@@ -400,7 +400,7 @@ call("Model.generate", "text_model, 'a', { max_tokens = 3, top_k = 2, seed = 1, 
 call("Model.generate", "model, { { 4 }, { 5 } }, { max_tokens = 2, cache = cache }", copy(SLOW))
 call("Model.compare", "model, { logits = activations }, { 1, 2 }, { points = { 'logits' } }", copy(SLOW))
 call("Cache.fork", "cache, { 1 }")
-call("Cache.reorder", "cache, { 1, 0 }")
+call("Cache.reorder", "cache, { 1, 0 }", { stepwise = true })
 call("Cache.reorder", "cache, { 1 }")
 call("Cache.truncate", "cache, { 1, 0 }")
 call("models.architectures.llama", "checkpoint", copy(SLOW))

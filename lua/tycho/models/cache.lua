@@ -116,7 +116,11 @@ function Cache:reorder_in_place(rows)
   local lengths, longest = lengths_of(self, rows)
   local keys, values = self.keys:slice(POSITION_AXIS, 0, longest), self.values:slice(POSITION_AXIS, 0, longest)
   local spare = tycho.DeviceArray(keys.shape, keys.dtype, { device = keys.device })
-  -- The steps allocate nothing, so a lack of memory cannot stop them halfway.
+  -- The steps allocate no array. If the host has no memory for a launch, they leave the cache empty, not mixed up.
+  local empty = {}
+  for i = 1, self.batch do
+    empty[i] = 0
+  end
   local gather = { axis = BATCH_AXIS, src_index = tycho.Index(rows, { device = keys.device }) }
   local to_keys, to_values = { out = keys }, { out = values }
   interrupts.complete({
@@ -125,6 +129,7 @@ function Cache:reorder_in_place(rows)
     end,
     function()
       spare:clone(to_keys)
+      self.lengths = empty
     end,
     function()
       spare:copy_indexed(values, gather)
