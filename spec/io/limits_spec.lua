@@ -35,8 +35,9 @@ local function refused_within(room, cases)
   for _, case in ipairs(cases) do
     words[#words + 1] = case[1] .. " " .. shell.quote(case[2])
   end
-  -- A thread of OpenBLAS that starts late would retry its buffer's allocation for ever.
-  local environment = "TYCHO_DEVICE=cpu OPENBLAS_NUM_THREADS=1 "
+  -- A thread of OpenBLAS that starts late would retry its buffer's allocation for ever, and a thread's own
+  -- malloc arena would reserve 64 MiB of the room.
+  local environment = "TYCHO_DEVICE=cpu OPENBLAS_NUM_THREADS=1 MALLOC_ARENA_MAX=1 "
     .. 'ASAN_OPTIONS="$ASAN_OPTIONS:hard_rss_limit_mb=512:max_allocation_size_mb=64"'
   local lines = shell.output(environment .. " luajit " .. table.concat(words, " ")):gmatch("[^\n]+")
   for _, case in ipairs(cases) do
