@@ -28,7 +28,7 @@ local INTERNAL = {
   cache = "become check_fits check_rows claim context copy new reorder_in_place rule",
   checkpoint = [[
     above_zero dtype dtype_rule eos fail finish folder generation_config has_file join open rule setting tensors unused
-    defaults given origins unreadable take
+    defaults given nulls origins unreadable take
   ]],
   model = "arrays assignments new on",
   pass = "cache hidden hooks length logits network new remember slots",

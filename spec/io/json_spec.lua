@@ -7,6 +7,11 @@ local function parse(text)
 end
 
 describe("read_json", function()
+  it("also gives the object's own keys that are null", function()
+    local path = files.write("made.json", [[{"a": "}", "b": null, "c": {"d": null}, "e": false}]])
+    assert.same({ b = true }, select(2, read_json(path)))
+  end)
+
   after_each(files.clean_up)
 
   it("gives every kind of value", function()

@@ -7,6 +7,7 @@
 #include "bind/arguments.h"
 #include "bind/handle.h"
 #include "bind/module.h"
+#include "bind/results.h"
 #include "files/text.h"
 
 static void release_json(void *value) {
@@ -41,6 +42,15 @@ static void push_value(lua_State *L, Json *value) {
   }
 }
 
+static void push_null_keys(lua_State *L, Json *object) {
+  const char *key = NULL;
+  Json *member = NULL;
+  lua_newtable(L);
+  FOR_EACH_MEMBER(object, key, member) {
+    if (!member) set_flag(L, key, true);
+  }
+}
+
 static int read_json(Call *call) {
   call_rename(call, "load");
   const char *path = read_string(call, 1, "the path");
@@ -49,8 +59,9 @@ static int read_json(Call *call) {
   CHECK(call, blame_file(read_json_file(&object, path, LAST_DUPLICATE_HOLDS), path));
   holder->object.any = object;
   push_value(call->L, object);
+  push_null_keys(call->L, object);
   handle_close(holder);
-  return 1;
+  return 2;
 }
 
 static Json *convert_number(double value) {

@@ -82,6 +82,7 @@ function core.list_positions(counts) end
 --- Restricted states lack it.
 ---@param path string
 ---@return table
+---@return table<string, true> nulls its own keys that are null, which the table cannot tell from missing ones
 function core.read_json(path) end
 
 --- A string, a number, or tables of them a few deep, as JSON. nil for any other value, and for what is not UTF-8.

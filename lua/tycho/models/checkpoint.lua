@@ -18,6 +18,7 @@ local tycho = require("tycho")
 ---@field given table<string, tycho.DeviceArray[]> the arrays that the network has under each name, the latest first
 ---@field origins tycho.Origins
 ---@field private defaults table<string, any>
+---@field private nulls table<string, true> the keys that config.json sets to null
 ---@field private unreadable table<string, string> why a tensor could not be loaded, by its name
 ---@field private unused? table<string, tycho.DeviceArray>
 local Checkpoint = { __name = "Checkpoint" }
@@ -50,7 +51,7 @@ function Checkpoint.open(folder, dtype)
     self:fail("unsupported", "the PEFT adapter of %s is not implemented; merge it into the weights, or move that file "
       .. "away to run the model without it", layout.ADAPTER)
   end
-  self.config = core.read_json(folder .. "/" .. layout.CONFIG)
+  self.config, self.nulls = core.read_json(folder .. "/" .. layout.CONFIG)
   local file = "generation_config.json"
   self.generation_config = self:has_file(file) and core.read_json(folder .. "/" .. file) or {}
   settings.refuse_unimplemented(self)
@@ -103,9 +104,8 @@ function Checkpoint:set_defaults(defaults, ...)
     checks.value("set_defaults", "each key", key, checks.string)
     checks.value("set_defaults", "each default", value, checks.any)
   end
-  local nulls = settings.nulls(self)
   for key, value in pairs(defaults) do
-    if self.defaults[key] == nil and not nulls[key] then
+    if self.defaults[key] == nil and not self.nulls[key] then
       self.defaults[key] = value
     end
   end

@@ -1,7 +1,5 @@
 -- The settings of config.json that transformers heeds in every architecture.
 local checks = require("tycho.checks")
-local files = require("tycho.hub.files")
-local layout = require("tycho.hub.layout")
 
 local settings = {}
 
@@ -27,17 +25,6 @@ function settings.refuse_unimplemented(checkpoint)
     checkpoint:refuse(key, value and value ~= 0 and (type(value) ~= "table" or next(value)))
   end
   checkpoint:refuse("is_causal", checkpoint.config.is_causal == false)
-end
-
---- The keys of config.json that are null, which its table cannot tell from those that are missing.
----@param checkpoint tycho.Checkpoint
----@return table<string, true>
-function settings.nulls(checkpoint)
-  local text, keys = files.read_trimmed(checkpoint.folder .. "/" .. layout.CONFIG) or "", {}
-  for key in text:sub(2):gsub("%b{}", ""):gmatch('"([%w_]+)"%s*:%s*null') do
-    keys[key] = true
-  end
-  return keys
 end
 
 --- The dtype in which a file asks for the model to run, whatever that of the stored tensors.
