@@ -169,6 +169,30 @@ describe("einsum", function()
     assert.equal(2 ^ 21, tycho.einsum("ij,kj,k->i", a, a, v):max():item()) -- the first two would give 4 TiB
   end)
 
+  it("multiplies batches of matrices whatever the order of their axes and of the operands", function()
+    local function numbered(shape, dtype)
+      local x = tycho.zeros(shape, dtype)
+      return x + (tycho.arange(x.size) % 7):cast(dtype):reshape(shape)
+    end
+    for _, case in ipairs({
+      { "bqhd,bkhd->bhqk", { 1, 5, 2, 3 }, { 1, 4, 2, 3 } },
+      { "bqhd,bkhd->bhqk", { 2, 5, 2, 3 }, { 2, 4, 2, 3 } },
+      { "bhqd,bhkd->bhkq", { 2, 3, 3, 3 }, { 2, 3, 3, 3 } },
+      { "bij,bjk->bik", { 1, 2, 3 }, { 4, 3, 2 } },
+      { "bij,bjk->bik", { 0, 2, 3 }, { 0, 3, 2 } },
+      { "ij,jk->ki", { 2, 3 }, { 3, 4 } },
+      { "ij,jk->ik", { 2, 3 }, { 1, 4 } },
+      { "ij,ik->ik", { 3, 3 }, { 3, 3 } },
+      { "...ij,...jk->...ik", { 2, 2, 3 }, { 2, 3, 4 } },
+      { "...ij,...jk->...ik", { 2, 3 }, { 2, 3, 4 } },
+    }) do
+      -- Integers are multiplied and summed elementwise.
+      local wanted = tycho.einsum(case[1], numbered(case[2], "int32"), numbered(case[3], "int32"))
+      local got = tycho.einsum(case[1], numbered(case[2], "float32"), numbered(case[3], "float32"))
+      assert.same({ wanted.shape, wanted.strides, wanted:table() }, { got.shape, got.strides, got:table() })
+    end
+  end)
+
   it("takes hundreds of operands", function()
     local operands = {}
     for i = 1, 300 do

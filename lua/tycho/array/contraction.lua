@@ -1,10 +1,11 @@
 -- The steps of an `einsum`: arranging, summing and multiplying arrays whose axes have labels.
 local axes = require("tycho.array.axes")
 local core = require("tycho.core")
+local equation = require("tycho.array.equation")
 local frame = require("tycho.array.frame")
 
 local ipairs = ipairs
-local api, hold = core.api, frame.hold
+local api, axis_of, hold = core.api, equation.axis_of, frame.hold
 
 local contraction = {}
 
@@ -26,19 +27,6 @@ local NO_LABEL = 1
 ---@field uses table<integer, integer> how many terms have each label, the output included
 ---@field dtype tycho.Dtype
 ---@field on_stream table the options of each step
-
----@param labels integer[]
----@param label integer
----@return integer? axis
-local function axis_of(labels, label)
-  for i = 1, #labels do
-    if labels[i] == label then
-      return i - 1
-    end
-  end
-end
-
-contraction.axis_of = axis_of
 
 ---@param groups integer[][]
 ---@return integer[]

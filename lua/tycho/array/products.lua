@@ -53,7 +53,7 @@ end
 ---@return tycho.Term, integer unnamed how many axes the ellipsis stands for
 local function make_term(self, array, written, number)
   local shape = frame.shape(array, "each operand")
-  local has_ellipsis = contraction.axis_of(written, equation.ELLIPSIS) ~= nil
+  local has_ellipsis = equation.axis_of(written, equation.ELLIPSIS) ~= nil
   local unnamed = #shape - #written + (has_ellipsis and 1 or 0)
   if unnamed < 0 or unnamed > 0 and not has_ellipsis then
     fail("the equation names %d axes of operand %d, which has the shape %s", #shape - unnamed, number, axes.text(shape))
@@ -68,7 +68,7 @@ local function make_term(self, array, written, number)
       array = hold(array:squeeze(#labels))
       self.lengths[label] = self.lengths[label] or 1
     elseif own[label] then
-      local first, order = contraction.axis_of(labels, label), {}
+      local first, order = equation.axis_of(labels, label), {}
       array = hold(array:diagonal(0, first, #labels))
       for axis = 0, array.ndim - 1 do -- the diagonal comes last, and goes back to where its first axis was
         order[axis + 1] = axis == first and array.ndim - 1 or axis < first and axis or axis - 1
@@ -113,12 +113,42 @@ local function contract_one_pair(self, terms, order)
   end
 end
 
+--- The result by the equation's own steps, unless the operands need promotion, broadcasting or a copy, or the
+--- matrices are so thin that `contraction.multiply` has a quicker way.
+---@param steps tycho.MatmulSteps
+---@param a any
+---@param b any
+---@param options table
+---@return tycho.Array?
+local function multiply_directly(steps, a, b, options)
+  local rank = #steps.left_order
+  if #frame.shape(a, "each operand") ~= rank or #frame.shape(b, "each operand") ~= rank then
+    return nil
+  elseif a.dtype ~= b.dtype or not a.dtype:find("float%d+$") then
+    return nil
+  end
+  a, b = hold(a:permute(steps.left_order)), hold(b:permute(steps.right_order))
+  local left, right = frame.shape(a), frame.shape(b)
+  local m, k, n = left[rank - 1], left[rank], right[rank]
+  local suits = k > 1 and right[rank - 1] == k and m * n > 1
+  for i = 1, rank - 2 do
+    suits = suits and left[i] == right[i]
+  end
+  suits = suits and axes.can_merge(left, a.strides, 1, rank - 2) and axes.can_merge(right, b.strides, 1, rank - 2)
+  return suits and hold(api.matmul(a, b, options)) or nil
+end
+
 local function einsum(options, arguments, count)
   local parsed = equation.read(arguments[1])
   if count - 1 ~= #parsed.inputs then
     fail("the equation has %d operands, got %d", #parsed.inputs, count - 1)
   end
   checks.stream("?", options.stream, nil, "")
+  local steps = type(options.out) == "nil" and parsed.matmul
+  local product = steps and multiply_directly(steps, arguments[steps.left + 1], arguments[steps.right + 1], options)
+  if product then
+    return product
+  end
   local self, terms, broadcast = { lengths = {}, uses = {}, on_stream = { stream = options.stream } }, {}, 0
   local dtypes, is_listed = {}, {}
   for i, written in ipairs(parsed.inputs) do

@@ -122,7 +122,7 @@ local function listed_positions(counts, place)
     return nil
   end
   local positions = hold(core.DeviceArray(#bytes / 4, "int32", place))
-  return positions:copy_from(bytes, stream or api.current_stream(place))
+  return positions:copy_from(bytes, stream or api.current_stream({ device = place.device }))
 end
 
 --- The same for any number of them. Blocks, to learn how many there are.
