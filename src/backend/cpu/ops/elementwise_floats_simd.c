@@ -11,7 +11,7 @@
 #define SELECT(condition, yes, no) VECTOR(select)(condition, SPLAT(yes), SPLAT(no))
 #define PREFER(condition, quick, otherwise) \
   (VECTOR(any)(~(condition)) ? SELECT(condition, quick, otherwise) : (quick))
-#define normal_cdf(x) NORMAL_CDF_BY_ERFC(Scalar, x)
+#define normal_cdf(...) VECTOR(normal_cdf)(__VA_ARGS__)
 #define rsqrt(x) (1 / sqrt(x))
 #define fabs(...) VECTOR(fabs)(__VA_ARGS__)
 #define sqrt(...) VECTOR(sqrt)(__VA_ARGS__)
@@ -46,6 +46,11 @@
 #define pow(...) VECTOR(pow)(__VA_ARGS__)
 #define atan2(...) VECTOR(atan2)(__VA_ARGS__)
 #define hypot(...) VECTOR(hypot)(__VA_ARGS__)
+
+PORTABLE Doubles doubles_normal_cdf(Doubles x) {
+  typedef Doubles Value;
+  return NORMAL_CDF_BY_ERFC(double, x);
+}
 
 // A comparison gives a mask. Its lanes of set bits are stored as NaN, which is nonzero.
 #define LOOP(constant, name, arity, rule, summary, cost, formula, ...)                         \

@@ -60,6 +60,14 @@ UNARY_FUNCTION(Floats, floats_log10, FLOATS_ABI, log10f)
   RETURN_BY_LANES(Doubles, log10(x[i]));
 }
 
+// The coefficients start with that of the highest power.
+PORTABLE Floats floats_polynomial(Floats x, const float *coefficients, int degree) {
+  Floats sum = floats_splat(coefficients[0]);
+#pragma GCC unroll 8
+  for (int i = 1; i <= degree; i++) sum = floats_multiply_add(sum, x, floats_splat(coefficients[i]));
+  return sum;
+}
+
 // glibc's leaves for scalar code whenever a lane underflows, which is the rule in a masked softmax. This
 // has no branch, and errs by about 1 unit in the last place: exp(x) is 2^n exp(r), with |r| <= log(2)
 // / 2.
@@ -72,10 +80,8 @@ PORTABLE Floats floats_exp(Floats x) {
   Floats shifted = floats_multiply_add(x, floats_splat((float)M_LOG2E), rounder), n = shifted - rounder;
   Floats r = floats_multiply_add(n, floats_splat(-0x1.62e4p-1F), x);  // log(2) in two parts
   r = floats_multiply_add(n, floats_splat(-0x1.7f7d1cp-20F), r);
-  static const float TAYLOR[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1};
-  Floats sum = floats_splat(1.0F / 5040);
-#pragma GCC unroll 7
-  for (int i = 0; i < 7; i++) sum = floats_multiply_add(sum, r, floats_splat(TAYLOR[i]));
+  static const float TAYLOR[] = {1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1};
+  Floats sum = floats_polynomial(r, TAYLOR, 7);
 #ifdef TYCHO_SIMD_AVX512
   Floats result = _mm512_maskz_scalef_ps(UINT16_MAX, sum, n);
 #else
@@ -85,6 +91,25 @@ PORTABLE Floats floats_exp(Floats x) {
       sum * (Floats)((FloatsBits)(half + 127) << 23) * (Floats)((FloatsBits)(whole - half + 127) << 23);
 #endif
   return floats_select(vanishes, (Floats){0}, result);
+}
+
+// The standard normal distribution function, without the call and the special cases of erfc. As on the GPU,
+// the tail beyond z = |x| is exp(-z^2 / 2) P(z / (z + 4)) / (z + 4). It counts as 0 where it would be
+// subnormal, so the exponential is simply 2^n 2^r, with |r| <= 1 / 2. Both polynomials are minimax fits.
+PORTABLE Floats floats_normal_cdf(Floats x) {
+  static const float P[] = {0.117861494F, -0.258630693F, -0.15371348F,
+                            0.750555873F, 0.282674402F,  -3.19003582F,
+                            5.2336607F,   -4.38307142F,  2};
+  static const float EXP2[] = {0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F, 1};
+  FloatsMask has_tail = floats_fabs(x) < 12.94F;
+  Floats z = floats_select(has_tail, floats_fabs(x), (Floats){0}), reciprocal = 1 / (z + 4);
+  Floats scale = floats_splat((float)(-M_LOG2E / 2)), rounder = floats_splat(0x1.8p23F);
+  Floats shifted = floats_multiply_add(z * z, scale, rounder);
+  Floats r = floats_multiply_add(z * z, scale, rounder - shifted);
+  Floats gaussian = (Floats)((FloatsBits)floats_polynomial(r, EXP2, 5) + ((FloatsBits)shifted << 23));
+  Floats tail =
+      floats_select(has_tail, floats_polynomial(z * reciprocal, P, 8) * reciprocal * gaussian, (Floats){0});
+  return floats_select(x < 0, tail, 1 - tail);
 }
 
 // The exact remainder, as fmod gives it. While the quotient is a whole number that the type holds, one fused
