@@ -145,10 +145,31 @@ static void radix_sort(Sorter *sorter) {
   }
 }
 
+// Drops pairs that cannot be among the first k, and gives the number left. Of k groups of pairs, each has one
+// that is no worse than the worst of their bests.
+PORTABLE int64_t keep_candidates(int64_t size, uint64_t *pairs, int64_t length, int64_t k) {
+  int64_t words = pair_words(size), kept = 0;
+  uint64_t bound = 0;
+  for (int64_t group = 0; group < k; group++) {
+    uint64_t best = UINT64_MAX;
+    for (int64_t i = group; i < length; i += k) best = pairs[i * words] < best ? pairs[i * words] : best;
+    bound = best > bound ? best : bound;
+  }
+  for (int64_t i = 0; i < length; i++) {
+    uint64_t pair[2];
+    pair_copy(size, pair, &pairs[i * words]);
+    pair_copy(size, &pairs[kept * words], pair);
+    kept += *pair <= bound;
+  }
+  return kept;
+}
+
 // Each pair goes after those with lower keys, which are counted without a branch, and after its earlier
 // equals.
 PORTABLE void rank_sort(int64_t size, Sorter *sorter) {
-  int64_t length = sorter->x.length, words = pair_words(size), padded = (length + 7) / 8 * 8;
+  int64_t length = sorter->x.length, wanted = sorter->values.length;
+  if (4 * wanted <= length) length = keep_candidates(size, sorter->pairs, length, wanted);
+  int64_t words = pair_words(size), padded = (length + 7) / 8 * 8;
   const uint64_t *pairs = sorter->pairs;
   int32_t narrow[SHORT_ROW] = {0};  // signed, since every vector unit can compare those
   uint8_t placed[SHORT_ROW] = {0};
