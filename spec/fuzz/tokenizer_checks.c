@@ -77,7 +77,7 @@ static void check_ids(Tokenizer *tokenizer, Text text, const Buffer *ids) {
     HOLDS(vocabulary_token(&tokenizer->vocabulary, ((const uint32_t *)ids->data)[i]));
   Buffer again = {0}, decoded = decode_checked(tokenizer, ids, false);
   check_round_trip(tokenizer, text, buffer_text(&decoded));
-  OK(tokenizer_encode(tokenizer, &again, text, true));
+  OK(tokenizer_encode(tokenizer, &again, text, true, NULL));
   size_t before = tokenizer->template.before.size;
   HOLDS(again.size == before + ids->size + tokenizer->template.after.size);
   HOLDS(texts_equal(text_slice(buffer_text(&again), before, before + ids->size), buffer_text(ids)));
@@ -87,7 +87,7 @@ static void check_ids(Tokenizer *tokenizer, Text text, const Buffer *ids) {
 
 void check_encoding(Tokenizer *tokenizer, Text text) {
   Buffer ids = {0};
-  tycho_status status = tokenizer_encode(tokenizer, &ids, text, false);
+  tycho_status status = tokenizer_encode(tokenizer, &ids, text, false, NULL);
   HOLDS((status == TYCHO_ERROR_ARGUMENT) == !holds_utf8(text.bytes, text.length));
   if (accepted(status, TYCHO_ERROR_ARGUMENT)) check_ids(tokenizer, text, &ids);
   buffer_free(&ids);

@@ -142,7 +142,8 @@ static size_t skip_space(Text text, size_t position) {
   return position;
 }
 
-static tycho_status cut_at_matches(const AddedSet *set, Buffer *segments, Text text, const Buffer *matches) {
+static tycho_status cut_at_matches(const AddedSet *set, Buffer *segments, Text text, const char *plain,
+                                   const Buffer *matches) {
   size_t searched = 0;   // the end of the last match, which no other may overlap
   size_t taken = 0;      // the end of the last token, with the white space that it took
   size_t space_end = 0;  // of the last run that was skipped, so that no run is read twice
@@ -151,7 +152,7 @@ static tycho_status cut_at_matches(const AddedSet *set, Buffer *segments, Text t
     if (match.start < searched) continue;
     const AddedToken *token = (const AddedToken *)set->tokens.data + match.string;
     size_t start = match.start, stop = searched = start + match.length;
-    if (token->special && set->skips_special) continue;
+    if (token->special && plain && memchr(plain + start, 1, match.length)) continue;
     if (token->single_word && touches_word(text, start, stop)) continue;
     if (token->lstrip) start = skip_space_back(text, start, taken);
     if (token->rstrip) stop = space_end = skip_space(text, stop > space_end ? stop : space_end);
@@ -162,11 +163,11 @@ static tycho_status cut_at_matches(const AddedSet *set, Buffer *segments, Text t
   return BUFFER_PUSH(segments, Segment, {text_slice(text, taken, text.length), NO_ID});
 }
 
-tycho_status added_cut(const AddedSet *set, Buffer *segments, Text text) {
+tycho_status added_cut(const AddedSet *set, Buffer *segments, Text text, const char *plain) {
   Buffer matches = {0};
   segments->size = 0;
   tycho_status status = matcher_scan(&set->matcher, &matches, text);
-  if (!status) status = cut_at_matches(set, segments, text, &matches);
+  if (!status) status = cut_at_matches(set, segments, text, plain, &matches);
   buffer_free(&matches);
   return status;
 }

@@ -9,7 +9,6 @@
 typedef struct AddedSet {
   Buffer tokens;  // in the order of the matcher's strings
   Matcher matcher;
-  bool skips_special;  // leaves special tokens in the text, to be split like any other
 } AddedSet;
 
 // Those that are looked for before normalizing, and after.
@@ -27,7 +26,8 @@ typedef struct Segment {
 tycho_status added_load(Added *added, Vocabulary *vocabulary, const Normalizer *normalizer, const Json *list);
 void added_free(Added *added);
 
-// Replaces the contents of `segments`.
-tycho_status added_cut(const AddedSet *set, Buffer *segments, Text text);
+// Replaces the contents of `segments`. `plain` is NULL, or has a byte for each of the text's, which is not
+// zero where no special token may be.
+tycho_status added_cut(const AddedSet *set, Buffer *segments, Text text, const char *plain);
 
 #endif

@@ -137,10 +137,10 @@ static tycho_status fix_mistral_pattern(const Json *pre_tokenizer) {
                                                                              : OUT_OF_HOST_MEMORY();
 }
 
-tycho_status config_apply(const Config *config, Json *root) {
+tycho_status config_apply(const Config *config, Json *root, Json *roles) {
   Json *pre_tokenizer = json_member(root, "pre_tokenizer");
   tycho_status status = set_prefix_space(config, last_step(pre_tokenizer));
   if (!status && heeds_mistral_fix(config, root)) status = fix_mistral_pattern(pre_tokenizer);
   TRY(config_blame(status, config, SETTINGS_FILE));
-  return config_add_tokens(config, root);
+  return config_add_tokens(config, root, roles);
 }

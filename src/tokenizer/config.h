@@ -33,11 +33,12 @@ static inline tycho_status config_blame(tycho_status status, const Config *confi
   return status;
 }
 
-// Edits the content of tokenizer.json, so that it says what the settings say.
-tycho_status config_apply(const Config *config, Json *root);
+// Edits the content of tokenizer.json, so that it says what the settings say. Fills the object `roles` with
+// the spellings of "bos_token" and the like.
+tycho_status config_apply(const Config *config, Json *root, Json *roles);
 
 // The part of that which appends to its "added_tokens".
-tycho_status config_add_tokens(const Config *config, Json *root);
+tycho_status config_add_tokens(const Config *config, Json *root, Json *roles);
 
 #define SETTINGS_FILE "tokenizer_config.json"
 #define SPECIAL_TOKENS_FILE "special_tokens_map.json"

@@ -213,7 +213,7 @@ static tycho_status append_special(Merge *merge, const Json *token, bool has_rol
   return append_entry(merge, content, token, has_role || !json_member(token, "special"));
 }
 
-static tycho_status merge_tokens(Merge *merge, const Json *root) {
+static tycho_status merge_tokens(Merge *merge, const Json *root, Json *roles) {
   const Config *config = merge->config;
   TRY(collect(merge, root));
   const Json *decoder = json_member(config->settings, "added_tokens_decoder");
@@ -223,14 +223,16 @@ static tycho_status merge_tokens(Merge *merge, const Json *root) {
   const char *role = NULL;
   Json *token = NULL;
   FOR_EACH_MEMBER(merge->by_role, role, token) {
-    if (token) TRY(append_special(merge, token, true));
+    if (!token) continue;
+    TRY(append_special(merge, token, true));
+    TRY(allocated(json_set(roles, role, json_object_new_string(content_of(token)))));
   }
   for (size_t i = 0; i < json_length(merge->extra); i++)
     TRY(append_special(merge, json_item(merge->extra, i), false));
   return TYCHO_OK;
 }
 
-tycho_status config_add_tokens(const Config *config, Json *root) {
+tycho_status config_add_tokens(const Config *config, Json *root, Json *roles) {
   if (!json_member(root, "added_tokens"))
     TRY(allocated(json_set(root, "added_tokens", json_object_new_array())));
   Json *list = json_member(root, "added_tokens");
@@ -242,7 +244,7 @@ tycho_status config_add_tokens(const Config *config, Json *root) {
                  json_object_new_array(),
                  json_object_new_object()};
   tycho_status status = allocated(merge.listed && merge.by_role && merge.extra && merge.has_role);
-  if (!status) status = merge_tokens(&merge, root);
+  if (!status) status = merge_tokens(&merge, root, roles);
   json_release(merge.listed);
   json_release(merge.by_role);
   json_release(merge.extra);

@@ -40,9 +40,11 @@ static tycho_status load_parts(Tokenizer *t, const Json *root) {
 static tycho_status apply_folder(Tokenizer *tokenizer, Json *root, const char *folder) {
   Config config = {0};
   tycho_status status = config_read(&config, folder);
-  if (!status) status = config_apply(&config, root);
-  bool splits = json_is_true(json_member(config.settings, "split_special_tokens"));
-  tokenizer->added.raw.skips_special = tokenizer->added.normalized.skips_special = splits;
+  tokenizer->folder = realpath(folder, NULL);
+  tokenizer->roles = json_object_new_object();
+  if (!status && !(tokenizer->folder && tokenizer->roles)) status = OUT_OF_HOST_MEMORY();
+  if (!status) status = config_apply(&config, root, tokenizer->roles);
+  tokenizer->splits_special_tokens = json_is_true(json_member(config.settings, "split_special_tokens"));
   config_free(&config);
   return status;
 }
@@ -86,5 +88,7 @@ void tokenizer_release(Tokenizer *tokenizer) {
   pre_tokenizer_free(&tokenizer->pre_tokenizer);
   bpe_free(&tokenizer->bpe);
   template_free(&tokenizer->template);
+  free(tokenizer->folder);
+  json_release(tokenizer->roles);
   free(tokenizer);
 }

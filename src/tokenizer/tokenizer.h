@@ -16,6 +16,9 @@ typedef struct Tokenizer {
   PreTokenizer pre_tokenizer;
   Bpe bpe;
   Template template;
+  char *folder;                // NULL for a file that was loaded alone
+  Json *roles;                 // an object with the spellings of "bos_token" and the like, or NULL
+  bool splits_special_tokens;  // by default
 } Tokenizer;
 
 // `path` is the file, or a folder that holds one named tokenizer.json. Only a folder has settings beside it.
@@ -24,6 +27,7 @@ Tokenizer *tokenizer_retain(Tokenizer *tokenizer);
 void tokenizer_release(Tokenizer *tokenizer);
 
 // Appends ids, each a uint32_t. The text must be under 2 GiB.
-tycho_status tokenizer_encode(Tokenizer *tokenizer, Buffer *ids, Text text, bool add_special_tokens);
+tycho_status tokenizer_encode(Tokenizer *tokenizer, Buffer *ids, Text text, bool add_special_tokens,
+                              const Buffer *plain);
 
 #endif

@@ -15,6 +15,7 @@ local Tokenizer = {}
 
 ---@class tycho.EncodeOptions
 ---@field add_special_tokens? boolean put the post-processor's ids around the text's; default: true
+---@field split_special_tokens? boolean|integer[][] read special tokens as text, everywhere or in these ranges of bytes
 
 ---@param text string valid UTF-8
 ---@param options? tycho.EncodeOptions

@@ -11,6 +11,7 @@
 // About what a token costs, with its merge.
 #define BYTES_PER_TOKEN 96
 
+#define CHAT_MODULE "tycho.chat"
 #define OWN_STATE_KEY "tycho.tokenizer.state"
 
 typedef struct ObjectType {
@@ -115,14 +116,41 @@ static int load(Call *call) {
   return 1;
 }
 
+static int64_t read_bound(const Call *call, int range, int position) {
+  lua_rawgeti(call->L, range, position);
+  int64_t bound = read_integer(call, -1, "each end of a range");
+  lua_pop(call->L, 1);
+  return bound;
+}
+
+// Marks the bytes of the text that make no special token.
+static void read_plain(const Call *call, Buffer *plain, size_t length, bool by_default) {
+  lua_State *L = call->L;
+  int option = OPTION(call, split_special_tokens);
+  bool has_ranges = option && lua_istable(L, option);
+  if (!has_ranges && !(option ? read_flag(call, option, "split_special_tokens") : by_default)) return;
+  raise_if_failed(call, buffer_reserve(plain, length));
+  memset(plain->data, !has_ranges, length);
+  for (int i = 1; has_ranges && i <= (int)lua_objlen(L, option); i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, option, i);
+    if (!lua_istable(L, -1)) call_expected(call, -1, "each range", "{ first, last }");
+    int64_t first = read_bound(call, -1, 1), last = read_bound(call, -1, 2);
+    if (first < 1 || last < first - 1 || last > (int64_t)length)
+      call_raise(call, TYCHO_ERROR_ARGUMENT, "range %d must lie within the text's %zu bytes", i, length);
+    memset((char *)plain->data + first - 1, 1, (size_t)(last - first + 1));
+  }
+}
+
 static int encode(Call *call) {
   read_self(call, &TOKENIZER);
   Text text = read_text(call, 2, "text");
-  read_options(call, 3, ALLOW(add_special_tokens));
+  read_options(call, 3, ALLOW(add_special_tokens) | ALLOW(split_special_tokens));
   int option = OPTION(call, add_special_tokens);
   bool add_special_tokens = !option || read_flag(call, option, "add_special_tokens");
-  Buffer *ids = push_result(call->L);
-  raise_if_failed(call, tokenizer_encode(read_open(call, &TOKENIZER), ids, text, add_special_tokens));
+  Buffer *plain = push_result(call->L), *ids = push_result(call->L);
+  read_plain(call, plain, text.length, read_open(call, &TOKENIZER)->splits_special_tokens);
+  raise_if_failed(call, tokenizer_encode(read_open(call, &TOKENIZER), ids, text, add_special_tokens, plain));
+  buffer_free(plain);
   return return_ids(call, ids);
 }
 
@@ -221,17 +249,65 @@ static int refuse_assignment(Call *call) {
   call_raise(call, TYCHO_ERROR_ARGUMENT, READ_ONLY, assigned_key(call->L));
 }
 
+static void push_roles(lua_State *L, const Json *roles) {
+  lua_newtable(L);
+  const char *role;
+  Json *spelling;
+  FOR_EACH_MEMBER(roles, role, spelling) {
+    lua_pushstring(L, json_text(spelling));
+    lua_setfield(L, -2, role);
+  }
+}
+
+// A second reference keeps the tokenizer alive while Lua allocates.
+static const Tokenizer *push_reference(lua_State *L, const Object *self) {
+  Object *reference = push_object(L, &RESULT);
+  if (self->tokenizer) reference->tokenizer = tokenizer_retain(self->tokenizer);
+  return reference->tokenizer;
+}
+
+static bool push_property(lua_State *L, const Object *self, const char *name) {
+  if (strcmp(name, "size") == 0) {
+    lua_pushnumber(L, (double)self->size);
+    return true;
+  }
+  bool is_folder = strcmp(name, "folder") == 0;
+  if (!is_folder && strcmp(name, "special_tokens") != 0) return false;
+  const Tokenizer *tokenizer = push_reference(L, self);
+  if (!tokenizer) return false;
+  if (is_folder) lua_pushstring(L, tokenizer->folder);
+  if (!is_folder) push_roles(L, tokenizer->roles);
+  close_object(lua_touserdata(L, -2));
+  return true;
+}
+
+// Its module is loaded at the first use.
+static bool push_method_written_in_lua(lua_State *L, const char *name) {
+  if (strcmp(name, "apply_chat_template") != 0) return false;
+  luaL_findtable(L, LUA_REGISTRYINDEX, "_LOADED", 0);
+  lua_getfield(L, -1, CHAT_MODULE);
+  if (!lua_istable(L, -1)) {
+    lua_pushliteral(L, "require");
+    lua_rawget(L, LUA_GLOBALSINDEX);
+    if (lua_isnil(L, -1)) return false;
+    lua_pushliteral(L, CHAT_MODULE);
+    lua_call(L, 1, 1);
+  }
+  lua_getfield(L, -1, name);
+  return true;
+}
+
 // The upvalue is the table of methods.
 static int find_member(lua_State *L) {
   lua_settop(L, 2);
-  lua_pushliteral(L, "size");
-  const Object *tokenizer = lua_rawequal(L, 2, 3) ? luaL_testudata(L, 1, TOKENIZER.key) : NULL;
-  if (tokenizer) {
-    lua_pushnumber(L, (double)tokenizer->size);
-  } else {
-    lua_pushvalue(L, 2);
-    lua_rawget(L, lua_upvalueindex(1));
-  }
+  lua_pushvalue(L, 2);
+  lua_rawget(L, lua_upvalueindex(1));
+  const Object *self = lua_isnil(L, -1) ? luaL_testudata(L, 1, TOKENIZER.key) : NULL;
+  if (!self || lua_type(L, 2) != LUA_TSTRING) return 1;
+  const char *name = lua_tostring(L, 2);
+  if (strlen(name) != lua_objlen(L, 2) ||
+      !(push_property(L, self, name) || push_method_written_in_lua(L, name)))
+    lua_pushnil(L);
   return 1;
 }
 
