@@ -44,6 +44,7 @@ pkg_check_modules(FFI REQUIRED IMPORTED_TARGET libffi)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip>=1.7)
 
+include(cmake/embed.cmake)
 include(cmake/cuda.cmake)
 
 # Closing a Lua state unloads its modules, while threads and late finalizers may still run their code.

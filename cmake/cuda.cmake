@@ -61,5 +61,16 @@ set_property(SOURCE src/backend/cuda/jit/architecture.c APPEND PROPERTY COMPILE_
 if(CMAKE_CUDA_ARCHITECTURES MATCHES "(^|;)8[0-9](-virtual)?(;|$)")
   target_compile_definitions(tycho_cuda PRIVATE TYCHO_CUDA_OLD_PTX)
 endif()
-target_link_libraries(tycho_cuda PUBLIC CUDA::cudart_static ${CMAKE_DL_LIBS})
+# What a generated kernel may include.
+file(GLOB_RECURSE header_paths CONFIGURE_DEPENDS
+  include/*.h src/base/*.h src/ops/table/*.h src/backend/*.h src/backend/*.cuh)
+list(FILTER header_paths EXCLUDE REGEX "/src/backend/cpu/")
+set(header_names "")
+foreach(path IN LISTS header_paths)
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${path})
+  string(REGEX MATCH "/(.*)" name ${name})
+  list(APPEND header_names ${CMAKE_MATCH_1})
+endforeach()
+tycho_embed(tycho_cuda cuda_headers "${header_names}" "${header_paths}")
+target_link_libraries(tycho_cuda PUBLIC CUDA::cudart_static ${CMAKE_DL_LIBS} PRIVATE PkgConfig::XXHASH)
 target_compile_definitions(tycho_cuda INTERFACE TYCHO_WITH_CUDA)

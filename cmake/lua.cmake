@@ -26,18 +26,15 @@ endfunction()
 file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/lua lua/tycho/*.lua)
 list(FILTER lua_files EXCLUDE REGEX "^tycho/meta/")
 list(TRANSFORM lua_files PREPEND ${PROJECT_SOURCE_DIR}/lua/ OUTPUT_VARIABLE lua_paths)
-set(lua_sources ${PROJECT_BINARY_DIR}/lua_sources.c)
-add_custom_command(OUTPUT ${lua_sources}
-  COMMAND ${CMAKE_COMMAND} "-DFILES=${lua_files}" -DFOLDER=${PROJECT_SOURCE_DIR}/lua -DOUTPUT=${lua_sources}
-    -P ${CMAKE_CURRENT_LIST_DIR}/embed_lua.cmake
-  DEPENDS ${lua_paths} ${CMAKE_CURRENT_LIST_DIR}/embed_lua.cmake
-  VERBATIM)
+list(TRANSFORM lua_files REPLACE "(/init)?\\.lua$" "" OUTPUT_VARIABLE lua_modules)
+list(TRANSFORM lua_modules REPLACE "/" ".")
 
 set(luaopen ${PROJECT_SOURCE_DIR}/src/bind/luaopen.c)
 file(GLOB sources CONFIGURE_DEPENDS src/bind/*.c)
 list(REMOVE_ITEM sources ${luaopen})
 list(APPEND sources ${PROJECT_SOURCE_DIR}/src/ops/table/operation.c)
-tycho_add_library(tycho_lua lua ${sources} ${lua_sources} $<TARGET_OBJECTS:tycho_common>)
+tycho_add_library(tycho_lua lua ${sources} $<TARGET_OBJECTS:tycho_common>)
+tycho_embed(tycho_lua lua_sources "${lua_modules}" "${lua_paths}")
 target_include_directories(tycho_lua SYSTEM PRIVATE ${TYCHO_LUAJIT_INCLUDE_DIR})
 target_link_libraries(tycho_lua PUBLIC tycho PRIVATE PkgConfig::JSON_C ${CMAKE_DL_LIBS})
 

@@ -10,6 +10,6 @@ if(TARGET tycho_cuda)
   target_compile_definitions(callee PRIVATE WITH_CUDA)
 endif()
 
-tycho_add_test(cache_limit_test cache_limit_test.c ${PROJECT_SOURCE_DIR}/src/extend/cache_limit.c)
+tycho_add_test(cache_limit_test cache_limit_test.c ${PROJECT_SOURCE_DIR}/src/backend/cuda/jit/cache_limit.c)
 target_include_directories(cache_limit_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(cache_limit_test PRIVATE tycho PkgConfig::XXHASH)

@@ -1,5 +1,5 @@
 // The bound on the cache of kernels, on entries that need no compiler.
-#include "extend/cache_limit.h"
+#include "backend/cuda/jit/cache_limit.h"
 
 #include <fcntl.h>
 #include <limits.h>

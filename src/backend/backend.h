@@ -125,10 +125,10 @@ typedef struct Backend {
   tycho_status (*gemm_run)(Queue queue, const GemmTask *task, void *workspace);
   void (*gemm_destroy)(Gemm *gemm);  // queued runs are not affected
 
-  // Optional, all or none. The first three need no device, which `kernel_arch` takes as -1.
-  const char *(*kernel_compiler)(void);  // a text that changes when compiled kernels must not be reused
+  // Optional, all or none. The first two need no device, which `kernel_arch` takes as -1.
   void (*kernel_arch)(int device, char *arch, size_t size);
-  tycho_status (*kernel_compile)(KernelImage **image, const KernelSource *source);  // blocking
+  // Blocking. Finds the image in the cache on disk, or compiles it and stores it there.
+  tycho_status (*kernel_compile)(KernelImage **image, bool *was_cached, const KernelSource *source);
   tycho_status (*kernel_load)(Module **module, KernelLimits *limits, int device,
                               const KernelImage *image);  // blocking
   tycho_status (*kernel_launch)(Queue queue, const KernelTask *task);

@@ -1,4 +1,4 @@
-// Kernels of the user's own: their source, what the compiler makes of it, and their launches.
+// Kernels that are compiled at run time: their source, what the compiler makes of it, and their launches.
 #ifndef TYCHO_BACKEND_KERNEL_H
 #define TYCHO_BACKEND_KERNEL_H
 
@@ -27,6 +27,7 @@ PORTABLE char *kernel_image_at(const KernelImage *image, uint64_t offset) {
 typedef struct KernelSource {
   tycho_kernel_config config;  // with an arch, and lists that are not NULL
   uint32_t dtypes;             // a bit for each dtype of the signature, whose C type the source may then name
+  bool is_generated;           // it is Tycho's own, and includes the headers that the library holds
 } KernelSource;
 
 // A kernel that a device has loaded.

@@ -31,10 +31,11 @@ static bool is_loaded(lua_State *L, const char *module) {
   return lua_toboolean(L, -1);
 }
 
-static const LuaSource *find_source(const char *module) {
-  const LuaSource *source = lua_sources;
-  while (source->module && strcmp(source->module, module) != 0) source++;
-  return source->module ? source : NULL;
+static const char *find_source(const char *module) {
+  for (int i = 0; i < lua_sources.count; i++) {
+    if (strcmp(lua_sources.names[i], module) == 0) return lua_sources.texts[i];
+  }
+  return NULL;
 }
 
 // A restricted state gets no way to a C module that it did not have before.
@@ -50,9 +51,9 @@ static int load_own(lua_State *L) {
   const char *module = luaL_checkstring(L, 1);
   if (strcmp(module, CORE) == 0) return tycho_lua_private_open_core(L);
   if (has_c_module(L, module)) return open_c_module(L, module);
-  const LuaSource *source = find_source(module);
+  const char *source = find_source(module);
   if (!source) return luaL_error(L, "module '%s' not found", module);
-  const char *text = lua_pushfstring(L, "local require = ... return function(...) %s\nend", source->text);
+  const char *text = lua_pushfstring(L, "local require = ... return function(...) %s\nend", source);
   const char *chunk_name = lua_pushfstring(L, OWN_CHUNK " %s", module);
   if (luaL_loadbuffer(L, text, strlen(text), chunk_name)) return lua_error(L);
   lua_pushcfunction(L, own_require);
@@ -122,7 +123,7 @@ static int open_protected(lua_State *L) {
   stop_compiler(L, opening);
   push_core(L, opening->restricted);
   preload(L, CORE);
-  for (const LuaSource *source = lua_sources; source->module; source++) preload(L, source->module);
+  for (int i = 0; i < lua_sources.count; i++) preload(L, lua_sources.names[i]);
   // A host may have linked one into itself, and put it there.
   for (const char *const *module = c_modules; *module; module++) {
     if (has_c_module(L, *module) && !is_preloaded(L, *module)) preload(L, *module);

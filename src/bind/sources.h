@@ -1,13 +1,10 @@
-// The files of lua/tycho, which cmake/embed_lua.cmake compiles into the library.
+// The files of lua/tycho, which cmake/embed.cmake compiles into the library.
 #ifndef TYCHO_BIND_SOURCES_H
 #define TYCHO_BIND_SOURCES_H
 
-typedef struct LuaSource {
-  const char *module;  // as `require` names it
-  const unsigned char *text;
-} LuaSource;
+#include "base/embedded.h"
 
-// Ends with an empty entry.
-extern const LuaSource lua_sources[];
+// They are named as `require` names them.
+extern const EmbeddedFiles lua_sources;
 
 #endif

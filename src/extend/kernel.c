@@ -7,7 +7,6 @@
 
 #include "base/prefix.h"
 #include "base/status.h"
-#include "extend/kernel_cache.h"
 #include "extend/token.h"
 
 static tycho_status read_signature(Signature *signature, const char *text) {
@@ -25,14 +24,14 @@ static tycho_status obtain_image(KernelImage **image, tycho_kernel *kernel,
   if (!compiler) return FAIL(UNSUPPORTED, "this build has no CUDA backend, and so no compiler for kernels");
   char arch[16];
   compiler->kernel_arch(kernel->device->backend == compiler ? kernel->device->index : -1, arch, sizeof arch);
-  KernelSource source = {*config, 0};
+  KernelSource source = {.config = *config};
   source.config.source += byte_order_mark_size(config->source);
   if (!config->arch) source.config.arch = arch;
   if (!config->include) source.config.include = NONE;
   if (!config->flags) source.config.flags = NONE;
   for (size_t i = 0; i < kernel->signature.count; i++)
     source.dtypes |= 1U << kernel->signature.parameters[i].dtype;
-  return kernel_cache_get(image, &kernel->was_cached, compiler, &source);
+  return compiler->kernel_compile(image, &kernel->was_cached, &source);
 }
 
 // A type that Tycho does not know, such as an enum or what `float4*` points to, is taken on trust, and

@@ -40,7 +40,6 @@ const Backend cuda_backend = {
     .gemm_accepts = cuda_gemm_accepts,
     .gemm_run = cuda_gemm_run,
     .gemm_destroy = cuda_gemm_destroy,
-    .kernel_compiler = cuda_kernel_compiler,
     .kernel_arch = cuda_kernel_arch,
     .kernel_compile = cuda_kernel_compile,
     .kernel_load = cuda_kernel_load,

@@ -78,6 +78,17 @@ typedef struct LaunchShape {
 
 tycho_status cuda_launch_shaped(Queue queue, const void *kernel, const LaunchShape *shape, void **arguments);
 
+// A kernel that a device has loaded.
+typedef struct DeviceFunction {
+  int device;
+  bool configured, may_start_early;
+  int static_bytes;  // of shared memory
+  struct CUfunc_st *handle;
+} DeviceFunction;
+
+tycho_status cuda_launch_function(Queue queue, DeviceFunction *function, const LaunchShape *shape,
+                                  void **arguments);
+
 // Splits the result of a query into its answer and its failure.
 PORTABLE cudaError_t cuda_readiness(cudaError_t result, bool *ready) {
   *ready = result == cudaSuccess;
@@ -154,9 +165,8 @@ bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm);
 tycho_status cuda_gemm_run(Queue queue, const GemmTask *task, void *workspace);
 void cuda_gemm_destroy(Gemm *gemm);
 
-const char *cuda_kernel_compiler(void);
 void cuda_kernel_arch(int device, char *arch, size_t size);
-tycho_status cuda_kernel_compile(KernelImage **image, const KernelSource *source);
+tycho_status cuda_kernel_compile(KernelImage **image, bool *was_cached, const KernelSource *source);
 tycho_status cuda_kernel_load(Module **module, KernelLimits *limits, int device, const KernelImage *image);
 tycho_status cuda_kernel_launch(Queue queue, const KernelTask *task);
 void cuda_kernel_unload(Module *module);

@@ -1,5 +1,7 @@
-// Compiling the user's source with NVRTC, which needs no driver. Unless the arch asks for PTX, it goes all
+// Compiling a source with NVRTC, which needs no driver. Unless the arch asks for PTX, it goes all
 // the way to machine code, since a driver refuses PTX that is newer than itself.
+#include "backend/cuda/jit/compile.h"
+
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
@@ -9,12 +11,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "backend/cuda/cuda.h"
+#include "backend/cuda/jit/generated.h"
+#include "backend/cuda/jit/headers.h"
 #include "backend/cuda/jit/prelude.h"
 #include "base/list.h"
 #include "base/prefix.h"
 #include "base/printing.h"
+
+#define NVRTC_FILE "libnvrtc.so." TEXT_OF(TYCHO_CUDA_MAJOR)
 
 // clang-format off
 #define FOR_EACH_NVRTC_FUNCTION(X)                                                                      \
@@ -31,7 +37,7 @@ static char toolkits[2][PATH_MAX] = {"", TYCHO_CUDA_INCLUDE_DIR};
 
 static tycho_status load(void) {
   void *library = NULL;
-  TRY(cuda_open_library(&library, "libnvrtc.so." TEXT_OF(TYCHO_CUDA_MAJOR), "NVRTC"));
+  TRY(cuda_open_library(&library, NVRTC_FILE, "NVRTC"));
 #define FIND(name) TRY(cuda_find_function(&nvrtc.name, library, "nvrtc" #name));
   FOR_EACH_NVRTC_FUNCTION(FIND)
   Dl_info found;
@@ -57,6 +63,13 @@ static tycho_status load_once(void) {
   return status;
 }
 
+// Loading it costs more than a cache hit, so the toolkit of the build is taken on trust.
+bool cuda_can_generate(void) {
+  static _Atomic int known;
+  if (!known) known = access(TYCHO_CUDA_LIBRARY_DIR "/" NVRTC_FILE, R_OK) == 0 || !load_once() ? 1 : -1;
+  return known > 0;
+}
+
 tycho_status cuda_nvrtc_version(char *version, size_t size) {
   TRY(load_once());
   int major = 0, minor = 0;
@@ -67,7 +80,7 @@ tycho_status cuda_nvrtc_version(char *version, size_t size) {
 
 // The version is that of the build. Asking NVRTC would load it, which costs more than the rest of a cache
 // hit.
-const char *cuda_kernel_compiler(void) {
+const char *cuda_compiler_identity(void) {
   return "NVRTC " TEXT_OF(CUDART_VERSION) "\n" PRELUDE;
 }
 
@@ -118,10 +131,21 @@ static bool lacks(const KernelSource *source, const FloatHeader *header) {
   return is_used && !strstr(source->config.source, header->name);
 }
 
+// The shared headers declare things for the host too. No kernel uses those, and their warnings are left out.
+static const char *const GENERATED_OPTIONS[] = {"--std=c++17",
+                                                "--device-int128",
+                                                "--device-as-default-execution-space",
+                                                "--diag-suppress=1097,20044",
+                                                "--pre-include=float.h",
+                                                "--pre-include=backend/cuda/jit/standard.cuh",
+                                                NULL};
+
 static tycho_status gather_options(List *options, const KernelSource *source) {
   TRY(add_option(options, "--gpu-architecture=%s", source->config.arch));
   TRY(add_option(options, "--pre-include=" PRELUDE_NAME));
-  for (size_t i = 0; i < sizeof FLOAT_HEADERS / sizeof *FLOAT_HEADERS; i++) {
+  for (const char *const *option = GENERATED_OPTIONS; source->is_generated && *option; option++)
+    TRY(add_option(options, "%s", *option));
+  for (size_t i = 0; !source->is_generated && i < sizeof FLOAT_HEADERS / sizeof *FLOAT_HEADERS; i++) {
     if (lacks(source, &FLOAT_HEADERS[i])) TRY(add_option(options, "--pre-include=%s", FLOAT_HEADERS[i].name));
   }
   for (const char *const *folder = source->config.include; *folder; folder++)
@@ -137,11 +161,43 @@ static tycho_status gather_options(List *options, const KernelSource *source) {
 #define NAME_OF(name, text) name,
 #define CONTENTS_OF(name, text) text,
 
-static tycho_status create_program(Compilation *job) {
+enum { MAX_HEADERS = 512 };
+
+typedef struct Headers {
+  int count;
+  const char *names[MAX_HEADERS], *texts[MAX_HEADERS];
+} Headers;
+
+// The first header of a name counts.
+static tycho_status add_header(Headers *headers, const char *name, const char *text) {
+  for (int i = 0; i < headers->count; i++) {
+    if (strcmp(headers->names[i], name) == 0) return TYCHO_OK;
+  }
+  if (headers->count == MAX_HEADERS) return FAIL(UNSUPPORTED, "the library holds too many headers for NVRTC");
+  headers->names[headers->count] = name;
+  headers->texts[headers->count++] = text;
+  return TYCHO_OK;
+}
+
+static tycho_status gather_headers(Headers *headers, bool is_generated) {
   static const char *const NAMES[] = {PRELUDE_NAME, FOR_EACH_STAND_IN(NAME_OF)};
   static const char *const TEXTS[] = {PRELUDE, FOR_EACH_STAND_IN(CONTENTS_OF)};
-  TRY(check(nvrtc.CreateProgram(&job->program, job->config->source, "source", sizeof NAMES / sizeof *NAMES,
-                                TEXTS, NAMES)));
+  // standard.cuh has what generated kernels need of these.
+  static const char *const EMPTY[] = {"algorithm",   "cfloat",    "cuda_runtime.h", "cuda_runtime_api.h",
+                                      "limits.h",    "stdbool.h", "stdint.h",       "string.h",
+                                      "type_traits", NULL};
+  for (const char *const *name = EMPTY; is_generated && *name; name++) TRY(add_header(headers, *name, ""));
+  for (int i = 0; is_generated && i < cuda_headers.count; i++)
+    TRY(add_header(headers, cuda_headers.names[i], cuda_headers.texts[i]));
+  for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++) TRY(add_header(headers, NAMES[i], TEXTS[i]));
+  return TYCHO_OK;
+}
+
+static tycho_status create_program(Compilation *job, bool is_generated) {
+  Headers headers = {0};
+  TRY(gather_headers(&headers, is_generated));
+  TRY(check(nvrtc.CreateProgram(&job->program, job->config->source, "source", headers.count, headers.texts,
+                                headers.names)));
   if (asprintf(&job->report, PRELUDE_REPORT, job->config->name) < 0) {
     job->report = NULL;
     return OUT_OF_HOST_MEMORY();
@@ -223,7 +279,7 @@ static tycho_status make_image(KernelImage **image, const Compilation *job) {
 
 static tycho_status compile(KernelImage **image, Compilation *job, const KernelSource *source) {
   TRY(gather_options(&job->options, source));
-  TRY(create_program(job));
+  TRY(create_program(job, source->is_generated));
   locale_t previous = c_locale_enter();  // the compiler parses and prints numbers on this thread
   nvrtcResult result =
       nvrtc.CompileProgram(job->program, (int)job->options.count, (const char *const *)job->options.items);
@@ -239,7 +295,7 @@ static tycho_status compile(KernelImage **image, Compilation *job, const KernelS
   return make_image(image, job);
 }
 
-tycho_status cuda_kernel_compile(KernelImage **image, const KernelSource *source) {
+tycho_status cuda_compile(KernelImage **image, const KernelSource *source) {
   TRY(load_once());
   Compilation job = {.config = &source->config};
   tycho_status status = compile(image, &job, source);

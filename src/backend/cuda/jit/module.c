@@ -1,17 +1,10 @@
-// Loading and launching the user's kernels.
+// Loading and launching kernels that NVRTC compiled.
 //
 // Unloading waits for the device, which a release must not. So it is left to the next call that waits anyway.
+#include "backend/cuda/jit/module.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
-
-#include "backend/cuda/runtime/driver.h"
-
-struct Module {
-  CUfunction function;
-  CUmodule code;
-  int device;
-  Module *next;  // among those given up
-};
 
 static _Atomic(Module *) given_up[MAX_GPUS];
 
@@ -52,7 +45,7 @@ static tycho_status check_loaded(CUresult result, const char *action) {
   return FAIL(UNSUPPORTED, "this GPU cannot run code for the kernel's arch");
 }
 
-static tycho_status load(Module *module, KernelLimits *limits, const KernelImage *image) {
+tycho_status cuda_module_load(Module *module, KernelLimits *limits, const KernelImage *image) {
   const char *action = "loading a kernel";
   CUmodule code = NULL;
   TRY(IN_CONTEXT(module->device, check_loaded, action,
@@ -69,7 +62,7 @@ tycho_status cuda_kernel_load(Module **module, KernelLimits *limits, int device,
   Module *result = malloc(sizeof *result);
   if (!result) return OUT_OF_HOST_MEMORY();
   *result = (Module){.device = device};
-  tycho_status status = load(result, limits, image);
+  tycho_status status = cuda_module_load(result, limits, image);
   if (status) cuda_kernel_unload(result);
   *module = status ? NULL : result;
   return status;

@@ -93,7 +93,7 @@ inline Plan plan_for(const ReduceTask &task) {
   while (!merges_cheaply && !across && lanes > WARP && batches < 6 * lanes &&
          rows * lanes >= FULL_GPU * THREADS)
     lanes /= 2;
-  int64_t shares = std::min({FULL_GPU * THREADS / (rows * lanes), task.segments, MOST_SHARES});
+  int64_t shares = std::min(std::min(FULL_GPU * THREADS / (rows * lanes), task.segments), MOST_SHARES);
   // A few batches in a row take less time than a second launch.
   if (shares < 2 || task.segments * divide_up(batches, lanes) <= 4) shares = 1;
   Division division(rows * shares, lanes, across);

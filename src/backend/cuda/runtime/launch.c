@@ -5,29 +5,27 @@
 
 typedef struct Loaded {
   const void *kernel;
-  int device;
-  bool configured, may_start_early;
-  int static_bytes;  // of shared memory
-  CUfunction function;
+  DeviceFunction function;
 } Loaded;
 
 enum { REMEMBERED = 127 };
 static Loaded remembered[REMEMBERED];  // kernels are queued one at a time: see backend.h
 
-static cudaError_t load(Loaded **result, int device, const void *kernel) {
-  Loaded *loaded = *result = &remembered[((uintptr_t)kernel + (uintptr_t)device) % REMEMBERED];
-  if (loaded->kernel == kernel && loaded->device == device) return cudaSuccess;
-  CUfunction function = NULL;
-  cudaError_t error = cudaGetFuncBySymbol(&function, kernel);
-  if (error == cudaSuccess) *loaded = (Loaded){.kernel = kernel, .device = device, .function = function};
+static cudaError_t load(DeviceFunction **function, int device, const void *kernel) {
+  Loaded *loaded = &remembered[((uintptr_t)kernel + (uintptr_t)device) % REMEMBERED];
+  *function = &loaded->function;
+  if (loaded->kernel == kernel && loaded->function.device == device) return cudaSuccess;
+  CUfunction handle = NULL;
+  cudaError_t error = cudaGetFuncBySymbol(&handle, kernel);
+  if (error == cudaSuccess) *loaded = (Loaded){kernel, {.device = device, .handle = handle}};
   return error;
 }
 
 static cudaError_t launch(Queue queue, const void *kernel, dim3 grid, dim3 block, void **arguments) {
-  Loaded *loaded = NULL;
+  DeviceFunction *loaded = NULL;
   cudaError_t error = load(&loaded, queue.device, kernel);
   if (error != cudaSuccess) return error;
-  return (cudaError_t)driver.LaunchKernel(loaded->function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+  return (cudaError_t)driver.LaunchKernel(loaded->handle, grid.x, grid.y, grid.z, block.x, block.y, block.z,
                                           0, queue.native, arguments, NULL);
 }
 
@@ -38,10 +36,10 @@ __attribute__((flatten, hot)) tycho_status cuda_launch(Queue queue, const void *
 
 // A multiprocessor must drain before its shared memory carveout can change, so kernels that are to overlap
 // all ask for the same one. Code that was built for an older GPU cannot use programmatic dependent launch.
-static CUresult configure(Loaded *loaded, bool chained) {
+static CUresult configure(DeviceFunction *loaded, bool chained) {
   enum { HOPPER = 90 };
   int fixed = 0, built_for = 0;
-  CUfunction function = loaded->function;
+  CUfunction function = loaded->handle;
   CUresult result = driver.FuncGetAttribute(&fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function);
   if (!result) result = driver.FuncGetAttribute(&built_for, CU_FUNC_ATTRIBUTE_PTX_VERSION, function);
   if (!result) {
@@ -60,19 +58,17 @@ static CUresult configure(Loaded *loaded, bool chained) {
 
 // A block goes wherever there is room, and a kernel is as slow as a multiprocessor that gets several of its
 // blocks. So each kernel of a chain leaves room for just one block of a later one, and does so everywhere.
-static void make_even(CUlaunchConfig *config, const Loaded *loaded) {
+static void make_even(CUlaunchConfig *config, const DeviceFunction *loaded) {
   unsigned blocks = (unsigned)cuda_multiprocessors(loaded->device);
   unsigned bytes = (unsigned)(cuda_half_shared_bytes(loaded->device) - loaded->static_bytes);
   if (config->gridDimX < blocks) config->gridDimX = blocks;
   if (config->sharedMemBytes < bytes) config->sharedMemBytes = bytes;
 }
 
-static cudaError_t launch_shaped(Queue queue, const void *kernel, const LaunchShape *shape,
-                                 void **arguments) {
-  Loaded *loaded = NULL;
-  cudaError_t error = load(&loaded, queue.device, kernel);
-  if (!error && !loaded->configured) error = (cudaError_t)configure(loaded, shape->link != LINK_NEVER);
-  if (error) return error;
+static cudaError_t launch_function(Queue queue, DeviceFunction *loaded, const LaunchShape *shape,
+                                   void **arguments) {
+  CUresult result = loaded->configured ? CUDA_SUCCESS : configure(loaded, shape->link != LINK_NEVER);
+  if (result) return (cudaError_t)result;
   CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                              .value.programmaticStreamSerializationAllowed = 1};
   CUlaunchConfig config = {.gridDimX = shape->blocks,
@@ -83,7 +79,19 @@ static cudaError_t launch_shaped(Queue queue, const void *kernel, const LaunchSh
                            .numAttrs = shape->link >= LINK_OVERLAPS && loaded->may_start_early};
   config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
   if (shape->even) make_even(&config, loaded);
-  return (cudaError_t)driver.LaunchKernelEx(&config, loaded->function, arguments, NULL);
+  return (cudaError_t)driver.LaunchKernelEx(&config, loaded->handle, arguments, NULL);
+}
+
+tycho_status cuda_launch_function(Queue queue, DeviceFunction *function, const LaunchShape *shape,
+                                  void **arguments) {
+  return ON_DEVICE(queue.device, "launching a kernel", launch_function(queue, function, shape, arguments));
+}
+
+static cudaError_t launch_shaped(Queue queue, const void *kernel, const LaunchShape *shape,
+                                 void **arguments) {
+  DeviceFunction *loaded = NULL;
+  cudaError_t error = load(&loaded, queue.device, kernel);
+  return error ? error : launch_function(queue, loaded, shape, arguments);
 }
 
 tycho_status cuda_launch_shaped(Queue queue, const void *kernel, const LaunchShape *shape, void **arguments) {

@@ -1,6 +1,6 @@
 // The bound on the folder of compiled kernels. The entries that were used longest ago are deleted first.
-#ifndef TYCHO_EXTEND_CACHE_LIMIT_H
-#define TYCHO_EXTEND_CACHE_LIMIT_H
+#ifndef TYCHO_BACKEND_CUDA_CACHE_LIMIT_H
+#define TYCHO_BACKEND_CUDA_CACHE_LIMIT_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 // A hash of all that decides what a kernel compiles to.
-#ifndef TYCHO_EXTEND_FINGERPRINT_H
-#define TYCHO_EXTEND_FINGERPRINT_H
+#ifndef TYCHO_BACKEND_CUDA_FINGERPRINT_H
+#define TYCHO_BACKEND_CUDA_FINGERPRINT_H
 
 #include <xxhash.h>
 

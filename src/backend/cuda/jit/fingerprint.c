@@ -1,6 +1,6 @@
 // NVRTC does not say which headers it read. So this follows every #include itself, also those that an #if
 // leaves out, to every file that it could mean. The toolkit's own headers count as part of the compiler.
-#include "extend/fingerprint.h"
+#include "backend/cuda/jit/fingerprint.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "backend/cuda/jit/headers.h"
 #include "base/list.h"
 #include "base/prefix.h"
 #include "files/text.h"
@@ -100,6 +101,10 @@ static bool add_all(Scan *scan, const char *compiler, const KernelSource *source
   add_list(scan, (const char *[]){TYCHO_VERSION, compiler, config->name, config->arch, NULL});
   add_list(scan, config->flags);
   add_list(scan, config->include);
+  if (source->is_generated) {
+    add_list(scan, (const char *[]){cuda_headers.digest, config->source, NULL});
+    return true;
+  }
   bool known = add_file(scan, fmemopen((void *)config->source, strlen(config->source), "r"), "source");
   for (size_t i = 0; known && i < scan->headers.count; i++) {
     const Header *header = scan->headers.items[i];

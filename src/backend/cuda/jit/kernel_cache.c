@@ -1,16 +1,16 @@
+// Compiled kernels on disk. Trouble with the cache only costs time.
+//
 // An entry is a file named by its fingerprint: a Seal, then the KernelImage. It is renamed into place whole,
 // so writers need no lock, and one whose seal does not match is compiled again and replaced.
-#include "extend/kernel_cache.h"
-
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/status.h"
-#include "extend/cache_limit.h"
-#include "extend/fingerprint.h"
+#include "backend/cuda/jit/cache_limit.h"
+#include "backend/cuda/jit/compile.h"
+#include "backend/cuda/jit/fingerprint.h"
 #include "files/sink.h"
 #include "files/source.h"
 
@@ -93,16 +93,15 @@ static void write_entry(Entry *entry, const KernelImage *image) {
   (void)sink_close(&sink, status);
 }
 
-tycho_status kernel_cache_get(KernelImage **image, bool *found, const Backend *compiler,
-                              const KernelSource *source) {
+tycho_status cuda_kernel_compile(KernelImage **image, bool *was_cached, const KernelSource *source) {
   Entry entry;
-  const char *identity = compiler->kernel_compiler();
+  const char *identity = cuda_compiler_identity();
   bool has_entry =
       !source->config.no_cache && fingerprint(&entry.fingerprint, identity, source) && locate(&entry);
   *image = has_entry ? read_entry(&entry) : NULL;
-  *found = *image;
-  if (*found) return TYCHO_OK;
-  TRY(compiler->kernel_compile(image, source));
+  *was_cached = *image;
+  if (*was_cached) return TYCHO_OK;
+  TRY(cuda_compile(image, source));
   XXH128_hash_t after;  // a header may have been saved meanwhile
   if (has_entry && fingerprint(&after, identity, source) && XXH128_isEqual(after, entry.fingerprint))
     write_entry(&entry, *image);

@@ -4,7 +4,7 @@
 // again. A process counts the folder before its first write, and then after each sixteenth of the limit that
 // it has written. So a write takes constant time on average, and each other writer can add at most that
 // sixteenth.
-#include "extend/cache_limit.h"
+#include "backend/cuda/jit/cache_limit.h"
 
 #include <dirent.h>
 #include <fcntl.h>
