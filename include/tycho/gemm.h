@@ -114,4 +114,11 @@ TYCHO_API tycho_status tycho_array_matmul(tycho_stream *stream, tycho_array **ou
                                           const tycho_array *b, const tycho_gemm_options *options,
                                           const tycho_gemm_terms *terms);
 
+// Multiplies each row of `x` by the transposes of the matrices of `weights`, {experts, n, k}, that its
+// entries of `index`, {..., top}, pick. `x` is {..., k} or {..., top, k}, and the result {..., top, n}.
+// `scales` may be NULL. Otherwise it has the shape of `index`, and the result is the weighted sum, {..., n}.
+TYCHO_API tycho_status tycho_array_linear_indexed(tycho_stream *stream, tycho_array **out,
+                                                  const tycho_array *x, const tycho_array *weights,
+                                                  const tycho_array *index, const tycho_array *scales);
+
 #endif

@@ -160,6 +160,8 @@ local function operand_source(row, operand)
     return "pair"
   elseif operand.name == "condition" then
     return "mask"
+  elseif operand.name == "weights" then
+    return "row:broadcast_to({ 4, 3, 4 })"
   end
   return OPERANDS[operand.type] or #operand.axes > 2 and "heads" or "x"
 end
@@ -198,6 +200,7 @@ call("tycho.clamp", "x, 2, y, {}")
 call("tycho.softmax", "x, { out = out }")
 call("tycho.topk", "x, 1, { out = { best, best_ids } }")
 operation("compare", "x, y, { atol = 1 }")
+call("tycho.linear_indexed", "x, row:broadcast_to({ 4, 4, 4 }), positions, { scales = y, out = out }")
 call("tycho.layer_norm", "x, row, row, { eps = 0.001 }")
 call("tycho.rms_norm", "x, row, { out = out }")
 call("tycho.rope", "heads, ids, { frequencies = pair }")

@@ -16,6 +16,7 @@
 #include "backend/gemm.h"
 #include "backend/indexed.h"
 #include "backend/kernel.h"
+#include "backend/linear_indexed.h"
 #include "backend/offer.h"
 #include "backend/order.h"
 #include "backend/pad.h"

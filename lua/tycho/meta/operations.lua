@@ -575,6 +575,21 @@ function tycho.concat(arrays, options) end
 ---@return T out
 function tycho.stack(arrays, options) end
 
+---@class tycho.LinearIndexedOptions: tycho.OperationOptions
+--- one for each choice; the result is then the weighted sum of a row's products, `{..., n}`
+---@field scales? tycho.Array
+
+--- `x * weights[index]^T`: each row times the `top` matrices that it chooses, as in a mixture of experts. `x` is `{...,
+--- k}`, or `{..., top, k}` with a row for each choice. The result is `{..., top, n}`.
+---@generic T: tycho.Array
+---@param x T
+---@param weights tycho.Array
+---@param index tycho.Array
+---@param options? tycho.LinearIndexedOptions
+---@return T out
+function tycho.linear_indexed(x, weights, index, options) end
+Array.linear_indexed = tycho.linear_indexed
+
 ---@class tycho.LayerNormOptions: tycho.OperationOptions
 --- added to the variance (default `1e-05`)
 ---@field eps? number

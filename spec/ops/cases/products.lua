@@ -39,6 +39,9 @@ local function draw_einsum(d)
   return table.concat(terms, ",") .. (d:chance(0.2) and "" or " -> " .. table.concat(d:shuffle(output))), operands
 end
 
+local LINEAR_INDEXED = "(lambda p: p if scales is None else (p * %s[..., None]).sum(-2))"
+  .. "((%s[index] @ (%s if x.ndim > index.ndim else %s[..., None, :])[..., None])[..., 0])"
+
 return {
   {
     "linear",
@@ -58,6 +61,28 @@ return {
     torch = "F.linear(x, weight, bias)",
     time = function(t)
       return { [""] = { t:matrix(), t:array({ 64, t.columns }), t:array({ 64 }) } }
+    end,
+  },
+  {
+    "linear_indexed",
+    draw = function(d)
+      local dtype, experts, n = d:pick(d.SINGLE_OR_HALF), d:integer(1, 5), d:integer(1, 40)
+      local k, top = d:flag() and 8 * d:integer(1, 9) or d:integer(1, 70), d:integer(1, 3)
+      local rows = d:pick({ {}, { d:integer(0, 20) }, { 2, d:integer(1, 5) } })
+      local choices, shape = { unpack(rows) }, { unpack(rows) }
+      choices[#choices + 1], shape[#shape + 1] = top, d:flag() and top or nil
+      shape[#shape + 1] = k
+      local scales = d:flag() and d:array(choices, d:pick(d.SINGLE_OR_HALF), { low = -1, high = 1 }) or nil
+      return d:array(shape, dtype, { finite = true }), d:array({ experts, n, k }, dtype, { finite = true }),
+        d:indices(choices, experts), { scales = scales }
+    end,
+    numpy = LINEAR_INDEXED:format("scales", "weights", "x", "x"),
+    ulps = 16,
+    scale = LINEAR_INDEXED:format("np.abs(scales)", "np.abs(weights)", "np.abs(x)", "np.abs(x)"),
+    torch = "torch.einsum('rk,rtnk->rtn', x, weights[index])",
+    time = function(t)
+      local weights = t:array({ 16, math.ceil(t.rows / 8), t.columns }, "bfloat16")
+      return { ["one row"] = { t:array({ 1, t.columns }, "bfloat16"), weights, t:indices({ 1, 4 }, 16) } }
     end,
   },
   {

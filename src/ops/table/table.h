@@ -285,6 +285,19 @@ OPERATION(stack, ANY_SCRIPT,
   OUTPUT(out, OWN_DTYPE, .overlap = ANY_OVERLAP))
 KERNEL(CONCAT, concat, ConcatTask)
 
+// Products
+
+OPERATION(linear_indexed, ANY_SCRIPT,
+  "`x * weights[index]^T`: each row times the `top` matrices that it chooses, as in a mixture of experts. `x` is "
+  "`{..., k}`, or `{..., top, k}` with a row for each choice. The result is `{..., top, n}`.",
+  OPERAND(ARRAY, x, "the array", .dtypes = SINGLE_OR_HALF, .axes = {"k"})
+  OPERAND(ARRAY, weights, "the weights", .dtypes = LIKE_FIRST, .axes = {"experts", "n", "k"})
+  OPERAND(ARRAY, index, "the index", .dtypes = INTEGERS, .axes = {"top"})
+  NAMED(ARRAY, scales, "one for each choice; the result is then the weighted sum of a row's products, `{..., n}`",
+    .dtypes = SINGLE_OR_HALF)
+  OUTPUT(out, SAME_DTYPE))
+KERNEL(LINEAR_INDEXED, linear_indexed, LinearIndexedTask)
+
 // Transformers
 
 OPERATION(layer_norm, ANY_SCRIPT, "`(x - mean) / sqrt(variance + eps) * weight + bias` along the last axis.",
