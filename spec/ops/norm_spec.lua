@@ -65,6 +65,16 @@ describe("layer_norm and rms_norm", function()
     assert.same({ -1, 1 }, x:rms_norm(two, { eps = 48 }):table()[2])
   end)
 
+  it("add 1 to the weight before any rounding, if asked", function()
+    -- In bfloat16 1 + 3 / 1024 is 1. Here the exact product lies just past the middle between two neighbours.
+    for _, width in ipairs({ 4, 64 }) do
+      local x, weight = tycho.full({ 2, width }, 1.5, "bfloat16"), tycho.full(width, 3 / 1024, "bfloat16")
+      local y = x:rms_norm(weight, { eps = 1.75, plus_one = true })
+      assert.same({ 0.75 + 1 / 256, 0.75 + 1 / 256 }, { y:min():item(), y:max():item() })
+    end
+    expect.refused("argument", "plus_one needs a weight", tycho.rms_norm, tycho.zeros(3), { plus_one = true })
+  end)
+
   it("add 1e-5 to the variance by default", function()
     for _, name in ipairs(NAMES) do
       assert.near(1e-3 / math.sqrt(1e-6 + 1e-5), tycho[name](tycho.array({ 1e-3, -1e-3 })):table()[1], 1e-6)

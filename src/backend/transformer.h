@@ -20,6 +20,7 @@ typedef struct NormTask {
   const char *weight, *bias;  // {width}, or NULL
   float eps;
   bool centered;  // the mean is subtracted first
+  bool plus_one;  // the factor is 1 + weight, in float32; only with a weight
 } NormTask;
 
 // `out` may be `x` itself.

@@ -607,6 +607,8 @@ Array.layer_norm = tycho.layer_norm
 ---@class tycho.RmsNormOptions: tycho.OperationOptions
 --- added to the mean square (default `1e-05`)
 ---@field eps? number
+--- multiplies by `1 + weight`, without rounding that to a half type
+---@field plus_one? boolean
 
 --- `x / sqrt(mean(x^2) + eps) * weight` along the last axis.
 ---@generic T: tycho.Array

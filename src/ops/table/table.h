@@ -311,6 +311,7 @@ OPERATION(rms_norm, ANY_SCRIPT, "`x / sqrt(mean(x^2) + eps) * weight` along the 
   OPERAND(ARRAY, x, "the array", .dtypes = SINGLE_OR_HALF, .axes = {"width"})
   OPERAND(ARRAY, weight, "the weight", .dtypes = LIKE_FIRST, .optional = true)
   NAMED(NUMBER, eps, "added to the mean square", .fallback = 1e-5)
+  NAMED(FLAG, plus_one, "multiplies by `1 + weight`, without rounding that to a half type")
   OUTPUT(out, SAME_DTYPE, .overlap = IN_PLACE))
 KERNEL(NORM, norm, NormTask)
 

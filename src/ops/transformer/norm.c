@@ -14,7 +14,7 @@ static tycho_status read_parameter(Op *op, View *view, const tycho_array *array,
               shape_text(&view->layout.shape).text);
 }
 
-static tycho_status normalize(Op *op, const layer_norm_arguments *arguments, bool centered) {
+static tycho_status normalize(Op *op, const layer_norm_arguments *arguments, bool centered, bool plus_one) {
   View x = arguments->x->view, weight, bias, out;
   if (!(arguments->eps >= 0 && arguments->eps <= FLT_MAX))
     return FAIL(ARGUMENT, "eps must be finite and 0 or more, got %g", arguments->eps);
@@ -33,16 +33,19 @@ static tycho_status normalize(Op *op, const layer_norm_arguments *arguments, boo
       .bias = bias.layout.data,
       .eps = (float)arguments->eps,
       .centered = centered,
+      .plus_one = plus_one,
   };
   return op_launch(op, &(KernelCall){TASK_NORM, &task, .reads = {&x, &weight, &bias}, .writes = {&out}});
 }
 
 tycho_status run_layer_norm(Op *op, const layer_norm_arguments *arguments) {
-  return normalize(op, arguments, true);
+  return normalize(op, arguments, true, false);
 }
 
 tycho_status run_rms_norm(Op *op, const rms_norm_arguments *arguments) {
-  return normalize(op, &(layer_norm_arguments){arguments->x, arguments->weight, NULL, arguments->eps}, false);
+  if (arguments->plus_one && !arguments->weight) return FAIL(ARGUMENT, "plus_one needs a weight");
+  layer_norm_arguments shared = {arguments->x, arguments->weight, NULL, arguments->eps};
+  return normalize(op, &shared, false, arguments->plus_one);
 }
 
 tycho_status tycho_array_layer_norm(tycho_stream *stream, tycho_array **out, const tycho_array *x,
@@ -52,5 +55,5 @@ tycho_status tycho_array_layer_norm(tycho_stream *stream, tycho_array **out, con
 
 tycho_status tycho_array_rms_norm(tycho_stream *stream, tycho_array **out, const tycho_array *x,
                                   const tycho_array *weight, double eps) {
-  return call_rms_norm(stream, &out, &(rms_norm_arguments){x, weight, eps});
+  return call_rms_norm(stream, &out, &(rms_norm_arguments){x, weight, eps, false});
 }

@@ -7,6 +7,7 @@
 // x becomes (x - mean - rest_of_mean) * scale. One float32 would round a large mean by too much.
 typedef struct Scaling {
   float mean, rest_of_mean, scale;
+  float weight_offset;  // 1, or -0, which changes no weight
 } Scaling;
 
 static Scaling scaling_of(const NormTask *task, Run row) {
@@ -20,7 +21,8 @@ static Scaling scaling_of(const NormTask *task, Run row) {
   }
   double mean = task->centered ? whole.pivot + whole.deviations / whole.count : 0;
   double variance = task->centered ? partial_variance(whole, 0) : whole.total / whole.count;
-  return (Scaling){(float)mean, (float)(mean - (float)mean), (float)(1 / sqrt(variance + task->eps))};
+  return (Scaling){(float)mean, (float)(mean - (float)mean), (float)(1 / sqrt(variance + task->eps)),
+                   task->plus_one ? 1.0F : -0.0F};
 }
 
 // One row of each array. The weight and the bias may be NULL.
@@ -31,7 +33,7 @@ typedef struct NormRow {
 
 PORTABLE void apply_vector(void *out, const NormRow *row, int64_t offset, tycho_dtype dtype, Scaling by) {
   Floats y = (floats_load_as(row->x + offset, dtype) - by.mean - by.rest_of_mean) * by.scale;
-  if (row->weight) y *= floats_load_as(row->weight + offset, dtype);
+  if (row->weight) y *= floats_load_as(row->weight + offset, dtype) + by.weight_offset;
   if (row->bias) y += floats_load_as(row->bias + offset, dtype);
   floats_store_as(out, dtype, y);
 }

@@ -52,7 +52,7 @@ typedef struct GemvTask {
     Strip x;
     const char *weight, *bias;
     float eps;
-    bool centered;
+    bool centered, plus_one;
   } norm;
 
   // After it, either these two,

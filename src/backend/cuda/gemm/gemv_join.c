@@ -76,6 +76,7 @@ bool gemv_join_norm(GemvTask *gemv, const NormTask *norm) {
   gemv->norm.bias = norm->bias;
   gemv->norm.eps = norm->eps;
   gemv->norm.centered = norm->centered;
+  gemv->norm.plus_one = norm->plus_one;
   return norm->x.shape.dims[0] == gemv->m && norm->x.shape.dims[1] == gemv->k &&
          as_strip(&normed, gemv, norm->out) && is_same(gemv, normed, gemv->a) &&
          as_strip(&gemv->norm.x, gemv, norm->x);

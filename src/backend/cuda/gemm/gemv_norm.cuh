@@ -55,7 +55,8 @@ class StagedNorm {
       Pack weight = load_or(&at(count, p), task.norm.weight, static_cast<T>(1.0F));
       Pack bias = load_or(&at(count + 1, p), task.norm.bias, static_cast<T>(-0.0F));
       each_row([&](int row) {
-        Pack pack = at(row, p) = normalized(own(row, p), means[row], scales[row], weight, bias);
+        Pack pack = at(row, p) =
+            normalized(own(row, p), means[row], scales[row], weight, bias, task.norm.plus_one);
         if (blockIdx.x == 0) reinterpret_cast<Pack *>(vectors_of(task.a, row))[p] = pack;
       });
     }

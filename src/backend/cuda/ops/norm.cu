@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(THREADS)
   for (int64_t p = team.lane; p < packs; p += team.lanes) {
     Pack weight = load_or(reinterpret_cast<const Pack *>(task.weight) + p, task.weight, static_cast<T>(1.0F));
     Pack bias = load_or(reinterpret_cast<const Pack *>(task.bias) + p, task.bias, static_cast<T>(-0.0F));
-    out[p] = normalized(x[p], mean, scale, weight, bias);
+    out[p] = normalized(x[p], mean, scale, weight, bias, task.plus_one);
   }
 }
 

@@ -26,11 +26,12 @@ inline __device__ float norm_scale(float squares, float width, float eps) {
 // An absent weight is 1, and an absent bias -0.
 template <class T, int N>
 __device__ Vector<T, N> normalized(Vector<T, N> pack, float mean, float scale, Vector<T, N> weight,
-                                   Vector<T, N> bias) {
+                                   Vector<T, N> bias, bool plus_one) {
+  float weight_offset = plus_one ? 1.0F : -0.0F;
   for (int i = 0; i < N; i++) {
     float value = (static_cast<float>(pack.lanes[i]) - mean) * scale;
-    pack.lanes[i] =
-        from_float<T>(fmaf(value, static_cast<float>(weight.lanes[i]), static_cast<float>(bias.lanes[i])));
+    float factor = static_cast<float>(weight.lanes[i]) + weight_offset;
+    pack.lanes[i] = from_float<T>(fmaf(value, factor, static_cast<float>(bias.lanes[i])));
   }
   return pack;
 }
