@@ -1,4 +1,5 @@
 -- The public Lua API as it is at run time, by the variables that docs/reference/lua.md uses.
+local checks = require("tycho.checks")
 local hub = require("tycho.hub")
 local manual = require("spec.docs.manual")
 local models = require("tycho.models")
@@ -25,13 +26,13 @@ local HANDLES = {
 
 -- Lua cannot hide a member of a class. Any that is not named here must be in the reference.
 local INTERNAL = {
-  cache = "become check_fits check_rows claim context copy new reorder_in_place rule",
+  cache = "arrays become check_fits check_rows claim copy layout new reorder_in_place rule",
   checkpoint = [[
     above_zero dtype dtype_rule eos fail finish folder generation_config has_file join open rule setting tensors unused
     defaults given nulls origins unreadable take
   ]],
   model = "arrays assignments new on",
-  pass = "cache hidden hooks length logits network new remember slots",
+  pass = "cache hidden hooks length logits network new remember scope shared slots",
 }
 
 local function copy_of(object)
@@ -39,7 +40,7 @@ local function copy_of(object)
   for key, value in pairs(object) do
     copy[key] = value
   end
-  return setmetatable(copy, getmetatable(object))
+  return checks.instance(copy, getmetatable(object))
 end
 
 -- A model, and its checkpoint and a pass as an architecture sees them.

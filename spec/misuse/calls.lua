@@ -403,6 +403,7 @@ call("Model.new_cache", "model, { capacity = 2 }")
 call("Model.generate", "text_model, 'a', { max_tokens = 3, top_k = 2, seed = 1, on_token = fn }", copy(SLOW))
 call("Model.generate", "model, { { 4 }, { 5 } }, { max_tokens = 2, cache = cache }", copy(SLOW))
 call("Model.compare", "model, { logits = activations }, { 1, 2 }, { points = { 'logits' } }", copy(SLOW))
+call("Cache.layer", "cache, 1")
 call("Cache.fork", "cache, { 1 }")
 call("Cache.reorder", "cache, { 1, 0 }", { stepwise = true })
 call("Cache.reorder", "cache, { 1 }")
@@ -427,6 +428,8 @@ call("Checkpoint.linear", "checkpoint, 32, { { 'model.layers.0.mlp.up_proj', 40 
 call("Checkpoint.linear", "gpt2_checkpoint, 24, { { 'transformer.h.0.attn.c_proj', 24 } }, { transposed = true }",
   copy(SLOW))
 call("Pass.attend", "pass, tokens, tokens, tokens, 0.5")
+call("Pass.attend", "pass, tokens, tokens, tokens, { scale = 0.5 }")
+call("Pass.once", "pass, fn")
 call("Pass.hook", "pass, 'point', x")
 
 -- What the types share

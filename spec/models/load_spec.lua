@@ -253,7 +253,8 @@ describe("models.load", function()
       network.head = nil
       return network
     end
-    expect.refused("argument", "the network's head must be a matrix", models.load, folder, { architecture = headless })
+    expect.refused("argument", "the network's head must be a matrix or a function",
+      models.load, folder, { architecture = headless })
   end)
 
   it("refuses a field that a network does not have", function()

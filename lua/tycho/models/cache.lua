@@ -1,46 +1,115 @@
--- The keys and values that a model has computed, in two ordinary arrays.
+-- The keys and values that a model has computed, in ordinary arrays: two for each shape that its layers' heads have.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local interrupts = require("tycho.interrupts")
 local tycho = require("tycho")
 
+--- Where a model's layers have their entries. It is the same for all of that model's caches.
+---@class tycho.CacheLayout
+---@field groups { layers: integer, kv_heads: integer, head_size: integer }[] the layers whose heads have one shape
+---@field places { group: integer, row: integer }[] for each layer
+---@field dtype tycho.Dtype
+---@field device tycho.Device
+---@field context integer
+
 ---@class tycho.Cache
----@field keys tycho.DeviceArray {layers, batch, capacity, kv_heads, head_size}
----@field values tycho.DeviceArray likewise
+---@field keys? tycho.DeviceArray {layers, batch, capacity, kv_heads, head_size}; nil if the layers differ in those
+---@field values? tycho.DeviceArray likewise
 ---@field lengths integer[] how many positions of each sequence count
 ---@field batch integer
 ---@field capacity integer
 ---@field nbytes integer
 ---@field freed? boolean
----@field private context integer
+---@field private arrays tycho.DeviceArray[] the keys and then the values of each group
+---@field private layout tycho.CacheLayout
 ---@field private claimant? function what `claim` returned, until something else changes the cache
 local Cache = { __name = "Cache" }
 Cache.__index = Cache
 
 local BATCH_AXIS, POSITION_AXIS = 1, 2
 
----@param shape integer[]
----@param like { dtype: tycho.Dtype, device: tycho.Device }
----@param context integer
----@return tycho.Cache empty
-local function allocate(shape, like, context)
-  local lengths = {}
-  for i = 1, shape[BATCH_AXIS + 1] do
-    lengths[i] = 0
+---@param model tycho.Model
+---@return tycho.CacheLayout
+local function layout_of(model)
+  local network, groups, places, numbers = model.network, {}, {}, {}
+  local function own(setting, layer)
+    return type(setting) == "table" and setting[layer] or setting
   end
-  local keys, values = tycho.scope(function()
-    local place = { device = like.device }
-    local first, second = tycho.DeviceArray(shape, like.dtype, place), tycho.DeviceArray(shape, like.dtype, place)
-    return first:keep(), second:keep()
-  end)
+  for layer = 1, math.max(#network.layers, 1) do
+    local kv_heads, head_size = own(network.kv_heads, layer), own(network.head_size, layer)
+    local shape = kv_heads .. " x " .. head_size
+    if not numbers[shape] then
+      numbers[shape], groups[#groups + 1] = #groups + 1, { layers = 0, kv_heads = kv_heads, head_size = head_size }
+    end
+    if network.layers[layer] then
+      local group = groups[numbers[shape]]
+      places[layer], group.layers = { group = numbers[shape], row = group.layers }, group.layers + 1
+    end
+  end
+  return { groups = groups, places = places, dtype = model.dtype, device = model.device, context = model.context }
+end
+
+--- Two layouts fit each other if their descriptions are equal.
+---@param layout tycho.CacheLayout
+---@return string
+local function describe(layout)
+  local runs, count = {}, 0
+  for layer, place in ipairs(layout.places) do
+    local group, following = layout.groups[place.group], layout.places[layer + 1]
+    count = count + 1
+    if not following or following.group ~= place.group then
+      runs[#runs + 1], count = ("%d layers of %d x %d"):format(count, group.kv_heads, group.head_size), 0
+    end
+  end
+  return ("%s %s on %s"):format(table.concat(runs, ", then "), layout.dtype, layout.device)
+end
+
+---@param layout tycho.CacheLayout
+---@param batch integer
+---@param capacity integer
+---@return tycho.DeviceArray[]
+local function new_arrays(layout, batch, capacity)
+  local arrays = {}
+  for i = 1, 2 * #layout.groups do
+    local group = layout.groups[math.ceil(i / 2)]
+    local shape = { group.layers, batch, capacity, group.kv_heads, group.head_size }
+    arrays[i] = tycho.DeviceArray(shape, layout.dtype, { device = layout.device })
+  end
+  for _, array in ipairs(arrays) do
+    array:keep()
+  end
+  return arrays
+end
+
+---@param count integer
+---@return integer[]
+local function zeros(count)
+  local list = {}
+  for i = 1, count do
+    list[i] = 0
+  end
+  return list
+end
+
+---@param layout tycho.CacheLayout
+---@param batch integer
+---@param capacity integer
+---@return tycho.Cache empty
+local function allocate(layout, batch, capacity)
+  local lengths, nbytes = zeros(batch), 0
+  local arrays = tycho.scope(new_arrays, layout, batch, capacity)
+  for _, array in ipairs(arrays) do
+    nbytes = nbytes + array.nbytes
+  end
   return checks.instance({
-    keys = keys,
-    values = values,
+    keys = #arrays == 2 and arrays[1] or nil,
+    values = #arrays == 2 and arrays[2] or nil,
     lengths = lengths,
-    batch = shape[BATCH_AXIS + 1],
-    capacity = shape[POSITION_AXIS + 1],
-    nbytes = keys.nbytes + values.nbytes,
-    context = context,
+    batch = batch,
+    capacity = capacity,
+    nbytes = nbytes,
+    arrays = arrays,
+    layout = layout,
   }, Cache)
 end
 
@@ -49,8 +118,18 @@ end
 ---@param capacity integer
 ---@return tycho.Cache
 function Cache.new(model, batch, capacity)
-  local network = model.network
-  return allocate({ #network.layers, batch, capacity, network.kv_heads, network.head_size }, model, model.context)
+  return allocate(layout_of(model), batch, capacity)
+end
+
+--- Views of one layer's entries, {batch, capacity, kv_heads, head_size}.
+---@param layer integer from 0
+---@return tycho.DeviceArray keys
+---@return tycho.DeviceArray values
+function Cache:layer(layer, ...)
+  checks.method("layer", self, Cache, 1, ...)
+  local places = self.layout.places
+  local place = places[checks.value("layer", "the layer", layer, checks.integer(0, #places - 1)) + 1]
+  return self.arrays[2 * place.group - 1]:select(0, place.row), self.arrays[2 * place.group]:select(0, place.row)
 end
 
 ---@type tycho.Rule
@@ -74,10 +153,7 @@ end
 ---@param batch integer
 function Cache:check_fits(call, model, batch)
   check_usable(call, self)
-  local keys, network = self.keys, model.network
-  local form = "%d layers of %d x %d %s on %s"
-  local actual = form:format(keys:dim(0), keys:dim(3), keys:dim(4), keys.dtype, keys.device)
-  local wanted = form:format(#network.layers, network.kv_heads, network.head_size, model.dtype, model.device)
+  local actual, wanted = describe(self.layout), describe(layout_of(model))
   if actual ~= wanted then
     checks.fail("argument", call, "the cache has %s, but the model needs %s", actual, wanted)
   elseif batch ~= self.batch then
@@ -114,32 +190,26 @@ end
 ---@param rows integer[]
 function Cache:reorder_in_place(rows)
   local lengths, longest = lengths_of(self, rows)
-  local keys, values = self.keys:slice(POSITION_AXIS, 0, longest), self.values:slice(POSITION_AXIS, 0, longest)
-  local spare = tycho.DeviceArray(keys.shape, keys.dtype, { device = keys.device })
+  local place, empty, steps, spare = { device = self.layout.device }, zeros(self.batch), {}, nil
+  local gather = { axis = BATCH_AXIS, src_index = tycho.Index(rows, place) }
   -- The steps allocate no array. If the host has no memory for a launch, they leave the cache empty, not mixed up.
-  local empty = {}
-  for i = 1, self.batch do
-    empty[i] = 0
-  end
-  local gather = { axis = BATCH_AXIS, src_index = tycho.Index(rows, { device = keys.device }) }
-  local to_keys, to_values = { out = keys }, { out = values }
-  interrupts.complete({
-    function()
-      spare:copy_indexed(keys, gather)
-    end,
-    function()
-      spare:clone(to_keys)
+  for i, array in ipairs(self.arrays) do
+    local filled = array:slice(POSITION_AXIS, 0, longest)
+    spare = i % 2 == 1 and tycho.DeviceArray(filled.shape, filled.dtype, place) or spare
+    local own_spare, back = spare, { out = filled }
+    steps[#steps + 1] = function()
+      own_spare:copy_indexed(filled, gather)
+    end
+    steps[#steps + 1] = function()
+      own_spare:clone(back)
       self.lengths = empty
-    end,
-    function()
-      spare:copy_indexed(values, gather)
-    end,
-    function()
-      spare:clone(to_values)
-      gather.src_index:free()
-      self.lengths, self.claimant = lengths, nil
-    end,
-  })
+    end
+  end
+  steps[#steps + 1] = function()
+    gather.src_index:free()
+    self.lengths, self.claimant = lengths, nil
+  end
+  interrupts.complete(steps)
 end
 
 ---@private
@@ -153,28 +223,33 @@ function Cache:copy(rows, capacity)
       rows[i] = i - 1
     end
   end
-  local shape = self.keys.shape
-  shape[BATCH_AXIS + 1], shape[POSITION_AXIS + 1] = #rows, capacity
-  local copy = allocate(shape, self.keys, self.context)
+  local copy = allocate(self.layout, #rows, capacity)
   local lengths, longest = lengths_of(self, rows)
-  tycho.scope(copy_rows, copy.keys, self.keys, rows, longest)
-  tycho.scope(copy_rows, copy.values, self.values, rows, longest)
+  for i, array in ipairs(self.arrays) do
+    tycho.scope(copy_rows, copy.arrays[i], array, rows, longest)
+  end
   copy.lengths = lengths
   return copy
+end
+
+---@param arrays tycho.DeviceArray[]
+local function free_all(arrays)
+  for _, array in ipairs(arrays) do
+    array:free()
+  end
 end
 
 ---@private
 ---@param other tycho.Cache
 function Cache:become(other)
-  local keys, values = self.keys, self.values
+  local arrays = self.arrays
   interrupts.complete({
     function()
       for field, value in pairs(other) do
         self[field] = value
       end
       self.claimant = nil
-      keys:free()
-      values:free()
+      free_all(arrays)
     end,
   })
 end
@@ -187,7 +262,7 @@ end
 ---@return fun() check
 function Cache:claim(call, capacity, hooks)
   if capacity > self.capacity then
-    self:become(self:copy(nil, math.max(capacity, math.min(2 * self.capacity, self.context))))
+    self:become(self:copy(nil, math.max(capacity, math.min(2 * self.capacity, self.layout.context))))
   end
   local function check()
     if self.claimant ~= check then
@@ -256,8 +331,7 @@ end
 function Cache:free(...)
   if checks.close(self, Cache, ...) then
     self.nbytes, self.claimant = 0, nil
-    self.keys:free()
-    self.values:free()
+    free_all(self.arrays)
   end
 end
 

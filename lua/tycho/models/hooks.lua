@@ -14,6 +14,9 @@ local scopes = require("tycho.scopes")
 local Hooks = {}
 Hooks.__index = Hooks
 
+-- A layer's points that cost memory or repeat others. Only a hook whose name ends with theirs reaches them.
+local BY_NAME_ONLY = { attention_input = true, mlp_input = true, pattern = true }
+
 ---@param call string
 ---@param given table<string, tycho.Hook>?
 ---@return tycho.Hooks? hooks nil if there are none
@@ -40,14 +43,37 @@ local function run_on_alias(run, x, name)
   return run(replacement.alias(x), name)
 end
 
+---@param hook { name: string, pattern: string }
+---@param name string
+---@return boolean
+local function matches(hook, name)
+  local last = name:match("[^.]*$")
+  return name:find(hook.pattern) ~= nil and (not BY_NAME_ONLY[last] or hook.name:sub(-#last) == last)
+end
+
+--- Notes that the model has this point, and says whether a hook matches it.
+---@param name string
+---@return boolean
+function Hooks:reaches(name)
+  self.points[name:gsub("^layers%.%d+", "layers.*")] = true
+  for _, hook in ipairs(self.list) do
+    if matches(hook, name) then
+      return true
+    end
+  end
+  return false
+end
+
 --- What the hooks make of `x`.
 ---@param name string
 ---@param x tycho.DeviceArray
 ---@return tycho.DeviceArray
 function Hooks:run(name, x)
-  self.points[name:gsub("^layers%.%d+", "layers.*")] = true
+  if not self:reaches(name) then
+    return x
+  end
   for _, hook in ipairs(self.list) do
-    if name:find(hook.pattern) then
+    if matches(hook, name) then
       hook.matched = true
       local result = scopes.run_in(self.scope, run_on_alias, hook.run, x, name)
       if self.check_cache then

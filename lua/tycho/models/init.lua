@@ -5,21 +5,12 @@ local Checkpoint = require("tycho.models.checkpoint")
 local Model = require("tycho.models.model")
 local checks = require("tycho.checks")
 local interrupts = require("tycho.interrupts")
+local networks = require("tycho.models.networks")
 local notices = require("tycho.models.notices")
 local scopes = require("tycho.scopes")
 local tycho = require("tycho")
 
 local models = {}
-
---- What a model's file makes of a checkpoint. Hidden states are {batch, positions, hidden}.
----@class tycho.Network
----@field embed fun(ids: tycho.DeviceArray, positions: tycho.DeviceArray): tycho.DeviceArray
----@field layers (fun(x: tycho.DeviceArray, pass: tycho.Pass): tycho.DeviceArray)[]
----@field norm fun(x: tycho.DeviceArray): tycho.DeviceArray
----@field head tycho.DeviceArray {vocabulary, hidden}
----@field kv_heads integer
----@field head_size integer
----@field context integer
 
 ---@alias tycho.Architecture fun(checkpoint: tycho.Checkpoint): tycho.Network
 
@@ -60,18 +51,6 @@ local OPTIONS = {
   end,
 }
 
-local NETWORK = {
-  context = checks.integer(1),
-  embed = checks.callback,
-  head = function(value)
-    return checks.class_of(value) == "DeviceArray" and #value.shape == 2, "a matrix"
-  end,
-  head_size = checks.integer(1),
-  kv_heads = checks.integer(1),
-  layers = checks.table,
-  norm = checks.callback,
-}
-
 ---@param checkpoint tycho.Checkpoint
 ---@param options tycho.ModelOptions
 ---@return tycho.Architecture
@@ -106,17 +85,7 @@ end
 ---@return tycho.Model
 local function build(checkpoint, options, arrays)
   local architecture, tokenizer = architecture_of(checkpoint, options), tokenizer_of(checkpoint, options)
-  local network = checks.value("load", "the architecture's result", architecture(checkpoint), checks.table)
-  for field in pairs(network) do
-    if not NETWORK[field] then
-      local message = "the network has the unknown field '%.40s'; its fields are %s"
-      checks.fail("argument", "load", message, tostring(field), checks.names(NETWORK))
-    end
-  end
-  for field, rule in pairs(NETWORK) do
-    checks.value("load", "the network's " .. field, network[field], rule)
-  end
-  checks.list("load", "the network's layers", network.layers, checks.callback)
+  local network = networks.check(architecture(checkpoint))
   local unused = checkpoint:finish()
   if not options.quiet then
     notices.write(checkpoint, unused)

@@ -22,6 +22,7 @@ local tycho = require("tycho")
 ---@field device tycho.Device
 ---@field layers integer
 ---@field vocabulary integer
+---@field hidden_size integer
 ---@field context integer
 ---@field eos integer[] the tokens that end a text
 ---@field network tycho.Network
@@ -41,6 +42,7 @@ function Model.new(network, checkpoint, tokenizer, arrays)
   for _, weight in pairs(weights.entries) do
     nbytes = nbytes + weight.nbytes
   end
+  local matrix = type(network.head) ~= "function" and network.head --[[@as tycho.DeviceArray]] or nil
   return checks.instance({
     tokenizer = tokenizer,
     config = checkpoint.config,
@@ -48,10 +50,11 @@ function Model.new(network, checkpoint, tokenizer, arrays)
     weights = weights.entries,
     assignments = weights,
     nbytes = nbytes,
-    dtype = network.head.dtype,
-    device = network.head.device,
+    dtype = matrix and matrix.dtype or checkpoint.dtype or "float32",
+    device = matrix and matrix.device or tycho.device(),
     layers = #network.layers,
-    vocabulary = network.head:dim(0),
+    vocabulary = matrix and matrix:dim(0) or network.vocabulary,
+    hidden_size = matrix and matrix:dim(1) or network.hidden_size,
     context = network.context,
     eos = checkpoint:eos(),
     network = network,
@@ -118,7 +121,7 @@ function Model:unembed(x, options, ...)
   core.check_open("unembed", x, "DeviceArray", "x")
   local form, shape = "%s {..., %s} on %s", x.shape
   local actual = form:format(x.dtype, shape[#shape] or "", x.device)
-  local wanted = form:format(self.dtype, self.network.head:dim(1), self.device)
+  local wanted = form:format(self.dtype, self.hidden_size, self.device)
   if actual ~= wanted then
     checks.fail("argument", "unembed", "x must be %s, got %s", wanted, actual)
   end

@@ -154,7 +154,7 @@ function Prompts:logits(cache, hooks, only_last)
   if not only_last then
     return pass:logits(self:hidden(pass, 0, self.longest))
   end
-  local last = tycho.DeviceArray({ #self.ids, 1, model.network.head:dim(1) }, model.dtype)
+  local last = tycho.DeviceArray({ #self.ids, 1, model.hidden_size }, model.dtype)
   local width = cache and not hooks and math.ceil(TOKENS_PER_PASS / #self.ids) or self.longest
   for first = 0, self.longest - 1, width do
     tycho.scope(self.collect_last, self, last, pass, first, math.min(width, self.longest - first))
