@@ -39,6 +39,25 @@ TYCHO_API tycho_status tycho_array_attention(tycho_stream *stream, tycho_array *
                                              const tycho_array *k, const tycho_array *v,
                                              const tycho_attention_options *options);
 
+typedef struct tycho_penalize_options {
+  const tycho_array *length;  // integers: how many of each row's tokens count. The device reads them
+  int64_t start;              // the tokens before it are the prompt, which `presence` and `frequency` spare
+  double repetition;          // divides a positive logit and multiplies a negative one; 0 stands for 1
+  double presence;            // is subtracted once
+  double frequency;           // is subtracted for each time that the token occurs
+  int64_t ngram;              // a token that would repeat a run of this length gets -infinity; 0 bans none
+  // An array that broadcasts to {...} replaces the number of its name, and gives each row its own.
+  struct {
+    const tycho_array *start, *repetition, *presence, *frequency, *ngram;
+  } each;
+} tycho_penalize_options;
+
+// Lowers those of `logits`, which is {..., choices}, whose positions are among `tokens`, which is
+// {..., tokens}. Tokens that are no such position are ignored.
+TYCHO_API tycho_status tycho_array_penalize(tycho_stream *stream, tycho_array **out,
+                                            const tycho_array *logits, const tycho_array *tokens,
+                                            const tycho_penalize_options *options);
+
 typedef struct tycho_sample_options {
   double temperature;  // 0 takes the largest, and so do NULL options
   int64_t top_k;       // 0 keeps all
@@ -47,6 +66,12 @@ typedef struct tycho_sample_options {
   uint64_t seed;
   // Integers that broadcast to the result. The device reads them, and each value gives another draw.
   const tycho_array *counter;
+  double min_p;  // keeps the logits that have this share of the highest probability
+  // An array that broadcasts to the result replaces the number of its name, and gives each row its own. A row
+  // with its own seed draws as it would alone.
+  struct {
+    const tycho_array *temperature, *top_k, *top_p, *min_p, *seed;
+  } each;
 } tycho_sample_options;
 
 // Draws an int64 position along the last axis, from softmax(logits / temperature) over the `top_k` largest

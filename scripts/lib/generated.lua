@@ -35,7 +35,7 @@ local function default_of(option)
   elseif option.type == "FLAG" then
     return option.fallback ~= 0 and "true" or nil
   end
-  return (option.type == "INTEGER" or option.type == "NUMBER") and tostring(option.fallback) or nil
+  return (option.type == "INTEGER" or option.type:find("^NUMBER")) and tostring(option.fallback) or nil
 end
 
 local function option_text(option)

@@ -48,10 +48,25 @@ static void check_sample(void) {
   tycho_array_release(out);
 }
 
+// A repetition penalty that is left at 0 changes nothing.
+static void check_penalize(void) {
+  tycho_array *logits = new_matrix(NULL, 3, 1, 4), *tokens = NULL, *out = NULL;
+  OK(tycho_array_argmax(NULL, &tokens, logits,
+                        &(tycho_reduce_options){.has_axis = true, .axis = 1, .keepdims = true}));
+  REFUSED(tycho_array_penalize(NULL, &out, logits, NULL, NULL));
+  OK(tycho_array_penalize(NULL, &out, logits, tokens, NULL));
+  CHECK(all_equal(NULL, out, 4));
+  OK(tycho_array_penalize(NULL, &out, logits, tokens, &(tycho_penalize_options){.presence = 1}));
+  CHECK(all_equal(NULL, out, 3));
+  tycho_array *arrays[] = {logits, tokens, out};
+  for (int i = 0; i < 3; i++) tycho_array_release(arrays[i]);
+}
+
 int main(void) {
   check_norms();
   check_rope_and_attention();
   check_sample();
+  check_penalize();
   check_nothing_leaked();
   return 0;
 }

@@ -206,6 +206,8 @@ call("tycho.rms_norm", "x, row, { out = out }")
 call("tycho.rope", "heads, ids, { frequencies = pair }")
 call("tycho.rope", "heads, nil, { theta = 100, out = heads }")
 call("tycho.attention", "heads, heads, heads, { causal = true, length = count, out = out_heads }")
+call("tycho.penalize", "x, positions, { length = ids, start = 1, repetition = pair, presence = 2, ngram = 2, out = x }")
+call("tycho.sample", "x, { temperature = pair, top_k = ids, min_p = 0.1, seeds = ids }")
 call("tycho.sample", "x, { top_k = 3, top_p = 0.9, seed = 1, counter = ids, out = out_ids }")
 
 call("tycho.Index", "{ 1, 0 }, {}")

@@ -27,6 +27,7 @@ local function probabilities(logits, options)
       break
     end
   end
+  floor = math.max(floor, sorted[1] + temperature * math.log(options.min_p or 0))
   local result, total = {}, mass_from(floor)
   for i, logit in ipairs(logits) do
     result[i] = logit >= floor and math.exp((logit - sorted[1]) / temperature) / total or 0
@@ -65,7 +66,7 @@ describe("sample", function()
     assert.same({ 0, 2 }, ids:table())
   end)
 
-  it("draws by the probabilities that temperature, top_k and top_p leave", function()
+  it("draws by the probabilities that temperature, top_k, top_p and min_p leave", function()
     local settings = {
       {},
       { temperature = 0.5 },
@@ -75,6 +76,9 @@ describe("sample", function()
       { temperature = 2, top_k = 7, top_p = 0.9 },
       { top_k = 100, top_p = 1 },
       { top_p = 0 },
+      { min_p = 0.2 },
+      { min_p = 1 },
+      { temperature = 2, top_p = 0.95, min_p = 0.3 },
     }
     expect.sweep({ options = settings }, function(case)
       local row = tycho.array({ 0.5, -1, 2, 0, -0.25, 1, -math.huge, 1, -3, 1.5 })
@@ -176,6 +180,8 @@ describe("sample", function()
       ["top_k must be 0 or more, got -1"] = { top_k = -1 },
       ["top_k must be an integer, got 1.5"] = { top_k = 1.5 },
       ["top_p must be from 0 to 1, got 90"] = { top_p = 90 },
+      ["min_p must be from 0 to 1, got -1"] = { min_p = -1 },
+      ["temperature must broadcast to {2}, got {3}"] = { temperature = tycho.zeros(3) },
       ["counter must broadcast to {2}, got {3}"] = { counter = tycho.arange(3) },
       ["out must be int64 {2}"] = { out = tycho.zeros(2) },
     }) do
@@ -295,6 +301,47 @@ describe("sample from a vocabulary", function()
       assert.same(largest, logits:sample({ top_k = 1 }):table())
       assert.same(largest, logits:sample({ top_p = 0 }):table())
     end)
+  end)
+
+  it("draws from a row with its own settings and seed as from that row alone", function()
+    local settings = {
+      { temperature = 0, top_k = 0, top_p = 1, min_p = 0 },
+      { temperature = 0, top_k = 5, top_p = 0.5, min_p = 0 },
+      { temperature = 2, top_k = 0, top_p = 1, min_p = 0 },
+      { temperature = 2, top_k = 0, top_p = 1, min_p = 0.5 },
+      { temperature = 3, top_k = 50, top_p = 0.75, min_p = 0 },
+      { temperature = 3, top_k = 500, top_p = 1, min_p = 0 },
+      { temperature = 1, top_k = 0, top_p = 0.25, min_p = 0 },
+      { temperature = 4, top_k = 300, top_p = 0.5, min_p = 0.125 },
+    }
+    local each = { seeds = tycho.arange(#settings) + 11 }
+    for name in pairs(settings[1]) do
+      local column = row_of(#settings, function(i)
+        return settings[i][name]
+      end)
+      each[name] = tycho.array(column, name == "top_k" and "int32" or "float32")
+    end
+    expect.sweep({ length = { 1000, 20001 }, step = { 1, 2, 3 } }, function(case)
+      local logits = tycho.randn({ #settings, case.length }, { seed = case.step })
+      each.counter = tycho.array(case.step, "int64")
+      local alone = row_of(#settings, function(i)
+        settings[i].seed, settings[i].counter = 10 + i, each.counter
+        return logits:select(0, i - 1):sample(settings[i]):item()
+      end)
+      assert.same(alone, logits:sample(each):table())
+    end)
+  end)
+
+  it("brings the entries of a setting's array into range", function()
+    local logits = tycho.randn({ 4, 5000 }, { seed = 8 })
+    local largest, free = logits:argmax(-1):table(), logits:sample({ seed = 1 }):table()
+    local low, high = tycho.array({ 0, -1, -1e30, -math.huge }), tycho.array({ 1, 2, 1e30, math.huge })
+    local nan = low * (0 / 0)
+    for _, options in ipairs({ { temperature = low }, { temperature = nan }, { top_p = low }, { min_p = high } }) do
+      assert.same(largest, logits:sample(options):table())
+    end
+    local top_k = tycho.array({ 0, -1, 5000, 2 ^ 40 }, "int64")
+    assert.same(free, logits:sample({ top_k = top_k, top_p = high, min_p = low, seed = 1 }):table())
   end)
 
   it("gives the first position of a largest logit that is not finite", function()

@@ -20,6 +20,7 @@
 #include "backend/offer.h"
 #include "backend/order.h"
 #include "backend/pad.h"
+#include "backend/penalize.h"
 #include "backend/ravel.h"
 #include "backend/reduce.h"
 #include "backend/sample.h"

@@ -192,6 +192,10 @@ static void read_value(const Call *call, const Parameter *parameter, Source *sou
     case PARAMETER_NUMBER:
       *(double *)value = index ? read_number(call, index, name) : parameter->fallback;
       break;
+    case PARAMETER_NUMBER_OR_ARRAY:
+      ((NumberOrArray *)value)->number =
+          index && !array_handle_at(call, index) ? read_number(call, index, name) : parameter->fallback;
+      break;
     case PARAMETER_OPTIONAL_NUMBER:
       if (index) *(OptionalNumber *)value = (OptionalNumber){true, read_number(call, index, name)};
       break;
@@ -217,6 +221,8 @@ static void open_handles(const Call *call, const Parameter *parameter, const Sou
     *(tycho_array **)value = read_array(call, index, name);
   } else if (parameter->type == PARAMETER_ARRAY_OR_SCALAR && array_handle_at(call, index)) {
     ((tycho_operand *)value)->array = read_array(call, index, name);
+  } else if (parameter->type == PARAMETER_NUMBER_OR_ARRAY && array_handle_at(call, index)) {
+    ((NumberOrArray *)value)->array = read_array(call, index, name);
   } else if (parameter->type == PARAMETER_INDICES && !source->buffer) {
     read_index_handle(call, value, index, name);
   } else if (parameter->type == PARAMETER_ARRAYS && source->buffer) {

@@ -4,7 +4,7 @@
 
 #include "ops/op.h"
 
-enum { MAX_READS = 6 };
+enum { MAX_READS = 8 };
 
 typedef struct KernelCall {
   TaskKind kind;

@@ -654,19 +654,47 @@ Array.rope = tycho.rope
 function tycho.attention(q, k, v, options) end
 Array.attention = tycho.attention
 
+---@class tycho.PenalizeOptions: tycho.OperationOptions
+--- how many of each row's tokens count; the device reads it
+---@field length? tycho.Array
+--- where the prompt ends, which `presence` and `frequency` spare (default `0`)
+---@field start? number|tycho.Array
+--- divides a positive logit, and multiplies a negative one (default `1`)
+---@field repetition? number|tycho.Array
+--- is subtracted once (default `0`)
+---@field presence? number|tycho.Array
+--- is subtracted for each time that the token occurs (default `0`)
+---@field frequency? number|tycho.Array
+--- a token that would repeat a run of this length gets -infinity (default `0`)
+---@field ngram? number|tycho.Array
+
+--- Lowers the logits of the tokens that each row's sequence has. A setting may be an array, with an entry a row.
+---@generic T: tycho.Array
+---@param logits T
+---@param tokens tycho.Array
+---@param options? tycho.PenalizeOptions
+---@return T out
+function tycho.penalize(logits, tokens, options) end
+Array.penalize = tycho.penalize
+
 ---@class tycho.SampleOptions: tycho.OperationOptions
 --- 0 takes the largest (default `1`)
----@field temperature? number
+---@field temperature? number|tycho.Array
 --- draws among that many of the largest; 0 keeps all (default `0`)
----@field top_k? integer
+---@field top_k? number|tycho.Array
 --- then among the fewest that hold this much of the probability (default `1`)
----@field top_p? number
+---@field top_p? number|tycho.Array
+--- then among those with this share of the highest probability (default `0`)
+---@field min_p? number|tycho.Array
 --- the seed; by default one from the system
 ---@field seed? integer
+--- in place of `seed`: one for each row, which then draws as it would alone
+---@field seeds? tycho.Array
 --- each value gives another draw; the device reads it
 ---@field counter? tycho.Array
 
---- Draws a position along the last axis from `softmax(logits / temperature)`.
+--- Draws a position along the last axis from `softmax(logits / temperature)`. A setting may be an array, with an entry
+--- a row.
 ---@generic T: tycho.Array
 ---@param logits T
 ---@param options? tycho.SampleOptions

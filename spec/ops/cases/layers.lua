@@ -49,6 +49,23 @@ return {
     end,
   },
   {
+    "penalize",
+    -- penalize_spec.lua checks the other settings.
+    draw = function(d)
+      local shape = d:shape({ least_rank = 1, filled = true })
+      local logits, choices = d:array(shape, d:pick(d.SINGLE_OR_HALF), { finite = true }), shape[#shape]
+      shape[#shape] = d:integer(0, 9)
+      return logits, d:indices(shape, choices), { repetition = 2 }
+    end,
+    numpy = "np.where((tokens[..., None] == np.arange(logits.shape[-1])).any(-2), "
+      .. "np.where(logits < 0, logits * repetition, logits / repetition), logits)",
+    torch = "logits.scatter(-1, tokens, torch.where((y := logits.gather(-1, tokens)) < 0, y * 2, y / 2))",
+    time = function(t)
+      local logits = t:matrix()
+      return { [""] = { logits, t:indices({ logits:dim(0), 64 }, t.columns), { repetition = 2 } } }
+    end,
+  },
+  {
     "sample",
     -- Only the likeliest choice can be foreseen. sample_spec.lua checks the distribution.
     draw = function(d)

@@ -40,6 +40,7 @@ ArrayList parameter_arrays(const Parameter *parameter, const void *arguments) {
     case PARAMETER_ARRAY:
     case PARAMETER_TARGET: return list_of_one(value);
     case PARAMETER_ARRAYS: return *(const ArrayList *)value;
+    case PARAMETER_NUMBER_OR_ARRAY: return list_of_one(&((const NumberOrArray *)value)->array);
     case PARAMETER_ARRAY_OR_SCALAR: return list_of_one(&((const tycho_operand *)value)->array);
     case PARAMETER_INDICES:
       return indices->kind == TYCHO_INDICES_ARRAY ? list_of_one(&indices->as.array) : (ArrayList){0};

@@ -30,6 +30,11 @@ typedef struct OptionalNumber {
   double value;
 } OptionalNumber;
 
+typedef struct NumberOrArray {
+  const tycho_array *array;
+  double number;  // counts only where `array` is NULL
+} NumberOrArray;
+
 // X(type in the table, type in C, type in the annotations)
 #define FOR_EACH_PARAMETER_TYPE(X)                                                     \
   X(ARRAY, const tycho_array *, "tycho.Array")                                         \
@@ -43,6 +48,7 @@ typedef struct OptionalNumber {
   X(AXES, Axes, "integer[]|integer")                                                   \
   X(WIDTHS, Widths, "integer[][]|integer[]|integer")                                   \
   X(NUMBER, double, "number")                                                          \
+  X(NUMBER_OR_ARRAY, NumberOrArray, "number|tycho.Array")                              \
   X(OPTIONAL_NUMBER, OptionalNumber, "number")                                         \
   X(FLAG, bool, "boolean")                                                             \
   X(CHOICE, int, "string") /* a position in `choices`; by default 0 */                 \

@@ -335,12 +335,31 @@ OPERATION(attention, ANY_SCRIPT, "`softmax(scale * q k) v` for each head. Neighb
   OUTPUT(out, SAME_DTYPE))
 KERNEL(ATTENTION, attention, AttentionTask)
 
-OPERATION(sample, ANY_SCRIPT, "Draws a position along the last axis from `softmax(logits / temperature)`.",
+OPERATION(penalize, ANY_SCRIPT,
+  "Lowers the logits of the tokens that each row's sequence has. A setting may be an array, with an entry a row.",
   OPERAND(ARRAY, logits, "the logits", .dtypes = SINGLE_OR_HALF, .axes = {"choices"})
-  NAMED(NUMBER, temperature, "0 takes the largest", .fallback = 1)
-  NAMED(INTEGER, top_k, "draws among that many of the largest; 0 keeps all")
-  NAMED(NUMBER, top_p, "then among the fewest that hold this much of the probability", .fallback = 1)
+  OPERAND(ARRAY, tokens, "the tokens", .dtypes = INTEGERS, .axes = {"tokens"})
+  NAMED(ARRAY, length, "how many of each row's tokens count; the device reads it", .dtypes = INTEGERS)
+  NAMED(NUMBER_OR_ARRAY, start, "where the prompt ends, which `presence` and `frequency` spare", .dtypes = INTEGERS)
+  NAMED(NUMBER_OR_ARRAY, repetition, "divides a positive logit, and multiplies a negative one", .fallback = 1,
+        .dtypes = WIDE_FLOATS)
+  NAMED(NUMBER_OR_ARRAY, presence, "is subtracted once", .dtypes = WIDE_FLOATS)
+  NAMED(NUMBER_OR_ARRAY, frequency, "is subtracted for each time that the token occurs", .dtypes = WIDE_FLOATS)
+  NAMED(NUMBER_OR_ARRAY, ngram, "a token that would repeat a run of this length gets -infinity", .dtypes = INTEGERS)
+  OUTPUT(out, SAME_DTYPE, .overlap = IN_PLACE))
+KERNEL(PENALIZE, penalize, PenalizeTask)
+
+OPERATION(sample, ANY_SCRIPT,
+  "Draws a position along the last axis from `softmax(logits / temperature)`. A setting may be an array, with an "
+  "entry a row.",
+  OPERAND(ARRAY, logits, "the logits", .dtypes = SINGLE_OR_HALF, .axes = {"choices"})
+  NAMED(NUMBER_OR_ARRAY, temperature, "0 takes the largest", .fallback = 1, .dtypes = WIDE_FLOATS)
+  NAMED(NUMBER_OR_ARRAY, top_k, "draws among that many of the largest; 0 keeps all", .dtypes = INTEGERS)
+  NAMED(NUMBER_OR_ARRAY, top_p, "then among the fewest that hold this much of the probability", .fallback = 1,
+        .dtypes = WIDE_FLOATS)
+  NAMED(NUMBER_OR_ARRAY, min_p, "then among those with this share of the highest probability", .dtypes = WIDE_FLOATS)
   NAMED(SEED, seed, "the seed; by default one from the system")
+  NAMED(ARRAY, seeds, "in place of `seed`: one for each row, which then draws as it would alone", .dtypes = INTEGERS)
   NAMED(ARRAY, counter, "each value gives another draw; the device reads it", .dtypes = INTEGERS)
   OUTPUT(out, INT64_DTYPE))
 KERNEL(SAMPLE, sample, SampleTask)

@@ -8,7 +8,7 @@ static uint64_t larger(uint64_t a, uint64_t b) {
 }
 
 static uint32_t find_threshold(const SampleTask *task, const char *logits, const Draw *draw, bool by_mass) {
-  Search search = search_begin(task, by_mass);
+  Search search = search_begin(draw, by_mass);
   while (search.shift >= 0) {
     uint64_t histogram[DIGITS] = {0}, total = 0;
     for (int64_t i = 0; i < task->logits.shape.dims[1]; i++) {
@@ -16,7 +16,7 @@ static uint32_t find_threshold(const SampleTask *task, const char *logits, const
       histogram[search_digit(&search, logit)] += search_weight(&search, draw, logit);
     }
     for (int digit = 0; digit < DIGITS; digit++) total += histogram[digit];
-    search_set_wanted(&search, task, total);
+    search_set_wanted(&search, draw, total);
     search_step(&search, histogram, 0, DIGITS);
   }
   return search.threshold;
@@ -29,9 +29,9 @@ static int64_t draw_from(const SampleTask *task, int64_t row) {
   uint64_t largest = 0, best = 0;
   for (int64_t i = 0; i < count; i++) largest = larger(largest, pack_key(float_at(logits, dtype, i), i));
   Draw draw = draw_begin(task, row, float_at(logits, dtype, unpack_position(largest)));
-  if (!isfinite(draw.largest)) return unpack_position(largest);
-  if (task->top_k) draw.threshold = find_threshold(task, logits, &draw, false);
-  if (task->top_p < 1) draw.threshold = find_threshold(task, logits, &draw, true);
+  if (draw.is_greedy) return unpack_position(largest);
+  if (draw.top_k) draw.threshold = find_threshold(task, logits, &draw, false);
+  if (draw.top_p < 1) draw.threshold = find_threshold(task, logits, &draw, true);
   for (int64_t i = 0; i < count; i++) best = larger(best, noisy_key(&draw, float_at(logits, dtype, i), i));
   return unpack_position(best);
 }

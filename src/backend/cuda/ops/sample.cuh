@@ -3,15 +3,35 @@
 #ifndef TYCHO_BACKEND_CUDA_SAMPLE_CUH
 #define TYCHO_BACKEND_CUDA_SAMPLE_CUH
 
+#include "backend/cuda/floats.cuh"
 #include "backend/cuda/ops/teams.cuh"
 
 constexpr int PASSES_PER_THRESHOLD = 32 / DIGIT_BITS;
 constexpr int FEW = 128;  // up to this many logits, comparing every pair is quicker than the passes
 
+// A row of logits. Its dtype is no template argument, because the branch costs little beside the loads.
+struct Logits {
+  const char *data;
+  tycho_dtype dtype;
+
+  __device__ uint32_t load(int position) const {
+    return dtype == TYCHO_FLOAT32 ? reinterpret_cast<const uint32_t *>(data)[position]
+                                  : reinterpret_cast<const uint16_t *>(data)[position];
+  }
+
+  __device__ float decode(uint32_t bits) const {
+    if (dtype == TYCHO_FLOAT16) return __half2float(__ushort_as_half(bits));
+    return __uint_as_float(dtype == TYCHO_FLOAT32 ? bits : bits << 16);
+  }
+
+  __device__ float operator[](int position) const {
+    return decode(load(position));
+  }
+};
+
 // Some of a row's logits: those at the positions from `begin` to `end`, or at those entries of `list`.
-template <class T>
 struct Choices {
-  const T *logits;
+  Logits logits;
   int begin, end;
   const int *list = nullptr;
 
@@ -29,15 +49,15 @@ struct Choices {
     constexpr int IN_FLIGHT = 4;
     for (int first = begin + lane; first < end; first += IN_FLIGHT * lanes) {
       int positions[IN_FLIGHT];
-      T held[IN_FLIGHT];
+      uint32_t held[IN_FLIGHT];
 #pragma unroll
       for (int i = 0; i < IN_FLIGHT; i++) {
         positions[i] = position_at(min(first + i * lanes, end - 1));
-        held[i] = logits[positions[i]];
+        held[i] = logits.load(positions[i]);
       }
 #pragma unroll
       for (int i = 0; i < IN_FLIGHT; i++) {
-        if (first + i * lanes < end) body(static_cast<float>(held[i]), positions[i]);
+        if (first + i * lanes < end) body(logits.decode(held[i]), positions[i]);
       }
     }
   }
@@ -68,21 +88,18 @@ inline __device__ uint64_t block_max(uint64_t value) {
 }
 
 // `peak` is the row's largest packed key.
-template <class T>
-__device__ Draw begin_draw(const SampleTask &task, int64_t row, const T *logits, uint64_t peak) {
-  return draw_begin(&task, row, static_cast<float>(logits[unpack_position(peak)]));
+inline __device__ Draw begin_draw(const SampleTask &task, int64_t row, const Logits &logits, uint64_t peak) {
+  return draw_begin(&task, row, logits[unpack_position(peak)]);
 }
 
 // A whole search among FEW choices at most. Each thread tries one logit as the threshold.
-template <class T>
-__device__ uint32_t find_threshold(const Choices<T> &few, const SampleTask &task, const Draw &draw,
-                                   bool by_mass) {
+inline __device__ uint32_t find_threshold(const Choices &few, const Draw &draw, bool by_mass) {
   __shared__ uint32_t keys[FEW];
   __shared__ uint64_t weights[FEW];
-  Search search = search_begin(&task, by_mass);
+  Search search = search_begin(&draw, by_mass);
   bool trying = threadIdx.x < few.count();
   if (trying) {
-    auto logit = static_cast<float>(few.logits[few.position_at(few.begin + threadIdx.x)]);
+    float logit = few.logits[few.position_at(few.begin + threadIdx.x)];
     keys[threadIdx.x] = logit_key(logit);
     weights[threadIdx.x] = search_weight(&search, &draw, logit);
   }
@@ -94,7 +111,7 @@ __device__ uint32_t find_threshold(const Choices<T> &few, const SampleTask &task
       total += weights[i];
       kept += keys[i] >= keys[threadIdx.x] ? weights[i] : 0;
     }
-    search_set_wanted(&search, &task, total);
+    search_set_wanted(&search, &draw, total);
     if (kept >= search.wanted) threshold = keys[threadIdx.x];
   }
   return block_max(threshold);
@@ -107,12 +124,12 @@ struct Progress {
   Search search;
 };
 
-inline __host__ __device__ int count_passes(const SampleTask &task) {
-  return PASSES_PER_THRESHOLD * ((task.top_k > 0) + (task.top_p < 1));
+inline __device__ int count_passes(const Draw &draw) {
+  return PASSES_PER_THRESHOLD * ((draw.top_k > 0) + (draw.top_p < 1));
 }
 
-inline __device__ Progress begin_progress(const SampleTask &task, const Draw &draw) {
-  return {draw, search_begin(&task, task.top_k == 0)};
+inline __device__ Progress begin_progress(const Draw &draw) {
+  return {draw, search_begin(&draw, draw.top_k == 0)};
 }
 
 // By one thread, in halves: shared memory has no 64-bit add, so atomicAdd would loop, and most logits meet in
@@ -125,8 +142,7 @@ inline __device__ void add_atomically(uint64_t *sum, uint64_t weight) {
 }
 
 // The histogram of the next digit, in shared memory.
-template <class T>
-__device__ const uint64_t *build_histogram(const Choices<T> &choices, const Progress &progress) {
+inline __device__ const uint64_t *build_histogram(const Choices &choices, const Progress &progress) {
   __shared__ uint64_t histogram[DIGITS];
   if (threadIdx.x < DIGITS) histogram[threadIdx.x] = 0;
   __syncthreads();
@@ -150,7 +166,7 @@ inline __device__ uint64_t sum_from_top(uint64_t value) {
 
 // By the first warp. Each lane has a run of digits, and the one whose run holds the threshold writes
 // `settled`.
-inline __device__ void settle_digit(Search *settled, Search search, const SampleTask &task,
+inline __device__ void settle_digit(Search *settled, Search search, const Draw &draw,
                                     const uint64_t *histogram) {
   constexpr int RUN = DIGITS / WARP;
   unsigned lowest = threadIdx.x * RUN;
@@ -158,7 +174,7 @@ inline __device__ void settle_digit(Search *settled, Search search, const Sample
 #pragma unroll
   for (int i = 0; i < RUN; i++) own += weights[i] = histogram[lowest + i];
   uint64_t reached = sum_from_top(own), above = reached - own;
-  search_set_wanted(&search, &task, __shfl_sync(~0U, reached, 0));
+  search_set_wanted(&search, &draw, __shfl_sync(~0U, reached, 0));
   if (above >= search.wanted || (reached < search.wanted && lowest > 0)) return;
   search.wanted -= above;
   search_step(&search, weights, lowest, RUN);
@@ -166,21 +182,20 @@ inline __device__ void settle_digit(Search *settled, Search search, const Sample
 }
 
 // Ends a pass, given its histogram. A barrier must separate two calls.
-inline __device__ Progress advance(Progress progress, const SampleTask &task, const uint64_t *histogram) {
+inline __device__ Progress advance(Progress progress, const uint64_t *histogram) {
   __shared__ Search settled;
-  if (threadIdx.x < WARP) settle_digit(&settled, progress.search, task, histogram);
+  if (threadIdx.x < WARP) settle_digit(&settled, progress.search, progress.draw, histogram);
   __syncthreads();
   progress.search = settled;
   if (progress.search.shift < 0) {
     progress.draw.threshold = progress.search.threshold;
-    progress.search = search_begin(&task, true);
+    progress.search = search_begin(&progress.draw, true);
   }
   return progress;
 }
 
 // The largest packed key after the noise is added.
-template <class T>
-__device__ uint64_t find_winner(const Choices<T> &choices, const Draw &draw) {
+inline __device__ uint64_t find_winner(const Choices &choices, const Draw &draw) {
   uint64_t best = 0;
   choices.for_each(threadIdx.x, blockDim.x,
                    [&](float logit, int position) { best = max(best, noisy_key(&draw, logit, position)); });
@@ -188,16 +203,15 @@ __device__ uint64_t find_winner(const Choices<T> &choices, const Draw &draw) {
 }
 
 // The searches and the draw. The choices must include every finite logit that top_k keeps.
-template <class T>
-__device__ uint64_t draw_among(const Choices<T> &choices, const SampleTask &task, Draw draw) {
+inline __device__ uint64_t draw_among(const Choices &choices, Draw draw) {
   if (choices.count() <= FEW) {
-    if (task.top_k > 0) draw.threshold = find_threshold(choices, task, draw, false);
-    if (task.top_p < 1) draw.threshold = find_threshold(choices, task, draw, true);
+    if (draw.top_k > 0) draw.threshold = find_threshold(choices, draw, false);
+    if (draw.top_p < 1) draw.threshold = find_threshold(choices, draw, true);
   } else {
-    Progress progress = begin_progress(task, draw);
+    Progress progress = begin_progress(draw);
 #pragma unroll 1
-    for (int pass = 0; pass < count_passes(task); pass++)
-      progress = advance(progress, task, build_histogram(choices, progress));
+    for (int pass = 0; pass < count_passes(draw); pass++)
+      progress = advance(progress, build_histogram(choices, progress));
     draw = progress.draw;
   }
   return find_winner(choices, draw);
