@@ -31,6 +31,17 @@ typedef struct tycho_attention_options {
   bool causal;     // the queries are the last tokens of their sequence, and none sees a later key
   bool has_scale;  // without one, 1 / sqrt(size)
   double scale;
+  int64_t window;           // unless it is 0, a query sees only that many of the latest keys, itself included
+  double softcap;           // unless it is 0, scores become softcap * tanh(score / softcap)
+  const tycho_array *mask;  // broadcasts to {..., heads, queries, keys}: bool keeps, a float is added
+  const tycho_array *sinks;  // {heads}: one more logit for each head, which has no value
+  // Integers {..., pages}: each sequence's pages in `k` and `v`, which are {pages, page_size, kv_heads,
+  // size}.
+  const tycho_array *pages;
+  // Integers {sequences}: `q` is {queries, heads, size}, and its sequences start at these rows. So do those
+  // of `k` and `v`, if they have three axes too. Otherwise one more entry may say where the last sequence
+  // ends.
+  const tycho_array *offsets;
 } tycho_attention_options;
 
 // softmax(scale * q k) v for each head. `q` is {..., queries, heads, size}; `k` and `v` are

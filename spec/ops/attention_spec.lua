@@ -276,6 +276,46 @@ describe("attention", function()
     end
   end)
 
+  it("reports a bad page that holds a key which is seen, and ignores the others", function()
+    expect.sweep({ dtype = DTYPES, queries = { 1, 40 }, bad = { -1, 3, 2 ^ 32 } }, function(case)
+      local q, k = tycho.zeros({ case.queries, 1, 8 }, case.dtype), tycho.ones({ 3, 64, 1, 8 }, case.dtype)
+      local pages = tycho.array({ case.bad, 2, 0, case.bad }, "int64")
+      local function attend_to(length)
+        return q:attention(k, k, { pages = pages, length = tycho.array(length, "int32"), window = 89 })
+      end
+      assert.equal(1, attend_to(192):min():item())
+      for _, length in ipairs({ 152, 193 }) do
+        local y = attend_to(length)
+        expect.refused("argument", ("attention, page %d is out of range for 3 pages"):format(case.bad), y.table, y)
+      end
+    end)
+  end)
+
+  it("reports offsets that are out of order or out of range", function()
+    local lists = { { 1, 1 }, { -1, 0, -1 }, { 91, 0, 91, 90 }, { 3, 0, 80, 3, 85, 90 }, { 2 ^ 40, 0, 1, 2 ^ 40, 3 } }
+    expect.sweep({ dtype = DTYPES, list = lists }, function(case)
+      local x = tycho.ones({ 90, 2, 8 }, case.dtype)
+      local y = x:attention(x, x, { offsets = tycho.array({ unpack(case.list, 2) }, "int64") })
+      expect.refused("argument", ("offset %d is out of range for 90 queries"):format(case.list[1]), y.table, y)
+    end)
+  end)
+
+  it("reads offsets, pages and lengths at each launch of a graph", function()
+    local q, v = tycho.zeros({ 4, 1, 1 }), tycho.arange(6, "float32"):reshape({ 3, 2, 1, 1 })
+    local options = { causal = true, offsets = tycho.zeros({ 3 }, "int32"), pages = tycho.zeros({ 2, 2 }, "int32"),
+      length = tycho.zeros({ 2 }, "int32") }
+    local graph, y = tycho.capture(tycho.attention, q, v, v, options)
+    local function step(values)
+      for name, value in pairs(values) do
+        options[name]:set("...", tycho.array(value, "int32"))
+      end
+      graph()
+      return y:reshape(4):table()
+    end
+    assert.same({ 4, 4.5, 3, 2 }, step({ offsets = { 0, 3, 4 }, pages = { { 2, 0 }, { 1, -1 } }, length = { 3, 1 } }))
+    assert.same({ 2.5, 2.5, 0, 0 }, step({ offsets = { 0, 1, 2 }, length = { 4, 2 } }))
+  end)
+
   it("takes no memory for the scores", function()
     local x, out = tycho.zeros({ 4096, 1, 8 }), tycho.zeros({ 4096, 1, 8 })
     tycho.memory.trim()
@@ -300,6 +340,20 @@ describe("attention", function()
     refused("argument", "length must broadcast to {2}, got {3}", fine, fine, fine, { length = tycho.arange(3) })
     refused("argument", "length must be", fine, fine, fine, { length = 3 })
     refused("argument", "scale must be finite", fine, fine, fine, { scale = 0 / 0 })
+    refused("argument", "window must be a positive integer, got 0", fine, fine, fine, { window = 0 })
+    refused("argument", "window must be a positive integer, got 1.5", fine, fine, fine, { window = 1.5 })
+    refused("argument", "softcap must be positive and finite", fine, fine, fine, { softcap = -1 })
+    refused("argument", "mask must be bool, float32", fine, fine, fine, { mask = tycho.arange(3) })
+    refused("argument", "mask must broadcast to {2, 4, 3, 3}", fine, fine, fine, { mask = tycho.zeros({ 2, 3, 3 }) })
+    refused("argument", "sinks must broadcast to {4}", fine, fine, fine, { sinks = tycho.zeros({ 3 }) })
+    local packed, list = { 3, 4, 8 }, tycho.arange(4)
+    refused("argument", "with pages, k must have the shape", packed, packed, packed, { pages = list })
+    refused("argument", "pages must broadcast to {2, 1}", fine, fine, fine, { pages = list:reshape({ 4, 1 }) })
+    refused("argument", "k has no page", fine, { 0, 3, 4, 8 }, nil, { pages = list })
+    refused("argument", "with offsets, q must be {queries, heads, size}", fine, fine, fine, { offsets = list })
+    refused("argument", "as many tokens", packed, { 5, 4, 8 }, nil, { offsets = list })
+    refused("argument", "each of the 2 sequences of k, or one more, got 4", packed, fine, nil, { offsets = list })
+    refused("argument", "offsets must start at 0", packed, packed, nil, { offsets = list:slice(0, 0, 0) })
     local x = tycho.zeros(fine)
     expect.refused("argument", "float32 and float16", x.attention, x, x, x:cast("float16"))
   end)

@@ -22,7 +22,7 @@ local tycho = require("tycho")
 
 local FAMILIES = {
   "elementwise", "copies", "reductions", "order", "indexing", "shapes", "subscripts", "constructors", "products",
-  "layers",
+  "layers", "attention",
 }
 
 local rows = {}

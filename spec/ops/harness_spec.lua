@@ -36,7 +36,7 @@ describe("against NumPy", function()
 end)
 
 describe("the harness", function()
-  it("has a case for every operation of the table but attention, which has a spec of its own", function()
+  it("has a case for every operation of the table", function()
     local missing = {}
     for _, row in ipairs(require("scripts.lib.operations")) do
       missing[row.name] = true
@@ -44,7 +44,7 @@ describe("the harness", function()
     for _, case in ipairs(cases) do
       missing[case.name] = nil
     end
-    assert.same({ attention = true }, missing)
+    assert.same({}, missing)
   end)
 
   local function altered(call)

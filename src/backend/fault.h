@@ -7,8 +7,8 @@
 
 enum { FAULT_NONE, FAULT_CLAIMED, FAULT_WRITTEN };
 
-// An index of an indexed copy, or the length of a sequence in attention.
-typedef enum FaultKind { FAULT_OF_INDEX, FAULT_OF_LENGTH } FaultKind;
+// An index of an indexed copy, or an entry of attention's `length`, `pages` or `offsets`.
+typedef enum FaultKind { FAULT_OF_INDEX, FAULT_OF_LENGTH, FAULT_OF_PAGE, FAULT_OF_OFFSET } FaultKind;
 
 // Lies in pinned memory. Whoever moves `state` from NONE to CLAIMED, atomically, fills in the rest and then
 // makes it WRITTEN, after a fence that reaches the host.

@@ -208,13 +208,19 @@ tycho_status verdict_add_slot(Verdict **verdict, Stamp stamp, const Slots *slots
 }
 
 static tycho_status report(Verdict *culprit) {
+  static const struct {
+    const char *entry, *before_bound, *after_bound;
+  } WORDS[] = {
+      [FAULT_OF_INDEX] = {"index", "an axis of length ", ""},
+      [FAULT_OF_LENGTH] = {"length", "", " keys"},
+      [FAULT_OF_PAGE] = {"page", "", " pages"},
+      [FAULT_OF_OFFSET] = {"offset", "", " queries; offsets start at 0 and never fall"},
+  };
   const IndexFault *fault = &culprit->fault;
   culprit->reported = true;
-  return FAIL(ARGUMENT,
-              fault->kind == FAULT_OF_LENGTH
-                  ? "in an earlier %s, length %s is out of range for %" PRId64 " keys"
-                  : "in an earlier %s, index %s is out of range for an axis of length %" PRId64,
-              culprit->name, scalar_text(fault->index).text, fault->length);
+  return FAIL(ARGUMENT, "in an earlier %s, %s %s is out of range for %s%" PRId64 "%s", culprit->name,
+              WORDS[fault->kind].entry, scalar_text(fault->index).text, WORDS[fault->kind].before_bound,
+              fault->length, WORDS[fault->kind].after_bound);
 }
 
 // The stamp of a verdict on the region that is still pending, or none.

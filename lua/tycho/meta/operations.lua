@@ -643,6 +643,18 @@ Array.rope = tycho.rope
 ---@field length? tycho.Array
 --- multiplies the scores; by default `1 / sqrt(size)`
 ---@field scale? number
+--- a query sees only that many of the latest keys, itself included
+---@field window? number
+--- scores become `softcap * tanh(score / softcap)`
+---@field softcap? number
+--- broadcasts to `{..., heads, queries, keys}`: `bool` keeps, a float is added
+---@field mask? tycho.Array
+--- one more logit for each head, which has no value
+---@field sinks? tycho.Array
+--- each sequence's pages in `k` and `v`, which are `{pages, page_size, heads, size}`
+---@field pages? tycho.Array
+--- the sequences lie end to end with no padding, and start at these rows
+---@field offsets? tycho.Array
 
 --- `softmax(scale * q k) v` for each head. Neighbouring heads share a KV head.
 ---@generic T: tycho.Array

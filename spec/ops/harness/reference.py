@@ -10,6 +10,7 @@ from arguments import decode
 
 try:
     import numpy as np
+    from attention import attention, attention_scale  # noqa: F401
 except ImportError:
     print("NumPy is missing")
     sys.exit(77)

@@ -332,6 +332,14 @@ OPERATION(attention, ANY_SCRIPT, "`softmax(scale * q k) v` for each head. Neighb
   NAMED(FLAG, causal, "the queries are the last tokens of their sequence, and none sees a later key")
   NAMED(ARRAY, length, "how many of each sequence's keys count; the device reads it", .dtypes = INTEGERS)
   NAMED(OPTIONAL_NUMBER, scale, "multiplies the scores; by default `1 / sqrt(size)`")
+  NAMED(OPTIONAL_NUMBER, window, "a query sees only that many of the latest keys, itself included")
+  NAMED(OPTIONAL_NUMBER, softcap, "scores become `softcap * tanh(score / softcap)`")
+  NAMED(ARRAY, mask, "broadcasts to `{..., heads, queries, keys}`: `bool` keeps, a float is added")
+  NAMED(ARRAY, sinks, "one more logit for each head, which has no value", .dtypes = SINGLE_OR_HALF)
+  NAMED(ARRAY, pages, "each sequence's pages in `k` and `v`, which are `{pages, page_size, heads, size}`",
+        .dtypes = INTEGERS, .axes = {"pages"})
+  NAMED(ARRAY, offsets, "the sequences lie end to end with no padding, and start at these rows",
+        .dtypes = INTEGERS)
   OUTPUT(out, SAME_DTYPE))
 KERNEL(ATTENTION, attention, AttentionTask)
 

@@ -10,12 +10,13 @@ enum { TILE_ROWS = 16, TILE_KEYS = 16, LANES = 16 };
 typedef struct Job {
   AttentionTask task;
   IndexFault *fault;
-  int64_t tiles_per_group;
 } Job;
 
 typedef struct Row {
   const float *query;
-  int64_t reach;
+  RowPlace place;
+  KeyRange keys;
+  int64_t mask_row;
   float largest, total;  // of the scores so far, and of exp(score - score_shift(largest))
   float sums[MAX_HEAD_SIZE], buffer[MAX_HEAD_SIZE];
 } Row;
@@ -25,9 +26,10 @@ typedef struct Heads {
   float buffers[TILE_KEYS][MAX_HEAD_SIZE];
 } Heads;
 
-static void load_heads(Heads *heads, const Layout *layout, Group group, int64_t start, int64_t count) {
+static void load_heads(Heads *heads, const Layout *layout, Group group, const KeyPlace *places,
+                       int64_t count) {
   for (int64_t i = 0; i < count; i++) {
-    const char *head = head_address(layout, group.sequence, start + i, group.kv_head);
+    const char *head = key_address(layout, group, places[i]);
     heads->at[i] = floats_from(heads->buffers[i], head, layout->dtype, layout->shape.dims[SIZE_AXIS]);
   }
 }
@@ -45,62 +47,78 @@ static float dot(const float *a, const float *b, int64_t size) {
   return sum;
 }
 
-static void absorb(Row *row, const Heads *keys, const Heads *values, int64_t count, int64_t size,
-                   float scale) {
+// The row meets those that it sees of the keys from `start` on.
+static void absorb(const AttentionTask *task, Row *row, const Heads *keys, const Heads *values,
+                   int64_t start) {
+  int64_t size = task->q.shape.dims[SIZE_AXIS], end = least_of(TILE_KEYS, row->keys.end - start), count = 0;
   float scores[TILE_KEYS], largest = row->largest, *restrict sums = row->sums;
-  for (int64_t j = 0; j < count; j++) {
-    scores[j] = scale * dot(row->query, keys->at[j], size);
-    largest = scores[j] > largest ? scores[j] : largest;
+  const float *seen[TILE_KEYS];
+  for (int64_t j = row->keys.begin > start ? row->keys.begin - start : 0; j < end; j++) {
+    float bias = mask_bias(task, row->mask_row, start + j);
+    if (bias == -INFINITY) continue;
+    float score = scores[count] = attention_score(task, dot(row->query, keys->at[j], size), bias);
+    seen[count++] = values->at[j];
+    largest = score > largest ? score : largest;
   }
   float shift = score_shift(largest), decay = expf(row->largest - shift);
   row->largest = largest;
   row->total *= decay;
   for (int64_t i = 0; i < size; i++) sums[i] *= decay;
   for (int64_t j = 0; j < count; j++) {
-    const float *value = values->at[j], weight = expf(scores[j] - shift);
+    const float *value = seen[j], weight = expf(scores[j] - shift);
     row->total += weight;
     for (int64_t i = 0; i < size; i++) sums[i] += weight * value[i];
   }
 }
 
-static void attend_rows(const AttentionTask *task, Group group, int64_t first, int64_t count) {
-  tycho_dtype dtype = task->q.dtype;
-  int64_t size = task->q.shape.dims[SIZE_AXIS], end = row_reach(task, group, first + count - 1);
+static void start_row(Row *row, const AttentionTask *task, Group group, int64_t number) {
+  RowPlace place = row_place(task, group, number);
+  float sink = row_sink(task, place.head);
+  *row = (Row){.place = place,
+               .keys = query_keys(task, group, place.token - group.first_query),
+               .mask_row = mask_row(task, group, place),
+               .largest = sink,
+               .total = expf(sink - score_shift(sink))};
+  row->query =
+      floats_from(row->buffer, row_address(&task->q, place), task->q.dtype, task->q.shape.dims[SIZE_AXIS]);
+}
+
+static void attend_tile(const AttentionTask *task, RowTile tile, IndexFault *fault) {
+  KeyRange range = tile_keys(task, tile);
   Row rows[TILE_ROWS];
   Heads keys, values;
-  for (int64_t r = 0; r < count; r++) {
-    Row *row = &rows[r];
-    *row = (Row){.reach = row_reach(task, group, first + r), .largest = -INFINITY};
-    row->query = floats_from(row->buffer, row_address(task, &task->q, group, first + r), dtype, size);
+  for (int64_t r = 0; r < tile.rows; r++) start_row(&rows[r], task, tile.group, tile.first_row + r);
+  for (int64_t start = range.begin; start < range.end; start += TILE_KEYS) {
+    int64_t count = least_of(TILE_KEYS, range.end - start);
+    KeyPlace places[TILE_KEYS];
+    for (int64_t j = 0; j < count; j++) places[j] = key_place(task, tile.group, start + j, fault);
+    load_heads(&keys, &task->k, tile.group, places, count);
+    load_heads(&values, &task->v, tile.group, places, count);
+    for (int64_t r = 0; r < tile.rows; r++) absorb(task, &rows[r], &keys, &values, start);
   }
-  for (int64_t start = 0; start < end; start += TILE_KEYS) {
-    load_heads(&keys, &task->k, group, start, least_of(TILE_KEYS, end - start));
-    load_heads(&values, &task->v, group, start, least_of(TILE_KEYS, end - start));
-    for (int64_t r = 0; r < count; r++)
-      absorb(&rows[r], &keys, &values, least_of(TILE_KEYS, rows[r].reach - start), size, task->scale);
-  }
-  for (int64_t r = 0; r < count; r++) {
-    char *out = row_address(task, &task->out, group, first + r);
-    for (int64_t i = 0; i < size; i++)
-      float_set(out, dtype, i, weighted_mean(rows[r].sums[i], rows[r].total));
+  for (int64_t r = 0; r < tile.rows; r++) {
+    char *out = row_address(&task->out, rows[r].place);
+    for (int64_t i = 0; i < task->q.shape.dims[SIZE_AXIS]; i++)
+      float_set(out, task->q.dtype, i, weighted_mean(rows[r].sums[i], rows[r].total));
   }
 }
 
 static void attend_tiles(const void *context, int64_t begin, int64_t end) {
   const Job *job = context;
-  for (int64_t tile = begin; tile < end; tile++) {
-    Group group = attention_group(&job->task, tile / job->tiles_per_group, job->fault);
-    int64_t first = tile % job->tiles_per_group * TILE_ROWS;
-    attend_rows(&job->task, group, first, least_of(TILE_ROWS, attention_rows_per_group(&job->task) - first));
+  int64_t tiles = attention_tiles(&job->task, TILE_ROWS);
+  for (int64_t i = begin; i < end; i++) {
+    RowTile tile = attention_tile(&job->task, TILE_ROWS, i % tiles, i / tiles, job->fault);
+    if (tile.rows > 0) attend_tile(&job->task, tile, job->fault);
   }
 }
 
 static void attend(const void *arguments) {
   const Job *job = arguments;
-  cpu_parallel(attention_groups(&job->task) * job->tiles_per_group, 1, attend_tiles, job);
+  int64_t kv_heads = job->task.k.shape.dims[HEAD_AXIS];
+  cpu_parallel(attention_tiles(&job->task, TILE_ROWS) * kv_heads, 1, attend_tiles, job);
 }
 
 tycho_status cpu_attention(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault) {
-  Job job = {*task, fault, (attention_rows_per_group(task) + TILE_ROWS - 1) / TILE_ROWS};
+  Job job = {*task, fault};
   return cpu_enqueue(queue, attend, &job, sizeof job);
 }

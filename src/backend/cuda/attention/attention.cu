@@ -12,12 +12,12 @@ __global__ void __launch_bounds__(THREADS) join_kernel(const __grid_constant__ A
                                                        const float *parts, Chaining chaining) {
   enter_chain(chaining);
   auto size = static_cast<unsigned>(task.q.shape.dims[SIZE_AXIS]);
-  auto rows = static_cast<unsigned>(attention_rows_per_group(&task));
-  auto kv_heads = static_cast<unsigned>(task.k.shape.dims[HEAD_AXIS]);
+  auto queries = static_cast<unsigned>(task.q.shape.dims[TOKEN_AXIS]);
+  auto heads = static_cast<unsigned>(task.q.shape.dims[HEAD_AXIS]);
   unsigned blocks = (size + WARPS - 1) / WARPS, row = blockIdx.x / blocks, lane = threadIdx.x % WARP;
-  unsigned element = blockIdx.x % blocks * WARPS + threadIdx.x / WARP, number = row / rows;
-  T *out = kept(reinterpret_cast<T *>(
-      row_address(&task, &task.out, {number / kv_heads, number % kv_heads}, row % rows)));
+  unsigned element = blockIdx.x % blocks * WARPS + threadIdx.x / WARP, token = row / heads;
+  T *out =
+      kept(reinterpret_cast<T *>(head_address(&task.out, token / queries, token % queries, row % heads)));
   const float *own = kept(parts + (int64_t{row} * splits + lane) * (SUMS + size));
   await_chain();
   if (element >= size) return;
@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(THREADS) join_kernel(const __grid_constant__ A
 }
 
 int64_t count_rows(const AttentionTask &task) {
-  return attention_groups(&task) * attention_rows_per_group(&task);
+  return layout_count(&task.q) / task.q.shape.dims[SIZE_AXIS];
 }
 
 int64_t splits_of(const AttentionTask &task) {

@@ -44,9 +44,27 @@ struct Part {
   }
 };
 
+inline bool is_plain(const AttentionTask &task) {
+  return !task.window && task.softcap == 0 && !task.mask.data && !task.sinks.data && !task.pages.data &&
+         !task.offsets.data;
+}
+
+PORTABLE int64_t attention_groups(const AttentionTask *task) {
+  return task->sequences * task->k.shape.dims[HEAD_AXIS];
+}
+
+PORTABLE int64_t attention_rows_per_group(const AttentionTask *task) {
+  return task->q.shape.dims[TOKEN_AXIS] * attention_heads_per_group(task);
+}
+
+PORTABLE Group numbered_group(const AttentionTask *task, int64_t number, IndexFault *fault) {
+  int64_t kv_heads = task->k.shape.dims[HEAD_AXIS];
+  return attention_group(task, number / kv_heads, number % kv_heads, fault);
+}
+
 // As many as are wanted, if each can get `least_keys`.
 inline int64_t count_splits(const AttentionTask &task, int64_t wanted, int64_t least_keys) {
-  int64_t possible = divide_up(task.k.shape.dims[TOKEN_AXIS], least_keys);
+  int64_t possible = divide_up(task.capacity, least_keys);
   return std::clamp(std::min(wanted, possible), int64_t{1}, int64_t{MOST_SPLITS});
 }
 

@@ -164,7 +164,7 @@ __global__ void __launch_bounds__(THREADS, 2)
   if (number >= attention_groups(&task)) return await_chain();
   int64_t heads = attention_heads_per_group(&task), first = tile % tiles_per_group(task) * ROWS;
   int rows = static_cast<int>(min(heads - first, int64_t{ROWS}));
-  Group group = attention_group(&task, number, threadIdx.x == 0 ? fault : nullptr);
+  Group group = numbered_group(&task, number, threadIdx.x == 0 ? fault : nullptr);
   int64_t start = (split * WARPS + threadIdx.x / WARP) * KEYS, stride = splits * WARPS * KEYS;
   int64_t head = group.kv_head * heads + first, left = group.length - start;
   auto count = [&](int64_t ahead = 0) {
@@ -223,8 +223,8 @@ __global__ void __launch_bounds__(THREADS, 2)
 bool decode_serves(const AttentionTask &task) {
   constexpr int64_t MOST_BLOCKS = 1 << 22;
   int64_t size = task.q.shape.dims[SIZE_AXIS];
-  return task.q.dtype != TYCHO_FLOAT32 && task.q.shape.dims[TOKEN_AXIS] == 1 && size <= 128 &&
-         size % CHUNK == 0 && attention_groups(&task) * tiles_per_group(task) <= MOST_BLOCKS &&
+  return is_plain(task) && task.q.dtype != TYCHO_FLOAT32 && task.q.shape.dims[TOKEN_AXIS] == 1 &&
+         size <= 128 && size % CHUNK == 0 && attention_groups(&task) * tiles_per_group(task) <= MOST_BLOCKS &&
          allows_lanes(task.q, CHUNK) && allows_lanes(task.k, CHUNK) && allows_lanes(task.v, CHUNK);
 }
 

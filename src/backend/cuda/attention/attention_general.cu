@@ -15,13 +15,12 @@ __host__ __device__ constexpr int rows_per_warp(int64_t size) {
 }
 
 struct Plan {
-  int64_t tiles_per_group, splits;
+  int64_t tiles, splits;  // of all KV heads; of each tile
 
   explicit Plan(const AttentionTask &task) {
-    tiles_per_group =
-        divide_up(attention_rows_per_group(&task), WARPS * rows_per_warp(task.q.shape.dims[SIZE_AXIS]));
-    splits =
-        count_splits(task, WANTED_BLOCKS / (attention_groups(&task) * tiles_per_group), LEAST_KEYS_PER_SPLIT);
+    tiles = attention_tiles(&task, WARPS * rows_per_warp(task.q.shape.dims[SIZE_AXIS])) *
+            task.k.shape.dims[HEAD_AXIS];
+    splits = count_splits(task, WANTED_BLOCKS / tiles, LEAST_KEYS_PER_SPLIT);
   }
 };
 
@@ -29,7 +28,7 @@ struct Plan {
 template <class T, int WIDTH, int LINES, class Address>
 __device__ void load_tile(float (&tile)[LINES][WIDTH + 1], int64_t count, int size, Address address) {
   __syncthreads();
-#pragma unroll
+#pragma unroll 1
   for (int i = 0; i < LINES / WARPS; i++) {
     int line = i * WARPS + threadIdx.x / WARP;
     auto *head = reinterpret_cast<const T *>(line < count ? address(line) : nullptr);
@@ -46,6 +45,8 @@ __device__ void load_tile(float (&tile)[LINES][WIDTH + 1], int64_t count, int si
 template <int WIDTH>
 struct Row {
   float largest = -INFINITY, total = 0, sums[WIDTH / WARP] = {};
+  KeyRange keys = {};
+  int64_t mask_row = 0;
 
   // Takes this lane's score, and returns its weight.
   __device__ float weigh(float score) {
@@ -66,38 +67,46 @@ __device__ void attend_tile(const AttentionTask &task, const Plan &plan, int64_t
   __shared__ float queries[ROWS * WARPS][WIDTH + 1], heads[WARP][WIDTH + 1];
   int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP,
       size = static_cast<int>(task.q.shape.dims[SIZE_AXIS]);
-  int64_t split = unit % plan.splits, tile = unit / plan.splits, number = tile / plan.tiles_per_group;
-  Group group = attention_group(&task, number, threadIdx.x == 0 ? fault : nullptr);
-  int64_t group_rows = attention_rows_per_group(&task), first = tile % plan.tiles_per_group * (ROWS * WARPS);
-  int64_t count = min(group_rows - first, int64_t{ROWS * WARPS});
-  load_tile<T, WIDTH>(queries, count, size,
-                      [&](int line) { return row_address(&task, &task.q, group, first + line); });
+  int64_t split = unit % plan.splits, number = unit / plan.splits, kv_heads = task.k.shape.dims[HEAD_AXIS];
+  RowTile tile = attention_tile(&task, ROWS * WARPS, number / kv_heads, number % kv_heads, fault);
+  if (tile.rows <= 0) return;
+  Group group = tile.group;
+  auto place_of = [&](int line) { return row_place(&task, group, tile.first_row + line); };
+  load_tile<T, WIDTH>(queries, tile.rows, size,
+                      [&](int line) { return row_address(&task.q, place_of(line)); });
 
   Row<WIDTH> rows[ROWS];
-  int64_t reaches[ROWS], reach = max(row_reach(&task, group, first + count - 1), int64_t{0});
 #pragma unroll
-  for (int r = 0; r < ROWS; r++)
-    reaches[r] = r * WARPS + warp < count ? row_reach(&task, group, first + r * WARPS + warp) : 0;
-  int64_t span = divide_up(reach, plan.splits * WARP) * WARP, end = min(reach, (split + 1) * span);
-  for (int64_t start = split * span; start < end; start += WARP) {
+  for (int r = 0; r < ROWS; r++) {
+    if (r * WARPS + warp >= tile.rows) continue;
+    RowPlace place = place_of(r * WARPS + warp);
+    rows[r].keys = query_keys(&task, group, place.token - group.first_query);
+    rows[r].mask_row = mask_row(&task, group, place);
+    if (split == 0) rows[r].weigh(lane == 0 ? row_sink(&task, place.head) : -INFINITY);
+  }
+  KeyRange keys = tile_keys(&task, tile);
+  int64_t span = divide_up(keys.end - keys.begin, plan.splits * WARP) * WARP;
+  int64_t end = min(keys.end, keys.begin + (split + 1) * span);
+  for (int64_t start = keys.begin + split * span; start < end; start += WARP) {
     auto load_heads = [&](const Layout &layout) {
       load_tile<T, WIDTH>(heads, end - start, size, [&](int line) {
-        return head_address(&layout, group.sequence, start + line, group.kv_head);
+        return key_address(&layout, group, key_place(&task, group, start + line, fault));
       });
     };
-    float weights[ROWS] = {};
+    float products[ROWS] = {};
     load_heads(task.k);
     for (int d = 0; d < size; d++) {
 #pragma unroll
-      for (int r = 0; r < ROWS; r++) weights[r] += queries[r * WARPS + warp][d] * heads[lane][d];
+      for (int r = 0; r < ROWS; r++) products[r] += queries[r * WARPS + warp][d] * heads[lane][d];
     }
     load_heads(task.v);
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
-      if (reaches[r] <= start) continue;
-      int seen = static_cast<int>(min(reaches[r] - start, int64_t{WARP}));
-      float own = rows[r].weigh(lane < seen ? weights[r] * task.scale : -INFINITY);
-      for (int key = 0; key < seen; key++) {
+      bool in_range = start + lane >= rows[r].keys.begin && start + lane < rows[r].keys.end;
+      float bias = in_range ? mask_bias(&task, rows[r].mask_row, start + lane) : -INFINITY;
+      float own = rows[r].weigh(attention_score(&task, products[r], bias));
+      for (unsigned seen = __ballot_sync(~0U, bias != -INFINITY); seen; seen &= seen - 1) {
+        int key = __ffs(seen) - 1;
         float weight = __shfl_sync(~0U, own, key);
 #pragma unroll
         for (int c = 0; c < WIDTH / WARP; c++) rows[r].sums[c] += weight * heads[key][c * WARP + lane];
@@ -107,12 +116,13 @@ __device__ void attend_tile(const AttentionTask &task, const Plan &plan, int64_t
 
 #pragma unroll
   for (int r = 0; r < ROWS; r++) {
-    int64_t row = first + r * WARPS + warp;
-    if (row >= group_rows) continue;
+    if (r * WARPS + warp >= tile.rows) continue;
+    RowPlace place = place_of(r * WARPS + warp);
     float total = across_warp(rows[r].total, [](float a, float b) { return a + b; });
-    auto *out = reinterpret_cast<T *>(row_address(&task, &task.out, group, row));
-    float *part =
-        parts ? parts + ((number * group_rows + row) * plan.splits + split) * (SUMS + size) : nullptr;
+    auto *out = reinterpret_cast<T *>(row_address(&task.out, place));
+    const int64_t *dims = task.q.shape.dims;
+    int64_t row = (place.batch * dims[TOKEN_AXIS] + place.token) * dims[HEAD_AXIS] + place.head;
+    float *part = parts ? parts + (row * plan.splits + split) * (SUMS + size) : nullptr;
 #pragma unroll
     for (int c = 0; c < WIDTH / WARP; c++) {
       int d = c * WARP + lane;
@@ -126,7 +136,7 @@ __device__ void attend_tile(const AttentionTask &task, const Plan &plan, int64_t
 template <class T, int WIDTH>
 __global__ void __launch_bounds__(THREADS)
     attention_kernel(const __grid_constant__ AttentionTask task, Plan plan, float *parts, IndexFault *fault) {
-  int64_t units = attention_groups(&task) * plan.tiles_per_group * plan.splits;
+  int64_t units = plan.tiles * plan.splits;
   for (int64_t unit = blockIdx.x; unit < units; unit += gridDim.x)
     attend_tile<T, WIDTH>(task, plan, unit, parts, fault);
 }
@@ -139,8 +149,7 @@ int64_t general_splits(const AttentionTask &task) {
 
 tycho_status attend_general(Queue queue, const AttentionTask &task, float *parts, IndexFault *fault) {
   Plan plan(task);
-  int64_t size = task.q.shape.dims[SIZE_AXIS],
-          units = attention_groups(&task) * plan.tiles_per_group * plan.splits;
+  int64_t size = task.q.shape.dims[SIZE_AXIS], units = plan.tiles * plan.splits;
   return with_float32_or_half(task.q.dtype, [&](auto value) {
     using T = decltype(value);
     auto kernel = size <= 64    ? attention_kernel<T, 64>

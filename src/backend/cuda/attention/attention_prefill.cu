@@ -298,7 +298,7 @@ __global__ void __launch_bounds__(BLOCK, 2)
   using Own = Tile<T, WIDTH, SLABS>;
   extern __shared__ uint4 memory[];
   unsigned place = gridDim.x - 1 - blockIdx.x;
-  Group group = attention_group(&task, place % plan.groups, threadIdx.x == 0 ? fault : nullptr);
+  Group group = numbered_group(&task, place % plan.groups, threadIdx.x == 0 ? fault : nullptr);
   Own tile = {task, plan, *reinterpret_cast<typename Own::Shared *>(memory), group,
               place / plan.groups * Own::ROWS};
   tile.meet_keys();
@@ -339,7 +339,7 @@ bool counts_fit(const AttentionTask &task) {
 
 // It does not look at `out`, which is still unknown when the workspace is sized.
 bool prefill_serves(const AttentionTask &task) {
-  return task.q.dtype != TYCHO_FLOAT32 && task.q.shape.dims[SIZE_AXIS] % CHUNK == 0 &&
+  return is_plain(task) && task.q.dtype != TYCHO_FLOAT32 && task.q.shape.dims[SIZE_AXIS] % CHUNK == 0 &&
          allows_lanes(task.q, CHUNK) && allows_lanes(task.k, CHUNK) && allows_lanes(task.v, CHUNK) &&
          counts_fit(task) && !wants_split_keys(task);
 }
