@@ -9,10 +9,12 @@
 #ifndef TYCHO_BACKEND_BACKEND_H
 #define TYCHO_BACKEND_BACKEND_H
 
+#include "backend/chain.h"
 #include "backend/compare.h"
 #include "backend/copy.h"
 #include "backend/elementwise.h"
 #include "backend/fill.h"
+#include "backend/fused_product.h"
 #include "backend/gemm.h"
 #include "backend/indexed.h"
 #include "backend/kernel.h"

@@ -50,22 +50,6 @@ tycho_status cuda_check(cudaError_t error, const char *action);
 // `kernel` is the host's address of a __global__ function.
 tycho_status cuda_launch(Queue queue, const void *kernel, dim3 grid, dim3 block, void **arguments);
 
-// How a kernel follows the one before it. In a chain it starts while that one still runs, and then waits for
-// it where it needs to: see chain.cuh.
-typedef enum Link {
-  LINK_NEVER,     // the kernel knows nothing of chains
-  LINK_NONE,      // it starts when all earlier work has ended
-  LINK_OVERLAPS,  // it starts early, and must wait before it reads anything
-  LINK_AHEAD,     // it starts early, and nothing that may still run writes its constants
-} Link;
-
-typedef struct Chaining {
-  Link link;
-  bool followed;  // the next kernel may start early
-} Chaining;
-
-static const Chaining UNCHAINED = {LINK_NONE, false};
-
 // What every supported GPU gives a block, static and dynamic together.
 #define MAX_SHARED_BYTES (99 << 10)
 

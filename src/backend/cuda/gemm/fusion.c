@@ -2,7 +2,7 @@
 #include "backend/cuda/gemm/fusion.h"
 
 bool fusion_wants(const Offer *offer) {
-  GemvTask unused;
+  FusedProduct unused;
   switch (offer->kind) {
     case TASK_NORM: return gemv_may_follow(offer->task);
     case TASK_GEMM: return cuda_gemm_as_gemv(&unused, offer->task);
@@ -31,7 +31,7 @@ void fusion_hold(Fusion *fusion, const Offer *offer) {
 }
 
 bool fusion_join(Fusion *fusion, const Offer *offer) {
-  GemvTask gemv = fusion->gemv;
+  FusedProduct gemv = fusion->gemv;
   StepAccess step;
   if (fusion->held == TASK_NORM && offer->kind == TASK_GEMM) {
     if (!cuda_gemm_as_gemv(&gemv, offer->task) || !gemv_join_norm(&gemv, &fusion->norm)) return false;

@@ -12,7 +12,7 @@ typedef struct Fusion {
   TaskKind held;  // TASK_OTHER if there is none; TASK_NORM only until its product comes
   bool chained;   // to the kernel before
   NormTask norm;
-  GemvTask gemv;
+  FusedProduct gemv;
   AttentionTask attention;
   void *workspace;
   IndexFault *fault;

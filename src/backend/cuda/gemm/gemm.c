@@ -145,7 +145,7 @@ void cuda_gemm_destroy(Gemm *gemm) {
   free(gemm);
 }
 
-bool cuda_gemm_as_gemv(GemvTask *gemv, const GemmTask *task) {
+bool cuda_gemm_as_gemv(FusedProduct *gemv, const GemmTask *task) {
   if (!is_gemv(task->algorithm)) return false;
   gemv_describe(gemv, &task->gemm->problem, task);
   return true;
@@ -182,7 +182,7 @@ __attribute__((noinline)) static tycho_status run_unusual(Queue queue, const Gem
 
 __attribute__((noinline)) static tycho_status run_own(Queue queue, const GemmTask *task) {
   if (task->algorithm->code[2] == OWN_DOTS) return cuda_dots(queue, &task->gemm->problem, task);
-  GemvTask gemv;
+  FusedProduct gemv;
   gemv_describe(&gemv, &task->gemm->problem, task);
   return is_gemv(task->algorithm) ? cuda_gemv(queue, &gemv, UNCHAINED) : cuda_small_gemm(queue, &gemv);
 }

@@ -17,7 +17,7 @@ __device__ const uint4 *row_of(Strip strip, int row, int count) {
 
 // Permuting k alike in both operands leaves the dot product unchanged, so each lane loads whole vectors.
 template <class T>
-__device__ void multiply(float (&sums)[4], const GemvTask &task) {
+__device__ void multiply(float (&sums)[4], const FusedProduct &task) {
   int own = threadIdx.x % WARP / QUAD, column = blockIdx.x * COLUMNS + own, vectors = task.k / GEMV_LANES;
   const uint4 *rows[] = {row_of(task.b, column, task.n), row_of(task.b, column + GEMV_LANES, task.n),
                          row_of(task.a, blockIdx.y * ROWS + own, task.m)};
@@ -40,7 +40,7 @@ __device__ void multiply(float (&sums)[4], const GemvTask &task) {
 
 template <class T>
 __global__ void __launch_bounds__(MULTIPLIERS + FINISHERS)
-    small_kernel(const __grid_constant__ GemvTask task) {
+    small_kernel(const __grid_constant__ FusedProduct task) {
   using Parts = RowParts<MULTIPLYING_WARPS>;
   __shared__ Parts parts[ROWS];
   __shared__ Addresses addresses[FINISHERS];
@@ -71,7 +71,7 @@ bool small_gemm_serves(const GemmProblem *p) {
   return gemv_can_describe(p) && p->m > GEMV_MAX_ROWS && tiles <= MOST_TILES && p->k <= LONGEST;
 }
 
-tycho_status cuda_small_gemm(Queue queue, const GemvTask *task) {
+tycho_status cuda_small_gemm(Queue queue, const FusedProduct *task) {
   dim3 grid(divide_up(task->n, COLUMNS), divide_up(task->m, ROWS));
   return with_half(task->dtype, [&](auto value) {
     return launch(queue, grid, MULTIPLIERS + FINISHERS, small_kernel<decltype(value)>, *task);

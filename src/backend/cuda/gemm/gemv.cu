@@ -22,7 +22,7 @@ struct Operands {
   bool normed;
   uint32_t weights, inputs[2];  // this lane's row addresses for ldmatrix
 
-  __device__ Operands(const GemvTask &task, const GemvPlan &plan)
+  __device__ Operands(const FusedProduct &task, const GemvPlan &plan)
       : ring(task, plan, shared_address(shared)), norm(task, plan, shared), normed(task.norm.x.data) {
     int lane = threadIdx.x % WARP, row = min(lane % GEMV_LANES, task.m - 1);  // further sums are dropped
     weights = kept(ring.place(lane % TILE_ROWS, lane / TILE_ROWS));
@@ -61,7 +61,7 @@ using Parts = RowParts<WARPS>;
 // The launch bounds limit the registers, so that the next kernels of a chain fit on the same multiprocessor.
 template <class T, int ROWS>
 __global__ void __launch_bounds__(THREADS, ROWS == 1 ? 4 : 3)
-    gemv_kernel(const __grid_constant__ GemvTask task, const __grid_constant__ GemvPlan plan,
+    gemv_kernel(const __grid_constant__ FusedProduct task, const __grid_constant__ GemvPlan plan,
                 Chaining chaining) {
   enter_chain(chaining);
   if (blockIdx.x >= plan.tiles) return await_chain();
@@ -95,19 +95,19 @@ __global__ void __launch_bounds__(THREADS, ROWS == 1 ? 4 : 3)
   }
 }
 
-int count_tiles(const GemvTask &task) {
+int count_tiles(const FusedProduct &task) {
   return static_cast<int>(divide_up(task.n, 2 * task.distance)) * (task.distance / GEMV_LANES);
 }
 
 // A kernel that has a dependent launch after it leaves half of each multiprocessor to that one.
-unsigned count_blocks(const GemvTask &task, bool followed, int device) {
+unsigned count_blocks(const FusedProduct &task, bool followed, int device) {
   int64_t count = cuda_multiprocessors(device), tiles = count_tiles(task);
   return static_cast<unsigned>(followed ? std::min(tiles, count)
                                         : divide_up(tiles, divide_up(tiles, 2 * count)));
 }
 
 // Returns the size of the shared memory, in vectors. Two blocks should fit a multiprocessor.
-int make_plan(GemvPlan &plan, const GemvTask &task, int64_t blocks, int device) {
+int make_plan(GemvPlan &plan, const FusedProduct &task, int64_t blocks, int device) {
   constexpr int FEWEST_SLOTS = 2, MOST_SLOTS = 4, MOST_ITEMS = 16, STATIC_BYTES = 512;
   bool normed = task.norm.x.data;
   int tiles = count_tiles(task), share = static_cast<int>(divide_up(tiles, blocks));
@@ -145,7 +145,7 @@ bool gemv_serves(const GemmProblem *p) {
          (p->k <= LONG_ROW || p->n >= MANY_COLUMNS);
 }
 
-void gemv_describe(GemvTask *gemv, const GemmProblem *p, const GemmTask *task) {
+void gemv_describe(FusedProduct *gemv, const GemmProblem *p, const GemmTask *task) {
   auto strip = [](const void *data, const MatrixFormat &format) {
     return Strip{static_cast<char *>(const_cast<void *>(data)), format.pitch};
   };
@@ -166,7 +166,7 @@ void gemv_describe(GemvTask *gemv, const GemmProblem *p, const GemmTask *task) {
   gemv->wide = p->out_dtype == TYCHO_FLOAT32;
 }
 
-tycho_status cuda_gemv(Queue queue, const GemvTask *task, Chaining chaining) {
+tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining) {
   GemvPlan plan;
   unsigned blocks = count_blocks(*task, chaining.followed, queue.device);
   unsigned bytes = make_plan(plan, *task, blocks, queue.device) * VECTOR_BYTES;

@@ -37,7 +37,7 @@ inline __device__ float fused_activation(tycho_elementwise operation, float x) {
 template <class T>
 class Finisher {
  public:
-  __device__ Finisher(const GemvTask &task, Addresses *addresses) : task(task), addresses(addresses) {}
+  __device__ Finisher(const FusedProduct &task, Addresses *addresses) : task(task), addresses(addresses) {}
 
   // Reads only constants, and writes only a fault.
   __device__ void locate(int row, int first_column) const {
@@ -106,7 +106,7 @@ class Finisher {
       places.third = in(task.binary.out);
     }
 #pragma unroll 1
-    for (int i = 0; i < GEMV_MAX_SCATTERS; i++) {
+    for (int i = 0; i < PRODUCT_MAX_SCATTERS; i++) {
       const Scatter &scatter = task.scatters[i];
       if (column >= scatter.begin && column < scatter.end)
         places.third = target(scatter, task.lookups[i], row, column);
@@ -147,7 +147,7 @@ class Finisher {
     return task.binary.multiplies ? a * b : a + b;
   }
 
-  const GemvTask &task;
+  const FusedProduct &task;
   Addresses *addresses;
   uint32_t c[2] = {}, other[2] = {};
 };

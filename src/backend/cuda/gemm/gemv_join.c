@@ -12,7 +12,7 @@ static Extent strip_extent(Strip strip, int64_t rows, int64_t width, int64_t siz
   return span(strip.data, ((rows - 1) * strip.pitch + width) * size);
 }
 
-static Extent rows_extent(const GemvTask *gemv, Strip strip, int64_t width) {
+static Extent rows_extent(const FusedProduct *gemv, Strip strip, int64_t width) {
   return strip_extent(strip, gemv->m, width, HALF_BYTES);
 }
 
@@ -22,20 +22,20 @@ static bool reshape_to_rows(Layout *layout, int64_t rows) {
 }
 
 // Views a layout as one contiguous row for each row of the product.
-static bool as_strip(Strip *strip, const GemvTask *gemv, Layout layout) {
+static bool as_strip(Strip *strip, const FusedProduct *gemv, Layout layout) {
   if (!layout.data || layout.dtype != gemv->dtype || !reshape_to_rows(&layout, gemv->m)) return false;
   *strip = (Strip){layout.data, gemv->m > 1 ? layout.strides[0] : 0};
   return strip->pitch >= 0 && (layout.shape.dims[1] == 1 || layout.strides[1] == 1);
 }
 
 // The column of `whole` at which `part` starts, or a negative number.
-static int64_t column_in(const GemvTask *gemv, Strip whole, Strip part) {
+static int64_t column_in(const FusedProduct *gemv, Strip whole, Strip part) {
   if (!whole.data || (gemv->m > 1 && whole.pitch != part.pitch)) return -1;
   intptr_t bytes = (intptr_t)part.data - (intptr_t)whole.data;
   return bytes % HALF_BYTES ? -1 : bytes / HALF_BYTES;
 }
 
-static bool is_same(const GemvTask *gemv, Strip a, Strip b) {
+static bool is_same(const FusedProduct *gemv, Strip a, Strip b) {
   return column_in(gemv, a, b) == 0;
 }
 
@@ -60,7 +60,7 @@ StepAccess gemv_norm_access(const NormTask *norm) {
                       .constants = {span(norm->weight, bytes), span(norm->bias, bytes)}};
 }
 
-StepAccess gemv_access(const GemvTask *gemv) {
+StepAccess gemv_access(const FusedProduct *gemv) {
   int64_t size = gemv->wide ? (int64_t)sizeof(float) : HALF_BYTES;
   Extent a = gemv->norm.x.data ? (Extent){0} : rows_extent(gemv, gemv->a, gemv->k);
   return (StepAccess){
@@ -70,7 +70,7 @@ StepAccess gemv_access(const GemvTask *gemv) {
   };
 }
 
-bool gemv_join_norm(GemvTask *gemv, const NormTask *norm) {
+bool gemv_join_norm(FusedProduct *gemv, const NormTask *norm) {
   Strip normed;
   gemv->norm.weight = norm->weight;
   gemv->norm.bias = norm->bias;
@@ -82,11 +82,11 @@ bool gemv_join_norm(GemvTask *gemv, const NormTask *norm) {
          as_strip(&gemv->norm.x, gemv, norm->x);
 }
 
-static StepAccess passing_on(const GemvTask *gemv, Strip out, Strip operand, int64_t width) {
+static StepAccess passing_on(const FusedProduct *gemv, Strip out, Strip operand, int64_t width) {
   return (StepAccess){.written = rows_extent(gemv, out, width), .in_place = is_same(gemv, out, operand)};
 }
 
-static bool join_activation(GemvTask *gemv, StepAccess *step, const Strip *strips, int64_t width,
+static bool join_activation(FusedProduct *gemv, StepAccess *step, const Strip *strips, int64_t width,
                             tycho_elementwise operation) {
   bool gates = 2 * width == gemv->n && width % GEMV_LANES == 0;
   if (gemv->activation.out.data || !is_same(gemv, gemv->out, strips[1]) || (width != gemv->n && !gates))
@@ -99,7 +99,7 @@ static bool join_activation(GemvTask *gemv, StepAccess *step, const Strip *strip
   return true;
 }
 
-static bool join_binary(GemvTask *gemv, StepAccess *step, const Strip *strips, int64_t width,
+static bool join_binary(FusedProduct *gemv, StepAccess *step, const Strip *strips, int64_t width,
                         bool multiplies) {
   Strip latest = gemv->activation.out.data ? gemv->activation.out : gemv->out;
   int own = is_same(gemv, latest, strips[1]) ? 1 : 2;
@@ -114,7 +114,7 @@ static bool join_binary(GemvTask *gemv, StepAccess *step, const Strip *strips, i
   return width == gemv->n;
 }
 
-static bool join_elementwise(GemvTask *gemv, StepAccess *step, const ElementwiseTask *task) {
+static bool join_elementwise(FusedProduct *gemv, StepAccess *step, const ElementwiseTask *task) {
   bool multiplies = task->operation == TYCHO_ELEMENTWISE_MUL;
   bool binary = multiplies || task->operation == TYCHO_ELEMENTWISE_ADD;
   if (gemv->binary.out.data || gemv->rope.out.data || gemv->scatters[0].data) return false;
@@ -130,11 +130,11 @@ static bool join_elementwise(GemvTask *gemv, StepAccess *step, const Elementwise
                 : join_activation(gemv, step, strips, width, task->operation);
 }
 
-static bool has_elementwise(const GemvTask *gemv) {
+static bool has_elementwise(const FusedProduct *gemv) {
   return gemv->activation.out.data || gemv->binary.out.data;
 }
 
-static bool join_rope(GemvTask *gemv, StepAccess *step, const RopeTask *task) {
+static bool join_rope(FusedProduct *gemv, StepAccess *step, const RopeTask *task) {
   const int64_t *dims = task->x.shape.dims;
   int64_t width = dims[1] * dims[2], pairs = task->pairs;
   bool in_halves = !task->interleaved && 2 * pairs == dims[2];
@@ -153,7 +153,7 @@ static bool join_rope(GemvTask *gemv, StepAccess *step, const RopeTask *task) {
 }
 
 // Whether row i of the source goes, as it is, to where entry i of the target's index says.
-static bool scatters_rows(const GemvTask *gemv, const IndexedTask *task) {
+static bool scatters_rows(const FusedProduct *gemv, const IndexedTask *task) {
   Layout pairs = task->pairs;
   Strip target;
   if (task->pair_count != gemv->m || task->may_collide || task->zero_skipped || task->to.wraps) return false;
@@ -164,17 +164,17 @@ static bool scatters_rows(const GemvTask *gemv, const IndexedTask *task) {
 }
 
 // The first of `width` columns that a thread still holds as they are in `source`, or -1.
-static int64_t find_columns(const GemvTask *gemv, Strip source, int64_t width) {
+static int64_t find_columns(const FusedProduct *gemv, Strip source, int64_t width) {
   int64_t turned = column_in(gemv, gemv->rope.out, source), plain = column_in(gemv, gemv->out, source);
   if (turned >= 0 && turned <= gemv->rope.width - width) return turned;
   return plain >= gemv->rope.width && plain <= gemv->n - width ? plain : -1;
 }
 
-static bool join_scatter(GemvTask *gemv, StepAccess *step, const IndexedTask *task, IndexFault *fault) {
+static bool join_scatter(FusedProduct *gemv, StepAccess *step, const IndexedTask *task, IndexFault *fault) {
   int slot = 0;
-  while (slot < GEMV_MAX_SCATTERS && gemv->scatters[slot].data) slot++;
+  while (slot < PRODUCT_MAX_SCATTERS && gemv->scatters[slot].data) slot++;
   Strip source;
-  if (slot == GEMV_MAX_SCATTERS || has_elementwise(gemv)) return false;
+  if (slot == PRODUCT_MAX_SCATTERS || has_elementwise(gemv)) return false;
   if (!scatters_rows(gemv, task) || !as_strip(&source, gemv, task->src)) return false;
   int64_t width = layout_count(&task->src) / gemv->m, begin = find_columns(gemv, source, width);
   if (begin < 0) return false;
@@ -190,7 +190,7 @@ static bool join_scatter(GemvTask *gemv, StepAccess *step, const IndexedTask *ta
   return true;
 }
 
-bool gemv_join(GemvTask *gemv, StepAccess *step, const Offer *offer) {
+bool gemv_join(FusedProduct *gemv, StepAccess *step, const Offer *offer) {
   if (gemv->wide) return false;
   switch (offer->kind) {
     case TASK_ELEMENTWISE: return join_elementwise(gemv, step, offer->task);

@@ -10,11 +10,11 @@ bool gemv_may_follow(const NormTask *norm);
 StepAccess gemv_norm_access(const NormTask *norm);
 
 // The memory that the product alone accesses.
-StepAccess gemv_access(const GemvTask *gemv);
+StepAccess gemv_access(const FusedProduct *gemv);
 
 // These add a step before or after the product. If they return false, the task is half changed and must be
 // discarded.
-bool gemv_join_norm(GemvTask *gemv, const NormTask *norm);
-bool gemv_join(GemvTask *gemv, StepAccess *step, const Offer *offer);
+bool gemv_join_norm(FusedProduct *gemv, const NormTask *norm);
+bool gemv_join(FusedProduct *gemv, StepAccess *step, const Offer *offer);
 
 #endif

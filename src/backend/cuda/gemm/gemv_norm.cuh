@@ -14,7 +14,7 @@ __host__ __device__ constexpr int staged_pitch(int packs) {
 }
 
 // The rows, the weight and the bias.
-inline int staged_size(const GemvTask &task) {
+inline int staged_size(const FusedProduct &task) {
   return (task.m + (task.norm.bias ? 2 : 1)) * staged_pitch(task.k / GEMV_LANES);
 }
 
@@ -25,7 +25,7 @@ class StagedNorm {
   using Pack = Vector<T, GEMV_LANES>;
 
   // Starts fetching the weight and the bias.
-  __device__ StagedNorm(const GemvTask &task, const GemvPlan &plan, uint4 *shared)
+  __device__ StagedNorm(const FusedProduct &task, const GemvPlan &plan, uint4 *shared)
       : task(task),
         packs(plan.vectors),
         pitch(staged_pitch(packs)),
@@ -117,7 +117,7 @@ class StagedNorm {
     for (int row = 0; row < ROWS; row++) values[row] = ROWS > 1 ? __shfl_sync(~0U, value, row) : value;
   }
 
-  const GemvTask &task;
+  const FusedProduct &task;
   int packs, pitch, count;
   Pack *rows;
 };

@@ -23,7 +23,7 @@ struct GemvPlan {
   int addresses, parts, staged;  // where these start, after the ring
 };
 
-inline __device__ int first_column(const GemvTask &task, int tile) {
+inline __device__ int first_column(const FusedProduct &task, int tile) {
   return tile * GEMV_LANES / task.distance * task.distance + tile * GEMV_LANES;
 }
 
@@ -35,7 +35,7 @@ inline __device__ uint4 *vectors_of(Strip strip, int row) {
 template <int ROWS>
 class Ring {
  public:
-  __device__ Ring(const GemvTask &task, const GemvPlan &plan, uint32_t shared)
+  __device__ Ring(const FusedProduct &task, const GemvPlan &plan, uint32_t shared)
       : task(task),
         plan(plan),
         lines(shared + threadIdx.x / WARP * plan.slot_rows * LINE_BYTES),
@@ -145,7 +145,7 @@ class Ring {
     if (tile < plan.tiles) seek_tile();
   }
 
-  const GemvTask &task;
+  const FusedProduct &task;
   const GemvPlan &plan;
   uint32_t lines, target, swizzle;
   int left;  // of a row, from this lane's first vector on
