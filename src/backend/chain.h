@@ -2,6 +2,8 @@
 #ifndef TYCHO_BACKEND_CHAIN_H
 #define TYCHO_BACKEND_CHAIN_H
 
+#include <stdbool.h>
+
 #include "base/portable.h"
 
 // How a kernel follows the one before it. In a chain it starts while that one still runs, and then waits for
