@@ -38,12 +38,12 @@ typedef enum Action {
 } Action;
 
 // Entries at a regular distance, within a row or across rows. The distances are in bytes.
-typedef struct Strip {
+typedef struct Stripe {
   Run x, index, values;  // `x` gives the start of each entry's row
   int64_t target_step;
   double *sums;  // the accumulators of the first entry's row
   int64_t sums_stride, sums_target_stride;
-} Strip;
+} Stripe;
 
 static bool sums_narrow_floats(const AlongTask *task) {
   tycho_dtype dtype = task->x.starts.dtype;
@@ -77,55 +77,56 @@ PORTABLE void act(int64_t size, Action action, tycho_dtype dtype, char *element,
   }
 }
 
-PORTABLE void walk(int64_t size, Action action, tycho_dtype dtype, const Job *job, const Strip *given) {
-  Strip strip = *given;
+PORTABLE void walk(int64_t size, Action action, tycho_dtype dtype, const Job *job, const Stripe *given) {
+  Stripe stripe = *given;
   int64_t limit = job->task.x.length;
   // Where one entry picks a contiguous stretch of `x`, the loop can be vectorised.
-  uint64_t first = along_entry(strip.index.data, strip.index.dtype);
-  if (action < CLEAR_SUM && strip.index.stride == 0 && strip.x.stride == size &&
-      strip.values.stride == size && first < (uint64_t)limit) {
-    char *elements = strip.x.data + (int64_t)first * strip.target_step;
-    for (int64_t i = 0; i < strip.index.length; i++)
-      act(size, action, dtype, elements + i * size, strip.values.data + i * size, NULL);
+  uint64_t first = along_entry(stripe.index.data, stripe.index.dtype);
+  if (action < CLEAR_SUM && stripe.index.stride == 0 && stripe.x.stride == size &&
+      stripe.values.stride == size && first < (uint64_t)limit) {
+    char *elements = stripe.x.data + (int64_t)first * stripe.target_step;
+    for (int64_t i = 0; i < stripe.index.length; i++)
+      act(size, action, dtype, elements + i * size, stripe.values.data + i * size, NULL);
     return;
   }
-  for (int64_t i = 0; i < strip.index.length; i++) {
-    uint64_t entry = along_entry(strip.index.data + i * strip.index.stride, strip.index.dtype);
+  for (int64_t i = 0; i < stripe.index.length; i++) {
+    uint64_t entry = along_entry(stripe.index.data + i * stripe.index.stride, stripe.index.dtype);
     int64_t target = (int64_t)entry;
-    char *value = strip.values.data + i * strip.values.stride;
+    char *value = stripe.values.data + i * stripe.values.stride;
     if (__builtin_expect(entry >= (uint64_t)limit, false)) {
-      fault_report(job->fault, FAULT_OF_INDEX, strip.index.dtype, entry, limit);
+      fault_report(job->fault, FAULT_OF_INDEX, stripe.index.dtype, entry, limit);
       if (action == TAKE) memset(value, 0, (size_t)size);
       continue;
     }
-    double *sum =
-        action >= CLEAR_SUM ? strip.sums + i * strip.sums_stride + target * strip.sums_target_stride : NULL;
-    act(size, action, dtype, strip.x.data + i * strip.x.stride + target * strip.target_step, value, sum);
+    double *sum = action >= CLEAR_SUM
+                      ? stripe.sums + i * stripe.sums_stride + target * stripe.sums_target_stride
+                      : NULL;
+    act(size, action, dtype, stripe.x.data + i * stripe.x.stride + target * stripe.target_step, value, sum);
   }
 }
 
-PORTABLE void walk_sums(Action action, const Job *job, const Strip *strip) {
-  if (strip->x.dtype == TYCHO_BFLOAT16) {
-    walk(2, action, TYCHO_BFLOAT16, job, strip);
-  } else if (strip->x.dtype == TYCHO_FLOAT16) {
-    walk(2, action, TYCHO_FLOAT16, job, strip);
+PORTABLE void walk_sums(Action action, const Job *job, const Stripe *stripe) {
+  if (stripe->x.dtype == TYCHO_BFLOAT16) {
+    walk(2, action, TYCHO_BFLOAT16, job, stripe);
+  } else if (stripe->x.dtype == TYCHO_FLOAT16) {
+    walk(2, action, TYCHO_FLOAT16, job, stripe);
   } else {
-    walk(1, action, strip->x.dtype, job, strip);
+    walk(1, action, stripe->x.dtype, job, stripe);
   }
 }
 
-static void run_strip(Action action, const Job *job, const Strip *strip) {
-  tycho_dtype dtype = strip->x.dtype;
+static void run_stripe(Action action, const Job *job, const Stripe *stripe) {
+  tycho_dtype dtype = stripe->x.dtype;
   int64_t size = dtype_size(dtype);
   switch (action) {
-    case TAKE: WITH_SIZE(size, walk, TAKE, dtype, job, strip); break;
-    case PUT: WITH_SIZE(size, walk, PUT, dtype, job, strip); break;
-    case ADD_INTEGER: WITH_SIZE(size, walk, ADD_INTEGER, dtype, job, strip); break;
-    case ADD_BOOL: walk(1, ADD_BOOL, dtype, job, strip); break;
-    case ADD_FLOAT: WITH_SIZE(size, walk, ADD_FLOAT, dtype, job, strip); break;
-    case CLEAR_SUM: walk(1, CLEAR_SUM, dtype, job, strip); break;
-    case ADD_TO_SUM: walk_sums(ADD_TO_SUM, job, strip); break;
-    case APPLY_SUM: walk_sums(APPLY_SUM, job, strip); break;
+    case TAKE: WITH_SIZE(size, walk, TAKE, dtype, job, stripe); break;
+    case PUT: WITH_SIZE(size, walk, PUT, dtype, job, stripe); break;
+    case ADD_INTEGER: WITH_SIZE(size, walk, ADD_INTEGER, dtype, job, stripe); break;
+    case ADD_BOOL: walk(1, ADD_BOOL, dtype, job, stripe); break;
+    case ADD_FLOAT: WITH_SIZE(size, walk, ADD_FLOAT, dtype, job, stripe); break;
+    case CLEAR_SUM: walk(1, CLEAR_SUM, dtype, job, stripe); break;
+    case ADD_TO_SUM: walk_sums(ADD_TO_SUM, job, stripe); break;
+    case APPLY_SUM: walk_sums(APPLY_SUM, job, stripe); break;
   }
 }
 
@@ -190,8 +191,8 @@ static Run entries_of(const Rows *rows, int64_t number, int64_t first, bool acro
 }
 
 // Neighbouring targets go to one owner, so that owners seldom share a cache line.
-static int64_t owner_of(const Strip *strip) {
-  return (int64_t)(along_entry(strip->index.data, strip->index.dtype) / 4 % OWNERS);
+static int64_t owner_of(const Stripe *stripe) {
+  return (int64_t)(along_entry(stripe->index.data, stripe->index.dtype) / 4 % OWNERS);
 }
 
 static void run_unit(Action action, const Job *job, const Plan *plan, int64_t unit, double *sums) {
@@ -202,20 +203,20 @@ static void run_unit(Action action, const Job *job, const Plan *plan, int64_t un
   bool across = plan->width > 1;
   int64_t size = dtype_size(task->x.starts.dtype), count = across ? band.width : span;
   uint64_t constant = task->constant;
-  Strip strip = {entries_of(&task->x, row, 0, across, count),
-                 entries_of(&task->index, row, first, across, count),
-                 task->values.starts.data ? entries_of(&task->values, row, first, across, count)
-                                          : (Run){.data = (char *)&constant},
-                 .target_step = task->x.stride * size,
-                 .sums_stride = across,
-                 .sums_target_stride = plan->width};
-  strip.sums = sums;
-  if (!across) strip.x.stride = 0;
+  Stripe stripe = {entries_of(&task->x, row, 0, across, count),
+                   entries_of(&task->index, row, first, across, count),
+                   task->values.starts.data ? entries_of(&task->values, row, first, across, count)
+                                            : (Run){.data = (char *)&constant},
+                   .target_step = task->x.stride * size,
+                   .sums_stride = across,
+                   .sums_target_stride = plan->width};
+  stripe.sums = sums;
+  if (!across) stripe.x.stride = 0;
   for (int64_t left = across ? span : 1;;) {
-    if (!plan->by_targets || owner_of(&strip) == unit % OWNERS) run_strip(action, job, &strip);
+    if (!plan->by_targets || owner_of(&stripe) == unit % OWNERS) run_stripe(action, job, &stripe);
     if (--left == 0) return;
-    strip.index.data += task->index.stride * dtype_size(strip.index.dtype);
-    strip.values.data += task->values.stride * size;
+    stripe.index.data += task->index.stride * dtype_size(stripe.index.dtype);
+    stripe.values.data += task->values.stride * size;
   }
 }
 
