@@ -23,18 +23,16 @@ end
 ---@param checkpoint table a tycho.Checkpoint, with its private methods
 ---@return tycho.Network
 local function architecture(checkpoint)
-  local unread, read, drawn = {}, checkpoint.take, 0
-  function checkpoint.tensors()
-    return unread
-  end
-  function checkpoint:take(name, shape)
-    if not self:has(name) then
+  local drawn = 0
+  checkpoint.source = {
+    dtype = DTYPE,
+    names = {},
+    get = function(_, name, shape)
       drawn = drawn + 1
-      unread[name] = draw(name, shape, drawn)
-    end
-    return read(self, name, shape)
-  end
-  checkpoint.unused = unread
+      return draw(name, shape, drawn)
+    end,
+    close = function() end,
+  }
   return models.architectures[checkpoint.config.model_type](checkpoint)
 end
 

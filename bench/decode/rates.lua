@@ -40,6 +40,7 @@ local function prompts_of(work, length)
 end
 
 --- What a step reads on average: the cache so far, and every weight but the tables of which it takes only a row.
+--- Of the experts it reads at most those that its tokens choose.
 ---@param model tycho.Model
 ---@param work bench.Workload
 ---@return number bytes
@@ -47,9 +48,13 @@ local function step_bytes(model, work)
   local bytes = tycho.with(model:new_cache({ batch = work.batch, capacity = 1 }), function(cache)
     return cache.nbytes * (work.cached + work.prompt + work.tokens / 2)
   end)
+  local config, has_own_head = model.config, model.weights["lm_head.weight"] or model.weights["embed_out.weight"]
+  local experts = config.num_local_experts or config.num_experts
   for name, weight in pairs(model.weights) do
-    local is_table = name:find("embed_tokens%.") or name:find("w[tp]e%.")
-    bytes = bytes + (is_table and weight.ptr ~= model.network.head.ptr and 0 or weight.nbytes)
+    local is_tokens = name:find("embed_tokens%.") or name:find("wte%.") or name:find("embed_in%.")
+    local share = name:find("%.experts%.") and config.num_experts_per_tok * work.batch / experts or 1
+    local is_table = name:find("wpe%.") or is_tokens and has_own_head
+    bytes = bytes + (is_table and 0 or math.min(share, 1) * weight.nbytes)
   end
   return bytes
 end

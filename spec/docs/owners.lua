@@ -28,8 +28,8 @@ local HANDLES = {
 local INTERNAL = {
   cache = "arrays become check_fits check_rows claim copy layout new reorder_in_place rule",
   checkpoint = [[
-    above_zero dtype dtype_rule eos fail finish folder generation_config has_file join open rule setting tensors unused
-    defaults given nulls origins unreadable take
+    above_zero dtype dtype_rule eos fail finish folder generation_config has_file head_size open rule setting tensors
+    defaults given nulls origins scope source take whole_config
   ]],
   model = "arrays assignments new on",
   pass = "cache hidden hooks length logits network new remember scope shared slots",
@@ -67,6 +67,7 @@ function owners.samples()
   return {
     tycho = tycho,
     models = models,
+    nn = require("tycho.nn"),
     hub = hub,
     tokenizers = require("tycho.tokenizer"),
     testing = require("tycho.busted"),
@@ -124,7 +125,7 @@ end
 --- The set of all public names, such as "tycho.memory.trim" and "stream.ptr".
 function owners.names()
   local samples, names = owners.samples(), {}
-  for owner in ("tycho models hub tokenizers testing"):gmatch("%S+") do
+  for owner in ("tycho models nn hub tokenizers testing"):gmatch("%S+") do
     add_module(names, owner, samples[owner])
   end
   add_handles(names)

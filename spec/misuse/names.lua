@@ -10,8 +10,8 @@ local INTERNAL = {}
 for name in ([[
   Model.new Model.on Cache.new Cache.rule Cache.check_fits Cache.copy Cache.become Cache.claim Cache.check_rows
   Cache.reorder_in_place Checkpoint.open Checkpoint.rule Checkpoint.dtype_rule Checkpoint.above_zero Checkpoint.fail
-  Checkpoint.has_file Checkpoint.setting Checkpoint.tensors Checkpoint.join Checkpoint.eos Checkpoint.finish Pass.new
-  Pass.remember Pass.hidden Pass.logits Checkpoint.take
+  Checkpoint.has_file Checkpoint.setting Checkpoint.tensors Checkpoint.head_size Checkpoint.eos Checkpoint.finish
+  Pass.new Pass.remember Pass.hidden Pass.logits Checkpoint.take
 ]]):gmatch("%S+") do
   INTERNAL[name] = true
 end
@@ -29,7 +29,7 @@ add_all("tycho", tycho)
 add_all("tycho.memory", tycho.memory)
 add_all("tycho.DeviceArray", tycho.DeviceArray)
 names["tycho.DeviceArray"] = tycho.DeviceArray
-for _, module in ipairs({ "hub", "models", "tokenizer" }) do
+for _, module in ipairs({ "hub", "models", "nn", "tokenizer" }) do
   add_all(module, require("tycho." .. module))
 end
 

@@ -164,12 +164,6 @@ for name, make in pairs({
   checkpoint = function()
     return Checkpoint.open(world.MODEL)
   end,
-  gpt2_checkpoint = function()
-    return Checkpoint.open(files.ROOT .. "spec/models/fixtures/gpt2")
-  end,
-  qwen2_checkpoint = function()
-    return Checkpoint.open(files.ROOT .. "spec/models/fixtures/qwen2")
-  end,
   pass = function()
     return Pass.new({})
   end,
@@ -218,6 +212,12 @@ for name, make in pairs({
   end),
 }) do
   MAKERS[name] = make
+end
+
+for family in pairs(models.architectures) do
+  MAKERS[family .. "_checkpoint"] = function()
+    return Checkpoint.open(files.ROOT .. "spec/models/fixtures/" .. family)
+  end
 end
 
 --- Adds an object that every world can make.

@@ -88,7 +88,7 @@ describe("hooks", function()
       expect.refused("argument", text, model.forward, model, { 1, 2 }, { cache = cache, hooks = hooks })
     end
     refused("the hook 'layers.2.output' matches no point", { ["layers.2.output"] = tycho.clone })
-    refused("there are embeddings, layers.*.attention, layers.*.heads, ", { ["layers.%d"] = print })
+    refused("there are embeddings, layers.*.attention, layers.*.attention_input, ", { ["layers.%d"] = print })
     refused("the hook at norm must be float32 {1, 2, 48}", { norm = function(x) return x:select(0, 0) end })
     refused("got float16 {1, 2, 48}", { norm = function(x) return x:cast("float16") end })
     refused("the result of the hook at norm must be a DeviceArray, got boolean", { norm = function() return true end })

@@ -101,9 +101,9 @@ describe("models.load", function()
     end)
 
     it("and refuses an unknown type", function()
-      expect.refused("unsupported", "the RoPE type 'yarn'", models.load, respelled("llama", 1e4, { type = "yarn" }))
-      local newer = folders.with_settings("qwen2", { rope_parameters = { rope_type = "longrope" } })
-      expect.refused("unsupported", "the RoPE type 'longrope'", models.load, newer)
+      expect.refused("unsupported", "the RoPE type 'axial'", models.load, respelled("llama", 1e4, { type = "axial" }))
+      local newer = folders.with_settings("qwen2", { rope_parameters = { rope_type = "proportional" } })
+      expect.refused("unsupported", "the RoPE type 'proportional'", models.load, newer)
     end)
   end)
 
@@ -197,7 +197,7 @@ describe("models.load", function()
   it("names a setting that it does not implement", function()
     for _, case in ipairs({
       { "llama", { model_type = "mamba" },
-        "the architecture 'mamba' is not implemented; there are gpt2, llama, qwen2" },
+        "the architecture 'mamba' is not implemented; there are gemma2, gemma3, " },
       { "llama", { quantization_config = { bits = 4 } }, "quantization_config" },
       { "llama", { hidden_act = "prelu" }, "hidden_act 'prelu'" },
       { "llama", { partial_rotary_factor = 0.5 }, "partial_rotary_factor" },
@@ -209,7 +209,14 @@ describe("models.load", function()
       { "llama", { per_layer_config = { ["0"] = { rms_norm_eps = 1 } } }, "per_layer_config" },
       { "llama", { configuration_files = { "config.4.0.0.json" } }, "configuration_files" },
       { "qwen2", { layer_types = { "full_attention", "linear_attention" } }, "'linear_attention'" },
-      { "qwen2", { sliding_window = 4, layer_types = { "full_attention", "sliding_attention" } }, "window of 4" },
+      { "qwen2", { sliding_window = 4, layer_types = { "full_attention", "sliding_attention" } }, "'sliding_att" },
+      { "mixtral", { layer_types = { "full_attention", "sliding_attention" } }, "'full_attention' among" },
+      { "mistral", { attention_chunk_size = 8 }, "attention_chunk_size" },
+      { "gemma2", { use_bidirectional_attention = true }, "use_bidirectional_attention" },
+      { "gemma3_text", { use_bidirectional_attention = true }, "use_bidirectional_attention" },
+      { "gemma3_text", { rope_parameters = { rope_theta = 5 } }, "not given by layer type" },
+      { "gemma3", { text_config = { num_kv_shared_layers = 1 } }, "num_kv_shared_layers" },
+      { "phi3", { rope_parameters = { partial_rotary_factor = 2 } }, "a partial_rotary_factor of 2" },
       { "gpt2", { sliding_window = 4 }, "sliding_window of 4" },
       { "gpt2", { add_cross_attention = true }, "add_cross_attention" },
     }) do

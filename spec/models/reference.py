@@ -20,8 +20,15 @@ def l2_error(actual, expected):
     return ((actual - expected).double().norm() / expected.double().norm()).float()
 
 
+def with_every_cap(model):
+    """transformers' default attention leaves out Gemma 2's soft cap."""
+    if model.config.model_type == "gemma2":
+        model.set_attn_implementation("eager")
+    return model
+
+
 def load(source, dtype=torch.float32, **options):
-    return transformers.AutoModelForCausalLM.from_pretrained(source, dtype=dtype, **options)
+    return with_every_cap(transformers.AutoModelForCausalLM.from_pretrained(source, dtype=dtype, **options))
 
 
 def random_model(config, dtype, gain, bias):
@@ -29,15 +36,16 @@ def random_model(config, dtype, gain, bias):
 
     Here a matrix multiplies the size of its input by `gain`, and a bias has the standard deviation `bias`.
     """
-    model = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
+    model = with_every_cap(transformers.AutoModelForCausalLM.from_config(config, dtype=dtype).eval())
     for module in model.modules():
         for name, values in module.named_parameters(recurse=False):
             if name == "bias":
                 values.normal_(0, bias)
             elif values.dim() == 1:
-                values.uniform_(0.5, 1.5)
+                middle = 0 if type(module).__name__.startswith("Gemma") else 1  # Gemma's norms add the 1
+                values.uniform_(middle - 0.5, middle + 0.5)
             else:
-                inputs = values.shape[0 if isinstance(module, Conv1D) else 1]
+                inputs = values.shape[0 if isinstance(module, Conv1D) else -1]
                 values.normal_(0, gain / inputs**0.5)
     return model
 

@@ -26,11 +26,10 @@ describe("the settings of config.json", function()
 
   for name, case in pairs(json.decode(shell.read(folders.fixture("settings.json")), 1, json.null)) do
     it("give transformers' logits with " .. name, function()
-      local ids = {}
+      local model, ids = folders.load(edited(case), { dtype = "float32", quiet = true }), {}
       for i = 1, case.length do
-        ids[i] = 7 * (i - 1) % 300
+        ids[i] = 7 * (i - 1) % model.vocabulary
       end
-      local model = folders.load(edited(case), { dtype = "float32", quiet = true })
       folders.agree(tycho.load(RECORDED, { name = name }), model:forward(ids, { last = true }))
     end)
   end
@@ -63,12 +62,8 @@ describe("the settings of config.json", function()
     assert.equal(128, context({ rope_type = "linear", factor = 4, original_max_position_embeddings = 32 }))
     assert.equal(128, context({ rope_type = "linear", factor = 0.5 }))
     assert.equal(128, context({ rope_type = "dynamic", factor = 4 }))
-  end)
-
-  it("are refused if Qwen2's last layer has a window", function()
-    local set = { use_sliding_window = true, sliding_window = 4, max_window_layers = 1 }
-    expect.refused("unsupported", "a sliding_window of 4",
-      models.load, edited({ fixture = "qwen2", drop = { "layer_types" }, set = set }))
+    assert.equal(400, context({ rope_type = "yarn", factor = 4, original_max_position_embeddings = 100 }))
+    assert.same({ 128, 128 }, { folders.load("gemma3_text").context, folders.load("phi3").context })
   end)
 
   it("may give RoPE for each layer type, if the layers agree", function()

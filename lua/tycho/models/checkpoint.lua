@@ -1,26 +1,29 @@
 -- A checkpoint's folder, as a model's file reads it: checked settings, and tensors of known shapes.
 local ACTIVATIONS = require("tycho.models.activations")
 local Origins = require("tycho.models.origins")
+local TensorFiles = require("tycho.models.tensor_files")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local interrupts = require("tycho.interrupts")
+local joining = require("tycho.models.joining")
 local layout = require("tycho.hub.layout")
 local rope = require("tycho.models.rope")
 local settings = require("tycho.models.settings")
-local tensor_files = require("tycho.models.tensor_files")
 local tycho = require("tycho")
 
 ---@class tycho.Checkpoint
 ---@field folder string
----@field config table config.json
+---@field config table config.json, or the part of it that the architecture has selected
+---@field whole_config table config.json
 ---@field generation_config table generation_config.json, or empty
 ---@field dtype? string if neither the caller nor a file names one, nil until the tensors are read
 ---@field given table<string, tycho.DeviceArray[]> the arrays that the network has under each name, the latest first
 ---@field origins tycho.Origins
 ---@field private defaults table<string, any>
 ---@field private nulls table<string, true> the keys that config.json sets to null
----@field private unreadable table<string, string> why a tensor could not be loaded, by its name
----@field private unused? table<string, tycho.DeviceArray>
+---@field scope? tycho.Scope the model's
+---@field source? tycho.TensorSource nil until a tensor is asked for
+---@field private part? string what the names of the selected part's tensors contain
 local Checkpoint = { __name = "Checkpoint" }
 Checkpoint.__index = Checkpoint
 
@@ -45,13 +48,14 @@ end
 ---@param dtype string?
 ---@return tycho.Checkpoint
 function Checkpoint.open(folder, dtype)
-  local self = checks.instance({ folder = folder, given = {}, defaults = {}, unreadable = {} }, Checkpoint)
+  local self = checks.instance({ folder = folder, given = {}, defaults = {} }, Checkpoint)
   self.origins = Origins.new()
   if self:has_file(layout.ADAPTER) then
     self:fail("unsupported", "the PEFT adapter of %s is not implemented; merge it into the weights, or move that file "
       .. "away to run the model without it", layout.ADAPTER)
   end
   self.config, self.nulls = core.read_json(folder .. "/" .. layout.CONFIG)
+  self.whole_config = self.config
   local file = "generation_config.json"
   self.generation_config = self:has_file(file) and core.read_json(folder .. "/" .. file) or {}
   settings.refuse_unimplemented(self)
@@ -128,6 +132,9 @@ end
 ---@type fun(self: tycho.Checkpoint, key: string, default?: number): integer
 Checkpoint.size = reader("size", checks.number, checks.integer(1, 2 ^ 31 - 1))
 
+---@type fun(self: tycho.Checkpoint, key: string, default?: number): integer
+Checkpoint.count = reader("count", checks.number, checks.integer(0, 2 ^ 31 - 1))
+
 ---@type fun(self: tycho.Checkpoint, key: string, default?: number): number
 Checkpoint.number = reader("number", checks.number, Checkpoint.above_zero)
 
@@ -136,6 +143,52 @@ Checkpoint.epsilon = reader("epsilon", checks.number, checks.amount)
 
 ---@type fun(self: tycho.Checkpoint, key: string, default?: boolean): boolean
 Checkpoint.flag = reader("flag", checks.flag, checks.flag)
+
+---@param call string
+---@param key_type type that of the table's keys
+---@param expectation string
+---@return fun(self: tycho.Checkpoint, key: string, ...: any): table
+local function table_reader(call, key_type, expectation)
+  local function rule(value)
+    return type(value) == "table" and type(next(value) or key_type == "number" and 1 or "") == key_type, expectation
+  end
+  return function(self, key, ...)
+    checks.method(call, self, Checkpoint, 1, ...)
+    return self:setting(checks.value(call, "the key", key, checks.string), rule, {})
+  end
+end
+
+--- Empty if config.json has none.
+Checkpoint.list = table_reader("list", "number", "a list")
+Checkpoint.object = table_reader("object", "string", "an object")
+
+--- Whether config.json or the defaults give that key a value other than null.
+---@param key string
+---@return boolean
+function Checkpoint:is_set(key, ...)
+  checks.method("is_set", self, Checkpoint, 1, ...)
+  return self:setting(checks.value("is_set", "the key", key, checks.string), checks.any) ~= nil
+end
+
+---@param hidden? integer
+---@param heads? integer
+---@return integer
+function Checkpoint:head_size(hidden, heads)
+  hidden, heads = hidden or self:size("hidden_size"), heads or self:size("num_attention_heads")
+  return self:size("head_dim", math.floor(hidden / heads))
+end
+
+--- Narrows a checkpoint of several models to one: the settings under `key`, and the tensors with `marker` in their
+--- names. The others go unused without a notice.
+---@param key string
+---@param marker string
+function Checkpoint:select_part(key, marker, ...)
+  checks.method("select_part", self, Checkpoint, 2, ...)
+  checks.value("select_part", "the key", key, checks.string)
+  checks.value("select_part", "the marker", marker, checks.string)
+  self.config, self.nulls, self.part = self:object(key), {}, marker
+  settings.refuse_unimplemented(self)
+end
 
 local activation_name = reader("activation", checks.string, checks.string)
 
@@ -154,7 +207,11 @@ end
 function Checkpoint:rope_frequencies(head_size, ...)
   checks.method("rope_frequencies", self, Checkpoint, 1, ...)
   checks.value("rope_frequencies", "the head size", head_size, checks.integer(1))
-  local frequencies = rope.frequencies(self, head_size)
+  local form = rope.read(self, head_size, {})
+  if form.factor ~= 1 or form.long_frequencies then
+    self:fail("unsupported", "the RoPE type '%s' needs more than frequencies; use nn.rope", form.kind)
+  end
+  local frequencies = tycho.array(form.frequencies)
   self.origins.independent[frequencies] = true
   return frequencies
 end
@@ -163,7 +220,7 @@ end
 ---@return integer
 function Checkpoint:rope_context(...)
   checks.method("rope_context", self, Checkpoint, 0, ...)
-  return rope.context(self)
+  return rope.context(self, {})
 end
 
 --- Refuses a sliding window or chunked attention that would hide a key within that many positions.
@@ -186,14 +243,15 @@ function Checkpoint:refuse(what, is_set, ...)
   end
 end
 
---- Reads the weights on first need, so that a refused setting is refused at once.
+--- Opens the weights on first need, so that a refused setting is refused at once.
 ---@private
----@return table<string, tycho.DeviceArray>
+---@return tycho.TensorSource
 function Checkpoint:tensors()
-  if not self.unused then
-    self.unused, self.unreadable, self.dtype = tensor_files.load(self)
+  if not self.source then
+    self.source = TensorFiles.open(self)
+    self.dtype = self.source.dtype
   end
-  return self.unused
+  return self.source
 end
 
 ---@param name string
@@ -201,7 +259,7 @@ end
 function Checkpoint:has(name, ...)
   checks.method("has", self, Checkpoint, 1, ...)
   checks.value("has", "the name", name, checks.string)
-  return (self.given[name] or self:tensors()[name] or self.unreadable[name]) ~= nil
+  return (self.given[name] or self:tensors().names[name]) ~= nil
 end
 
 ---@param call string
@@ -212,16 +270,17 @@ local function check_request(call, name, shape)
   checks.list(call, "the shape", shape, checks.integer(0))
 end
 
----@private
 ---@param name string
 ---@param shape integer[]
 ---@return tycho.DeviceArray
 function Checkpoint:take(name, shape)
   local given = self.given[name]
-  local tensor = given and given[1] or self:tensors()[name]
+  local tensor, problem = given and given[1], nil
   if not tensor then
-    local problem = self.unreadable[name]
-    self:fail("io", "the tensor %s %s", name, problem and "cannot be read: " .. problem or "is missing")
+    tensor, problem = self:tensors():get(name, shape)
+  end
+  if not tensor then
+    return self:fail("io", "the tensor %s %s", name, problem and "cannot be read: " .. problem or "is missing")
   end
   local actual, expected = table.concat(tensor.shape, ", "), table.concat(shape, ", ")
   if actual ~= expected then
@@ -229,8 +288,7 @@ function Checkpoint:take(name, shape)
   elseif not DTYPES[tensor.dtype] then
     self:fail("unsupported", "the tensor %s is %s, not float32, float16 or bfloat16", name, tensor.dtype)
   end
-  self.given[name] = given or { tensor } -- first, since a new field can fail for lack of memory
-  self.unused[name] = nil
+  self.given[name] = given or { tensor }
   return tensor
 end
 
@@ -248,73 +306,20 @@ end
 ---@param name string
 ---@param shape integer[]
 ---@param tied? boolean
+---@param head? string its name; default: "lm_head.weight"
 ---@return tycho.DeviceArray embeddings
 ---@return tycho.DeviceArray head
-function Checkpoint:embeddings(name, shape, tied, ...)
-  checks.method("embeddings", self, Checkpoint, 3, ...)
+function Checkpoint:embeddings(name, shape, tied, head, ...)
+  checks.method("embeddings", self, Checkpoint, 4, ...)
   check_request("embeddings", name, shape)
   checks.optional("embeddings", "tied", tied, checks.flag)
-  local head = "lm_head.weight"
+  head = checks.optional("embeddings", "the head's name", head, checks.string) or "lm_head.weight"
   if tied and not self:has(head) then
     head = name
   elseif tied and not self:has(name) then
     name = head
   end
   return self:tensor(name, shape), self:tensor(head, shape)
-end
-
---- One array of the parts' rows. Their names then stand for slices of it. A tensor that the architecture has asked
---- for before is not freed.
----@private
----@param parts tycho.LinearPart[]
----@param suffix string
----@param inputs? integer
----@param transposed? boolean
----@return tycho.DeviceArray
-function Checkpoint:join(parts, suffix, inputs, transposed)
-  local rows, spent, is_held = {}, {}, {}
-  for i, part in ipairs(parts) do
-    local name = part[1] .. suffix
-    is_held[i] = self.given[name] ~= nil
-    local tensor = self:take(name, transposed and { inputs, part[2] } or { part[2], inputs })
-    rows[i] = transposed and tensor:transpose() or tensor
-    spent[#spent + 1] = not is_held[i] and tensor or nil
-    spent[#spent + 1] = transposed and rows[i] or nil
-  end
-  if #parts == 1 and not transposed then
-    return rows[1]
-  end
-  local joined, start = tycho.concat(rows), 0
-  for i, part in ipairs(parts) do
-    local name, slice = part[1] .. suffix, joined:slice(0, start, start + part[2])
-    self.given[name] = { transposed and slice:transpose() or slice, unpack(is_held[i] and self.given[name] or {}) }
-    start = start + part[2]
-  end
-  for _, array in ipairs(spent) do
-    array:free()
-  end
-  return joined
-end
-
----@alias tycho.LinearPart { [1]: string, [2]: integer } a layer's name without ".weight", and its outputs
-
----@param given any
----@return tycho.LinearPart[] copy
-local function checked_parts(given)
-  local parts = {}
-  for i, part in ipairs(checks.list("linear", "the parts", given, checks.table)) do
-    if #checks.list("linear", "a part", part, checks.any) ~= 2 then
-      checks.fail("argument", "linear", "a part must be { name, outputs }, got %d entries", #part)
-    end
-    parts[i] = {
-      checks.value("linear", "a part's name", part[1], checks.string),
-      checks.value("linear", "a part's outputs", part[2], checks.integer(0)),
-    }
-  end
-  if #parts == 0 then
-    checks.fail("argument", "linear", "there must be at least one part")
-  end
-  return parts
 end
 
 --- Linear layers with one input, as one product that gives their outputs side by side. `transposed` says that the file
@@ -326,10 +331,10 @@ end
 function Checkpoint:linear(inputs, parts, options, ...)
   checks.method("linear", self, Checkpoint, 3, ...)
   checks.value("linear", "the inputs", inputs, checks.integer(0))
-  parts = checked_parts(parts)
+  parts = joining.checked_parts(parts)
   options = checks.options("linear", options, { bias = checks.flag, transposed = checks.flag })
-  local weight = self:join(parts, ".weight", inputs, options.transposed)
-  local terms = { trans_b = true, bias = options.bias and self:join(parts, ".bias") or nil }
+  local weight = joining.join(self, parts, ".weight", inputs, options.transposed)
+  local terms = { trans_b = true, bias = options.bias and joining.join(self, parts, ".bias") or nil }
   local origins = self.origins
   return function(x)
     origins:see_parts(parts)
@@ -340,7 +345,7 @@ end
 --- The tokens that end a text.
 ---@return integer[]
 function Checkpoint:eos()
-  local given = self.generation_config.eos_token_id or self.config.eos_token_id
+  local given = self.generation_config.eos_token_id or self.whole_config.eos_token_id or self.config.eos_token_id
   local ids = type(given) == "table" and given or { given }
   local is_list, problem = pcall(checks.list, "load", "eos_token_id", ids, checks.number)
   if interrupts.is_one(problem) then
@@ -356,14 +361,12 @@ end
 ---@return string[] names
 function Checkpoint:finish()
   self.origins.is_loading = false
-  local names = {}
-  for name, tensor in pairs(self:tensors()) do
-    names[#names + 1] = name
-    tensor:free()
+  local source, names = self:tensors(), {}
+  for name in pairs(source.names) do
+    local is_in_part = not self.part or name:find(self.part, 1, true)
+    names[#names + 1] = is_in_part and not self.given[name] and name or nil
   end
-  for name in pairs(self.unreadable) do
-    names[#names + 1] = name
-  end
+  source:close(self.given)
   return names
 end
 

@@ -14,7 +14,7 @@ local models = {}
 
 ---@alias tycho.Architecture fun(checkpoint: tycho.Checkpoint): tycho.Network
 
---- The checks are here, so that the files that users copy, gpt2.lua and llama.lua, need only the public API.
+--- The checks are here, so that the architectures' files, which users copy, need only the public API.
 ---@param name string
 ---@param architecture tycho.Architecture
 ---@return fun(checkpoint: tycho.Checkpoint, ...: any): tycho.Network
@@ -27,11 +27,11 @@ end
 
 --- By the `model_type` of config.json.
 ---@type table<string, tycho.Architecture>
-models.architectures = {
-  gpt2 = checked("gpt2", require("tycho.models.architectures.gpt2")),
-  llama = checked("llama", require("tycho.models.architectures.llama")),
-  qwen2 = checked("qwen2", require("tycho.models.architectures.qwen2")),
-}
+models.architectures = {}
+for name in ("gemma2 gemma3 gpt2 gpt_neox llama mistral mixtral phi3 qwen2 qwen3 qwen3_moe"):gmatch("%S+") do
+  models.architectures[name] = checked(name, require("tycho.models.architectures." .. name))
+end
+models.architectures.gemma3_text = checked("gemma3_text", require("tycho.models.architectures.gemma3"))
 
 ---@class tycho.ModelOptions: tycho.DeviceOption
 ---@field revision? string a branch, a tag or a whole commit hash; default: "main"
@@ -115,6 +115,7 @@ function models.load(folder_or_name, options, ...)
   options = checks.options("load", options, OPTIONS)
   local device = tycho.device(options.device)
   local checkpoint, arrays = Checkpoint.open(resolve(folder_or_name, options), options.dtype), scopes.new()
+  checkpoint.scope = arrays
   local built, result = pcall(device.use, device, scopes.run_in, arrays, build, checkpoint, options, arrays)
   if not built then
     scopes.close(arrays)

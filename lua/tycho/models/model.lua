@@ -45,7 +45,7 @@ function Model.new(network, checkpoint, tokenizer, arrays)
   local matrix = type(network.head) ~= "function" and network.head --[[@as tycho.DeviceArray]] or nil
   return checks.instance({
     tokenizer = tokenizer,
-    config = checkpoint.config,
+    config = checkpoint.whole_config,
     generation_config = checkpoint.generation_config,
     weights = weights.entries,
     assignments = weights,

@@ -33,7 +33,7 @@ end
 ---@param has_hooks boolean
 ---@return tycho.Sampler
 function Sampler.new(prompts, options, counter, has_hooks)
-  local batch, vocabulary = #prompts.ids, prompts.model.network.head:dim(0)
+  local batch, vocabulary = #prompts.ids, prompts.model.vocabulary
   local column, record = { batch, 1 }, tycho.zeros({ 2, batch }, "int64")
   local tokens = record:select(0, 0):reshape(column)
   return setmetatable({

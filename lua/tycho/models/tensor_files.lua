@@ -1,15 +1,32 @@
 -- Finding and reading the safetensors files of a checkpoint.
 local core = require("tycho.core")
 local layout = require("tycho.hub.layout")
+local scopes = require("tycho.scopes")
 local settings = require("tycho.models.settings")
 local tycho = require("tycho")
 
-local tensor_files = {}
+--- Where a checkpoint gets its tensors.
+---@class tycho.TensorSource
+---@field dtype? string that of the floats which `get` gives
+---@field names table<string, true> of all its tensors
+---@field get fun(self, name: string, shape: integer[]): tycho.DeviceArray?, string? a tensor on the current device;
+--- else nil, and the problem if it is there. The shape is the one that the caller expects
+---@field read fun(self, name: string): tycho.DeviceArray reads a tensor anew, onto the CPU and as it is stored
+---@field close fun(self, kept: table<string, any>) frees the tensors that it holds, except those
+
+--- The first `get` loads all tensors, which is several times quicker than loading each by itself.
+---@class tycho.TensorFiles: tycho.TensorSource
+---@field private path string
+---@field private problems table<string, string> why a tensor cannot be loaded, by its name
+---@field private loaded? table<string, tycho.DeviceArray>
+---@field private scope? tycho.Scope
+local TensorFiles = {}
+TensorFiles.__index = TensorFiles
 
 ---@param checkpoint tycho.Checkpoint
 ---@return string
 local function find(checkpoint)
-  local files, problem = layout.weight_files(checkpoint.config)
+  local files, problem = layout.weight_files(checkpoint.whole_config)
   for _, file in ipairs(files or checkpoint:fail("io", "%s", problem)) do
     if checkpoint:has_file(file) then
       return file
@@ -35,27 +52,60 @@ local function stored_dtype(checkpoint, file, entries)
   return settings.dtype(checkpoint, index.metadata, file) or settings.dtype(checkpoint, { dtype = dtype }, file)
 end
 
---- Loads the tensors in the checkpoint's dtype, which they decide if nothing else has. One of a dtype that Tycho lacks
---- does no harm unless the architecture asks for it.
+--- Reads only the headers. The tensors decide the dtype if nothing else has.
 ---@param checkpoint tycho.Checkpoint
----@return table<string, tycho.DeviceArray> tensors
----@return table<string, string> problems by the names of the others
----@return string? dtype
-function tensor_files.load(checkpoint)
-  local file = find(checkpoint)
-  local path = checkpoint.folder .. "/" .. file
-  local entries, tensors, problems = tycho.list_arrays(path), {}, {}
-  local dtype = checkpoint.dtype or stored_dtype(checkpoint, file, entries)
+---@return tycho.TensorFiles
+function TensorFiles.open(checkpoint)
+  local file, folder = find(checkpoint), checkpoint.folder
+  local self = { path = folder .. "/" .. file, names = {}, problems = {}, scope = checkpoint.scope }
+  local entries = tycho.list_arrays(self.path)
   for _, entry in ipairs(entries) do
-    problems[entry.name] = entry.problem
+    self.names[entry.name or checkpoint:fail("io", "%s holds one array, which has no name", file)] = true
+    self.problems[entry.name] = entry.problem
   end
-  if not next(problems) then
-    return tycho.load(path, { dtype = dtype }) --[[@as table]], problems, dtype
-  end
-  for _, entry in ipairs(entries) do
-    tensors[entry.name] = not entry.problem and tycho.load(path, { name = entry.name, dtype = dtype }) or nil
-  end
-  return tensors, problems, dtype
+  self.dtype = checkpoint.dtype or stored_dtype(checkpoint, file, entries)
+  return setmetatable(self, TensorFiles)
 end
 
-return tensor_files
+--- A tensor of a dtype that Tycho lacks does no harm unless the architecture asks for it.
+---@private
+---@return table<string, tycho.DeviceArray>
+function TensorFiles:load()
+  if not next(self.problems) then
+    return tycho.load(self.path, { dtype = self.dtype }) --[[@as table]]
+  end
+  local tensors = {}
+  for name in pairs(self.names) do
+    tensors[name] = not self.problems[name] and tycho.load(self.path, { name = name, dtype = self.dtype }) or nil
+  end
+  return tensors
+end
+
+---@param name string
+---@return tycho.DeviceArray?
+---@return string? problem
+function TensorFiles:get(name)
+  if not self.names[name] or self.problems[name] then
+    return nil, self.problems[name]
+  end
+  self.loaded = self.loaded or scopes.run_in(self.scope or scopes.current(), self.load, self)
+  return self.loaded[name]
+end
+
+---@param name string
+---@return tycho.DeviceArray
+function TensorFiles:read(name)
+  return tycho.load(self.path, { name = name, device = "cpu" }) --[[@as tycho.DeviceArray]]
+end
+
+---@param kept table<string, any>
+function TensorFiles:close(kept)
+  for name, tensor in pairs(self.loaded or {}) do
+    if not kept[name] then
+      tensor:free()
+    end
+  end
+  self.loaded = nil
+end
+
+return TensorFiles
