@@ -13,6 +13,7 @@
 #include "backend/compare.h"
 #include "backend/copy.h"
 #include "backend/elementwise.h"
+#include "backend/expression.h"
 #include "backend/fill.h"
 #include "backend/fused_product.h"
 #include "backend/gemm.h"

@@ -11,7 +11,7 @@ enum { EXPRESSION_MAX_NODES = 64, EXPRESSION_MAX_ARRAYS = 16 };
 
 typedef enum NodeKind {
   NODE_LOAD,    // the element of `arrays[operands[0]]`
-  NODE_NUMBER,  // a number of an ElementwiseTask, whose `dtype` the node has
+  NODE_NUMBER,  // a number of an ElementwiseTask, whose `dtype` it has. Only NODE_APPLY uses it
   NODE_APPLY,   // what an ElementwiseTask computes from the nodes `operands`
   NODE_CAST,    // what a CopyTask makes of the node `operands[0]`, which has another dtype
 } NodeKind;
@@ -63,16 +63,33 @@ PORTABLE int node_operand_count(const ExpressionNode *node) {
   return node->kind == NODE_CAST;
 }
 
+// Stands for the address of a consumer's `x`, so that its kernels can work out addresses as usual. They are
+// turned back into positions, and never read.
+#define CONSUMED_ORIGIN ((char *)4096)  // NOLINT(performance-no-int-to-ptr)
+
+PORTABLE Consumer consumer_at_origin(const Consumer *consumer) {
+  Consumer moved = *consumer;
+  if (moved.kind == CONSUMER_REDUCE) moved.task.reduce.x.starts.data = CONSUMED_ORIGIN;
+  if (moved.kind == CONSUMER_SOFTMAX) moved.task.softmax.x.starts.data = CONSUMED_ORIGIN;
+  if (moved.kind == CONSUMER_NORM) moved.task.norm.x.data = CONSUMED_ORIGIN;
+  return moved;
+}
+
+// A reduction along any axis but the last needs this many results side by side. Each read of fewer would take
+// single elements from far apart.
+enum { FEWEST_COLUMNS = 8 };
+
 // Whether the backends run the task, which all of them do alike. A chain without a consumer needs only an
 // input and an output. The answer does not depend on addresses.
 PORTABLE bool expression_is_supported(const ExpressionTask *task) {
   const Consumer *consumer = &task->consumer;
   if (task->input_count == 0) return false;
   if (consumer->kind == CONSUMER_NONE) return task->output_count > 0;
-  if (layout_count(task->arrays) > INT32_MAX) return false;
   if (consumer->kind == CONSUMER_NORM) return true;
   if (consumer->kind == CONSUMER_SOFTMAX) return consumer->task.softmax.x.stride == 1;
-  return !is_float8(task->nodes[consumer->node].dtype);
+  const Rows *x = &consumer->task.reduce.x;
+  if (is_float8(x->starts.dtype)) return false;
+  return x->stride == 1 || x->starts.shape.dims[x->starts.shape.rank - 1] >= FEWEST_COLUMNS;
 }
 
 #endif

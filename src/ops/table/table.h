@@ -375,6 +375,7 @@ KERNEL(SAMPLE, sample, SampleTask)
 // The kernels of the calls that are bound by hand
 
 KERNEL(ELEMENTWISE, elementwise, ElementwiseTask)
+KERNEL(EXPRESSION, expression, ExpressionTask)
 KERNEL(EPILOGUE, epilogue, EpilogueTask)
 KERNEL(COMPARE, compare, CompareTask)
 

@@ -4,22 +4,13 @@
 #include "backend/cpu/ops/elementwise_loops.h"
 #include "backend/cpu/ops/runs.h"
 #include "backend/cpu/runtime/parallel.h"
-#include "base/element.h"
 
-enum {
-  BUFFER_BYTES = 4096,
-  LONG_ROW = 128,  // elements. A block ends with such a row, so that the loops can read it in place
-  CHEAP_GRAIN = 16384,
-  COSTLY_GRAIN = 4096,
-};
-
-typedef void Loops(const ElementwiseBlock *block);
+enum { BUFFER_BYTES = 4096 };
 
 static bool changes_only_signs(tycho_elementwise operation) {
   return operation == TYCHO_ELEMENTWISE_NEG || operation == TYCHO_ELEMENTWISE_ABS;
 }
 
-// A number among the operands keeps the precision of float32.
 static bool is_all_bfloat16(const Layout *layouts, int count) {
   for (int i = 0; i < count; i++) {
     if (!layouts[i].data || layouts[i].dtype != TYCHO_BFLOAT16) return false;
@@ -27,19 +18,15 @@ static bool is_all_bfloat16(const Layout *layouts, int count) {
   return true;
 }
 
-// One that has loops, and holds every value of the task's dtype.
-static tycho_dtype loop_dtype(const ElementwiseTask *task, const Layout *layouts) {
-  tycho_dtype dtype = task->dtype;
-  ElementwiseTraits traits = elementwise_traits(task->operation);
+tycho_dtype elementwise_loop_dtype(tycho_elementwise operation, tycho_dtype dtype, bool all_bfloat16) {
+  ElementwiseTraits traits = elementwise_traits(operation);
   if (dtype == TYCHO_BOOL) return TYCHO_UINT8;
-  if (is_half(dtype) && changes_only_signs(task->operation)) return dtype;
-  if (dtype == TYCHO_BFLOAT16 && HAS_BFLOAT16_LOOPS(traits.arity, traits.cost) &&
-      is_all_bfloat16(layouts, 1 + traits.arity))
-    return dtype;
+  if (is_half(dtype) && changes_only_signs(operation)) return dtype;
+  if (all_bfloat16 && HAS_BFLOAT16_LOOPS(traits.arity, traits.cost)) return dtype;
   return dtype == TYCHO_INT8 || dtype == TYCHO_UINT8 || dtype == TYCHO_INT16 ? dtype : dtype_working(dtype);
 }
 
-static Loops *loops_for(const ElementwiseBlock *block) {
+Loops *elementwise_loops_for(const ElementwiseBlock *block) {
   if (!dtype_is_float(block->dtype)) return SIMD_CHOOSE(elementwise_integers);
   return is_half(block->dtype) && changes_only_signs(block->operation) ? SIMD_CHOOSE(elementwise_half_signs)
                                                                        : SIMD_CHOOSE(elementwise_floats);
@@ -55,11 +42,9 @@ static void open_slot(Slot *slot, const Layout *layout, tycho_scalar number, Run
   slot->layout = *layout;
   if (layout->data) {
     layouts_coalesce(&slot->layout, 1);
-    return;
+  } else {
+    run_repeat(buffer, number);
   }
-  _Alignas(uint64_t) char element[sizeof(uint64_t)];
-  element_store(element, buffer.dtype, number);
-  run_copy(buffer, (Run){.data = element, .stride = 0});
 }
 
 // Computes the block that starts at `position`, of `block.count` elements at most. Returns how many it has.
@@ -82,7 +67,7 @@ static int64_t compute_block(ElementwiseBlock block, Slot *slots, int slot_count
     }
   }
   for (int i = slot_count; i < ELEMENTWISE_SLOTS; i++) block.at[i] = block.at[1];
-  loops_for (&block)(&block);
+  elementwise_loops_for (&block)(&block);
   if (block.at[0] == slots->buffer)
     layout_write(&slots->layout, position, run_of(slots->buffer, block.dtype, block.count));
   return block.count;
@@ -92,9 +77,10 @@ static void compute_positions(const void *context, int64_t begin, int64_t end) {
   const ElementwiseTask *task = context;
   Layout layouts[ELEMENTWISE_SLOTS];
   elementwise_layouts(layouts, task);
-  ElementwiseBlock block = {.operation = task->operation, .dtype = loop_dtype(task, layouts)};
   ElementwiseTraits traits = elementwise_traits(task->operation);
   int slot_count = 1 + traits.arity;
+  ElementwiseBlock block = {.operation = task->operation};
+  block.dtype = elementwise_loop_dtype(task->operation, task->dtype, is_all_bfloat16(layouts, slot_count));
   int64_t capacity = BUFFER_BYTES / (int64_t)tycho_dtype_size(block.dtype);
   if (end - begin < capacity) capacity = end - begin;
   // A logical formula takes any byte but 0 as true, and gives 0 or 1, so it needs no conversion.

@@ -14,6 +14,19 @@ typedef struct ElementwiseBlock {
   char *at[ELEMENTWISE_SLOTS];
 } ElementwiseBlock;
 
+enum {
+  LONG_ROW = 128,  // elements. A block ends with such a row, so that the loops can read it in place
+  CHEAP_GRAIN = 16384,
+  COSTLY_GRAIN = 4096,
+};
+
+// A dtype that has loops for the operation, and holds every value of the promoted `dtype`. `all_bfloat16`
+// says that the result and every operand are arrays of bfloat16. A number keeps the precision of float32.
+tycho_dtype elementwise_loop_dtype(tycho_elementwise operation, tycho_dtype dtype, bool all_bfloat16);
+
+typedef void Loops(const ElementwiseBlock *block);
+Loops *elementwise_loops_for(const ElementwiseBlock *block);
+
 // Whether an operation has loops that take bfloat16 as it is. Where two operands meet in the C library, a
 // NaN must lose its payload first.
 #define HAS_BFLOAT16_LOOPS(arity, cost) ((arity) == 1 || (cost) == COST_CHEAP)

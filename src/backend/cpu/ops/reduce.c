@@ -3,6 +3,7 @@
 #include "backend/cpu/ops/reduce.h"
 
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/ops/evaluator.h"
 
 enum { ENOUGH_JOBS = 128 };
 
@@ -14,7 +15,8 @@ typedef struct Plan {
   Method method;
   Tiling tiling;
   int64_t tile_length, tiles_per_segment, parts;
-  ReduceState *states;  // for each part, of each row
+  ReduceState *states;         // for each part, of each row
+  const Evaluator *evaluator;  // that computes `x`, or NULL if it lies in memory
 } Plan;
 
 static Method method_of(const ReduceTask *task) {
@@ -53,6 +55,21 @@ static void merge_states(const Plan *plan, ReduceState *states, const ReduceStat
   }
 }
 
+static void reduce_stored(const Plan *plan, ReduceState *states, const Tile *tile) {
+  TileReducer *reducer = plan->method == FOLD ? SIMD_CHOOSE(fold_tile) : SIMD_CHOOSE(reduce_words);
+  reducer(states, tile, plan->task.reduction, plan->task.parameter);
+}
+
+// The buffer has room for the largest tile, which lies across rows. Most tiles touch little of it.
+__attribute__((noinline)) static void reduce_computed(const Plan *plan, ReduceState *states,
+                                                      const Tile *tile) {
+  _Alignas(64) uint64_t buffer[MOST_LINES_ACROSS * GROUP_CAPACITY];
+  Run line = run_of(buffer, tile->line.dtype, tile->line.length);
+  Tile packed = {line, tile->lines, line.length * line.stride, tile->across};
+  evaluate_plane(plan->evaluator, tile_plane(&packed), tile_plane(tile));
+  reduce_stored(plan, states, &packed);
+}
+
 // The tiles of a group are numbered through its segments.
 static void reduce_tile(const Plan *plan, ReduceState *states, RowGroup group, int64_t number) {
   const ReduceTask *task = &plan->task;
@@ -60,8 +77,7 @@ static void reduce_tile(const Plan *plan, ReduceState *states, RowGroup group, i
           start = number % plan->tiles_per_segment * plan->tile_length;
   Tile tile = tile_at(&plan->tiling, &task->x, group, start, plan->tile_length);
   tile.line.data += segment * task->segment_stride * dtype_size(tile.line.dtype);
-  TileReducer *reducer = plan->method == FOLD ? SIMD_CHOOSE(fold_tile) : SIMD_CHOOSE(reduce_words);
-  reducer(states, &tile, task->reduction, task->parameter);
+  (plan->evaluator ? reduce_computed : reduce_stored)(plan, states, &tile);
   for (int64_t i = 0; plan->method == EXTREME && i < group.count; i++)
     states[i].extreme.position += segment * task->x.length + start;
 }
@@ -158,6 +174,12 @@ static void reduce(const void *arguments) {
   cpu_parallel(groups * plan->parts, TILE_GRAIN * plan->parts / (width * reduced_count(&plan->task)),
                reduce_parts, plan);
   if (plan->parts > 1) cpu_parallel(groups, RUN_GRAIN / (width * plan->parts), join_parts, plan);
+}
+
+void reduce_evaluated(const ReduceTask *task, void *workspace, const Evaluator *evaluator) {
+  Plan plan = plan_for(task, workspace);
+  plan.evaluator = evaluator;
+  reduce(&plan);
 }
 
 size_t cpu_reduce_workspace(const ReduceTask *task) {

@@ -24,6 +24,10 @@ typedef union ReduceState {
 
 typedef void TileReducer(ReduceState *states, const Tile *tile, Reduction reduction, double parameter);
 
+// Runs the whole task now, on the elements that an expression computes for `x`.
+struct Evaluator;
+void reduce_evaluated(const ReduceTask *task, void *workspace, const struct Evaluator *evaluator);
+
 SIMD_DECLARE(void, fold_tile,
              (ReduceState * states, const Tile *tile, Reduction reduction, double parameter));
 

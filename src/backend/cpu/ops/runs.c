@@ -66,6 +66,12 @@ void run_copy(Run dst, Run src) {
   }
 }
 
+void run_repeat(Run dst, tycho_scalar value) {
+  _Alignas(uint64_t) char element[sizeof(uint64_t)];
+  element_store(element, dst.dtype, value);
+  run_copy(dst, (Run){.data = element, .stride = 0});
+}
+
 static bool is_contiguous(Run run) {
   return run.stride == dtype_size(run.dtype);
 }

@@ -38,6 +38,9 @@ void run_store(Run run, const tycho_scalar *values);
 // Copies elements of the same size.
 void run_copy(Run dst, Run src);
 
+// Sets every element, by the rules of `cast`.
+void run_repeat(Run dst, tycho_scalar value);
+
 // Copies any number of elements by the rules of `cast`.
 void run_convert(Run dst, Run src);
 

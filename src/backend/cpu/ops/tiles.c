@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 
+#include "backend/expression.h"
+
 enum {
-  FEWEST_ACROSS = 8,  // fewer rows would not fill a vector
+  FEWEST_ACROSS = FEWEST_COLUMNS,  // fewer rows would not fill a vector
   ENOUGH_GROUPS = 8,
   SHORT_WORK = 1024,
   WIDTH_STEP = 16,  // rows, which fill the widest vector
