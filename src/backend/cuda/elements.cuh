@@ -12,12 +12,15 @@ __host__ __device__ auto stored_value() {
   using Bits = std::conditional_t<
       SIZE == 1, uint8_t,
       std::conditional_t<SIZE == 2, uint16_t, std::conditional_t<SIZE == 4, uint32_t, uint64_t>>>;
+  using Signed = std::conditional_t<
+      SIZE == 1, int8_t,
+      std::conditional_t<SIZE == 2, int16_t, std::conditional_t<SIZE == 4, int32_t, int64_t>>>;
   if constexpr (is_half(DTYPE)) {
     return std::conditional_t<DTYPE == TYCHO_FLOAT16, __half, __nv_bfloat16>{};
   } else if constexpr (is_wide_float(DTYPE)) {
     return std::conditional_t<SIZE == 4, float, double>{};
   } else {
-    return std::conditional_t<is_signed_integer(DTYPE), std::make_signed_t<Bits>, Bits>{};
+    return std::conditional_t<is_signed_integer(DTYPE), Signed, Bits>{};
   }
 }
 

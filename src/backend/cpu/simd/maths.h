@@ -5,6 +5,7 @@
 #ifndef TYCHO_BACKEND_CPU_SIMD_MATHS_H
 #define TYCHO_BACKEND_CPU_SIMD_MATHS_H
 
+#include "backend/activation.h"
 #include "backend/cpu/simd/vectors.h"
 
 // How the vector function ABI starts the names of functions on Floats and on Doubles.
@@ -93,13 +94,11 @@ PORTABLE Floats floats_exp(Floats x) {
   return floats_select(vanishes, (Floats){0}, result);
 }
 
-// The standard normal distribution function, without the call and the special cases of erfc. As on the GPU,
-// the tail beyond z = |x| is exp(-z^2 / 2) P(z / (z + 4)) / (z + 4). It counts as 0 where it would be
-// subnormal, so the exponential is simply 2^n 2^r, with |r| <= 1 / 2. Both polynomials are minimax fits.
+// The standard normal distribution function, without the call and the special cases of erfc. The tail counts
+// as 0 where it would be subnormal, so the exponential is simply 2^n 2^r, with |r| <= 1 / 2. EXP2 is a
+// minimax fit.
 PORTABLE Floats floats_normal_cdf(Floats x) {
-  static const float P[] = {0.117861494F, -0.258630693F, -0.15371348F,
-                            0.750555873F, 0.282674402F,  -3.19003582F,
-                            5.2336607F,   -4.38307142F,  2};
+  static const float P[] = {NORMAL_TAIL_COEFFICIENTS};
   static const float EXP2[] = {0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F, 1};
   FloatsMask has_tail = floats_fabs(x) < 12.94F;
   Floats z = floats_select(has_tail, floats_fabs(x), (Floats){0}), reciprocal = 1 / (z + 4);

@@ -12,16 +12,13 @@ inline __device__ double normal_cdf(double x) {
   return NORMAL_CDF_BY_ERFC(double, x);
 }
 
-// Half the instructions of erfcf, which would hold GELU of a half type below the speed of memory. The tail
-// beyond z = |x| is exp(-z^2 / 2) P(z / (z + 4)) / (z + 4), where P is a minimax fit for the relative error
-// up to z = 14.5. Every rounding is spelled out, so that each kernel gives the same bits.
+// Half the instructions of erfcf, which would hold GELU of a half type below the speed of memory. Every
+// rounding is spelled out, so that each kernel gives the same bits.
 inline __device__ float normal_cdf(float x) {
-  constexpr float P[] = {-0.258630693F, -0.15371348F, 0.750555873F, 0.282674402F,
-                         -3.19003582F,  5.2336607F,   -4.38307142F, 2};
-  float z = fminf(fabsf(x), 20), reciprocal = __fdividef(1, z + 4), s = __fmul_rn(z, reciprocal),
-        sum = 0.117861494F;
+  constexpr float P[] = {NORMAL_TAIL_COEFFICIENTS};
+  float z = fminf(fabsf(x), 20), reciprocal = __fdividef(1, z + 4), s = __fmul_rn(z, reciprocal), sum = P[0];
 #pragma unroll
-  for (float coefficient : P) sum = fmaf(sum, s, coefficient);
+  for (size_t i = 1; i < sizeof P / sizeof *P; i++) sum = fmaf(sum, s, P[i]);
   float gaussian = exp2f(__fmul_rn(__fmul_rn(z, z), static_cast<float>(-M_LOG2E / 2)));
   float tail = __fmul_rn(__fmul_rn(sum, reciprocal), gaussian);
   return x < 0 ? tail : __fsub_rn(1, tail);

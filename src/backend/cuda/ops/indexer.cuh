@@ -2,6 +2,7 @@
 #ifndef TYCHO_BACKEND_CUDA_INDEXER_CUH
 #define TYCHO_BACKEND_CUDA_INDEXER_CUH
 
+#include "backend/cuda/ops/divisor.h"
 #include "backend/cuda/runtime/launch.cuh"
 
 // Turns a row-major position into an address in each of N layouts of one shape. With `lanes`, a position
@@ -11,21 +12,8 @@ struct Indexer {
   int64_t count;
   int rank;
   char *origins[N];
-  struct Axis {
-    int64_t dim;
-    uint32_t multiplier, shift;  // divide by `dim` below 2^31, after Granlund and Montgomery
-    int64_t steps[N];            // in bytes
-
-    __device__ uint32_t divide(uint32_t position) const {
-      return (__umulhi(position, multiplier) + position) >> shift;
-    }
-
-    // Returns the coordinate of a position below 2^31, and leaves in it what is for the further axes.
-    __device__ uint32_t peel(uint32_t &position) const {
-      uint32_t rest = divide(position), coordinate = position - rest * static_cast<uint32_t>(dim);
-      position = rest;
-      return coordinate;
-    }
+  struct Axis : Divisor {
+    int64_t steps[N];      // in bytes
   } axes[TYCHO_MAX_RANK];  // the last axis first
 
   explicit Indexer(const Layout *layouts, int64_t lanes = 1) : count(1), rank(layouts->shape.rank), axes() {
@@ -33,14 +21,10 @@ struct Indexer {
     for (int back = 0; back < rank; back++) {
       Axis &axis = axes[back];
       int64_t group = back ? 1 : lanes;
-      axis.dim = layouts->shape.dims[rank - 1 - back] / group;
+      static_cast<Divisor &>(axis) = divisor_of(layouts->shape.dims[rank - 1 - back] / group);
       for (int i = 0; i < N; i++)
         axis.steps[i] = layouts[i].strides[rank - 1 - back] * dtype_size(layouts[i].dtype) * group;
       count *= axis.dim;
-      if (axis.dim <= 1 || axis.dim > INT32_MAX) continue;
-      uint64_t dim = static_cast<uint64_t>(axis.dim);
-      axis.shift = 64 - __builtin_clzll(dim - 1);
-      axis.multiplier = static_cast<uint32_t>((((1ULL << axis.shift) - dim) << 32) / dim + 1);
     }
   }
 

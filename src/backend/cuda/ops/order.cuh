@@ -28,6 +28,19 @@ struct Order {
     return magnitude > largest ? special_key : (bits ^ flip) & sign ? zero - magnitude : zero + magnitude;
   }
 
+  // Whether the key was counted down from `zero`. It is so for one of the two zeros.
+  __device__ bool is_below_zero(Word bits) const {
+    return (bits ^ flip) & sign;
+  }
+
+  // The key of a narrower element, whose `spare` bits hold `tag - is_below_zero`. The additions take the tag
+  // along at no cost.
+  __device__ Word tagged(Word bits, Word spare, Word tag) const {
+    Word magnitude = (bits ^ flip) & ~sign;
+    if (magnitude > largest) return (special_key & ~spare) | tag;
+    return is_below_zero(bits) ? zero - magnitude + (tag - 1) : zero + magnitude + tag;
+  }
+
   // Whether several elements may share this key, so that `element` cannot invert it.
   __device__ bool is_shared(Word key) const {
     return key == zero || key == special_key;

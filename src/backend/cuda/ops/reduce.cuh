@@ -8,24 +8,25 @@
 //   add              takes in a batch of items, which lie behind all that the state has seen
 //   merge            joins two states
 //   finish           stores a row's result
+//   HEADER, NAME     where and how a generated kernel finds it: see program.h
 #ifndef TYCHO_BACKEND_CUDA_REDUCE_CUH
 #define TYCHO_BACKEND_CUDA_REDUCE_CUH
 
 #include <algorithm>
 
 #include "backend/cuda/ops/indexer.cuh"
+#include "backend/cuda/ops/sources.cuh"
 #include "backend/cuda/ops/teams.cuh"
-#include "backend/cuda/vectors.cuh"
 
 // For the reductions of fold.h other than sums and means.
-tycho_status launch_fold(Queue queue, const ReduceTask &task, void *workspace);
+tycho_status launch_fold(Queue queue, const ReduceTask &task, void *workspace, const Producer *producer);
 
 namespace reduction {
 
 enum { OUT, X };
 
 // What one load brings: an element, 16 bytes of a row, or an element from each of COLUMNS neighbouring rows.
-enum class Load { ELEMENT, ALONG, ACROSS };
+enum Load { ELEMENT, ALONG, ACROSS };
 constexpr int COLUMNS = 4;
 
 // A batch: the loads that a thread has in flight.
@@ -47,11 +48,6 @@ struct Walk {
         stride(task.x.stride),
         segments(task.segments),
         segment_stride(task.segment_stride) {}
-
-  __device__ int64_t offset(int64_t position) const {
-    int64_t segment = position < length ? 0 : position / length;
-    return segment * segment_stride + (position - segment * length) * stride;
-  }
 };
 
 // The segments of a row are dealt out among `shares` teams, which the division counts as rows of their own.
@@ -125,10 +121,11 @@ struct Batch {
 
 // One thread's share of `count` packs. A team's batches lie side by side, and the splits of a row take turns.
 // A pack has N elements of each of C rows, and the first is at the position `origin`. `stride` counts packs.
-template <int N, int C, class Reducer>
-__device__ void gather(typename Reducer::State (&states)[C], const Reducer &reducer,
-                       const typename Reducer::Item *first, int64_t origin, int64_t count, int64_t stride,
-                       const Team &team, int splits) {
+template <int N, int C, class Reducer, class Source>
+__device__ __forceinline__ void gather(typename Reducer::State (&states)[C], const Reducer &reducer,
+                                       const Source &source, const typename Reducer::Item *first,
+                                       int64_t origin, int64_t count, int64_t stride, const Team &team,
+                                       int splits) {
   using Pack = Vector<typename Reducer::Item, N * C>;
   constexpr int LOADS = batch_loads(sizeof(Pack));
   int step = team.lanes, turn = splits * LOADS * step;
@@ -138,8 +135,8 @@ __device__ void gather(typename Reducer::State (&states)[C], const Reducer &redu
   for (; start < count; start += turn, next += turn * stride) {
     int left = min(count - start, int64_t{INT32_MAX});
     Pack packs[LOADS];
-#pragma unroll
-    for (int i = 0; i < LOADS; i++) packs[i] = load_or(next + i * jump, i * step < left, reducer.padding);
+    source.read(
+        packs, next, jump, [&](int i) { return i * step < left; }, reducer.padding);
 #pragma unroll
     for (int c = 0; c < C; c++) {
       typename Reducer::Item items[LOADS * N];
@@ -151,32 +148,36 @@ __device__ void gather(typename Reducer::State (&states)[C], const Reducer &redu
 }
 
 // The same for a row of neighbours, in aligned vectors and the few elements before and after them.
-template <class Reducer>
-__device__ void gather_along(typename Reducer::State (&state)[1], const Reducer &reducer,
-                             const typename Reducer::Item *row, int64_t origin, int64_t length,
-                             const Team &team, int splits) {
+template <class Reducer, class Source>
+__device__ __forceinline__ void gather_along(typename Reducer::State (&state)[1], const Reducer &reducer,
+                                             const Source &source, const typename Reducer::Item *row,
+                                             int64_t origin, int64_t length, const Team &team, int splits) {
   constexpr int N = VECTOR_BYTES / sizeof *row;
-  __builtin_assume(__isGlobal(row));  // which the compiler forgets of an address that is also a number
+  // The compiler forgets this of an address that is also a number.
+  if constexpr (!Source::IS_COMPUTED) __builtin_assume(__isGlobal(row));
+  auto *elements = reinterpret_cast<const Vector<typename Reducer::Item, 1> *>(row);
   auto gather_edge = [&](int64_t begin, int64_t end) {
 #pragma unroll 1
     for (int64_t position = begin + team.lane; team.split == 0 && position < end; position += team.lanes)
-      reducer.add(state[0], {row[position]}, Batch<1>{origin + position, 1, 1});
+      reducer.add(state[0], read_one(source, elements + position).lanes, Batch<1>{origin + position, 1, 1});
   };
   int64_t head = -reinterpret_cast<uintptr_t>(row) % VECTOR_BYTES / sizeof *row, packs = (length - head) / N;
   gather_edge(0, head);
-  gather<N>(state, reducer, row + head, origin + head, packs, 1, team, splits);
+  gather<N>(state, reducer, source, row + head, origin + head, packs, 1, team, splits);
   gather_edge(head + packs * N, length);
 }
 
 // The blocks that must fit on an SM, which bounds a thread's registers.
-constexpr int resident_blocks(size_t state_bytes, Load load) {
+constexpr int resident_blocks(size_t state_bytes, int load) {
   return state_bytes <= 16 ? 4 : load == Load::ACROSS ? 2 : 3;
 }
 
-template <class Reducer, Load LOAD>
-__global__ void __launch_bounds__(THREADS, resident_blocks(sizeof(typename Reducer::State), LOAD))
-    reduce_kernel(const __grid_constant__ Indexer<2> rows, Walk walk, Reducer reducer, Plan plan,
-                  typename Reducer::State *partials) {
+template <class Reducer, int LOAD, class Source = InMemory>
+__global__ void __launch_bounds__(THREADS,
+                                  resident_with<Source>(resident_blocks(sizeof(typename Reducer::State),
+                                                                        LOAD)))
+    reduce_kernel(const __grid_constant__ Source source, const __grid_constant__ Indexer<2> rows, Walk walk,
+                  Reducer reducer, Plan plan, typename Reducer::State *partials) {
   using State = typename Reducer::State;
   using Item = typename Reducer::Item;
   constexpr int C = LOAD == Load::ACROSS ? COLUMNS : 1;
@@ -191,13 +192,15 @@ __global__ void __launch_bounds__(THREADS, resident_blocks(sizeof(typename Reduc
   rows.locate(at, number);
   State states[C];
   for (State &state : states) state = reducer.nothing;
+  source.enter();
 #pragma unroll 1
   for (int64_t segment = share; segment < walk.segments && !team.idle; segment += plan.shares) {
     const Item *row = reinterpret_cast<const Item *>(at[X]) + segment * walk.segment_stride;
     if constexpr (LOAD == Load::ALONG) {
-      gather_along(states, reducer, row, segment * walk.length, walk.length, team, splits);
+      gather_along(states, reducer, source, row, segment * walk.length, walk.length, team, splits);
     } else {
-      gather<1>(states, reducer, row, segment * walk.length, walk.length, walk.stride / C, team, splits);
+      gather<1>(states, reducer, source, row, segment * walk.length, walk.length, walk.stride / C, team,
+                splits);
     }
   }
 #pragma unroll
@@ -207,7 +210,7 @@ __global__ void __launch_bounds__(THREADS, resident_blocks(sizeof(typename Reduc
     if (plan.parts() > 1) {
       partials[(number + c) * plan.parts() + share * splits + team.split] = state;
     } else {
-      reducer.finish(at[OUT] + c * rows.axes[0].steps[OUT], at[X] + c * sizeof(Item), state);
+      reducer.finish(at[OUT] + c * rows.axes[0].steps[OUT], state);
     }
   }
 }
@@ -226,13 +229,13 @@ __global__ void __launch_bounds__(THREADS)
   if (team.lane != 0 || team.idle) return;
   char *at[2];
   rows.locate(at, team.row);
-  reducer.finish(at[OUT], at[X], state);
+  reducer.finish(at[OUT], state);
 }
 
 constexpr size_t LARGEST_STATE = sizeof(Partial);
 
 template <class Reducer>
-tycho_status run(Queue queue, const ReduceTask &task, void *workspace) {
+tycho_status run(Queue queue, const ReduceTask &task, void *workspace, const Producer *producer) {
   static_assert(sizeof(typename Reducer::State) <= LARGEST_STATE);
   const Layout layouts[] = {task.out.starts, task.x.starts};
   Indexer<2> rows(layouts);
@@ -244,7 +247,12 @@ tycho_status run(Queue queue, const ReduceTask &task, void *workspace) {
   if constexpr (loads_across(sizeof(typename Reducer::Item))) {
     if (plan.load == Load::ACROSS) kernel = reduce_kernel<Reducer, Load::ACROSS>;
   }
-  TRY(launch(queue, plan.division.blocks(), THREADS, kernel, rows, Walk(task), reducer, plan, partials));
+  int lanes = plan.load == Load::ALONG    ? VECTOR_BYTES / sizeof(typename Reducer::Item)
+              : plan.load == Load::ACROSS ? COLUMNS
+                                          : 1;
+  ProgramKernel generated = {Reducer::HEADER, "reduction::reduce_kernel", Reducer::NAME, plan.load, lanes};
+  TRY(launch_from(queue, producer, generated, plan.division.blocks(), kernel, rows, Walk(task), reducer, plan,
+                  partials));
   if (plan.parts() == 1) return TYCHO_OK;
   Division last(rows.count, power_of_two(plan.parts() / 4), false);
   return launch(queue, last.blocks(), THREADS, finish_kernel<Reducer>, rows, plan.parts(), reducer, last,

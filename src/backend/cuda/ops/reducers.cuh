@@ -18,9 +18,14 @@ struct Float8 {
   }
 };
 
+struct BasicReducer {
+  static constexpr const char *HEADER = "backend/cuda/ops/reducers.cuh";
+};
+
 // Only a batch is summed in float32, so the error does not grow with the row.
 template <class T, class Result = T>
-struct FloatSum {
+struct FloatSum : BasicReducer {
+  static constexpr const char *NAME = "FloatSum<Element>";
   using Item = T;
   using State = double;
   static constexpr State nothing = 0;
@@ -42,7 +47,7 @@ struct FloatSum {
     return a + b;
   }
 
-  __device__ void finish(char *out, const char *, State total) const {
+  __device__ void finish(char *out, State total) const {
     *reinterpret_cast<Result *>(out) =
         static_cast<Result>(without_payload(divisor == 1 ? total : total / divisor));
   }
@@ -51,7 +56,8 @@ struct FloatSum {
 // Sums and means of integers, and the count of nonzero elements of any dtype. Signed elements are made
 // unsigned by a bias, which is taken off the total.
 template <class Word>
-struct IntegerSum {
+struct IntegerSum : BasicReducer {
+  static constexpr const char *NAME = "IntegerSum<Bits>";
   using Item = Word;
   using State = IntegerTotal;
   static constexpr State nothing = 0;
@@ -85,7 +91,7 @@ struct IntegerSum {
     return a + b;
   }
 
-  __device__ void finish(char *out, const char *, State total) const {
+  __device__ void finish(char *out, State total) const {
     total -= State{padding} * count;
     if (kind == REDUCE_MEAN) {
       *reinterpret_cast<double *>(out) = static_cast<double>(total) / count;
@@ -99,7 +105,8 @@ struct IntegerSum {
 
 // The product wraps, so it is the same for signed and unsigned words once the sign is extended.
 template <class Word>
-struct IntegerProduct {
+struct IntegerProduct : BasicReducer {
+  static constexpr const char *NAME = "IntegerProduct<Bits>";
   using Item = Word;
   using State = uint64_t;
   static constexpr State nothing = 1;
@@ -121,45 +128,46 @@ struct IntegerProduct {
     return a * b;
   }
 
-  __device__ void finish(char *out, const char *, State total) const {
+  __device__ void finish(char *out, State total) const {
     *reinterpret_cast<uint64_t *>(out) = total;
   }
 };
 
 // max, min, argmax and argmin.
 template <class Word>
-struct Extreme {
+struct Extreme : BasicReducer {
+  static constexpr const char *NAME = "Extreme<Bits>";
   using Item = Word;
   // If no key is above 0 then all are equal, and position 0 is right.
   struct State {
     uint64_t key;
-    int64_t position;
+    int64_t place;  // twice the position, plus `is_below_zero`, which the key of a zero does not tell
   };
   State nothing = {};
   Order<Word> order;
   Order<uint32_t> high_order;  // for narrower words
   Item padding;
-  reduction::Walk walk;
   bool gives_position;
 
   explicit Extreme(const ReduceTask &task)
       : order(task.x.starts.dtype, reduction_seeks_smallest(task.reduction), true),
         high_order(task.x.starts.dtype, reduction_seeks_smallest(task.reduction), true),
         padding(order.loser()),
-        walk(task),
         gives_position(reduction_gives_position(task.reduction)) {}
 
-  // Positions ascend, so only a higher key replaces the best, and its position is worked out once.
+  // Positions ascend, so only a higher key replaces the best, and its position is worked out once. A `winner`
+  // is a place within the batch.
   template <int COUNT, class Batch>
   __device__ void add(State &best, const Item (&items)[COUNT], Batch batch) const {
+    auto place_of = [&](unsigned winner) { return 2 * batch.position(winner / 2) + winner % 2; };
     if constexpr (sizeof(Word) < 4) {
-      // Below a narrow key there is room for the item's number, so one maximum finds both.
+      // Below a narrow key there is room for the item's place, so one maximum finds both.
       constexpr uint32_t SPARE_BITS = 32 - 8 * sizeof(Word), SPARE = (1U << SPARE_BITS) - 1;
       uint32_t top = 0;
 #pragma unroll
       for (int i = 0; i < COUNT; i++)
-        top = max(top, (high_order(uint32_t{items[i]} << SPARE_BITS) & ~SPARE) | (SPARE - i));
-      if (top >> SPARE_BITS > best.key) best = {top >> SPARE_BITS, batch.position(~top & SPARE)};
+        top = max(top, high_order.tagged(uint32_t{items[i]} << SPARE_BITS, SPARE, SPARE - 2 * i));
+      if (top >> SPARE_BITS > best.key) best = {top >> SPARE_BITS, place_of(~top & SPARE)};
     } else {
       Word top = static_cast<Word>(best.key);
       int winner = -1;
@@ -168,23 +176,27 @@ struct Extreme {
         Word key = order(items[i]);
         if (key <= top) continue;
         top = key;
-        winner = i;
+        winner = 2 * i + order.is_below_zero(items[i]);
       }
       best.key = top;
-      if (winner >= 0) best.position = batch.position(winner);
+      if (winner >= 0) best.place = place_of(winner);
     }
   }
 
   __device__ static State merge(State a, State b) {
-    return b.key > a.key || (b.key == a.key && b.position < a.position) ? b : a;
+    return b.key > a.key || (b.key == a.key && b.place < a.place) ? b : a;
   }
 
-  __device__ void finish(char *out, const char *row, State best) const {
+  __device__ void finish(char *out, State best) const {
+    Word key = static_cast<Word>(best.key);
     if (gives_position) {
-      *reinterpret_cast<int64_t *>(out) = best.position;
+      *reinterpret_cast<int64_t *>(out) = best.place / 2;
+    } else if (key == order.special_key && order.largest != Order<Word>::ALL) {
+      *reinterpret_cast<Word *>(out) = order.special_canonical;
+    } else if (key == order.zero && order.sign) {
+      *reinterpret_cast<Word *>(out) = (best.place % 2 ? order.sign : 0) ^ order.flip;
     } else {
-      *reinterpret_cast<Word *>(out) =
-          order.canonical(reinterpret_cast<const Word *>(row)[walk.offset(best.position)]);
+      *reinterpret_cast<Word *>(out) = order.element(key);
     }
   }
 };

@@ -1,0 +1,57 @@
+// The kernel of layer_norm and rms_norm. A team passes over its row up to three times. Each thread keeps its
+// first packs in registers, and the caches serve the rest.
+#ifndef TYCHO_BACKEND_CUDA_NORM_KERNEL_CUH
+#define TYCHO_BACKEND_CUDA_NORM_KERNEL_CUH
+
+#include "backend/cuda/ops/norm.cuh"
+#include "backend/cuda/ops/sources.cuh"
+#include "backend/cuda/ops/teams.cuh"
+
+// The packs that a thread holds, if it has more than one.
+constexpr int MOST_HELD = 4;
+
+// A thread reads and writes only its own packs, so the row may be its own output.
+template <class Pack, int HELD, class Source = InMemory>
+__global__ void __launch_bounds__(THREADS)
+    norm_kernel(const __grid_constant__ Source source, const __grid_constant__ NormTask task,
+                Division division) {
+  using T = ElementOf<Pack>;
+  Team team(division);
+  int64_t width = task.x.shape.dims[1], packs = team.idle ? 0 : width / (sizeof(Pack) / sizeof(T));
+  auto *x = reinterpret_cast<const Pack *>(task.x.data + team.row * task.x.strides[0] * int64_t{sizeof(T)});
+  auto *out = reinterpret_cast<Pack *>(task.out.data + team.row * task.out.strides[0] * int64_t{sizeof(T)});
+  auto is_held = [&](int i) { return team.lane + i * team.lanes < packs; };
+  auto each_further = [&](auto visit) {
+    for (int64_t p = team.lane + HELD * team.lanes; HELD == MOST_HELD && p < packs; p += team.lanes) visit(p);
+  };
+  Pack held[HELD];
+  source.enter();
+  source.read(held, x + team.lane, team.lanes, is_held, T{});
+  if constexpr (Source::IS_COMPUTED) {
+    each_further([&](int64_t p) { out[p] = read_one(source, x + p); });
+    x = out;
+  }
+  auto each_pack = [&](auto visit) {
+#pragma unroll
+    for (int i = 0; i < HELD; i++) {
+      if (is_held(i)) visit(team.lane + i * team.lanes, held[i]);
+    }
+    each_further([&](int64_t p) { visit(p, x[p]); });
+  };
+  auto sum_of = [&](auto add) {
+    float sum = 0;
+    each_pack([&](int64_t, Pack pack) { sum = add(sum, pack); });
+    return team.merge(sum, [](float a, float b) { return a + b; });
+  };
+  auto count = static_cast<float>(width);
+  float mean = task.centered ? sum_of([](float sum, Pack pack) { return add_values(sum, pack); }) / count : 0;
+  float squares = sum_of([&](float sum, Pack pack) { return add_squares(sum, pack, mean); });
+  float scale = norm_scale(squares, count, task.eps);
+  each_pack([&](int64_t p, Pack pack) {
+    Pack weight = load_or(reinterpret_cast<const Pack *>(task.weight) + p, task.weight, static_cast<T>(1.0F));
+    Pack bias = load_or(reinterpret_cast<const Pack *>(task.bias) + p, task.bias, static_cast<T>(-0.0F));
+    out[p] = normalized(pack, mean, scale, weight, bias, task.plus_one);
+  });
+}
+
+#endif
