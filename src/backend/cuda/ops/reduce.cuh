@@ -169,7 +169,8 @@ __device__ __forceinline__ void gather_along(typename Reducer::State (&state)[1]
 
 // The blocks that must fit on an SM, which bounds a thread's registers.
 constexpr int resident_blocks(size_t state_bytes, int load) {
-  return state_bytes <= 16 ? 4 : load == Load::ACROSS ? 2 : 3;
+  if (load == Load::ACROSS) return state_bytes <= 8 ? 4 : state_bytes <= 16 ? 3 : 2;
+  return state_bytes <= 16 ? 4 : 3;
 }
 
 template <class Reducer, int LOAD, class Source = InMemory>
