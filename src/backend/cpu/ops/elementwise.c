@@ -43,7 +43,7 @@ static void open_slot(Slot *slot, const Layout *layout, tycho_scalar number, Run
   if (layout->data) {
     layouts_coalesce(&slot->layout, 1);
   } else {
-    run_repeat(buffer, number);
+    run_set(buffer, number);
   }
 }
 

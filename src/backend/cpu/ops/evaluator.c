@@ -79,7 +79,7 @@ static void open_block(Block *block, const Evaluator *evaluator, int64_t most) {
   block->count = least_of(most, evaluator->capacity);
   for (int i = 0; i < task->node_count; i++) {
     block->values[i] = buffer_at(block, evaluator->nodes[i].offset);
-    if (task->nodes[i].kind == NODE_NUMBER) run_repeat(values_of(block, i), task->nodes[i].number);
+    if (task->nodes[i].kind == NODE_NUMBER) run_set(values_of(block, i), task->nodes[i].number);
   }
 }
 

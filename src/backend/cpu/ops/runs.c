@@ -66,7 +66,7 @@ void run_copy(Run dst, Run src) {
   }
 }
 
-void run_repeat(Run dst, tycho_scalar value) {
+void run_set(Run dst, tycho_scalar value) {
   _Alignas(uint64_t) char element[sizeof(uint64_t)];
   element_store(element, dst.dtype, value);
   run_copy(dst, (Run){.data = element, .stride = 0});

@@ -39,7 +39,7 @@ void run_store(Run run, const tycho_scalar *values);
 void run_copy(Run dst, Run src);
 
 // Sets every element, by the rules of `cast`.
-void run_repeat(Run dst, tycho_scalar value);
+void run_set(Run dst, tycho_scalar value);
 
 // Copies any number of elements by the rules of `cast`.
 void run_convert(Run dst, Run src);
