@@ -11,7 +11,7 @@ tycho_add_lua_module(tycho_tokenizer tycho/tokenizer ${sources}
   src/base/status.c src/bind/arguments.c src/bind/frame.c $<TARGET_OBJECTS:tycho_common>)
 target_include_directories(tycho_tokenizer PRIVATE include src)
 target_link_libraries(tycho_tokenizer PRIVATE
-  PkgConfig::JSON_C PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::XXHASH)
+  PkgConfig::JSON_C PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::XXHASH m)
 tycho_optimize_across_files(tycho_tokenizer)
 
 set(exports ${CMAKE_CURRENT_LIST_DIR}/module_exports.map)

@@ -237,7 +237,7 @@ describe("the tree", function()
       { wrong_way, "src/core/pool.c", "<backend/cpu/cpu.h>" },
       { wrong_way, "src/io/load.c", '"ops/op.h"' },
       { wrong_way, "src/backend/cuda/cuda.h", '"backend/cpu/cpu.h"' },
-      { wrong_way, "src/tokenizer/bpe.c", '"core/array.h"' },
+      { wrong_way, "src/tokenizer/encode.c", '"core/array.h"' },
       { wrong_way, "include/tycho/array.h", '"base/layout.h"' },
       { not_from_the_root, "src/base/list.c", '"../core/pool.h"' },
       { out_of_confinement, "src/backend/backend.h", "<cuda_runtime_api.h>" },

@@ -43,7 +43,7 @@ end)
 
 local PROSE = "They're reading 1,024 pages of <|endoftext|> Grüße,\n\nслова и 世界 🙂. "
 
--- GPT-2 has ByteLevel's own pattern. Qwen2 has a longer one, and a normalizer.
+-- GPT-2 has ByteLevel's own pattern. Qwen2 has a longer one, and a normalizer. Llama 2 does not cut a text into words.
 for _, text in ipairs({
   { "prose", PROSE },
   { "one word", "theand" },
@@ -51,7 +51,7 @@ for _, text in ipairs({
   { "spaces and line ends", " \n " },
   { "combining marks", "\u{301}\u{323}" },
 }) do
-  for _, style in ipairs({ "gpt2", "qwen2" }) do
+  for _, style in ipairs({ "gpt2", "qwen2", "llama2", "bert", "t5" }) do
     add(("encode, %s: bytes of %s"):format(style, text[1]), 100000, function(length)
       local subject, input = tokenizer.load(FIXTURES .. style .. ".json"), text[2]:rep(length / #text[2]) .. "x"
       return function()
@@ -61,13 +61,22 @@ for _, text in ipairs({
   end
 end
 
-add("decode: bytes of prose", 100000, function(length)
-  local subject = tokenizer.load(FIXTURES .. "gpt2.json")
-  local ids = subject:encode(PROSE:rep(length / #PROSE))
-  return function()
-    subject:decode(ids)
-  end
-end)
+for _, style in ipairs({ "gpt2", "llama2" }) do
+  add(("offsets, %s: bytes of prose"):format(style), 100000, function(length)
+    local subject, input = tokenizer.load(FIXTURES .. style .. ".json"), PROSE:rep(length / #PROSE)
+    return function()
+      subject:encode(input, { offsets = true })
+    end
+  end)
+
+  add(("decode, %s: bytes of prose"):format(style), 100000, function(length)
+    local subject = tokenizer.load(FIXTURES .. style .. ".json")
+    local ids = subject:encode(PROSE:rep(length / #PROSE))
+    return function()
+      subject:decode(ids)
+    end
+  end)
+end
 
 for _, filler in ipairs({ { "qualifiers", "const " }, { "one name", "x" } }) do
   add("signature: bytes of " .. filler[1], 100000, function(length)

@@ -138,8 +138,10 @@ function owners.names()
       names[owner .. "." .. member] = nil
     end
   end
-  -- No table lists these two.
-  names["tokenizer.size"] = samples.tokenizer.size and true
+  -- No table lists these.
+  for property in ("size special_tokens folder"):gmatch("%S+") do
+    names["tokenizer." .. property] = samples.tokenizer[property] and true
+  end
   names["assert.close"] = pcall(samples.assert.close, 1, 1) or nil
   return names
 end

@@ -93,6 +93,13 @@ function seeds.tokenizer_file()
     end
     add(encode(variant.members))
   end
+  for _, pipeline in ipairs(tokenizer_fixture("pipelines")) do
+    local settings = tokenizer_fixture(pipeline.style)
+    for key, value in pairs(json.decode(pipeline.members, 1, json.null)) do
+      settings[key] = value
+    end
+    add(encode(settings))
+  end
 end
 
 function seeds.tokenizer_text()
@@ -102,8 +109,12 @@ function seeds.tokenizer_text()
     end
     add(string.char(style, 255) .. "the  stars")
   end
-  for i, variant in ipairs(tokenizer_fixture("variants")) do
+  local variants = tokenizer_fixture("variants")
+  for i, variant in ipairs(variants) do
     add(string.char(3 + i, 0) .. table.concat(variant.texts))
+  end
+  for i, pipeline in ipairs(tokenizer_fixture("pipelines")) do
+    add(string.char(3 + #variants + i, 0) .. pipeline.cases[1].text .. pipeline.cases[2].text)
   end
 end
 

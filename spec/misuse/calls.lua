@@ -389,8 +389,10 @@ local FOLDER = ("%q"):format(world.MODEL)
 
 call("tokenizer.load", FOLDER)
 call("Tokenizer.encode", "tokenizer, 'caf\195\169 au lait, 12', {}")
+call("Tokenizer.encode", "tokenizer, 'a<s>b', { pair = 'c', offsets = true, split_special_tokens = { { 2, 3 } } }")
+call("Tokenizer.encode_batch", "tokenizer, { 'caf\195\169', { 'a', 'b' } }, {}")
 call("Tokenizer.decode", "tokenizer, { 40, 41 }, {}")
-call("Tokenizer.decoder", "tokenizer, {}")
+call("Tokenizer.decoder", "tokenizer, { after = { 40 } }")
 call("Tokenizer.token", "tokenizer, 40")
 call("Tokenizer.id", "tokenizer, 'a'")
 call("Decoder.push", "decoder, 40")
@@ -471,8 +473,8 @@ local ARRAY_PROPERTIES = "ptr nbytes allocated_nbytes shape strides dtype device
 local PROPERTIES = {
   DeviceArray = ARRAY_PROPERTIES, HostArray = ARRAY_PROPERTIES, Stream = "ptr name inserted_waits device",
   Event = "device", GemmPlan = "device", Index = "device length", Graph = "device", Foreign = "name",
-  ForeignState = "ptr device", Device = "kind index name", Kernel = "name log cached device", Tokenizer = "size",
-  Decoder = "",
+  ForeignState = "ptr device", Device = "kind index name", Kernel = "name log cached device",
+  Tokenizer = "size special_tokens folder", Decoder = "",
 }
 
 local type_names = {}

@@ -44,8 +44,10 @@ for type_name, sample in pairs(calls.SAMPLES) do
   end
 end
 local find_member = debug.getmetatable(w.tokenizer).__index
-names["Tokenizer.size"] = function(self, ...)
-  return find_member(self, "size", ...)
+for property in ("size special_tokens folder"):gmatch("%S+") do
+  names["Tokenizer." .. property] = function(self, ...)
+    return find_member(self, property, ...)
+  end
 end
 
 add_all("Wrapper", debug.getmetatable(w.wrapper).__index)

@@ -277,8 +277,8 @@ describe("models.load", function()
 
   it("says how to do without a tokenizer of another kind", function()
     local folder = folders.changed("llama", {})
-    shell.write(folder .. "/tokenizer.json", '{"model": {"type": "Unigram"}}')
-    expect.refused("unsupported", "only byte-level BPE; with `tokenizer = false`", models.load, folder)
+    shell.write(folder .. "/tokenizer.json", '{"model": {"type": "Morfessor"}}')
+    expect.refused("unsupported", "is not a known type; with `tokenizer = false`", models.load, folder)
     assert.is_nil(folders.load(folder, { tokenizer = false }).tokenizer)
   end)
 

@@ -1,12 +1,22 @@
--- Tycho's half of compare.py. Reads texts from stdin, each after a line with its length, and answers each with a line:
--- the seconds that encoding took, then the ids. The first line is the seconds that loading took.
-local start = os.clock()
-local tokenizer = require("tycho.tokenizer").load(arg[1])
-print(os.clock() - start)
+-- Tycho's half of compare.py. Each line of stdin is JSON: a tokenizer to load, or a case to check on the last one.
+local cases = require("spec.tokenizer.cases")
+local json = require("dkjson")
+local tokenizer = require("tycho.tokenizer")
 
-for length in io.lines() do
-  local text = io.read(tonumber(length)) or ""
-  start = os.clock()
-  local ids = tokenizer:encode(text)
-  print(os.clock() - start, table.concat(ids, " "))
+local subject, label, shown
+local count, differing = 0, 0
+for line in io.lines() do
+  local case = json.decode(line)
+  if case.path then
+    subject, label, shown = tokenizer.load(case.path), case.label, 0
+  else
+    local difference = cases.difference(subject, case)
+    count, differing = count + 1, differing + (difference and 1 or 0)
+    if difference and shown < 2 then
+      print(label .. ": " .. difference)
+      shown = shown + 1
+    end
+  end
 end
+print(("%d of %d cases differ"):format(differing, count))
+os.exit(differing == 0 and count > 0)

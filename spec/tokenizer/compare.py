@@ -1,68 +1,73 @@
-"""Compares Tycho's ids and speed with those of Hugging Face's `tokenizers`, on more text than the specs hold.
+"""Compares Tycho's ids, offsets and text with those of Hugging Face's `tokenizers`, on more than the specs hold.
 
-usage: compare.py TOKENIZER.json...
+usage: compare.py [--texts COUNT] [--every-character] [--pipelines COUNT] [TOKENIZER.json...]
 
-Times are the processor's seconds on one thread. The last column counts the texts whose ids differ.
+It tries each file on seeded random Unicode, and that many random sequences of steps on a few texts each.
 """
 
+import argparse
+import json
 import random
-import string
 import subprocess
 import sys
-import time
+import tempfile
 from pathlib import Path
 
+from make_pipelines import PARTS, random_pipeline, read_styles, record_all
 from texts import CHOSEN, random_texts
 from tokenizers import Tokenizer
 
 ROOT = Path(__file__).resolve().parents[2]
+CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
 
 
-def make_sets():
-    generator = random.Random(0)
-    characters = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
-    yield "random texts", CHOSEN + random_texts(0, 50000)
-    yield "random texts with any code point", random_texts(1, 50000, characters)
-    contexts = [f"a{character}1 {character}.e\u0345{character}\u0301" for character in characters]
-    yield "every code point", ["".join(contexts[i : i + 64]) for i in range(0, len(contexts), 64)]
-    manual = "".join(page.read_text(encoding="utf-8") for page in sorted(ROOT.glob("docs/*/*.md")))
-    yield "the manual, 10 times", [manual] * 10
-    words = {"letters": string.ascii_lowercase, "spaces": " ", "digits": string.digits, "marks": "\u0301\u0323"}
-    for name, alphabet in words.items():
-        for size in (10**5, 10**6, 4 * 10**6):  # with Llama 3's pattern, `tokenizers` panics at 10 MB of spaces
-            yield f"one word of {name}", ["".join(generator.choices(alphabet, k=size // len(alphabet[0].encode())))]
+def make_texts(count, every_character):
+    texts = CHOSEN + random_texts(0, count // 2, PARTS) + random_texts(1, count // 4)
+    texts += random_texts(2, count // 4, CHARACTERS[:0x20000])
+    texts += [page.read_text(encoding="utf-8") for page in sorted(ROOT.glob("docs/models/*.md"))]
+    if every_character:
+        planes = CHARACTERS[:0x33000] + CHARACTERS[0x33000::61]
+        contexts = [f"ª{character}1 {character}.e\u0345{character}\u0301" for character in planes]
+        texts += ["".join(contexts[i : i + 16]) for i in range(0, len(contexts), 16)]
+    return texts
 
 
-def run_tycho(path, texts):
-    """Returns the seconds of loading, those of encoding, and each text's ids."""
-    request = b"".join(b"%d\n%s" % (len(text), text) for text in map(str.encode, texts))
-    command = [ROOT / "scripts/run", Path(__file__).with_suffix(".lua"), path]
-    loading, *lines = subprocess.run(command, input=request, stdout=subprocess.PIPE, check=True).stdout.splitlines()
-    rows = [line.split() for line in lines]
-    return float(loading), sum(float(row[0]) for row in rows), [list(map(int, row[1:])) for row in rows]
+def write_job(checker, label, path, texts):
+    """`tokenizers` panics on a few odd pipelines, and those are left out."""
+    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    try:
+        cases = list(record_all(tokenizer, texts, random.Random(0)))
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":
+            raise
+        print(f"{label}: `tokenizers` panics")
+        return
+    for line in (dict(label=label, path=str(path)), *cases):
+        print(json.dumps(line, ensure_ascii=False), file=checker.stdin)
 
 
-def timed(function, argument):
-    start = time.process_time()
-    result = function(argument)
-    return time.process_time() - start, result
-
-
-def compare(path, sets):
-    loading, reference = timed(Tokenizer.from_file, path)
-    print(f"{path}\n{'':34}{'MB':>7}{'Tycho':>9}{'tokenizers':>12}")
-    print(f"{'load':41}{run_tycho(path, [])[0]:9.3f}{loading:12.3f}")
-    for name, texts in sets:
-        _, seconds, actual = run_tycho(path, texts)
-        their_seconds, expected = timed(lambda texts: [reference.encode(text).ids for text in texts], texts)
-        differing = sum(ours != theirs for ours, theirs in zip(actual, expected, strict=True))
-        size = sum(len(text.encode()) for text in texts) / 1e6
-        print(f"{name:34}{size:7.1f}{seconds:9.3f}{their_seconds:12.3f}  {differing} of {len(texts)}", flush=True)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*")
+    parser.add_argument("--texts", type=int, default=20000)
+    parser.add_argument("--every-character", action="store_true")
+    parser.add_argument("--pipelines", type=int, default=0)
+    options = parser.parse_args()
+    command = [ROOT / "scripts/run", "spec/tokenizer/compare.lua"]
+    with tempfile.TemporaryDirectory() as folder:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, encoding="utf-8", cwd=ROOT) as checker:
+            texts, styles = make_texts(options.texts, options.every_character), read_styles()
+            for path in options.paths:
+                write_job(checker, path, Path(path).absolute(), texts)
+            for seed in range(options.pipelines):
+                style, members = random_pipeline(random.Random(seed), styles)
+                path = Path(folder, f"{seed}.json")
+                path.write_text(json.dumps(styles[style] | members))
+                write_job(checker, f"pipeline {seed}", path, random_texts(seed, 20, PARTS))
+    sys.exit(checker.returncode)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    all_sets = list(make_sets())
-    for tokenizer_path in sys.argv[1:]:
-        compare(tokenizer_path, all_sets)
+    main()

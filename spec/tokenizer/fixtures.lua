@@ -2,6 +2,7 @@
 local assert = require("luassert")
 local json = require("dkjson")
 local shell = require("spec.support.shell")
+local stream = require("spec.tokenizer.cases").stream
 local tokenizer = require("tycho.tokenizer")
 
 local fixtures = {}
@@ -39,14 +40,10 @@ function fixtures.load_changed(members, style)
   return fixtures.load_text(json.encode(settings))
 end
 
---- What a decoder returns for each id, then for `finish`.
-function fixtures.stream(decoder, ids)
-  local pieces = {}
-  for i, id in ipairs(ids) do
-    pieces[i] = decoder:push(id)
-  end
-  pieces[#ids + 1] = decoder:finish()
-  return pieces
+--- Loads a style, with the members of this JSON object in the place of its own.
+function fixtures.load_overridden(style, members)
+  local own = shell.read(fixtures.path(style)):gsub("}%s*$", "")
+  return fixtures.load_text(own .. (members == "{}" and "}" or "," .. members:sub(2)))
 end
 
 --- Compares encoding, decoding and streaming with the recorded cases, one for each text.
@@ -58,7 +55,7 @@ function fixtures.check(subject, texts, cases)
     for skip, expected in pairs({ [false] = case.decoded or text, [true] = case.skipped or case.decoded or text }) do
       local options = { skip_special_tokens = skip }
       assert.equal(expected, subject:decode(case.ids, options), label)
-      assert.equal(expected, table.concat(fixtures.stream(subject:decoder(options), case.ids)), label)
+      assert.equal(expected, table.concat(stream(subject:decoder(options), case.ids)), label)
     end
   end
 end

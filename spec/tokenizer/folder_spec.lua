@@ -28,12 +28,19 @@ describe("a tokenizer's folder", function()
       local subject = load(case.files, case.style, case.members)
       fixtures.check(subject, case.texts, case.cases)
       assert.equal(case.size, subject.size)
+      assert.same(case.special_tokens, subject.special_tokens)
     end)
   end
 
   it("is not read for a file that is loaded by its own path", function()
     assert.equal(901, load({ [SETTINGS] = '\u{FEFF}{"pad_token": "<pad>",\r\n"model_max_length": Infinity}' }).size)
-    assert.equal(900, tokenizer.load(folder .. "/tokenizer.json").size)
+    local alone = tokenizer.load(folder .. "/tokenizer.json")
+    assert.same({ 900, {} }, { alone.size, alone.special_tokens, alone.folder })
+  end)
+
+  it("is known to its tokenizer by an absolute path", function()
+    load({})
+    assert.equal(shell.output("realpath " .. shell.quote(folder)), tokenizer.load(folder .. "/.").folder)
   end)
 
   it("keeps the steps of tokenizer.json, whatever the class", function()
@@ -52,9 +59,7 @@ describe("a tokenizer's folder", function()
     assert.same({ 2 }, tokenizer.load(folder):encode("aB"))
   end)
 
-  local FORCED = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
   for _, case in ipairs({
-    { "unsupported", "'" .. FORCED, ('{"clean_up_tokenization_spaces": true, "%s": true}'):format(FORCED) },
     { "unsupported", "'fast_tokenizer_files'", '{"fast_tokenizer_files": ["tokenizer.4.0.json"]}' },
     { "unsupported", "'init_inputs'", '{"init_inputs": [1]}' },
     { "unsupported", "'add_prefix_space' differs", '{"tokenizer_class": "Other", "add_prefix_space": true}' },

@@ -39,12 +39,31 @@ describe("the tokenizer's", function()
     end)
 
     it("ids that are no list", function()
-      refused("ids must be a table of integers, got 5", tokenizer, "decode", 5)
-      tycho.with(tycho.array({ 1 }), function(array)
-        refused("ids must be a table of integers, got DeviceArray", tokenizer, "decode", array)
-      end)
+      refused("ids must be a list of integers or an array, got 5", tokenizer, "decode", 5)
+      refused("after must be a list of integers or an array, got 5", tokenizer, "decoder", { after = 5 })
       for _, ids in ipairs({ { 1, nil, 3 }, { [0] = 1, 2 }, { 1, n = 1 } }) do
         refused("ids must be a list without holes or named keys", tokenizer, "decode", ids)
+      end
+    end)
+
+    it("a batch that is no list of texts and pairs", function()
+      refused("texts must be a list, got the string", tokenizer, "encode_batch", "a")
+      refused("each text must be a string or a pair of strings, got 5", tokenizer, "encode_batch", { "a", 5 })
+      refused("each text must be a string or a pair of strings, got a list of", tokenizer, "encode_batch", { { "a" } })
+      refused("each text of a pair must be a string, got 5", tokenizer, "encode_batch", { { "a", 5 } })
+      refused("text 2: text must be UTF-8", tokenizer, "encode_batch", { "a", "\xFF" })
+      refused("pair must be a string, got 5", tokenizer, "encode", "a", { pair = 5 })
+    end)
+
+    it("ranges that are not the text's", function()
+      for message, range in pairs({
+        ["each range must be { first, last }, got 1"] = 1,
+        ["each end of a range must be an integer"] = { 1, 1.5 },
+        ["the range { 0, 1 } must lie within the text's 3 bytes"] = { 0, 1 },
+        ["the range { 2, 4 } must"] = { 2, 4 },
+        ["the range { 3, 1 } must"] = { 3, 1 },
+      }) do
+        refused(message, tokenizer, "encode", "abc", { split_special_tokens = { range } })
       end
     end)
 
@@ -82,7 +101,8 @@ describe("the tokenizer's", function()
         tokenizer:free()
         decoder:free()
       end
-      for method, argument in pairs({ encode = "a", decode = {}, token = 1, id = "a", decoder = {} }) do
+      local arguments = { encode = "a", encode_batch = {}, decode = {}, token = 1, id = "a", decoder = {} }
+      for method, argument in pairs(arguments) do
         refused("self is a freed Tokenizer", tokenizer, method, argument)
       end
       refused("self is a freed Decoder", decoder, "push", 1)
@@ -113,7 +133,7 @@ describe("the tokenizer's", function()
       end
       expect.refused("argument", "self is a freed Tokenizer", function()
         for _ = 1, 1e6 do
-          tokenizer:decode(tokenizer:encode("the star"))
+          tokenizer:decode(tokenizer:encode_batch({ "the", { "star", "s" } })[2])
         end
       end)
     end)

@@ -25,6 +25,10 @@ local function template(single, special_tokens)
   return { type = "TemplateProcessing", single = single, special_tokens = special_tokens }
 end
 
+local function precompiled(base64)
+  return { normalizer = { type = "Precompiled", precompiled_charsmap = base64 } }
+end
+
 local A, B, START = { Sequence = { id = "A" } }, { Sequence = { id = "B" } }, { SpecialToken = { id = "<s>" } }
 
 describe("load", function()
@@ -74,14 +78,31 @@ describe("load", function()
     end
   end)
 
+  it("refuses a mistake of syntax within the vocabulary and the merges, and says where", function()
+    for _, members in ipairs({
+      '"vocab": {"a": 01}', '"vocab": {"a": 0,}', '"vocab": {"a" 0}', '"vocab": {"\\x": 0}', '"vocab": {"\\ud800": 0}',
+      '"vocab": {"\xE9": 0}', '"vocab": {"\t": 0}', '"vocab": [["a", 1.]]', '"vocab": {}, "merges": [["a" "b"]]',
+      '"vocab": {"a": 0}, "type": BPE',
+    }) do
+      expect.refused("io", "it is not valid JSON, at line 2", fixtures.load_text, '{"model":\n{' .. members .. "}}")
+    end
+  end)
+
+  it("reads every escape in a token, a zero byte too, and the later of two with one spelling", function()
+    local subject = fixtures.load_text([[{"mod\u0065l": {"vocab":
+      {"\u0000": 0, "\"\\\/\b\f\n\r\t": 1, "\u00E9\ud83e\uDD99": 2, "a": 3, "\u0061": 4}}}]])
+    assert.same({ 0, 1, 2, 4 }, { subject:id("\0"), subject:id('"\\/\b\f\n\r\t'), subject:id("é🦙"), subject:id("a") })
+    assert.is_nil(subject:token(3))
+  end)
+
   it("takes the last of two members with one name", function()
     assert.equal(904, fixtures.load_text('{"model": 5,' .. content:sub(2)).size)
   end)
 
   it("takes the most steps, the longest pattern and the longest template, and no more", function()
     local function digits(count)
-      local list = { [count + 1] = BYTE_LEVEL }
-      for i = 1, count do
+      local list = { { type = "ByteLevel", add_prefix_space = false, use_regex = false } }
+      for i = 2, count do
         list[i] = { type = "Digits" }
       end
       return steps(unpack(list))
@@ -97,7 +118,7 @@ describe("load", function()
       return { post_processor = template({ START, A, START }, { ["<s>"] = { ids = ids } }) }
     end
     for _, case in ipairs({
-      { digits, 64, "at most 64 steps may come before ByteLevel" },
+      { digits, 128, "there may be at most 128 steps" },
       { pattern, 16384, "the pattern has 16385 bytes, and the limit is 16384" },
       { ids_before, 1024, "at most 1024 ids on each side of a text" },
     }) do
@@ -123,32 +144,21 @@ describe("load", function()
 end)
 
 local UNSUPPORTED = {
-  { "model: 'Unigram' is not supported, only byte-level BPE", model({ type = "Unigram" }) },
-  { "model: 'WordPiece'", { model = { type = "WordPiece" }, normalizer = { type = "BertNormalizer" } } },
-  { "model: 'Unigram'", { model = { vocab = { { "a", -1.5 } } } } },
-  { "model: 'WordPiece' is", { model = { vocab = { a = 0 }, max_input_chars_per_word = 100 } } },
-  { "model: 'WordLevel'", { model = { vocab = { a = 0 } } } },
-  { "model: 'byte_fallback'", model({ byte_fallback = true }) },
-  { "model: 'dropout'", model({ dropout = 0.1 }) },
-  { "model: 'continuing_subword_prefix'", model({ continuing_subword_prefix = "##" }) },
-  { "model: 'end_of_word_suffix'", model({ end_of_word_suffix = "</w>" }) },
+  { "model: 'Morfessor' is not a known type", model({ type = "Morfessor" }) },
   { "token 'a': the id must be at most 4194303", model({ vocab = { a = 2 ^ 22 } }) },
-  { "normalizer: 'Lowercase'", { normalizer = { type = "Sequence", normalizers = { { type = "Lowercase" } } } } },
-  { "pre_tokenizer: 'Metaspace'", { pre_tokenizer = { type = "Metaspace" } } },
-  { "pre_tokenizer: BPE without ByteLevel", { pre_tokenizer = NULL } },
-  { "pre_tokenizer: 'Digits' after ByteLevel", steps(BYTE_LEVEL, { type = "Digits" }) },
+  { "normalizer: 'Upper' is not", { normalizer = { type = "Sequence", normalizers = { { type = "Upper" } } } } },
+  { "pre_tokenizer: 'Lines' is not", { pre_tokenizer = { type = "Lines" } } },
+  { "'last' is not a known prepend_scheme", steps({ type = "Metaspace", replacement = "_", prepend_scheme = "last" }) },
   { "pre_tokenizer: Split: 'Shuffled'", split("a", "Shuffled") },
   { "pre_tokenizer: Split: the pattern does not compile", split("(a") },
-  { "post_processor: 'BertProcessing'", { post_processor = { type = "BertProcessing" } } },
+  { "post_processor: 'Padding' is not", { post_processor = { type = "Padding" } } },
   { "must hold the sequence A once", { post_processor = template({ A, A }) } },
   { "the sequence A once, and no other", { post_processor = template({ B }) } },
   {
     "after another template",
     { post_processor = { type = "Sequence", processors = { template({ A }), template({ A }) } } },
   },
-  { "decoder: 'Metaspace'", { decoder = { type = "Metaspace" } } },
-  { "decoder: 'null'", { decoder = NULL } },
-  { "decoder: 'Sequence'", { decoder = { type = "Sequence", decoders = { BYTE_LEVEL, { type = "Strip" } } } } },
+  { "decoder: 'Latin1' is not", { decoder = { type = "Latin1" } } },
 }
 
 local MALFORMED = {
@@ -163,7 +173,16 @@ local MALFORMED = {
   { "merge 0: 'ba' is not in the vocabulary", model({ merges = { { "b", "a" } } }) },
   { 'merge 0: expected "left right"', model({ merges = { "a b a" } }) },
   { 'merge 1: expected "left right"', model({ merges = { { "a", "b" }, { "a" } } }) },
-  { "unk_token: '?' is not in the vocabulary", model({ unk_token = "?" }) },
+  { "merge 0: 'b' lacks the prefix", model({ continuing_subword_prefix = "##" }) },
+  { "model: 'vocab' must be a list, got an object", model({ type = "Unigram" }) },
+  { 'token 1: expected ["token", score]', { model = { vocab = { { "a", -1.5 }, { "b" } } } } },
+  { "'unk_id' is not in the vocabulary", { model = { vocab = { { "a", -1.5 } }, unk_id = 1 } } },
+  { "'max_input_chars_per_word' must be", { model = { vocab = { a = 0 }, max_input_chars_per_word = -1 } } },
+  { "Precompiled: the table is not base64, at its byte 2", precompiled("AA?A") },
+  { "Precompiled: the table is cut short", precompiled("BAAAAAA=") },
+  { "Precompiled: the table's replacements are not UTF-8", precompiled("AAAAAP8=") },
+  { "Metaspace: 'replacement' must be one character", { decoder = { type = "Metaspace", replacement = "ab" } } },
+  { "FixedLength: 'length' must be 1 or more", steps({ type = "FixedLength", length = 0 }) },
   { "added_tokens: expected a list", { added_tokens = "<s>" } },
   { "added_tokens: 'content' must be a string, got nothing", { added_tokens = { "<s>" } } },
   { "token '<s>': 'lstrip' must be true or false", { added_tokens = { { content = "<s>", lstrip = 1 } } } },
@@ -186,12 +205,12 @@ describe("load says", function()
 
   it("where a pattern has syntax that PCRE2 may read otherwise than Oniguruma", function()
     local patterns = [=[
-      \w \b \h \Z \1 \pL \xE9 \u12 (?i)a (?m:.) (?<name>a) (*FAIL) (?i:ß) (?i:'St) (?i:\p{Lu}) {,2} {2}? {1,2}+
+      \h \Z \1 \pL \xE9 \u12 (?i)a (?m:.) (?<name>a) (*FAIL) (?i:ß) (?i:'St) (?i:\p{Lu}) {,2} {2}? {1,2}+
     ]=]
     for pattern in patterns:gmatch("%S+") do
       expect.refused("unsupported", ("syntax at '%s'"):format(pattern), fixtures.load_changed, split("x" .. pattern))
     end
-    for rest in ("&&b] [^b]] [:alpha:]] -[b]] [-b]] \\P{L}] \\D]"):gmatch("%S+") do
+    for rest in ("&&b] [^b]] [:alpha:]] -[b]] [-b]] \\P{L}] \\D] \\W] \\b]"):gmatch("%S+") do
       expect.refused("unsupported", ("syntax at '%s'"):format(rest), fixtures.load_changed, split("[a" .. rest))
     end
   end)

@@ -75,6 +75,14 @@ def chosen_folders():
         "a role that the older file clears",
         folder(tokenizer_config=pictured, special_tokens_map=dict(image_token=None)),
     )
+    forced = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
+    yield "a forced clean-up", settings(GENERIC, clean_up_tokenization_spaces=True, **{forced: True})
+    yield "a clean-up of Unigram's text", settings(GENERIC, "t5", clean_up_tokenization_spaces=True)
+    bert = dict(tokenizer_class="BertTokenizer", clean_up_tokenization_spaces=True)
+    yield "the default tokens of BertTokenizer", settings(bert, "bert")
+    yield "do_lower_case off", settings(bert, "bert", do_lower_case=False)
+    llama = dict(tokenizer_class="LlamaTokenizer", add_prefix_space=False)
+    yield "add_prefix_space off under LlamaTokenizer", settings(llama, "llama2")
     yield "the older files, replaced", folder(tokenizer_config=GENERIC | dict(added_tokens_decoder=decoder), **old)
 
 
@@ -119,7 +127,8 @@ def record(name, case):
         for ids in (tokenizer(text).input_ids for text in TEXTS)
     ]
     files = {file: json.dumps(value) for file, value in case["files"].items()}  # as text, to keep order and nulls
-    return case | dict(name=name, files=files, size=len(tokenizer), texts=TEXTS, cases=cases)
+    roles = {role: str(token) for role, token in tokenizer.special_tokens_map.items()}
+    return case | dict(name=name, files=files, size=len(tokenizer), special_tokens=roles, texts=TEXTS, cases=cases)
 
 
 if __name__ == "__main__":

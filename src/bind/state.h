@@ -12,7 +12,7 @@
   X(ptr) X(owner) X(writable) X(reads) X(writes) X(pinned) X(metadata) X(compress) X(quiet) X(atol)       \
   X(rtol) X(equal_nan) X(source) X(library) X(name) X(signature) X(destructor) X(include) X(flags)        \
   X(arch) X(cache) X(grid) X(block) X(shared) X(add_special_tokens) X(skip_special_tokens)     \
-  X(split_special_tokens) X(pair) X(offsets) \
+  X(split_special_tokens) X(pair) X(offsets) X(after) \
   X(axis) X(endpoint) X(device) X(stream)
 // clang-format on
 

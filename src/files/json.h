@@ -27,6 +27,10 @@ tycho_status source_read_json_file(Json **object, const Source *source, const ch
 // The same by its path. Messages call it "it", to follow that path.
 tycho_status read_json_file(Json **object, const char *path, Duplicates duplicates);
 
+// The two halves of that. The caller frees the text, which a zero byte follows. The last duplicate holds.
+tycho_status read_json_text(char **text, size_t *size, const char *path);
+tycho_status parse_json_text(Json **object, const char *text, size_t size, const char *what);
+
 // The text belongs to `value`. NULL without memory.
 const char *json_print(Json *value, bool indented);
 

@@ -223,20 +223,39 @@ static tycho_status parse_text(Json **object, Parser *parser, Duplicates duplica
   return status;
 }
 
-tycho_status source_read_json(Json **object, const Source *source, int64_t offset, int64_t size,
-                              const char *what, Duplicates duplicates) {
-  char *text = malloc((size_t)size + 1);
-  if (!text) return OUT_OF_HOST_MEMORY();
-  text[size] = '\0';
+// Changes the text, and frees it.
+static tycho_status parse_own_text(Json **object, char *text, size_t size, const char *what,
+                                   Duplicates duplicates) {
   Parser parser = {.what = what, .text = text, .end = text + size, .at = text, .fed = text};
-  tycho_status status = source_read(source, text, offset, (size_t)size);
-  if (!status) status = parse_text(object, &parser, duplicates);
+  tycho_status status = parse_text(object, &parser, duplicates);
   free(text);
   return status;
 }
 
-tycho_status source_read_json_file(Json **object, const Source *source, const char *what,
-                                   Duplicates duplicates) {
+tycho_status parse_json_text(Json **object, const char *text, size_t size, const char *what) {
+  char *copy = calloc(size + 1, 1);
+  if (!copy) return OUT_OF_HOST_MEMORY();
+  return parse_own_text(object, memcpy(copy, text, size), size, what, LAST_DUPLICATE_HOLDS);
+}
+
+static tycho_status read_range(char **text, const Source *source, int64_t offset, int64_t size) {
+  char *bytes = malloc((size_t)size + 1);
+  if (!bytes) return OUT_OF_HOST_MEMORY();
+  bytes[size] = '\0';
+  tycho_status status = source_read(source, bytes, offset, (size_t)size);
+  if (status) free(bytes);
+  if (!status) *text = bytes;
+  return status;
+}
+
+tycho_status source_read_json(Json **object, const Source *source, int64_t offset, int64_t size,
+                              const char *what, Duplicates duplicates) {
+  char *text = NULL;
+  TRY(read_range(&text, source, offset, size));
+  return parse_own_text(object, text, (size_t)size, what, duplicates);
+}
+
+static tycho_status read_whole(char **text, size_t *size, const Source *source, const char *what) {
   if (source->size > MAX_JSON_BYTES) {
     return FAIL(IO, "%s has %" PRId64 " bytes, and the limit is %d", what, source->size, MAX_JSON_BYTES);
   }
@@ -245,13 +264,29 @@ tycho_status source_read_json_file(Json **object, const Source *source, const ch
   if (starts_with(head, "\xFF\xFE") || starts_with(head, "\xFE\xFF"))
     return FAIL(IO, "%s is UTF-16 text; save it as UTF-8", what);
   int start = byte_order_mark_size(head);
-  return source_read_json(object, source, start, source->size - start, what, duplicates);
+  *size = (size_t)(source->size - start);
+  return read_range(text, source, start, source->size - start);
+}
+
+tycho_status source_read_json_file(Json **object, const Source *source, const char *what,
+                                   Duplicates duplicates) {
+  char *text = NULL;
+  size_t size = 0;
+  TRY(read_whole(&text, &size, source, what));
+  return parse_own_text(object, text, size, what, duplicates);
+}
+
+tycho_status read_json_text(char **text, size_t *size, const char *path) {
+  Source source;
+  TRY(source_open(&source, path));
+  tycho_status status = read_whole(text, size, &source, "it");
+  source_close(&source);
+  return status;
 }
 
 tycho_status read_json_file(Json **object, const char *path, Duplicates duplicates) {
-  Source source;
-  TRY(source_open(&source, path));
-  tycho_status status = source_read_json_file(object, &source, "it", duplicates);
-  source_close(&source);
-  return status;
+  char *text = NULL;
+  size_t size = 0;
+  TRY(read_json_text(&text, &size, path));
+  return parse_own_text(object, text, size, "it", duplicates);
 }

@@ -2,9 +2,9 @@
 #ifndef TYCHO_TOKENIZER_ADDED_H
 #define TYCHO_TOKENIZER_ADDED_H
 
-#include "tokenizer/matcher.h"
-#include "tokenizer/normalizer.h"
-#include "tokenizer/vocabulary.h"
+#include "tokenizer/models/model.h"
+#include "tokenizer/steps/step.h"
+#include "tokenizer/text/matcher.h"
 
 typedef struct AddedSet {
   Buffer tokens;  // in the order of the matcher's strings
@@ -16,18 +16,23 @@ typedef struct Added {
   AddedSet raw, normalized;
 } Added;
 
-// Some text, then the added token that follows it, or NO_ID at the end.
-typedef struct Segment {
-  Text text;
-  uint32_t id;
-} Segment;
+// Where a text makes no special tokens. All zero is nowhere.
+typedef struct Plain {
+  bool everywhere;
+  const char *marks;  // 1 for each such byte of the caller's text and 0 for the others, or NULL
+} Plain;
 
-// `vocabulary` holds the model's tokens, and gets the new ones.
-tycho_status added_load(Added *added, Vocabulary *vocabulary, const Normalizer *normalizer, const Json *list);
+// With marks, the piece must have origins.
+static inline bool is_marked(Plain plain, const Piece *piece, size_t start, size_t stop) {
+  Origin origin = plain.marks ? piece_origin(piece, start, stop) : (Origin){0};
+  return origin.start < origin.stop && memchr(plain.marks + origin.start, 1, origin.stop - origin.start);
+}
+
+// The model's vocabulary gets the new tokens.
+tycho_status added_load(Added *added, Model *model, Steps *normalizer, const Json *list);
 void added_free(Added *added);
 
-// Replaces the contents of `segments`. `plain` is NULL, or has a byte for each of the text's, which is not
-// zero where no special token may be.
-tycho_status added_cut(const AddedSet *set, Buffer *segments, Text text, const char *plain);
+// Appends a Cut for each token and the white space that it takes, from left to right.
+tycho_status added_find(const AddedSet *set, Buffer *found, const Piece *piece, Plain plain);
 
 #endif

@@ -10,16 +10,32 @@
 #include "files/text.h"
 
 #define END_OF_TEXT "<|endoftext|>"
+#define CLEAN_UP "clean_up_tokenization_spaces"
 #define FORCED_CLEAN_UP "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 
+#define GPT2_TOKENS END_OF_TEXT, END_OF_TEXT, END_OF_TEXT
+#define BERT_TOKENS NULL, NULL, "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"
+#define ROBERTA_TOKENS(unknown) "<s>", "</s>", unknown, "</s>", "<pad>", "<s>", "<mask>"
+
+// clang-format off
 static const TokenizerClass CLASSES[] = {
-    {"GPT2Tokenizer", " gpt2 gpt_neo gptj codegen phi ", END_OF_TEXT, END_OF_TEXT, END_OF_TEXT, NULL, false},
-    {"CodeGenTokenizer", "", END_OF_TEXT, END_OF_TEXT, END_OF_TEXT, NULL, false},
-    {"GPTNeoXTokenizer", " gpt_neox ", END_OF_TEXT, END_OF_TEXT, END_OF_TEXT, "<|padding|>", false},
-    {"Qwen2Tokenizer", " qwen2 qwen2_moe qwen3 qwen3_moe ", NULL, END_OF_TEXT, END_OF_TEXT, END_OF_TEXT,
-     true},
-    {"RobertaTokenizer", " roberta bart ", "<s>", "</s>", "<unk>", "<pad>", false},
+    {"GPT2Tokenizer", " gpt2 gpt_neo gptj codegen phi ", BYTE_LEVEL_FAMILY, {GPT2_TOKENS}, false},
+    {"CodeGenTokenizer", "", BYTE_LEVEL_FAMILY, {GPT2_TOKENS}, false},
+    {"GPTNeoXTokenizer", " gpt_neox ", BYTE_LEVEL_FAMILY, {GPT2_TOKENS, NULL, "<|padding|>"}, false},
+    {"Qwen2Tokenizer", " qwen2 qwen2_moe qwen3 qwen3_moe ", BYTE_LEVEL_FAMILY,
+     {NULL, END_OF_TEXT, END_OF_TEXT, NULL, END_OF_TEXT}, true},
+    {"RobertaTokenizer", " roberta bart ", BYTE_LEVEL_FAMILY, {ROBERTA_TOKENS("<unk>")}, false},
+    {"LlamaTokenizer", "", SENTENCEPIECE_FAMILY, {"<s>", "</s>", "<unk>"}, false},
+    {"GemmaTokenizer", " gemma gemma2 gemma3 gemma3_text ", SENTENCEPIECE_FAMILY,
+     {"<bos>", "<eos>", "<unk>", NULL, "<pad>", NULL, "<mask>"}, false},
+    {"T5Tokenizer", " t5 ", SENTENCEPIECE_FAMILY, {NULL, "</s>", "<unk>", NULL, "<pad>"}, false},
+    {"XLMRobertaTokenizer", " xlm-roberta ", SENTENCEPIECE_FAMILY, {ROBERTA_TOKENS("<unk>")}, false},
+    {"BertTokenizer", " bert distilbert electra ", WORDPIECE_FAMILY, {BERT_TOKENS}, false},
+    {"DistilBertTokenizer", "", WORDPIECE_FAMILY, {BERT_TOKENS}, false},
+    {"ElectraTokenizer", "", WORDPIECE_FAMILY, {BERT_TOKENS}, false},
+    {"MPNetTokenizer", " mpnet ", WORDPIECE_FAMILY, {ROBERTA_TOKENS("[UNK]")}, false},
 };
+// clang-format on
 
 // Mistral's own pattern, which its early tokenizer.json files lack.
 static const char MISTRAL_PATTERN[] =
@@ -65,13 +81,10 @@ static const TokenizerClass *find_class(const Config *config) {
 }
 
 static tycho_status check_settings(const Json *settings) {
-  bool cleans_up = false, is_forced = false, flag = false;
-  TRY(setting_flag(&flag, settings, "add_prefix_space"));
-  TRY(setting_flag(&flag, settings, "split_special_tokens"));
-  TRY(setting_flag(&flag, settings, "fix_mistral_regex"));
-  TRY(setting_flag(&cleans_up, settings, "clean_up_tokenization_spaces"));
-  TRY(setting_flag(&is_forced, settings, FORCED_CLEAN_UP));
-  const char *refused = cleans_up && is_forced ? FORCED_CLEAN_UP : NULL;
+  static const char *const FLAGS[] = {"add_prefix_space", "split_special_tokens", "fix_mistral_regex",
+                                      CLEAN_UP,           FORCED_CLEAN_UP,        NULL};
+  for (const char *const *flag = FLAGS; *flag; flag++) TRY(setting_flag(&(bool){false}, settings, *flag));
+  const char *refused = NULL;
   if (json_length(json_member(settings, "fast_tokenizer_files"))) refused = "fast_tokenizer_files";
   if (json_length(json_member(settings, "init_inputs"))) refused = "init_inputs";
   return refused ? FAIL(UNSUPPORTED, "'%s' is not supported", refused) : TYCHO_OK;
@@ -95,20 +108,67 @@ void config_free(Config *config) {
   json_release(config->model);
 }
 
-// The last step of a pre-tokenizer, which is ByteLevel in any that loads.
-static Json *last_step(Json *step) {
-  const Json *steps = json_member(step, "pretokenizers");
-  return json_length(steps) ? last_step(json_item(steps, json_length(steps) - 1)) : step;
+bool config_cleans_up(const Config *config, bool is_bpe) {
+  return json_is_true(json_member(config->settings, CLEAN_UP)) &&
+         (!is_bpe || json_is_true(json_member(config->settings, FORCED_CLEAN_UP)));
 }
 
-static tycho_status set_prefix_space(const Config *config, Json *byte_level) {
-  const Json *wanted = json_member(config->settings, "add_prefix_space");
-  const Json *own = json_member(byte_level, "add_prefix_space");
-  if (!json_is_object(byte_level) || json_is_true(wanted) == (!own || json_is_true(own))) return TYCHO_OK;
-  if (config->class) {
-    bool set = json_set(byte_level, "add_prefix_space", json_object_new_boolean(json_is_true(wanted)));
-    return set ? TYCHO_OK : OUT_OF_HOST_MEMORY();
+// The first step of that type in a member of tokenizer.json, or NULL.
+static Json *find_step(Json *step, const char *list_key, const char *type) {
+  const char *own = json_text(json_member(step, "type"));
+  if (own && strcmp(own, type) == 0) return step;
+  const Json *steps = json_member(step, list_key);
+  Json *found = NULL;
+  for (size_t i = 0; !found && i < json_length(steps); i++)
+    found = find_step(json_item(steps, i), list_key, type);
+  return found;
+}
+
+// Takes the value. A step that is missing stays so.
+static tycho_status edit(Json *step, const char *key, Json *value) {
+  if (!step) json_release(value);
+  return !step || json_set(step, key, value) ? TYCHO_OK : OUT_OF_HOST_MEMORY();
+}
+
+// SentencePiece's first space comes from Prepend or from Metaspace, and Strip or Metaspace takes it off
+// again.
+static tycho_status drop_first_space(const Json *root) {
+  Json *decoder = json_member(root, "decoder"), *splitter = json_member(root, "pre_tokenizer");
+  TRY(edit(find_step(json_member(root, "normalizer"), "normalizers", "Prepend"), "prepend",
+           json_object_new_string("")));
+  TRY(edit(find_step(splitter, "pretokenizers", "Metaspace"), "prepend_scheme",
+           json_object_new_string("never")));
+  TRY(edit(find_step(decoder, "decoders", "Metaspace"), "prepend_scheme", json_object_new_string("never")));
+  return edit(find_step(decoder, "decoders", "Strip"), "start", json_object_new_int(0));
+}
+
+static tycho_status set_bert_options(const Config *config, Json *normalizer) {
+  static const char *const NAMES[][2] = {{"do_lower_case", "lowercase"},
+                                         {"strip_accents", "strip_accents"},
+                                         {"tokenize_chinese_chars", "handle_chinese_chars"}};
+  for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++) {
+    bool value = false;
+    TRY(setting_flag(&value, config->settings, NAMES[i][0]));
+    if (json_member(config->settings, NAMES[i][0]))
+      TRY(edit(normalizer, NAMES[i][1], json_object_new_boolean(value)));
   }
+  return TYCHO_OK;
+}
+
+static bool is_of(const Config *config, Family family) {
+  return config->class && config->class->family == family;
+}
+
+static tycho_status set_prefix_space(const Config *config, const Json *root) {
+  const Json *wanted = json_member(config->settings, "add_prefix_space");
+  Json *byte_level = find_step(json_member(root, "pre_tokenizer"), "pretokenizers", "ByteLevel");
+  if (!byte_level)
+    return is_of(config, SENTENCEPIECE_FAMILY) && wanted && !json_is_true(wanted) ? drop_first_space(root)
+                                                                                  : TYCHO_OK;
+  const Json *own = json_member(byte_level, "add_prefix_space");
+  if (json_is_true(wanted) == (!own || json_is_true(own))) return TYCHO_OK;
+  if (is_of(config, BYTE_LEVEL_FAMILY))
+    return edit(byte_level, "add_prefix_space", json_object_new_boolean(json_is_true(wanted)));
   const char *name = class_name(config);
   if (!wanted || !name || starts_with(name, "PreTrainedTokenizer") || starts_with(name, "TokenizersBackend"))
     return TYCHO_OK;
@@ -117,8 +177,7 @@ static tycho_status set_prefix_space(const Config *config, Json *byte_level) {
               excerpt(name).text);
 }
 
-static bool heeds_mistral_fix(const Config *config, const Json *root) {
-  size_t size = json_member_count(json_member(json_member(root, "model"), "vocab"));
+static bool heeds_mistral_fix(const Config *config, size_t size) {
   if (!json_is_true(json_member(config->settings, "fix_mistral_regex")) || !config->model || size <= 100000)
     return false;
   const char *version = json_text(json_member(config->model, "transformers_version"));
@@ -133,14 +192,15 @@ static tycho_status fix_mistral_pattern(const Json *pre_tokenizer) {
   if (!json_member(pattern, "Regex"))
     return FAIL(UNSUPPORTED,
                 "'fix_mistral_regex' needs a pre-tokenizer that starts with a Split by a pattern");
-  return json_set(pattern, "Regex", json_object_new_string(MISTRAL_PATTERN)) ? TYCHO_OK
-                                                                             : OUT_OF_HOST_MEMORY();
+  return edit(pattern, "Regex", json_object_new_string(MISTRAL_PATTERN));
 }
 
-tycho_status config_apply(const Config *config, Json *root, Json *roles) {
-  Json *pre_tokenizer = json_member(root, "pre_tokenizer");
-  tycho_status status = set_prefix_space(config, last_step(pre_tokenizer));
-  if (!status && heeds_mistral_fix(config, root)) status = fix_mistral_pattern(pre_tokenizer);
-  TRY(config_blame(status, config, SETTINGS_FILE));
-  return config_add_tokens(config, root, roles);
+tycho_status config_edit_steps(const Config *config, Json *root, size_t vocabulary_size) {
+  tycho_status status = set_prefix_space(config, root);
+  if (!status && is_of(config, WORDPIECE_FAMILY))
+    status =
+        set_bert_options(config, find_step(json_member(root, "normalizer"), "normalizers", "BertNormalizer"));
+  if (!status && heeds_mistral_fix(config, vocabulary_size))
+    status = fix_mistral_pattern(json_member(root, "pre_tokenizer"));
+  return config_blame(status, config, SETTINGS_FILE);
 }

@@ -7,12 +7,20 @@
 #include "files/text.h"
 #include "tokenizer/settings.h"
 
+// Which of the settings a class of transformers heeds.
+typedef enum Family { BYTE_LEVEL_FAMILY, SENTENCEPIECE_FAMILY, WORDPIECE_FAMILY } Family;
+
+// In transformers' order.
+enum { ROLE_COUNT = 7 };
+#define ROLE_NAMES "bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"
+
 // What one of transformers' tokenizer classes does that a tokenizer.json does not say.
 typedef struct TokenizerClass {
   const char *name;
   const char *model_types;  // whose default it is, each between spaces
-  const char *bos_token, *eos_token, *unk_token, *pad_token;
-  bool resets_special_tokens;  // to match whole and unnormalized, whatever the files say
+  Family family;
+  const char *defaults[ROLE_COUNT];  // the token for each role, or NULL
+  bool resets_special_tokens;        // to match whole and unnormalized, whatever the files say
 } TokenizerClass;
 
 // A file that is missing is NULL.
@@ -33,12 +41,13 @@ static inline tycho_status config_blame(tycho_status status, const Config *confi
   return status;
 }
 
-// Edits the content of tokenizer.json, so that it says what the settings say. Fills the object `roles` with
-// the spellings of "bos_token" and the like.
-tycho_status config_apply(const Config *config, Json *root, Json *roles);
-
-// The part of that which appends to its "added_tokens".
+// These edit the content of tokenizer.json, so that it says what the settings say. The second appends to its
+// "added_tokens", and fills the object `roles` with the spellings of "bos_token" and the like.
+tycho_status config_edit_steps(const Config *config, Json *root, size_t vocabulary_size);
 tycho_status config_add_tokens(const Config *config, Json *root, Json *roles);
+
+// Whether decoding takes the spaces out from before punctuation.
+bool config_cleans_up(const Config *config, bool is_bpe);
 
 #define SETTINGS_FILE "tokenizer_config.json"
 #define SPECIAL_TOKENS_FILE "special_tokens_map.json"

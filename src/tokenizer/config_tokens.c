@@ -10,8 +10,7 @@
 #define EXTRA "extra_special_tokens"
 #define ADDITIONAL "additional_special_tokens"  // its older name
 
-static const char *const ROLES[] = {"bos_token", "eos_token", "unk_token",  "sep_token",
-                                    "pad_token", "cls_token", "mask_token", NULL};
+static const char *const ROLES[ROLE_COUNT + 1] = {ROLE_NAMES};
 static const char *const FLAGS[] = {"special", "normalized", "single_word", "lstrip", "rstrip", NULL};
 
 // A token is a string, or an object with a "content" and flags.
@@ -101,15 +100,19 @@ static tycho_status set_default(Merge *merge, const char *role, const char *cont
   return allocated(!content || json_set(merge->by_role, role, json_object_new_string(content)));
 }
 
+// Checkpoints name the classes of SentencePiece and WordPiece for vocabularies of any kind, so their defaults
+// only give a role to a token that tokenizer.json lists.
 static tycho_status collect_defaults(Merge *merge, const Json *root) {
   for (const char *const *role = ROLES; *role; role++) TRY(put(merge->by_role, *role, NULL));
   const TokenizerClass *class = merge->config->class;
   if (!class)
     return set_default(merge, "pad_token", json_text(json_member(json_member(root, "padding"), "pad_token")));
-  TRY(set_default(merge, "bos_token", class->bos_token));
-  TRY(set_default(merge, "eos_token", class->eos_token));
-  TRY(set_default(merge, "unk_token", class->unk_token));
-  return set_default(merge, "pad_token", class->pad_token);
+  for (int i = 0; i < ROLE_COUNT; i++) {
+    const char *content = class->defaults[i];
+    if (content && (class->family == BYTE_LEVEL_FAMILY || json_has(merge->listed, content)))
+      TRY(set_default(merge, ROLES[i], content));
+  }
+  return TYCHO_OK;
 }
 
 static const char *extra_key(const Config *config) {

@@ -3,66 +3,74 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
-#include "files/json.h"
-#include "files/text.h"
 #include "tokenizer/config.h"
+#include "tokenizer/decoders/rules.h"
+#include "tokenizer/models/load.h"
+#include "tokenizer/steps/normalizer.h"
+#include "tokenizer/steps/pre_tokenizer.h"
 
-static tycho_status check_decoder(const Json *settings) {
-  const char *type = "null";
-  if (settings) TRY(setting_string(&type, settings, "type"));
-  const Json *steps = json_member(settings, "decoders");
-  if (strcmp(type, "Sequence") == 0 && json_length(steps) == 1) return check_decoder(json_item(steps, 0));
-  return strcmp(type, "ByteLevel") == 0 ? TYCHO_OK : refuse_type(type, "ByteLevel");
-}
-
-// The model's kind comes first, since it says best why a file is refused.
-static tycho_status check_model(const Json *root) {
-  Json *model;
-  TRY(blame_setting(setting_require(&model, root, "model", json_type_object), "not a tokenizer.json"));
-  return blame_setting(bpe_check(model), "model");
-}
-
-static tycho_status load_parts(Tokenizer *t, const Json *root) {
-  const Json *model = json_member(root, "model"), *added = json_member(root, "added_tokens");
+static tycho_status load_parts(Tokenizer *t, const Tables *tables) {
+  const Json *root = t->settings, *added = json_member(root, "added_tokens");
+  TRY(vocabulary_create(&t->vocabulary, BUFFER_COUNT(&tables->entries, Entry) + json_length(added)));
+  TRY(blame_setting(model_load(&t->model, &t->vocabulary, json_member(root, "model"), tables), "model"));
   TRY(blame_setting(normalizer_load(&t->normalizer, json_member(root, "normalizer")), "normalizer"));
   TRY(blame_setting(pre_tokenizer_load(&t->pre_tokenizer, json_member(root, "pre_tokenizer")),
                     "pre_tokenizer"));
-  TRY(blame_setting(template_load(&t->template, json_member(root, "post_processor")), "post_processor"));
-  TRY(blame_setting(check_decoder(json_member(root, "decoder")), "decoder"));
-  TRY(vocabulary_create(&t->vocabulary, json_member_count(json_member(model, "vocab")) + json_length(added)));
-  TRY(blame_setting(bpe_load(&t->bpe, &t->vocabulary, model), "model"));
-  return blame_setting(added_load(&t->added, &t->vocabulary, &t->normalizer, added), "added_tokens");
+  TRY(blame_setting(post_processor_load(&t->post_processor, json_member(root, "post_processor")),
+                    "post_processor"));
+  TRY(blame_setting(rules_load(&t->decoder, json_member(root, "decoder")), "decoder"));
+  TRY(blame_setting(added_load(&t->added, &t->model, &t->normalizer, added), "added_tokens"));
+  json_object_object_del(t->settings, "added_tokens");  // nothing borrows from it, and it can take megabytes
+  t->needs_origins = pre_tokenizer_needs_origins(&t->pre_tokenizer, steps_count(&t->normalizer) > 0);
+  t->cache = calloc(CACHED_WORDS, sizeof *t->cache);
+  return t->cache ? TYCHO_OK : OUT_OF_HOST_MEMORY();
 }
 
-static tycho_status apply_folder(Tokenizer *tokenizer, Json *root, const char *folder) {
-  Config config = {0};
-  tycho_status status = config_read(&config, folder);
+static tycho_status load_with_config(Tokenizer *tokenizer, const Tables *tables, Config *config,
+                                     const char *name, const char *folder) {
+  TRY(config_read(config, folder));
   tokenizer->folder = realpath(folder, NULL);
   tokenizer->roles = json_object_new_object();
-  if (!status && !(tokenizer->folder && tokenizer->roles)) status = OUT_OF_HOST_MEMORY();
-  if (!status) status = config_apply(&config, root, tokenizer->roles);
-  tokenizer->splits_special_tokens = json_is_true(json_member(config.settings, "split_special_tokens"));
-  config_free(&config);
-  return status;
+  if (!tokenizer->folder || !tokenizer->roles) return OUT_OF_HOST_MEMORY();
+  tokenizer->splits_special_tokens = json_is_true(json_member(config->settings, "split_special_tokens"));
+  TRY(config_edit_steps(config, tokenizer->settings, BUFFER_COUNT(&tables->entries, Entry)));
+  TRY(config_add_tokens(config, tokenizer->settings, tokenizer->roles));
+  TRY(blame_file(load_parts(tokenizer, tables), name));
+  bool is_bpe = strcmp(model_type_of(json_member(tokenizer->settings, "model")), "BPE") == 0;
+  return config_cleans_up(config, is_bpe) ? rules_add_clean_up(&tokenizer->decoder) : TYCHO_OK;
 }
 
-// `folder` is NULL for a file that is loaded alone.
-static tycho_status load_file(Tokenizer **tokenizer, const char *path, const char *folder) {
+static tycho_status parse(Tokenizer *tokenizer, Tables *tables, Text text) {
+  TRY(tables_parse(tables, &tokenizer->settings, text));
+  return blame_setting(setting_require(&(Json *){NULL}, tokenizer->settings, "model", json_type_object),
+                       "not a tokenizer.json");
+}
+
+tycho_status tokenizer_parse(Tokenizer **tokenizer, Text text, const char *name, const char *folder) {
   Tokenizer *created = calloc(1, sizeof *created);
   if (!created) return OUT_OF_HOST_MEMORY();
   tokenizer_retain(created);
-  Json *root = NULL;
-  // As in `tokenizers`, the last of two members with one name holds.
-  tycho_status status = blame_file(read_json_file(&root, path, LAST_DUPLICATE_HOLDS), path);
-  if (!status) status = blame_file(check_model(root), path);
-  if (!status && folder) status = apply_folder(created, root, folder);
-  if (!status) status = blame_file(load_parts(created, root), path);
-  json_release(root);
+  Tables tables = {0};
+  Config config = {0};
+  tycho_status status = blame_file(parse(created, &tables, text), name);
+  if (!status)
+    status = folder ? load_with_config(created, &tables, &config, name, folder)
+                    : blame_file(load_parts(created, &tables), name);
+  config_free(&config);
+  tables_free(&tables);
   if (status) tokenizer_release(created);
   *tokenizer = status ? NULL : created;
+  return status;
+}
+
+static tycho_status load_file(Tokenizer **tokenizer, const char *path, const char *folder) {
+  char *text = NULL;
+  size_t size = 0;
+  TRY(blame_file(read_json_text(&text, &size, path), path));
+  tycho_status status = tokenizer_parse(tokenizer, (Text){text, size}, path, folder);
+  free(text);
   return status;
 }
 
@@ -83,11 +91,15 @@ Tokenizer *tokenizer_retain(Tokenizer *tokenizer) {
 
 void tokenizer_release(Tokenizer *tokenizer) {
   if (!tokenizer || --tokenizer->references) return;
+  json_release(tokenizer->settings);
   vocabulary_free(&tokenizer->vocabulary);
   added_free(&tokenizer->added);
-  pre_tokenizer_free(&tokenizer->pre_tokenizer);
-  bpe_free(&tokenizer->bpe);
-  template_free(&tokenizer->template);
+  steps_free(&tokenizer->normalizer);
+  steps_free(&tokenizer->pre_tokenizer);
+  free(tokenizer->cache);
+  model_free(&tokenizer->model);
+  post_processor_free(&tokenizer->post_processor);
+  rules_free(&tokenizer->decoder);
   free(tokenizer->folder);
   json_release(tokenizer->roles);
   free(tokenizer);

@@ -1,21 +1,24 @@
-// Byte-level BPE, as a tokenizer.json describes it. One thread at a time may use a tokenizer.
+// A tokenizer, as a tokenizer.json describes it. One thread at a time may use it.
 #ifndef TYCHO_TOKENIZER_TOKENIZER_H
 #define TYCHO_TOKENIZER_TOKENIZER_H
 
 #include "tokenizer/added.h"
-#include "tokenizer/bpe.h"
-#include "tokenizer/pre_tokenizer.h"
-#include "tokenizer/template.h"
+#include "tokenizer/models/word_cache.h"
+#include "tokenizer/post_processor.h"
 
 typedef struct Tokenizer {
   size_t references;
+  Json *settings;  // the parts borrow its strings
   Vocabulary vocabulary;
   // In the order in which a text meets them:
   Added added;
-  Normalizer normalizer;
-  PreTokenizer pre_tokenizer;
-  Bpe bpe;
-  Template template;
+  Steps normalizer, pre_tokenizer;
+  CachedWord *cache;
+  Model model;
+  PostProcessor post_processor;
+  Buffer decoder;  // a list of Rule
+  bool needs_origins;
+  // What its folder says:
   char *folder;                // NULL for a file that was loaded alone
   Json *roles;                 // an object with the spellings of "bos_token" and the like, or NULL
   bool splits_special_tokens;  // by default
@@ -23,11 +26,12 @@ typedef struct Tokenizer {
 
 // `path` is the file, or a folder that holds one named tokenizer.json. Only a folder has settings beside it.
 tycho_status tokenizer_load(Tokenizer **tokenizer, const char *path);
+
+// From the text of a tokenizer.json, which a zero byte must follow. Messages start with `name`. The settings
+// in `folder` are applied, unless it is NULL.
+tycho_status tokenizer_parse(Tokenizer **tokenizer, Text text, const char *name, const char *folder);
+
 Tokenizer *tokenizer_retain(Tokenizer *tokenizer);
 void tokenizer_release(Tokenizer *tokenizer);
-
-// Appends ids, each a uint32_t. The text must be under 2 GiB.
-tycho_status tokenizer_encode(Tokenizer *tokenizer, Buffer *ids, Text text, bool add_special_tokens,
-                              const Buffer *plain);
 
 #endif

@@ -24,15 +24,18 @@ static uint32_t *find_slot(const Vocabulary *vocabulary, Text spelling) {
   for (size_t index = XXH3_64bits(spelling.bytes, spelling.length);; index++) {
     uint32_t *slot = &vocabulary->slots[index & (vocabulary->slot_count - 1)];
     if (!*slot) return slot;
-    Text other = vocabulary_text(vocabulary, tokens[*slot - 1].spelling);
-    if (other.length == spelling.length && memcmp(other.bytes, spelling.bytes, other.length) == 0)
-      return slot;
+    if (text_equals(vocabulary_text(vocabulary, tokens[*slot - 1].spelling), spelling)) return slot;
   }
 }
 
 uint32_t vocabulary_find(const Vocabulary *vocabulary, Text spelling) {
   uint32_t entry = *find_slot(vocabulary, spelling);
   return entry ? entry - 1 : NO_ID;
+}
+
+uint32_t vocabulary_find_own(const Vocabulary *vocabulary, Text spelling) {
+  uint32_t id = vocabulary_find(vocabulary, spelling);
+  return id == NO_ID || vocabulary_token(vocabulary, id)->only_added ? NO_ID : id;
 }
 
 static tycho_status keep_text(Vocabulary *vocabulary, Span *span, Text text) {
@@ -53,6 +56,11 @@ tycho_status vocabulary_add(Vocabulary *vocabulary, Text spelling, int64_t id) {
   *find_slot(vocabulary, spelling) = (uint32_t)id + 1;
   vocabulary->count++;
   return TYCHO_OK;
+}
+
+void vocabulary_retire(Vocabulary *vocabulary, uint32_t id) {
+  vocabulary_token(vocabulary, id)->exists = false;
+  vocabulary->count--;
 }
 
 tycho_status vocabulary_set_output(Vocabulary *vocabulary, uint32_t id, Text output) {

@@ -1,16 +1,12 @@
-// Every token, the model's and the added ones, by id and by spelling. No two share either.
+// Every token, the model's and the added ones, by id and by spelling. Where two share a spelling, the later
+// is found.
 #ifndef TYCHO_TOKENIZER_VOCABULARY_H
 #define TYCHO_TOKENIZER_VOCABULARY_H
 
-#include "tokenizer/buffer.h"
+#include "tokenizer/text/buffer.h"
 
 #define MAX_ID ((1 << 22) - 1)
 #define NO_ID UINT32_MAX
-
-// A part of the vocabulary's `texts`.
-typedef struct Span {
-  uint32_t start, length;
-} Span;
 
 // How decoding reads a token's `output`.
 typedef enum Reading {
@@ -24,9 +20,10 @@ typedef struct Token {
   Span output;  // the spelling that decoding reads, which a normalizer may have changed
   uint8_t reading;
   bool exists;
-  bool from_bpe;   // it is a byte, or a merge makes it
-  bool skippable;  // by skip_special_tokens
-  bool whole;      // a word with this spelling is known to encode as this one token
+  bool from_bpe;  // it is one character, or a merge makes it
+  bool special;
+  bool skippable;   // by skip_special_tokens
+  bool only_added;  // the model lacks it
 } Token;
 
 typedef struct Vocabulary {
@@ -41,12 +38,17 @@ typedef struct Vocabulary {
 tycho_status vocabulary_create(Vocabulary *vocabulary, size_t capacity);
 void vocabulary_free(Vocabulary *vocabulary);
 
-// The spelling must be new.
 tycho_status vocabulary_add(Vocabulary *vocabulary, Text spelling, int64_t id);
+// Frees the id of a token whose spelling is about to be added again.
+void vocabulary_retire(Vocabulary *vocabulary, uint32_t id);
+
 tycho_status vocabulary_set_output(Vocabulary *vocabulary, uint32_t id, Text output);
 
 // NO_ID for an unknown spelling.
 uint32_t vocabulary_find(const Vocabulary *vocabulary, Text spelling);
+
+// The same among the model's tokens.
+uint32_t vocabulary_find_own(const Vocabulary *vocabulary, Text spelling);
 
 // The highest id plus 1.
 static inline size_t vocabulary_size(const Vocabulary *vocabulary) {
@@ -60,7 +62,7 @@ static inline Token *vocabulary_token(const Vocabulary *vocabulary, uint64_t id)
 }
 
 static inline Text vocabulary_text(const Vocabulary *vocabulary, Span span) {
-  return (Text){(const char *)vocabulary->texts.data + span.start, span.length};
+  return buffer_span(&vocabulary->texts, span);
 }
 
 #endif

@@ -1,101 +1,13 @@
-// `require("tycho.tokenizer")`. Any allocation by Lua can run a finalizer that frees a handle, so a function
-// pushes what it needs first, then looks into `self`, and builds its result in a buffer that only it can
-// reach.
-#include "base/lua_limits.h"
-#include "bind/arguments.h"
+// `require("tycho.tokenizer")`: loading, the small members of the handles, and their metatables.
 #include "bind/frame.h"
 #include "bind/messages.h"
-#include "tokenizer/decoder.h"
-#include "tokenizer/tokenizer.h"
+#include "tokenizer/bind/methods.h"
 
 // About what a token costs, with its merge.
 #define BYTES_PER_TOKEN 96
 
 #define CHAT_MODULE "tycho.chat"
 #define OWN_STATE_KEY "tycho.tokenizer.state"
-
-typedef struct ObjectType {
-  const char *name;
-  const char *key;  // of its metatable in the registry
-} ObjectType;
-
-static const ObjectType TOKENIZER = {"Tokenizer", "tycho.Tokenizer"};
-static const ObjectType DECODER = {"Decoder", "tycho.Decoder"};
-static const ObjectType RESULT = {"private", "tycho.TokenizerResult"};
-
-// The userdata of all three types. All zero is a closed one.
-typedef struct Object {
-  Tokenizer *tokenizer;  // a reference
-  size_t size;           // a Tokenizer's, which outlives `free`
-  Decoder decoder;
-  Buffer result;
-} Object;
-
-static Object *push_object(lua_State *L, const ObjectType *type) {
-  Object *object = lua_newuserdata(L, sizeof *object);
-  *object = (Object){0};
-  luaL_setmetatable(L, type->key);
-  return object;
-}
-
-static void close_object(Object *object) {
-  tokenizer_release(object->tokenizer);
-  object->tokenizer = NULL;
-  buffer_free(&object->result);
-}
-
-static Object *read_self(const Call *call, const ObjectType *type) {
-  Object *self = luaL_testudata(call->L, 1, type->key);
-  if (self) return self;
-  call_raise(call, TYCHO_ERROR_ARGUMENT, "self must be a %s", type->name);
-}
-
-static Tokenizer *read_open(const Call *call, const ObjectType *type) {
-  Tokenizer *tokenizer = read_self(call, type)->tokenizer;
-  if (!tokenizer) call_raise(call, TYCHO_ERROR_ARGUMENT, "self is a freed %s", type->name);
-  return tokenizer;
-}
-
-static void raise_if_failed(const Call *call, tycho_status status) {
-  if (status) call_raise(call, status, "%s", tycho_error_message());
-}
-
-// Unlike a name, a text may hold zero bytes.
-static Text read_text(const Call *call, int index, const char *name) {
-  if (lua_type(call->L, index) != LUA_TSTRING) call_expected(call, index, name, "a string");
-  return (Text){lua_tostring(call->L, index), lua_objlen(call->L, index)};
-}
-
-static Decoder read_decoder(Call *call, int index) {
-  read_options(call, index, ALLOW(skip_special_tokens));
-  return (Decoder){.skip_special_tokens =
-                       read_flag(call, OPTION(call, skip_special_tokens), "skip_special_tokens")};
-}
-
-static Buffer *push_result(lua_State *L) {
-  return &push_object(L, &RESULT)->result;
-}
-
-static int return_text(lua_State *L, Buffer *result) {
-  Text text = buffer_text(result);
-  lua_pushlstring(L, text.bytes, text.length);
-  buffer_free(result);
-  return 1;
-}
-
-static int return_ids(const Call *call, Buffer *result) {
-  lua_State *L = call->L;
-  size_t count = BUFFER_COUNT(result, uint32_t);
-  if (count > LONGEST_LUA_LIST)
-    call_raise(call, TYCHO_ERROR_MEMORY, "a table holds at most 2^27 ids, got %zu", count);
-  lua_createtable(L, (int)count, 0);
-  for (int i = 0; i < (int)count; i++) {
-    lua_pushnumber(L, ((const uint32_t *)result->data)[i]);
-    lua_rawseti(L, -2, i + 1);
-  }
-  buffer_free(result);
-  return 1;
-}
 
 // The collector cannot see a tokenizer's megabytes, and would let dropped ones pile up.
 static void pace_collector(lua_State *L, const State *state, size_t bytes) {
@@ -112,73 +24,19 @@ static int load(Call *call) {
   Object *object = push_object(L, &TOKENIZER);
   raise_if_failed(call, tokenizer_load(&object->tokenizer, path));
   object->size = vocabulary_size(&object->tokenizer->vocabulary);
-  pace_collector(L, state, object->size * BYTES_PER_TOKEN);
+  pace_collector(L, state, object->size * BYTES_PER_TOKEN + CACHED_WORDS * sizeof(CachedWord));
   return 1;
-}
-
-static int64_t read_bound(const Call *call, int range, int position) {
-  lua_rawgeti(call->L, range, position);
-  int64_t bound = read_integer(call, -1, "each end of a range");
-  lua_pop(call->L, 1);
-  return bound;
-}
-
-// Marks the bytes of the text that make no special token.
-static void read_plain(const Call *call, Buffer *plain, size_t length, bool by_default) {
-  lua_State *L = call->L;
-  int option = OPTION(call, split_special_tokens);
-  bool has_ranges = option && lua_istable(L, option);
-  if (!has_ranges && !(option ? read_flag(call, option, "split_special_tokens") : by_default)) return;
-  raise_if_failed(call, buffer_reserve(plain, length));
-  memset(plain->data, !has_ranges, length);
-  for (int i = 1; has_ranges && i <= (int)lua_objlen(L, option); i++, lua_pop(L, 1)) {
-    lua_rawgeti(L, option, i);
-    if (!lua_istable(L, -1)) call_expected(call, -1, "each range", "{ first, last }");
-    int64_t first = read_bound(call, -1, 1), last = read_bound(call, -1, 2);
-    if (first < 1 || last < first - 1 || last > (int64_t)length)
-      call_raise(call, TYCHO_ERROR_ARGUMENT, "range %d must lie within the text's %zu bytes", i, length);
-    memset((char *)plain->data + first - 1, 1, (size_t)(last - first + 1));
-  }
-}
-
-static int encode(Call *call) {
-  read_self(call, &TOKENIZER);
-  Text text = read_text(call, 2, "text");
-  read_options(call, 3, ALLOW(add_special_tokens) | ALLOW(split_special_tokens));
-  int option = OPTION(call, add_special_tokens);
-  bool add_special_tokens = !option || read_flag(call, option, "add_special_tokens");
-  Buffer *plain = push_result(call->L), *ids = push_result(call->L);
-  read_plain(call, plain, text.length, read_open(call, &TOKENIZER)->splits_special_tokens);
-  raise_if_failed(call, tokenizer_encode(read_open(call, &TOKENIZER), ids, text, add_special_tokens, plain));
-  buffer_free(plain);
-  return return_ids(call, ids);
-}
-
-static int decode(Call *call) {
-  lua_State *L = call->L;
-  Decoder decoder = read_decoder(call, 3);
-  Buffer *text = push_result(L);
-  const Vocabulary *vocabulary = &read_open(call, &TOKENIZER)->vocabulary;
-  if (!lua_istable(L, 2)) call_expected(call, 2, "ids", "a table of integers");
-  int64_t count = sequence_length(L, 2);
-  if (count < 0) call_raise(call, TYCHO_ERROR_ARGUMENT, NOT_A_LIST, "ids");
-  for (int i = 1; i <= (int)count; i++, lua_pop(L, 1)) {
-    lua_rawgeti(L, 2, i);
-    raise_if_failed(call, decoder_push(&decoder, text, vocabulary, read_size(call, -1, "each id")));
-  }
-  raise_if_failed(call, decoder_finish(&decoder, text));
-  return return_text(L, text);
 }
 
 static int token_of_id(Call *call) {
   lua_State *L = call->L;
-  Buffer *copy = push_result(L);
+  Object *copy = push_object(L, &RESULT);
   const Vocabulary *vocabulary = &read_open(call, &TOKENIZER)->vocabulary;
   const Token *token = vocabulary_token(vocabulary, read_size(call, 2, "id"));
   lua_pushnil(L);
   if (!token) return 1;
   Text spelling = vocabulary_text(vocabulary, token->spelling);
-  raise_if_failed(call, buffer_append(copy, spelling.bytes, spelling.length));
+  raise_if_failed(call, buffer_append_text(&copy->result, spelling));
   return return_text(L, copy);
 }
 
@@ -189,39 +47,6 @@ static int id_of_token(Call *call) {
   lua_pushnil(call->L);
   if (id != NO_ID) lua_pushnumber(call->L, id);
   return 1;
-}
-
-static int new_decoder(Call *call) {
-  Decoder decoder = read_decoder(call, 2);
-  Object *object = push_object(call->L, &DECODER);
-  object->decoder = decoder;
-  object->tokenizer = tokenizer_retain(read_open(call, &TOKENIZER));
-  return 1;
-}
-
-// The decoder moves on only once Lua has had the memory for the text.
-static int return_step(lua_State *L, Object *self, Decoder next, Buffer *text) {
-  return_text(L, text);
-  self->decoder = next;
-  return 1;
-}
-
-static int push(Call *call) {
-  Object *self = read_self(call, &DECODER);
-  uint64_t id = read_size(call, 2, "id");
-  Buffer *text = push_result(call->L);
-  Decoder next = self->decoder;
-  raise_if_failed(call, decoder_push(&next, text, &read_open(call, &DECODER)->vocabulary, id));
-  return return_step(call->L, self, next, text);
-}
-
-static int finish(Call *call) {
-  Object *self = read_self(call, &DECODER);
-  Buffer *text = push_result(call->L);
-  read_open(call, &DECODER);
-  Decoder next = self->decoder;
-  raise_if_failed(call, decoder_finish(&next, text));
-  return return_step(call->L, self, next, text);
 }
 
 // For the functions that a Tokenizer and a Decoder share.
@@ -320,16 +145,13 @@ static int finalize(lua_State *L) {
 
 static const Function FUNCTIONS[] = {{"load", load, 1}, {0}};
 static const Function TOKENIZER_METHODS[] = {
-    {"encode", encode, 3},
-    {"decode", decode, 3},
-    {"decoder", new_decoder, 2},
-    {"token", token_of_id, 2},
-    {"id", id_of_token, 2},
-    {"free", free_object, 1},
-    {0},
+    {"encode", bound_encode, 3}, {"encode_batch", bound_encode_batch, 3},
+    {"decode", bound_decode, 3}, {"decoder", bound_new_decoder, 2},
+    {"token", token_of_id, 2},   {"id", id_of_token, 2},
+    {"free", free_object, 1},    {0},
 };
 static const Function DECODER_METHODS[] = {
-    {"push", push, 2}, {"finish", finish, 1}, {"free", free_object, 1}, {0}};
+    {"push", bound_push, 2}, {"finish", bound_finish, 1}, {"free", free_object, 1}, {0}};
 static const Function NO_METHODS[] = {{0}};
 static const Function METAMETHODS[] = {
     {"__tostring", describe, 1}, {"__newindex", refuse_assignment, 3}, {0}};
