@@ -7,13 +7,14 @@ source = { url = "tycho-0.1.0.tar.gz" }
 
 description = {
   summary = "A GPU toolkit for LuaJIT",
-  detailed = "Arrays, streams, events, graphs and matrix products, on CUDA or on the CPU. It needs LuaJIT 2.1.",
+  detailed = "Arrays, streams, events, graphs and matrix products, on CUDA or on the CPU. It needs LuaJIT 2.1, and for "
+    .. "chat templates LPeg.",
   license = "MIT",
 }
 
 supported_platforms = { "linux" }
 
--- LuaRocks knows LuaJIT as Lua 5.1.
+-- LuaRocks knows LuaJIT as Lua 5.1. LPeg is left out, because it is loaded on demand and may be the system's.
 dependencies = { "lua == 5.1" }
 
 build = {

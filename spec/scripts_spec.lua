@@ -192,7 +192,7 @@ describe("scripts", function()
 
     it("list what to install where there is no apt", function()
       local result = run('rm bin/apt-get bin/cmake bin/luajit; "$TEST"')
-      contains(result.stderr, "equivalents of: cmake luajit libjson-c-dev lua-argparse lua-system lua-busted"
+      contains(result.stderr, "equivalents of: cmake luajit libjson-c-dev lua-lpeg lua-argparse lua-system lua-busted"
         .. " lua-dkjson\n")
       assert.equal(1, result.status)
     end)

@@ -9,6 +9,7 @@ local checks = require("tycho.checks")
 local core = require("tycho.core")
 local files = require("tycho.hub.files")
 local interrupts = require("tycho.interrupts")
+local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
 local settings = require("tycho.hub.settings")
 
@@ -22,7 +23,7 @@ local CONFIG, WEIGHTS = layout.CONFIG, layout.WEIGHTS
 local TOKENIZER = "tokenizer.json"
 local OPTIONAL = {
   TOKENIZER, "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "generation_config.json",
-  layout.ADAPTER,
+  layout.ADAPTER, "chat_template.jinja", "chat_template.json", "additional_chat_templates/tool_use.jinja",
 }
 local PICKLES = { "pytorch_model.bin", "pytorch_model.bin.index.json" }
 
@@ -40,7 +41,7 @@ end
 ---@param index_path string
 ---@return string[]
 local function shards_of(index_path)
-  local weight_map, shards, seen = core.read_json(index_path).weight_map, {}, {}
+  local weight_map, shards, seen = json.load(index_path, { object = true }).weight_map, {}, {}
   for _, shard in pairs(type(weight_map) == "table" and weight_map or {}) do
     if not Cache.stays_inside(shard) then
       fail("io", "%s: the shard '%s' is not a file of the repository", index_path, shard)
@@ -59,7 +60,7 @@ end
 ---@param config_path string
 ---@return string[]
 local function weight_files(config_path)
-  local _, config = base.try(core.read_json, config_path)
+  local _, config = base.try(json.load, config_path)
   local names, problem = layout.weight_files(type(config) == "table" and config or {})
   return names or fail("io", "%s: %s", config_path, problem)
 end

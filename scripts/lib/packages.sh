@@ -38,6 +38,7 @@ missing_for_build() {
   missing_module libutf8proc libutf8proc-dev
   missing_module libcurl libcurl4-openssl-dev
   missing_module libcrypto libssl-dev
+  missing_rock lpeg lua-lpeg
 }
 
 # They parse their arguments and read a clock.

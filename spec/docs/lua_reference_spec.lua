@@ -52,6 +52,7 @@ local function offered_options(signature, samples)
   local arguments = {
     axis = 0, bytes = 2 ^ 40, device = "cpu", dtype = "float32", fn = print, folder_or_name = "spec", ids = { 1 },
     inputs = 1, k = 1, n = 1, parts = { { "a", 1 } }, name = "a", outputs = 1, path = "absent.npy",
+    messages = { { role = "user" } },
     positions = { 0 }, prompt = { 1 }, ptr = 0, reference = samples.model, shape = { 2, 2 }, text = "", value = 1,
     values = { 1 },
   }

@@ -29,7 +29,7 @@ local INTERNAL = {
   cache = "arrays become check_fits check_rows claim copy layout new reorder_in_place rule",
   checkpoint = [[
     above_zero dtype dtype_rule eos fail finish folder generation_config has_file head_size open rule setting tensors
-    defaults given nulls origins scope source take whole_config
+    defaults given origins scope source take whole_config
   ]],
   model = "arrays assignments new on",
   pass = "cache hidden hooks length logits network new remember scope shared slots",
@@ -69,6 +69,7 @@ function owners.samples()
     models = models,
     nn = require("tycho.nn"),
     hub = hub,
+    json = require("tycho.json"),
     tokenizers = require("tycho.tokenizer"),
     testing = require("tycho.busted"),
     assert = require("luassert"),
@@ -125,7 +126,7 @@ end
 --- The set of all public names, such as "tycho.memory.trim" and "stream.ptr".
 function owners.names()
   local samples, names = owners.samples(), {}
-  for owner in ("tycho models nn hub tokenizers testing"):gmatch("%S+") do
+  for owner in ("tycho models nn hub json tokenizers testing"):gmatch("%S+") do
     add_module(names, owner, samples[owner])
   end
   add_handles(names)
@@ -142,6 +143,7 @@ function owners.names()
   for property in ("size special_tokens folder"):gmatch("%S+") do
     names["tokenizer." .. property] = samples.tokenizer[property] and true
   end
+  names["tokenizer.apply_chat_template"] = samples.tokenizer.apply_chat_template and true
   names["assert.close"] = pcall(samples.assert.close, 1, 1) or nil
   return names
 end

@@ -35,6 +35,9 @@ describe("the hub's cache", function()
     for name in ("adapter_config added_tokens generation_config special_tokens_map tokenizer_config"):gmatch("%S+") do
       expected[#expected + 1] = (".no_exist/COMMIT/%s.json "):format(name)
     end
+    for name in ("chat_template.jinja chat_template.json additional_chat_templates/tool_use.jinja"):gmatch("%S+") do
+      expected[#expected + 1] = (".no_exist/COMMIT/%s "):format(name)
+    end
     for name, content in pairs(mock.files) do
       expected[#expected + 1] = ("blobs/%s "):format(Mock.etag(content, name))
       expected[#expected + 1] = ("snapshots/COMMIT/%s ../../blobs/%s"):format(name, Mock.etag(content, name))

@@ -5,7 +5,8 @@ local shell = require("spec.support.shell")
 local quote = shell.quote
 
 local FILES = "config.json model.safetensors tokenizer.json tokenizer_config.json special_tokens_map.json "
-  .. "added_tokens.json generation_config.json adapter_config.json"
+  .. "added_tokens.json generation_config.json adapter_config.json chat_template.jinja chat_template.json "
+  .. "additional_chat_templates/tool_use.jinja"
 
 local PYTHON = '"${TYCHO_TEST_PYTHON:-python3}"'
 

@@ -1,26 +1,62 @@
 local files = require("spec.io.files")
-local read_json = require("tycho.core").read_json
+local json = require("tycho.json")
 local shell = require("spec.support.shell")
+
+local function read_json(path)
+  return (json.load(path, { object = true }))
+end
 
 local function parse(text)
   return read_json(files.write("made.json", text))
 end
 
-describe("read_json", function()
-  it("also gives the object's own keys that are null", function()
-    local path = files.write("made.json", [[{"a": "}", "b": null, "c": {"d": null}, "e": false}]])
-    assert.same({ b = true }, select(2, read_json(path)))
+describe("json.decode", function()
+  it("takes a value of any type", function()
+    for text, value in pairs({ ["1"] = 1, [" -2.5e1\n"] = -25, ['"a"'] = "a", ["false"] = false, ["null "] = json.null,
+      null = json.null, ["[[], {}]"] = { {}, {} }, ["-Infinity"] = -math.huge }) do
+      assert.same(value, json.decode(text))
+    end
   end)
 
+  it("refuses what is missing or left over, with its place", function()
+    local texts = "| |nul|nullx|null 1|null {}|1 2|1,|-|1e|[1|[1]]|[] []|'a'|\"a|\"a\" 1|true\0|{|}|"
+    for text in texts:gmatch("([^|]*)|") do
+      files.fails("io", "decode: the text is not valid JSON, at line 1", json.decode, text)
+    end
+  end)
+end)
+
+describe("json.keys", function()
+  it("lists the keys in the order of the text, with those that are null", function()
+    local object = json.decode('{"z": 1, "none": null, "a": {"y": false, "x": 2, "y": 3}}')
+    assert.same({ { "z", "none", "a" }, { "y", "x" } }, { json.keys(object), json.keys(object.a) })
+    assert.is_nil(getmetatable(object))
+  end)
+
+  it("follows changes, and sorts the keys that were not read", function()
+    local object = json.decode('{"z": 1, "y": 2}')
+    object.z, object.c, object.b = nil, 1, false
+    assert.same({ "y", "b", "c" }, json.keys(object))
+    files.fails("argument", "each key must be a string", json.keys, { 1 })
+  end)
+end)
+
+describe("json.load", function()
   after_each(files.clean_up)
+
+  it("takes a list unless it is asked for an object", function()
+    local path = files.write("made.json", "[1]")
+    assert.same({ 1 }, json.load(path))
+    files.fails("io", "made.json: it must be a JSON object, got an array", read_json, path)
+  end)
 
   it("gives every kind of value", function()
     assert.same({ list = { 1, -2.5, true, false, {} }, text = 'é"\n😀', object = { [""] = 1e-5 } },
       parse([[{"list": [1, -2.5, true, false, []  ], "text": "\u00e9\"\n\ud83d\ude00", "object": {"": 1e-05}}]]))
   end)
 
-  it("gives nil for null, which keeps its place in a list", function()
-    assert.same({ list = { [2] = 7 } }, parse('{"absent": null, "list": [null, 7]}'))
+  it("gives nil for a null in an object, and json.null in a list", function()
+    assert.same({ list = { json.null, 7 } }, parse('{"absent": null, "list": [null, 7]}'))
   end)
 
   it("rounds a huge integer", function()

@@ -395,6 +395,13 @@ call("Tokenizer.decode", "tokenizer, { 40, 41 }, {}")
 call("Tokenizer.decoder", "tokenizer, { after = { 40 } }")
 call("Tokenizer.token", "tokenizer, 40")
 call("Tokenizer.id", "tokenizer, 'a'")
+call("Tokenizer.apply_chat_template", "tokenizer, { { role = 'user' } }, { template = '{{ messages|tojson }}' }", {
+  anything = "2.*.* 3.variables.*",
+  slow = true,
+})
+call("json.load", FOLDER .. " .. '/config.json', {}", copy(SLOW))
+call("json.decode", [['{"a": [1.0, null], "b": null}']])
+call("json.keys", "{ b = 1, a = 2 }", { anything = "1.*" })
 call("Decoder.push", "decoder, 40")
 call("Decoder.finish", "decoder")
 call("hub.resolve", FOLDER .. ", {}")

@@ -29,7 +29,7 @@ add_all("tycho", tycho)
 add_all("tycho.memory", tycho.memory)
 add_all("tycho.DeviceArray", tycho.DeviceArray)
 names["tycho.DeviceArray"] = tycho.DeviceArray
-for _, module in ipairs({ "hub", "models", "nn", "tokenizer" }) do
+for _, module in ipairs({ "hub", "json", "models", "nn", "tokenizer" }) do
   add_all(module, require("tycho." .. module))
 end
 
@@ -49,6 +49,7 @@ for property in ("size special_tokens folder"):gmatch("%S+") do
     return find_member(self, property, ...)
   end
 end
+names["Tokenizer.apply_chat_template"] = w.tokenizer.apply_chat_template
 
 add_all("Wrapper", debug.getmetatable(w.wrapper).__index)
 add_all("Model", getmetatable(w.model))

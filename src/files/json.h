@@ -31,6 +31,9 @@ tycho_status read_json_file(Json **object, const char *path, Duplicates duplicat
 tycho_status read_json_text(char **text, size_t *size, const char *path);
 tycho_status parse_json_text(Json **object, const char *text, size_t size, const char *what);
 
+// Parses a value of any type.
+tycho_status parse_json_value(Json **value, const char *text, size_t size, const char *what);
+
 // The text belongs to `value`. NULL without memory.
 const char *json_print(Json *value, bool indented);
 

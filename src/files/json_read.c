@@ -25,6 +25,8 @@ typedef struct Parser {
   char *at;          // the text is checked up to here
   char *fed;         // and parsed up to here
   json_tokener *tokener;
+  bool takes_any_value;  // and not only an object
+  bool finished;
   Json *result;
   size_t object_count;
   // If duplicates are refused: a tokener for names, and a list with the set of names of each open object.
@@ -55,7 +57,7 @@ static tycho_status feed(Parser *parser) {
   const char *piece = parser->fed;
   parser->fed = parser->at;
   if (piece == parser->at) return TYCHO_OK;
-  if (parser->result) {
+  if (parser->finished) {
     piece += strspn(piece, SPACE);
     return piece < parser->end ? invalid(parser, piece, "unexpected text after the value") : TYCHO_OK;
   }
@@ -63,7 +65,8 @@ static tycho_status feed(Parser *parser) {
   parser->result = json_tokener_parse_ex(parser->tokener, piece, (int)(parser->at - piece));
   if (errno == ENOMEM) return OUT_OF_HOST_MEMORY();
   enum json_tokener_error error = json_tokener_get_error(parser->tokener);
-  if (error == json_tokener_success || error == json_tokener_continue) return TYCHO_OK;
+  parser->finished = error == json_tokener_success;
+  if (parser->finished || error == json_tokener_continue) return TYCHO_OK;
   return invalid(
       parser, piece + json_tokener_get_parse_end(parser->tokener),
       error == json_tokener_error_depth ? "maximum parsing depth exceeded" : json_tokener_error_desc(error));
@@ -197,11 +200,15 @@ static tycho_status parse(Parser *parser) {
   json_tokener_set_flags(parser->tokener, JSON_TOKENER_STRICT);
   if (parser->name_tokener) json_tokener_set_flags(parser->name_tokener, JSON_TOKENER_ALLOW_TRAILING_CHARS);
   char *first = parser->text + strspn(parser->text, SPACE);
-  if (*first == '[') return FAIL(IO, "%s must be a JSON object, got an array", parser->what);
-  if (*first != '{') return invalid(parser, first, "'{' expected");
+  bool needs_object = !parser->takes_any_value;
+  if (needs_object && *first == '[') return FAIL(IO, "%s must be a JSON object, got an array", parser->what);
+  if (needs_object && *first != '{') return invalid(parser, first, "'{' expected");
   while ((parser->at += strcspn(parser->at, "\"{}'-" DIGITS)) < parser->end) TRY(read_token(parser));
   TRY(feed(parser));
-  return parser->result ? TYCHO_OK : invalid(parser, parser->end, "'}' expected");
+  if (parser->finished) return TYCHO_OK;
+  if (*first == '{') return invalid(parser, parser->end, "'}' expected");
+  parser->at++;  // only the zero byte ends a bare number or word
+  return feed(parser);
 }
 
 static tycho_status parse_text(Json **object, Parser *parser, Duplicates duplicates) {
@@ -224,18 +231,29 @@ static tycho_status parse_text(Json **object, Parser *parser, Duplicates duplica
 }
 
 // Changes the text, and frees it.
-static tycho_status parse_own_text(Json **object, char *text, size_t size, const char *what,
+static tycho_status parse_own_text(Json **object, char *text, size_t size, Parser parser,
                                    Duplicates duplicates) {
-  Parser parser = {.what = what, .text = text, .end = text + size, .at = text, .fed = text};
+  parser.text = parser.at = parser.fed = text;
+  parser.end = text + size;
   tycho_status status = parse_text(object, &parser, duplicates);
   free(text);
   return status;
 }
 
-tycho_status parse_json_text(Json **object, const char *text, size_t size, const char *what) {
+static tycho_status parse_copy(Json **object, const char *text, size_t size, Parser parser) {
   char *copy = calloc(size + 1, 1);
   if (!copy) return OUT_OF_HOST_MEMORY();
-  return parse_own_text(object, memcpy(copy, text, size), size, what, LAST_DUPLICATE_HOLDS);
+  return parse_own_text(object, memcpy(copy, text, size), size, parser, LAST_DUPLICATE_HOLDS);
+}
+
+tycho_status parse_json_text(Json **object, const char *text, size_t size, const char *what) {
+  return parse_copy(object, text, size, (Parser){.what = what});
+}
+
+tycho_status parse_json_value(Json **value, const char *text, size_t size, const char *what) {
+  if (size > MAX_JSON_BYTES)
+    return FAIL(IO, "%s has %zu bytes, and the limit is %d", what, size, MAX_JSON_BYTES);
+  return parse_copy(value, text, size, (Parser){.what = what, .takes_any_value = true});
 }
 
 static tycho_status read_range(char **text, const Source *source, int64_t offset, int64_t size) {
@@ -252,7 +270,7 @@ tycho_status source_read_json(Json **object, const Source *source, int64_t offse
                               const char *what, Duplicates duplicates) {
   char *text = NULL;
   TRY(read_range(&text, source, offset, size));
-  return parse_own_text(object, text, (size_t)size, what, duplicates);
+  return parse_own_text(object, text, (size_t)size, (Parser){.what = what}, duplicates);
 }
 
 static tycho_status read_whole(char **text, size_t *size, const Source *source, const char *what) {
@@ -273,7 +291,7 @@ tycho_status source_read_json_file(Json **object, const Source *source, const ch
   char *text = NULL;
   size_t size = 0;
   TRY(read_whole(&text, &size, source, what));
-  return parse_own_text(object, text, size, what, duplicates);
+  return parse_own_text(object, text, size, (Parser){.what = what}, duplicates);
 }
 
 tycho_status read_json_text(char **text, size_t *size, const char *path) {
@@ -288,5 +306,5 @@ tycho_status read_json_file(Json **object, const char *path, Duplicates duplicat
   char *text = NULL;
   size_t size = 0;
   TRY(read_json_text(&text, &size, path));
-  return parse_own_text(object, text, size, "it", duplicates);
+  return parse_own_text(object, text, size, (Parser){.what = "it"}, duplicates);
 }

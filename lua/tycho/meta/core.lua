@@ -78,12 +78,31 @@ function core.check_uncaptured(name, action) end
 ---@return string? positions nil if a count is negative or the list would be long
 function core.list_positions(counts) end
 
---- The object in a JSON file. null becomes nil, and every number a double. Errors read as those of `load`.
---- Restricted states lack it.
+--- The object in a JSON file, as `tycho.json` gives it. Errors read as those of `load`. Restricted states lack it.
 ---@param path string
----@return table
----@return table<string, true> nulls its own keys that are null, which the table cannot tell from missing ones
-function core.read_json(path) end
+---@param keys? table as in json/layouts.lua
+---@param spellings? table
+---@param any_value? boolean
+---@return any
+function core.read_json(path, keys, spellings, any_value) end
+
+--- The same for a text, which may hold any value.
+---@param text string
+---@param keys? table
+---@param spellings? table
+---@return any
+function core.parse_json(text, keys, spellings) end
+
+--- The bytes of a file after any byte order mark. Restricted states lack it.
+---@param name string
+---@param path string
+---@return string
+function core.read_text(name, path) end
+
+--- True also for a broken link. Restricted states lack it.
+---@param path string
+---@return boolean
+function core.file_exists(path) end
 
 --- A string, a number, or tables of them a few deep, as JSON. nil for any other value, and for what is not UTF-8.
 ---@param value any

@@ -47,6 +47,13 @@ function Tokenizer:encode_batch(texts, options) end
 ---@return string text valid UTF-8
 function Tokenizer:decode(ids, options) end
 
+--- Runs the checkpoint's chat template. The caller's text never becomes a special token.
+---@param messages table[] such as `{ { role = "user", content = "Hello" } }`
+---@param options? tycho.ChatTemplateOptions
+---@return integer[] ids
+---@return string text
+function Tokenizer:apply_chat_template(messages, options) end
+
 ---@class tycho.DecoderOptions: tycho.DecodeOptions
 ---@field after? integer[]|tycho.Array the ids that the stream continues, such as a prompt's
 

@@ -3,9 +3,9 @@ local ACTIVATIONS = require("tycho.models.activations")
 local Origins = require("tycho.models.origins")
 local TensorFiles = require("tycho.models.tensor_files")
 local checks = require("tycho.checks")
-local core = require("tycho.core")
 local interrupts = require("tycho.interrupts")
 local joining = require("tycho.models.joining")
+local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
 local rope = require("tycho.models.rope")
 local settings = require("tycho.models.settings")
@@ -20,7 +20,6 @@ local tycho = require("tycho")
 ---@field given table<string, tycho.DeviceArray[]> the arrays that the network has under each name, the latest first
 ---@field origins tycho.Origins
 ---@field private defaults table<string, any>
----@field private nulls table<string, true> the keys that config.json sets to null
 ---@field scope? tycho.Scope the model's
 ---@field source? tycho.TensorSource nil until a tensor is asked for
 ---@field private part? string what the names of the selected part's tensors contain
@@ -54,10 +53,10 @@ function Checkpoint.open(folder, dtype)
     self:fail("unsupported", "the PEFT adapter of %s is not implemented; merge it into the weights, or move that file "
       .. "away to run the model without it", layout.ADAPTER)
   end
-  self.config, self.nulls = core.read_json(folder .. "/" .. layout.CONFIG)
+  self.config = json.load(folder .. "/" .. layout.CONFIG, { object = true })
   self.whole_config = self.config
   local file = "generation_config.json"
-  self.generation_config = self:has_file(file) and core.read_json(folder .. "/" .. file) or {}
+  self.generation_config = self:has_file(file) and json.load(folder .. "/" .. file, { object = true }) or {}
   settings.refuse_unimplemented(self)
   self.dtype = dtype or settings.dtype(self, self.config, layout.CONFIG)
   return self
@@ -108,8 +107,12 @@ function Checkpoint:set_defaults(defaults, ...)
     checks.value("set_defaults", "each key", key, checks.string)
     checks.value("set_defaults", "each default", value, checks.any)
   end
+  local nulls = {}
+  for _, key in ipairs(json.keys(self.config)) do
+    nulls[key] = self.config[key] == nil
+  end
   for key, value in pairs(defaults) do
-    if self.defaults[key] == nil and not self.nulls[key] then
+    if self.defaults[key] == nil and not nulls[key] then
       self.defaults[key] = value
     end
   end
@@ -186,7 +189,7 @@ function Checkpoint:select_part(key, marker, ...)
   checks.method("select_part", self, Checkpoint, 2, ...)
   checks.value("select_part", "the key", key, checks.string)
   checks.value("select_part", "the marker", marker, checks.string)
-  self.config, self.nulls, self.part = self:object(key), {}, marker
+  self.config, self.part = self:object(key), marker
   settings.refuse_unimplemented(self)
 end
 

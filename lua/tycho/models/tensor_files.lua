@@ -1,5 +1,5 @@
 -- Finding and reading the safetensors files of a checkpoint.
-local core = require("tycho.core")
+local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
 local scopes = require("tycho.scopes")
 local settings = require("tycho.models.settings")
@@ -41,7 +41,8 @@ end
 ---@param entries table[] from `list_arrays`
 ---@return string?
 local function stored_dtype(checkpoint, file, entries)
-  local index = layout.is_index(file) and core.read_json(checkpoint.folder .. "/" .. file) or { weight_map = {} }
+  local index = layout.is_index(file) and json.load(checkpoint.folder .. "/" .. file, { object = true })
+    or { weight_map = {} }
   local first, dtype
   for _, entry in ipairs(entries) do
     local place = (index.weight_map[entry.name] or "") .. "\0" .. entry.name

@@ -1,6 +1,7 @@
 // `require("tycho.tokenizer")`: loading, the small members of the handles, and their metatables.
 #include "bind/frame.h"
 #include "bind/messages.h"
+#include "tokenizer/bind/characters.h"
 #include "tokenizer/bind/methods.h"
 
 // About what a token costs, with its merge.
@@ -203,6 +204,7 @@ int luaopen_tycho_tokenizer(lua_State *L) {
   register_type(L, state, &TOKENIZER, TOKENIZER_METHODS);
   register_type(L, state, &DECODER, DECODER_METHODS);
   register_type(L, state, &RESULT, NO_METHODS);
+  register_characters(L);
   lua_newtable(L);
   add_functions(L, state, FUNCTIONS, false);
   return 1;

@@ -1,0 +1,33 @@
+// Reading a text file for Tycho's Lua files. Unlike `io.open`, it never waits for a pipe.
+#include <errno.h>
+#include <stdlib.h>
+
+#include "bind/arguments.h"
+#include "bind/handle.h"
+#include "bind/module.h"
+#include "files/json.h"
+#include "files/text.h"
+
+// read_text(name, path)
+static int read_text(Call *call) {
+  call_rename(call, read_string(call, 1, "the name"));
+  const char *path = read_string(call, 2, "the path");
+  Handle *holder = handle_push_private(call, free);
+  char *text = NULL;
+  size_t size = 0;
+  CHECK(call, blame_file(read_json_text(&text, &size, path), path));
+  holder->object.any = text;
+  lua_pushlstring(call->L, text, size);
+  handle_close(holder);
+  return 1;
+}
+
+// file_exists(path). A broken link does, so that reading it says what is wrong.
+static int file_exists(Call *call) {
+  struct stat entry;
+  lua_pushboolean(
+      call->L, lstat(read_string(call, 1, "the path"), &entry) == 0 || (errno != ENOENT && errno != ENOTDIR));
+  return 1;
+}
+
+const Function text_file_functions[] = {{"read_text", read_text, 2}, {"file_exists", file_exists, 1}, {0}};
