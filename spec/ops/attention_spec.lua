@@ -7,6 +7,9 @@ local tycho = require("tycho")
 local DTYPES = { "float32", "float16", "bfloat16" }
 local HALVES = { "float16", "bfloat16" }
 
+-- With several queries the weights may be rounded to a half type, as in FlashAttention.
+local WEIGHT_ROUNDING = { float16 = 2 ^ -11, bfloat16 = 2 ^ -8 }
+
 local function elements(x)
   local list = {}
   for i = 1, x.count do
@@ -82,7 +85,7 @@ local function check_attention(case)
     out = out.array,
   })
   out:check(function(i)
-    local slack = 64 * 2 ^ -24
+    local slack = 64 * 2 ^ -24 + (queries > 1 and WEIGHT_ROUNDING[case.dtype] or 0)
     return exact[i], slack + reference.rounding_error(case.dtype, math.abs(exact[i]) + slack)
   end)
 end
@@ -140,7 +143,7 @@ describe("attention", function()
     }, check_attention)
   end)
 
-  -- On tensor cores a warp takes 16 rows and a block 64. A step has 64, 32 or 16 keys, as the heads grow wider.
+  -- On tensor cores a warp takes 16 rows and a block 64. A step has 64 keys, or 48 for the widest heads.
   describe("of many queries in half precision", function()
     it("handles the edges of tiles and steps", function()
       local sizes = {
@@ -186,7 +189,7 @@ describe("attention", function()
         causal = { true },
         sizes = { { 2, 35, 37, 4, 2, 8 } },
         layout = { "padded_16" },
-        out_layout = { "padded" },
+        out_layout = { "padded", "padded_16" },
         in_place = BOTH,
         scale = { -0.3, 0, 0.5 },
       }, check_attention)
@@ -201,6 +204,14 @@ describe("attention", function()
         table.insert(sizes, { 1, 1, 70, 2, 1, size })
       end
       expect.sweep({ dtype = HALVES, sizes = sizes }, check_attention)
+    end)
+
+    it("gives an infinite value that it sees", function()
+      expect.sweep({
+        dtype = DTYPES,
+        sizes = { { 1, 1, 70, 2, 1, 64 }, { 1, 1, 600, 2, 1, 8 } },
+        spoil = { { "v", 41, math.huge }, { "v", 0, -math.huge }, { "k", 41, 0 / 0 } },
+      }, check_attention)
     end)
 
     it("shares KV heads in groups of any size", function()

@@ -33,9 +33,19 @@ typedef struct AttentionTask {
   int64_t capacity;      // the most keys of a sequence
   int64_t window;        // 0 for none; with one, `causal` is set
   float scale, softcap;  // a cap of 0 is none
+  int device;            // its index
   bool causal;
   bool packed_keys;  // k and v are one page, which `offsets` divides as it does `q`
 } AttentionTask;
+
+// Of two counts. A GPU divides far faster in 32 bits, which is enough for all kernels but one.
+PORTABLE int64_t quotient(int64_t a, int64_t b) {
+#if defined(__CUDA_ARCH__) && !defined(ATTENTION_COUNTS_ARE_WIDE)
+  return (uint32_t)a / (uint32_t)b;
+#else
+  return a / b;
+#endif
+}
 
 PORTABLE int64_t integer_at(const char *data, tycho_dtype dtype, int64_t position) {
   if (dtype == TYCHO_INT32) return ((const int32_t *)data)[position];
@@ -50,15 +60,25 @@ PORTABLE int64_t integer_at(const char *data, tycho_dtype dtype, int64_t positio
 PORTABLE float narrow_float_at(const char *data, tycho_dtype dtype, int64_t position) {
   if (dtype == TYCHO_FLOAT32) return ((const float *)data)[position];
   uint16_t bits = ((const uint16_t *)data)[position];
+#ifdef __CUDA_ARCH__
+  float half;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(half) : "h"(bits));
+  return dtype == TYCHO_FLOAT16 ? half : __uint_as_float((uint32_t)bits << 16);
+#else
   return (float)(dtype == TYCHO_FLOAT16 ? minifloat_decode(bits, 5, 10) : minifloat_decode(bits, 8, 7));
+#endif
 }
 
 // The offset of a row-major position within the first `rank` axes.
 PORTABLE int64_t leading_offset(const Layout *layout, int rank, int64_t position) {
   int64_t offset = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
   for (int axis = rank - 1; axis > 0; axis--) {
-    offset += position % layout->shape.dims[axis] * layout->strides[axis];
-    position /= layout->shape.dims[axis];
+    int64_t rest = quotient(position, layout->shape.dims[axis]);
+    offset += (position - rest * layout->shape.dims[axis]) * layout->strides[axis];
+    position = rest;
   }
   return rank ? offset + position * layout->strides[0] : 0;
 }
@@ -71,7 +91,7 @@ PORTABLE char *head_address(const Layout *layout, int64_t sequence, int64_t toke
 }
 
 PORTABLE int64_t attention_heads_per_group(const AttentionTask *task) {
-  return task->q.shape.dims[HEAD_AXIS] / task->k.shape.dims[HEAD_AXIS];
+  return quotient(task->q.shape.dims[HEAD_AXIS], task->k.shape.dims[HEAD_AXIS]);
 }
 
 // Sequences and tiles
@@ -93,14 +113,15 @@ PORTABLE int64_t query_offset(const AttentionTask *task, int64_t sequence, int64
   return least;
 }
 
+// It leaves bad offsets for `attention_tile` to report.
 PORTABLE Group attention_group(const AttentionTask *task, int64_t sequence, int64_t kv_head,
                                IndexFault *fault) {
   const Layout *lengths = &task->length;
   Group group = {sequence, kv_head, sequence, 0, task->q.shape.dims[TOKEN_AXIS], 0, task->capacity};
   if (task->offsets.data) {
     group.batch = 0;
-    group.first_query = query_offset(task, sequence, 0, fault);
-    group.queries = query_offset(task, sequence + 1, group.first_query, fault) - group.first_query;
+    group.first_query = query_offset(task, sequence, 0, NULL);
+    group.queries = query_offset(task, sequence + 1, group.first_query, NULL) - group.first_query;
     if (task->packed_keys) group.first_key = group.first_query, group.length = group.queries;
     if (sequence == task->sequences) group.length = 0;
   }
@@ -127,16 +148,18 @@ typedef struct RowTile {
 
 // The number of a packed sequence's first tile. It leaves room for all earlier rows with no prefix sum.
 PORTABLE int64_t first_tile_of(const AttentionTask *task, int64_t tile_rows, int64_t sequence) {
-  return query_offset(task, sequence, 0, NULL) * attention_heads_per_group(task) / tile_rows + sequence;
+  return quotient(query_offset(task, sequence, 0, NULL) * attention_heads_per_group(task), tile_rows) +
+         sequence;
 }
 
 PORTABLE RowTile attention_tile(const AttentionTask *task, int64_t tile_rows, int64_t number, int64_t kv_head,
                                 IndexFault *fault) {
   int64_t heads = attention_heads_per_group(task), sequence = 0, first_tile;
   if (task->offsets.data) {
-    // The search may miss a sequence whose offsets are out of order, so each is also checked by its number.
+    // The search may miss a sequence whose offsets are out of order, so the tile of its number checks it.
     int64_t end = task->offsets.shape.dims[0];
-    if (fault && number < end) attention_group(task, number, kv_head, fault);
+    if (fault && number < end)
+      query_offset(task, number, number ? query_offset(task, number - 1, 0, NULL) : 0, fault);
     while (end - sequence > 1) {
       int64_t middle = (sequence + end) / 2;
       if (first_tile_of(task, tile_rows, middle) <= number) {
@@ -147,8 +170,8 @@ PORTABLE RowTile attention_tile(const AttentionTask *task, int64_t tile_rows, in
     }
     first_tile = first_tile_of(task, tile_rows, sequence);
   } else {
-    int64_t tiles = (task->q.shape.dims[TOKEN_AXIS] * heads + tile_rows - 1) / tile_rows;
-    sequence = number / tiles;
+    int64_t tiles = quotient(task->q.shape.dims[TOKEN_AXIS] * heads + tile_rows - 1, tile_rows);
+    sequence = quotient(number, tiles);
     first_tile = sequence * tiles;
   }
   RowTile tile = {attention_group(task, sequence, kv_head, fault), (number - first_tile) * tile_rows, 0};
@@ -165,8 +188,8 @@ typedef struct RowPlace {
 } RowPlace;
 
 PORTABLE RowPlace row_place(const AttentionTask *task, Group group, int64_t row) {
-  int64_t heads = attention_heads_per_group(task);
-  RowPlace place = {group.batch, group.first_query + row / heads, group.kv_head * heads + row % heads};
+  int64_t heads = attention_heads_per_group(task), query = quotient(row, heads);
+  RowPlace place = {group.batch, group.first_query + query, (group.kv_head - query) * heads + row};
   return place;
 }
 
@@ -199,8 +222,8 @@ PORTABLE KeyRange query_keys(const AttentionTask *task, Group group, int64_t que
 // The keys that any row of a tile sees. No other key, and no other entry of `pages`, need be valid.
 PORTABLE KeyRange tile_keys(const AttentionTask *task, RowTile tile) {
   int64_t heads = attention_heads_per_group(task);
-  KeyRange keys = {query_keys(task, tile.group, tile.first_row / heads).begin,
-                   query_keys(task, tile.group, (tile.first_row + tile.rows - 1) / heads).end};
+  KeyRange keys = {query_keys(task, tile.group, quotient(tile.first_row, heads)).begin,
+                   query_keys(task, tile.group, quotient(tile.first_row + tile.rows - 1, heads)).end};
   return keys;
 }
 
@@ -223,9 +246,9 @@ typedef struct KeyPlace {
 PORTABLE KeyPlace key_place(const AttentionTask *task, Group group, int64_t key, IndexFault *fault) {
   KeyPlace place = {task->packed_keys ? 0 : group.sequence, group.first_key + key};
   if (!task->pages.data) return place;
-  int64_t page_size = task->k.shape.dims[TOKEN_AXIS];
-  place.page = page_at(task, group.sequence, key / page_size, fault);
-  place.slot = key % page_size;
+  int64_t page_size = task->k.shape.dims[TOKEN_AXIS], position = quotient(key, page_size);
+  place.page = page_at(task, group.sequence, position, fault);
+  place.slot = key - position * page_size;
   return place;
 }
 

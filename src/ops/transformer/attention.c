@@ -187,6 +187,7 @@ tycho_status run_attention(Op *op, const attention_arguments *arguments) {
       .window = window.given && window.value < (double)given.capacity ? (int64_t)window.value : 0,
       .scale = (float)(scale.given ? scale.value : 1 / sqrt((double)own_dim(&given.q, SIZE_AXIS))),
       .softcap = arguments->softcap.given ? (float)arguments->softcap.value : 0,
+      .device = op->stream->device->index,
       .causal = arguments->causal || window.given,
       .packed_keys = has_packed_keys(arguments),
   };

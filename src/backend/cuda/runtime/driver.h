@@ -9,7 +9,8 @@
 // clang-format off
 #define FOR_EACH_DRIVER_FUNCTION(X)                                                                          \
   X(CtxGetCurrent) X(CtxSetCurrent) X(LaunchKernel) X(LaunchKernelEx) X(DeviceGet) X(DevicePrimaryCtxRetain) \
-  X(ModuleLoadData) X(ModuleGetFunction) X(ModuleUnload) X(FuncGetAttribute) X(FuncSetAttribute)
+  X(ModuleLoadData) X(ModuleGetFunction) X(ModuleUnload) X(FuncGetAttribute) X(FuncSetAttribute)             \
+  X(TensorMapEncodeTiled)
 // clang-format on
 
 #define DRIVER_MEMBER(name) __typeof__(cu##name) *name;  // NOLINT(bugprone-macro-parentheses)

@@ -1,41 +1,49 @@
 // Attention for any task. A block takes a tile of a group's rows, and brings the keys and values through
 // shared memory, a warp's width at a time. Each row keeps its softmax up to date as it goes, so no score is
 // stored.
-#include "backend/cuda/attention/attention.cuh"
+#define ATTENTION_COUNTS_ARE_WIDE
+
+#include <algorithm>
+
+#include "backend/cuda/attention/parts.cuh"
 #include "backend/cuda/floats.cuh"
 #include "backend/cuda/ops/teams.cuh"
 
 namespace {
 
-constexpr int64_t WANTED_BLOCKS = 256, LEAST_KEYS_PER_SPLIT = 64;
+constexpr int64_t WANTED_BLOCKS = 256, LEAST_KEYS_PER_SPLIT = 64, MOST_SPLITS = 32;
 
 // As many as shared memory has room for.
 __host__ __device__ constexpr int rows_per_warp(int64_t size) {
   return size <= 128 ? 4 : 1;
 }
 
-struct Plan {
-  int64_t tiles, splits;  // of all KV heads; of each tile
+int64_t count_tiles(const AttentionPlan &plan) {
+  return attention_tiles(&plan.task, plan.tile_rows) * plan.task.k.shape.dims[HEAD_AXIS];
+}
 
-  explicit Plan(const AttentionTask &task) {
-    tiles = attention_tiles(&task, WARPS * rows_per_warp(task.q.shape.dims[SIZE_AXIS])) *
-            task.k.shape.dims[HEAD_AXIS];
-    splits = count_splits(task, WANTED_BLOCKS / tiles, LEAST_KEYS_PER_SPLIT);
-  }
-};
+__device__ void store_element(char *head, tycho_dtype dtype, int d, float value) {
+  if (dtype == TYCHO_FLOAT32) reinterpret_cast<float *>(head)[d] = from_float<float>(value);
+  if (dtype == TYCHO_FLOAT16) reinterpret_cast<__half *>(head)[d] = from_float<__half>(value);
+  if (dtype == TYCHO_BFLOAT16) reinterpret_cast<__nv_bfloat16 *>(head)[d] = from_float<__nv_bfloat16>(value);
+}
 
 // The whole block fills `count` lines of `tile` with the heads at `address(line)`, and the rest with zeros.
-template <class T, int WIDTH, int LINES, class Address>
-__device__ void load_tile(float (&tile)[LINES][WIDTH + 1], int64_t count, int size, Address address) {
+// Each lane finds the address of one line.
+template <int WIDTH, int LINES, class Address>
+__device__ void load_tile(float (&tile)[LINES][WIDTH + 1], int64_t count, const Layout &layout,
+                          Address address) {
+  int lane = threadIdx.x % WARP;
+  auto own = reinterpret_cast<uintptr_t>(lane < count ? address(lane) : nullptr);
   __syncthreads();
-#pragma unroll 1
+#pragma unroll
   for (int i = 0; i < LINES / WARPS; i++) {
     int line = i * WARPS + threadIdx.x / WARP;
-    auto *head = reinterpret_cast<const T *>(line < count ? address(line) : nullptr);
+    auto *head = reinterpret_cast<const char *>(__shfl_sync(~0U, own, line));
 #pragma unroll
     for (int c = 0; c < WIDTH / WARP; c++) {
-      int d = c * WARP + threadIdx.x % WARP;
-      tile[line][d] = head && d < size ? static_cast<float>(head[d]) : 0;
+      int d = c * WARP + lane;
+      tile[line][d] = head && d < layout.shape.dims[SIZE_AXIS] ? narrow_float_at(head, layout.dtype, d) : 0;
     }
   }
   __syncthreads();
@@ -60,20 +68,19 @@ struct Row {
 };
 
 // Heads have up to WIDTH elements. The extra column keeps the lanes of a warp on different banks.
-template <class T, int WIDTH>
-__device__ void attend_tile(const AttentionTask &task, const Plan &plan, int64_t unit, float *parts,
-                            IndexFault *fault) {
+template <int WIDTH>
+__device__ void attend_unit(const AttentionPlan &plan, int64_t unit) {
+  const AttentionTask &task = plan.task;
   constexpr int ROWS = rows_per_warp(WIDTH);
   __shared__ float queries[ROWS * WARPS][WIDTH + 1], heads[WARP][WIDTH + 1];
-  int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP,
-      size = static_cast<int>(task.q.shape.dims[SIZE_AXIS]);
+  int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, size = plan.size;
   int64_t split = unit % plan.splits, number = unit / plan.splits, kv_heads = task.k.shape.dims[HEAD_AXIS];
-  RowTile tile = attention_tile(&task, ROWS * WARPS, number / kv_heads, number % kv_heads, fault);
+  RowTile tile = attention_tile(&task, ROWS * WARPS, number / kv_heads, number % kv_heads, plan.fault);
   if (tile.rows <= 0) return;
   Group group = tile.group;
   auto place_of = [&](int line) { return row_place(&task, group, tile.first_row + line); };
-  load_tile<T, WIDTH>(queries, tile.rows, size,
-                      [&](int line) { return row_address(&task.q, place_of(line)); });
+  load_tile<WIDTH>(queries, tile.rows, task.q,
+                   [&](int line) { return row_address(&task.q, place_of(line)); });
 
   Row<WIDTH> rows[ROWS];
 #pragma unroll
@@ -89,8 +96,8 @@ __device__ void attend_tile(const AttentionTask &task, const Plan &plan, int64_t
   int64_t end = min(keys.end, keys.begin + (split + 1) * span);
   for (int64_t start = keys.begin + split * span; start < end; start += WARP) {
     auto load_heads = [&](const Layout &layout) {
-      load_tile<T, WIDTH>(heads, end - start, size, [&](int line) {
-        return key_address(&layout, group, key_place(&task, group, start + line, fault));
+      load_tile<WIDTH>(heads, end - start, layout, [&](int line) {
+        return key_address(&layout, group, key_place(&task, group, start + line, plan.fault));
       });
     };
     float products[ROWS] = {};
@@ -119,42 +126,36 @@ __device__ void attend_tile(const AttentionTask &task, const Plan &plan, int64_t
     if (r * WARPS + warp >= tile.rows) continue;
     RowPlace place = place_of(r * WARPS + warp);
     float total = across_warp(rows[r].total, [](float a, float b) { return a + b; });
-    auto *out = reinterpret_cast<T *>(row_address(&task.out, place));
-    const int64_t *dims = task.q.shape.dims;
-    int64_t row = (place.batch * dims[TOKEN_AXIS] + place.token) * dims[HEAD_AXIS] + place.head;
-    float *part = parts ? parts + (row * plan.splits + split) * (SUMS + size) : nullptr;
 #pragma unroll
     for (int c = 0; c < WIDTH / WARP; c++) {
       int d = c * WARP + lane;
       Part own = {rows[r].largest, total, rows[r].sums[c]};
-      if (d < size && part) own.store(part, d);
-      if (d < size && !part) out[d] = from_float<T>(own.mean());
+      if (d < size && plan.parts) own.store(part_of(plan, place, split), d);
+      if (d < size && !plan.parts)
+        store_element(row_address(&task.out, place), task.out.dtype, d, own.mean());
     }
   }
 }
 
-template <class T, int WIDTH>
+template <int WIDTH>
 __global__ void __launch_bounds__(THREADS)
-    attention_kernel(const __grid_constant__ AttentionTask task, Plan plan, float *parts, IndexFault *fault) {
-  int64_t units = plan.tiles * plan.splits;
-  for (int64_t unit = blockIdx.x; unit < units; unit += gridDim.x)
-    attend_tile<T, WIDTH>(task, plan, unit, parts, fault);
+    general_attention(const __grid_constant__ AttentionPlan plan, int64_t units) {
+  for (int64_t unit = blockIdx.x; unit < units; unit += gridDim.x) attend_unit<WIDTH>(plan, unit);
 }
 
 }  // namespace
 
-int64_t general_splits(const AttentionTask &task) {
-  return Plan(task).splits;
+void plan_general(AttentionPlan *plan) {
+  plan->kernel = GENERAL_KERNEL;
+  plan->tile_rows = WARPS * rows_per_warp(plan->size);
+  int64_t possible = divide_up(keys_in_sight(&plan->task), LEAST_KEYS_PER_SPLIT);
+  plan->splits = std::clamp(std::min(WANTED_BLOCKS / count_tiles(*plan), possible), int64_t{1}, MOST_SPLITS);
 }
 
-tycho_status attend_general(Queue queue, const AttentionTask &task, float *parts, IndexFault *fault) {
-  Plan plan(task);
-  int64_t size = task.q.shape.dims[SIZE_AXIS], units = plan.tiles * plan.splits;
-  return with_float32_or_half(task.q.dtype, [&](auto value) {
-    using T = decltype(value);
-    auto kernel = size <= 64    ? attention_kernel<T, 64>
-                  : size <= 128 ? attention_kernel<T, 128>
-                                : attention_kernel<T, 256>;
-    return launch(queue, grid_size(units), THREADS, kernel, task, plan, parts, fault);
-  });
+tycho_status attend_general(Queue queue, const AttentionPlan *plan) {
+  int64_t units = count_tiles(*plan) * plan->splits;
+  auto kernel = plan->size <= 64    ? general_attention<64>
+                : plan->size <= 128 ? general_attention<128>
+                                    : general_attention<MAX_HEAD_SIZE>;
+  return launch(queue, grid_size(units), THREADS, kernel, *plan, units);
 }

@@ -1,0 +1,112 @@
+// Attention: choosing a kernel for a task. The choice depends only on the task and the device, so a captured
+// call gives the same bits as a direct one.
+#include <float.h>
+
+#include "backend/cuda/attention/plan.h"
+#include "backend/cuda/jit/generated.h"
+
+// Below so many multiplications the general kernel takes a few microseconds, and no other is worth compiling.
+// The second bound is the same for the variants of mma.cu that are built ahead.
+static const double SMALL_FOR_GENERAL = 1 << 21, SMALL_FOR_MMA = 1 << 28;
+
+static bool has_aligned_heads(const Layout *layout) {
+  int64_t size = dtype_size(layout->dtype),
+          bits = (intptr_t)layout->data | layout->shape.dims[SIZE_AXIS] * size;
+  for (int axis = 0; axis < SIZE_AXIS; axis++) bits |= layout->strides[axis] * size;
+  return bits % 16 == 0;
+}
+
+static int64_t count_rows(const AttentionTask *task) {
+  return layout_count(&task->q) / task->q.shape.dims[SIZE_AXIS];
+}
+
+static bool fits_tensor_cores(const AttentionTask *task) {
+  enum { MOST = 1 << 30 };
+  return has_aligned_heads(&task->q) && has_aligned_heads(&task->k) && has_aligned_heads(&task->v) &&
+         task->capacity > 0 && layout_count(&task->k) > 0 && task->capacity <= MOST &&
+         task->k.shape.dims[0] <= MOST && count_rows(task) <= MOST &&
+         task->sequences < MOST / task->k.shape.dims[HEAD_AXIS];
+}
+
+// With fewer rows than a tile has, a key costs as much as with a whole one.
+static bool is_small(const AttentionPlan *plan) {
+  const AttentionTask *task = &plan->task;
+  double rows = fmax((double)count_rows(task), 64.0 * plan->groups);
+  double budget = mma_is_built(plan) ? SMALL_FOR_MMA : SMALL_FOR_GENERAL;
+  return rows * (double)keys_in_sight(task) * plan->size < budget;
+}
+
+static void choose_kernel(AttentionPlan *plan) {
+  const AttentionTask *task = &plan->task;
+  int forced = attention_knob("kernel", -1);
+  if (!fits_tensor_cores(task) || (task->softcap != 0 && !isnormal(plan->squeeze)) || forced == 0) {
+    plan_general(plan);
+    return;
+  }
+  // The kernels for tiles apply the rate after they have found the largest score.
+  bool takes_tiles = has_aligned_heads(&task->out) && plan->rate >= FLT_MIN && plan->rate <= FLT_MAX;
+  bool may_generate = (forced > 1 || !is_small(plan)) && cuda_can_generate();
+  if (forced < 2 && decode_serves(plan)) {
+    plan_decode(plan);
+  } else if (takes_tiles && may_generate && forced != 2 && hopper_serves(plan)) {
+    plan_hopper(plan);
+  } else if (takes_tiles && (may_generate || mma_is_built(plan))) {
+    plan_mma(plan, may_generate);
+  } else {
+    plan_general(plan);
+  }
+}
+
+static void make_plan(AttentionPlan *plan, const AttentionTask *task) {
+  int64_t kv_heads = task->k.shape.dims[HEAD_AXIS];
+  float gain = task->softcap != 0 ? task->softcap : task->scale;
+  float squeeze = task->softcap != 0 ? task->scale / task->softcap : 0;
+  *plan = (AttentionPlan){.size = (int)task->q.shape.dims[SIZE_AXIS],
+                          .heads = (unsigned)attention_heads_per_group(task),
+                          .kv_heads = (unsigned)kv_heads,
+                          .groups = (unsigned)(task->offsets.data ? kv_heads : kv_heads * task->sequences),
+                          .gain = gain,
+                          .squeeze = squeeze,
+                          .rate = gain * (float)M_LOG2E,
+                          .task = *task};
+  choose_kernel(plan);
+}
+
+// The parts come first in the workspace, and then the counter.
+static size_t parts_bytes(const AttentionPlan *plan) {
+  size_t parts = plan->splits > 1 ? (size_t)count_rows(&plan->task) * plan->splits : 0;
+  return parts * (size_t)part_floats(plan->size) * sizeof(float);
+}
+
+size_t cuda_attention_workspace(const AttentionTask *task) {
+  AttentionPlan plan;
+  make_plan(&plan, task);
+  return parts_bytes(&plan) + (hopper_wants_counter(&plan) ? sizeof *plan.counter : 0);
+}
+
+bool cuda_attention_chains(const AttentionTask *task) {
+  AttentionPlan plan;
+  make_plan(&plan, task);
+  return plan.kernel == DECODE_KERNEL;
+}
+
+tycho_status cuda_chained_attention(Queue queue, const AttentionTask *task, void *workspace,
+                                    IndexFault *fault, Chaining chaining) {
+  AttentionPlan plan;
+  make_plan(&plan, task);
+  plan.fault = fault;
+  if (plan.splits > 1) plan.parts = workspace;
+  if (hopper_wants_counter(&plan)) plan.counter = (unsigned *)((char *)workspace + parts_bytes(&plan));
+  switch (plan.kernel) {
+    case DECODE_KERNEL: TRY(attend_decode(queue, &plan, chaining)); break;
+    case HOPPER_KERNEL: TRY(attend_hopper(queue, &plan)); break;
+    case MMA_KERNEL: TRY(attend_mma(queue, &plan)); break;
+    case GENERAL_KERNEL: TRY(attend_general(queue, &plan)); break;
+  }
+  if (!plan.parts) return TYCHO_OK;
+  return join_parts(queue, &plan, (Chaining){chaining.followed ? LINK_AHEAD : LINK_NONE, chaining.followed});
+}
+
+tycho_status cuda_attention(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault) {
+  return cuda_chained_attention(queue, task, workspace, fault, UNCHAINED);
+}

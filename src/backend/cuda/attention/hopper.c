@@ -1,0 +1,103 @@
+// Chooses a variant of hopper.cuh, which is compiled at its first use, and launches it.
+#include <stdio.h>
+
+#include "backend/cuda/attention/plan.h"
+#include "backend/cuda/jit/generated.h"
+#include "backend/cuda/runtime/driver.h"
+
+enum { WARPGROUP = 128, CONSUMER_ROWS = 64, PANEL_COLUMNS = 64, ELEMENT_BYTES = 2 };
+enum { LEAST_BOX = 8 };  // the keys after which the swizzle repeats
+
+static bool has_tensor_map(const Layout *layout) {
+  for (int axis = 0; axis < SIZE_AXIS; axis++) {
+    int64_t bytes = layout->strides[axis] * ELEMENT_BYTES;
+    if (layout->shape.dims[axis] > 1 && (bytes <= 0 || bytes >= INT64_C(1) << 40)) return false;
+  }
+  return true;
+}
+
+bool hopper_serves(const AttentionPlan *plan) {
+  const AttentionTask *task = &plan->task;
+  return cuda_capability(task->device) == 90 && task->q.dtype != TYCHO_FLOAT32 && has_tensor_map(&task->k) &&
+         has_tensor_map(&task->v) && (!task->pages.data || task->k.shape.dims[TOKEN_AXIS] % LEAST_BOX == 0);
+}
+
+// As many as registers and shared memory have room for.
+static int keys_per_step(int width) {
+  return attention_knob("keys", width <= 128 ? 128 : width <= 192 ? 96 : 80);
+}
+
+// The time of a step, against one of two consumers. A single one has nobody to overlap with.
+static double step_cost(int consumers) {
+  return consumers == 1 ? 0.75 : consumers == 2 ? 1 : 1.35;
+}
+
+void plan_hopper(AttentionPlan *plan) {
+  plan->kernel = HOPPER_KERNEL;
+  plan->width = attention_knob("width", (plan->size + 15) / 16 * 16);
+  int slots = cuda_multiprocessors(plan->task.device), keys = keys_per_step(plan->width), best = 0;
+  double least = INFINITY;
+  for (int consumers = plan->width <= 64 && !plan->task.mask.data ? 3 : 2; consumers; consumers--) {
+    double time = step_cost(consumers) * divide_into_units(plan, consumers * CONSUMER_ROWS, keys, slots);
+    if (time < least) least = time, best = consumers;
+  }
+  divide_into_units(plan, attention_knob("cons", best) * CONSUMER_ROWS, keys, slots);
+  int64_t both = plan->task.pages.data ? plan->task.k.shape.dims[TOKEN_AXIS] | keys : LEAST_BOX;
+  plan->alignment = (int)(both & -both);
+}
+
+// Dealing the units out in turn is even only if the host knows their costs, and those never rise.
+bool hopper_wants_counter(const AttentionPlan *plan) {
+  const AttentionTask *task = &plan->task;
+  if (plan->kernel != HOPPER_KERNEL || plan->units <= (unsigned)cuda_multiprocessors(task->device))
+    return false;
+  bool is_ragged = task->sequences > 1 && (task->length.data || task->offsets.data);
+  return attention_knob("counter", is_ragged || (task->causal && plan->section < plan->groups));
+}
+
+static tycho_status describe(CUtensorMap *map, int device, const Layout *layout, int box_keys) {
+  cuuint64_t dims[4], strides[3];
+  for (int axis = 0; axis < 4; axis++) dims[SIZE_AXIS - axis] = (cuuint64_t)layout->shape.dims[axis];
+  for (int axis = 0; axis < SIZE_AXIS; axis++) {
+    int64_t stride = layout->shape.dims[axis] > 1 ? layout->strides[axis] : MAX_HEAD_SIZE;
+    strides[HEAD_AXIS - axis] = (cuuint64_t)stride * ELEMENT_BYTES;
+  }
+  cuuint32_t box[] = {PANEL_COLUMNS, 1, (cuuint32_t)box_keys, 1}, steps[] = {1, 1, 1, 1};
+  return ON_DRIVER(device, "describing an array to the copy engine",
+                   TensorMapEncodeTiled(
+                       map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, layout->data, dims, strides, box, steps,
+                       CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                       (CUtensorMapL2promotion)attention_knob("promo", CU_TENSOR_MAP_L2_PROMOTION_L2_128B),
+                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+}
+
+tycho_status attend_hopper(Queue queue, const AttentionPlan *plan) {
+  const AttentionTask *task = &plan->task;
+  int consumers = plan->tile_rows / CONSUMER_ROWS,
+      box_keys = task->pages.data ? plan->alignment : plan->step_keys;
+  char name[96], source[300];
+  (void)snprintf(name, sizeof name, "hopper_attention<%s, %s, %d, %d, %d>", attention_type_name(&task->q),
+                 attention_type_name(&task->mask), plan->width, consumers, plan->step_keys);
+  (void)snprintf(source, sizeof source,
+                 "#define KNOB_TURNS %d\n#define KNOB_QREGS %d\n#define KNOB_SLACK %d\n%s%s%s#include "
+                 "\"backend/cuda/attention/hopper.cuh\"",
+                 attention_knob("turns", 1), attention_knob("qregs", 0), attention_knob("slack", 0),
+                 attention_knob("always", 0) ? "#define KNOB_ALWAYS\n" : "",
+                 attention_knob("serial", 0) ? "#define KNOB_NOSPLIT\n" : "",
+                 attention_knob("unbounded", 0) ? "#define KNOB_UNBOUNDED\n" : "");
+  DeviceFunction *function = NULL;
+  TRY(cuda_generate(&function, queue.device, source, name));
+  CUtensorMap keys, values;
+  TRY(describe(&keys, queue.device, &task->k, box_keys));
+  TRY(describe(&values, queue.device, &task->v, box_keys));
+  if (plan->counter) {
+    TRY(ON_DEVICE(queue.device, "clearing a counter",
+                  cudaMemsetAsync(plan->counter, 0, sizeof *plan->counter, queue.native)));
+  }
+  unsigned multiprocessors = (unsigned)cuda_multiprocessors(queue.device);
+  LaunchShape shape = {.blocks = plan->units < multiprocessors ? plan->units : multiprocessors,
+                       .threads = (unsigned)(consumers + 1) * WARPGROUP,
+                       .shared = (unsigned)cuda_shared_bytes(queue.device),
+                       .link = LINK_NEVER};
+  return cuda_launch_function(queue, function, &shape, (void *[]){&keys, &values, (void *)plan});
+}

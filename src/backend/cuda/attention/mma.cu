@@ -1,0 +1,68 @@
+// Chooses and launches a variant of mma.cuh. The usual ones are built ahead, and the rest at their first use.
+#include <cstdio>
+
+#include "backend/cuda/attention/mma.cuh"
+#include "backend/cuda/jit/generated.h"
+
+namespace {
+
+constexpr int SLAB_ROWS = MMA_WARPS * SIDE;
+
+// As many as registers and shared memory have room for.
+constexpr int keys_per_step(int width, bool is_float32) {
+  return is_float32 ? (width <= 128 ? 32 : 16) : width <= 128 ? 64 : 48;
+}
+
+template <class T, int WIDTH, int SLABS>
+constexpr auto BUILT = mma_attention<T, void, WIDTH, SLABS, keys_per_step(WIDTH, false)>;
+
+int built_width(int size) {
+  return size <= 64 ? 64 : size <= 128 ? 128 : MAX_HEAD_SIZE;
+}
+
+tycho_status launch_generated(Queue queue, LaunchShape shape, const AttentionPlan &plan) {
+  char name[96];
+  snprintf(name, sizeof name, "mma_attention<%s, %s, %d, %d, %d>", attention_type_name(&plan.task.q),
+           attention_type_name(&plan.task.mask), plan.width, plan.tile_rows / SLAB_ROWS, plan.step_keys);
+  DeviceFunction *function;
+  TRY(cuda_generate(&function, queue.device, "#include \"backend/cuda/attention/mma.cuh\"", name));
+  return launch(queue, shape, function, plan);
+}
+
+}  // namespace
+
+bool mma_is_built(const AttentionPlan *plan) {
+  return plan->task.q.dtype != TYCHO_FLOAT32 && !plan->task.mask.data;
+}
+
+// A second slab halves the traffic in keys and values, but only pays while there are tiles for all the card.
+void plan_mma(AttentionPlan *plan, bool may_generate) {
+  bool is_float32 = plan->task.q.dtype == TYCHO_FLOAT32;
+  int multiprocessors = cuda_multiprocessors(plan->task.device);
+  plan->kernel = MMA_KERNEL;
+  plan->width = may_generate ? static_cast<int>(divide_up(plan->size, SIDE)) * SIDE : built_width(plan->size);
+  plan->alignment = 1;
+  int keys = attention_knob("keys", keys_per_step(plan->width, is_float32));
+  if (plan->width <= (is_float32 || plan->task.mask.data ? 64 : 128) && attention_knob("slabs", 2) == 2) {
+    divide_into_units(plan, 2 * SLAB_ROWS, keys, 2 * multiprocessors);
+    int64_t rows = layout_count(&plan->task.q) / plan->size, tiles = plan->groups * plan->tiles;
+    if (tiles >= multiprocessors && rows > tiles * SLAB_ROWS) return;
+  }
+  divide_into_units(plan, SLAB_ROWS, keys, 2 * multiprocessors);
+}
+
+tycho_status attend_mma(Queue queue, const AttentionPlan *plan) {
+  int64_t line_bytes = plan->width * dtype_size(plan->task.q.dtype) + VECTOR_BYTES;
+  auto bytes = static_cast<unsigned>((plan->tile_rows + 2 * plan->step_keys) * line_bytes);
+  LaunchShape shape = {plan->units, MMA_THREADS, bytes, LINK_NEVER};
+  if (!mma_is_built(plan) || plan->width != built_width(plan->size) || attention_knob("keys", 0))
+    return launch_generated(queue, shape, *plan);
+  return with_half(plan->task.q.dtype, [&](auto value) {
+    using T = decltype(value);
+    bool tall = plan->tile_rows > SLAB_ROWS;
+    auto kernel = plan->width == 64    ? (tall ? BUILT<T, 64, 2> : BUILT<T, 64, 1>)
+                  : plan->width == 128 ? (tall ? BUILT<T, 128, 2> : BUILT<T, 128, 1>)
+                                       : BUILT<T, MAX_HEAD_SIZE, 1>;
+    return launch(queue, shape, kernel, *plan);
+  });
+}

@@ -1,0 +1,87 @@
+// What the host works out for the kernels of attention. attention.c chooses among them.
+//
+// A *unit* of work is a tile and some of its keys. Few tiles cannot fill the card, so their keys are split
+// between several units, as in Flash-Decoding. Each then leaves a *part* of its rows in the workspace, and a
+// second launch joins the parts.
+#ifndef TYCHO_BACKEND_CUDA_ATTENTION_PLAN_H
+#define TYCHO_BACKEND_CUDA_ATTENTION_PLAN_H
+
+#include "backend/cuda/cuda.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// In memory a part is its largest score, the total of its weights, and its weighted sums. A row's parts
+// follow each other, and the rows are in the order of `q`.
+enum { LARGEST, TOTAL, SUMS = 4 };
+
+PORTABLE int part_floats(int size) {
+  return SUMS + (size + 3) / 4 * 4;
+}
+
+typedef enum AttentionKernel { GENERAL_KERNEL, DECODE_KERNEL, MMA_KERNEL, HOPPER_KERNEL } AttentionKernel;
+
+// The counts have 32 bits, which a GPU divides far faster. Only the general kernel takes larger tasks.
+typedef struct AttentionPlan {
+  float *parts;       // NULL if there is only one split
+  unsigned *counter;  // of the units that a persistent kernel has claimed; NULL if it deals them out in turn
+  IndexFault *fault;
+  AttentionKernel kernel;
+  int size, width;           // of a head; the same with the zeros that pad it in shared memory
+  int tile_rows, step_keys;  // a tile meets that many keys at a time
+  int alignment;             // a power of two; the steps start at multiples of it
+  int team;                  // the warps that share a unit of the decode kernel
+  unsigned heads, kv_heads;  // of a group; of a sequence
+  unsigned groups, tiles;    // with `offsets`, a KV head counts as one group; `tiles` are those of each
+  unsigned section;          // the groups that run together, because their keys fit in L2
+  unsigned splits, units;
+  // A score is `gain * tanh(squeeze * product)`, or without a cap, where `squeeze` is 0, `gain * product`.
+  float gain, squeeze, rate;  // the rate is the gain times log2(e)
+  AttentionTask task;
+} AttentionPlan;
+
+// The most keys that one query can see.
+PORTABLE int64_t keys_in_sight(const AttentionTask *task) {
+  return task->window ? task->window : task->capacity;
+}
+
+// What generated kernels call a dtype. An absent mask is `void`.
+const char *attention_type_name(const Layout *layout);
+
+// Sets the plan's tiles and splits for a card that runs `slots` units at once. Returns roughly how many steps
+// the last of those to finish has then taken.
+double divide_into_units(AttentionPlan *plan, int tile_rows, int step_keys, int slots);
+
+// Each kernel completes the plan, and then runs it.
+
+// decode.cu: one query for each sequence, as a link of a chain.
+bool decode_serves(const AttentionPlan *plan);
+void plan_decode(AttentionPlan *plan);
+tycho_status attend_decode(Queue queue, const AttentionPlan *plan, Chaining chaining);
+
+// hopper.c: FlashAttention-3, for the half types on sm_90.
+bool hopper_serves(const AttentionPlan *plan);
+void plan_hopper(AttentionPlan *plan);
+bool hopper_wants_counter(const AttentionPlan *plan);
+tycho_status attend_hopper(Queue queue, const AttentionPlan *plan);
+
+// mma.cu: FlashAttention-2.
+bool mma_is_built(const AttentionPlan *plan);
+void plan_mma(AttentionPlan *plan, bool may_generate);
+tycho_status attend_mma(Queue queue, const AttentionPlan *plan);
+
+// general.cu: any task, without tensor cores.
+void plan_general(AttentionPlan *plan);
+tycho_status attend_general(Queue queue, const AttentionPlan *plan);
+
+// join.cu
+tycho_status join_parts(Queue queue, const AttentionPlan *plan, Chaining chaining);
+
+int attention_knob(const char *name, int fallback);  // KNOB
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

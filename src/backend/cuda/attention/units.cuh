@@ -1,0 +1,65 @@
+// The units of work of the kernels that take tiles, in the order in which they should start.
+#ifndef TYCHO_BACKEND_CUDA_ATTENTION_UNITS_CUH
+#define TYCHO_BACKEND_CUDA_ATTENTION_UNITS_CUH
+
+#include "backend/cuda/attention/plan.h"
+
+// It lies in shared memory, because registers are scarce. A *line* is a row's position in the tile.
+struct Unit {
+  Group group;
+  int first_row, rows, split;
+  int first_key, steps;        // there is at least one step
+  int begin, end;              // the keys that any row sees here
+  int inner_begin, inner_end;  // those that every row sees
+
+  // Lines past the last row repeat it.
+  __device__ unsigned row_of(int line) const {
+    return first_row + min(line, rows - 1);
+  }
+
+  // As `row_place`, in 32 bits.
+  __device__ RowPlace place_of(const AttentionPlan &plan, int line) const {
+    unsigned row = row_of(line);
+    return {group.batch, static_cast<unsigned>(group.first_query) + row / plan.heads,
+            static_cast<unsigned>(group.kv_head) * plan.heads + row % plan.heads};
+  }
+
+  // Whether some row misses one of these keys.
+  __device__ bool has_edge(int key, int count) const {
+    return (key < inner_begin) | (key + count > inner_end);
+  }
+
+  __device__ int2 keys_of(const AttentionPlan &plan, int line) const {
+    KeyRange keys = query_keys(&plan.task, group, row_of(line) / plan.heads);
+    return {max(static_cast<int>(keys.begin), begin), min(static_cast<int>(keys.end), end)};
+  }
+};
+
+// A section's last tiles come first, because under `causal` they see the most keys. A unit may have no rows.
+template <int ROWS, int KEYS>
+__device__ Unit find_unit(const AttentionPlan &plan, unsigned number) {
+  unsigned place = number / plan.splits, first_group = place / (plan.section * plan.tiles) * plan.section;
+  unsigned neighbours = min(plan.section, plan.groups - first_group);
+  place -= first_group * plan.tiles;
+  unsigned group = first_group + place % neighbours, position = plan.tiles - 1 - place / neighbours;
+  RowTile tile = attention_tile(&plan.task, ROWS, group / plan.kv_heads * plan.tiles + position,
+                                group % plan.kv_heads, plan.fault);
+  Unit unit = {tile.group, static_cast<int>(tile.first_row), static_cast<int>(tile.rows),
+               static_cast<int>(number % plan.splits)};
+  if (unit.rows <= 0) return unit;
+
+  unit.end = INT_MAX;
+  int2 top = unit.keys_of(plan, 0), bottom = unit.keys_of(plan, ROWS);
+  int start = top.x & -plan.alignment;
+  int span = ((bottom.y - start + KEYS - 1) / KEYS + plan.splits - 1) / plan.splits * KEYS;
+  unit.first_key = start + unit.split * span;
+  unit.begin = max(top.x, unit.first_key);
+  unit.end = min(bottom.y, unit.first_key + span);
+  if (unit.end <= unit.begin) unit.first_key = unit.begin = unit.end = 0;
+  unit.steps = max((unit.end - unit.first_key + KEYS - 1) / KEYS, 1);
+  unit.inner_begin = bottom.x;
+  unit.inner_end = min(top.y, unit.end);
+  return unit;
+}
+
+#endif
