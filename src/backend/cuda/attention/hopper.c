@@ -76,7 +76,7 @@ tycho_status attend_hopper(Queue queue, const AttentionPlan *plan) {
   int consumers = plan->tile_rows / CONSUMER_ROWS,
       box_keys = task->pages.data ? plan->alignment : plan->step_keys;
   char name[96], source[300];
-  (void)snprintf(name, sizeof name, "hopper_attention<%s, %s, %d, %d, %d>", attention_type_name(&task->q),
+  (void)snprintf(name, sizeof name, "hopper::attention<%s, %s, %d, %d, %d>", attention_type_name(&task->q),
                  attention_type_name(&task->mask), plan->width, consumers, plan->step_keys);
   (void)snprintf(source, sizeof source,
                  "#define KNOB_TURNS %d\n#define KNOB_QREGS %d\n#define KNOB_SLACK %d\n%s%s%s#include "

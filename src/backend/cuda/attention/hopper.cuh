@@ -15,6 +15,8 @@
 #include "backend/cuda/attention/pipeline.cuh"
 #include "backend/cuda/attention/wgmma.cuh"
 
+namespace hopper {
+
 #ifndef KNOB_TURNS
 #define KNOB_TURNS 1
 #endif
@@ -304,8 +306,8 @@ class Consumer {
 
 template <class T, class Mask, int WIDTH, int CONSUMERS, int KEYS>
 __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, 1)
-    hopper_attention(const __grid_constant__ TensorMap keys, const __grid_constant__ TensorMap values,
-                     const __grid_constant__ AttentionPlan plan) {
+    attention(const __grid_constant__ TensorMap keys, const __grid_constant__ TensorMap values,
+              const __grid_constant__ AttentionPlan plan) {
   using Own = Block<T, WIDTH, CONSUMERS, KEYS>;
   static_assert(sizeof(Own) <= 227 << 10);
   extern __shared__ __align__(1024) char memory[];
@@ -326,5 +328,7 @@ __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, 1)
     Consumer<Own, Mask>(block, plan, warp - 4).run();
   }
 }
+
+}  // namespace hopper
 
 #endif

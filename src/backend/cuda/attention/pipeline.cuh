@@ -6,6 +6,8 @@
 #include "backend/cuda/ops/teams.cuh"
 #include "backend/cuda/tensor.cuh"
 
+namespace hopper {
+
 // A phase ends when all its arrivals and all its expected bytes have come.
 struct Barrier {
   uint64_t state;
@@ -111,5 +113,7 @@ inline __device__ void copy_box(void *target, const TensorMap &map, int4 at, Bar
 inline __device__ void prefetch_map(const TensorMap &map) {
   asm volatile("prefetch.tensormap [%0];" : : "l"(&map) : "memory");
 }
+
+}  // namespace hopper
 
 #endif

@@ -8,6 +8,8 @@
 
 #include "backend/cuda/attention/fragments.cuh"
 
+namespace hopper {
+
 constexpr int WARPGROUP = 4 * WARP, WARPGROUP_ROWS = 4 * SIDE;
 constexpr int PANEL_COLUMNS = 64, PANEL_PITCH = 128;
 
@@ -146,5 +148,7 @@ template <int LATEST>
 __device__ void await_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(LATEST) : "memory");
 }
+
+}  // namespace hopper
 
 #endif
