@@ -1,4 +1,4 @@
-"""PyTorch's side of operations.lua: answers `prepare JSON`, `time CALLS` and `release`, a line each."""
+"""PyTorch's side of contest.lua: answers `prepare JSON`, `time CALLS` and `release`, a line each."""
 
 import functools
 import json
@@ -7,6 +7,7 @@ import pathlib
 import sys
 import time
 import timeit
+import warnings
 
 import torch
 import torch.nn.functional as F
@@ -20,6 +21,13 @@ torch.set_grad_enabled(False)
 torch.set_num_threads(int(os.environ.get("OPENBLAS_NUM_THREADS") or len(os.sched_getaffinity(0))))
 synchronize = torch.cuda.synchronize if device.type == "cuda" else lambda: None
 made = {}
+
+ATTENTION_BACKENDS = {
+    "cudnn": torch.backends.cuda.enable_cudnn_sdp,
+    "flash": torch.backends.cuda.enable_flash_sdp,
+    "efficient": torch.backends.cuda.enable_mem_efficient_sdp,
+    "math": torch.backends.cuda.enable_math_sdp,
+}
 
 
 def make_array(description):
@@ -49,12 +57,50 @@ def rope(x, positions):
     return x * cos + torch.cat([-b, a], -1) * sin
 
 
+def attend(q, k, v, causal):
+    """On arrays in Tycho's order, {sequences, tokens, heads, size}, which is also that of transformers' projections."""
+    q, k, v = (x.transpose(1, 2) for x in (q, k, v))
+    return F.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=q.shape[1] != k.shape[1])
+
+
+def allow_attention(way):
+    for name, enable in ATTENTION_BACKENDS.items():
+        enable(way == name or way not in ATTENTION_BACKENDS)
+
+
+def new_timer(way, expression, operands):
+    names = operands | {"torch": torch, "F": F, "rope": rope, "attend": attend, "device": device}
+    if way == "compiled":
+        parameters = ", ".join(operands)
+        names["compiled"] = torch.compile(eval(f"lambda {parameters}: {expression}", names), dynamic=False)
+        expression = f"compiled({parameters})"
+    return timeit.Timer(expression, globals=names)
+
+
+def trial(way, timer):
+    """Microseconds for a call, or infinity if an attention backend refuses the work."""
+    allow_attention(way)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            time_calls(timer, 1)
+    except RuntimeError:
+        if way not in ATTENTION_BACKENDS:
+            raise
+        return float("inf")
+    calls = 1 + int(1000 / time_calls(timer, 1))
+    return min(time_calls(timer, calls) for _ in range(3))
+
+
 def prepare(request):
-    names = decode(request["arguments"], make_array)
-    if isinstance(names.get("dtype"), str):
-        names["dtype"] = getattr(torch, names["dtype"])
-    names |= {"torch": torch, "F": F, "rope": rope, "device": device}
-    return timeit.Timer(request["expression"], globals=names)
+    """The quickest of the ways, and its timer."""
+    operands = decode(request["arguments"], make_array)
+    if isinstance(operands.get("dtype"), str):
+        operands["dtype"] = getattr(torch, operands["dtype"])
+    timers = {way: new_timer(way, request["expression"], operands) for way in request["ways"]}
+    way = min(timers, key=lambda way: trial(way, timers[way])) if len(timers) > 1 else request["ways"][0]
+    allow_attention(way)
+    return way, timers[way]
 
 
 def time_calls(timer, calls):
@@ -73,7 +119,7 @@ def main():
         answer = "done"
         try:
             if verb == "prepare":
-                timer = prepare(json.loads(rest))
+                answer, timer = prepare(json.loads(rest))
             elif verb == "time":
                 answer = time_calls(timer, int(rest))
             else:
