@@ -197,12 +197,13 @@ describe("randn", function()
     end)
   end)
 
-  -- Narrow dtypes take polynomials in place of the library's logarithm and cosine.
-  it("gives float32 the rounded values of float64, apart from a few near ties", function()
-    local count = 2 ^ 22 + 1
-    local wide, narrow = tycho.randn(count, "float64", { seed = 2 }), tycho.randn(count, { seed = 2 })
-    assert.is_true(narrow:ne(wide:cast("float32")):sum():item() < 40)
-    assert.is_true(narrow:compare(wide, { rtol = 2 ^ -24, atol = 1e-12 }).ok)
+  -- Narrow dtypes take estimates in place of the library's logarithm and cosine, except near a tie.
+  it("gives narrower floats the rounded values of float64", function()
+    local count = tycho.device().kind == "cuda" and 2 ^ 26 + 1 or 2 ^ 22 + 1
+    local wide = tycho.randn(count, "float64", { seed = 2 })
+    expect.sweep({ dtype = { "float32", "float16", "bfloat16" } }, function(case)
+      assert.equal(0, tycho.randn(count, case.dtype, { seed = 2 }):ne(wide:cast(case.dtype)):sum():item())
+    end)
   end)
 
   it("repeats with a seed, and not without", function()

@@ -132,12 +132,9 @@ PORTABLE void fill_floats(double values[FILL_GROUP], const FillTask *task, FillK
     return;
   }
   for (int i = 0; i < FILL_GROUP; i++) {
-    if (kind == FILL_STEPS) {
-      values[i] = fill_step(task, (double)(group * FILL_GROUP) + i);
-    } else {
-      RandomBits bits = random_bits(task->seed, (uint64_t)(group * FILL_GROUP + i));
-      values[i] = is_float64 ? random_normal(bits) : random_normal_for_narrowing(bits);
-    }
+    values[i] = kind == FILL_STEPS
+                    ? fill_step(task, (double)(group * FILL_GROUP) + i)
+                    : random_normal(random_bits(task->seed, (uint64_t)(group * FILL_GROUP + i)));
   }
 }
 

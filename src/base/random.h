@@ -129,11 +129,20 @@ PORTABLE double sine_of_turns(double x) {
   return p * x;
 }
 
-// random_normal for results that are rounded to float32 or less. It has no branch and no table, so it
-// vectorises.
-PORTABLE double random_normal_for_narrowing(RandomBits bits) {
+// random_normal to about 12 digits. It has no branch and no table, so it vectorises.
+PORTABLE double normal_estimate(RandomBits bits) {
   double radius = plain_root(minus_twice_log(random_mantissa(bits.first) - (1 - 0x1p-53)));
   return radius * sine_of_turns(fabs(random_mantissa(bits.second) - 1.5) - 0.25);
+}
+
+// Whether the estimate might round to float32, or to a narrower float, otherwise than random_normal does.
+// That is so for one in a thousand: where it lies within 7e-12 of a tie, and where the last bit of a draw,
+// which the estimate leaves out, weighs more than that.
+PORTABLE bool normal_is_in_doubt(RandomBits bits, double estimate) {
+  const uint32_t near_tie = 1 << 16, near_end = 1 << 16, near_zero = 1 << 19;
+  uint32_t radius = (uint32_t)(bits.first >> 32), angle = (uint32_t)(bits.second >> 32);
+  return (((uint32_t)double_to_bits(estimate) + near_tie) % (1U << 28) < 2 * near_tie) |
+         (radius + near_end < 2 * near_end) | ((angle + (1U << 30) + near_zero) % (1U << 31) < 2 * near_zero);
 }
 
 #endif

@@ -100,6 +100,21 @@ static void make_integers(uint64_t *restrict values, const FillTask *restrict ta
   }
 }
 
+// For a dtype narrower than float64.
+static void make_narrow_normals(double *restrict values, uint64_t seed, int64_t start, int length) {
+  Draws draws;
+  uint32_t doubts[CHUNK], any = 0;
+  draw(&draws, seed, start, 0, length);
+  for (int i = 0; i < length; i++) {
+    RandomBits bits = {draws.first[i], draws.second[i]};
+    values[i] = normal_estimate(bits);
+    any |= doubts[i] = normal_is_in_doubt(bits, values[i]);
+  }
+  for (int i = 0; any && i < length; i++) {
+    if (doubts[i]) values[i] = random_normal((RandomBits){draws.first[i], draws.second[i]});
+  }
+}
+
 static void make_floats(double *restrict values, const FillTask *restrict task, int64_t first, int count) {
   int length = count * FILL_GROUP;
   int64_t start = first * FILL_GROUP;
@@ -114,10 +129,7 @@ static void make_floats(double *restrict values, const FillTask *restrict task, 
     draw_groups(words, task->seed, first, SEQUENCE_UNIFORM, count);
     for (int i = 0; i < length; i++) values[i] = fill_narrow_uniform(task, words[i]);
   } else {
-    Draws draws;
-    draw(&draws, task->seed, start, 0, length);
-    for (int i = 0; i < length; i++)
-      values[i] = random_normal_for_narrowing((RandomBits){draws.first[i], draws.second[i]});
+    make_narrow_normals(values, task->seed, start, length);
   }
 }
 

@@ -1,6 +1,7 @@
 // Constants, evenly spaced values and random numbers.
 #include "backend/cuda/floats.cuh"
 #include "backend/cuda/ops/indexer.cuh"
+#include "backend/cuda/ops/normals.cuh"
 #include "backend/cuda/ops/teams.cuh"
 #include "backend/cuda/vectors.cuh"
 
@@ -36,6 +37,8 @@ struct FillByPosition {
       uint64_t values[FILL_GROUP];
       fill_integers(values, &task, task.kind, group);
       element_store(at[0], task.dst.dtype, scalar_unsigned(values[lane]));
+    } else if (task.kind == FILL_NORMAL) {
+      element_store(at[0], task.dst.dtype, scalar_float(exact_normal(task.seed, position)));
     } else {
       double values[FILL_GROUP];
       fill_floats(values, &task, task.kind, task.dst.dtype == TYCHO_FLOAT64, group);
@@ -63,16 +66,12 @@ __device__ void store_halves(Group *dst, const Group &group) {
     reinterpret_cast<uint4 *>(dst - lane)[i * WARP + lane] = traded[i * WARP + lane];
 }
 
-// For contiguous and aligned arrays: a group is one vector. Converting a double rounds once, as element.h
-// does.
+// Converting a double rounds once, as element.h does.
 template <FillKind KIND, class T>
-__global__ void __launch_bounds__(THREADS) fill_kernel(const __grid_constant__ FillTask task, int groups) {
-  T *dst = reinterpret_cast<T *>(task.dst.data);
-  int64_t group = int64_t{blockIdx.x} * groups * THREADS + threadIdx.x;
-#pragma unroll 1
-  for (int round = 0; round < groups; round++, group += THREADS) {
-    int64_t left = task.dst.shape.dims[0] - group * FILL_GROUP;
-    if (left <= 0) return;
+__device__ Vector<T, FILL_GROUP> group_at(const FillTask &task, int64_t group) {
+  if constexpr (KIND == FILL_NORMAL && sizeof(T) < 8) {
+    return narrow_normals<T, FILL_GROUP>(task.seed, group * FILL_GROUP);
+  } else {
     std::conditional_t<std::is_integral_v<T>, uint64_t, double> values[FILL_GROUP];
     if constexpr (std::is_integral_v<T>) {
       fill_integers(values, &task, KIND, group);
@@ -81,6 +80,20 @@ __global__ void __launch_bounds__(THREADS) fill_kernel(const __grid_constant__ F
     }
     Vector<T, FILL_GROUP> vector;
     for (int i = 0; i < FILL_GROUP; i++) vector.lanes[i] = static_cast<T>(values[i]);
+    return vector;
+  }
+}
+
+// For contiguous and aligned arrays: a group is one vector.
+template <FillKind KIND, class T>
+__global__ void __launch_bounds__(THREADS) fill_kernel(const __grid_constant__ FillTask task, int groups) {
+  T *dst = reinterpret_cast<T *>(task.dst.data);
+  int64_t group = int64_t{blockIdx.x} * groups * THREADS + threadIdx.x;
+#pragma unroll 1
+  for (int round = 0; round < groups; round++, group += THREADS) {
+    int64_t left = task.dst.shape.dims[0] - group * FILL_GROUP;
+    if (left <= 0) return;
+    Vector<T, FILL_GROUP> vector = group_at<KIND, T>(task, group);
     auto *place = reinterpret_cast<Vector<T, FILL_GROUP> *>(dst) + group;
     if constexpr (sizeof vector > VECTOR_BYTES) {
       if (left >= (WARP - threadIdx.x % WARP) * FILL_GROUP) {
