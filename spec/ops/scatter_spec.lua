@@ -126,6 +126,32 @@ describe("put_nd and take_nd", function()
       expect.refused("argument", text, x.bytes, x:put_nd(indices, 0))
     end)
   end)
+
+  it("let the last of many values win, through several indices of a strided array", function()
+    local count, shape = 60000, { 23, 31, 17 }
+    expect.sweep({ dtype = { "float32", "int16", "uint8" }, reversed = { false, true } }, function(case)
+      local generator, lists, values, expected = random(4), { {}, {}, {} }, {}, {}
+      for i = 1, 23 * 31 * 17 do
+        expected[i] = 0
+      end
+      for i = 1, count do
+        local position = 0
+        for axis, list in ipairs(lists) do
+          list[i] = generator:integer(-shape[axis], shape[axis] - 1)
+          position = position * shape[axis] + list[i] % shape[axis]
+        end
+        values[i], expected[position + 1] = i % 251, i % 251
+      end
+      local x = tycho.zeros({ 17, 23, 31 }, case.dtype):permute({ 1, 2, 0 })
+      x = case.reversed and x:at("...", "::-1") or x
+      local indices = { tycho.array(lists[1], "int64"), tycho.array(lists[2], "int32"), tycho.array(lists[3], "int64") }
+      values = tycho.array(values, case.dtype)
+      assert.same(expected, x:put_nd(indices, values):flatten():table())
+      indices[2]:select(0, 777):fill(-32)
+      local text = "index -32 is out of range for an axis of length 31"
+      expect.refused("argument", text, x.bytes, x:put_nd(indices, values))
+    end)
+  end)
 end)
 
 describe("put_along_axis and scatter_add", function()

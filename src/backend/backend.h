@@ -119,6 +119,7 @@ typedef struct Backend {
   size_t (*name##_workspace)(const Task *task);
 // NOLINTEND(bugprone-macro-parentheses)
 #include "ops/table/expand.h"
+  bool (*ravel_puts_many)(const RavelTask *task);  // optional: see RAVEL_PUT
 
   // An algorithm's code holds only for one version of the library.
   tycho_status (*gemm_version)(char *version, size_t size);

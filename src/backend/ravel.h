@@ -13,7 +13,8 @@ enum { RAVEL_PUT_BITS = 12, MOST_RAVEL_PUTS = 1 << RAVEL_PUT_BITS };
 typedef enum RavelMode {
   RAVEL_POSITIONS,  // stores each position, as int32 or int64
   RAVEL_TAKE,       // stores the element at each position, or a zero
-  RAVEL_PUT,        // copies up to MOST_RAVEL_PUTS values to their positions, where the last wins
+  RAVEL_PUT,  // copies values to their positions: MOST_RAVEL_PUTS at most, unless `ravel_puts_many` allows
+              // more
 } RavelMode;
 
 // What is done with the positions, and the elements that they count, which lie `step` bytes apart.
@@ -31,6 +32,7 @@ typedef struct RavelTask {
   int count;                           // of the indices
   int64_t origin, lengths[TYCHO_MAX_RANK], steps[TYCHO_MAX_RANK];
   RavelAction action;
+  bool may_collide;  // RAVEL_PUT: several values may have one position, which the last must get
 } RavelTask;
 
 // Adds one entry's part to a result.

@@ -69,22 +69,25 @@ static tycho_status merge_axes(Layout *x, RavelTask *task, int axis) {
   return TYCHO_OK;
 }
 
-// `result` has the shape of the indices, and holds the values of a put. `x` is NULL for RAVEL_POSITIONS.
-static tycho_status submit_ravel(Op *op, RavelTask *task, const View *result, ArrayList indices,
+// `result` has the shape of the indices, and holds the values of a put.
+static void set_layouts(RavelTask *task, const View *result, ArrayList indices) {
+  task->layouts[0] = result->layout;
+  for (size_t i = 0; i < indices.count; i++) {
+    task->layouts[1 + i] = indices.items[i]->view.layout;
+    layout_broadcast(&task->layouts[1 + i], &result->layout.shape);
+  }
+  layouts_coalesce(task->layouts, 1 + task->count);
+}
+
+// `x` is NULL for RAVEL_POSITIONS.
+static tycho_status submit_ravel(Op *op, const RavelTask *task, const View *result, ArrayList indices,
                                  const View *x) {
   bool puts = task->action.mode == RAVEL_PUT;
   Access accesses[3 + TYCHO_MAX_RANK] = {access_to(result, !puts)};
   size_t count = 1;
-  task->layouts[0] = result->layout;
-  for (; count <= indices.count; count++) {
-    const View *given = &indices.items[count - 1]->view;
-    accesses[count] = access_to(given, false);
-    task->layouts[count] = given->layout;
-    layout_broadcast(&task->layouts[count], &result->layout.shape);
-  }
+  for (; count <= indices.count; count++) accesses[count] = access_to(&indices.items[count - 1]->view, false);
   if (x) accesses[count++] = access_to(x, false);  // by a put too, since most of it may stay
   if (puts) accesses[count++] = access_to(x, true);
-  layouts_coalesce(task->layouts, 1 + task->count);
   return op_submit(
       op,
       &(Work){
@@ -102,6 +105,7 @@ static tycho_status select_rows(Op *op, Selection *selection, const Raveled *rav
   TRY(merge_axes(&selection->x.layout, &task, raveled->axis));
   bool is_long = selection->x.layout.shape.dims[raveled->axis] > INT32_MAX;
   TRY(op_scratch(op, &selection->index, &raveled->index_shape, is_long ? TYCHO_INT64 : TYCHO_INT32));
+  set_layouts(&task, &selection->index, indices);
   return submit_ravel(op, &task, &selection->index, indices, NULL);
 }
 
@@ -110,14 +114,15 @@ static bool picks_elements(const View *x, ArrayList indices) {
 }
 
 // With an index for every axis, the kernel that finds the elements also copies them.
-static tycho_status move_elements(Op *op, RavelMode mode, const View *values, const View *x,
+static tycho_status describe_move(RavelTask *task, RavelMode mode, const View *values, const View *x,
                                   ArrayList indices) {
-  RavelTask task = {.count = (int)indices.count};
+  *task = (RavelTask){.count = (int)indices.count};
   Layout merged = x->layout;
-  TRY(merge_axes(&merged, &task, 0));
-  task.action = (RavelAction){mode, merged.data, merged.strides[0] * dtype_size(merged.dtype),
-                              dtype_size(merged.dtype)};
-  return submit_ravel(op, &task, values, indices, x);
+  TRY(merge_axes(&merged, task, 0));
+  task->action = (RavelAction){mode, merged.data, merged.strides[0] * dtype_size(merged.dtype),
+                               dtype_size(merged.dtype)};
+  set_layouts(task, values, indices);
+  return TYCHO_OK;
 }
 
 tycho_status run_take_nd(Op *op, const take_nd_arguments *arguments) {
@@ -129,7 +134,11 @@ tycho_status run_take_nd(Op *op, const take_nd_arguments *arguments) {
   TRY(find_shapes(&raveled, x, indices, arguments->axis));
   TRY(op_result(op, &out, &raveled.shape));
   if (shape_count(&raveled.shape) == 0) return TYCHO_OK;
-  if (is_new && picks_elements(x, indices)) return move_elements(op, RAVEL_TAKE, &out, x, indices);
+  if (is_new && picks_elements(x, indices)) {
+    RavelTask task;
+    TRY(describe_move(&task, RAVEL_TAKE, &out, x, indices));
+    return submit_ravel(op, &task, &out, indices, x);
+  }
   Selection selection;
   TRY(select_rows(op, &selection, &raveled, x, indices));
   return selection_take(op, &selection, &out, is_new);
@@ -163,8 +172,12 @@ static bool suits_ravel_put(const View *x, const View *values, ArrayList indices
   for (size_t i = 0; i < indices.count; i++) {
     if (views_overlap(x, &indices.items[i]->view)) return false;
   }
-  return picks_elements(x, indices) && layout_count(&values->layout) <= MOST_RAVEL_PUTS &&
-         !views_overlap(x, values);
+  return picks_elements(x, indices) && !views_overlap(x, values);
+}
+
+static bool can_put(const Backend *backend, const RavelTask *task) {
+  if (layout_count(task->layouts) <= MOST_RAVEL_PUTS) return true;
+  return backend->ravel_puts_many && backend->ravel_puts_many(task);
 }
 
 tycho_status run_put_nd(Op *op, const put_nd_arguments *arguments) {
@@ -174,11 +187,16 @@ tycho_status run_put_nd(Op *op, const put_nd_arguments *arguments) {
   TRY(find_shapes(&raveled, x, arguments->indices, arguments->axis));
   TRY(spread_values(op, &values, &arguments->values, &raveled.shape, x->layout.dtype));
   if (shape_count(&raveled.shape) == 0) return TYCHO_OK;
-  if (suits_ravel_put(x, &values, arguments->indices))
-    return move_elements(op, RAVEL_PUT, &values, x, arguments->indices);
+  bool unique = arguments->unique || values_agree(&values.layout, &raveled);
+  if (suits_ravel_put(x, &values, arguments->indices)) {
+    RavelTask task;
+    TRY(describe_move(&task, RAVEL_PUT, &values, x, arguments->indices));
+    task.may_collide = !unique;
+    if (can_put(op->stream->device->backend, &task))
+      return submit_ravel(op, &task, &values, arguments->indices, x);
+  }
   Selection selection;
   TRY(select_rows(op, &selection, &raveled, x, arguments->indices));
-  bool unique = arguments->unique || values_agree(&values.layout, &raveled);
   tycho_shape list = shape_flat(shape_count(&raveled.index_shape)), rows = selection.x.layout.shape;
   rows.dims[raveled.axis] = list.dims[0];
   TRY(reshape_or_pack(op, &selection.index, &list));

@@ -45,8 +45,13 @@ struct IndexReader {
   uint64_t wrap;
   IndexFault *fault;
 
+  IndexReader() = default;
+
+  IndexReader(tycho_dtype of_entries, int64_t length, bool wraps, IndexFault *to)
+      : dtype(of_entries), limit(length), wrap(wraps ? limit : 0), fault(to) {}
+
   IndexReader(const AlongTask &task, IndexFault *to)
-      : dtype(task.index.starts.dtype), limit(task.x.length), wrap(task.wraps ? limit : 0), fault(to) {}
+      : IndexReader(task.index.starts.dtype, task.x.length, task.wraps, to) {}
 
   __device__ uint64_t operator()(const char *entry) const {
     return wrap_entry(along_entry(entry, dtype), wrap);
@@ -150,6 +155,8 @@ struct Numbering {
 bool suits_buckets(const AlongTask &task);
 size_t scatter_buckets_bytes(const AlongTask &task);
 tycho_status scatter_through_buckets(Queue queue, const AlongTask &task, void *workspace, IndexFault *fault);
+size_t ravel_buckets_bytes(const RavelTask &task);
+tycho_status ravel_through_buckets(Queue queue, const RavelTask &task, void *workspace, IndexFault *fault);
 
 // Scatters through a table in the workspace, for what no atomic instruction does: see along_table.cu.
 size_t scatter_table_bytes(const AlongTask &task);

@@ -16,6 +16,8 @@ struct Indexer {
     int64_t steps[N];      // in bytes
   } axes[TYCHO_MAX_RANK];  // the last axis first
 
+  Indexer() = default;
+
   explicit Indexer(const Layout *layouts, int64_t lanes = 1) : count(1), rank(layouts->shape.rank), axes() {
     for (int i = 0; i < N; i++) origins[i] = layouts[i].data;
     for (int back = 0; back < rank; back++) {

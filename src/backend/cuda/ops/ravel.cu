@@ -1,5 +1,5 @@
 // Several index arrays into one.
-#include "backend/cuda/ops/indexer.cuh"
+#include "backend/cuda/ops/along.cuh"
 
 namespace {
 
@@ -81,15 +81,24 @@ tycho_status ravel(Queue queue, const RavelTask &task, IndexFault *fault) {
   }
   memcpy(visitor.lengths, task.lengths, sizeof visitor.lengths);
   memcpy(visitor.steps, task.steps, sizeof visitor.steps);
-  if (task.action.mode != RAVEL_PUT) return visit(queue, layouts, 1, visitor);
+  if (!task.may_collide) return visit(queue, layouts, 1, visitor);
   auto slots = static_cast<unsigned>(target_slots(layout_count(layouts)));
   LaunchShape shape = {PUT_BLOCKS, PUT_THREADS, static_cast<unsigned>(slots * sizeof(Slot)), LINK_NEVER,
                        false};
   return launch(queue, shape, put_kernel<N>, Indexer<1 + N>(layouts), visitor, slots - 1);
 }
 
+bool needs_buckets(const RavelTask &task) {
+  return task.may_collide && layout_count(task.layouts) > MOST_RAVEL_PUTS;
+}
+
 }  // namespace
 
-tycho_status cuda_ravel(Queue queue, const RavelTask *task, void *, IndexFault *fault) {
+size_t cuda_ravel_workspace(const RavelTask *task) {
+  return needs_buckets(*task) ? ravel_buckets_bytes(*task) : 0;
+}
+
+tycho_status cuda_ravel(Queue queue, const RavelTask *task, void *workspace, IndexFault *fault) {
+  if (needs_buckets(*task)) return ravel_through_buckets(queue, *task, workspace, fault);
   return task->count <= 2 ? ravel<2>(queue, *task, fault) : ravel<TYCHO_MAX_RANK>(queue, *task, fault);
 }
