@@ -50,6 +50,12 @@ describe("the example at", function()
     -- A folder comes before a name on the hub, so a tiny checkpoint stands in for the real one.
     assert(lfs.mkdir(folder .. "/openai-community"))
     assert(lfs.link(ROOT .. "/spec/models/fixtures/gpt2", folder .. "/openai-community/gpt2", true))
+    local chatty = folder .. "/HuggingFaceTB/SmolLM2-135M-Instruct"
+    assert(lfs.mkdir(folder .. "/HuggingFaceTB") and lfs.mkdir(chatty))
+    for _, file in ipairs({ "config.json", "model.safetensors", "tokenizer.json" }) do
+      assert(lfs.link(ROOT .. "/spec/models/fixtures/llama/" .. file, chatty .. "/" .. file, true))
+    end
+    shell.write(chatty .. "/chat_template.jinja", "{{ messages[-1].content }}")
     assert(lfs.link(ROOT .. "/examples", folder .. "/examples", true))
     assert(lfs.chdir(folder))
     auto_collect = true

@@ -32,7 +32,7 @@ local INTERNAL = {
     defaults given origins scope source take whole_config
   ]],
   model = "arrays assignments new on",
-  pass = "cache hidden hooks length logits network new remember scope shared slots",
+  pass = "cache hidden hooks length logits network new remember scope shared slots totals",
 }
 
 local function copy_of(object)

@@ -1,6 +1,7 @@
 -- The examples that run language models, against what spec/models/record_examples.py recorded from transformers.
 local core = require("tycho.core")
 local shell = require("spec.support.shell")
+local tycho = require("tycho")
 
 local MODEL = "spec/models/fixtures/gpt2"
 local recorded = core.read_json("spec/models/recorded/examples.json")
@@ -44,6 +45,30 @@ describe("the example", function()
     local stdout, status, stderr = run("generate", MODEL, recorded.prompt, "--max-tokens", "12", "--ignore-eos")
     assert.same({ recorded.prompt .. recorded.greedy .. "\n", 0 }, { stdout, status })
     assert.matches("^12 tokens in float32 on .*, ended by max_tokens; .* [%d.]+ tokens/s\n$", stderr)
+  end)
+
+  it("generate.lua answers through a chat template, unless it is told not to", function()
+    shell.output(("cp -r %s %s/chatty"):format(MODEL, shell.quote(folder)))
+    shell.write(folder .. "/chatty/chat_template.jinja", "The star {{ messages[0].content }}")
+    local options = { "--max-tokens", "12", "--ignore-eos" }
+    assert.equal(recorded.greedy .. "\n", (run("generate", folder .. "/chatty", "in the north", unpack(options))))
+    assert.equal(recorded.prompt .. recorded.greedy .. "\n",
+      (run("generate", folder .. "/chatty", recorded.prompt, "--raw", unpack(options))))
+  end)
+
+  it("speculative.lua gives the greedy text, whether the guesses are right always, at times or seldom", function()
+    local tensors = tycho.load(MODEL .. "/model.safetensors")
+    local weight = tensors["transformer.h.1.mlp.c_proj.weight"]
+    weight:mul(0.5, { out = weight })
+    shell.output(("cp -r %s %s/similar"):format(MODEL, shell.quote(folder)))
+    tycho.save(folder .. "/similar/model.safetensors", tensors)
+    local passes = {}
+    for i, draft in ipairs({ MODEL, folder .. "/similar", "spec/models/fixtures/llama" }) do
+      local stdout, status, stderr = run("speculative", MODEL, draft, recorded.prompt, "--tokens", "12")
+      assert.same({ recorded.prompt .. recorded.greedy .. "\n", 0 }, { stdout, status })
+      passes[i] = tonumber(stderr:match("^12 tokens in (%d+) passes"))
+    end
+    assert.is_true(passes[1] == 3 and passes[1] < passes[2] and passes[2] < passes[3], table.concat(passes, " "))
   end)
 
   it("generate.lua explains itself, and its refusals", function()

@@ -413,6 +413,12 @@ call("Model.unembed", "model, hidden, {}")
 call("Model.new_cache", "model, { capacity = 2 }")
 call("Model.generate", "text_model, 'a', { max_tokens = 3, top_k = 2, seed = 1, on_token = fn }", copy(SLOW))
 call("Model.generate", "model, { { 4 }, { 5 } }, { max_tokens = 2, cache = cache }", copy(SLOW))
+call("Model.generate", "text_model, 'a', { max_tokens = 2, stop = { 'b' }, logit_bias = { 2 }, logprobs = 1, "
+  .. "min_p = 0.5, repetition_penalty = 2, choices = 2, seed = 1, graph = false }", copy(SLOW))
+call("Model.chat", "text_model, { { role = 'user', content = 'a' } }, { max_tokens = 2, template = '{{ 1 }}' }",
+  copy(SLOW))
+call("Model.has_chat_template", "text_model")
+call("Model.score", "text_model, { 'a', { 4 } }, { 'b', { 5, 6 } }, {}", copy(SLOW))
 call("Model.compare", "model, { logits = activations }, { 1, 2 }, { points = { 'logits' } }", copy(SLOW))
 call("Cache.layer", "cache, 1")
 call("Cache.fork", "cache, { 1 }")

@@ -27,10 +27,9 @@ for _, name in ipairs(FAMILIES) do
 
     it("gives its greedy ids, alone and beside another prompt", function()
       local model, expected = folders.load(name), folders.expected(name)
-      local count = name == "phi3" and 9 or 24
-      local options = { max_tokens = count, ignore_eos = true }
-      assert.same(part(expected.greedy, 1, count), select(2, model:generate(expected.ids, options)))
-      assert.same(part(expected.greedy, 1, count), select(2, model:generate({ { 3 }, expected.ids }, options))[2])
+      local options = { max_tokens = 24, ignore_eos = true }
+      assert.same(expected.greedy, select(2, model:generate(expected.ids, options)))
+      assert.same(expected.greedy, select(2, model:generate({ { 3 }, expected.ids }, options))[2])
     end)
 
     it("has at most 1.5 times transformers' error in bfloat16, and the same bits in a graph", function()

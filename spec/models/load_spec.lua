@@ -294,10 +294,10 @@ describe("models.load", function()
       end,
     })
     shell.write(folder .. "/generation_config.json",
-      '{"repetition_penalty": 1.1, "num_beams": 1, "suppress_tokens": [], "top_k": 20}')
+      '{"repetition_penalty": 1.1, "num_beams": 4, "typical_p": 1, "top_k": 20}')
     local start = "tycho: notice: " .. folder .. ": "
     assert.equal(start .. "the model does not use these tensors: model.layers.0.self_attn.q_proj.bias\n"
-      .. start .. "generate does not apply these settings of generation_config.json: repetition_penalty",
+      .. start .. "these generation settings are not implemented: num_beams",
       written(folder, false))
     assert.same({ "", "" }, { written(folder, true), written(folders.fixture("llama"), false) })
     assert.equal(20, folders.load(folder, { quiet = true }).generation_config.top_k)

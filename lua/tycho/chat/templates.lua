@@ -1,9 +1,7 @@
 -- Finds a checkpoint's chat templates, chooses one as transformers does, and keeps it compiled.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
-local jinja = require("tycho.jinja")
 local json = require("tycho.json")
-local unicode = require("tycho.jinja.unicode")
 
 local ipairs, next, setmetatable, type = ipairs, next, setmetatable, type
 
@@ -70,6 +68,7 @@ end
 ---@return tycho.jinja.Template
 local function compile(source, kind)
   if not source.template then
+    local jinja, unicode = require("tycho.jinja"), require("tycho.jinja.unicode") -- only now, since they need LPeg
     if #source.text > MAX_BYTES then
       checks.fail(kind, CALL, "%s has %d bytes, and the limit is %d", source.name, #source.text, MAX_BYTES)
     elseif not unicode.is_valid(source.text) or source.text:find("\0", 1, true) then
@@ -109,6 +108,13 @@ function templates.choose(tokenizer, choice, has_tools)
   local name = choice or has_tools and named.tool_use and "tool_use" or "default"
   own.named, named[name] = named, named[name] or folder and read_additional(folder, name)
   return compile(named[name] or fail_to_find(named, folder, name), "io")
+end
+
+--- Whether the checkpoint has one that a conversation gets by default.
+---@param tokenizer tycho.Tokenizer
+---@return boolean
+function templates.exist(tokenizer)
+  return tokenizer.folder ~= nil and read_folder(tokenizer.folder).default ~= nil
 end
 
 return templates

@@ -6,62 +6,45 @@ local Pass = require("tycho.models.pass")
 local Replies = require("tycho.models.replies")
 local Sampler = require("tycho.models.sampler")
 local checks = require("tycho.checks")
+local generation = require("tycho.models.generation")
+local recompute = require("tycho.models.recompute")
 local scopes = require("tycho.scopes")
 local tycho = require("tycho")
 
 local generate = {}
 
----@class tycho.GenerateOptions: tycho.StreamOption
----@field max_tokens? integer default: 128
----@field temperature? number default: 0, which is greedy; 1 with `top_k` or `top_p`
----@field top_k? integer
----@field top_p? number
----@field seed? integer
----@field ignore_eos? boolean
----@field on_token? fun(text: string?, id: integer, prompt: integer): any returning false ends that prompt's reply
----@field cache? tycho.Cache
----@field hooks? table<string, tycho.Hook>
-
-generate.OPTIONS = {
-  cache = Cache.rule,
-  hooks = checks.table,
-  ignore_eos = checks.flag,
-  max_tokens = function(value)
-    return checks.integer(0)(value == math.huge and 0 or value)
-  end,
-  on_token = checks.callback,
-  seed = checks.integer(0),
-  stream = checks.any,
-  temperature = checks.amount,
-  top_k = checks.integer(0),
-  top_p = function(value)
-    return type(value) == "number" and value >= 0 and value <= 1, "from 0 to 1"
-  end,
-}
+--- What the parts of one call share.
+---@class tycho.Generation
+---@field prompts tycho.Prompts
+---@field options tycho.GenerateOptions
+---@field replies tycho.Replies
+---@field hooks? tycho.Hooks
+---@field last_places integer[] the last position in the cache that a step may write, for each sequence
+---@field capacity integer
+---@field cache tycho.Cache
+---@field check_cache fun()
 
 --- The pass for a decoding step, and a function that moves each sequence on by one token. A sequence that reaches the
 --- context before the others stays on the slot after its last entry, so that it can run beside them.
----@param prompts tycho.Prompts
----@param replies tycho.Replies
----@param cache tycho.Cache
----@param hooks tycho.Hooks?
+---@param run tycho.Generation
 ---@return tycho.Pass pass
 ---@return fun() advance
-local function stepping_pass(prompts, replies, cache, hooks)
+local function stepping_pass(run)
+  local model, replies = run.prompts.model, run.replies
   local firsts, lasts = { {}, {}, {} }, { {}, {}, {} }
   local function set(columns, i, place)
-    local position = math.min(place, prompts.model.context - 1)
-    columns[1][i], columns[2][i], columns[3][i] = position, (i - 1) * cache.capacity + place, place + 1
+    local position = math.min(place, model.context - 1)
+    columns[1][i], columns[2][i], columns[3][i] = position, (i - 1) * run.cache.capacity + place, place + 1
   end
-  for i, place in ipairs(replies.last_places) do
-    set(firsts, i, prompts.ends[i] - 1)
+  for i, place in ipairs(run.last_places) do
+    set(firsts, i, replies.list[i].length - 1)
     set(lasts, i, place)
   end
   local counters, limits = tycho.array(firsts, "int64"), tycho.array(lasts, "int64")
   local pass = Pass.new({
-    network = prompts.model.network,
-    cache = cache,
-    hooks = hooks,
+    network = model.network,
+    cache = run.cache,
+    hooks = run.hooks,
     positions = counters:select(0, 0):reshape({ -1, 1 }),
     slots = counters:select(0, 1),
     length = counters:select(0, 2),
@@ -74,54 +57,94 @@ local function stepping_pass(prompts, replies, cache, hooks)
   end
 end
 
---- Prefills, and then steps until every reply has ended and, for the caller's cache, has been through the model.
+--- Runs each prompt once, and gives each of its choices a copy of its row of the cache. Call it in a scope.
+---@param run tycho.Generation
+---@return tycho.DeviceArray logits {sequences, 1, vocabulary}
+local function prefill(run)
+  local logits = run.prompts:logits(run.cache, run.hooks, true)
+  if #run.replies.list == run.cache.batch then
+    return logits
+  end
+  local rows = {}
+  for i, reply in ipairs(run.replies.list) do
+    rows[i] = reply.prompt - 1
+  end
+  run.cache.lengths = run.prompts.ends
+  run.check_cache = run.cache:reorder(rows):claim(run.prompts.call, run.capacity, run.hooks)
+  return logits:take(rows)
+end
+
+--- Captures a step. An error from Lua code that a graph cannot hold gets the remedy added.
+---@param call string
+---@param step function
+---@return tycho.Graph
+local function record(call, step)
+  local recorded, result = pcall(tycho.capture, step)
+  local problem = not recorded and type(result) == "string" and result or ""
+  local remedy = "; with `graph = false` the Lua code runs at each step, and is not recorded"
+  if problem:find("a function that does not yield", 1, true) then
+    checks.fail("unsupported", call, "a hook that yields cannot be captured%s", remedy)
+  end
+  return scopes.resume(recorded, problem:find("cannot be captured", 1, true) and problem .. remedy or result)
+end
+
+--- Steps until every reply has ended and, for the caller's cache, has been through the model. The first draw has been
+--- queued.
+---@param run tycho.Generation
+---@param sampler tycho.Sampler
+---@param step function queues one
+---@param lead integer how many steps are queued beyond the one whose tokens the host waits for
+local function loop(run, sampler, step, lead)
+  local stream, replies, queued = tycho.current_stream(), run.replies, 1
+  local function queue_next()
+    recompute.before_step(run, queued)
+    step()
+    queued = queued + 1
+  end
+  for taken = 1, replies.most do
+    while queued < math.min(taken + lead, replies.most) do
+      queue_next()
+      sampler.mailbox:send(queued, stream)
+    end
+    local going_on = replies:add(sampler:receive(taken))
+    run.check_cache()
+    if not going_on then
+      if run.options.cache and queued == taken then
+        queue_next()
+      end
+      break
+    end
+  end
+end
+
 --- Call it in a scope.
----@param prompts tycho.Prompts
----@param options tycho.GenerateOptions
----@param replies tycho.Replies
----@param cache tycho.Cache
----@param hooks tycho.Hooks?
----@param check_cache fun()
-local function decode(prompts, options, replies, cache, hooks, check_cache)
-  local stream = tycho.current_stream()
-  local pass, advance = stepping_pass(prompts, replies, cache, hooks)
-  local sampler = Sampler.new(prompts, options, pass.length, hooks ~= nil)
+---@param run tycho.Generation
+local function decode(run)
+  local options, logits = run.options, tycho.scope(prefill, run)
+  local pass, advance = stepping_pass(run)
+  local sampler = Sampler.new(run.replies.list, {
+    length = pass.length:reshape({ -1, 1 }),
+    capacity = run.capacity,
+    alternatives = options.logprobs == true and 0 or options.logprobs or nil,
+    may_force = run.hooks and run.hooks:reaches("logits"),
+  })
   local function step()
     tycho.scope(function()
       advance()
+      sampler:remember(pass.positions)
       sampler:draw(pass:logits(pass:hidden(sampler.tokens)))
     end)
   end
 
-  -- Hooks must not see a step that is then dropped, so with them nothing runs ahead.
-  local function loop(next_step, lead)
-    local queued = 1
-    for taken = 1, replies.most do
-      while queued < math.min(taken + lead, replies.most) do
-        queued = queued + 1
-        next_step()
-        sampler:send(queued, stream)
-      end
-      local going_on = replies:add(sampler:receive(taken, replies))
-      check_cache()
-      if not going_on then
-        if options.cache and queued == taken then
-          next_step()
-        end
-        break
-      end
-    end
-  end
-
-  tycho.scope(function()
-    sampler:draw(prompts:logits(cache, hooks, true))
-    sampler:send(1, stream)
-  end)
-  if hooks or replies.most <= 1 then
-    loop(step, 0)
+  tycho.scope(sampler.draw, sampler, logits)
+  sampler.mailbox:send(1, tycho.current_stream())
+  logits:free()
+  -- Lua code must not see a step that is then dropped, so without a graph nothing runs ahead.
+  if options.graph == false or run.hooks and not options.graph or run.replies.most <= 1 then
+    loop(run, sampler, step, 0)
   else
-    tycho.with(tycho.capture(step), function(graph)
-      loop(function()
+    tycho.with(record(run.prompts.call, step), function(graph)
+      loop(run, sampler, function()
         graph:launch()
       end, 1)
     end)
@@ -130,24 +153,36 @@ end
 
 ---@param prompts tycho.Prompts
 ---@param options tycho.GenerateOptions
----@return any text, any ids, any reason
+---@return any text, any ids, any reason, any logprobs, any alternatives
 function generate.run(prompts, options)
-  local replies = Replies.new(prompts, options, scopes.current())
-  local hooks, capacity = Hooks.new("generate", options.hooks), prompts.room
-  for _, place in ipairs(replies.last_places) do
-    capacity = math.max(capacity, place + 1)
+  local call, model = prompts.call, prompts.model
+  if options.cache and (options.choices or 1) > 1 then
+    checks.fail("argument", call, "choices cannot share a cache; fork it, and give the prompt once for each row")
+  elseif type(options.logprobs) == "number" and options.logprobs > model.vocabulary then
+    checks.fail("argument", call, "logprobs must be at most %d, the model's vocabulary", model.vocabulary)
   end
-  local function run(cache)
-    tycho.scope(decode, prompts, options, replies, cache, hooks, cache:claim("generate", capacity, hooks))
+  local replies = Replies.new(prompts, generation.request(call, model, options), options, scopes.current())
+  local run = { prompts = prompts, options = options, replies = replies, hooks = Hooks.new(call, options.hooks) }
+  run.last_places, run.capacity = {}, prompts.room
+  local unfed = options.cache and 0 or 1 -- a reply's last token goes through the model only for the caller's cache
+  for i, reply in ipairs(replies.list) do
+    run.last_places[i] = reply.length + math.max(math.min(reply.budget, replies.most - 1) - unfed, 0)
+    run.capacity = math.max(run.capacity, run.last_places[i] + 1)
   end
-  if not options.cache then
-    tycho.with(Cache.new(prompts.model, #prompts.ids, capacity), run)
-    return replies:results()
+  local function run_with(cache)
+    run.cache, run.check_cache = cache, cache:claim(call, run.capacity, run.hooks)
+    tycho.scope(decode, run)
   end
-  run(options.cache)
-  local text, ids, reason = replies:results() -- first, since it can fail for lack of memory
-  options.cache.lengths = replies:lengths()
-  return text, ids, reason
+  if options.cache then
+    run_with(options.cache)
+  else
+    tycho.with(Cache.new(model, #prompts.ids, run.capacity), run_with)
+  end
+  local results = replies:results() -- before the cache's lengths change, since it can fail for lack of memory
+  if options.cache then
+    options.cache.lengths = replies:lengths()
+  end
+  return unpack(results, 1, results.n)
 end
 
 return generate

@@ -4,18 +4,23 @@ local Hooks = require("tycho.models.hooks")
 local Pass = require("tycho.models.pass")
 local Prompts = require("tycho.models.prompts")
 local Weights = require("tycho.models.weights")
+local chat = require("tycho.models.chat")
 local checks = require("tycho.checks")
+local continuations = require("tycho.models.continuations")
 local core = require("tycho.core")
 local divergence = require("tycho.models.divergence")
 local generate = require("tycho.models.generate")
+local generation = require("tycho.models.generation")
 local references = require("tycho.models.references")
 local scopes = require("tycho.scopes")
+local score = require("tycho.models.score")
+local templates = require("tycho.chat.templates")
 local tycho = require("tycho")
 
 ---@class tycho.Model
 ---@field tokenizer? tycho.Tokenizer
 ---@field config table config.json
----@field generation_config table generation_config.json, or empty
+---@field generation_config table generation_config.json, or else the generation settings of config.json
 ---@field weights table<string, tycho.DeviceArray> by their names in the checkpoint
 ---@field nbytes integer of the weights
 ---@field dtype tycho.Dtype
@@ -46,7 +51,7 @@ function Model.new(network, checkpoint, tokenizer, arrays)
   return checks.instance({
     tokenizer = tokenizer,
     config = checkpoint.whole_config,
-    generation_config = checkpoint.generation_config,
+    generation_config = generation.config_of(checkpoint),
     weights = weights.entries,
     assignments = weights,
     nbytes = nbytes,
@@ -142,12 +147,46 @@ end
 ---@param options? tycho.GenerateOptions
 ---@return any text the new text, or a list of them; nil without a tokenizer
 ---@return any ids the new ids, or a list of lists
----@return any reason "eos", "max_tokens", "context" or "on_token", or a list of them
+---@return any reason "eos", "stop", "max_tokens", "context" or "on_token", or a list of them
+---@return any logprobs with that option, the log-probability of each new id
+---@return any alternatives if it is a number, the likeliest tokens at each step
 function Model:generate(prompt, options, ...)
   checks.method("generate", self, Model, 2, ...)
-  options = checks.options("generate", options, generate.OPTIONS)
+  options = checks.options("generate", options, generation.OPTIONS)
   local prompts = Prompts.new("generate", self, prompt, options.cache)
   return self:on("generate", options.stream, generate.run, prompts, options)
+end
+
+--- Replies to a conversation, or to each of a list, through the checkpoint's chat template. Blocks.
+---@param messages table[]|table[][]
+---@param options? tycho.ChatOptions
+---@return any text, any ids, any reason, any logprobs, any alternatives as from `generate`
+function Model:chat(messages, options, ...)
+  checks.method("chat", self, Model, 2, ...)
+  options = checks.options("chat", options, chat.OPTIONS)
+  local prompts = Prompts.new("chat", self, chat.prompts(self, messages, options), options.cache)
+  return self:on("chat", options.stream, generate.run, prompts, options)
+end
+
+--- Whether the checkpoint has a template for `chat`.
+---@return boolean
+function Model:has_chat_template(...)
+  checks.method("has_chat_template", self, Model, 0, ...)
+  return self.tokenizer ~= nil and templates.exist(self.tokenizer)
+end
+
+--- How likely the model finds each continuation after its prompt. Blocks.
+---@param prompts string|integer[]|(string|integer[])[]
+---@param given string|table one continuation for each prompt, or a list of them
+---@param options? tycho.ScoreOptions
+---@return any sums the log-probability of each continuation, in lists as they were given
+---@return any logprobs likewise, a list with that of each token
+function Model:score(prompts, given, options, ...)
+  checks.method("score", self, Model, 3, ...)
+  options = checks.options("score", options, score.OPTIONS)
+  core.check_uncaptured("score", "scoring")
+  local groups, tree = continuations.read(self, prompts, given)
+  return self:on("score", options.stream, score.run, self, groups, tree, options)
 end
 
 --- Runs one prompt, and names the first point at which the activations leave those of the reference. Blocks.
@@ -162,6 +201,8 @@ function Model:compare(reference, prompt, options, ...)
   local prompts = Prompts.new("compare", self, prompt)
   if #prompts.ids > 1 then
     checks.fail("argument", "compare", "it takes one prompt, got %d", #prompts.ids)
+  elseif prompts.embeddings then
+    checks.fail("argument", "compare", "it takes text or ids, got embeddings")
   end
   return tycho.with(references.new(reference, prompts), function(opened)
     return self:on("compare", options.stream, divergence.find, prompts, opened, options)

@@ -14,6 +14,8 @@ local tycho = require("tycho")
 ---@field slots? tycho.DeviceArray {batch * tokens}: where in the cache each token goes
 ---@field length? tycho.DeviceArray {sequences}: the cache's entries, with these
 ---@field offsets? tycho.DeviceArray {sequences}: the token at which each sequence starts
+---@field key_rows? tycho.DeviceArray {sequences, keys}: in place of a cache, the tokens of this pass that each packed
+--- sequence attends to, of which `length` count
 ---@field totals? tycho.DeviceArray {batch, 1} or {batch, tokens}: the whole length of each token's sequence, for
 --- LongRoPE. A pass of packed sequences, or of a part of a prompt, must give it
 
@@ -127,6 +129,9 @@ function Pass:attend(q, k, v, given, ...)
     heads = pattern.apply(run_hooks(self, "pattern", pattern.compute(q, k, options)), v, options)
   elseif self.offsets then
     k, v = self.cache and k or k:select(0, 0), self.cache and v or v:select(0, 0)
+    if self.key_rows then
+      k, v = k:take(self.key_rows), v:take(self.key_rows)
+    end
     heads = q:select(0, 0):attention(k, v, options):reshape(q.shape)
   else
     heads = q:attention(k, v, options)

@@ -8,11 +8,13 @@ local core = require("tycho.core")
 local text = require("tycho.text")
 local tycho = require("tycho")
 
----@alias tycho.Prompt string|integer[]
+---@alias tycho.Prompt string|integer[]|tycho.Array
 
 ---@class tycho.Prompts
+---@field call string
 ---@field model tycho.Model
----@field ids integer[][]
+---@field ids integer[][] -1 stands for an embedding
+---@field embeddings? tycho.DeviceArray[] {tokens, hidden} each, if the prompts are those
 ---@field batched boolean whether the caller gave a list of prompts
 ---@field longest integer
 ---@field starts integer[] how many positions of each sequence are in the cache
@@ -21,8 +23,8 @@ local tycho = require("tycho")
 local Prompts = {}
 Prompts.__index = Prompts
 
--- Temporaries grow with the tokens of a pass, while speed gains little beyond this many.
-local TOKENS_PER_PASS = 2048
+-- By the kind of device. Temporaries grow with the tokens of a pass, while speed gains little beyond this many.
+Prompts.TOKENS_PER_PASS = { cpu = 2048, cuda = 8192 }
 
 --- Special tokens such as Llama 3's BOS belong only at the very start of a sequence. A text that begins with that BOS,
 --- as the output of a chat template does, has its special tokens already.
@@ -30,7 +32,7 @@ local TOKENS_PER_PASS = 2048
 ---@param prompt string
 ---@param start integer the positions before it
 ---@return integer[]
-local function encode(tokenizer, prompt, start)
+function Prompts.encode(tokenizer, prompt, start)
   local ids, first_special = tokenizer:encode(prompt, { add_special_tokens = false }), tokenizer:encode("")[1]
   local is_complete = start > 0 or not first_special or ids[1] == first_special
   return is_complete and ids or tokenizer:encode(prompt)
@@ -42,9 +44,9 @@ end
 ---@param name string of the prompt, for errors
 ---@param start integer the positions before it
 ---@return integer[]
-local function ids_of(call, model, prompt, name, start)
+function Prompts.ids_of(call, model, prompt, name, start)
   if type(prompt) == "string" then
-    prompt = model.tokenizer and encode(model.tokenizer, prompt, start)
+    prompt = model.tokenizer and Prompts.encode(model.tokenizer, prompt, start)
       or checks.fail("argument", call, "the model has no tokenizer, so a prompt must be a list of ids")
   elseif type(prompt) ~= "table" then
     core.expected(call, name, "a string or a list of ids", prompt)
@@ -73,35 +75,92 @@ local function read_ids(call, model, array)
   end)
 end
 
+---@param value any
+---@return boolean
+local function is_embedded(value)
+  return checks.array_class(value) ~= nil and value.dtype:find("float") ~= nil and #value.shape > 1
+end
+
+--- Checks a prompt of embeddings, and gives a list that stands in for its ids.
 ---@param call string
 ---@param model tycho.Model
----@param given any a prompt, a list of them, or an array of either's ids
+---@param prompt any
+---@param name string
+---@return integer[]
+local function unknown_ids(call, model, prompt, name)
+  core.check_open(call, prompt, "DeviceArray", name)
+  local shape, ids = prompt.shape, {}
+  if not is_embedded(prompt) or #shape ~= 2 or shape[1] == 0 or shape[2] ~= model.hidden_size then
+    local message = "the embeddings of %s must be floats in the shape {tokens, %d}, with at least one token, got %s"
+    checks.fail("argument", call, message, name, model.hidden_size, text.forms({ prompt }))
+  elseif prompt.device ~= model.device then
+    checks.fail("argument", call, "the model is on %s, but %s is on %s", model.device, name, prompt.device)
+  end
+  for i = 1, math.min(shape[1], model.context + 1) do
+    ids[i] = -1
+  end
+  return ids
+end
+
+---@param call string
+---@param model tycho.Model
+---@param given any
+---@return any[] list
+---@return boolean batched
+local function list_prompts(call, model, given)
+  if is_embedded(given) then
+    given = #given.shape == 3 and given:dim(0) > 0 and given:unstack() or given
+  elseif checks.array_class(given) then
+    given = read_ids(call, model, given)
+  end
+  local first = type(given) == "table" and rawget(given, 1)
+  local batched = type(first) == "table" or type(first) == "string" or is_embedded(first)
+  return batched and checks.list(call, "the prompts", given, checks.any) or { given }, batched
+end
+
+---@param call string
+---@param model tycho.Model
+---@param given any a prompt, a list of them, or an array of either's ids or embeddings
 ---@param cache tycho.Cache?
 ---@return tycho.Prompts
 function Prompts.new(call, model, given, cache)
-  if checks.array_class(given) then
-    given = read_ids(call, model, given)
-  end
-  local batched = type(given) == "table" and (type(rawget(given, 1)) == "table" or type(rawget(given, 1)) == "string")
-  local list = batched and checks.list(call, "the prompts", given, checks.any) or { given }
+  local list, batched = list_prompts(call, model, given)
   local count = batched and #list or 1
   if cache then
     cache:check_fits(call, model, count)
   end
-  local self = { model = model, batched = batched, ids = {}, starts = {}, ends = {}, longest = 0 }
+  local self = { call = call, model = model, batched = batched, ids = {}, starts = {}, ends = {}, longest = 0 }
+  self.embeddings = is_embedded(list[1]) and list or nil
   local latest_start = 0
   for i = 1, count do
     local name, start = batched and ("prompt " .. i) or "the prompt", cache and cache.lengths[i] or 0
-    local ids = ids_of(call, model, list[i], name, start)
+    local ids = (self.embeddings and unknown_ids or Prompts.ids_of)(call, model, list[i], name, start)
     if start + #ids > model.context then
+      local tokens = self.embeddings and list[i]:dim(0) or #ids
       checks.fail("argument", call, "%s has %d tokens%s, but the model's context is %d",
-        name, #ids, start > 0 and (" after %d cached ones"):format(start) or "", model.context)
+        name, tokens, start > 0 and (" after %d cached ones"):format(start) or "", model.context)
     end
     self.ids[i], self.starts[i], self.ends[i] = ids, start, start + #ids
     self.longest, latest_start = math.max(self.longest, #ids), math.max(latest_start, start)
   end
   self.room = latest_start + self.longest
   return setmetatable(self, Prompts)
+end
+
+--- {batch, count, hidden}: the prompts' embeddings from `first` on, padded with zeros.
+---@private
+---@param first integer
+---@param count integer
+---@return tycho.DeviceArray
+function Prompts:padded_embeddings(first, count)
+  local padded = tycho.zeros({ #self.ids, count, self.model.hidden_size }, self.model.dtype)
+  for i, embeddings in ipairs(self.embeddings) do
+    local own = math.min(count, #self.ids[i] - first)
+    if own > 0 then
+      embeddings:slice(0, first, first + own):cast(padded.dtype, { out = padded:select(0, i - 1):slice(0, 0, own) })
+    end
+  end
+  return padded
 end
 
 --- Runs `count` tokens of each prompt, from `first` on, as far as the last layer.
@@ -124,7 +183,7 @@ function Prompts:hidden(pass, first, count)
   if pass.cache then
     pass.slots, pass.length = tycho.array(slots, "int64"), tycho.array(length, "int64")
   end
-  return pass:hidden(tycho.array(ids, "int64"))
+  return pass:hidden(self.embeddings and self:padded_embeddings(first, count) or tycho.array(ids, "int64"))
 end
 
 --- Runs those tokens, and copies the output for each prompt that ends among them into its row of `last`.
@@ -149,13 +208,14 @@ end
 ---@param only_last boolean?
 ---@return tycho.DeviceArray
 function Prompts:logits(cache, hooks, only_last)
-  local model = self.model
-  local pass = Pass.new({ network = model.network, cache = cache, hooks = hooks })
+  local model, totals = self.model, tycho.array(self.ends, "int64"):reshape({ -1, 1 })
+  local pass = Pass.new({ network = model.network, cache = cache, hooks = hooks, totals = totals })
   if not only_last then
     return pass:logits(self:hidden(pass, 0, self.longest))
   end
   local last = tycho.DeviceArray({ #self.ids, 1, model.hidden_size }, model.dtype)
-  local width = cache and not hooks and math.ceil(TOKENS_PER_PASS / #self.ids) or self.longest
+  local most_tokens = Prompts.TOKENS_PER_PASS[model.device.kind]
+  local width = cache and not hooks and math.ceil(most_tokens / #self.ids) or self.longest
   for first = 0, self.longest - 1, width do
     tycho.scope(self.collect_last, self, last, pass, first, math.min(width, self.longest - first))
   end

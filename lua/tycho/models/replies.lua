@@ -1,90 +1,119 @@
--- The host's side of generation: each prompt's new ids and text, and when and why it ends.
+-- The host's side of generation: each sequence's new ids and text, and when and why it ends.
 local checks = require("tycho.checks")
 local scopes = require("tycho.scopes")
+local stops = require("tycho.models.stops")
 
----@class tycho.Reply
----@field ids integer[]
+--- A sequence with its reply so far.
+---@class tycho.Reply: tycho.Sequence
+---@field prompt integer its number
+---@field choice? integer
+---@field new_ids integer[]
 ---@field pieces string[]
+---@field held string? text that may begin a stop string
+---@field logprobs number[]
+---@field alternatives table[]
 ---@field decoder? tycho.Decoder
----@field budget integer the most tokens that it may have
----@field limit "max_tokens"|"context" what sets that
 ---@field reason? string once it has ended
 
 ---@class tycho.Replies
+---@field list tycho.Reply[] the choices for one prompt are neighbours
 ---@field most integer the largest budget
 ---@field fewest integer the smallest
----@field last_places integer[] the last position in the cache that a step may write, for each sequence
 ---@field private prompts tycho.Prompts
----@field private list tycho.Reply[]
----@field private eos table<integer, true>
----@field private on_token? function
+---@field private options tycho.GenerateOptions
 ---@field private scope? tycho.Scope
 local Replies = {}
 Replies.__index = Replies
 
-local USUAL_MAX_TOKENS = 128
+-- Separates the seeds of one call's sequences, so that calls with neighbouring seeds share none of them.
+local SEED_STRIDE = 2654435761
+
+---@param reply tycho.Reply
+---@return "max_tokens"|"context" what sets its budget
+local function limit_of(reply)
+  return reply.budget < reply.request.max_tokens and "context" or "max_tokens"
+end
 
 ---@param prompts tycho.Prompts
----@param options tycho.GenerateOptions
+---@param request tycho.Request
+---@param options tycho.GenerateOptions|tycho.ChatOptions
 ---@param scope tycho.Scope? where `on_token` runs
 ---@return tycho.Replies
-function Replies.new(prompts, options, scope)
-  local model, max_tokens = prompts.model, options.max_tokens or USUAL_MAX_TOKENS
-  local self = { prompts = prompts, on_token = options.on_token, scope = scope }
-  self.list, self.last_places, self.eos, self.most, self.fewest = {}, {}, {}, 0, math.huge
-  for _, id in ipairs(options.ignore_eos and {} or checks.list("generate", "model.eos", model.eos, checks.number)) do
-    self.eos[id] = true
+function Replies.new(prompts, request, options, scope)
+  local model, list, most, fewest = prompts.model, {}, 0, math.huge
+  -- Some tokenizers drop the space that begins a text. That suits only a new message.
+  local continues = not prompts.embeddings and (prompts.call ~= "chat" or options.continue_final_message)
+  for number, length in ipairs(prompts.ends) do
+    local budget = math.min(request.max_tokens, model.context - length)
+    most, fewest = math.max(most, budget), math.min(fewest, budget)
+    for choice = 1, options.choices or 1 do
+      local reply = {
+        request = request,
+        ids = prompts.ids[number],
+        length = length,
+        budget = budget,
+        seed = request.seed and request.seed + #list * SEED_STRIDE,
+        prompt = number,
+        choice = options.choices and choice,
+        new_ids = {},
+        pieces = {},
+        held = "",
+        logprobs = {},
+        alternatives = {},
+        decoder = model.tokenizer and model.tokenizer:decoder({ after = continues and prompts.ids[number] or nil }),
+      }
+      reply.reason = budget == 0 and limit_of(reply) or nil
+      list[#list + 1] = reply
+    end
   end
-  for i, length in ipairs(prompts.ends) do
-    local budget = math.min(max_tokens, model.context - length)
-    local limit = budget < max_tokens and "context" or "max_tokens"
-    self.list[i] = {
-      ids = {},
-      pieces = {},
-      decoder = model.tokenizer and model.tokenizer:decoder(),
-      budget = budget,
-      limit = limit,
-      reason = budget == 0 and limit or nil,
-    }
-    self.most, self.fewest = math.max(self.most, budget), math.min(self.fewest, budget)
-  end
-  -- A reply's last token goes through the model only for a cache that outlives the call.
-  local unfed = options.cache and 0 or 1
-  for i, reply in ipairs(self.list) do
-    self.last_places[i] = prompts.ends[i] + math.max(math.min(reply.budget, self.most - 1) - unfed, 0)
-  end
+  local self = { list = list, most = most, fewest = fewest, prompts = prompts, options = options, scope = scope }
   return setmetatable(self, Replies)
 end
 
----@private
----@param number integer
----@param id integer
-function Replies:extend(number, id)
-  local reply = self.list[number]
-  local decoder, count = reply.decoder, #reply.ids + 1
-  reply.ids[count] = id
-  reply.reason = self.eos[id] and "eos" or count == reply.budget and reply.limit or nil
-  local text = decoder and (self.eos[id] and "" or decoder:push(id)) .. (reply.reason and decoder:finish() or "")
-  reply.pieces[count] = text
-  if self.on_token and scopes.run_in(self.scope, self.on_token, text, id, number) == false then
-    reply.reason = reply.reason or "on_token"
+--- Appends a token.
+---@param reply tycho.Reply
+---@param draw tycho.Draw
+---@return string? text what it releases
+local function extend(reply, draw)
+  local request, decoder, count = reply.request, reply.decoder, #reply.new_ids + 1
+  local is_end = request.eos[draw.id] and not request.ignore_eos
+  reply.new_ids[count], reply.logprobs[count], reply.alternatives[count] = draw.id, draw.logprob, draw.alternatives
+  reply.reason = is_end and "eos" or count == reply.budget and limit_of(reply) or nil
+  if decoder then
+    local text = (is_end and "" or decoder:push(draw.id)) .. (reply.reason and decoder:finish() or "")
+    reply.pieces[count], reply.held = stops.split(reply.held .. text, request.stop, reply.reason ~= nil)
+    reply.reason = not reply.held and "stop" or reply.reason
   end
+  return reply.pieces[count]
 end
 
----@param number integer
----@return boolean
-function Replies:has_ended(number)
-  return self.list[number].reason ~= nil
+---@private
+---@param reply tycho.Reply
+---@param problem string
+function Replies:fail(reply, problem)
+  local whose = self.prompts.batched and (" of prompt %d"):format(reply.prompt) or ""
+  local hint = self.prompts.model.dtype == "float16"
+    and '; float16 overflows past 65504, so try loading the model with dtype = "bfloat16" or "float32"' or ""
+  local message = "at step %d the logits%s %s, so no token can be drawn%s"
+  checks.fail("argument", self.prompts.call, message, #reply.new_ids + 1, whose, problem, hint)
 end
 
---- Takes one token for each prompt, and drops those of replies that have ended.
----@param ids integer[]
+--- Takes one draw for each sequence, and drops those of replies that have ended. Raises if another is meaningless.
+---@param draws tycho.Draw[]
 ---@return boolean going_on
-function Replies:add(ids)
-  local going_on = false
-  for number, reply in ipairs(self.list) do
+function Replies:add(draws)
+  local on_token, going_on = self.options.on_token, false
+  for i, reply in ipairs(self.list) do
+    if draws[i].problem and not reply.reason then
+      self:fail(reply, draws[i].problem)
+    end
+  end
+  for i, reply in ipairs(self.list) do
     if not reply.reason then
-      self:extend(number, ids[number])
+      local arguments = { extend(reply, draws[i]), draws[i].id, reply.prompt, reply.choice }
+      if on_token and scopes.run_in(self.scope, on_token, unpack(arguments, 1, reply.choice and 4 or 3)) == false then
+        reply.reason = reply.reason or "on_token"
+      end
     end
     going_on = going_on or not reply.reason
   end
@@ -96,22 +125,40 @@ end
 function Replies:lengths()
   local lengths = {}
   for i, reply in ipairs(self.list) do
-    lengths[i] = self.prompts.ends[i] + #reply.ids
+    lengths[i] = reply.length + #reply.new_ids
   end
   return lengths
 end
 
----@return any text, any ids, any reason
+--- One value of each reply, in a list for a prompt's choices and a list for a batch's prompts.
+---@private
+---@param field string
+---@return any
+function Replies:collect(field)
+  local all = {}
+  for _, reply in ipairs(self.list) do
+    local value = field == "pieces" and table.concat(reply.pieces) or reply[field]
+    if reply.choice then
+      all[reply.prompt] = all[reply.prompt] or {}
+      all[reply.prompt][reply.choice] = value
+    else
+      all[reply.prompt] = value
+    end
+  end
+  return self.prompts.batched and all or all[1]
+end
+
+---@return table results the text, the ids, the reason and what `logprobs` asks for, with their number as `n`
 function Replies:results()
-  local texts, ids, reasons = {}, {}, {}
-  for i, reply in ipairs(self.list) do
-    texts[i] = reply.decoder and table.concat(reply.pieces)
-    ids[i], reasons[i] = reply.ids, reply.reason
-  end
-  if self.prompts.batched then
-    return texts[1] and texts, ids, reasons
-  end
-  return texts[1], ids[1], reasons[1]
+  local logprobs = self.options.logprobs
+  return {
+    self.list[1].decoder and self:collect("pieces"),
+    self:collect("new_ids"),
+    self:collect("reason"),
+    logprobs and self:collect("logprobs"),
+    type(logprobs) == "number" and self:collect("alternatives"),
+    n = type(logprobs) == "number" and 5 or logprobs and 4 or 3,
+  }
 end
 
 return Replies

@@ -1,110 +1,229 @@
--- Drawing each sequence's next token on the device, and copying it to the host without a wait.
+-- From logits to each sequence's next token, on the device: biases, penalties, the draw and log-probabilities. Each
+-- sequence has its own settings, in arrays, and a stage that no sequence needs is left out.
 --
 -- `sample` draws a logit that is not finite exactly if the row has a NaN or +infinity, or is all -infinity. So the
--- drawn logit tells whether the draw means anything, and it travels in the same copy as its token.
-local checks = require("tycho.checks")
+-- drawn logit tells whether the draw means anything, and it travels to the host beside its token.
+local Biases = require("tycho.models.biases")
+local Mailbox = require("tycho.models.mailbox")
 local tycho = require("tycho")
+
+--- One row of the batch.
+---@class tycho.Sequence
+---@field request tycho.Request
+---@field ids integer[] its prompt
+---@field length integer with the prompt, and with what a cache held before
+---@field budget integer the most tokens that its reply may have
+---@field seed? integer
+
+---@class tycho.Draw
+---@field id integer
+---@field problem? string what was wrong with the logits, if the id means nothing
+---@field logprob? number
+---@field alternatives? { id: integer, logprob: number }[]
+
+---@class tycho.SamplerOptions
+---@field length tycho.DeviceArray {batch, 1}: each sequence's, which the steps advance
+---@field capacity integer the most that a length will be
+---@field alternatives? integer how many of the likeliest tokens to list; nil for no log-probabilities
+---@field may_force? boolean whether a hook can force a token with one +infinity
 
 ---@class tycho.Sampler
 ---@field tokens tycho.DeviceArray {batch, 1}: the latest draw
----@field private prompts tycho.Prompts
+---@field mailbox tycho.Mailbox
+---@field private options tycho.SamplerOptions
 ---@field private sampling table the options of `sample`
----@field private record tycho.DeviceArray int64 {2, batch}: the tokens, then the bytes of `drawn`
----@field private drawn tycho.DeviceArray float32 {batch, 1, 1}: the tokens' logits
----@field private inboxes tycho.Inbox[] two, so that one is read while the next is copied
----@field private logits? tycho.DeviceArray a copy of the latest, if hooks may have changed them
+---@field private penalties? table those of `penalize`
+---@field private biases? tycho.Biases
+---@field private history? tycho.DeviceArray {batch, 1, capacity}: the tokens by position, and -1 for unknown ones
 local Sampler = {}
 Sampler.__index = Sampler
 
----@alias tycho.Inbox { record: tycho.HostArray, tokens: tycho.HostArray, drawn: tycho.HostArray }
+---@param sequences tycho.Sequence[]
+---@param dtype tycho.Dtype
+---@param value_of fun(sequence: tycho.Sequence): number
+---@return tycho.DeviceArray column {batch, 1}
+local function column(sequences, dtype, value_of)
+  local values = {}
+  for i, sequence in ipairs(sequences) do
+    values[i] = { value_of(sequence) }
+  end
+  return tycho.array(values, dtype)
+end
+
+--- The column of one setting, or nil if it is `usual` for every sequence.
+---@param sequences tycho.Sequence[]
+---@param key string
+---@param dtype tycho.Dtype
+---@param usual number
+---@return tycho.DeviceArray?
+local function setting(sequences, key, dtype, usual)
+  for _, other in ipairs(sequences) do
+    if other.request[key] ~= usual then
+      return column(sequences, dtype, function(sequence)
+        return sequence.request[key]
+      end)
+    end
+  end
+end
+
+---@param sequences tycho.Sequence[]
+---@param length tycho.DeviceArray
+---@return table
+local function sampling_options(sequences, length)
+  local temperature, top_k = setting(sequences, "temperature", "float32", 0), sequences[1].request.top_k
+  if not temperature then
+    return { temperature = 0 }
+  end
+  local seeds = column(sequences, "int64", function(sequence)
+    return sequence.seed or -1
+  end)
+  return {
+    temperature = temperature,
+    top_k = setting(sequences, "top_k", "int64", top_k) or top_k, -- a number lets the host choose the quickest kernels
+    top_p = setting(sequences, "top_p", "float32", 1),
+    min_p = setting(sequences, "min_p", "float32", 0),
+    seeds = tycho.where(seeds:lt(0), tycho.randint(0, 2 ^ 53, seeds.shape), seeds),
+    counter = length,
+  }
+end
+
+---@param sequences tycho.Sequence[]
+---@param length tycho.DeviceArray
+---@return table?
+local function penalty_options(sequences, length)
+  local options = {
+    repetition = setting(sequences, "repetition_penalty", "float32", 1),
+    presence = setting(sequences, "presence_penalty", "float32", 0),
+    frequency = setting(sequences, "frequency_penalty", "float32", 0),
+    ngram = setting(sequences, "no_repeat_ngram_size", "int64", 0),
+  }
+  if next(options) then
+    options.length, options.start = length, column(sequences, "int64", function(sequence)
+      return sequence.length
+    end)
+    return options
+  end
+end
+
+---@param sequences tycho.Sequence[]
+---@param capacity integer
+---@return tycho.DeviceArray
+local function new_history(sequences, capacity)
+  local rows, longest = {}, 0
+  for _, sequence in ipairs(sequences) do
+    longest = math.max(longest, sequence.length)
+  end
+  for i, sequence in ipairs(sequences) do
+    local row, cached = {}, sequence.length - #sequence.ids
+    for position = 1, longest do
+      row[position] = sequence.ids[position - cached] or -1
+    end
+    rows[i] = { row }
+  end
+  return tycho.array(rows, "int64"):pad({ 0, capacity - longest }, { axis = -1, value = -1 })
+end
 
 ---@param batch integer
----@return tycho.Inbox
-local function new_inbox(batch)
-  local record = tycho.HostArray({ 2, batch }, "int64")
-  local drawn = record:select(0, 1):view(2 * batch, "float32"):slice(0, 0, batch)
-  return { record = record, tokens = record:select(0, 0), drawn = drawn }
+---@param options tycho.SamplerOptions
+---@return tycho.Mailbox
+local function new_mailbox(batch, options)
+  local function field(dtype, width)
+    return { dtype = dtype, shape = { batch, 1, width } }
+  end
+  local fields = { token = field("int64"), drawn = field("float32", 1) }
+  fields.infinities = options.may_force and field("int64") or nil
+  if options.alternatives then
+    fields.logit, fields.log_total = field("float32", 1), field("float32")
+    if options.alternatives > 0 then
+      fields.best_logits, fields.best_ids = field("float32", options.alternatives), field("int64", options.alternatives)
+    end
+  end
+  return Mailbox.new(fields)
 end
 
 --- Call it in a scope.
----@param prompts tycho.Prompts
----@param options tycho.GenerateOptions
----@param counter tycho.DeviceArray {batch}: differs from step to step
----@param has_hooks boolean
+---@param sequences tycho.Sequence[]
+---@param options tycho.SamplerOptions
 ---@return tycho.Sampler
-function Sampler.new(prompts, options, counter, has_hooks)
-  local batch, vocabulary = #prompts.ids, prompts.model.vocabulary
-  local column, record = { batch, 1 }, tycho.zeros({ 2, batch }, "int64")
-  local tokens = record:select(0, 0):reshape(column)
+function Sampler.new(sequences, options)
+  local mailbox, biases = new_mailbox(#sequences, options), Biases.new(sequences)
+  local sampling, penalties = sampling_options(sequences, options.length), penalty_options(sequences, options.length)
+  sampling.out = mailbox.arrays.token
   return setmetatable({
-    prompts = prompts,
-    tokens = tokens,
-    record = record,
-    drawn = tycho.DeviceView(record:select(0, 1).ptr, { batch, 1, 1 }, "float32", { owner = record, writable = true }),
-    inboxes = { new_inbox(batch), new_inbox(batch) },
-    logits = has_hooks and tycho.DeviceArray({ batch, 1, vocabulary }) or nil,
-    sampling = {
-      temperature = options.temperature or (options.top_k or options.top_p) and 1 or 0,
-      top_k = options.top_k,
-      top_p = options.top_p,
-      seed = options.seed,
-      counter = counter:reshape(column),
-      out = tokens,
-    },
+    tokens = sampling.out,
+    mailbox = mailbox,
+    options = options,
+    sampling = sampling,
+    penalties = penalties,
+    biases = biases,
+    history = (penalties or biases and biases.needs_history) and new_history(sequences, options.capacity) or nil,
   }, Sampler)
 end
 
---- Queues a draw into `tokens`. Call it in a scope.
+--- Queues the entry of the latest draw into each sequence's history. Call it in a scope.
+---@param positions tycho.DeviceArray {batch, 1}
+function Sampler:remember(positions)
+  if self.history then
+    self.history:select(1, 0):put_along_axis(positions, self.tokens, { unique = true })
+  end
+end
+
+--- Queues a draw into `tokens`. Log-probabilities are those of the logits as they come. Call it in a scope.
 ---@param logits tycho.DeviceArray {batch, 1, vocabulary}
 function Sampler:draw(logits)
-  logits = self.logits and logits:clone({ out = self.logits }) or logits
-  logits:take_along_axis(logits:sample(self.sampling):reshape({ -1, 1, 1 }), { out = self.drawn })
-end
-
---- Queues the copy of the latest draw to the host.
----@param step integer
----@param stream tycho.Stream
-function Sampler:send(step, stream)
-  self.record:copy_to(self.inboxes[step % 2 + 1].record, stream)
-end
-
---- Whether the row has just one +infinity, with which a hook forces that token. With hooks no step runs ahead, so the
---- latest logits are those in question.
----@private
----@param number integer
----@return boolean
-function Sampler:is_forced(number)
-  return self.logits ~= nil and tycho.scope(function()
-    return self.logits:select(0, number - 1):eq(math.huge):sum():item() == 1
-  end)
-end
-
----@private
----@param step integer
----@param number integer
----@param logit number
-function Sampler:fail(step, number, logit)
-  local cause = logit ~= logit and "hold NaN" or logit > 0 and "hold +infinity" or "are all masked, as -infinity"
-  local whose = self.prompts.batched and (" of prompt %d"):format(number) or ""
-  local hint = self.prompts.model.dtype == "float16"
-    and '; float16 overflows past 65504, so try loading the model with dtype = "bfloat16" or "float32"' or ""
-  local message = "at step %d the logits%s %s, so no token can be drawn%s"
-  checks.fail("argument", "generate", message, step, whose, cause, hint)
-end
-
---- Waits for the tokens of a step. Raises if a reply that is still going on got a meaningless one.
----@param step integer from 1
----@param replies tycho.Replies
----@return integer[]
-function Sampler:receive(step, replies)
-  local inbox = self.inboxes[step % 2 + 1]
-  for number, logit in ipairs(inbox.drawn:table()) do
-    local is_finite = math.abs(logit) < math.huge
-    if not (is_finite or replies:has_ended(number) or logit == math.huge and self:is_forced(number)) then
-      self:fail(step, number, logit)
-    end
+  local out, adjusted = self.mailbox.arrays, logits
+  adjusted = self.biases and self.biases:apply(adjusted, self.options.length, self.history) or adjusted
+  adjusted = self.penalties and adjusted:penalize(self.history, self.penalties) or adjusted
+  local index = adjusted:sample(self.sampling):reshape({ -1, 1, 1 })
+  adjusted:take_along_axis(index, { out = out.drawn })
+  if out.infinities then
+    adjusted:eq(math.huge):sum({ axis = -1, out = out.infinities })
   end
-  return inbox.tokens:table()
+  if out.logit then
+    logits:take_along_axis(index, { out = out.logit })
+    logits:logsumexp({ axis = -1, out = out.log_total })
+  end
+  if out.best_ids then
+    logits:topk(self.options.alternatives, { out = { out.best_logits, out.best_ids } })
+  end
+end
+
+---@param logit number the drawn one
+---@param infinities integer?
+---@return string?
+local function problem_of(logit, infinities)
+  if math.abs(logit) < math.huge or logit == math.huge and infinities == 1 then
+    return nil
+  end
+  return logit ~= logit and "hold NaN" or logit > 0 and "hold +infinity" or "are all masked, as -infinity"
+end
+
+--- A token that is forced with +infinity is certain.
+---@param logit number
+---@param log_total number
+---@return number
+local function logprob_of(logit, log_total)
+  return logit == math.huge and 0 or logit - log_total
+end
+
+--- Waits for the draws of a step, whose copy `mailbox` has sent.
+---@param step integer
+---@return tycho.Draw[]
+function Sampler:receive(step)
+  local values, count, draws = self.mailbox:receive(step), self.options.alternatives, {}
+  for i, id in ipairs(values.token) do
+    local draw = { id = id, problem = problem_of(values.drawn[i], values.infinities and values.infinities[i]) }
+    if count then
+      draw.logprob, draw.alternatives = logprob_of(values.logit[i], values.log_total[i]), {}
+      for rank = 1, count do
+        local at = (i - 1) * count + rank
+        local logprob = logprob_of(values.best_logits[at], values.log_total[i])
+        draw.alternatives[rank] = { id = values.best_ids[at], logprob = logprob }
+      end
+    end
+    draws[i] = draw
+  end
+  return draws
 end
 
 return Sampler
