@@ -48,6 +48,15 @@ if(TYCHO_LUA)
   tycho_route(to_libraries ${TYCHO_INSTALL_CMOD}/tycho ${CMAKE_INSTALL_LIBDIR})
   set_property(TARGET tycho_module APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
   set_property(TARGET tycho_lua APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+
+  # LuaRocks moves the command and the modules after they are installed, and so gives the ways between them itself.
+  foreach(kind LMOD CMOD)
+    if(NOT TYCHO_COMMAND_TO_${kind})
+      tycho_route(TYCHO_COMMAND_TO_${kind} ${CMAKE_INSTALL_BINDIR} ${TYCHO_INSTALL_${kind}})
+    endif()
+  endforeach()
+  configure_file(cmake/tycho.sh.in bin/tycho @ONLY)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/tycho TYPE BIN)
 endif()
 
 set(folder ${CMAKE_INSTALL_LIBDIR}/cmake/tycho)

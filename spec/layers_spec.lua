@@ -154,9 +154,12 @@ local function require_cycles(tree)
   return on_a_cycle(requires_of(tree))
 end
 
--- The toolkit is below the hub, and the hub below the models.
+-- The toolkit is below the hub, the hub below the models, and those below the command.
 local function requires_upwards(tree)
   local function level(path)
+    if path:find("^lua/tycho/cli") then
+      return 3
+    end
     return path:find("^lua/tycho/models") and 2 or path:find("^lua/tycho/hub") and 1 or 0
   end
   return offences(requires_of(tree), function(path, module)

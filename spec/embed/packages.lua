@@ -56,6 +56,12 @@ describe("a package", function()
     assert.equal("a test", sh("LUA_PATH= LUA_CPATH=%s'/lib/lua/5.1/?.so' FILE=%s luajit -e %s", prefix, file, script))
   end
 
+  local function check_command(prefix)
+    local run = "unset LUA_PATH LUA_CPATH; %s/bin/tycho "
+    assert.equal("tycho " .. tycho.version, sh(run .. "--version", prefix))
+    assert.matches("438 of 450", sh(run .. "examples/classify.lua", prefix))
+  end
+
   local function check_host(prefix, libraries)
     local frames = "frame 0: 50\nframe 1: 75"
     sh("cmake -S examples/host -B host -DCMAKE_PREFIX_PATH=%s; cmake --build host", prefix)
@@ -80,6 +86,7 @@ describe("a package", function()
     assert.equal(shell.read("LICENSE"), shell.read(prefix .. "/share/doc/tycho/LICENSE"))
     check_classifier(tree)
     check_tokenizer(tree)
+    check_command(tree)
     check_host(prefix, prefix .. "/lib")
   end
 
@@ -105,6 +112,7 @@ describe("a package", function()
     binaries.check_all(prefix .. "/lib", prefix .. "/lib/lua/5.1/tycho")
     check_classifier(prefix)
     check_tokenizer(prefix)
+    check_command(prefix)
     check_host(prefix, prefix .. "/lib")
     sh("cmake -S examples/extension -B extension -DCMAKE_PREFIX_PATH=%s; cmake --build extension", prefix)
   end)
