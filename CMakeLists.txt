@@ -82,7 +82,7 @@ set_target_properties(tycho_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
 tycho_optimize_across_files(tycho_common)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  src/base/*.c src/files/*.c src/backend/cpu/*.c src/core/*.c src/ops/*.c src/io/*.c src/extend/*.c)
+  src/base/*.c src/files/*.c src/backend/cpu/*.c src/graph/*.c src/core/*.c src/ops/*.c src/io/*.c src/extend/*.c)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS src/backend/cpu/*_simd.c)
 list(REMOVE_ITEM sources ${common_sources} ${simd_sources})
 tycho_add_library(tycho tycho ${sources} $<TARGET_OBJECTS:tycho_common>)

@@ -21,6 +21,7 @@ typedef struct tycho_gemm_plan tycho_gemm_plan;
 typedef struct tycho_graph tycho_graph;
 typedef struct tycho_index tycho_index;
 typedef struct tycho_kernel tycho_kernel;
+typedef struct tycho_program tycho_program;
 typedef struct tycho_scratch tycho_scratch;
 typedef struct tycho_stream tycho_stream;
 

@@ -28,6 +28,7 @@
 #include "tycho/order.h"
 #include "tycho/origin.h"
 #include "tycho/profile.h"
+#include "tycho/program.h"
 #include "tycho/reduce.h"
 #include "tycho/scratch.h"
 #include "tycho/shapes.h"

@@ -9,6 +9,13 @@ local capture = {}
 -- The C method only runs the product, under the name that errors should give.
 local run_as_bind = core.methods.GemmPlan.bind
 
+---@param fn function
+---@param ... any
+---@return any ...
+local function call_and_collect(fn, ...)
+  return core.collect_results(fn(...))
+end
+
 ---@param name string
 ---@param stream tycho.Stream? where the graph is launched by default
 ---@param fn function
@@ -17,7 +24,7 @@ local run_as_bind = core.methods.GemmPlan.bind
 local function record(name, stream, fn, ...)
   return scopes.enclose(name, function(body)
     return core.capture(name, body, stream)
-  end, fn, ...)
+  end, call_and_collect, fn, ...)
 end
 
 --- Records the work that `fn` queues, on any streams of one device, without running it.

@@ -3,6 +3,7 @@
 -- Those keep the globals that they use in locals, because a host may take them away once Tycho is open.
 local bench = require("tycho.bench")
 local capture = require("tycho.capture")
+local compile = require("tycho.compile")
 local core = require("tycho.core")
 local info = require("tycho.info")
 local profile = require("tycho.profile")
@@ -37,6 +38,7 @@ local tycho = {
   }),
   bench = bench,
   capture = capture.capture,
+  compile = compile,
   info = info,
   profile = profile,
   range = ranges.range,

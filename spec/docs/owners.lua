@@ -9,6 +9,7 @@ local owners = {}
 
 -- The variable for each type of handle. A new type needs one.
 local HANDLES = {
+  CompiledFunction = "compiled",
   Decoder = "decoder",
   Device = "device",
   DeviceArray = "array",

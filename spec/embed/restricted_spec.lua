@@ -24,21 +24,24 @@ local ARRAY = OPERATIONS .. [[
 ]]
 local ALLOWED = {
   tycho = OPERATIONS .. FUNCTIONS .. [[
-    DeviceArray Event GemmPlan HostArray Index Stream arange array bench capture current_stream device devices
+    DeviceArray Event GemmPlan HostArray Index Stream arange array bench capture compile current_stream device devices
     full info matmul memory profile randn range scope version with zeros
   ]],
   memory = "report set_auto_collect set_tracking stats trim",
   core = [[
     DeviceArray api can_yield capture check_callable check_open check_uncaptured context expected leave_scope
     list_positions methods parse_json raw
+    collect_results compiled_function free_program is_array is_reached program_accepts program_info
+    program_is_reusable record_program run_program search_reach
     raise restricted setup clock_ms start_timer stop_timer survey begin_range census end_range record to_json
   ]],
   DeviceArray = ARRAY .. "matmul",
   HostArray = ARRAY,
+  CompiledFunction = "free info",
   Device = "index kind name synchronize use",
   Event = "await device elapsed_ms free query record synchronize",
   GemmPlan = "algorithms autotune bind device free info run set_algorithm",
-  Graph = "device free launch",
+  Graph = "device free info launch",
   Index = "device free length",
   Stream = "await device free inserted_waits name query synchronize use wait",
 }

@@ -292,6 +292,10 @@ add("tycho.capture", function(w)
 end, calling("1"))
 call("Graph.launch", "graph, { stream = other_stream and stream }")
 call("Graph.__call", "graph, stream")
+call("Graph.info", "graph")
+call("tycho.compile", "fn", { callback = "1", varies = true })
+call("CompiledFunction.__call", "compiled, x, { y = y }", { variadic = true, anything = "2 3 3.y" })
+call("CompiledFunction.info", "compiled", copy(VARIES))
 
 -- Memory
 
@@ -472,6 +476,7 @@ call("Pass.hook", "pass, 'point', x")
 
 --- An object of each type, by its name in a world.
 calls.SAMPLES = {
+  CompiledFunction = "compiled",
   DeviceArray = "x", HostArray = "host x", Stream = "stream", Event = "event", GemmPlan = "plan", Index = "index",
   Graph = "graph", Foreign = "foreign", ForeignState = "state", Device = "device", Tokenizer = "tokenizer",
   Decoder = "decoder", Kernel = kernels.can_compile and "kernel" or nil,
@@ -484,6 +489,7 @@ calls.REPORTS = {
 
 local ARRAY_PROPERTIES = "ptr nbytes allocated_nbytes shape strides dtype device ndim size T"
 local PROPERTIES = {
+  CompiledFunction = "",
   DeviceArray = ARRAY_PROPERTIES, HostArray = ARRAY_PROPERTIES, Stream = "ptr name inserted_waits device",
   Event = "device", GemmPlan = "device", Index = "device length", Graph = "device", Foreign = "name",
   ForeignState = "ptr device", Device = "kind index name", Kernel = "name log cached device",

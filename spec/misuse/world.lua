@@ -112,6 +112,11 @@ for name, make in pairs({
   graph = function(w)
     return (tycho.capture(tycho.add, w.x, w.y, { out = w.out }))
   end,
+  compiled = function()
+    return tycho.compile(function(x, terms)
+      return { (x + terms.y):exp() }, x
+    end)
+  end,
   kernel = function()
     return kernels.make(world.KERNEL, "void(float*, int, double)", { cache = true })
   end,

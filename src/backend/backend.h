@@ -20,13 +20,13 @@
 #include "backend/indexed.h"
 #include "backend/kernel.h"
 #include "backend/linear_indexed.h"
-#include "backend/offer.h"
 #include "backend/order.h"
 #include "backend/pad.h"
 #include "backend/penalize.h"
 #include "backend/ravel.h"
 #include "backend/reduce.h"
 #include "backend/sample.h"
+#include "backend/task_kind.h"
 #include "backend/transformer.h"
 #include "tycho/info.h"
 #include "tycho/memory.h"
@@ -99,9 +99,6 @@ typedef struct Backend {
   // Starts the next step, which may stay empty. Steps count from 1, and run after two earlier ones; 0 is
   // none.
   tycho_status (*recorder_step)(Recorder *recorder, uint64_t first, uint64_t second);
-  // Optional. If the offer is taken, it is the next step. Its work may reach the queue only when a later step
-  // starts, so a recording ends with an empty one.
-  tycho_status (*recorder_offer)(Recorder *recorder, bool *taken, uint64_t after, const Offer *offer);
   tycho_status (*recorder_include)(Recorder *recorder, const Replay *replay);  // copies it into the step
   tycho_status (*recorder_finish)(Recorder *recorder, Replay **replay);  // always frees it; NULL discards
   tycho_status (*replay_launch)(Queue queue, const Replay *replay);
@@ -130,6 +127,17 @@ typedef struct Backend {
   bool (*gemm_accepts)(Gemm *gemm, GemmAlgorithm *algorithm);
   tycho_status (*gemm_run)(Queue queue, const GemmTask *task, void *workspace);
   void (*gemm_destroy)(Gemm *gemm);  // queued runs are not affected
+
+  // What the passes of a graph ask, and the launches of their answers. All are optional.
+  bool (*expression_is_available)(void);  // without it, expressions always are
+  // Describes a run whose algorithm can take further steps, and returns false for any other.
+  bool (*product_describe)(FusedProduct *product, const GemmTask *task);
+  bool (*product_accepts)(int device, const FusedProduct *product);  // after each step that joins
+  tycho_status (*product_run)(Queue queue, const FusedProduct *product);
+  // Whether the task's kernel can be a link of a chain. It adds to `constants`, which start empty.
+  bool (*link_accepts)(int device, TaskKind kind, const void *task, Constants *constants);
+  tycho_status (*link_launch)(Queue queue, TaskKind kind, const void *task, void *workspace,
+                              IndexFault *fault, Chaining chaining);
 
   // Optional, all or none. The first two need no device, which `kernel_arch` takes as -1.
   void (*kernel_arch)(int device, char *arch, size_t size);

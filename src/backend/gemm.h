@@ -59,6 +59,7 @@ typedef struct Gemm Gemm;
 
 typedef struct GemmTask {
   Gemm *gemm;
+  const GemmProblem *problem;  // that `gemm` was made for; only a capture needs it
   const GemmAlgorithm *algorithm;
   void *out;
   const void *a, *b, *c, *bias;    // c may be out

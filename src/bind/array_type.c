@@ -23,6 +23,11 @@ static int push_size(const Call *call, size_t size) {
 
 __attribute__((flatten)) static int get_ptr(Call *call) {
   const tycho_array *array = self(call);
+  if (array && tycho_array_placeholder(array)) {
+    call_raise(
+        call, TYCHO_ERROR_UNSUPPORTED,
+        "an array that a compiled function is given or makes has no fixed address; pass the array itself");
+  }
   return push_size(call, array ? (uintptr_t)tycho_array_data(array) : 0);
 }
 

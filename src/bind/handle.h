@@ -29,6 +29,7 @@ typedef struct Handle {
   union {
     void (*release)(void *object);  // for KIND_PRIVATE
     tycho_stream *own_stream;       // for KIND_GRAPH: where it is launched by default, or NULL
+    size_t number;                  // for an array: see call_key.c
     const char *name;               // for KIND_FOREIGN
   };
 } Handle;
@@ -42,7 +43,7 @@ typedef struct Type {
 } Type;
 
 extern const Type device_array_type, host_array_type, stream_type, event_type, gemm_plan_type, index_type,
-    graph_type, kernel_type, foreign_type, foreign_state_type, device_type;
+    graph_type, compiled_type, kernel_type, foreign_type, foreign_state_type, device_type;
 
 // Pushes a closed handle. Allocates.
 Handle *handle_push(const Call *call, Kind kind);

@@ -21,6 +21,7 @@ static const Type *const handle_types[KIND_COUNT] = {
     [KIND_GEMM_PLAN] = &gemm_plan_type,
     [KIND_INDEX] = &index_type,
     [KIND_GRAPH] = &graph_type,
+    [KIND_COMPILED] = &compiled_type,
     [KIND_KERNEL] = &kernel_type,
     [KIND_FOREIGN] = &foreign_type,
     [KIND_FOREIGN_STATE] = &foreign_state_type,

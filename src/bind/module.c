@@ -64,6 +64,9 @@ static State *create_core(lua_State *L, bool restricted) {
   lua_newtable(L);
   set_functions(L, state, internal_functions);
   set_functions(L, state, capture_functions);
+  set_functions(L, state, compile_functions);
+  set_functions(L, state, program_functions);
+  set_functions(L, state, recording_functions);
   set_functions(L, state, wrapper_functions);
   set_functions(L, state, json_functions);
   set_functions(L, state, text_file_functions);

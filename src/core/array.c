@@ -6,6 +6,7 @@
 #include "core/faults.h"
 #include "core/lent.h"
 #include "core/lock.h"
+#include "core/placeholder.h"
 #include "core/spares.h"
 #include "core/workspace.h"
 #include "tycho/graph.h"
@@ -16,8 +17,9 @@ static Spares spare_arrays;
 
 __attribute__((noinline)) static tycho_status take_in_capture(const tycho_stream *stream, View *view,
                                                               size_t nbytes) {
-  return capture_allocate(current_capture(), stream, &view->storage, &view->device->pools[view->space],
-                          nbytes);
+  Capture *capture = current_capture();
+  if (capture->program) return capture_add_placeholder(capture, view, BUFFER_RESULT, nbytes, 0);
+  return capture_allocate(capture, stream, &view->storage, &view->device->pools[view->space], nbytes);
 }
 
 // Needs the core's lock.
@@ -37,13 +39,13 @@ static tycho_status give_storage(const tycho_stream *stream, View *view, const t
   view->writable = true;
   if (nbytes == 0) return TYCHO_OK;
   if (!stream) stream = atomic_load_explicit(&view->device->default_stream, memory_order_relaxed);
-  if (temporary && current_capture() && stream->device == view->device) {
+  if (temporary && current_capture() && (is_recording_program() || stream->device == view->device)) {
     TRY(take_in_capture(stream, view, nbytes));
   } else {
     TRY(device_allocate(&view->storage, view->device, view->space, nbytes, stream ? stream->timeline : NULL,
                         false));
   }
-  view->layout.data = view->storage->block->data;
+  view->layout.data = (char *)view->storage->extent.begin;
   describe_storage(view);
   return TYCHO_OK;
 }
@@ -90,7 +92,7 @@ static tycho_status allocate_as(const tycho_stream *stream, View *view, const ty
   view->space = options->space == TYCHO_SPACE_HOST ? TYCHO_SPACE_HOST : TYCHO_SPACE_DEVICE;
   view->raw = options->raw;
   TRY(check_stream(stream, view));
-  return give_storage(stream, view, shape, temporary);
+  return give_storage(stream, view, shape, temporary || is_recording_program());
 }
 
 tycho_status array_create(tycho_stream *stream, tycho_array **array, const tycho_shape *shape,
@@ -128,6 +130,13 @@ __attribute__((flatten)) void tycho_array_release(tycho_array *array) {
   spares_give(&spare_arrays, array);
   core_unlock();
   if (returns_lent) lent_return_some();
+}
+
+void arrays_release(tycho_array **arrays, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    tycho_array_release(arrays[i]);
+    arrays[i] = NULL;
+  }
 }
 
 // What a pool can hold: its cap, and for a device's own memory what the driver leaves of that.
@@ -179,6 +188,8 @@ tycho_status tycho_array_resize(tycho_stream *stream, tycho_array *array, const 
   View resized = array->view;
   layout_set_shape(&resized.layout, shape);
   if (layout_nbytes(&resized.layout) > tycho_array_capacity(array)) {
+    if (array->view.storage && array->view.storage->is_placeholder)
+      return FAIL(UNSUPPORTED, "an array that a compiled function makes cannot grow; make a new one");
     tycho_status status = view_allocate(stream, &resized, shape, false);
     if (status == TYCHO_ERROR_MEMORY && array->view.storage)
       return replace_storage(stream, &array->view, &resized);
@@ -203,6 +214,7 @@ bool view_is_reachable(const View *view, const tycho_device *device) {
 // These two need the core's lock, and a view with elements.
 static tycho_status finish_uses(const View *view, bool writes) {
   TRY(device_report(view->device));
+  if (view->storage->is_placeholder) return placeholder_refuse(view->storage);
   Extent extent = layout_extent(&view->layout);
   for (Stamp conflict; uses_find_conflict(&conflict, &view->storage->uses, NULL, extent, writes);) {
     TRY(stamp_finish(conflict));
@@ -269,7 +281,7 @@ tycho_status tycho_array_dim(int64_t *length, const tycho_array *array, int64_t 
 
 size_t tycho_array_capacity(const tycho_array *array) {
   const Storage *storage = array->view.storage;
-  return array->owner && storage ? storage->extent.end - storage->extent.begin : 0;
+  return array->owner && storage ? storage_size(storage) : 0;
 }
 
 void *tycho_array_data(const tycho_array *array) {

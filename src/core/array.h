@@ -32,6 +32,9 @@ tycho_status array_create(tycho_stream *stream, tycho_array **array, const tycho
 // A new array with a reference of its own to the view's storage.
 tycho_status array_from_view(tycho_array **array, const View *view);
 
+// Releases the arrays, and leaves NULL in their place.
+void arrays_release(tycho_array **arrays, size_t count);
+
 // Whether work on `device` can address the view's memory.
 bool view_is_reachable(const View *view, const tycho_device *device);
 

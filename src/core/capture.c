@@ -5,76 +5,61 @@
 
 #include "base/status.h"
 #include "core/lock.h"
+#include "core/placeholder.h"
 #include "core/workspace.h"
-#include "tycho/graph.h"
 
-typedef struct Lane {
-  Timeline timeline;
-  const Timeline *of;  // the stream's
-} Lane;
-
-tycho_status tycho_capture_begin(void) {
+tycho_status capture_enter(struct tycho_program *program) {
   Capture *capture = calloc(1, sizeof *capture);
   if (!capture) return OUT_OF_HOST_MEMORY();
   capture->outer = current_capture();
-  set_current_capture(capture);
+  capture->program = program;
+  set_current_capture(capture, program != NULL);
   return TYCHO_OK;
 }
 
 Capture *capture_leave(void) {
-  Capture *capture = current_capture();
-  set_current_capture(capture->outer);
+  Capture *capture = current_capture(), *outer = capture->outer;
+  set_current_capture(outer, outer && outer->program);
   return capture;
 }
 
 void capture_free(Capture *capture) {
-  for (size_t i = 0; i < capture->lanes.count; i++)
-    free(((Lane *)capture->lanes.items[i])->timeline.seen.tickets);
-  for (size_t i = 0; i < capture->event_uses.count; i++) {
-    tycho_event_release(((EventUse *)capture->event_uses.items[i])->event);
-  }
-  holdings_release(&capture->holdings);
+  (void)native_graph_finish(&capture->native, capture->recording.device, NULL);
+  recording_release(&capture->recording);
   free(capture->flow.entries);
   list_free(&capture->slot_pages);
-  list_free(&capture->lanes);
-  list_free(&capture->event_uses);
   free(capture);
 }
 
 static tycho_status find_lane(Lane **lane, Capture *capture, const tycho_stream *stream) {
-  tycho_device *device = stream->device;
-  if (!capture->device) {
-    core_unlock();
-    tycho_status status =
-        device->backend->recorder_create(&capture->recorder, &capture->queue, device->index);
-    core_lock();
-    TRY(status);
-    capture->device = device;
+  tycho_device *device = stream->device, **own = &capture->recording.device;
+  TRY(device_check(device));
+  if (!*own) *own = device;
+  if (device != *own) {
+    return FAIL(UNSUPPORTED, "a %s keeps to one device; it began on %s, and this work is on %s",
+                capture->program ? "compiled function" : "capture", (*own)->id, device->id);
   }
-  if (device != capture->device) {
-    return FAIL(UNSUPPORTED, "a capture keeps to one device; it began on %s, and this work is on %s",
-                capture->device->id, device->id);
-  }
-  Lane **known = &capture->lane_of[stream->timeline->id];
+  Lane **known = &capture->lane_of[capture->program ? 0 : stream->timeline->id];
   *lane = *known;
   if (*lane) return TYCHO_OK;
-  *lane = *known = list_append_new(&capture->lanes, sizeof **lane);
+  *lane = *known = list_append_new(&capture->native.lanes, sizeof **lane);
   if (!*lane) return OUT_OF_HOST_MEMORY();
   (*lane)->of = stream->timeline;
-  (*lane)->timeline.id = (int)capture->lanes.count - 1;
+  (*lane)->timeline.id = (int)capture->native.lanes.count - 1;
   return TYCHO_OK;
 }
 
-static tycho_status start_step(Capture *capture, Lane *lane, uint64_t also_after) {
-  TRY(capture->device->backend->recorder_step(capture->recorder, lane->timeline.queued, also_after));
-  lane->timeline.queued = ++capture->steps;
+static tycho_status add_step(Capture *capture, Lane *lane, Step *model) {
+  model->lane = lane->timeline.id;
+  TRY(step_list_add(&capture->recording.list, model));
+  lane->timeline.queued = capture->recording.list.steps.count;
   return TYCHO_OK;
 }
 
-// A wait is an empty step.
+// A wait is a step without a task.
 static tycho_status lane_wait(Capture *capture, Lane *lane, Stamp stamp) {
   if (timeline_follows(&lane->timeline, stamp)) return TYCHO_OK;
-  TRY(start_step(capture, lane, stamp.ticket));
+  TRY(add_step(capture, lane, &(Step){.after = stamp.ticket}));
   return timeline_note_wait(&lane->timeline, stamp, NULL);
 }
 
@@ -86,11 +71,12 @@ tycho_status capture_wait_stream(Capture *capture, const tycho_stream *stream, c
 }
 
 static tycho_status find_event_use(EventUse **use, Capture *capture, tycho_event *event) {
-  for (size_t i = capture->event_uses.count; i-- > 0;) {
-    *use = capture->event_uses.items[i];
+  List *uses = &capture->recording.event_uses;
+  for (size_t i = uses->count; i-- > 0;) {
+    *use = uses->items[i];
     if ((*use)->event == event) return TYCHO_OK;
   }
-  *use = list_append_new(&capture->event_uses, sizeof **use);
+  *use = list_append_new(uses, sizeof **use);
   if (!*use) return OUT_OF_HOST_MEMORY();
   (*use)->event = tycho_event_retain(event);
   return TYCHO_OK;
@@ -114,74 +100,97 @@ tycho_status capture_record_event(Capture *capture, const tycho_stream *stream, 
   return TYCHO_OK;
 }
 
-// The last step that may have used a temporary which is to be reused. Aliasing prevents fusion, so the reuse
-// of a small one is delayed for a few steps.
-static uint64_t last_step_before_reuse(const Capture *capture, size_t size) {
-  enum { LARGE = 1 << 20 };
-  if (size >= LARGE || !capture->device->backend->recorder_offer) return capture->steps;
-  return capture->steps < MAX_JOINED_STEPS ? 0 : capture->steps + 1 - MAX_JOINED_STEPS;
+static tycho_status add_buffer(Capture *capture, Held *held, BufferRole role, size_t size) {
+  Buffer *buffer = step_list_add_buffer(&capture->recording.list, role, held->storage->extent, size);
+  if (!buffer) return OUT_OF_HOST_MEMORY();
+  buffer->owner = held;
+  held->buffer = buffer;
+  return TYCHO_OK;
 }
 
-static tycho_status allocate(Storage **storage, Capture *capture, const Lane *lane, Pool *pool, size_t size) {
-  *storage = holdings_reuse(&capture->holdings, pool, size, 2 * size, &lane->timeline,
-                            last_step_before_reuse(capture, size));
+// The last step that may have used a temporary which is to be reused. Where temporaries keep their memory to
+// the end, aliasing prevents fusion, so the reuse of a small one is delayed for a few steps.
+static uint64_t last_step_before_reuse(const Capture *capture, size_t size) {
+  enum { LARGE = 1 << 20, DELAY = 4 };
+  size_t steps = capture->recording.list.steps.count;
+  return size >= LARGE ? steps : steps < DELAY ? 0 : steps - DELAY;
+}
+
+static tycho_status find_storage(Storage **storage, Capture *capture, const Lane *lane, Pool *pool,
+                                 size_t size) {
+  Holdings *holdings = &capture->recording.holdings;
+  *storage =
+      holdings_reuse(holdings, pool, size, 2 * size, &lane->timeline, last_step_before_reuse(capture, size));
   if (*storage) return TYCHO_OK;
-  tycho_status status = device_allocate(storage, capture->device, pool->space, size, lane->of, false);
+  tycho_status status =
+      device_allocate(storage, capture->recording.device, pool->space, size, lane->of, false);
   if (status == TYCHO_ERROR_MEMORY)
-    *storage = holdings_reuse(&capture->holdings, pool, size, SIZE_MAX, &lane->timeline, capture->steps);
+    *storage = holdings_reuse(holdings, pool, size, SIZE_MAX, &lane->timeline, UINT64_MAX);
   if (status) return *storage ? TYCHO_OK : status;
   Held *held = NULL;
-  status = holdings_add(&held, &capture->holdings, *storage);
-  if (!status) status = list_append(&capture->holdings.temporaries, held);
-  if (!status) held->is_fresh = true;
+  status = holdings_add(&held, holdings, *storage);
+  if (!status) status = list_append(&holdings->temporaries, held);
   if (status) storage_drop(*storage);
   return status;
 }
 
+// Pinned memory is left where it is.
 tycho_status capture_allocate(Capture *capture, const tycho_stream *stream, Storage **storage, Pool *pool,
                               size_t size) {
   Lane *lane = NULL;
   TRY(find_lane(&lane, capture, stream));
-  return allocate(storage, capture, lane, pool, size);
+  TRY(find_storage(storage, capture, lane, pool, size));
+  Held *held = holdings_find(&capture->recording.holdings, *storage);
+  held->is_fresh = true;
+  tycho_status status =
+      add_buffer(capture, held, pool->space == TYCHO_SPACE_DEVICE ? BUFFER_RESULT : BUFFER_OUTER, size);
+  if (status) storage_drop(*storage);
+  return status;
 }
 
-// Holds the storage, and orders the lane after the steps that conflict with the access.
-static tycho_status prepare(Capture *capture, Lane *lane, const Access *access, size_t room) {
-  if (!access->storage) return TYCHO_OK;
+tycho_status capture_add_placeholder(Capture *capture, View *view, BufferRole role, size_t size,
+                                     size_t remainder) {
+  TRY(placeholder_create(&view->storage, size, remainder));
   Held *held = NULL;
-  TRY(holdings_add(&held, &capture->holdings, access->storage));
+  tycho_status status = holdings_add(&held, &capture->recording.holdings, view->storage);
+  if (!status) status = add_buffer(capture, held, role, size);
+  if (status) {
+    storage_drop(view->storage);
+    return status;
+  }
+  held->is_own_placeholder = true;
+  held->device = view->device;
+  held->buffer->is_pinned = view->space == TYCHO_SPACE_HOST;
+  return TYCHO_OK;
+}
+
+static void describe_access(BufferAccess *described, Held *held, const Access *access) {
+  Buffer *buffer = held->buffer;
+  *described =
+      (BufferAccess){buffer, access->extent, access->writes, access->updates, .has_layout = access->layout};
+  if (access->layout) described->layout = *access->layout;
+  size_t reach = access->extent.end - buffer->extent.begin;
+  if (reach > buffer->size) buffer->size = reach;
+  held->used = held->used.end ? extents_spanning(held->used, access->extent) : access->extent;
   held->pinned |= access->pinned;
-  if (held->is_fresh) TRY(flow_add_reuse(&capture->flow, held->storage));
+}
+
+// Holds the storage, orders the lane after the steps that conflict with the access, and adds it to the step.
+static tycho_status prepare(Capture *capture, Lane *lane, Step *step, const Access *access, size_t room) {
+  Storage *storage = access->storage;
+  if (!storage) return TYCHO_OK;
+  if (storage->is_placeholder && (!capture->program || storage->moved)) return placeholder_refuse(storage);
+  Held *held = NULL;
+  TRY(holdings_add(&held, &capture->recording.holdings, storage));
+  if (!held->buffer) TRY(add_buffer(capture, held, BUFFER_OUTER, 0));
+  describe_access(&step->accesses[step->access_count++], held, access);
+  if (held->is_fresh) TRY(flow_add_reuse(&capture->flow, storage));
   held->is_fresh = false;
   Stamp conflict;
   while (uses_find_conflict(&conflict, &held->uses, &lane->timeline, access->extent, access->writes)) {
     TRY(lane_wait(capture, lane, conflict));
   }
   return uses_reserve(&held->uses, room);
-}
-
-static void remember(const Capture *capture, Lane *lane, const Access *access) {
-  if (!access->storage) return;
-  uses_add(&holdings_find(&capture->holdings, access->storage)->uses,
-           (Use){timeline_latest(&lane->timeline), access->extent, access->writes});
-}
-
-static Access access_to_all(Storage *storage, bool writes) {
-  return storage ? (Access){.storage = storage, .extent = storage->extent, .writes = writes} : (Access){0};
-}
-
-static tycho_status offer_or_launch(Capture *capture, Lane *lane, const Work *work, const Launch *launch) {
-  bool taken = false;
-  if (work->kind && launch->backend->recorder_offer && !capture->open_calls) {
-    Offer offer = {work->kind, work->task, launch->workspace, launch->fault};
-    TRY(launch->backend->recorder_offer(capture->recorder, &taken, lane->timeline.queued, &offer));
-  }
-  if (taken) {
-    lane->timeline.queued = ++capture->steps;
-    return TYCHO_OK;
-  }
-  TRY(start_step(capture, lane, 0));
-  return work->launch(launch, work->task);
 }
 
 // Finds a page with room for `count` more slots. It counts as written, so that a graph holds it and no
@@ -193,10 +202,8 @@ static tycho_status find_slot_page(SlotPage **page, Capture *capture, size_t cou
   if (*page && (*page)->used + count <= (*page)->capacity) return TYCHO_OK;
   size_t capacity = count + (*page ? GROWTH * (*page)->used : FIRST_PAGE - 1);
   Slots slots;
-  TRY(slots_create(&slots, capture->device, capacity));
-  Held *held = NULL;
-  tycho_status status = holdings_add(&held, &capture->holdings, slots.page);
-  if (!status) uses_add(&held->uses, (Use){.extent = slots.page->extent, .writes = true});
+  TRY(slots_create(&slots, capture->recording.device, capacity));
+  tycho_status status = holdings_add_scratch(&capture->recording.holdings, slots.page);
   storage_drop(slots.page);
   TRY(status);
   *page = list_append_new(pages, sizeof **page);
@@ -205,41 +212,58 @@ static tycho_status find_slot_page(SlotPage **page, Capture *capture, size_t cou
   return TYCHO_OK;
 }
 
-static tycho_status record(Capture *capture, Lane *lane, const Work *work, const Flow *flow,
-                           Storage *workspace) {
-  size_t slot_count = flow ? flow->slots : work->may_fault;
+// A graph has the fault slots, the flow and the workspaces of all its steps.
+static tycho_status add_to_graph(Capture *capture, Lane *lane, Step *step, const Work *work) {
+  size_t slot_count = step->flow ? step->flow->slots : work->may_fault;
   SlotPage *page = NULL;
   if (slot_count) TRY(find_slot_page(&page, capture, slot_count));
-  Access scratch = access_to_all(workspace, true);
-  TRY(prepare(capture, lane, &scratch, 1));
-  for (size_t i = 0; i < work->access_count; i++)
-    TRY(prepare(capture, lane, &work->accesses[i], work_room(work)));
+  if (page) step->fault = page->slots + page->used;
+  TRY(lane_reserve_workspace(lane, capture->recording.device, work->workspace));
   size_t entries_before = capture->flow.count;
-  TRY(flow ? flow_add_flow(&capture->flow, flow) : flow_add_work(&capture->flow, work));
-  Launch launch = {capture->device->backend, capture->queue, workspace ? workspace->block->data : NULL,
-                   page ? page->slots + page->used : NULL, capture->recorder};
-  tycho_status status = offer_or_launch(capture, lane, work, &launch);
+  TRY(step->flow ? flow_add_flow(&capture->flow, step->flow) : flow_add_work(&capture->flow, work));
+  tycho_status status = add_step(capture, lane, step);
   if (status) {
     capture->flow.count = entries_before;
     capture->flow.slots -= slot_count;
-    return status;
+  } else if (page) {
+    page->used += slot_count;
   }
-  if (page) page->used += slot_count;
-  remember(capture, lane, &scratch);
-  for (size_t i = 0; i < work->access_count; i++) remember(capture, lane, &work->accesses[i]);
-  return TYCHO_OK;
+  return status;
 }
 
-// A graph can run beside any stream's work, so its workspaces are temporaries of its own.
+// A program's steps get theirs each time that they are queued.
+static tycho_status add_to_program(Capture *capture, Lane *lane, Step *step, const Work *work) {
+  static IndexFault stand_in;
+  if (work->may_fault) step->fault = &stand_in;
+  return add_step(capture, lane, step);
+}
+
+static tycho_status record(Capture *capture, Lane *lane, Step *step, const Work *work) {
+  for (size_t i = 0; i < work->access_count; i++)
+    TRY(prepare(capture, lane, step, &work->accesses[i], work_room(work)));
+  TRY((capture->program ? add_to_program : add_to_graph)(capture, lane, step, work));
+  for (const BufferAccess *access = step->accesses; access < step->accesses + step->access_count; access++) {
+    Held *held = access->buffer->owner;
+    uses_add(&held->uses, (Use){timeline_latest(&lane->timeline), access->extent, access->writes});
+  }
+  return capture->open_calls ? native_graph_add(&capture->native, &capture->recording) : TYCHO_OK;
+}
+
 tycho_status capture_submit(Capture *capture, const tycho_stream *stream, const Work *work,
                             const Flow *flow) {
   Lane *lane = NULL;
-  Storage *workspace = NULL;
   TRY(find_lane(&lane, capture, stream));
-  if (work->workspace) {
-    TRY(allocate(&workspace, capture, lane, &capture->device->pools[TYCHO_SPACE_DEVICE], work->workspace));
-  }
-  tycho_status status = record(capture, lane, work, flow, workspace);
-  storage_drop(workspace);
+  Step step = {.kind = work->kind,
+               .type = work->type ? work->type : task_type_of(work->kind),
+               .task = (void *)work->task,
+               .launch = work->launch,
+               .name = work->name,
+               .workspace = work->workspace,
+               .most_per_storage = work->most_per_storage,
+               .accesses = malloc((work->access_count + 1) * sizeof(BufferAccess)),
+               .flow = flow};
+  if (!step.accesses) return OUT_OF_HOST_MEMORY();
+  tycho_status status = record(capture, lane, &step, work);
+  free(step.accesses);
   return status;
 }

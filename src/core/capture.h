@@ -1,21 +1,26 @@
-// Recording work instead of queuing it.
+// Recording work instead of queuing it, for a graph or for a program.
 //
 // Each stream that a capture meets gets a lane: a timeline whose tickets are the numbers of recorded steps,
 // and never end. So steps are ordered by the same rules as queued work, and the streams themselves are left
-// alone. The calls that record need the core's lock.
+// alone. A program has one lane for all streams. The calls that record need the core's lock.
 #ifndef TYCHO_CORE_CAPTURE_H
 #define TYCHO_CORE_CAPTURE_H
 
 #include "core/current_capture.h"
 #include "core/flow.h"
-#include "core/holdings.h"
+#include "core/native_graph.h"
 
-// How a capture uses an event.
-typedef struct EventUse {
-  tycho_event *event;  // with a reference
-  bool awaited;        // before the capture recorded it, so each launch waits for it
-  Stamp recorded;      // on a lane, if at all
-} EventUse;
+typedef struct Capture {
+  struct Capture *outer;
+  Recording recording;
+  struct tycho_program *program;  // that it is for, or NULL for a graph
+  int open_calls;                 // of foreign code, which may use the native graph's queue at any moment
+  NativeGraph native;
+  Lane *lane_of[MAX_TIMELINES];  // by the id of a stream's timeline
+  // Only for a graph:
+  Flow flow;
+  List slot_pages;  // of SlotPage
+} Capture;
 
 // Fault slots that the recorded steps write to, in the order of the steps.
 typedef struct SlotPage {
@@ -23,22 +28,8 @@ typedef struct SlotPage {
   size_t used, capacity;
 } SlotPage;
 
-typedef struct Capture {
-  struct Capture *outer;
-  tycho_device *device;  // that of its first stream
-  Recorder *recorder;
-  Queue queue;
-  uint64_t steps;
-  int open_calls;  // of foreign code, which may use the queue at any moment, so that no work can be held back
-  List lanes, event_uses;
-  Holdings holdings;
-  Flow flow;
-  List slot_pages;                      // of SlotPage
-  struct Lane *lane_of[MAX_TIMELINES];  // by the id of a stream's timeline
-} Capture;
-
-// Ends the calling thread's innermost one, but leaves its recorder open. Needs no lock, and neither does
-// freeing it afterwards.
+// Starts one on the calling thread, and ends its innermost one. None of these three needs the lock.
+tycho_status capture_enter(struct tycho_program *program);
 Capture *capture_leave(void);
 void capture_free(Capture *capture);
 
@@ -48,8 +39,13 @@ tycho_status capture_wait_stream(Capture *capture, const tycho_stream *stream, c
 tycho_status capture_wait_event(Capture *capture, const tycho_stream *stream, tycho_event *event);
 tycho_status capture_record_event(Capture *capture, const tycho_stream *stream, tycho_event *event);
 
-// Storage that the stream's next steps fill. It may be a dead temporary's.
+// For a graph: storage that the stream's next steps fill. It may be a dead temporary's.
 tycho_status capture_allocate(Capture *capture, const tycho_stream *stream, Storage **storage, Pool *pool,
                               size_t size);
+
+// For a program: gives the view a new placeholder of `size` bytes, whose address leaves that remainder modulo
+// PLACEHOLDER_ALIGNMENT. The caller owns a reference.
+tycho_status capture_add_placeholder(Capture *capture, View *view, BufferRole role, size_t size,
+                                     size_t remainder);
 
 #endif

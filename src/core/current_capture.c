@@ -7,6 +7,7 @@
 #include "tycho/graph.h"
 
 static _Thread_local struct Capture *innermost;
+static _Thread_local bool innermost_is_program;
 static atomic_int capturing_threads;  // cheaper to read than a library's thread-local variable
 
 struct Capture *current_capture(void) {
@@ -14,12 +15,20 @@ struct Capture *current_capture(void) {
                                                                                              : NULL;
 }
 
-void set_current_capture(struct Capture *capture) {
+void set_current_capture(struct Capture *capture, bool is_program) {
   capturing_threads += (capture != NULL) - (innermost != NULL);
   innermost = capture;
+  innermost_is_program = is_program;
+}
+
+bool is_recording_program(void) {
+  return current_capture() && innermost_is_program;
 }
 
 tycho_status tycho_capture_refuse(const char *action) {
   if (!current_capture()) return TYCHO_OK;
-  return FAIL(UNSUPPORTED, "%s cannot be captured", action ? action : "this call");
+  const char *remedy = innermost_is_program ? " in a compiled function, whose work runs only later; do that "
+                                              "outside the function, and choose between values with `where`"
+                                            : "";
+  return FAIL(UNSUPPORTED, "%s cannot be captured%s", action ? action : "this call", remedy);
 }

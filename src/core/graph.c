@@ -12,14 +12,12 @@
 
 struct tycho_graph {
   References references;
-  tycho_device *device;
   Replay *replay;
   Work work;
-  Access *accesses;  // each with a reference to its storage
-  List movable;      // the storage whose owner, if it has one, had not moved away when it was captured
+  Access *accesses;
   Flow flow;
   List slot_pages;
-  List awaited, recorded;  // events, each with a reference
+  Recording recording;
 };
 
 // The steps of every launch write to the same fault slots, so each launch moves what they hold to its own.
@@ -64,8 +62,7 @@ static size_t merge_ranges(Access *accesses, size_t count) {
   return kept;
 }
 
-static tycho_status take_storage(tycho_graph *graph, const Held *held) {
-  if (!held->uses.count) return TYCHO_OK;
+static void add_accesses(tycho_graph *graph, const Held *held) {
   Work *work = &graph->work;
   Access *accesses = graph->accesses + work->access_count;
   for (size_t i = 0; i < held->uses.count; i++) {
@@ -73,70 +70,90 @@ static tycho_status take_storage(tycho_graph *graph, const Held *held) {
     accesses[i] = (Access){held->storage, use->extent, use->writes, held->pinned, .layout = NULL};
   }
   size_t count = merge_ranges(accesses, held->uses.count);
-  for (size_t i = 0; i < count; i++) references_add(&held->storage->references);
   work->access_count += count;
   if (count > work->most_per_storage) work->most_per_storage = count;
-  return held->was_moved ? TYCHO_OK : list_append(&graph->movable, held->storage);
 }
 
-static tycho_status take_event(List *events, tycho_event *event) {
-  TRY(list_append(events, event));
-  tycho_event_retain(event);
-  return TYCHO_OK;
-}
-
-static tycho_status take_over(tycho_graph *graph, Capture *capture) {
-  graph->flow = capture->flow;
-  graph->slot_pages = capture->slot_pages;
-  capture->flow = (Flow){0};
-  capture->slot_pages = (List){0};
-  graph->work.may_fault = graph->flow.slots != 0;
-  const List *all = &capture->holdings.all;
+static tycho_status list_accesses(tycho_graph *graph) {
+  const List *all = &graph->recording.holdings.all;
   size_t count = 0;
   for (size_t i = 0; i < all->count; i++) count += ((const Held *)all->items[i])->uses.count;
   graph->work.accesses = graph->accesses = calloc(count + 1, sizeof(Access));
   if (!graph->accesses) return OUT_OF_HOST_MEMORY();
-  for (size_t i = 0; i < all->count; i++) TRY(take_storage(graph, all->items[i]));
-  for (size_t i = 0; i < capture->event_uses.count; i++) {
-    const EventUse *use = capture->event_uses.items[i];
-    if (use->awaited) TRY(take_event(&graph->awaited, use->event));
-    if (use->recorded.timeline) TRY(take_event(&graph->recorded, use->event));
-  }
+  for (size_t i = 0; i < all->count; i++) add_accesses(graph, all->items[i]);
   return TYCHO_OK;
 }
 
-// The empty step flushes the kernel that the recorder holds back for fusion.
-static tycho_status finish_recording(const Capture *capture, Replay **replay) {
-  if (!capture->device) return TYCHO_OK;
-  const Backend *backend = capture->device->backend;
+static tycho_status make_replay(Replay **replay, Capture *capture) {
+  Recording *recording = &capture->recording;
+  if (!recording->device) return TYCHO_OK;
   core_lock();
-  tycho_status status = replay ? backend->recorder_step(capture->recorder, 0, 0) : TYCHO_OK;
+  tycho_status status = native_graph_add_last(&capture->native, recording);
   core_unlock();
-  tycho_status finished = backend->recorder_finish(capture->recorder, status ? NULL : replay);
+  tycho_status finished = native_graph_finish(&capture->native, recording->device, status ? NULL : replay);
   return status ? status : finished;
 }
 
+static void retain_graph(const void *graph) {
+  tycho_graph_retain((tycho_graph *)graph);
+}
+
+static void release_graph(const void *graph) {
+  tycho_graph_release((tycho_graph *)graph);
+}
+
 static tycho_status build(tycho_graph **graph, Capture *capture) {
+  static const TaskType TYPE = {.retain = retain_graph, .release = release_graph};
+  Replay *replay = NULL;
   tycho_graph *result = malloc(sizeof *result);
-  if (!result) {
-    (void)finish_recording(capture, NULL);
-    return OUT_OF_HOST_MEMORY();
-  }
+  if (!result) return OUT_OF_HOST_MEMORY();
+  tycho_status status = make_replay(&replay, capture);
   *result = (tycho_graph){.references = 1,
-                          .device = capture->device,
-                          .work = {.launch = launch_graph, .task = result, .name = "graph"}};
-  if (result->device) device_count_object(result->device, 1);
-  tycho_status status = finish_recording(capture, &result->replay);
-  if (!status) status = take_over(result, capture);
+                          .replay = replay,
+                          .work = {.launch = launch_graph,
+                                   .task = result,
+                                   .may_fault = capture->flow.slots != 0,
+                                   .name = "graph",
+                                   .type = &TYPE},
+                          .flow = capture->flow,
+                          .slot_pages = capture->slot_pages,
+                          .recording = capture->recording};
+  capture->flow = (Flow){0};
+  capture->slot_pages = (List){0};
+  capture->recording = (Recording){0};
+  if (result->recording.device) device_count_object(result->recording.device, 1);
+  if (!status) status = recording_finish(&result->recording);
+  if (!status) status = list_accesses(result);
   if (status) tycho_graph_release(result);
   *graph = status ? NULL : result;
   return status;
 }
 
+tycho_status tycho_capture_begin(void) {
+  return capture_enter(NULL);
+}
+
+static bool is_among(const Held *held, const tycho_array *const *arrays, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    if (arrays[i] && arrays[i]->view.storage == held->storage) return true;
+  }
+  return false;
+}
+
+bool tycho_capture_has_other_results(const tycho_array *const *known, size_t count) {
+  const Capture *capture = current_capture();
+  const List *made = capture ? &capture->recording.holdings.temporaries : &(List){0};
+  for (size_t i = 0; i < made->count; i++) {
+    const Held *held = made->items[i];
+    if (held->buffer && buffer_is_held(held->buffer) && !is_among(held, known, count)) return true;
+  }
+  return false;
+}
+
 tycho_status tycho_capture_end(tycho_graph **graph) {
-  if (!current_capture()) return FAIL(ARGUMENT, "this thread has begun no capture");
+  if (!current_capture() || is_recording_program()) return FAIL(ARGUMENT, "this thread has begun no capture");
   Capture *capture = capture_leave();
-  tycho_status status = graph ? build(graph, capture) : finish_recording(capture, NULL);
+  tycho_status status = graph ? build(graph, capture) : TYCHO_OK;
   capture_free(capture);
   lent_return_some();
   return status;
@@ -147,50 +164,40 @@ tycho_graph *tycho_graph_retain(tycho_graph *graph) {
   return graph;
 }
 
-static void release_events(List *events) {
-  for (size_t i = 0; i < events->count; i++) tycho_event_release(events->items[i]);
-  free(events->items);
-}
-
 void tycho_graph_release(tycho_graph *graph) {
   if (!graph || !references_drop(&graph->references)) return;
-  tycho_device *device = graph->device;
+  tycho_device *device = graph->recording.device;
   if (device)
     device_end_object(device, graph->replay ? device->backend->replay_destroy(graph->replay) : TYCHO_OK);
-  for (size_t i = 0; i < graph->work.access_count; i++) storage_release(graph->accesses[i].storage);
-  release_events(&graph->awaited);
-  release_events(&graph->recorded);
+  recording_release(&graph->recording);
   free(graph->accesses);
-  free(graph->movable.items);
   free(graph->flow.entries);
   list_free(&graph->slot_pages);
   free(graph);
 }
 
 tycho_device *tycho_graph_device(const tycho_graph *graph) {
-  return graph->device;
+  return graph->recording.device;
 }
 
-static tycho_status check_launch(const tycho_stream *stream, const tycho_graph *graph) {
-  TRY(stream_check_device(stream, graph->device, "the graph is on"));
-  for (size_t i = 0; i < graph->movable.count; i++) {
-    const Storage *storage = graph->movable.items[i];
-    if (!atomic_load_explicit(&storage->moved, memory_order_relaxed)) continue;
-    return FAIL(ARGUMENT,
-                "an array that the graph captured has been resized past its %zu bytes; capture again",
-                (size_t)(storage->extent.end - storage->extent.begin));
-  }
-  return TYCHO_OK;
+tycho_fusion_info tycho_graph_get_info(const tycho_graph *graph) {
+  return graph->recording.info;
 }
 
 __attribute__((flatten, hot)) tycho_status tycho_graph_launch(tycho_stream *stream, tycho_graph *graph) {
   REQUIRE(graph);
-  if (!graph->device) return TYCHO_OK;
-  TRY(stream_or_default(&stream, graph->device));
-  TRY(check_launch(stream, graph));
-  for (size_t i = 0; i < graph->awaited.count; i++)
-    TRY(tycho_stream_wait_event(stream, graph->awaited.items[i]));
+  const Recording *recording = &graph->recording;
+  if (!recording->device) return TYCHO_OK;
+  TRY(stream_or_default(&stream, recording->device));
+  TRY(stream_check_device(stream, recording->device, "the graph is on"));
+  const Storage *moved = recording_find_moved(recording);
+  if (moved) {
+    return FAIL(ARGUMENT,
+                "an array that the graph captured has been resized past its %zu bytes; capture again",
+                storage_size(moved));
+  }
+  TRY(stream_await_events(stream, recording));
   TRY(submit_graph(stream, &graph->work, &graph->flow));
-  for (size_t i = 0; i < graph->recorded.count; i++) event_follow_graph(stream, graph->recorded.items[i]);
+  stream_record_events(stream, recording);
   return TYCHO_OK;
 }

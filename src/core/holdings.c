@@ -32,8 +32,21 @@ tycho_status holdings_add(Held **held, Holdings *holdings, Storage *storage) {
   return tsearch(entry, &holdings->by_storage, compare) ? TYCHO_OK : OUT_OF_HOST_MEMORY();
 }
 
+tycho_status holdings_add_scratch(Holdings *holdings, Storage *storage) {
+  Held *held = NULL;
+  TRY(holdings_add(&held, holdings, storage));
+  held->uses.items[0] = (Use){.extent = storage->extent, .writes = true};
+  held->uses.count = 1;
+  return TYCHO_OK;
+}
+
 static bool is_dead(const Storage *storage) {
   return storage->references == 1 && !storage->moved;
+}
+
+bool buffer_is_held(const Buffer *buffer) {
+  const Held *held = buffer->owner;
+  return held->buffer == buffer && !is_dead(held->storage);
 }
 
 static bool is_used_after(const Uses *uses, uint64_t step) {
@@ -49,13 +62,12 @@ Storage *holdings_reuse(Holdings *holdings, const Pool *pool, size_t least, size
   size_t count = holdings->temporaries.count;
   for (size_t at = count; at-- > 0 && count - at <= RECENT_TEMPORARIES;) {
     Held *held = temporaries[at];
-    size_t size = held->storage->extent.end - held->storage->extent.begin;
+    size_t size = storage_size(held->storage);
     if (held->storage->pool != pool || size < least || size > most) continue;
     if (!is_dead(held->storage) || !uses_are_ready(&held->uses, lane, 0)) continue;
     if (is_used_after(&held->uses, last_step)) continue;
     for (; at + 1 < count; at++) temporaries[at] = temporaries[at + 1];
     temporaries[at] = held;
-    held->is_fresh = true;
     references_add(&held->storage->references);
     return held->storage;
   }

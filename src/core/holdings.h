@@ -5,11 +5,19 @@
 
 #include "base/list.h"
 #include "core/storage.h"
+#include "graph/step.h"
 
 typedef struct Held {
   Storage *storage;  // with a reference
+  Buffer *buffer;    // of its latest array; NULL until a step needs one
   bool pinned, was_moved;
   bool is_fresh;  // a temporary that no step has used since its array was made
+  // For a program:
+  bool is_own_placeholder;  // it stands for an input of this recording, or for an array that it makes
+  bool is_written;
+  Extent used;           // spans the steps' accesses
+  uintptr_t alignment;   // the kernels are right for any address that differs by a multiple of it
+  tycho_device *device;  // of a placeholder
   Uses uses;
 } Held;
 
@@ -21,6 +29,12 @@ typedef struct Holdings {
 
 // Finds the storage's entry, or adds one.
 tycho_status holdings_add(Held **held, Holdings *holdings, Storage *storage);
+
+// Holds storage that a graph writes all over, though no step names it.
+tycho_status holdings_add_scratch(Holdings *holdings, Storage *storage);
+
+// Whether an array, or anything but the capture, still has the memory of a buffer whose owner is a Held.
+bool buffer_is_held(const Buffer *buffer);
 
 // NULL if there is none.
 Held *holdings_find(const Holdings *holdings, const Storage *storage);

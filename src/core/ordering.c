@@ -32,11 +32,14 @@ tycho_status tycho_event_record(tycho_stream *stream, tycho_event *event) {
   return status;
 }
 
-void event_follow_graph(tycho_stream *stream, tycho_event *event) {
-  if (event->references == 1) return;
-  core_lock();
-  device_defer_error(stream->device, record(stream, event, true));
-  core_unlock();
+void stream_record_events(tycho_stream *stream, const Recording *recording) {
+  for (size_t i = 0; i < recording->event_uses.count; i++) {
+    const EventUse *use = recording->event_uses.items[i];
+    if (!use->recorded.timeline || use->event->references == 1) continue;
+    core_lock();
+    device_defer_error(stream->device, record(stream, use->event, true));
+    core_unlock();
+  }
 }
 
 tycho_status tycho_stream_wait_event(tycho_stream *stream, tycho_event *event) {
@@ -56,6 +59,14 @@ tycho_status tycho_stream_wait_event(tycho_stream *stream, tycho_event *event) {
   core_unlock();
   stream_throttle(stream);
   return status;
+}
+
+tycho_status stream_await_events(tycho_stream *stream, const Recording *recording) {
+  for (size_t i = 0; i < recording->event_uses.count; i++) {
+    const EventUse *use = recording->event_uses.items[i];
+    if (use->awaited) TRY(tycho_stream_wait_event(stream, use->event));
+  }
+  return TYCHO_OK;
 }
 
 static tycho_status wait_stream(tycho_stream *stream, tycho_stream *other, tycho_span_kind kind) {

@@ -2,10 +2,13 @@
 #ifndef TYCHO_CORE_ORDERING_H
 #define TYCHO_CORE_ORDERING_H
 
-#include "tycho/stream.h"
+#include "core/recording.h"
 
-// Records an event after the launch of a graph that holds it, unless nobody else does. It then tells no time.
-// The launch cannot be undone, so a failure is deferred.
-void event_follow_graph(tycho_stream *stream, tycho_event *event);
+// Before the launch of a recording: waits for the events that it waits for.
+tycho_status stream_await_events(tycho_stream *stream, const Recording *recording);
+
+// After it: records the events that it records, unless nobody else holds them. They then tell no time. The
+// launch cannot be undone, so a failure is deferred.
+void stream_record_events(tycho_stream *stream, const Recording *recording);
 
 #endif

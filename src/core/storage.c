@@ -55,11 +55,25 @@ static void add_to_live_list(Storage *storage, size_t size) {
   if (origin && origin->tracking) memcpy(storage->source, origin->source, sizeof storage->source);
 }
 
-void storage_retire(Storage *storage) {
-  Pool *pool = storage->pool;
+static void remove_from_live_list(const Storage *storage) {
   *storage->link = storage->next;
   if (storage->next) storage->next->link = storage->link;
-  set_in_use(pool, pool->in_use - storage->counted);
+  set_in_use(storage->pool, storage->pool->in_use - storage->counted);
+}
+
+bool storage_hollow(Storage *storage) {
+  Stamp guard;
+  if (!uses_summarise(&guard, &storage->uses)) return false;
+  remove_from_live_list(storage);
+  pool_give(storage->pool, storage->block, guard);
+  storage->pool = NULL;
+  storage->is_placeholder = true;
+  return true;
+}
+
+void storage_retire(Storage *storage) {
+  Pool *pool = storage->pool;
+  remove_from_live_list(storage);
   Stamp guard;
   // The host is the first to touch pinned memory, and it follows no stream, so a guard would not help.
   if (uses_summarise(&guard, &storage->uses) && (pool->space == TYCHO_SPACE_DEVICE || stamp_ended(guard))) {
@@ -154,6 +168,7 @@ static Storage *initialise(Storage *storage) {
   uses_init(&storage->uses);
   storage->pool = NULL;
   atomic_init(&storage->moved, false);
+  storage->is_placeholder = false;
   storage->taints = NULL;
   return storage;
 }
@@ -194,6 +209,10 @@ static bool retire_any(Storage *storage) {
   if (storage->taints) taints_free(storage->taints);
   if (storage->pool) {
     storage_retire(storage);
+    return false;
+  }
+  if (storage->is_placeholder) {
+    destroy(storage);
     return false;
   }
   lent_retire(storage);

@@ -12,8 +12,9 @@
 typedef struct Storage {
   References references;
   Extent extent;
-  Pool *pool;         // NULL for memory that is lent to Tycho
-  atomic_bool moved;  // its owner was resized to other storage
+  Pool *pool;           // NULL for memory that is lent to Tycho
+  atomic_bool moved;    // its owner was resized to other storage; for a placeholder, its recording has ended
+  bool is_placeholder;  // it has no memory
   Taints *taints;
   Uses uses;
   Block *block;
@@ -29,12 +30,20 @@ typedef struct Storage {
   char source[TYCHO_SOURCE_SIZE];
 } Storage;
 
+PORTABLE size_t storage_size(const Storage *storage) {
+  return storage->extent.end - storage->extent.begin;
+}
+
 // These need the core's lock.
 
 // Blocks if the pool has no block for it. A workspace counts as cached.
 tycho_status storage_allocate(Storage **storage, Pool *pool, size_t size, const Timeline *timeline,
                               bool workspace);
 void storage_retire(Storage *storage);  // after the last reference
+
+// Gives the memory of storage that has no array back to its device pool, and leaves a placeholder. False, and
+// no change, if several streams still use it.
+bool storage_hollow(Storage *storage);
 
 // storage_release, but true where the caller must call lent_return_some once it has let go of the lock.
 bool storage_drop(Storage *storage);

@@ -5,6 +5,7 @@
 #include "core/capture.h"
 #include "core/flow.h"
 #include "core/lock.h"
+#include "core/placeholder.h"
 #include "core/spans.h"
 #include "core/workspace.h"
 
@@ -29,7 +30,9 @@ static bool is_prepared(const tycho_stream *stream, const Work *work) {
   for (const Access *access = work->accesses; access < work->accesses + work->access_count; access++) {
     const Storage *storage = access->storage;
     if (!storage) continue;
-    if (storage->taints || !uses_are_ready(&storage->uses, stream->timeline, work_room(work))) return false;
+    if (storage->taints || storage->is_placeholder ||
+        !uses_are_ready(&storage->uses, stream->timeline, work_room(work)))
+      return false;
   }
   return true;
 }
@@ -37,6 +40,7 @@ static bool is_prepared(const tycho_stream *stream, const Work *work) {
 static tycho_status make_room(const Work *work) {
   for (size_t i = 0; i < work->access_count; i++) {
     Storage *storage = work->accesses[i].storage;
+    if (storage && storage->is_placeholder) return placeholder_refuse(storage);
     if (storage) TRY(uses_reserve(&storage->uses, work_room(work)));
   }
   return TYCHO_OK;
@@ -143,27 +147,34 @@ tycho_status submit_graph(tycho_stream *stream, const Work *work, const Flow *fl
   return submit_flow(stream, work, flow);
 }
 
-static tycho_status launch_nothing(const Launch *launch, const void *task) {
-  return TYCHO_OK;
+__attribute__((noinline)) static tycho_status record_step(const tycho_stream *stream, const Work *work) {
+  if (!is_recording_program()) return capture_submit(current_capture(), stream, work, NULL);
+  return FAIL(
+      UNSUPPORTED,
+      "foreign code cannot be captured in a compiled function, since its work cannot be moved to other "
+      "arrays; call it outside the function, or use tycho.capture");
 }
 
-// A step includes everything that is queued until the next step starts.
-__attribute__((noinline)) static tycho_status record_step(const tycho_stream *stream, Work work) {
-  work.launch = launch_nothing;
-  return capture_submit(current_capture(), stream, &work, NULL);
+// While a call is open, each step goes to the native graph at once, and includes all that is queued until the
+// next one starts.
+__attribute__((noinline)) static tycho_status open_call(Capture *capture, const tycho_stream *stream,
+                                                        const Work *work) {
+  capture->open_calls++;
+  tycho_status status = record_step(stream, work);
+  if (status) capture->open_calls--;
+  return status;
 }
 
 tycho_status submit_begin(tycho_stream *stream, void **native, const Work *work) {
   TRY(device_check(stream->device));
   Capture *capture = current_capture();
   core_lock();
-  tycho_status status = capture                     ? record_step(stream, *work)
+  tycho_status status = capture                     ? open_call(capture, stream, work)
                         : is_prepared(stream, work) ? TYCHO_OK
                                                     : prepare(stream, work, NULL, NULL);
   if (!status && !capture && current_profile()) span_open_work(stream->timeline, work);
   core_unlock();
-  void *queue = capture ? capture->queue.native : stream->queue.native;
-  if (!status && capture) capture->open_calls++;
+  void *queue = capture ? capture->native.queue.native : stream->queue.native;
   if (!status) *native = queue ? queue : LEGACY_STREAM;
   return status;
 }
@@ -183,7 +194,7 @@ void submit_declare(tycho_stream *stream, const Access *accesses, size_t count) 
   Work work = {.accesses = accesses, .access_count = count};
   bool captured = current_capture();
   core_lock();
-  tycho_status status = captured ? record_step(stream, work) : make_room(&work);
+  tycho_status status = captured ? record_step(stream, &work) : make_room(&work);
   if (!status && !captured) record_uses(stream, &work, false);
   device_defer_error(stream->device, status);
   core_unlock();

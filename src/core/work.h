@@ -3,6 +3,7 @@
 #define TYCHO_CORE_WORK_H
 
 #include "core/array.h"
+#include "graph/task.h"
 
 typedef struct Access {
   Storage *storage;  // NULL if it touches no byte
@@ -15,26 +16,19 @@ typedef struct Access {
 // The view must outlive the access.
 Access access_to(const View *view, bool writes);
 
-// Where a piece of work goes.
-typedef struct Launch {
-  const Backend *backend;
-  Queue queue;
-  void *workspace;
-  IndexFault *fault;   // for work that may fault
-  Recorder *recorder;  // during a capture; the queue is then its own
-} Launch;
-
 typedef struct Work {
   const Access *accesses;
   size_t access_count;
   size_t workspace;  // bytes
   // Called under the core's lock. NULL when the caller queues the work itself, after submit has returned.
-  tycho_status (*launch)(const Launch *launch, const void *task);
+  Launcher launch;
   const void *task;
-  TaskKind kind;            // of the task, if a capture may offer it to the backend instead
+  TaskKind kind;
   bool may_fault;           // it reads indices that the host has not seen
   size_t most_per_storage;  // for a long list of accesses: how many can name one storage
   const char *name;         // for a profile, which leaves out work that has none; static if it may fault
+  const TaskType
+      *type;  // for a capture, where the kind has none; without it, the pointer to the task is kept
 } Work;
 
 // How many uses the work can add to one storage.

@@ -5,7 +5,7 @@
 
 bool workspace_holds(const tycho_stream *stream, size_t size) {
   const Storage *workspace = stream->workspace;
-  return size == 0 || (workspace && workspace->extent.end - workspace->extent.begin >= size);
+  return size == 0 || (workspace && storage_size(workspace) >= size);
 }
 
 tycho_status workspace_reserve(tycho_stream *stream, size_t size) {

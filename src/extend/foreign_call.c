@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/status.h"
-#include "core/capture.h"
+#include "core/current_capture.h"
 #include "core/lock.h"
 #include "extend/foreign.h"
 #include "extend/state.h"
@@ -209,6 +209,7 @@ tycho_status tycho_foreign_enqueue(tycho_stream *stream, tycho_foreign *foreign,
   const Signature *signature = &foreign->signature;
   if (signature->has_stream)
     return FAIL(ARGUMENT, "a function that takes a stream queues its own work; call it instead");
+  if (is_recording_program()) return tycho_capture_refuse("a foreign function");
   if (foreign->destructor) return FAIL(ARGUMENT, "the state that the function returns would be lost");
   Arguments converted;
   TRY(arguments_convert(&converted, signature, CALLEE_QUEUED_FUNCTION, arguments, count));

@@ -1,5 +1,6 @@
 // Launching a kernel of the user's own.
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/status.h"
 #include "extend/arguments.h"
@@ -45,9 +46,39 @@ static tycho_status configure(KernelTask *task, const tycho_launch_config *confi
   return TYCHO_OK;
 }
 
+// A launch with its arguments, as one block that a capture can copy.
+typedef struct KernelLaunch {
+  KernelTask task;
+  tycho_kernel *kernel;
+  Word words[TYCHO_MAX_PARAMETERS];
+} KernelLaunch;
+
 static tycho_status launch_kernel(const Launch *launch, const void *task) {
-  return launch->backend->kernel_launch(launch->queue, task);
+  const KernelLaunch *whole = task;
+  void *arguments[TYCHO_MAX_PARAMETERS];
+  for (size_t i = 0; i < whole->kernel->signature.count; i++) arguments[i] = (void *)&whole->words[i];
+  KernelTask complete = whole->task;
+  complete.arguments = arguments;
+  return launch->backend->kernel_launch(launch->queue, &complete);
 }
+
+static void list_addresses(AddressFields *list, const void *task) {
+  const KernelLaunch *whole = task;
+  const Signature *signature = &whole->kernel->signature;
+  for (size_t i = 0; i < signature->count; i++) {
+    if (signature->parameters[i].passing == PASS_POINTER) ADD_ADDRESS_FIELDS(list, &whole->words[i]);
+  }
+}
+
+static void retain_kernel(const void *task) {
+  tycho_kernel_retain(((const KernelLaunch *)task)->kernel);
+}
+
+static void release_kernel(const void *task) {
+  tycho_kernel_release(((const KernelLaunch *)task)->kernel);
+}
+
+static const TaskType LAUNCH_TYPE = {sizeof(KernelLaunch), list_addresses, retain_kernel, release_kernel};
 
 __attribute__((flatten, hot)) tycho_status tycho_kernel_launch(tycho_stream *stream,
                                                                const tycho_kernel *kernel,
@@ -58,15 +89,18 @@ __attribute__((flatten, hot)) tycho_status tycho_kernel_launch(tycho_stream *str
   tycho_device *device = kernel->device;
   TRY(stream_check_device(stream, device, "the kernel is on"));
   Arguments converted;
-  KernelTask task = {.module = kernel->module, .arguments = converted.addresses};
-  TRY(configure(&task, config, &kernel->limits));
+  KernelLaunch whole;
+  whole.task = (KernelTask){.module = kernel->module};
+  TRY(configure(&whole.task, config, &kernel->limits));
   TRY(arguments_convert(&converted, &kernel->signature, CALLEE_KERNEL, arguments, count));
   TRY(arguments_check_device(&converted, device));
   if (!kernel->module)
     return FAIL(UNSUPPORTED, "a kernel runs only on a GPU, and this one is on %s", device->id);
-  if (!task.grid[0] || !task.grid[1] || !task.grid[2]) return TYCHO_OK;
+  if (!whole.task.grid[0] || !whole.task.grid[1] || !whole.task.grid[2]) return TYCHO_OK;
   TRY(stream_or_default(&stream, device));
   converted.accesses[converted.operand_count] = kernel->code;
+  whole.kernel = (tycho_kernel *)kernel;
+  memcpy(whole.words, converted.words, kernel->signature.count * sizeof(Word));
   return submit(stream, &(Work){converted.accesses, converted.operand_count + 1, .launch = launch_kernel,
-                                .task = &task, .name = kernel->name});
+                                .task = &whole, .name = kernel->name, .type = &LAUNCH_TYPE});
 }

@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "core/current_capture.h"
 #include "core/submit.h"
+#include "tycho/graph.h"
 
 struct tycho_scratch {
   tycho_stream *stream;
@@ -25,6 +26,7 @@ static tycho_status allocate(tycho_stream *stream, tycho_array **array, size_t n
 tycho_status tycho_scratch_create(tycho_stream *stream, tycho_scratch **scratch, size_t nbytes) {
   REQUIRE(stream);
   REQUIRE(scratch);
+  if (is_recording_program()) return tycho_capture_refuse("scratch memory");
   tycho_scratch *result = calloc(1, sizeof *result);
   if (!result) return OUT_OF_HOST_MEMORY();
   tycho_status status = allocate(stream, &result->array, nbytes);

@@ -34,6 +34,59 @@ function core.can_yield() end
 ---@return tycho.Graph?, any
 function core.capture(name, fn, stream) end
 
+--- Collects garbage if the capture has made arrays that are neither freed nor among these values.
+---@param ... any
+---@return any ...
+function core.collect_results(...) end
+
+---@param fields table as src/bind/compile.h lists them
+---@return tycho.CompiledFunction
+function core.compiled_function(fields) end
+
+--- Records the work that `fn` queues. Returns nil and the error if it raises.
+---@param fn fun(): tycho.Array[], userdata its results, and what `search_reach` has found
+---@param placeholders tycho.Array[] gets one for each input
+---@param ... tycho.Array the inputs
+---@return userdata? program, any problem
+function core.record_program(fn, placeholders, ...) end
+
+--- Finds what can be reached through upvalues and tables.
+---@param roots table<any, true>
+---@return userdata reach
+function core.search_reach(roots) end
+
+---@param reach userdata
+---@param value any
+---@return boolean
+function core.is_reached(reach, value) end
+
+--- Whether it is an array, freed or not.
+---@param value any
+---@return boolean
+function core.is_array(value) end
+
+---@param program userdata
+---@param ... tycho.Array
+---@return boolean
+function core.program_accepts(program, ...) end
+
+--- Whether its function kept no array that it made, and still reaches the same arrays.
+---@param program userdata
+---@return boolean
+function core.program_is_reusable(program) end
+
+---@param program userdata
+---@return integer steps, integer kernels, string listing
+function core.program_info(program) end
+
+---@param program userdata
+---@param ... tycho.Array
+---@return tycho.Array ...
+function core.run_program(program, ...) end
+
+---@param program userdata
+function core.free_program(program) end
+
 --- Raises "`what` must be `expectation`, got `value`".
 ---@param name string
 ---@param what string

@@ -1,5 +1,5 @@
 // The CUDA backend's table.
-#include "backend/cuda/cuda.h"
+#include "backend/cuda/jit/generated.h"
 
 const Backend cuda_backend = {
     .kind = "cuda",
@@ -25,7 +25,6 @@ const Backend cuda_backend = {
     .fence_elapsed_ms = cuda_fence_elapsed_ms,
     .recorder_create = cuda_recorder_create,
     .recorder_step = cuda_recorder_step,
-    .recorder_offer = cuda_recorder_offer,
     .recorder_include = cuda_recorder_include,
     .recorder_finish = cuda_recorder_finish,
     .replay_launch = cuda_replay_launch,
@@ -41,6 +40,12 @@ const Backend cuda_backend = {
     .gemm_accepts = cuda_gemm_accepts,
     .gemm_run = cuda_gemm_run,
     .gemm_destroy = cuda_gemm_destroy,
+    .expression_is_available = cuda_can_generate,
+    .product_describe = cuda_product_describe,
+    .product_accepts = cuda_product_accepts,
+    .product_run = cuda_product_run,
+    .link_accepts = cuda_link_accepts,
+    .link_launch = cuda_link_launch,
     .kernel_arch = cuda_kernel_arch,
     .kernel_compile = cuda_kernel_compile,
     .kernel_load = cuda_kernel_load,

@@ -126,7 +126,6 @@ tycho_status cuda_queue_wait(Queue queue, Fence fence);
 
 tycho_status cuda_recorder_create(Recorder **recorder, Queue *queue, int device);
 tycho_status cuda_recorder_step(Recorder *recorder, uint64_t first, uint64_t second);
-tycho_status cuda_recorder_offer(Recorder *recorder, bool *taken, uint64_t after, const Offer *offer);
 tycho_status cuda_recorder_include(Recorder *recorder, const Replay *replay);
 tycho_status cuda_recorder_finish(Recorder *recorder, Replay **replay);
 tycho_status cuda_replay_launch(Queue queue, const Replay *replay);
@@ -149,6 +148,13 @@ tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int cap
 bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm);
 tycho_status cuda_gemm_run(Queue queue, const GemmTask *task, void *workspace);
 void cuda_gemm_destroy(Gemm *gemm);
+
+bool cuda_product_describe(FusedProduct *product, const GemmTask *task);
+bool cuda_product_accepts(int device, const FusedProduct *product);
+tycho_status cuda_product_run(Queue queue, const FusedProduct *product);
+bool cuda_link_accepts(int device, TaskKind kind, const void *task, Constants *constants);
+tycho_status cuda_link_launch(Queue queue, TaskKind kind, const void *task, void *workspace,
+                              IndexFault *fault, Chaining chaining);
 
 void cuda_kernel_arch(int device, char *arch, size_t size);
 tycho_status cuda_kernel_compile(KernelImage **image, bool *was_cached, const KernelSource *source);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/capture.h"
+#include "core/current_capture.h"
 #include "core/lock.h"
 #include "ops/cast.h"
 

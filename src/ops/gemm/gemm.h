@@ -25,7 +25,12 @@ typedef struct Variant {
   VariantKey key;
   Gemm *gemm;  // NULL if the library has no kernel for it
   GemmAlgorithm algorithm;
+  GemmProblem problem;
+  References references;  // the plan's, and one for each recorded run
+  const Backend *backend;
 } Variant;
+
+void variant_release(Variant *variant);
 
 #define MAX_VARIANTS 32
 #define GEMM_USUAL_ALIGNMENT 256

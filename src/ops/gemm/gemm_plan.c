@@ -23,14 +23,15 @@ static tycho_status choose_algorithm(tycho_gemm_plan *plan, Variant *variant) {
   return backend->gemm_algorithms(variant->gemm, &variant->algorithm, 1, &count);
 }
 
-static void destroy_variant(const tycho_gemm_plan *plan, Variant *variant) {
-  if (variant->gemm) plan->device->backend->gemm_destroy(variant->gemm);
+void variant_release(Variant *variant) {
+  if (!references_drop(&variant->references)) return;
+  if (variant->gemm) variant->backend->gemm_destroy(variant->gemm);
   free(variant);
 }
 
 void gemm_plan_drop_variants(tycho_gemm_plan *plan) {
   plan->latest_is_usual = false;
-  while (plan->variant_count) destroy_variant(plan, plan->variants[--plan->variant_count]);
+  while (plan->variant_count) variant_release(plan->variants[--plan->variant_count]);
 }
 
 // Appends a variant. One that the library refuses is kept too, so that it is asked only once, but this first
@@ -38,10 +39,10 @@ void gemm_plan_drop_variants(tycho_gemm_plan *plan) {
 static tycho_status add_variant(tycho_gemm_plan *plan, const VariantKey *key) {
   Variant *variant = malloc(sizeof *variant);
   if (!variant) return OUT_OF_HOST_MEMORY();
-  *variant = (Variant){.key = *key};
   const Backend *backend = plan->device->backend;
-  GemmProblem problem = gemm_problem(&plan->config, key);
-  tycho_status status = backend->gemm_create(&variant->gemm, plan->device->index, &problem);
+  *variant = (Variant){
+      .key = *key, .problem = gemm_problem(&plan->config, key), .references = 1, .backend = backend};
+  tycho_status status = backend->gemm_create(&variant->gemm, plan->device->index, &variant->problem);
   if (!status) status = choose_algorithm(plan, variant);
   if (status && variant->gemm) {
     backend->gemm_destroy(variant->gemm);
@@ -51,7 +52,7 @@ static tycho_status add_variant(tycho_gemm_plan *plan, const VariantKey *key) {
     free(variant);
     return status;
   }
-  if (plan->variant_count == MAX_VARIANTS) destroy_variant(plan, plan->variants[--plan->variant_count]);
+  if (plan->variant_count == MAX_VARIANTS) variant_release(plan->variants[--plan->variant_count]);
   plan->variants[plan->variant_count++] = variant;
   return status;
 }

@@ -85,11 +85,31 @@ __attribute__((hot)) static tycho_status launch_gemm(const Launch *launch, const
   return launch->backend->gemm_run(launch->queue, task, launch->workspace);
 }
 
+static void list_addresses(AddressFields *list, const void *task) {
+  const GemmTask *t = task;
+  ADD_ADDRESS_FIELDS(list, &t->out, &t->a, &t->b, &t->c, &t->bias, &t->scale_a, &t->scale_b);
+}
+
+static Variant *variant_of(const GemmTask *task) {
+  return (Variant *)((const char *)task->algorithm - offsetof(Variant, algorithm));
+}
+
+static void retain_run(const void *task) {
+  references_add(&variant_of(task)->references);
+}
+
+static void release_run(const void *task) {
+  variant_release(variant_of(task));
+}
+
+static const TaskType RUN_TYPE = {sizeof(GemmTask), list_addresses, retain_run, release_run};
+
 tycho_status gemm_submit(tycho_stream *stream, tycho_gemm_plan *plan, const VariantKey *key, GemmTask *task,
                          const Access *accesses, size_t count) {
   const Variant *variant = NULL;
   TRY(gemm_plan_variant(&variant, plan, key));
   task->gemm = variant->gemm;
+  task->problem = &variant->problem;
   task->algorithm = &variant->algorithm;
   return submit(stream, &(Work){.accesses = accesses,
                                 .access_count = count,
@@ -97,7 +117,8 @@ tycho_status gemm_submit(tycho_stream *stream, tycho_gemm_plan *plan, const Vari
                                 .launch = launch_gemm,
                                 .task = task,
                                 .kind = TASK_GEMM,
-                                .name = "matmul"});
+                                .name = "matmul",
+                                .type = &RUN_TYPE});
 }
 
 static tycho_status multiply(Op *op, tycho_gemm_plan *plan, const VariantKey *key, const View *target,
@@ -146,6 +167,7 @@ static tycho_status finish(Op *op, const tycho_gemm_config *config, const View *
                                     .access_count = list.count,
                                     .launch = launch_epilogue,
                                     .task = &task,
+                                    .kind = TASK_EPILOGUE,
                                     .name = "epilogue"});
 }
 

@@ -145,12 +145,6 @@ void cuda_gemm_destroy(Gemm *gemm) {
   free(gemm);
 }
 
-bool cuda_gemm_as_gemv(FusedProduct *gemv, const GemmTask *task) {
-  if (!is_gemv(task->algorithm)) return false;
-  gemv_describe(gemv, &task->gemm->problem, task);
-  return true;
-}
-
 static tycho_status multiply(Queue queue, const GemmTask *task, void *workspace, const void *alpha,
                              const void *beta) {
   const Gemm *gemm = task->gemm;

@@ -28,9 +28,6 @@ tycho_status cuda_small_gemm(Queue queue, const FusedProduct *task);
 bool dots_serve(const GemmProblem *problem);
 tycho_status cuda_dots(Queue queue, const GemmProblem *problem, const GemmTask *task);
 
-// Describes a run whose algorithm is this product, and returns false for any other.
-bool cuda_gemm_as_gemv(FusedProduct *gemv, const GemmTask *task);
-
 #ifdef __cplusplus
 }
 #endif

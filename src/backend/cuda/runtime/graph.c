@@ -5,7 +5,6 @@
 // Only waiting for the whole device would invalidate a capture.
 #include <stdlib.h>
 
-#include "backend/cuda/gemm/fusion.h"
 #include "backend/cuda/runtime/recorders.h"
 #include "base/list.h"
 
@@ -23,9 +22,8 @@ typedef struct Ends {
 
 struct Recorder {
   Queue queue;
-  List steps;         // the Ends of each, but for the open ones
-  size_t open_steps;  // the latest step, or those of the kernel that is held back
-  Fusion fusion;
+  List steps;  // the Ends of each, but for the open one
+  bool has_open_step;
 };
 
 struct Replay {
@@ -88,15 +86,14 @@ static void add_nodes(Ends *ends, const cudaGraphNode_t *nodes, size_t count) {
   }
 }
 
-static tycho_status close_steps(Recorder *recorder, bool followed) {
+static tycho_status close_step(Recorder *recorder) {
+  if (!recorder->has_open_step) return TYCHO_OK;
   Frontier frontier = {0};
-  TRY(fusion_launch(&recorder->fusion, recorder->queue, followed));
-  if (recorder->open_steps) TRY(get_frontier(&frontier, recorder));
-  for (; recorder->open_steps; recorder->open_steps--) {
-    Ends *ends = list_append_new(&recorder->steps, sizeof *ends + frontier.count * sizeof(cudaGraphNode_t));
-    if (!ends) return OUT_OF_HOST_MEMORY();
-    add_nodes(ends, frontier.nodes, frontier.count);
-  }
+  TRY(get_frontier(&frontier, recorder));
+  Ends *ends = list_append_new(&recorder->steps, sizeof *ends + frontier.count * sizeof(cudaGraphNode_t));
+  if (!ends) return OUT_OF_HOST_MEMORY();
+  add_nodes(ends, frontier.nodes, frontier.count);
+  recorder->has_open_step = false;
   return TYCHO_OK;
 }
 
@@ -106,7 +103,7 @@ static const Ends *ends_of(const Recorder *recorder, uint64_t step) {
 }
 
 tycho_status cuda_recorder_step(Recorder *recorder, uint64_t first, uint64_t second) {
-  TRY(close_steps(recorder, false));
+  TRY(close_step(recorder));
   const Ends *a = ends_of(recorder, first), *b = ends_of(recorder, second);
   Ends *both = calloc(1, sizeof *both + (a->count + b->count) * sizeof(cudaGraphNode_t));
   if (!both) return OUT_OF_HOST_MEMORY();
@@ -114,26 +111,8 @@ tycho_status cuda_recorder_step(Recorder *recorder, uint64_t first, uint64_t sec
   add_nodes(both, b->nodes, b->count);
   tycho_status status = set_frontier(recorder, both->count ? both->nodes : NULL, both->count);
   free(both);
-  recorder->open_steps = !status;
+  recorder->has_open_step = !status;
   return status;
-}
-
-// A kernel can be chained only to the one that the stream has just captured, so nothing sets the frontier
-// between them.
-tycho_status cuda_recorder_offer(Recorder *recorder, bool *taken, uint64_t after, const Offer *offer) {
-  Fusion *fusion = &recorder->fusion;
-  bool is_next = fusion->held && after == recorder->steps.count + recorder->open_steps;
-  if (is_next && fusion_join(fusion, offer)) {
-    recorder->open_steps++;
-  } else if (fusion_wants(offer)) {
-    TRY(is_next ? close_steps(recorder, true) : cuda_recorder_step(recorder, after, 0));
-    fusion_hold(fusion, offer);
-    recorder->open_steps = 1;
-  } else {
-    return TYCHO_OK;
-  }
-  *taken = true;
-  return TYCHO_OK;
 }
 
 tycho_status cuda_recorder_include(Recorder *recorder, const Replay *replay) {

@@ -1,0 +1,13 @@
+// The types of task that a backend runs.
+#ifndef TYCHO_BACKEND_TASK_KIND_H
+#define TYCHO_BACKEND_TASK_KIND_H
+
+typedef enum TaskKind {
+  TASK_OTHER,  // known only to the code that submits it
+  TASK_GEMM,
+  TASK_PRODUCT,  // a FusedProduct
+#define KERNEL(constant, name, Task) TASK_##constant,
+#include "ops/table/expand.h"
+} TaskKind;
+
+#endif
