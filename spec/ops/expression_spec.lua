@@ -41,9 +41,9 @@ end
 -- Half of the values are ordinary, and half are any bits: NaNs with payloads, infinities and subnormals.
 local function any_values(dtype, count, seed)
   local ordinary = (tycho.randn(count, { seed = seed }) * 4):cast(dtype)
-  local bits = tycho.randint(0, dtype == "bool" and 2 or 256, ordinary.nbytes, "uint8", { seed = seed }):bytes()
-  local half = math.floor(count / 2) * ordinary.nbytes / count
-  return tycho.from_bytes(bits:sub(1, half) .. ordinary:bytes():sub(half + 1), { count }, dtype)
+  local bits = tycho.randint(0, dtype == "bool" and 2 or 256, ordinary.nbytes, "uint8", { seed = seed })
+  local half = math.floor(count / 2)
+  return ordinary:set({ stop = half }, bits:view({ count }, dtype):slice(0, 0, half))
 end
 
 describe("a fused expression", function()
@@ -93,7 +93,7 @@ describe("a fused expression", function()
   end
 
   local function draw_consumer(random, shape, dtype)
-    local kind = random:integer(1, reference.is_float(dtype) and (dtype == "float64" and 5 or 7) or 4)
+    local kind = random:integer(1, dtype:find("float") and (dtype == "float64" and 5 or 7) or 4)
     local name, axes = random:pick(REDUCTIONS), random:pick(AXES)
     local weight, logarithm = tycho.randn({ shape[3] }, { seed = 1 }):cast(dtype), random:unit() < 0.5
     return function(x)
