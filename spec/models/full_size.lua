@@ -4,7 +4,10 @@ local measure = require("spec.models.measure")
 local shell = require("spec.support.shell")
 local tycho = require("tycho")
 
-local SHAPES = os.getenv("TYCHO_TEST_SHAPES") or "gpt2 smollm2-135m qwen2.5-0.5b llama-3.2-1b"
+local SHAPES = os.getenv("TYCHO_TEST_SHAPES") or [[
+  mixtral-8x7b qwen3-30b-a3b llama-3.2-1b gpt2 smollm2-135m qwen2.5-0.5b qwen3-8b mistral-7b gemma-2-9b gemma-3-1b
+  gemma-3-12b phi-3-mini phi-4-mini phi-4 pythia-2.8b
+]]
 local DECODED = 32
 
 -- The same rows as `model:forward(ids)`, but the last ones come one at a time, through a cache.
@@ -24,7 +27,8 @@ describe("at full size,", function()
   -- shapes that it did write still tell something.
   lazy_setup(function()
     folder = shell.new_folder()
-    local arguments = ("%s %s %s"):format(shell.quote(folder), tycho.device(), SHAPES:gsub("%S+", shell.quote))
+    local shapes = SHAPES:gsub("%s+", " "):gsub("%S+", shell.quote)
+    local arguments = ("%s %s %s"):format(shell.quote(folder), tycho.device(), shapes)
     local output = shell.run('"${TYCHO_TEST_PYTHON:-python3}" -B spec/models/full_size.py ' .. arguments)
     io.stdout:write("\n", output)
   end)

@@ -99,8 +99,6 @@ def draw(folder, ids):
     for _ in range(20):
         config = transformers.AutoConfig.for_model(folder.name, **SETTINGS[folder.name])
         model = reference.random_model(config, torch.bfloat16, gain=1.3, bias=0.1)
-        if config.tie_word_embeddings:  # or each token would predict itself
-            model.get_input_embeddings().weight.mul_(0.125)
         model.save_pretrained(folder)
         greedy, margin = uncached_greedy(reference.load(folder), ids)
         if len(set(greedy)) >= 8 and margin > 2e-3:

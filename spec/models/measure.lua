@@ -54,10 +54,12 @@ end
 function measure.check_greedy(model, expected)
   local prompts, greedy = measure.lists(expected, "ids"), measure.lists(expected, "greedy")
   local options = { max_tokens = 64, temperature = 0, ignore_eos = true }
+  local _, together = model:generate(prompts, options)
   for n, ids in ipairs(prompts) do
-    assert.same(greedy[n], select(2, model:generate(ids, options)), "after prompt " .. n)
+    local _, alone = model:generate(ids, options)
+    assert.same(greedy[n], { unpack(alone, 1, #greedy[n]) }, "after prompt " .. n)
+    assert.same(greedy[n], { unpack(together[n], 1, #greedy[n]) }, "in a batch, after prompt " .. n)
   end
-  assert.same(greedy, select(2, model:generate(prompts, options)), "in a batch")
 end
 
 --- With a hook the steps are queued one by one, so nothing is fused. Checks the first prompt alone, and then all.

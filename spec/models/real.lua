@@ -3,7 +3,7 @@
 local measure = require("spec.models.measure")
 local tycho = require("tycho")
 
-for _, short_name in ipairs({ "gpt2", "smollm2" }) do
+for _, short_name in ipairs({ "gpt2", "smollm2", "pythia" }) do
   describe("the real " .. short_name, function()
     local function with_recording(fn)
       local path = ("spec/models/recorded/%s.safetensors"):format(short_name)
@@ -41,7 +41,7 @@ for _, short_name in ipairs({ "gpt2", "smollm2" }) do
         for n, ids in ipairs(measure.lists(recorded, "ids")) do
           assert.same(ids, model.tokenizer:encode(metadata["prompt." .. n]))
         end
-        local options = { max_tokens = 64, temperature = 0, ignore_eos = true }
+        local options = { max_tokens = recorded["greedy.1"].size, temperature = 0, ignore_eos = true }
         assert.equal(metadata["text.1"], (model:generate(metadata["prompt.1"], options)))
       end)
     end)

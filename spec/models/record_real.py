@@ -3,11 +3,12 @@
 | entry | holds |
 |---|---|
 | metadata: name, revision, prompt.N, text.N | the checkpoint; a prompt, and its greedy ids decoded |
-| ids.N, greedy.N | the prompt's ids, and the next 64, going on past any eos |
+| ids.N, greedy.N | the prompt's ids, and the next 64 at most, going on past any eos |
 | columns, logits.N | a few ids of the vocabulary, and their logits at every position |
 | top.N | the largest logits at every position |
 """
 
+import sys
 from pathlib import Path
 
 import reference
@@ -19,8 +20,11 @@ FOLDER = Path(__file__).parent / "recorded"
 CHECKPOINTS = {
     "gpt2": ("openai-community/gpt2", "607a30d783dfa663caf39e06633721c8d4cfcd7e"),
     "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac"),
+    "pythia": ("EleutherAI/pythia-70m", "a39f36b100fe8a5377810d56c3f4789b9c53ac42"),
 }
 COLUMNS, TOP = 48, 4
+# All of Pythia's logits lie near 1,000, so rounding decides a choice that leads by less. Its ids end before that.
+TIES = {"pythia": 3e-5}
 
 STORY = """The observatory stood on the only hill of the island, and for eleven years its keeper had climbed to it every
 clear evening with a lamp, a loaf and a notebook. She had no telescope. Her instruments were a brass quadrant as tall as
@@ -57,8 +61,10 @@ def record(short_name, name, revision):
     for n, prompt in enumerate(PROMPTS, 1):
         ids = tokenizer.encode(prompt)
         logits = reference.logits(model, ids)
-        (greedy,), (margin,) = reference.greedy(model, [ids], 64)
-        print(f"{name}: {len(ids)} ids, the closest greedy choice leads by {margin:.1e}")
+        (greedy,), (margins,) = reference.greedy_steps(model, [ids], 64)
+        clear = int((margins > TIES.get(short_name, 0)).cumprod(0).sum())
+        greedy, margin = greedy[:clear].clone(), margins[:clear].min()
+        print(f"{name}: {len(ids)} ids, then {clear}; the closest greedy choice leads by {margin:.1e}")
         tensors |= {
             f"ids.{n}": torch.tensor(ids),
             f"greedy.{n}": greedy,
@@ -70,5 +76,5 @@ def record(short_name, name, revision):
 
 
 FOLDER.mkdir(exist_ok=True)
-for short_name, checkpoint in CHECKPOINTS.items():
-    record(short_name, *checkpoint)
+for short_name in sys.argv[1:] or CHECKPOINTS:
+    record(short_name, *CHECKPOINTS[short_name])

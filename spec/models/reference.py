@@ -31,12 +31,16 @@ def load(source, dtype=torch.float32, **options):
     return with_every_cap(transformers.AutoModelForCausalLM.from_pretrained(source, dtype=dtype, **options))
 
 
+def empty_model(config, dtype):
+    return with_every_cap(transformers.AutoModelForCausalLM.from_config(config, dtype=dtype).eval())
+
+
 def random_model(config, dtype, gain, bias):
     """transformers' own initial values would hide mistakes: norms of 1, biases of 0, and nearly even attention.
 
     Here a matrix multiplies the size of its input by `gain`, and a bias has the standard deviation `bias`.
     """
-    model = with_every_cap(transformers.AutoModelForCausalLM.from_config(config, dtype=dtype).eval())
+    model = empty_model(config, dtype)
     for module in model.modules():
         for name, values in module.named_parameters(recurse=False):
             if name == "bias":
@@ -47,6 +51,8 @@ def random_model(config, dtype, gain, bias):
             else:
                 inputs = values.shape[0 if isinstance(module, Conv1D) else -1]
                 values.normal_(0, gain / inputs**0.5)
+    if config.model_type.startswith("gemma") and config.tie_word_embeddings:
+        model.get_input_embeddings().weight.mul_(0.125)  # Gemma scales them up, so each token would predict itself
     return model
 
 
@@ -54,8 +60,8 @@ def logits(model, ids):
     return model(torch.tensor([ids], device=model.device), use_cache=False).logits[0].float()
 
 
-def greedy(model, prompts, count):
-    """The next `count` ids of each prompt, going on past any eos, and the margin of each prompt's closest choice.
+def greedy_steps(model, prompts, count):
+    """The next `count` ids of each prompt, going on past any eos, and the margin of each choice.
 
     A margin is the lead of the best logit over the second, relative to the largest as in `max_error`.
     """
@@ -68,4 +74,10 @@ def greedy(model, prompts, count):
     )
     steps = torch.stack(output.logits, dim=1)
     best, second = steps.topk(2).values.unbind(-1)
-    return output.sequences[:, longest:].contiguous(), ((best - second) / steps.abs().amax(-1)).amin(-1)
+    return output.sequences[:, longest:].contiguous(), (best - second) / steps.abs().amax(-1)
+
+
+def greedy(model, prompts, count):
+    """The same with only the margin of each prompt's closest choice."""
+    ids, margins = greedy_steps(model, prompts, count)
+    return ids, margins.amin(-1)

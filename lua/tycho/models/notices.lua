@@ -6,7 +6,7 @@ local notices = {}
 local MOST_NAMES = 8
 
 -- Older checkpoints store these, and transformers computes them anew too.
-local BUFFERS = { "%.attn%.bias$", "%.attn%.masked_bias$", "%.rotary_emb%.inv_freq$" }
+local BUFFERS = { "%.attn%.bias$", "%.attention%.bias$", "%.masked_bias$", "%.rotary_emb%.inv_freq$" }
 
 ---@param name string
 ---@return boolean
