@@ -252,9 +252,11 @@ static tycho_status record(Capture *capture, Lane *lane, Step *step, const Work 
 tycho_status capture_submit(Capture *capture, const tycho_stream *stream, const Work *work,
                             const Flow *flow) {
   Lane *lane = NULL;
+  const TaskType *type = work->type ? work->type : task_type_of(work->kind);
+  if (work->launch && !type) return tycho_capture_refuse(work->name);
   TRY(find_lane(&lane, capture, stream));
   Step step = {.kind = work->kind,
-               .type = work->type ? work->type : task_type_of(work->kind),
+               .type = type,
                .task = (void *)work->task,
                .launch = work->launch,
                .name = work->name,

@@ -27,8 +27,7 @@ typedef struct Work {
   bool may_fault;           // it reads indices that the host has not seen
   size_t most_per_storage;  // for a long list of accesses: how many can name one storage
   const char *name;         // for a profile, which leaves out work that has none; static if it may fault
-  const TaskType
-      *type;  // for a capture, where the kind has none; without it, the pointer to the task is kept
+  const TaskType *type;     // how a capture keeps a task whose kind does not say; else it refuses the work
 } Work;
 
 // How many uses the work can add to one storage.

@@ -189,9 +189,11 @@ static tycho_status launch_job(const Launch *launch, const void *job) {
 
 // Takes the job over, also when it fails.
 static tycho_status submit_job(tycho_stream *stream, Job *job, Arguments *arguments) {
+  static const TaskType TYPE = {.size = 0};  // the token keeps the job
   Work work = work_of(job->foreign, arguments);
   work.launch = launch_job;
   work.task = job;
+  work.type = &TYPE;
   tycho_array *token = NULL;
   if (job->captured) {
     TRY(token_create(&token, job, stream->device, job_free, job));

@@ -102,7 +102,9 @@ static tycho_status launch_host_call(const Launch *launch, const void *task) {
 tycho_status tycho_stream_enqueue(tycho_stream *stream, void (*function)(void *), void *context) {
   REQUIRE(stream);
   REQUIRE(function);
-  return submit(
-      stream,
-      &(Work){.launch = launch_host_call, .task = &(HostCall){function, context}, .name = "host function"});
+  static const TaskType TYPE = {.size = sizeof(HostCall)};
+  return submit(stream, &(Work){.launch = launch_host_call,
+                                .task = &(HostCall){function, context},
+                                .name = "host function",
+                                .type = &TYPE});
 }
