@@ -34,6 +34,13 @@ if(TYCHO_LUA)
   target_include_directories(tycho_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(tycho_probe PRIVATE tycho Threads::Threads)
 
+  file(GLOB passes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/graph/*.c)
+  set(base dtype.c failure.c layout.c list.c printing.c shape.c)
+  list(TRANSFORM base PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
+  tycho_add_lua_module(tycho_gpu_model tycho_gpu_model graphs/gpu_model.c ${passes} ${base})
+  target_include_directories(tycho_gpu_model PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(tycho_gpu_model PRIVATE tycho)
+
   add_subdirectory(embed)
   add_subdirectory(extend)
   add_subdirectory(misuse)

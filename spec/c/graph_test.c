@@ -111,6 +111,75 @@ static void leaves_other_threads_alone(tycho_stream *stream, tycho_array *x) {
   tycho_graph_release(shared.graph);
 }
 
+static tycho_array *doubled_plus(tycho_array *x, tycho_array *constant) {
+  tycho_array *twice = NULL, *sum = NULL;
+  OK(tycho_array_elementwise(NULL, &twice, TYCHO_ELEMENTWISE_ADD,
+                             (tycho_operand[]){{.array = x}, {.array = x}}, 2));
+  OK(tycho_array_elementwise(NULL, &sum, TYCHO_ELEMENTWISE_ADD,
+                             (tycho_operand[]){{.array = twice}, {.array = constant}}, 2));
+  tycho_array_release(twice);
+  return sum;
+}
+
+typedef struct Runner {
+  tycho_program *program;
+  float value;
+} Runner;
+
+static void *run_program(void *context) {
+  const Runner *runner = context;
+  tycho_stream *stream = new_stream();
+  tycho_array *input = new_matrix(stream, 2, 3, runner->value);
+  for (int i = 0; i < LAUNCHES; i++) {
+    tycho_array *result = NULL;
+    OK(tycho_program_run(stream, &result, 1, runner->program, (const tycho_array *[]){input}, 1));
+    CHECK(all_equal(stream, result, 2 * runner->value + 1));
+    tycho_array_release(result);
+  }
+  tycho_array_release(input);
+  tycho_stream_release(stream);
+  return NULL;
+}
+
+static void runs_a_program_on_any_thread(tycho_stream *stream, tycho_array *x) {
+  tycho_array *placeholder = NULL, *other = new_matrix(stream, 3, 2, 0), *unused = NULL;
+  tycho_program *program = NULL;
+  OK(tycho_program_begin(&placeholder, (const tycho_array *[]){x}, 1));
+  tycho_array *sum = doubled_plus(placeholder, x);
+  CHECK(tycho_array_placeholder(placeholder) == TYCHO_PLACEHOLDER_INPUT);
+  CHECK(tycho_array_placeholder(sum) == TYCHO_PLACEHOLDER_MADE && !tycho_array_placeholder(x));
+  REFUSED(tycho_capture_end(NULL));
+  OK(tycho_program_end(&program, (const tycho_array *[]){sum}, 1));
+  CHECK(tycho_array_placeholder(sum) == TYCHO_PLACEHOLDER_OTHER);
+  CHECK(strcmp(tycho_program_get_info(program).listing, "1: add, add\n") == 0);
+  CHECK(tycho_program_uses(program, x) && !tycho_program_uses(program, other));
+  REFUSED(tycho_program_run(stream, &unused, 1, program, (const tycho_array *[]){other}, 1));
+  REFUSED(tycho_program_run(stream, &unused, 1, program, (const tycho_array *[]){placeholder}, 1));
+  REFUSED(tycho_program_run(stream, &unused, 1, program, (const tycho_array *[]){NULL}, 1));
+  REFUSED(tycho_program_run(stream, &unused, 0, program, (const tycho_array *[]){x}, 1));
+  add(stream, x, 1);
+  pthread_t threads[THREADS];
+  Runner runners[THREADS];
+  for (int i = 0; i < THREADS; i++) {
+    runners[i] = (Runner){program, (float)i};
+    CHECK(pthread_create(&threads[i], NULL, run_program, &runners[i]) == 0);
+  }
+  for (int i = 0; i < THREADS; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+  tycho_program_release(program);
+  tycho_array_release(sum);
+  tycho_array_release(placeholder);
+  tycho_array_release(other);
+}
+
+static void refuses_a_result_that_it_has_not_made(tycho_stream *stream, tycho_array *x) {
+  tycho_program *program = NULL;
+  REFUSED(tycho_program_end(&program, NULL, 0));
+  REFUSED(tycho_program_begin(NULL, (const tycho_array *[]){x}, 1));
+  OK(tycho_program_begin(NULL, NULL, 0));
+  REFUSED(tycho_program_end(&program, (const tycho_array *[]){x}, 1));
+  OK(tycho_capture_refuse("a wait"));
+}
+
 static void run(void (*test)(tycho_stream *stream, tycho_array *x)) {
   tycho_stream *stream = new_stream();
   tycho_array *x = new_matrix(stream, 2, 3, 0);
@@ -125,5 +194,7 @@ int main(void) {
   run(refuses_waits_and_misuse);
   run(repeats_a_host_function);
   run(leaves_other_threads_alone);
+  run(runs_a_program_on_any_thread);
+  run(refuses_a_result_that_it_has_not_made);
   return 0;
 }

@@ -114,7 +114,7 @@ for name, make in pairs({
   end,
   compiled = function()
     return tycho.compile(function(x, terms)
-      return { (x + terms.y):exp() }, x
+      return { tycho.add(x, type(terms) == "table" and rawget(terms, "y") or 1):exp() }, x
     end)
   end,
   kernel = function()

@@ -7,7 +7,7 @@
 
 #include "bind/handle.h"
 
-enum { INLINE_KEY_BYTES = 2048, INLINE_ARRAYS = 64, MAX_ARRAY_ARGUMENTS = 4096 };
+enum { INLINE_KEY_BYTES = 2048, INLINE_ARRAYS = 64, MAX_ARRAY_ARGUMENTS = 2048 };
 
 typedef struct CallKey {
   size_t size, array_count;

@@ -54,7 +54,10 @@ static bool push_recording(const Call *call, int fields, const CallKey *key) {
 // record(fields, key, ...) gives the results.
 __attribute__((cold, noinline)) static int record(const Call *call, int fields, const CallKey *key) {
   lua_State *L = call->L;
-  luaL_checkstack(L, call->given + LUA_MINSTACK, NULL);
+  if (call->given - 1 > MAX_ARRAY_ARGUMENTS || !lua_checkstack(L, call->given + LUA_MINSTACK)) {
+    call_raise(call, TYCHO_ERROR_UNSUPPORTED, "expected at most %d arguments, got %d; put them in a table",
+               MAX_ARRAY_ARGUMENTS, call->given - 1);
+  }
   int top = lua_gettop(L);
   lua_rawgeti(L, fields, COMPILED_RECORD);
   lua_pushvalue(L, fields);

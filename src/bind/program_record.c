@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "bind/array.h"
+#include "bind/cdata.h"
 #include "bind/module.h"
 #include "bind/program.h"
 #include "bind/reach.h"
@@ -157,10 +158,15 @@ static int is_array(Call *call) {
   return 1;
 }
 
+// is_scalar(value): whether it is a number, a boolean or a 64-bit FFI integer.
+static int is_scalar(Call *call) {
+  tycho_scalar unused;
+  lua_pushboolean(call->L, to_scalar(call, 1, &unused));
+  return 1;
+}
+
 const Function recording_functions[] = {
-    {"record_program", record, VARIADIC},
-    {"search_reach", search, 1},
-    {"is_reached", is_reached, 2},
-    {"is_array", is_array, 1},
-    {0},
+    {"record_program", record, VARIADIC}, {"search_reach", search, 1},
+    {"is_reached", is_reached, 2},        {"is_array", is_array, 1},
+    {"is_scalar", is_scalar, 1},          {0},
 };

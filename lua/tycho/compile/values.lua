@@ -3,7 +3,7 @@ local checks = require("tycho.checks")
 local core = require("tycho.core")
 
 local getmetatable, next, rawequal, rawget, setmetatable = getmetatable, next, rawequal, rawget, setmetatable
-local tostring, type = tostring, type
+local type = type
 
 local values = {}
 
@@ -16,7 +16,7 @@ local values = {}
 ---@param parts tycho.CompileArguments
 ---@param value any
 local function keep(parts, value)
-  if type(value) == "cdata" and not tostring(value):find("LL$") then
+  if type(value) == "cdata" and not core.is_scalar(value) then
     checks.fail("unsupported", "compile", "the only FFI value that it takes is an integer; copy others to arrays")
   elseif type(value) ~= "nil" and type(value) ~= "number" then
     parts.others[value] = true

@@ -65,6 +65,11 @@ function core.is_reached(reach, value) end
 ---@return boolean
 function core.is_array(value) end
 
+--- Whether it is a number, a boolean or a 64-bit FFI integer.
+---@param value any
+---@return boolean
+function core.is_scalar(value) end
+
 ---@param program userdata
 ---@param ... tycho.Array
 ---@return boolean
