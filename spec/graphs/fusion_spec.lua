@@ -1,58 +1,12 @@
 -- On a GPU, a capture joins and overlaps the steps around a product of few rows. Other specs check each step against
 -- float64, and these that a graph gives the very bits of the same calls made one by one.
 local Random = require("spec.support.random")
+local World = require("spec.support.world")
 local expect = require("spec.support.expect")
 local tycho = require("tycho")
 
 local BOTH, HALVES = { false, true }, { "bfloat16", "float16" }
-
--- The arrays of one run. Two worlds start alike.
-local World = {}
-World.__index = World
-
-function World:keep(array)
-  self.arrays[#self.arrays + 1] = array
-  return array
-end
-
-function World:values(...)
-  return self:keep(tycho.randn({ ... }, self.dtype, { seed = #self.arrays }))
-end
-
-function World:linear(inputs, outputs, biased)
-  local weight = self:values(outputs, inputs)
-  weight:mul(inputs ^ -0.5, { out = weight })
-  local bias = biased and self:values(outputs) or nil
-  return function(x, out, c)
-    return x:matmul(weight, { trans_b = true, bias = bias, out = out, c = c })
-  end
-end
-
-function World:norm(width, centered)
-  local weight, bias = self:values(width), self:values(width)
-  return function(x, out)
-    return centered and x:layer_norm(weight, bias, { out = out }) or x:rms_norm(weight, { out = out })
-  end
-end
-
--- `build(world)` returns a step, which keeps in the world what it wants compared.
-local function same_as_eager(dtype, build)
-  tycho.scope(function()
-    local eager = setmetatable({ dtype = dtype, arrays = {} }, World)
-    local replayed = setmetatable({ dtype = dtype, arrays = {} }, World)
-    local step, graph = build(eager), tycho.capture(build(replayed))
-    local lasting = #eager.arrays
-    for launch = 1, 2 do
-      eager.arrays = { unpack(eager.arrays, 1, lasting) }
-      step()
-      graph()
-      assert.equal(#eager.arrays, #replayed.arrays)
-      for i, array in ipairs(eager.arrays) do
-        assert(array:bytes() == replayed.arrays[i]:bytes(), ("array %d differs in launch %d"):format(i, launch))
-      end
-    end
-  end)
-end
+local same_as_eager = World.same_as_eager
 
 -- Steps a cache of `capacity` entries for each of `m` sequences, which start at different places.
 local function attention_block(world, case)
@@ -234,7 +188,7 @@ describe("a graph with products of few rows", function()
   end)
 
   it("gives the same bits in 1,000 replays", function()
-    local world = setmetatable({ dtype = "bfloat16", arrays = {} }, World)
+    local world = World.new("bfloat16")
     local attend = attention_block(world, { m = 2, size = 64, rope = "halves", capacity = 700 })
     local state = { unpack(world.arrays) }
     local saved = {}

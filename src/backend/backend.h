@@ -133,7 +133,7 @@ typedef struct Backend {
   // Describes a run whose algorithm can take further steps, and returns false for any other.
   bool (*product_describe)(FusedProduct *product, const GemmTask *task);
   bool (*product_accepts)(int device, const FusedProduct *product);  // after each step that joins
-  tycho_status (*product_run)(Queue queue, const FusedProduct *product);
+  tycho_status (*product_run)(Queue queue, const FusedProduct *product, void *workspace);
   // Whether the task's kernel can be a link of a chain. It adds to `constants`, which start empty.
   bool (*link_accepts)(int device, TaskKind kind, const void *task, Constants *constants);
   tycho_status (*link_launch)(Queue queue, TaskKind kind, const void *task, void *workspace,

@@ -111,7 +111,7 @@ static tycho_status add_buffer(Capture *capture, Held *held, BufferRole role, si
 // The last step that may have used a temporary which is to be reused. Where temporaries keep their memory to
 // the end, aliasing prevents fusion, so the reuse of a small one is delayed for a few steps.
 static uint64_t last_step_before_reuse(const Capture *capture, size_t size) {
-  enum { LARGE = 1 << 20, DELAY = 4 };
+  enum { LARGE = 4 << 20, DELAY = 10 };
   size_t steps = capture->recording.list.steps.count;
   return size >= LARGE ? steps : steps < DELAY ? 0 : steps - DELAY;
 }

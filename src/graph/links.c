@@ -42,6 +42,8 @@ static void extend(Chain *chain, Step *kernel, const Constants *constants) {
   if (chain->last && chain->last->lane == kernel->lane && has_room) {
     chain->last->chaining.followed = true;
     kernel->chaining.link = link_to(chain, kernel, constants);
+    // Such a kernel waits for the earlier ones before it lets the next one start.
+    if (kernel->chaining.link == LINK_OVERLAPS) chain->write_count = 0;
   } else {
     chain->write_count = 0;
     kernel->chaining.link = LINK_NONE;

@@ -1,4 +1,4 @@
-// Fusing a product of few rows with the norm before it and the steps after it. They follow each other
+// Fusing a product with the norm before it and the steps after it. They follow each other
 // directly in one lane.
 #include "graph/products.h"
 
@@ -55,8 +55,8 @@ static bool extend(Candidate *candidate, Step *step, Target target) {
   return true;
 }
 
-static tycho_status launch_product(const Launch *launch, const void *task) {
-  return launch->backend->product_run(launch->queue, task);
+static tycho_status run_product(const Launch *launch, const void *task) {
+  return launch->backend->product_run(launch->queue, task, launch->workspace);
 }
 
 // Every step stores its result, so the kernel accesses all that they do.
@@ -64,7 +64,7 @@ static tycho_status fuse(StepList *list, Candidate *candidate) {
   Step model = {.kind = TASK_PRODUCT,
                 .type = task_type_of(TASK_PRODUCT),
                 .task = &candidate->product,
-                .launch = launch_product};
+                .launch = run_product};
   size_t room = 1;
   for (size_t i = 0; i < candidate->count; i++) room += candidate->members[i]->access_count;
   model.accesses = malloc(room * sizeof(BufferAccess));
@@ -74,10 +74,19 @@ static tycho_status fuse(StepList *list, Candidate *candidate) {
     memcpy(model.accesses + model.access_count, member->accesses,
            member->access_count * sizeof(BufferAccess));
     model.access_count += member->access_count;
+    if (member->workspace > model.workspace) model.workspace = member->workspace;
   }
   tycho_status status = step_list_fuse(list, &model, candidate->members, candidate->count);
   free(model.accesses);
   return status;
+}
+
+// Whether the step is a product that can take further steps.
+static bool describe(Candidate *candidate, const Step *step, Target target) {
+  *candidate = (Candidate){.count = 0};
+  if (step->kind == TASK_GEMM) return target.backend->product_describe(&candidate->product, step->task);
+  describe_indexed(&candidate->product, step->task, step->fault);
+  return is_accepted(candidate, target);
 }
 
 tycho_status fuse_products(StepList *list, Steps steps, Target target) {
@@ -88,9 +97,9 @@ tycho_status fuse_products(StepList *list, Steps steps, Target target) {
     if (!step->kernel) continue;
     Step *before = previous;
     previous = step;
-    if (step->kind != TASK_GEMM) continue;
-    Candidate candidate = {.count = 0};
-    if (!target.backend->product_describe(&candidate.product, step->task)) continue;
+    if (step->kind != TASK_GEMM && step->kind != TASK_LINEAR_INDEXED) continue;
+    Candidate candidate;
+    if (!describe(&candidate, step, target)) continue;
     if (!start_with_norm(&candidate, before, step, target)) add_product(&candidate, step);
     while (at < steps.count && (!steps.items[at]->kernel || extend(&candidate, steps.items[at], target)))
       at++;
@@ -100,6 +109,7 @@ tycho_status fuse_products(StepList *list, Steps steps, Target target) {
 }
 
 void product_report_to(FusedProduct *product, IndexFault *fault) {
+  if (product->fault) product->fault = fault;
   for (int i = 0; i < PRODUCT_MAX_SCATTERS; i++) {
     if (product->scatters[i].fault) product->scatters[i].fault = fault;
   }

@@ -73,11 +73,20 @@ static void list_ravel(AddressFields *list, const void *task) {
   ADD_ADDRESS_FIELDS(list, &t->action.elements);
 }
 
+ADDRESSES(fused_norm, FusedNorm, &t->range.out.data, &t->weight, &t->bias)
+
 static void list_product(AddressFields *list, const void *task) {
   const FusedProduct *t = task;
   ADD_ADDRESS_FIELDS(list, &t->out.data, &t->a.data, &t->b.data, &t->c.data, &t->bias, &t->norm.x.data,
                      &t->norm.weight, &t->norm.bias, &t->activation.out.data, &t->binary.out.data,
-                     &t->binary.other.data, &t->rope.out.data);
+                     &t->binary.other.data);
+  list_fused_norm(list, &t->result_norm);
+  list_fused_norm(list, &t->final_norm);
+  for (int i = 0; i < PRODUCT_MAX_RANGES; i++) {
+    ADD_ADDRESS_FIELDS(list, &t->copies[i].out.data, &t->ropes[i].out.data);
+    list_fused_norm(list, &t->head_norms[i]);
+  }
+  list_linear_indexed(list, &t->indexed);
   list_rope(list, &t->angles);
   for (int i = 0; i < PRODUCT_MAX_SCATTERS; i++)
     ADD_ADDRESS_FIELDS(list, &t->scatters[i].data, &t->lookups[i].entries);

@@ -151,7 +151,8 @@ void cuda_gemm_destroy(Gemm *gemm);
 
 bool cuda_product_describe(FusedProduct *product, const GemmTask *task);
 bool cuda_product_accepts(int device, const FusedProduct *product);
-tycho_status cuda_product_run(Queue queue, const FusedProduct *product);
+tycho_status cuda_product_run(Queue queue, const FusedProduct *product, void *workspace);
+bool cuda_has_chains(int device);
 bool cuda_link_accepts(int device, TaskKind kind, const void *task, Constants *constants);
 tycho_status cuda_link_launch(Queue queue, TaskKind kind, const void *task, void *workspace,
                               IndexFault *fault, Chaining chaining);

@@ -55,6 +55,20 @@ __device__ uint4 load_matrices(const void *row) {
   return load_matrices<TRANSPOSED>(shared_address(row));
 }
 
+// Loads a vector from shared memory.
+inline __device__ float4 load_floats(uint32_t address) {
+  float4 v;
+  asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w)
+               : "r"(address)
+               : "memory");
+  return v;
+}
+
+inline __device__ float add_dot(float sum, float4 a, float4 b) {
+  return fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, fmaf(a.x, b.x, sum))));
+}
+
 // Two floats as the sum of two words, so that a product keeps about twice the digits of T.
 struct SplitPair {
   uint32_t high, low;
@@ -92,10 +106,15 @@ inline __device__ void copy_async(void *shared, const void *global, bool present
 inline __device__ void stream_async(uint32_t shared, const void *global, bool present) {
   uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;"
-               :
-               : "r"(shared), "l"(global), "r"(present ? VECTOR_BYTES : 0), "l"(policy)
-               : "memory");
+  asm volatile(
+      "cp.async.cg.shared.global.L2::cache_hint"
+#ifdef THROWAWAY_256
+      ".L2::256B"
+#endif
+      " [%0], [%1], 16, %2, %3;"
+      :
+      : "r"(shared), "l"(global), "r"(present ? VECTOR_BYTES : 0), "l"(policy)
+      : "memory");
 }
 
 // Makes a batch of this thread's copies since the last one, even of none.
@@ -111,6 +130,12 @@ inline __device__ void await_batches(int latest) {
       :
       : "r"(latest)
       : "memory");
+}
+
+// The same for any number that is known when compiling.
+template <int LATEST>
+__device__ void await_batches() {
+  asm volatile("cp.async.wait_group %0;" : : "n"(LATEST) : "memory");
 }
 
 // Waits for all its copies.

@@ -64,7 +64,7 @@ tycho_status run_linear_indexed(Op *op, const linear_indexed_arguments *argument
   TRY(op_fit_input(op, &weights, &stack));
   TRY(reshape_or_pack(op, &index, &pairs));
   if (arguments->scales) TRY(reshape_or_pack(op, &scales, &pairs));
-  shape = (tycho_shape){3, {pairs.dims[0], arguments->scales ? 1 : pairs.dims[1], stack.dims[1]}};
+  shape = (tycho_shape){2, {arguments->scales ? pairs.dims[0] : shape_count(&pairs), stack.dims[1]}};
   TRY(op_fit_result(op, &out, &shape));
   LinearIndexedTask task = {out.layout, x.layout, weights.layout, index.layout, scales.layout};
   return op_launch(op, &(KernelCall){TASK_LINEAR_INDEXED, &task, .reads = {&x, &weights, &index, &scales},

@@ -23,7 +23,7 @@ typedef struct Job {
   char *workspace;
   IndexFault *fault;
   Offsets offsets;
-  Layout products;  // {rows, top, n}: the result, or the float32 terms of its sums
+  Layout products;  // {pairs, n}: the result, or the float32 terms of its sums
 } Job;
 
 static GemmProblem block_problem(const LinearIndexedTask *task, int64_t rows) {
@@ -63,6 +63,10 @@ static int compare_pairs(const void *first, const void *second) {
   return (a->number > b->number) - (a->number < b->number);
 }
 
+static char *row_of(const Layout *matrix, int64_t row) {
+  return matrix->data + row * matrix->strides[0] * dtype_size(matrix->dtype);
+}
+
 // The pairs have one expert.
 static void multiply_block(const Job *job, const Pair *pairs, int64_t count) {
   const LinearIndexedTask *task = &job->task;
@@ -70,17 +74,13 @@ static void multiply_block(const Job *job, const Pair *pairs, int64_t count) {
   int64_t size = dtype_size(p.dtype);
   char *rows = job->workspace + job->offsets.rows;
   float *sums = (float *)(job->workspace + job->offsets.sums);
-  if (pairs->expert < 0) {
-    memset(sums, 0, (size_t)(count * p.n) * sizeof(float));
-  } else {
-    for (int64_t i = 0; i < count; i++)
-      memcpy(rows + i * p.k * size, pair_row(&task->x, pairs[i].number), (size_t)(p.k * size));
-    const char *weights = task->weights.data + pairs->expert * task->weights.strides[0] * size;
-    dots_multiply(dots_kernel(0), &p, &(GemmTask){.out = sums, .a = rows, .b = weights, .alpha = 1},
-                  job->workspace + job->offsets.library);
-  }
+  for (int64_t i = 0; i < count; i++)
+    memcpy(rows + i * p.k * size, pair_row(&task->x, pairs[i].number), (size_t)(p.k * size));
+  const char *weights = task->weights.data + pairs->expert * task->weights.strides[0] * size;
+  dots_multiply(dots_kernel(0), &p, &(GemmTask){.out = sums, .a = rows, .b = weights, .alpha = 1},
+                job->workspace + job->offsets.library);
   for (int64_t i = 0; i < count; i++) {
-    run_convert(run_of(pair_row(&job->products, pairs[i].number), job->products.dtype, p.n),
+    run_convert(run_of(row_of(&job->products, pairs[i].number), job->products.dtype, p.n),
                 run_of(sums + i * p.n, TYCHO_FLOAT32, p.n));
   }
 }
@@ -88,17 +88,17 @@ static void multiply_block(const Job *job, const Pair *pairs, int64_t count) {
 static void sum_choices(const void *context, int64_t begin, int64_t end) {
   const Job *job = context;
   tycho_dtype dtype = job->task.out.dtype;
-  int64_t top = job->products.shape.dims[1], n = job->products.shape.dims[2], size = dtype_size(dtype);
+  int64_t top = job->task.index.shape.dims[1], n = job->products.shape.dims[1], size = dtype_size(dtype);
   for (int64_t row = begin; row < end; row++) {
     for (int64_t start = 0; start < n; start += RUN_CAPACITY) {
       int64_t length = least_of(RUN_CAPACITY, n - start);
       float sums[RUN_CAPACITY] = {0};
       for (int64_t pair = row * top; pair < (row + 1) * top; pair++) {
-        const float *terms = (const float *)pair_row(&job->products, pair) + start;
+        const float *terms = (const float *)row_of(&job->products, pair) + start;
         float scale = pair_scale(&job->task, pair);
         for (int64_t i = 0; i < length; i++) sums[i] += scale * terms[i];
       }
-      run_convert(run_of(pair_row(&job->task.out, row) + start * size, dtype, length),
+      run_convert(run_of(row_of(&job->task.out, row) + start * size, dtype, length),
                   run_of(sums, TYCHO_FLOAT32, length));
     }
   }
@@ -106,7 +106,7 @@ static void sum_choices(const void *context, int64_t begin, int64_t end) {
 
 static void multiply(const void *arguments) {
   const Job *job = arguments;
-  const int64_t *dims = job->products.shape.dims, count = dims[0] * dims[1];
+  const int64_t *dims = job->task.index.shape.dims, count = dims[0] * dims[1];
   Pair *pairs = (Pair *)job->workspace;
   for (int32_t i = 0; i < count; i++) pairs[i] = (Pair){(int32_t)pair_expert(&job->task, i, job->fault), i};
   qsort(pairs, (size_t)count, sizeof *pairs, compare_pairs);
@@ -114,7 +114,8 @@ static void multiply(const void *arguments) {
     while (end < count && end - begin < BLOCK_ROWS && pairs[end].expert == pairs[begin].expert) end++;
     multiply_block(job, pairs + begin, end - begin);
   }
-  if (job->task.scales.data) cpu_parallel(dims[0], GRAIN / dims[1] / dims[2], sum_choices, job);
+  if (job->task.scales.data)
+    cpu_parallel(dims[0], GRAIN / dims[1] / job->products.shape.dims[1], sum_choices, job);
 }
 
 size_t cpu_linear_indexed_workspace(const LinearIndexedTask *task) {
@@ -126,7 +127,7 @@ tycho_status cpu_linear_indexed(Queue queue, const LinearIndexedTask *task, void
   Job job = {*task, workspace, fault, find_offsets(task), task->out};
   if (task->scales.data) {
     tycho_shape shape = task->out.shape;
-    shape.dims[1] = task->index.shape.dims[1];
+    shape.dims[0] = layout_count(&task->index);
     job.products.dtype = TYCHO_FLOAT32;
     layout_set_shape(&job.products, &shape);
     job.products.data = job.workspace + job.offsets.products;

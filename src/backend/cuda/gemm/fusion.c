@@ -1,26 +1,42 @@
-// What the product of gemv.h can take over from its neighbours in a graph.
+// What the products of product.h can take over from their neighbours in a graph.
+#include "backend/cuda/gemm/finish.h"
 #include "backend/cuda/gemm/gemm.h"
 #include "backend/cuda/gemm/gemv.h"
+#include "backend/cuda/gemm/product.h"
 
 enum { VECTOR_BYTES = 16 };
 
 bool cuda_product_describe(FusedProduct *product, const GemmTask *task) {
-  if (!is_gemv(task->algorithm)) return false;
-  gemv_describe(product, &task->gemm->problem, task);
+  if (!is_own_product(task->algorithm)) return false;
+  describe_product(product, &task->gemm->problem, task);
   return true;
+}
+
+// Whether each block of a GEMV can normalize all these rows for itself.
+static bool can_stage(const FusedProduct *product, int64_t width) {
+  return product->m <= GEMV_MAX_ROWS &&
+         (product->m + 2) * width * dtype_size(product->dtype) <= GEMV_MAX_STAGED;
 }
 
 static bool can_normalize(const FusedProduct *product) {
   uintptr_t addresses =
       (uintptr_t)product->norm.x.data | (uintptr_t)product->norm.weight | (uintptr_t)product->norm.bias;
-  return (int64_t)(product->m + 2) * product->k <= GEMV_MAX_STAGED && addresses % VECTOR_BYTES == 0 &&
-         product->norm.x.pitch % GEMV_LANES == 0;
+  return can_stage(product, product->k) && addresses % VECTOR_BYTES == 0 &&
+         product->norm.x.pitch % pack_lanes(product->dtype) == 0;
 }
 
 bool cuda_product_accepts(int device, const FusedProduct *product) {
-  return product->distance % GEMV_LANES == 0 && (!product->norm.x.data || can_normalize(product));
+  if (is_indexed(product) && !has_vector_operands(&product->indexed)) return false;
+  if (product->norm.x.data && !can_normalize(product)) return false;
+  ProductKernel kernel = choose_kernel(product);
+  if (kernel != PRODUCT_GEMV && kernel != PRODUCT_SMALL) return kernel && finish_takes(product);
+  // A norm that would cost this product a second kernel is left to the next one, which takes it for nothing.
+  if (product->final_norm.range.out.data && !product->result_norm.range.out.data &&
+      can_stage(product, product->n))
+    return false;
+  return gemv_finishes(product) || finish_takes(product);
 }
 
-tycho_status cuda_product_run(Queue queue, const FusedProduct *product) {
-  return cuda_gemv(queue, product, UNCHAINED);
+tycho_status cuda_product_run(Queue queue, const FusedProduct *product, void *workspace) {
+  return launch_product(queue, product, workspace, UNCHAINED);
 }

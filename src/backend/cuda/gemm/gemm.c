@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "backend/cuda/gemm/activation.h"
-#include "backend/cuda/gemm/gemv.h"
+#include "backend/cuda/gemm/product.h"
 
 static cudaDataType_t data_type(tycho_dtype dtype) {
   switch (dtype) {
@@ -174,15 +174,15 @@ __attribute__((noinline)) static tycho_status run_unusual(Queue queue, const Gem
   return problem->activation ? finish_activation(queue, problem, task) : TYCHO_OK;
 }
 
-__attribute__((noinline)) static tycho_status run_own(Queue queue, const GemmTask *task) {
-  if (task->algorithm->code[2] == OWN_DOTS) return cuda_dots(queue, &task->gemm->problem, task);
-  FusedProduct gemv;
-  gemv_describe(&gemv, &task->gemm->problem, task);
-  return is_gemv(task->algorithm) ? cuda_gemv(queue, &gemv, UNCHAINED) : cuda_small_gemm(queue, &gemv);
+__attribute__((noinline)) static tycho_status run_own(Queue queue, const GemmTask *task, void *workspace) {
+  if (!is_own_product(task->algorithm)) return cuda_dots(queue, &task->gemm->problem, task);
+  FusedProduct product;
+  describe_product(&product, &task->gemm->problem, task);
+  return launch_product(queue, &product, workspace, UNCHAINED);
 }
 
 __attribute__((flatten, hot)) tycho_status cuda_gemm_run(Queue queue, const GemmTask *task, void *workspace) {
-  if (is_own(task->algorithm)) return run_own(queue, task);
+  if (is_own(task->algorithm)) return run_own(queue, task, workspace);
   TRY(set_bias(task->gemm, task->bias));
   return task->gemm->is_usual ? multiply_floats(queue, task, workspace) : run_unusual(queue, task, workspace);
 }

@@ -1,4 +1,4 @@
-// Matrix products through cuBLASLt, with the kernels of gemv.h as further algorithms.
+// Matrix products through cuBLASLt, with the kernels of product.h as further algorithms.
 //
 // cuBLASLt's epilogues need column-major matrices, and a row-major matrix is the column-major one of its
 // transpose. So it computes out^T = b^T a^T: its A is our b, its B our a, and its rows are our columns.
@@ -23,15 +23,16 @@ PORTABLE cublasLtMatrixLayout_t layout_of_c(const Gemm *gemm) {
   return gemm->c ? gemm->c : gemm->out;
 }
 
-// The codes of Tycho's own kernels start with two words of all ones, unlike the library's, and then one of:
-enum { OWN_GEMV, OWN_SMALL, OWN_DOTS };
+// The codes of Tycho's own kernels start with two words of all ones, unlike the library's. Then comes this,
+// or a ProductKernel.
+enum { OWN_DOTS };
 
 PORTABLE bool is_own(const GemmAlgorithm *algorithm) {
   return (algorithm->code[0] & algorithm->code[1]) == UINT64_MAX;
 }
 
-PORTABLE bool is_gemv(const GemmAlgorithm *algorithm) {
-  return is_own(algorithm) && algorithm->code[2] == OWN_GEMV;
+PORTABLE bool is_own_product(const GemmAlgorithm *algorithm) {
+  return is_own(algorithm) && algorithm->code[2] != OWN_DOTS;
 }
 
 #endif

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "backend/cuda/gemm/gemm.h"
-#include "backend/cuda/gemm/gemv.h"
+#include "backend/cuda/gemm/product.h"
 
 _Static_assert(sizeof(cublasLtMatmulAlgo_t) == sizeof((GemmAlgorithm *)0)->code,
                "an algorithm must fit its code");
@@ -85,18 +85,25 @@ static GemmAlgorithm to_algorithm(const cublasLtMatmulHeuristicResult_t *result)
   return algorithm;
 }
 
-static const GemmAlgorithm GEMV = {.code = {UINT64_MAX, UINT64_MAX, OWN_GEMV},
-                                   .name = "Tycho's kernel for few rows"};
-static const GemmAlgorithm SMALL = {.code = {UINT64_MAX, UINT64_MAX, OWN_SMALL},
-                                    .name = "Tycho's kernel for small products"};
+static const GemmAlgorithm PRODUCTS[] = {
+    [PRODUCT_GEMV] = {.code = {UINT64_MAX, UINT64_MAX, PRODUCT_GEMV}, .name = "Tycho's kernel for few rows"},
+    [PRODUCT_SMALL] = {.code = {UINT64_MAX, UINT64_MAX, PRODUCT_SMALL},
+                       .name = "Tycho's kernel for small products"},
+    [PRODUCT_TILED] = {.code = {UINT64_MAX, UINT64_MAX, PRODUCT_TILED}, .name = "Tycho's tiled kernel"},
+};
 static const GemmAlgorithm DOTS = {.code = {UINT64_MAX, UINT64_MAX, OWN_DOTS},
                                    .name = "Tycho's kernel for dot products"};
 
 tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count) {
   *count = 0;
-  if (gemv_serves(&gemm->problem)) algorithms[(*count)++] = GEMV;
-  if (small_gemm_serves(&gemm->problem)) algorithms[(*count)++] = SMALL;
-  if (dots_serve(&gemm->problem)) algorithms[(*count)++] = DOTS;
+  size_t workspace = 0;
+  ProductKernel own = choose_for_problem(&workspace, &gemm->problem, gemm->device);
+  if (own) {
+    algorithms[(*count)++] = PRODUCTS[own];
+    algorithms->workspace = workspace;
+  } else if (dots_serve(&gemm->problem)) {
+    algorithms[(*count)++] = DOTS;
+  }
   if (*count == capacity) return TYCHO_OK;
   cublasLtMatmulPreference_t preference = NULL;
   DESCRIBE(lt.MatmulPreferenceCreate(&preference));
@@ -121,8 +128,9 @@ tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int cap
 
 // The library's own check cannot see pointers, so their alignment is compared here.
 bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm) {
-  if (is_own(algorithm) && algorithm->code[2] == OWN_DOTS) return dots_serve(&gemm->problem);
-  if (is_own(algorithm)) return (is_gemv(algorithm) ? gemv_serves : small_gemm_serves)(&gemm->problem);
+  if (is_own_product(algorithm))
+    return choose_for_problem(&algorithm->workspace, &gemm->problem, gemm->device) == algorithm->code[2];
+  if (is_own(algorithm)) return dots_serve(&gemm->problem);
   const cublasLtMatmulAlgo_t *algo = (const cublasLtMatmulAlgo_t *)algorithm->code;
   if (!rounds_once(&gemm->problem, algo)) return false;
   uint32_t alignments[4];

@@ -1,5 +1,5 @@
 // A batch of dot products of float32, which cuBLASLt runs at half the speed of memory. A warp takes each.
-#include "backend/cuda/gemm/gemv.h"
+#include "backend/cuda/gemm/product.h"
 #include "backend/cuda/runtime/launch.cuh"
 
 namespace {

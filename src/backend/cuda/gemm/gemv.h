@@ -1,4 +1,5 @@
-// Tycho's GEMV: a product of a few rows of float16 or bfloat16, with the steps that a graph may fuse into it.
+// Tycho's GEMV, for up to eight rows, and the kernel for small products, which has the same tiles and
+// epilogue.
 #ifndef TYCHO_BACKEND_CUDA_GEMV_H
 #define TYCHO_BACKEND_CUDA_GEMV_H
 
@@ -10,23 +11,42 @@ extern "C" {
 
 enum {
   GEMV_MAX_ROWS = 8,
-  GEMV_LANES = 8,             // of a 16-byte vector; also the columns of half a tile
-  GEMV_MAX_STAGED = 21 << 10  // elements of the rows that it normalizes, with the norm's weight and bias
+  GEMV_MAX_PAIRS = 32,        // of a product whose weights an index picks
+  GEMV_LANES = 8,             // the columns of half a tile
+  GEMV_MAX_STAGED = 42 << 10  // bytes of the rows that it normalizes, with the norm's weight and bias
 };
 
-bool gemv_can_describe(const GemmProblem *problem);
-void gemv_describe(FusedProduct *gemv, const GemmProblem *problem, const GemmTask *task);
+// How a launch divides its work and its shared memory. Sizes are in 16-byte vectors.
+typedef struct GemvPlan {
+  int tiles, vectors;            // `vectors` is the length of a row
+  int distance;                  // between the two columns that a thread finishes
+  int row_tiles, passes;         // the tiles along a row of the result, and the passes of each
+  int group;                     // the tiles that a block finishes together
+  int slots;                     // of the ring
+  int slot_rows;                 // those of the weights, and then those of `a`, unless a norm gives them
+  int addresses, parts, staged;  // where these start, after the ring
+} GemvPlan;
 
-bool gemv_serves(const GemmProblem *problem);
+// A thread finishes a gate with its operand, or the two elements that RoPE rotates together.
+PORTABLE int gemv_distance(const FusedProduct *task) {
+  return task->activation.gates ? task->n / 2 : task->ropes[0].out.data ? task->head_size / 2 : GEMV_LANES;
+}
+
+// Along a row of the result.
+PORTABLE int gemv_count_tiles(const FusedProduct *task) {
+  int distance = gemv_distance(task);
+  return ((task->n - 1) / (2 * distance) + 1) * (distance / GEMV_LANES);
+}
+
+// Whether the epilogue of these two kernels can run all the steps that follow the product.
+PORTABLE bool gemv_finishes(const FusedProduct *task) {
+  bool rotates_halves = !task->angles.interleaved && 2 * task->angles.pairs == task->head_size;
+  return !has_row_norm(task) && !task->head_norms[0].range.out.data && !task->copies[0].out.data &&
+         (!task->ropes[0].out.data || rotates_halves) && gemv_distance(task) % GEMV_LANES == 0;
+}
+
 tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining);
-
-// The kernel for small products of more rows takes the same task, without further steps.
-bool small_gemm_serves(const GemmProblem *problem);
-tycho_status cuda_small_gemm(Queue queue, const FusedProduct *task);
-
-// The kernel for a batch of dot products.
-bool dots_serve(const GemmProblem *problem);
-tycho_status cuda_dots(Queue queue, const GemmProblem *problem, const GemmTask *task);
+tycho_status cuda_small_gemm(Queue queue, const FusedProduct *task, Chaining chaining);
 
 #ifdef __cplusplus
 }

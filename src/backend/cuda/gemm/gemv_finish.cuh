@@ -4,9 +4,8 @@
 #ifndef TYCHO_BACKEND_CUDA_GEMV_FINISH_CUH
 #define TYCHO_BACKEND_CUDA_GEMV_FINISH_CUH
 
-#include "backend/cuda/floats.cuh"
 #include "backend/cuda/gemm/gemv.h"
-#include "backend/cuda/ops/evaluate.cuh"
+#include "backend/cuda/gemm/steps.cuh"
 #include "backend/cuda/ops/rope.cuh"
 #include "backend/cuda/vectors.cuh"
 
@@ -21,33 +20,21 @@ struct alignas(VECTOR_BYTES) Addresses {
   Turn turn;
 };
 
-struct FusedActivations {
-  __host__ __device__ static constexpr bool includes(tycho_elementwise operation) {
-    return is_fused_activation(operation);
-  }
-};
-
-inline __device__ float fused_activation(tycho_elementwise operation, float x) {
-  float result[1];
-  const float operands[ELEMENTWISE_MAX_ARITY][1] = {{x}};
-  evaluate<FusedActivations>(operation, result, operands);
-  return *result;
-}
-
 template <class T>
 class Finisher {
  public:
-  __device__ Finisher(const FusedProduct &task, Addresses *addresses) : task(task), addresses(addresses) {}
+  __device__ Finisher(const FusedProduct &task, int distance, Addresses *addresses)
+      : task(task), distance(distance), addresses(addresses) {}
 
   // Reads only constants, and writes only a fault.
   __device__ void locate(int row, int first_column) const {
 #pragma unroll 1
     for (int side = 0; side < 2; side++) {
-      int column = first_column + side * task.distance;
+      int column = first_column + side * distance;
       addresses->columns[side] = column < task.n ? find_addresses(row, column) : Addresses::Column{};
     }
-    if (first_column < task.rope.width)
-      addresses->turn = Turn::of(task.angles, row, first_column % task.distance);
+    if (find_range(task.ropes, first_column))
+      addresses->turn = Turn::of(task.angles, row, first_column % distance);
   }
 
   // Starts loading the other operands. They are converted only when needed, so the loads do not stall yet.
@@ -55,8 +42,7 @@ class Finisher {
 #pragma unroll
     for (int side = 0; side < 2; side++) {
       if (task.c.data) c[side] = load(addresses->columns[side].c);
-      if (auto *at = reinterpret_cast<const uint16_t *>(addresses->columns[side].other))
-        other[side] = __ldcg(at);
+      if (auto *at = reinterpret_cast<const Bits *>(addresses->columns[side].other)) other[side] = __ldcg(at);
     }
   }
 
@@ -78,7 +64,7 @@ class Finisher {
     }
     store_both(&Addresses::Column::out);
     if (at.columns[0].second) {
-      if (task.rope.width) {
+      if (task.ropes[0].out.data) {
         at.turn.apply(values);
       } else {
         values[0] = fused_activation(task.activation.operation, values[0]);
@@ -87,13 +73,15 @@ class Finisher {
       store_both(&Addresses::Column::second);
     }
     if (task.binary.out.data) {
-      values[0] = combined(values[0], task.activation.gates ? values[1] : to_float(other[0]));
-      values[1] = combined(values[1], to_float(other[1]));
+      values[0] = apply_binary(task, values[0], task.activation.gates ? values[1] : to_float(other[0]));
+      values[1] = apply_binary(task, values[1], to_float(other[1]));
     }
     store_both(&Addresses::Column::third);
   }
 
  private:
+  using Bits = std::conditional_t<sizeof(T) == sizeof(float), uint32_t, uint16_t>;
+
   __device__ Addresses::Column find_addresses(int row, int column) const {
     int64_t size = task.wide ? sizeof(float) : sizeof(T);
     auto in = [&](Strip strip) {
@@ -101,32 +89,20 @@ class Finisher {
     };
     Addresses::Column places = {in(task.out), nullptr, nullptr, -0.0F, in(task.c), in(task.binary.other)};
     if (task.bias) places.bias = to_float(load(task.bias + column * size));
-    if (!task.activation.gates || column < task.distance) {
-      places.second = in(column < task.rope.width ? task.rope.out : task.activation.out);
+    if (!task.activation.gates || column < distance) {
+      places.second = in(task.activation.out);
       places.third = in(task.binary.out);
     }
-#pragma unroll 1
-    for (int i = 0; i < PRODUCT_MAX_SCATTERS; i++) {
-      const Scatter &scatter = task.scatters[i];
-      if (column >= scatter.begin && column < scatter.end)
-        places.third = target(scatter, task.lookups[i], row, column);
-    }
+    if (const ColumnRange *rope = find_range(task.ropes, column))
+      places.second = in(rope->out) - rope->begin * size;
+    places.third = find_scatter_target<T>(task, row, column, places.third);
     return places;
-  }
-
-  __device__ static char *target(const Scatter &scatter, const Lookup &lookup, int row, int column) {
-    uint64_t entry = lookup_entry(&lookup, row);
-    if (lookup_allows(&lookup, entry))
-      return scatter.data + static_cast<int64_t>(entry) * lookup.row_step +
-             (column - scatter.begin) * sizeof(T);
-    if (scatter.fault && column == scatter.begin) lookup_report(scatter.fault, &lookup, entry);
-    return nullptr;
   }
 
   __device__ uint32_t load(const char *at) const {
     if (!at) return 0;
     return task.wide ? __ldcg(reinterpret_cast<const uint32_t *>(at))
-                     : __ldcg(reinterpret_cast<const uint16_t *>(at));
+                     : __ldcg(reinterpret_cast<const Bits *>(at));
   }
 
   __device__ float to_float(uint32_t bits) const {
@@ -143,11 +119,8 @@ class Finisher {
     return static_cast<float>(rounded);
   }
 
-  __device__ float combined(float a, float b) const {
-    return task.binary.multiplies ? a * b : a + b;
-  }
-
   const FusedProduct &task;
+  int distance;
   Addresses *addresses;
   uint32_t c[2] = {}, other[2] = {};
 };

@@ -13,16 +13,11 @@ __host__ __device__ constexpr int staged_pitch(int packs) {
   return (packs + LINE - 1) / LINE * LINE + 1;
 }
 
-// The rows, the weight and the bias.
-inline int staged_size(const FusedProduct &task) {
-  return (task.m + (task.norm.bias ? 2 : 1)) * staged_pitch(task.k / GEMV_LANES);
-}
-
 // For up to ROWS rows, which it takes together so that their latencies overlap.
 template <class T, int ROWS>
 class StagedNorm {
  public:
-  using Pack = Vector<T, GEMV_LANES>;
+  using Pack = Vector<T, VECTOR_BYTES / sizeof(T)>;
 
   // Starts fetching the weight and the bias.
   __device__ StagedNorm(const FusedProduct &task, const GemvPlan &plan, uint4 *shared)
@@ -36,7 +31,7 @@ class StagedNorm {
   }
 
   __device__ void fetch() const {
-    each_row([&](int row) { stage(row, vectors_of(task.norm.x, row)); });
+    each_row([&](int row) { stage(row, vectors_of<T>(task.norm.x, row)); });
   }
 
   // The whole block calls it, after the asynchronous copies have completed.
@@ -57,7 +52,7 @@ class StagedNorm {
       each_row([&](int row) {
         Pack pack = at(row, p) =
             normalized(own(row, p), means[row], scales[row], weight, bias, task.norm.plus_one);
-        if (blockIdx.x == 0) reinterpret_cast<Pack *>(vectors_of(task.a, row))[p] = pack;
+        if (blockIdx.x == 0) reinterpret_cast<Pack *>(vectors_of<T>(task.a, row))[p] = pack;
       });
     }
     __syncthreads();

@@ -52,6 +52,16 @@ __device__ T shuffle_xor(T value, int distance) {
   return value;
 }
 
+// The value of that lane, modulo the size of a warp.
+template <class T>
+__device__ T shuffle_from(T value, int lane) {
+  uint32_t words[sizeof(T) / 4];
+  memcpy(words, &value, sizeof value);
+  for (uint32_t &word : words) word = __shfl_sync(~0U, word, lane);
+  memcpy(&value, words, sizeof value);
+  return value;
+}
+
 template <class Merge>
 __device__ float across_warp(float value, Merge merged) {
   for (int distance = WARP / 2; distance; distance /= 2) value = merged(value, shuffle_xor(value, distance));

@@ -9,7 +9,7 @@
 #ifndef TYCHO_BACKEND_CUDA_CHAIN_CUH
 #define TYCHO_BACKEND_CUDA_CHAIN_CUH
 
-#include "backend/cuda/runtime/launch.cuh"
+#include "backend/cuda/ops/teams.cuh"
 
 // A lane that waited alone would stop the rest of its warp short of the wait.
 inline __device__ void await_chain() {
@@ -19,22 +19,20 @@ inline __device__ void await_chain() {
 #endif
 }
 
+// A kernel that must wait at once lets the next one start only then. So that one may take all that was
+// written before this kernel as constant.
 inline __device__ void enter_chain(Chaining chaining) {
+  if (chaining.link == LINK_OVERLAPS) await_chain();
 #if __CUDA_ARCH__ >= 900
   if (chaining.followed) asm volatile("griddepcontrol.launch_dependents;");
 #endif
-  if (chaining.link == LINK_OVERLAPS) await_chain();
 }
 
 // The compiler would rather work a value out again after the wait than keep it in a register. It cannot see
 // through this. The whole warp calls it.
 template <class T>
 __device__ T kept(T value) {
-  uint32_t words[sizeof(T) / 4];
-  memcpy(words, &value, sizeof value);
-  for (uint32_t &word : words) word = __shfl_sync(~0U, word, threadIdx.x);
-  memcpy(&value, words, sizeof value);
-  return value;
+  return shuffle_from(value, threadIdx.x);
 }
 
 #endif

@@ -1,0 +1,117 @@
+// Finishing a product with the steps on attention heads: copies, norms, RoPE, and the writes to a cache.
+//
+// A thread holds one pack, and the packs of a head lie in neighbouring lanes of one warp. The sums of a norm
+// run in the order of norm.cu.
+#ifndef TYCHO_BACKEND_CUDA_FINISH_HEADS_CUH
+#define TYCHO_BACKEND_CUDA_FINISH_HEADS_CUH
+
+#include "backend/cuda/gemm/finish_packs.cuh"
+#include "backend/cuda/gemm/steps.cuh"
+#include "backend/cuda/ops/rope.cuh"
+
+inline __device__ __noinline__ Turn find_turn(const RopeTask &angles, int row, int pair) {
+  return Turn::of(angles, row, pair);
+}
+
+template <class T, int N>
+class HeadPiece {
+ public:
+  using Access = Packs<T, N>;
+  using Pack = Vector<T, N>;
+
+  // Reads only constants, and writes only a fault.
+  __device__ __forceinline__ explicit HeadPiece(const FusedProduct &task) : task(task) {
+    unsigned size = task.head_size ? task.head_size : N, heads = (task.n - 1) / size + 1;
+    lanes = 1 << (32 - __clz(size / N - 1));
+    unsigned thread = blockIdx.x * THREADS + threadIdx.x, head = thread / lanes;
+    element = thread % lanes * N;
+    row = head / heads;
+    column = head % heads * size + element;
+    active = row < task.m && element < size && column < task.n;
+    if (active) locate();
+  }
+
+  __device__ __forceinline__ void run(const PartialSums &sums) {
+    if (active) pack = Access::product(task, sums, row, column);
+    if (const ColumnRange *copy = active ? find_range(task.copies, column) : nullptr)
+      Access::store(copy->out, row, column - copy->begin, pack);
+    if (task.head_norms[0].range.out.data) normalize();
+    if (task.ropes[0].out.data) rotate();
+    if (target) *target = pack;
+  }
+
+ private:
+  __device__ __forceinline__ void locate() {
+    Access::prefetch(task.bias, column);
+    for (const FusedNorm &candidate : task.head_norms) {
+      if (range_has(&candidate.range, column)) norm = &candidate;
+    }
+    if (norm) {
+      weight = Access::load_shared(norm->weight, element, true, 1.0F);
+      bias = Access::load_shared(norm->bias, element, true, -0.0F);
+    }
+    rope = find_range(task.ropes, column);
+    int pairs = static_cast<int>(task.angles.pairs);
+    turns_pack = rope && element < 2 * pairs;
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      int pair = task.angles.interleaved ? (element + i) / 2 : element + i - (element < pairs ? 0 : pairs);
+      if (turns_pack) turns[i] = find_turn(task.angles, row, pair);
+    }
+    target = reinterpret_cast<Pack *>(find_scatter_target<T>(task, row, column, nullptr));
+  }
+
+  __device__ float sum_head(float sum) const {
+    for (int distance = 1; distance < lanes; distance *= 2) sum += shuffle_xor(sum, distance);
+    return sum;
+  }
+
+  // All lanes take part in the shuffles, also those of heads that have no norm.
+  __device__ __forceinline__ void normalize() {
+    auto count = static_cast<float>(task.head_size);
+    float mean = 0;
+    if (task.head_norms[0].centered || task.head_norms[1].centered) {
+      float sum = sum_head(add_values(0, pack));
+      if (norm && norm->centered) mean = sum / count;
+    }
+    float squares = sum_head(active ? add_squares(0, pack, mean) : 0);
+    if (!norm) return;
+    pack = normalized(pack, mean, norm_scale(squares, count, norm->eps), weight, bias, norm->plus_one);
+    Access::store(norm->range.out, row, column - norm->range.begin, pack);
+  }
+
+  __device__ __forceinline__ void rotate() {
+    int pairs = static_cast<int>(task.angles.pairs), distance = element < pairs ? pairs / N : -pairs / N;
+    Pack own = pack, partners = shuffle_from(pack, threadIdx.x + distance);
+    if (!rope) return;
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      bool is_second = task.angles.interleaved ? i % 2 : element >= pairs;
+      auto value = static_cast<float>(own.lanes[i]);
+      auto partner = static_cast<float>(task.angles.interleaved ? own.lanes[i ^ 1] : partners.lanes[i]);
+      float pair[] = {is_second ? partner : value, is_second ? value : partner};
+      turns[i].apply(pair);
+      pack.lanes[i] = from_float<T>(!turns_pack ? value : is_second ? pair[1] : pair[0]);
+    }
+    Access::store(rope->out, row, column - rope->begin, pack);
+  }
+
+  const FusedProduct &task;
+  int lanes, row, column, element;  // the lanes of a head; `element` is the place in it
+  bool active, turns_pack = false;
+  const FusedNorm *norm = nullptr;
+  const ColumnRange *rope = nullptr;
+  Pack pack = {}, weight = {}, bias = {}, *target = nullptr;
+  Turn turns[N] = {};
+};
+
+template <class T, int N>
+__global__ void __launch_bounds__(THREADS, 3)
+    finish_heads(const __grid_constant__ FusedProduct task, PartialSums sums, Chaining chaining) {
+  enter_chain(chaining);
+  HeadPiece<T, N> piece(task);
+  await_chain();
+  piece.run(sums);
+}
+
+#endif

@@ -1,0 +1,78 @@
+// linear_indexed for many rows: one kernel sorts the pairs by expert, and the tiled kernel multiplies the
+// groups. With scales, the products of a row's choices are its partial sums.
+#include <stdlib.h>  // THROWAWAY
+
+#include "backend/cuda/gemm/kernel_name.h"
+#include "backend/cuda/gemm/product.h"
+#include "backend/cuda/gemm/tiled_launch.h"
+
+enum { MOST_EXPERTS = 8192, SORTING_THREADS = 1024, ALIGNMENT = 256 };
+
+// Offsets into the workspace, which starts with the number of groups.
+typedef struct Grouping {
+  int rows;        // the most of a group
+  int64_t groups;  // the most that there can be
+  size_t groups_at, pairs_at, partials_at, size;
+} Grouping;
+
+// An expert's rows should mostly fit one group, and fill it well. The largest groups halve the traffic from
+// L2, but pad more, so they are for experts that have several.
+static int choose_rows(int64_t average, tycho_dtype dtype) {
+  if (getenv("PX_ROWS")) return atoi(getenv("PX_ROWS"));  // THROWAWAY
+  int rows = 16, most = dtype == TYCHO_FLOAT32 ? 64 : average < 3 * TILED_MAX_ROWS ? 128 : TILED_MAX_ROWS;
+  while (rows < most && rows < average + average / 2) rows *= 2;
+  return rows;
+}
+
+static size_t aligned(size_t bytes) {
+  return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static Grouping plan_groups(const FusedProduct *product) {
+  const LinearIndexedTask *task = &product->indexed;
+  int64_t pairs = layout_count(&task->index), experts = task->weights.shape.dims[0];
+  if (experts > pairs) experts = pairs;
+  Grouping plan = {.rows = choose_rows(pairs / experts, product->dtype), .groups_at = ALIGNMENT};
+  plan.groups = pairs / plan.rows + experts;
+  plan.pairs_at = plan.groups_at + aligned((size_t)plan.groups * sizeof(RowGroup));
+  plan.partials_at = plan.pairs_at + aligned((size_t)pairs * sizeof(SortedPair));
+  plan.size =
+      plan.partials_at + (task->scales.data ? partial_sums_size(product, task->index.shape.dims[1]) : 0);
+  return plan;
+}
+
+bool grouped_serves(const FusedProduct *product) {
+  const LinearIndexedTask *task = &product->indexed;
+  return task->weights.shape.dims[0] <= MOST_EXPERTS &&
+         layout_count(&task->index) * pieces_in(product->n, TILED_COLUMNS) <= INT32_MAX / 2;
+}
+
+size_t grouped_workspace(const FusedProduct *product) {
+  return plan_groups(product).size;
+}
+
+tycho_status cuda_grouped(Queue queue, const FusedProduct *product, void *workspace, Chaining chaining) {
+  LinearIndexedTask task = product->indexed;
+  Grouping plan = plan_groups(product);
+  int64_t top = task.index.shape.dims[1], experts = task.weights.shape.dims[0];
+  char *memory = workspace;
+  DeviceFunction *sort = NULL;
+  TiledLaunch launch;
+  TRY(find_kernel(&sort, queue.device, "grouped_sort", "sort_pairs"));
+  TRY(tiled_prepare(&launch, queue.device, product, plan.rows,
+                    task.scales.data ? (float *)(memory + plan.partials_at) : NULL, (int)top));
+  launch.sums.stride = launch.sums.pitch;
+  launch.sums.pitch *= top;
+  launch.task.group_count = workspace;
+  launch.task.groups = (RowGroup *)(memory + plan.groups_at);
+  launch.task.pairs = (SortedPair *)(memory + plan.pairs_at);
+  launch.task.expert_stride = task.weights.strides[0] * dtype_size(product->dtype);
+  launch.task.streams = plan.groups < 2 * experts;
+
+  Chaining first = {chaining.link, cuda_has_chains(queue.device)};
+  IndexFault *fault = product->fault;
+  LaunchShape shape = {1, SORTING_THREADS, (unsigned)experts * sizeof(int), chaining.link, false};
+  TRY(cuda_launch_function(queue, sort, &shape, (void *[]){&task, &launch.task, &fault, &first}));
+  return tiled_launch(queue, &launch, product, plan.groups * pieces_in(product->n, TILED_COLUMNS),
+                      (Chaining){first.followed ? LINK_OVERLAPS : LINK_NONE, chaining.followed});
+}

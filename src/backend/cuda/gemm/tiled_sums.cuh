@@ -1,0 +1,200 @@
+// The accumulators of a tiled product, and the three ways to add a stage to them: Hopper's wgmma, mma.sync
+// on older GPUs, and FMA for float32.
+//
+// A stage has TILED_COLUMNS lines of weights and then ROWS lines of input, each of 128 bytes, in the 128-byte
+// swizzle of wgmma. The weights are the left operand of the MMA, so that the rows of input can be any
+// multiple of 16. They pass through registers, in `load_weights`.
+#ifndef TYCHO_BACKEND_CUDA_TILED_SUMS_CUH
+#define TYCHO_BACKEND_CUDA_TILED_SUMS_CUH
+
+#include "backend/cuda/gemm/tiled.h"
+#include "backend/cuda/ops/teams.cuh"
+#include "backend/cuda/tensor.cuh"
+
+constexpr int STEP_VECTORS = TILED_STEP_BYTES / VECTOR_BYTES;
+constexpr int WEIGHT_BYTES = TILED_COLUMNS * TILED_STEP_BYTES;  // of a stage
+
+inline __device__ uint32_t swizzled(int line, int vector) {
+  return line * TILED_STEP_BYTES + (vector ^ line % 8) * VECTOR_BYTES;
+}
+
+// The MMA gives a thread two lines that are eight apart. With this order they are neighbouring columns.
+inline __device__ int column_of_line(int line) {
+  return line / 16 * 16 + line % 8 * 2 + line / 8 % 2;
+}
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && !defined(THROWAWAY_MMA)
+#define HAS_WGMMA 1
+
+// sums[64, N] += a[64, 16] * b[N, 16]^T, by a warpgroup, asynchronously. `b` is a matrix descriptor.
+template <class T, int N>
+__device__ __forceinline__ void multiply_async(float (*sums)[4], uint4 a, uint64_t b) {
+#define SUMS_8(i) "+f"(sums[i][0]), "+f"(sums[i][1]), "+f"(sums[i][2]), "+f"(sums[i][3])
+#define SUMS_16(i) SUMS_8(i), SUMS_8(i + 1)
+#define SUMS_32(i) SUMS_16(i), SUMS_16(i + 2)
+#define SUMS_64(i) SUMS_32(i), SUMS_32(i + 4)
+#define WGMMA(n, type, operands)                                                                            \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " " operands ", 1, 1, 1, 0;" \
+               : SUMS_##n(0)                                                                                \
+               : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b))
+#define WGMMA_OF(n, operands)                \
+  if constexpr (std::is_same_v<T, __half>) { \
+    WGMMA(n, "f16", operands);               \
+  } else {                                   \
+    WGMMA(n, "bf16", operands);              \
+  }
+  if constexpr (N == 16) {
+    WGMMA_OF(16, "{%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9, %10, %11}, %12")
+  } else if constexpr (N == 32) {
+    WGMMA_OF(
+        32,
+        "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15}, {%16, %17, %18, %19}, %20")
+  } else {
+    WGMMA_OF(64,
+             "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, "
+             "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, {%32, %33, %34, %35}, %36")
+  }
+#undef WGMMA_OF
+#undef WGMMA
+#undef SUMS_64
+#undef SUMS_32
+#undef SUMS_16
+#undef SUMS_8
+}
+
+// The descriptor of swizzled lines, with 1,024 bytes from each eight to the next.
+inline __device__ uint64_t describe_lines(uint32_t address) {
+  constexpr uint64_t SWIZZLE_128 = 1ULL << 62, STRIDE = 64ULL << 32, UNUSED_LEADING = 1 << 16;
+  return SWIZZLE_128 | STRIDE | UNUSED_LEADING | (address & 0x3FFFF) / 16;
+}
+#endif
+
+// A warp has 16 lines of weights, against all the rows.
+template <class T, int ROWS>
+class TileSums {
+ public:
+  // Every thread calls it between its copies to a stage and the barrier, since wgmma reads through the async
+  // proxy.
+  __device__ static void publish() {
+#if defined(HAS_WGMMA) && !defined(THROWAWAY_NOFENCE)
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+  }
+
+  // Calls `meanwhile` once, at the best time for other work.
+  template <class Meanwhile>
+  __device__ __forceinline__ void add(uint32_t stage, Meanwhile meanwhile) {
+    uint4 weights[SQUARES];
+    load_weights(weights, stage);
+#ifdef HAS_WGMMA
+    uint64_t inputs = describe_lines(stage + WEIGHT_BYTES);
+    pin();
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+    for (int i = 0; i < SQUARES; i++) multiply_from<0>(weights[i], inputs + 2 * i);
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+    meanwhile();
+    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    pin();
+#else
+    meanwhile();
+    int lane = threadIdx.x % WARP;
+#pragma unroll
+    for (int i = 0; i < SQUARES; i += 2) {
+#pragma unroll
+      for (int row = 0; row < ROWS; row += 8) {
+        uint4 x = load_matrices(stage + WEIGHT_BYTES + row * TILED_STEP_BYTES +
+                                swizzled(lane % 8, 2 * i + lane / 8));
+        multiply_add<T>(sums[row / 8], weights[i], {x.x, x.y});
+        multiply_add<T>(sums[row / 8], weights[i + 1], {x.z, x.w});
+      }
+    }
+#endif
+  }
+
+  // Calls `use(row, column, first, second)` for each pair of neighbouring columns that this thread has.
+  template <class Use>
+  __device__ __forceinline__ void each_pair(Use use) const {
+    int column = column_of_line(threadIdx.x / WARP * 16 + threadIdx.x % WARP / QUAD);
+#pragma unroll
+    for (int i = 0; i < ROWS / QUAD; i++)
+      use(i / 2 * 8 + threadIdx.x % QUAD * 2 + i % 2, column, sums[i / 2][i % 2], sums[i / 2][2 + i % 2]);
+  }
+
+ private:
+  static constexpr int SQUARES = STEP_VECTORS / 2;  // of 16 lines by 16 elements
+
+  __device__ static void load_weights(uint4 (&weights)[SQUARES], uint32_t stage) {
+    int lane = threadIdx.x % WARP, line = threadIdx.x / WARP * 16 + lane % 16;
+#pragma unroll
+    for (int i = 0; i < SQUARES; i++) weights[i] = load_matrices(stage + swizzled(line, 2 * i + lane / 16));
+  }
+
+#ifdef HAS_WGMMA
+  // Keeps the compiler from moving its own uses of the sums across the fences.
+  __device__ __forceinline__ void pin() {
+#pragma unroll
+    for (int i = 0; i < ROWS / 2; i++) asm volatile("" : "+f"(sums[i / 4][i % 4]) : : "memory");
+  }
+
+  template <int ROW>
+  __device__ __forceinline__ void multiply_from(uint4 weights, uint64_t inputs) {
+    constexpr int N = ROWS - ROW >= 64 ? 64 : ROWS - ROW >= 32 ? 32 : 16;
+    multiply_async<T, N>(sums + ROW / 8, weights, inputs + ROW * STEP_VECTORS);
+    if constexpr (ROW + N < ROWS) multiply_from<ROW + N>(weights, inputs);
+  }
+#endif
+
+  float sums[ROWS / 8][4] = {};
+};
+
+// A thread has eight columns of every sixteenth row. Neighbouring lanes load the same weights, and lanes that
+// are two apart the same input, which halves the cost of each 16-byte load.
+template <int ROWS>
+class TileSums<float, ROWS> {
+ public:
+  __device__ static void publish() {}
+
+  template <class Meanwhile>
+  __device__ __forceinline__ void add(uint32_t stage, Meanwhile meanwhile) {
+    meanwhile();
+#pragma unroll 2
+    for (int vector = 0; vector < STEP_VECTORS; vector++) {
+      uint32_t weights = stage + swizzled(first_line(), vector);
+      uint32_t inputs = stage + WEIGHT_BYTES + swizzled(first_row(), vector);
+      float4 x[OWN_ROWS];
+#pragma unroll
+      for (int r = 0; r < OWN_ROWS; r++) x[r] = load_floats(inputs + 16 * r * TILED_STEP_BYTES);
+#pragma unroll
+      for (int i = 0; i < 8; i++) {
+        float4 w = load_floats(weights + (i / 2 * 32 + i % 2 * 8) * TILED_STEP_BYTES);
+#pragma unroll
+        for (int r = 0; r < OWN_ROWS; r++) sums[r][i] = add_dot(sums[r][i], w, x[r]);
+      }
+    }
+  }
+
+  template <class Use>
+  __device__ __forceinline__ void each_pair(Use use) const {
+#pragma unroll
+    for (int i = 0; i < 4 * OWN_ROWS; i++) {
+      const float *pair = &sums[i / 4][i % 4 * 2];
+      use(first_row() + i / 4 * 16, column_of_line(first_line()) + i % 4 * 32, pair[0], pair[1]);
+    }
+  }
+
+ private:
+  static constexpr int OWN_ROWS = ROWS / 16;
+
+  __device__ static int first_line() {
+    return threadIdx.x / WARP % 2 * 16 + threadIdx.x / 2 % 8;
+  }
+
+  __device__ static int first_row() {
+    return threadIdx.x / (2 * WARP) * 4 + threadIdx.x / 16 % 2 * 2 + threadIdx.x % 2;
+  }
+
+  float sums[OWN_ROWS][8] = {};
+};
+
+#endif
