@@ -1,6 +1,6 @@
 -- Times decoding on a GPU beside transformers, and exits with 1 if a must is missed or one of Tycho's rows fails.
 --
---   scripts/run bench/decode.lua [OPTION...] [TEXT]   only the rows with TEXT in their title
+--   scripts/run bench/decode.lua [OPTION...] [PATTERN...]   only the rows whose title has such a text or Lua pattern
 --
 --   --no-peers           without transformers
 --   --deadline SECONDS   the time that transformers gets to compile and warm up
@@ -18,7 +18,7 @@ local report = require("decode.report")
 local timing = require("timing")
 local tycho = require("tycho")
 
-local USAGE = "usage: scripts/run bench/decode.lua [--no-peers] [--deadline SECONDS] [--chart FILE] [TEXT]"
+local USAGE = "usage: scripts/run bench/decode.lua [--no-peers] [--deadline SECONDS] [--chart FILE] [PATTERN...]"
 local USUAL_DEADLINE = 120
 local PRODUCTS = "GemmPlan, M = 1"
 
@@ -29,9 +29,9 @@ local function quit(status, message)
   os.exit(status, true)
 end
 
----@return { no_peers?: boolean, deadline: number, chart?: string, filter?: string }
+---@return { no_peers?: boolean, deadline: number, chart?: string, patterns: string[] }
 local function parse_arguments()
-  local options, words = { deadline = USUAL_DEADLINE }, { unpack(arg) }
+  local options, words = { deadline = USUAL_DEADLINE, patterns = {} }, { unpack(arg) }
   while words[1] do
     local word = table.remove(words, 1)
     if word == "--no-peers" then
@@ -40,23 +40,36 @@ local function parse_arguments()
       options.deadline = tonumber(table.remove(words, 1))
     elseif word == "--chart" and (words[1] or ""):find("^[^-]") then
       options.chart = table.remove(words, 1)
-    elseif word:find("^%-") or options.filter then
+    elseif word:find("^%-") then
       quit(2, USAGE)
     else
-      options.filter = word
+      table.insert(options.patterns, word)
     end
   end
   return options
 end
 
---- The rows with that text in their title, and those that they are judged against.
----@param filter string
+---@param title string
+---@param patterns string[] none selects all
+---@return boolean
+local function is_selected(title, patterns)
+  for _, pattern in ipairs(patterns) do
+    local is_valid, found = pcall(string.find, title, pattern)
+    if is_valid and found or title:find(pattern, 1, true) then
+      return true
+    end
+  end
+  return #patterns == 0
+end
+
+--- The selected rows, and those that they are judged against.
+---@param patterns string[]
 ---@return bench.DecodeRow[]
-local function select_rows(filter)
+local function select_rows(patterns)
   local rows, needed = {}, {}
   for i = #all_rows, 1, -1 do
     local row = all_rows[i]
-    if needed[row] or row.title:find(filter, 1, true) then
+    if needed[row] or is_selected(row.title, patterns) then
       table.insert(rows, 1, row)
       needed[row.against or row] = true
     end
@@ -73,13 +86,14 @@ local function measure_tycho(rows, bandwidth, show)
   local all, model = {}, nil
   for i, row in ipairs(rows) do
     local ran, rate = pcall(function()
-      model = model or random_model(folder .. "/shapes/" .. row.work.model)
+      model = model or random_model(folder .. "/shapes/" .. row.work.model, row.work.dtype)
       return rate_of(model, row.work)
     end)
     all[row] = ran and { tycho = rate.tokens, share = rate.bytes and rate.bytes / bandwidth, notes = {} }
       or { notes = { "Tycho: " .. tostring(rate) } }
     show(row, all)
-    if model and not (rows[i + 1] and rows[i + 1].work.model == row.work.model) then
+    local following = rows[i + 1] and rows[i + 1].work or {}
+    if model and (following.model ~= row.work.model or following.dtype ~= row.work.dtype) then
       model:free()
       model = nil
     end
@@ -123,7 +137,9 @@ local function run_rates(rows, bandwidth, peer, deadline)
   peer:prepare(deadline)
   report.rates_heading()
   for _, row in ipairs(rows) do
-    peer:measure(row.work, all[row])
+    if not row.alone then
+      peer:measure(row.work, all[row])
+    end
     show(row, all)
   end
   peer:stop()
@@ -141,9 +157,9 @@ local function write_file(path, mode, content)
 end
 
 local options, start = parse_arguments(), timing.now()
-local rows, has_products = select_rows(options.filter or ""), PRODUCTS:find(options.filter or "", 1, true)
+local rows, has_products = select_rows(options.patterns), is_selected(PRODUCTS, options.patterns)
 if #rows == 0 and not has_products then
-  quit(2, ("No row has '%s' in its title."):format(options.filter))
+  quit(2, ("No row has '%s' in its title."):format(table.concat(options.patterns, "' or '")))
 elseif #rows == 0 and options.chart then
   quit(2, "A chart needs the row of a model.")
 end

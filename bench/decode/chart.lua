@@ -81,7 +81,7 @@ local function chart(card, rows, all)
     parts[#parts + 1] = text(MARGIN, y, subtitle, FAINT)
   end
   for _, row in ipairs(rows) do
-    if row.title == row.work.model and all[row].tycho then
+    if row.title == row.work.model and not row.alone and all[row].tycho then
       draw_model(parts, y + 1.75 * LINE, row.title, all[row])
       y = y + (1.75 + #SERIES) * LINE
     end

@@ -2,15 +2,15 @@
 local models = require("tycho.models")
 local tycho = require("tycho")
 
-local DTYPE = "bfloat16"
 local SPREAD = 0.02 -- as transformers initialises these models
 
 ---@param name string
 ---@param shape integer[]
+---@param dtype string
 ---@param seed integer
 ---@return tycho.DeviceArray
-local function draw(name, shape, seed)
-  local tensor = tycho.randn(shape, DTYPE, { seed = seed })
+local function draw(name, shape, dtype, seed)
+  local tensor = tycho.randn(shape, dtype, { seed = seed })
   tensor:mul(SPREAD, { out = tensor })
   local is_gain = #shape == 1 and name:find("%.weight$")
   if is_gain then
@@ -23,13 +23,13 @@ end
 ---@param checkpoint table a tycho.Checkpoint, with its private methods
 ---@return tycho.Network
 local function architecture(checkpoint)
-  local drawn = 0
+  local drawn, dtype = 0, checkpoint.dtype
   checkpoint.source = {
-    dtype = DTYPE,
+    dtype = dtype,
     names = {},
     get = function(_, name, shape)
       drawn = drawn + 1
-      return draw(name, shape, drawn)
+      return draw(name, shape, dtype, drawn)
     end,
     close = function() end,
   }
@@ -37,9 +37,10 @@ local function architecture(checkpoint)
 end
 
 ---@param folder string
+---@param dtype? string default: "bfloat16"
 ---@return tycho.Model
-local function random_model(folder)
-  return models.load(folder, { architecture = architecture, dtype = DTYPE })
+local function random_model(folder, dtype)
+  return models.load(folder, { architecture = architecture, dtype = dtype or "bfloat16" })
 end
 
 return random_model

@@ -2,6 +2,7 @@
 local prompt_of = require("prompt")
 local timing = require("timing")
 local tycho = require("tycho")
+local word_tokenizer = require("decode.word_tokenizer")
 
 ---@class bench.Rate
 ---@field tokens number a second, of all sequences
@@ -61,23 +62,38 @@ end
 
 ---@param model tycho.Model
 ---@param work bench.Workload
+---@return tycho.GenerateOptions
+local function options_of(model, work)
+  local options = { max_tokens = work.tokens, temperature = work.temperature, top_k = work.top_k, top_p = work.top_p }
+  for key, value in pairs(work.options or {}) do
+    options[key] = value
+  end
+  if work.hooked then
+    local vector = tycho.randn(model.hidden_size, model.dtype, { seed = 1 })
+    options.graph, options.hooks = true, {
+      [("layers.%d.output"):format(#model.network.layers / 2)] = function(x)
+        return x + vector
+      end,
+    }
+  end
+  return options
+end
+
+---@param model tycho.Model
+---@param work bench.Workload
 ---@param cache tycho.Cache?
 ---@return bench.Rate
 local function decode(model, work, cache)
   local prompts, count = prompts_of(work, work.prompt), work.batch * work.tokens
+  local options, seen = options_of(model, work), 0
+  options.ignore_eos, options.cache = true, cache
+  model.tokenizer = options.stop and word_tokenizer(model.vocabulary) or nil
+  function options.on_token()
+    seen = seen + 1
+  end
   local function generate()
-    local seen = 0
-    model:generate(prompts, {
-      max_tokens = work.tokens,
-      ignore_eos = true,
-      temperature = work.temperature,
-      top_k = work.top_k,
-      top_p = work.top_p,
-      cache = cache,
-      on_token = function()
-        seen = seen + 1
-      end,
-    })
+    seen = 0
+    model:generate(prompts, options)
     assert(seen == count, "the reply ended early")
   end
   local seconds = median_time(generate, cache and function()

@@ -60,10 +60,10 @@ end
 ---@return boolean met
 function report.rate(row, all)
   local figures, against, whole = all[row], row.against, report.whole
-  local base = not against and 1 or against == "eager" and figures.eager or all[against] and all[against].tycho
-  local judged = figures.tycho and base and figures.tycho / base
+  local base = not against and 1 or all[against] and all[against].tycho or figures[against]
+  local judged = against == "bandwidth" and figures.share or figures.tycho and base and figures.tycho / base
   local result = not figures.tycho and "FAILED" or judged and verdict(judged, row.must, row.aim) or "not judged"
-  local of = against and ("; ratio to %s"):format(against == "eager" and against or against.title) or ""
+  local of = against and ("; ratio to %s"):format(type(against) == "string" and against or against.title) or ""
   local target = against and times or whole
   print(RATE_ROW:format(row.title, whole(figures.tycho), whole(figures.eager), whole(figures.compiled),
     percent(figures.share), times(against and judged, "%.3fx"), target(row.must), target(row.aim), result .. of))

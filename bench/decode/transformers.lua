@@ -40,7 +40,7 @@ function Transformers.start(script, device, rows)
   end
   local self = setmetatable({ peers = peers, versions = peers.versions }, Transformers)
   for _, row in ipairs(rows) do
-    for _, mode in ipairs(MODES) do
+    for _, mode in ipairs(row.alone and {} or MODES) do
       self:ask("add " .. job_of(mode, row.work))
     end
   end

@@ -1,0 +1,21 @@
+-- A tokenizer for a model with random weights, so that its replies have a text in which to look for a stop string.
+local tokenizer = require("tycho.tokenizer")
+
+local FILE = [[{"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false}, "decoder": {"type": "ByteLevel"},
+  "model": {"type": "BPE", "merges": [], "vocab": {%s}}}]]
+
+---@param size integer
+---@return tycho.Tokenizer
+local function word_tokenizer(size)
+  local words, path = {}, os.tmpname()
+  for id = 0, size - 1 do
+    words[id + 1] = ('"w%x": %d'):format(id, id)
+  end
+  local file = assert(io.open(path, "w"))
+  assert(file:write(FILE:format(table.concat(words, ", "))) and file:close())
+  local loaded, result = pcall(tokenizer.load, path)
+  os.remove(path)
+  return assert(loaded and result, result)
+end
+
+return word_tokenizer
