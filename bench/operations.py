@@ -72,7 +72,9 @@ def new_timer(way, expression, operands):
     names = operands | {"torch": torch, "F": F, "rope": rope, "attend": attend, "device": device}
     if way == "compiled":
         parameters = ", ".join(operands)
-        names["compiled"] = torch.compile(eval(f"lambda {parameters}: {expression}", names), dynamic=False)
+        # Dynamo wraps a function that has no file, and the wrapper's limit on recompiling then holds for all.
+        function = eval(compile(f"lambda {parameters}: {expression}", __file__, "eval"), names)
+        names["compiled"] = torch.compile(function, dynamic=False, fullgraph=True)
         expression = f"compiled({parameters})"
     return timeit.Timer(expression, globals=names)
 

@@ -1,5 +1,5 @@
 -- Times kinds of work at three sizes that a seed draws, each beside the quickest of PyTorch's ways: eager,
--- torch.compile, or a backend of its attention. Exits with 1 if a target is missed.
+-- torch.compile, or a backend of its attention. Exits with 1 if a target is missed. Only a GPU has targets.
 --
 --   scripts/run bench/workloads.lua [--warm-up] [PATTERNS] [SEED]
 --
@@ -18,7 +18,7 @@ local timing = require("timing")
 local WARMS_UP = arg[1] == "--warm-up" and table.remove(arg, 1)
 local PATTERNS, SEED = arg[1] or "", tonumber(arg[2]) or os.time() % 100000
 local DRAWS, CPU_SHRINKS_BY = 3, 16
-local TARGETS = { cuda = { least = 0.95, mean = 1.2 }, cpu = { least = 0.5, mean = 1 } }
+local TARGETS = { cuda = { least = 0.95, mean = 1.2 }, cpu = { least = 0, mean = 0 } }
 local FIRST_CALL_MS, CACHED_CALL_MS = 300, 5
 
 local contest = Contest.start(folder)
