@@ -102,7 +102,7 @@ function Biases.new(sequences)
     ids = array("int64", function(bias) return bias.id end),
     amounts = array("float32", function(bias) return bias.amount end),
     from = has_conditions and array("int64", function(bias) return bias.from or 0 end) or nil,
-    before = has_conditions and array("int64", function(bias) return bias.before or 2 ^ 53 end) or nil,
+    before = has_conditions and array("int64", function(bias) return bias.before or (2 ^ 53) end) or nil,
     after = longest_word > 0 and array("int64", padded_word) or nil,
   }, Biases)
 end
@@ -113,7 +113,7 @@ end
 ---@param history tycho.DeviceArray? {batch, 1, capacity}: the tokens by position
 ---@return tycho.DeviceArray biased a new array
 function Biases:apply(logits, length, history)
-  local amounts = self.amounts
+  local amounts = self.amounts ---@type tycho.Array
   if self.from then
     length = length:reshape({ -1, 1, 1 })
     local applies = length:ge(self.from):logical_and(length:lt(self.before))

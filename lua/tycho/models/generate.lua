@@ -122,10 +122,11 @@ end
 local function decode(run)
   local options, logits = run.options, tycho.scope(prefill, run)
   local pass, advance = stepping_pass(run)
+  local alternatives = options.logprobs == true and 0 or options.logprobs or nil
   local sampler = Sampler.new(run.replies.list, {
-    length = pass.length:reshape({ -1, 1 }),
+    length = pass.length:reshape({ -1, 1 }) --[[@as tycho.DeviceArray]],
     capacity = run.capacity,
-    alternatives = options.logprobs == true and 0 or options.logprobs or nil,
+    alternatives = alternatives --[[@as integer?]],
     may_force = run.hooks and run.hooks:reaches("logits"),
   })
   local function step()
@@ -153,7 +154,7 @@ end
 
 ---@param prompts tycho.Prompts
 ---@param options tycho.GenerateOptions
----@return any text, any ids, any reason, any logprobs, any alternatives
+---@return any ... the text, the ids, the reason, and what `logprobs` asks for
 function generate.run(prompts, options)
   local call, model = prompts.call, prompts.model
   if options.cache and (options.choices or 1) > 1 then

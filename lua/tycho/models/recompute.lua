@@ -8,13 +8,13 @@ local recompute = {}
 --- One row of a cache, as a pass uses a cache.
 ---@param cache tycho.Cache
 ---@param row integer
----@return tycho.Cache
+---@return table
 local function one_row(cache, row)
   local function layer(_, number)
     local keys, values = cache:layer(number)
     return keys:slice(0, row, row + 1), values:slice(0, row, row + 1)
   end
-  return { capacity = cache.capacity, layer = layer } --[[@as tycho.Cache]]
+  return { capacity = cache.capacity, layer = layer }
 end
 
 --- Runs the prompt and the first tokens of the reply again, as part of a sequence that has one more. Call it in a

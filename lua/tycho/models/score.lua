@@ -125,7 +125,7 @@ function Packing:pass(model, hooks)
     totals = tycho.array({ self.totals }, "int64"),
     offsets = first_row:flatten(),
     length = length:flatten(),
-    key_rows = key + tycho.where(key:lt(before), prompt_row, first_row - before),
+    key_rows = key + tycho.where(key:lt(before), prompt_row, first_row - before) --[[@as tycho.DeviceArray]],
   })
 end
 
