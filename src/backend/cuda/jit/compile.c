@@ -63,10 +63,22 @@ static tycho_status load_once(void) {
   return status;
 }
 
-// Loading it costs more than a cache hit, so the toolkit of the build is taken on trust.
+static bool has_headers(const char *toolkit) {
+  char path[PATH_MAX + 16];
+  (void)snprintf(path, sizeof path, "%s/cuda_fp16.h", toolkit);
+  return access(path, R_OK) == 0;
+}
+
+// Loading it costs more than a cache hit, so the toolkit of the build is taken on trust. An installation of
+// only the runtime has NVRTC, but not the headers that the kernels include.
+static bool has_compiler(void) {
+  if (access(TYCHO_CUDA_LIBRARY_DIR "/" NVRTC_FILE, R_OK) == 0 && has_headers(toolkits[1])) return true;
+  return !load_once() && (has_headers(toolkits[0]) || has_headers(toolkits[1]));
+}
+
 bool cuda_can_generate(void) {
   static _Atomic int known;
-  if (!known) known = access(TYCHO_CUDA_LIBRARY_DIR "/" NVRTC_FILE, R_OK) == 0 || !load_once() ? 1 : -1;
+  if (!known) known = has_compiler() ? 1 : -1;
   return known > 0;
 }
 
