@@ -1,4 +1,6 @@
 // Which arrays a program can run on.
+#include <stdlib.h>
+
 #include "core/program.h"
 
 static const Held *held_of(const Buffer *buffer) {
@@ -23,44 +25,74 @@ static bool matches(const tycho_program *program, const tycho_array *const *inpu
          distance == distance_of(program, inputs, input->leader);
 }
 
-static Extent used_by_input(const tycho_program *program, const tycho_array *const *inputs, size_t at) {
-  const Terminal *input = &program->inputs[at];
-  if (!input->buffer || input->leader != at || !input->buffer->last_use) return (Extent){0};
-  Extent used = held_of(input->buffer)->used;
-  uintptr_t distance = distance_of(program, inputs, at);
-  return (Extent){used.begin + distance, used.end + distance};
+// The memory that a run uses of one input's buffer.
+typedef struct Claim {
+  Extent extent;
+  bool is_written;
+  uintptr_t reach, written_reach;  // the furthest end of the claims up to this one, and of the written ones
+} Claim;
+
+static int compare_claims(const void *a, const void *b) {
+  uintptr_t first = ((const Claim *)a)->extent.begin, second = ((const Claim *)b)->extent.begin;
+  return (first > second) - (first < second);
 }
 
-// Whether any input but the one at `except` overlaps the extent.
-static bool meets_input(const tycho_program *program, const tycho_array *const *inputs, Extent extent,
-                        size_t except) {
+// Sorted by address. Returns their number.
+static size_t list_claims(Claim *claims, const tycho_program *program, const tycho_array *const *inputs) {
+  size_t count = 0;
   for (size_t at = 0; at < program->input_count; at++) {
-    if (at != except && extents_overlap(extent, used_by_input(program, inputs, at))) return true;
+    const Terminal *input = &program->inputs[at];
+    if (!input->buffer || input->leader != at || !input->buffer->last_use) continue;
+    const Held *held = held_of(input->buffer);
+    uintptr_t distance = distance_of(program, inputs, at);
+    claims[count++] =
+        (Claim){{held->used.begin + distance, held->used.end + distance}, .is_written = held->is_written};
+  }
+  qsort(claims, count, sizeof *claims, compare_claims);
+  return count;
+}
+
+// For claims that all begin before the extent ends, of which this is the last.
+static bool conflicts(const Claim *last, Extent extent, bool is_written) {
+  return (is_written ? last->reach : last->written_reach) > extent.begin;
+}
+
+// Also fills in the reaches.
+static bool conflict_with_each_other(Claim *claims, size_t count) {
+  Claim before = {0};
+  for (Claim *claim = claims; claim < claims + count; before = *claim++) {
+    if (conflicts(&before, claim->extent, claim->is_written)) return true;
+    claim->reach = claim->extent.end > before.reach ? claim->extent.end : before.reach;
+    claim->written_reach = claim->is_written ? claim->extent.end : before.written_reach;
   }
   return false;
 }
 
-static bool meets_constant(const tycho_program *program, Extent extent) {
-  for (size_t i = 0; i < program->constants.count; i++) {
-    if (extents_overlap(extent, held_of(program->constants.items[i])->used)) return true;
+static bool conflict_with_constant(const Claim *claims, size_t count, const Held *constant) {
+  size_t earlier = 0;
+  while (earlier < count) {
+    size_t middle = (earlier + count) / 2;
+    if (claims[middle].extent.begin < constant->used.end) {
+      earlier = middle + 1;
+    } else {
+      count = middle;
+    }
   }
-  return false;
+  return earlier && conflicts(&claims[earlier - 1], constant->used, constant->is_written);
 }
 
-// The calls were checked, and fused, as if separate buffers were apart.
+// The calls were checked, and fused, as if separate buffers were apart. Without memory to tell, it says yes.
 __attribute__((noinline)) static bool writes_shared_memory(const tycho_program *program,
                                                            const tycho_array *const *inputs) {
-  for (size_t at = 0; at < program->input_count; at++) {
-    const Buffer *buffer = program->inputs[at].buffer;
-    if (!buffer || !held_of(buffer)->is_written) continue;
-    Extent used = used_by_input(program, inputs, at);
-    if (meets_input(program, inputs, used, at) || meets_constant(program, used)) return true;
-  }
-  for (size_t i = 0; i < program->constants.count; i++) {
-    const Held *held = held_of(program->constants.items[i]);
-    if (held->is_written && meets_input(program, inputs, held->used, SIZE_MAX)) return true;
-  }
-  return false;
+  enum { FEW = 16 };
+  Claim few[FEW], *claims = program->input_count <= FEW ? few : malloc(program->input_count * sizeof *claims);
+  if (!claims) return true;
+  size_t count = list_claims(claims, program, inputs);
+  bool found = conflict_with_each_other(claims, count);
+  for (size_t i = 0; !found && i < program->constants.count; i++)
+    found = conflict_with_constant(claims, count, held_of(program->constants.items[i]));
+  if (claims != few) free(claims);
+  return found;
 }
 
 __attribute__((hot)) bool tycho_program_accepts(const tycho_program *program,
