@@ -22,8 +22,9 @@ static bool describe_product(FusedProduct *product, const GemmTask *task) {
   return run->has_few_rows;
 }
 
+// The next product takes a lone norm for nothing.
 static bool accepts_product(int device, const FusedProduct *product) {
-  return true;
+  return !product->final_norm.range.out.data || product->result_norm.range.out.data;
 }
 
 static bool accepts_link(int device, TaskKind kind, const void *task, Constants *constants) {

@@ -1,0 +1,72 @@
+-- The kernels of a decoding step. Without a GPU, gpu_model.c says what the passes would make of the step for one.
+local models = require("tycho.models")
+local tycho = require("tycho")
+
+-- The kernels of the step that `generate` captures, and without a GPU a letter for each one's link.
+local function step_of(fixture, options)
+  local capture, listing, links = tycho.capture, nil, nil
+  tycho.capture = function(step)
+    local graph = capture(step)
+    if graph.device.kind == "cpu" then
+      listing, links = require("tycho_gpu_model")(step)
+    else
+      listing = tostring(graph:info())
+    end
+    return graph
+  end
+  finally(function()
+    tycho.capture = capture
+  end)
+  tycho.with(models.load("spec/models/fixtures/" .. fixture, { dtype = "bfloat16" }), function(model)
+    model:generate({ 1, 2, 3 }, options or { max_tokens = 3 })
+  end)
+  local kernels = {}
+  for line in listing:gmatch("%d+: ([^\n]+)") do
+    kernels[#kernels + 1] = line
+  end
+  return kernels, links
+end
+
+-- The fixtures have two layers, and the head follows them.
+local function check_layers(kernels, first, layer, head)
+  for i = 0, 2 * #layer - 1 do
+    assert.equal(layer[i % #layer + 1], kernels[first + i])
+  end
+  assert.equal(head, kernels[first + 2 * #layer])
+end
+
+describe("a decoding step on a GPU", function()
+  it("has five kernels for each layer of Llama, which all overlap", function()
+    local kernels, links = step_of("llama")
+    check_layers(kernels, 3, {
+      "rms_norm, matmul, rope, copy_indexed, copy_indexed",
+      "attention",
+      "matmul, add",
+      "rms_norm, matmul, silu, mul",
+      "matmul, add",
+    }, "rms_norm, matmul")
+    assert.equal(15, #kernels)
+    assert.is_true(not links or links:sub(4, 13) == ("a"):rep(10), links)
+  end)
+
+  it("has five kernels for each layer of GPT-2", function()
+    local kernels = step_of("gpt2")
+    check_layers(kernels, 5, {
+      "layer_norm, matmul, copy_indexed, copy_indexed",
+      "attention",
+      "matmul, add",
+      "layer_norm, matmul, gelu_tanh",
+      "matmul, add",
+    }, "layer_norm, matmul")
+    assert.equal(17, #kernels)
+  end)
+
+  it("has one more for a recorded hook that steers a layer, and still overlaps", function()
+    local function steer(x)
+      return x + x:select(-1, 0):expand_dims(-1) * 0.5
+    end
+    local kernels, links = step_of("llama", { max_tokens = 3, graph = true, hooks = { ["layers.0.output"] = steer } })
+    assert.same({ 16, "mul, add" }, { #kernels, kernels[8] })
+    assert.is_true(not links or links:sub(4, 14) == ("a"):rep(11), links)
+  end)
+end)
