@@ -78,6 +78,18 @@ for _, style in ipairs({ "gpt2", "llama2" }) do
   end)
 end
 
+add("chat template: messages appended to one variable", 1000, function(count)
+  local subject, messages = tokenizer.load(FIXTURES .. "qwen2.json"), {}
+  for i = 1, count do
+    messages[i] = { role = "user", content = PROSE }
+  end
+  local template = "{% set all = namespace(text='') %}{% for message in messages %}"
+    .. "{% set all.text = all.text + message|tojson %}{% endfor %}{{ all.text }}"
+  return function()
+    subject:apply_chat_template(messages, { template = template })
+  end
+end)
+
 for _, filler in ipairs({ { "qualifiers", "const " }, { "one name", "x" } }) do
   add("signature: bytes of " .. filler[1], 100000, function(length)
     local signature = ("int abs(int %s)"):format(filler[2]:rep(length / #filler[2]))

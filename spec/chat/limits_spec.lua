@@ -12,13 +12,16 @@ end
 
 describe("a chat template", function()
   it("is stopped when it takes too long", function()
+    -- This search is counted as nineteen million steps but takes little time, which keeps the spec short.
+    local head_start = "{{ 'a' * 1000000 + 'b' in 'a' * 1000300 }}"
+    assert.equal("False", (render(head_start)))
     for _, template in ipairs({
       "{% for a in range(99999) %}{% for b in range(99999) %}{% break %}{% endfor %}{% endfor %}",
       "{{ 'a' * 4000000 + 'b' in 'a' * 8000000 }}",
       iterated("'a' * 9000000", 99999, "ns.x[1:]"),
       iterated("[1]", 60, "[ns.x, ns.x]", "ns.x == ns.x"),
     }) do
-      expect.refused("unsupported", "steps, which is the limit", render, template)
+      expect.refused("unsupported", "steps, which is the limit", render, head_start .. template)
     end
   end)
 

@@ -2,6 +2,7 @@
 local expect = require("spec.support.expect")
 local fixtures = require("spec.chat.fixtures")
 local json = require("tycho.json")
+local new_random = require("spec.support.random")
 local random_templates = require("spec.chat.random_templates")
 
 local OWN_ERROR = "tycho: %a+: apply_chat_template: the template, line %d"
@@ -67,9 +68,37 @@ describe("a chat template", function()
       ["{{ '{0.role}'.format(s) }}"] = "the format '{0.role}'",
       ["{{ strftime_now('%999999Y') }}"] = "the field '%9' of strftime_now",
       ["{{ 2 ** 53 + 1 }}"] = "an integer of 2^53 or more",
+      ["{{ größe }}"] = "a name with the letter 'ö'",
       ["{{ range }}"] = "printing a function",
     }) do
       expect.refused("unsupported", name .. " is not implemented", render, template)
+    end
+  end)
+
+  it("gives a text or an error of its own for any arguments to any builtin", function()
+    local random, calls = new_random(1), {}
+    local forms = { filters = "(@)|%s(#)", tests = "(@) is %s(#)", strings = "w.%s(#)", globals = "%s(#)" }
+    for module, form in pairs(forms) do
+      for name in pairs(require("tycho.jinja." .. module)) do
+        calls[#calls + 1] = name:find("%a") and form:format(name) or nil
+      end
+    end
+    table.sort(calls)
+    local values = {
+      "u", "z", "true", "false", "0", "-1", "2", "10 ** 15", "f", "f * 1e308", "'nan'|float", "''", "w", "'%s{}'",
+      "'a.0'", "'map'", "l", "e", "d", "messages", "(1, 'a')", "[false]", "d.items()", "l|select", "range(3)",
+      "range", "loop", "namespace()", "default=1", "attribute='a'", "*l", "**d",
+    }
+    for _, call in ipairs(calls) do
+      for _ = 1, 12 do
+        local arguments = {}
+        for i = 1, random:integer(0, 3) do
+          arguments[i] = random:pick(values)
+        end
+        local filled = call:gsub("[@#]", { ["@"] = random:pick(values), ["#"] = table.concat(arguments, ", ") })
+        local ok, result = pcall(render, ("{%% for i in [1] %%}{{ %s }}{%% endfor %%}"):format(filled))
+        assert.truthy(ok or result:find(OWN_ERROR), filled .. "\n" .. result)
+      end
     end
   end)
 

@@ -100,7 +100,10 @@ local function variables_of(inputs, messages, options, special_tokens)
     add_generation_prompt = options.add_generation_prompt or false,
   }
   local given = inputs:copy("variables", options.variables or {}, Inputs.OBJECT)
-  for name, value in pairs(given.map or checks.fail("argument", CALL, "variables must be a table by name")) do
+  if not given.map then
+    checks.fail("argument", CALL, "variables must be a table by name")
+  end
+  for name, value in pairs(given.map) do
     if variables[name] ~= nil then
       checks.fail("argument", CALL, "variables cannot set '%s', which is an argument or an option", name)
     end

@@ -3,9 +3,10 @@
 local limits = require("tycho.jinja.limits")
 local lpeg = require("lpeg")
 local text = require("tycho.jinja.text")
+local unicode = require("tycho.jinja.unicode")
 
 local C, Cc, Cp, Cs, P, R, S = lpeg.C, lpeg.Cc, lpeg.Cp, lpeg.Cs, lpeg.P, lpeg.R, lpeg.S
-local math, pairs, select, tonumber = math, pairs, select, tonumber
+local math, pairs, select, setmetatable, tonumber = math, pairs, select, setmetatable, tonumber
 
 ---@class tycho.jinja.Token
 ---@field type "data"|"name"|"string"|"int"|"float"|"symbol"|"end" brackets of tags, such as `{%`, are symbols
@@ -122,6 +123,19 @@ function Lexer:add_data(data, opening, control)
   end
 end
 
+---@param character string? one that starts no token
+---@param opening string
+local function refuse(character, opening)
+  if not character then
+    limits.malformed("'%s' is never closed", opening)
+  elseif character:find("['\"]") then
+    limits.malformed("a string is never closed")
+  elseif unicode.category(character):find("^L") then
+    limits.unsupported("a name with the letter '%s'", character)
+  end
+  limits.malformed("unexpected character '%s'", character)
+end
+
 --- Reads a `{{` or `{%` tag, which cannot end within brackets.
 ---@param opening string
 function Lexer:read_tag(opening)
@@ -136,9 +150,7 @@ function Lexer:read_tag(opening)
     end
     local type, value, after = TOKEN:match(self.source, self.position)
     if not type then
-      local character = self.source:match(text.CHARACTER, self.position)
-      limits.malformed("%s", not character and ("'%s' is never closed"):format(opening)
-        or character:find("['\"]") and "a string is never closed" or ("unexpected character '%s'"):format(character))
+      refuse(self.source:match(text.CHARACTER, self.position), opening)
     end
     depth = math.max(0, depth + (type == "symbol" and NESTING[value] or 0))
     self:add(type, value)

@@ -58,30 +58,34 @@ end
 ---@param kind "argument"|"unsupported"|"io"
 ---@param format string
 ---@param ... any
+---@return any never
 local function raise(kind, format, ...)
   local run = limits.run
-  checks.fail(kind, run.origin.call, "%s, line %d: %s", run.origin.name, run.line, format:format(...))
+  return checks.fail(kind, run.origin.call, "%s, line %d: %s", run.origin.name, run.line, format:format(...))
 end
 
 --- Raises for what Python would refuse while it renders.
 ---@param format string
 ---@param ... any
+---@return any never
 function limits.fail(format, ...)
-  raise("argument", format, ...)
+  return raise("argument", format, ...)
 end
 
 --- Raises for a mistake of syntax.
 ---@param format string
 ---@param ... any
+---@return any never
 function limits.malformed(format, ...)
-  raise(limits.run.origin.kind, format, ...)
+  return raise(limits.run.origin.kind, format, ...)
 end
 
 --- Raises for a part of Jinja or Python that is left out.
 ---@param format string names it
 ---@param ... any
+---@return any never
 function limits.unsupported(format, ...)
-  raise("unsupported", format .. " is not implemented", ...)
+  return raise("unsupported", format .. " is not implemented", ...)
 end
 
 ---@param format string what went past its limit

@@ -12,7 +12,7 @@ local setmetatable = setmetatable
 local LEFT_OUT = values.set_of("autoescape block call extends from import include")
 
 --- For each tag, what reads the rest of its statement, up to the last `%}`.
----@type table<string, fun(self: tycho.jinja.Parser): tycho.jinja.Node>
+---@type table<string, fun(parser: tycho.jinja.Parser): tycho.jinja.Node>
 local tags = {}
 
 ---@param ends string for the message about a tag that does not belong here
@@ -102,76 +102,78 @@ function Parser:capture(result, end_tag, has_filter)
   return node
 end
 
-tags["if"] = function(self)
-  local node, end_tag = { type = "if" }, "elif"
+tags["if"] = function(parser)
+  local node = { type = "if" }
+  local end_tag = "elif" ---@type string?
   while end_tag ~= "endif" do
-    local branch = { line = self.token.line, condition = end_tag == "elif" and self:tuple(self.disjunction) or nil }
+    local branch = { line = parser.token.line }
+    branch.condition = end_tag == "elif" and parser:tuple(parser.disjunction) or nil
     node[#node + 1] = branch
-    branch.body, end_tag = self:body(branch.condition and "elif else endif" or "endif")
+    branch.body, end_tag = parser:body(branch.condition and "elif else endif" or "endif")
   end
   return node
 end
 
-tags["for"] = function(self)
-  local node = { type = "for", target = self:target() }
-  self:expect("in")
-  node.items = self:tuple(self.disjunction)
-  node.condition = self:accept("if") and self:expression() or nil
-  if self:word() == "recursive" then
+tags["for"] = function(parser)
+  local node = { type = "for", target = parser:target() }
+  parser:expect("in")
+  node.items = parser:tuple(parser.disjunction)
+  node.condition = parser:accept("if") and parser:expression() or nil
+  if parser:word() == "recursive" then
     limits.unsupported("a recursive loop")
   end
-  local body, end_tag = self:body("else endfor", true)
-  node.body, node.otherwise = body, end_tag == "else" and self:body("endfor") or nil
+  local body, end_tag = parser:body("else endfor", true)
+  node.body, node.otherwise = body, end_tag == "else" and parser:body("endfor") or nil
   return node
 end
 
 for tag in ("break continue"):gmatch("%a+") do
-  tags[tag] = function(self)
-    return self.in_loop and { type = "jump", tag = tag } or limits.malformed("'%s' is outside a loop", tag)
+  tags[tag] = function(parser)
+    return parser.in_loop and { type = "jump", tag = tag } or limits.malformed("'%s' is outside a loop", tag)
   end
 end
 
-function tags.set(self)
-  local node = { type = "set", target = self:target() }
-  node.value = self:accept("=") and self:tuple() or nil
-  return node.value and node or self:capture(node, "endset", false)
+function tags.set(parser)
+  local node = { type = "set", target = parser:target() }
+  node.value = parser:accept("=") and parser:tuple() or nil
+  return node.value and node or parser:capture(node, "endset", false)
 end
 
-function tags.filter(self)
-  return self:capture({ type = "print" }, "endfilter", true)
+function tags.filter(parser)
+  return parser:capture({ type = "print" }, "endfilter", true)
 end
 
-function tags.print(self)
-  return { type = "print", value = self:expression() }
+function tags.print(parser)
+  return { type = "print", value = parser:expression() }
 end
 
-function tags.with(self)
+function tags.with(parser)
   local node = { type = "with" }
-  while self:word() ~= "%}" do
-    local target = (#node == 0 or self:accept(",")) and self:target() or self:unexpected("','")
-    self:expect("=")
-    node[#node + 1] = { target = target, value = self:expression() }
+  while parser:word() ~= "%}" do
+    local target = (#node == 0 or parser:accept(",")) and parser:target() or parser:unexpected("','")
+    parser:expect("=")
+    node[#node + 1] = { target = target, value = parser:expression() }
   end
-  node.body = self:body("endwith")
+  node.body = parser:body("endwith")
   return node
 end
 
 -- transformers marks the assistant's text with this tag. It changes no output.
-function tags.generation(self)
-  return { type = "with", body = (self:body("endgeneration", false)) }
+function tags.generation(parser)
+  return { type = "with", body = (parser:body("endgeneration", false)) }
 end
 
-function tags.macro(self)
-  local node = { type = "macro", name = self:name(), parameters = {}, places = {}, defaults = {} }
-  self:expect("(")
-  self:items(")", function()
-    local index, name = #node.parameters + 1, self:name()
+function tags.macro(parser)
+  local node = { type = "macro", name = parser:name(), parameters = {}, places = {}, defaults = {} }
+  parser:expect("(")
+  parser:items(")", function()
+    local index, name = #node.parameters + 1, parser:name()
     node.parameters[index], node.places[name] = name, index
-    node.defaults[index] = self:accept("=") and self:expression() or nil
+    node.defaults[index] = parser:accept("=") and parser:expression() or nil
   end)
-  local start = self.index
-  node.body = self:body("endmacro", false)
-  node.varargs, node.kwargs = (self.mentions.varargs or 0) > start, (self.mentions.kwargs or 0) > start
+  local start = parser.index
+  node.body = parser:body("endmacro", false)
+  node.varargs, node.kwargs = (parser.mentions.varargs or 0) > start, (parser.mentions.kwargs or 0) > start
   return node
 end
 

@@ -50,8 +50,10 @@ function Parser:accept(word)
 end
 
 ---@param expectation string
+---@return any never
 function Parser:unexpected(expectation)
-  limits.malformed("expected %s, got %s", expectation, TOKEN_NAMES[self.token.type] or ("'%.40s'"):format(self:word()))
+  local found = TOKEN_NAMES[self.token.type] or ("'%.40s'"):format(self:word())
+  return limits.malformed("expected %s, got %s", expectation, found)
 end
 
 ---@param word string

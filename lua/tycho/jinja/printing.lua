@@ -102,7 +102,7 @@ local function quote_python(s)
   local quote = bytes:find("'", 1, true) and not bytes:find('"', 1, true) and '"' or "'"
   local escaped = text.rewrite(s, "[%c\\" .. quote .. "\194-\244][\128-\191]*", function(character)
     if PYTHON_ESCAPES[character] or character == quote then
-      return PYTHON_ESCAPES[character] or "\\" .. quote
+      return PYTHON_ESCAPES[character] or ("\\" .. quote)
     elseif unicode.category(character):find("^[CZ]") then
       local code = text.decode(character)
       return (code < 0x100 and "\\x%02x" or code < 0x10000 and "\\u%04x" or "\\U%08x"):format(code)

@@ -127,6 +127,7 @@ end
 strings.splitlines = define("keepends?", function(s, keep_ends)
   local bytes, lines, first = text.scan(s), {}, 1
   for position, character in bytes:gmatch("()([%c\194\226][\128-\191]*)") do
+    ---@cast position -string, +integer
     limits.spend(1)
     if LINE_ENDS[character] and position >= first then
       local past = bytes:match("^\r\n()", position) or position + #character
@@ -192,8 +193,9 @@ end
 for name, at_end in pairs({ startswith = false, endswith = true }) do
   strings[name] = define("affix start? end?", function(s, affixes, start, stop)
     local part = window(s, start, stop)
-    for _, affix in ipairs(values.kind(affixes) == "tuple" and affixes or { affixes }) do
-      if part and has_affix(part, affix, at_end) then
+    affixes = values.kind(affixes) == "tuple" and affixes or { affixes }
+    for i = 1, part and #affixes or 0 do
+      if has_affix(part --[[@as tycho.jinja.Text]], affixes[i], at_end) then
         return true
       end
     end
@@ -223,7 +225,10 @@ end
 
 strings.count = define("sub start? end?", function(s, needle, start, stop)
   local bytes, part = text.bytes(expect(needle, "str", "the text to count")), window(s, start, stop)
-  return not part and 0 or bytes == "" and text.length(part) + 1 or #cut(text.bytes(part), bytes, math.huge) - 1
+  if not part then
+    return 0
+  end
+  return bytes == "" and text.length(part) + 1 or #cut(text.bytes(part), bytes, math.huge) - 1
 end)
 
 for case in ("lower upper"):gmatch("%a+") do

@@ -5,7 +5,7 @@
 -- message to one variable takes linear time.
 local limits = require("tycho.jinja.limits")
 
-local ipairs, math, table = ipairs, math, table
+local ipairs, math, string, table, type = ipairs, math, string, table, type
 
 ---@class tycho.jinja.Text
 ---@field kind "str"
@@ -93,7 +93,7 @@ end
 function text.sub(s, first, last)
   local bytes, mask = text.bytes(s):sub(first, last), s.mask
   limits.spend_bytes(#bytes + 32)
-  return text.new(bytes, mask == true or mask and mask:sub(first, last))
+  return text.new(bytes, type(mask) == "string" and mask:sub(first, last) or mask)
 end
 
 ---@param s tycho.jinja.Text
@@ -104,7 +104,7 @@ function text.repeated(s, count)
   limits.check_text(s.size * count)
   limits.spend_bytes(s.size * count)
   local bytes, mask = text.bytes(s), s.mask
-  return text.new(bytes:rep(count), mask == true or mask and mask:rep(count))
+  return text.new(bytes:rep(count), type(mask) == "string" and mask:rep(count) or mask)
 end
 
 --- Other bytes in the place of a text. They are input if any of its own are.
@@ -114,7 +114,7 @@ end
 function text.derive(s, bytes)
   text.bytes(s)
   local mask = s.mask
-  return text.new(bytes, mask == true or mask and mask:find("1", 1, true) ~= nil)
+  return text.new(bytes, mask == true or type(mask) == "string" and mask:find("1", 1, true) ~= nil)
 end
 
 --- Like `gsub` with a function, which also gets the position of the match.

@@ -34,6 +34,8 @@ static int describe(lua_State *L) {
   if (count < 2 || count > LONGEST || character == DOTTED_I || character == CAPITAL_SHARP_S)
     folded[0] = character, count = 1;
   push_mapped(L, folded, count, utf8proc_toupper, utf8proc_toupper);
+  if (utf8proc_category(utf8proc_totitle(character)) == UTF8PROC_CATEGORY_LT)
+    folded[0] = character, count = 1;
   push_mapped(L, folded, count, utf8proc_totitle, utf8proc_tolower);
   return 4;
 }
