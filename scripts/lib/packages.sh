@@ -38,7 +38,8 @@ missing_for_build() {
   missing_module libutf8proc libutf8proc-dev
   missing_module libcurl libcurl4-openssl-dev
   missing_module libcrypto libssl-dev
-  missing_rock lpeg lua-lpeg
+  # Only chat templates need it, so a LUA_CPATH that leaves it out must not stop other programs.
+  LUA_CPATH="${LUA_CPATH:-};;" missing_rock lpeg lua-lpeg
 }
 
 # They parse their arguments and read a clock.

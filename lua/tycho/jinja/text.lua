@@ -146,7 +146,7 @@ end
 ---@return integer?
 function text.find(bytes, needle, from)
   local start = needle:sub(1, 16)
-  while from <= #bytes + 1 do
+  while from <= #bytes - #needle + 1 do
     local found = bytes:find(start, from, true)
     limits.spend_bytes((found or #bytes) - from + #needle)
     if not found or start == needle or bytes:sub(found, found + #needle - 1) == needle then
