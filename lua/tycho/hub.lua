@@ -118,6 +118,9 @@ local function fetch_optional(cache, remote, commit, is_cached)
     if not (is_cached and cache:is_absent(commit, file)) then
       local found, certainly_absent = fetch(cache, remote, commit, file)
       doubtful[#doubtful + 1] = not (found or certainly_absent) and file or nil
+      if found and file == layout.ADAPTER then
+        fetch(cache, remote, commit, layout.ADAPTER_WEIGHTS)
+      end
     end
   end
   -- Some mirrors answer so for each file that a model really lacks, which is not worth a note at every load.

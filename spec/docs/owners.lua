@@ -30,9 +30,9 @@ local INTERNAL = {
   cache = "arrays become check_fits check_rows claim copy layout new reorder_in_place rule",
   checkpoint = [[
     above_zero dtype dtype_rule eos fail finish folder generation_config has_file head_size open rule setting tensors
-    defaults given origins scope source take whole_config
+    defaults given origins scope source take tokenizer whole_config folder_rule
   ]],
-  model = "arrays assignments new on",
+  model = "arrays assignments new on source",
   pass = "cache hidden hooks length logits network new remember scope shared slots totals",
 }
 

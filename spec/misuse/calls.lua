@@ -413,6 +413,7 @@ call("hub.resolve", "'nobody/nothing', { revision = 'main' }", { refused = true 
 call("models.load", FOLDER .. ", { quiet = true, tokenizer = false }", copy(SLOW))
 call("Model.forward", "model, { 1, 2 }, { hooks = { logits = fn } }", copy(SLOW))
 call("Model.forward", "model, { { 4 }, { 5, 6 } }, { cache = cache, last = true }", copy(SLOW))
+call("Model.save", "model, 'saved'", copy(SLOW))
 call("Model.unembed", "model, hidden, {}")
 call("Model.new_cache", "model, { capacity = 2 }")
 call("Model.generate", "text_model, 'a', { max_tokens = 3, top_k = 2, seed = 1, on_token = fn }", copy(SLOW))

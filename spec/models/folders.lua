@@ -20,10 +20,15 @@ function folders.expected(name)
   return expected
 end
 
+--- A new folder, until `clean_up`.
+function folders.empty()
+  made[#made + 1] = shell.new_folder()
+  return made[#made]
+end
+
 --- A copy until `clean_up`, after `change.config(settings)` and `change.tensors(tensors)` have edited those.
 function folders.changed(name, change)
-  made[#made + 1] = shell.new_folder()
-  local folder = made[#made] .. "/mon modèle"
+  local folder = folders.empty() .. "/mon modèle"
   shell.output(("cp -r %s %s"):format(folders.fixture(name), shell.quote(folder)))
   if change.config then
     local settings = json.decode(shell.read(folder .. "/config.json"))

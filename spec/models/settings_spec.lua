@@ -136,10 +136,4 @@ describe("the settings of config.json", function()
         models.load, folders.with_settings("llama", { transformers_weights = file }))
     end
   end)
-
-  it("do not load without the adapter that lies beside them", function()
-    local folder = folders.changed("llama", {})
-    shell.write(folder .. "/adapter_config.json", '{"peft_type": "LORA"}')
-    expect.refused("unsupported", "the PEFT adapter of adapter_config.json", models.load, folder)
-  end)
 end)

@@ -187,8 +187,51 @@ describe("an assignment to model.weights", function()
       end)
     end
 
-    it("takes effect if that was made before any tensor", function()
-      takes_effect(NORM, adding(function() return tycho.ones(32) end, true))
+    for way, make in pairs({
+      ["a Lua number"] = function(gain)
+        return gain:select(0, 0):item()
+      end,
+      ["a Lua table"] = function(gain)
+        return gain:table()[1]
+      end,
+      ["an earlier buffer"] = function(gain, early)
+        return gain:clone({ out = early })
+      end,
+      ["an array kept from an inner scope"] = function(gain)
+        local kept
+        tycho.scope(function()
+          kept = (gain * 2):keep()
+        end)
+        return kept
+      end,
+    }) do
+      it("is refused for a tensor that went into " .. way, function()
+        local early = tycho.zeros(32)
+        local options = adding(function(checkpoint)
+          return make(checkpoint:tensor(NORM, { 32 }), early)
+        end)
+        local model = folders.load("llama", options)
+        model.weights[NORM] = noise(model.weights[NORM])
+        expect.refused("unsupported", "could leave a stale copy", model.forward, model, IDS)
+        takes_effect("model.layers.0.input_layernorm.weight", options)
+      end)
+    end
+
+    it("is refused for a tensor that was read before a layer joined it", function()
+      local model = folders.load("llama", {
+        architecture = function(checkpoint)
+          checkpoint:tensor(KEYS, { 16, 32 }):max():item()
+          return models.architectures.llama(checkpoint)
+        end,
+      })
+      model.weights[KEYS] = noise(model.weights[KEYS])
+      expect.refused("unsupported", "could leave a stale copy", model.forward, model, IDS)
+    end)
+
+    it("takes effect if that is a constant, whenever it was made", function()
+      for _, is_early in ipairs({ true, false }) do
+        takes_effect(NORM, adding(function() return tycho.ones(32) end, is_early))
+      end
     end)
   end)
 

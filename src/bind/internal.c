@@ -78,6 +78,12 @@ static int exchange(Call *call) {
   return 0;
 }
 
+// read_count(array): as tycho_array_read_count.
+static int read_count(Call *call) {
+  lua_pushnumber(call->L, (double)tycho_array_read_count(read_array(call, 1, "the array")));
+  return 1;
+}
+
 // settle(name, array): blocks until no queued work uses it.
 static int settle(Call *call) {
   call_rename(call, read_string(call, 1, "the name"));
@@ -120,6 +126,7 @@ const Function internal_functions[] = {
     {"check_open", check_open, 4},
     {"leave_scope", leave_scope, 1},
     {"exchange", exchange, 2},
+    {"read_count", read_count, 1},
     {"settle", settle, 2},
     {"check_uncaptured", check_uncaptured, 2},
     {"list_positions", list_positions, 1},

@@ -219,6 +219,7 @@ static tycho_status finish_uses(const View *view, bool writes) {
   for (Stamp conflict; uses_find_conflict(&conflict, &view->storage->uses, NULL, extent, writes);) {
     TRY(stamp_finish(conflict));
   }
+  view->storage->reads += !writes;
   return TYCHO_OK;
 }
 
@@ -268,6 +269,14 @@ tycho_status view_check_faults(const View *view) {
 tycho_status tycho_array_synchronize(const tycho_array *array) {
   REQUIRE(array);
   return view_wait(&array->view, true);
+}
+
+uint64_t tycho_array_read_count(const tycho_array *array) {
+  if (!array || !array->view.storage) return 0;
+  core_lock();
+  uint64_t count = array->view.storage->reads;
+  core_unlock();
+  return count;
 }
 
 tycho_status tycho_array_dim(int64_t *length, const tycho_array *array, int64_t axis) {

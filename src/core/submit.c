@@ -88,8 +88,10 @@ static void record_uses(const tycho_stream *stream, const Work *work, bool open)
   Stamp stamp = timeline_latest(timeline);
   bool pinned = false;
   for (const Access *access = work->accesses; access < work->accesses + work->access_count; access++) {
-    if (access->storage) uses_add(&access->storage->uses, (Use){stamp, access->extent, access->writes});
     pinned |= access->pinned;
+    if (!access->storage) continue;
+    uses_add(&access->storage->uses, (Use){stamp, access->extent, access->writes});
+    access->storage->reads += !access->writes;
   }
   // A fence right behind the work lets others wait for it and for nothing later. While a device has one
   // stream, nothing else waits for its work, so the fence is left out. If this fails, the fence is recorded

@@ -1,5 +1,10 @@
 -- The names of the files in a checkpoint's folder, for both downloading and loading.
-local layout = { CONFIG = "config.json", ADAPTER = "adapter_config.json", WEIGHTS = "model.safetensors" }
+local layout = {
+  CONFIG = "config.json",
+  WEIGHTS = "model.safetensors",
+  ADAPTER = "adapter_config.json",
+  ADAPTER_WEIGHTS = "adapter_model.safetensors",
+}
 
 --- Whether that file of weights is the index of several shards.
 ---@param file string

@@ -121,6 +121,11 @@ function core.leave_scope(array) end
 ---@param b tycho.DeviceArray
 function core.exchange(a, b) end
 
+--- As `tycho_array_read_count`.
+---@param array tycho.Array
+---@return number
+function core.read_count(array) end
+
 --- Blocks until no queued work uses the array.
 ---@param name string
 ---@param array tycho.Array

@@ -22,6 +22,8 @@ local tycho = require("tycho")
 ---@field private defaults table<string, any>
 ---@field scope? tycho.Scope the model's
 ---@field source? tycho.TensorSource nil until a tensor is asked for
+---@field tokenizer? tycho.Tokenizer its own, if that was loaded
+---@field adapter? tycho.Adapter
 ---@field private part? string what the names of the selected part's tensors contain
 local Checkpoint = { __name = "Checkpoint" }
 Checkpoint.__index = Checkpoint
@@ -31,6 +33,11 @@ local DTYPES = { float32 = true, float16 = true, bfloat16 = true }
 ---@type tycho.Rule
 function Checkpoint.dtype_rule(value)
   return DTYPES[value], "float32, float16 or bfloat16"
+end
+
+---@type tycho.Rule
+function Checkpoint.folder_rule(value)
+  return type(value) == "string" and value:find("^%Z+$") ~= nil, "the path of a folder"
 end
 
 ---@type tycho.Rule
@@ -48,11 +55,7 @@ end
 ---@return tycho.Checkpoint
 function Checkpoint.open(folder, dtype)
   local self = checks.instance({ folder = folder, given = {}, defaults = {} }, Checkpoint)
-  self.origins = Origins.new()
-  if self:has_file(layout.ADAPTER) then
-    self:fail("unsupported", "the PEFT adapter of %s is not implemented; merge it into the weights, or move that file "
-      .. "away to run the model without it", layout.ADAPTER)
-  end
+  self.origins = Origins.new(self.given)
   self.config = json.load(folder .. "/" .. layout.CONFIG, { object = true })
   self.whole_config = self.config
   local file = "generation_config.json"
@@ -214,9 +217,7 @@ function Checkpoint:rope_frequencies(head_size, ...)
   if form.factor ~= 1 or form.long_frequencies then
     self:fail("unsupported", "the RoPE type '%s' needs more than frequencies; use nn.rope", form.kind)
   end
-  local frequencies = tycho.array(form.frequencies)
-  self.origins.independent[frequencies] = true
-  return frequencies
+  return tycho.array(form.frequencies)
 end
 
 --- How many positions the model has: `max_position_embeddings`, or more if RoPE scaling stretches them.
@@ -251,8 +252,9 @@ end
 ---@return tycho.TensorSource
 function Checkpoint:tensors()
   if not self.source then
-    self.source = TensorFiles.open(self)
-    self.dtype = self.source.dtype
+    local files = TensorFiles.open(self)
+    self.dtype = files.dtype
+    self.source = self.adapter and self.adapter:over(files) or files
   end
   return self.source
 end
@@ -275,12 +277,13 @@ end
 
 ---@param name string
 ---@param shape integer[]
+---@param transposed? boolean whether a linear layer's weight is {inputs, outputs}
 ---@return tycho.DeviceArray
-function Checkpoint:take(name, shape)
+function Checkpoint:take(name, shape, transposed)
   local given = self.given[name]
   local tensor, problem = given and given[1], nil
   if not tensor then
-    tensor, problem = self:tensors():get(name, shape)
+    tensor, problem = self:tensors():get(name, shape, transposed)
   end
   if not tensor then
     return self:fail("io", "the tensor %s %s", name, problem and "cannot be read: " .. problem or "is missing")
@@ -301,8 +304,9 @@ end
 function Checkpoint:tensor(name, shape, ...)
   checks.method("tensor", self, Checkpoint, 2, ...)
   check_request("tensor", name, shape)
+  local tensor = self:take(name, shape)
   self.origins:see(name)
-  return self:take(name, shape)
+  return tensor
 end
 
 --- The token embeddings, and the matrix of the output head. A tied pair needs only one of its tensors.
@@ -317,6 +321,10 @@ function Checkpoint:embeddings(name, shape, tied, head, ...)
   check_request("embeddings", name, shape)
   checks.optional("embeddings", "tied", tied, checks.flag)
   head = checks.optional("embeddings", "the head's name", head, checks.string) or "lm_head.weight"
+  local source = self:tensors()
+  if tied and source.untie then
+    source:untie(name, head, shape)
+  end
   if tied and not self:has(head) then
     head = name
   elseif tied and not self:has(name) then
@@ -363,7 +371,7 @@ end
 --- Frees the tensors that nobody asked for.
 ---@return string[] names
 function Checkpoint:finish()
-  self.origins.is_loading = false
+  self.origins:finish()
   local source, names = self:tensors(), {}
   for name in pairs(source.names) do
     local is_in_part = not self.part or name:find(self.part, 1, true)

@@ -1,10 +1,12 @@
 -- `require("tycho.models")`: language models from Hugging Face checkpoints.
 local hub = require("tycho.hub")
 
+local Adapter = require("tycho.models.adapter")
 local Checkpoint = require("tycho.models.checkpoint")
 local Model = require("tycho.models.model")
 local checks = require("tycho.checks")
 local interrupts = require("tycho.interrupts")
+local layout = require("tycho.hub.layout")
 local networks = require("tycho.models.networks")
 local notices = require("tycho.models.notices")
 local scopes = require("tycho.scopes")
@@ -37,10 +39,14 @@ models.architectures.gemma3_text = checked("gemma3_text", require("tycho.models.
 ---@field revision? string a branch, a tag or a whole commit hash; default: "main"
 ---@field quiet? boolean write nothing to stderr
 ---@field dtype? "float32"|"float16"|"bfloat16" default: the checkpoint's
+---@field adapter? string|false a PEFT folder with a LoRA adapter; default: the checkpoint's own, if it holds one
 ---@field architecture? tycho.Architecture default: the one that config.json names
 ---@field tokenizer? tycho.Tokenizer|false default: the checkpoint's, if it has one
 
 local OPTIONS = {
+  adapter = function(value)
+    return value == false or Checkpoint.folder_rule(value), "the path of a folder, or false"
+  end,
   architecture = checks.callback,
   device = checks.any,
   dtype = Checkpoint.dtype_rule,
@@ -85,6 +91,7 @@ end
 ---@return tycho.Model
 local function build(checkpoint, options, arrays)
   local architecture, tokenizer = architecture_of(checkpoint, options), tokenizer_of(checkpoint, options)
+  checkpoint.tokenizer = options.tokenizer == nil and tokenizer or nil
   local network = networks.check(architecture(checkpoint))
   local unused = checkpoint:finish()
   if not options.quiet then
@@ -114,8 +121,12 @@ function models.load(folder_or_name, options, ...)
   checks.no_more("load", 2, ...)
   options = checks.options("load", options, OPTIONS)
   local device = tycho.device(options.device)
+  local adapter = options.adapter and Adapter.open(options.adapter) -- before any download
   local checkpoint, arrays = Checkpoint.open(resolve(folder_or_name, options), options.dtype), scopes.new()
-  checkpoint.scope = arrays
+  if adapter == nil and checkpoint:has_file(layout.ADAPTER) then
+    adapter = Adapter.open(checkpoint.folder)
+  end
+  checkpoint.adapter, checkpoint.scope = adapter or nil, arrays
   local built, result = pcall(device.use, device, scopes.run_in, arrays, build, checkpoint, options, arrays)
   if not built then
     scopes.close(arrays)

@@ -38,7 +38,8 @@ function joining.join(checkpoint, parts, suffix, inputs, transposed)
   for i, part in ipairs(parts) do
     local name = part[1] .. suffix
     is_held[i] = given[name] ~= nil
-    local tensor = checkpoint:take(name, transposed and { inputs, part[2] } or { part[2], inputs })
+    local shape = transposed and { inputs, part[2] } or { part[2], inputs }
+    local tensor = checkpoint:take(name, shape, transposed or false)
     rows[i] = transposed and tensor:transpose() or tensor
     spent[#spent + 1] = not is_held[i] and tensor or nil
     spent[#spent + 1] = transposed and rows[i] or nil
@@ -46,11 +47,18 @@ function joining.join(checkpoint, parts, suffix, inputs, transposed)
   if #parts == 1 and not transposed then
     return rows[1]
   end
+  local origins, was_seen = checkpoint.origins, {}
+  for i, part in ipairs(parts) do -- this copy follows an assignment, so its reads do not count
+    was_seen[i] = origins:settle(part[1] .. suffix)
+  end
   local joined, start = tycho.concat(rows), 0
   for i, part in ipairs(parts) do
     local name, slice = part[1] .. suffix, joined:slice(0, start, start + part[2])
     given[name] = { transposed and slice:transpose() or slice, unpack(is_held[i] and given[name] or {}) }
     start = start + part[2]
+    if was_seen[i] then
+      origins:see(name)
+    end
   end
   for _, array in ipairs(spent) do
     array:free()

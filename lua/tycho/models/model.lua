@@ -1,5 +1,6 @@
 -- A loaded model: the calls that scripts make on it.
 local Cache = require("tycho.models.cache")
+local Checkpoint = require("tycho.models.checkpoint")
 local Hooks = require("tycho.models.hooks")
 local Pass = require("tycho.models.pass")
 local Prompts = require("tycho.models.prompts")
@@ -12,6 +13,7 @@ local divergence = require("tycho.models.divergence")
 local generate = require("tycho.models.generate")
 local generation = require("tycho.models.generation")
 local references = require("tycho.models.references")
+local saving = require("tycho.models.saving")
 local scopes = require("tycho.scopes")
 local score = require("tycho.models.score")
 local templates = require("tycho.chat.templates")
@@ -33,6 +35,7 @@ local tycho = require("tycho")
 ---@field network tycho.Network
 ---@field freed? boolean
 ---@field private arrays tycho.Scope
+---@field private source tycho.ModelSource
 ---@field private assignments tycho.Weights
 local Model = { __name = "Model" }
 Model.__index = Model
@@ -43,7 +46,7 @@ Model.__index = Model
 ---@param arrays tycho.Scope
 ---@return tycho.Model
 function Model.new(network, checkpoint, tokenizer, arrays)
-  local weights, nbytes = Weights.new(checkpoint.given, checkpoint.origins, arrays), 0
+  local weights, nbytes = Weights.new(checkpoint.given, checkpoint.origins.read, arrays), 0
   for _, weight in pairs(weights.entries) do
     nbytes = nbytes + weight.nbytes
   end
@@ -64,6 +67,7 @@ function Model.new(network, checkpoint, tokenizer, arrays)
     eos = checkpoint:eos(),
     network = network,
     arrays = arrays,
+    source = { folder = checkpoint.folder, tensors = checkpoint.source, tokenizer = checkpoint.tokenizer },
   }, Model)
 end
 
@@ -207,6 +211,15 @@ function Model:compare(reference, prompt, options, ...)
   return tycho.with(references.new(reference, prompts), function(opened)
     return self:on("compare", options.stream, divergence.find, prompts, opened, options)
   end)
+end
+
+--- Writes a checkpoint that transformers loads. Blocks.
+---@param folder string
+function Model:save(folder, ...)
+  checks.method("save", self, Model, 1, ...)
+  checks.value("save", "the folder", folder, Checkpoint.folder_rule)
+  core.check_uncaptured("save", "saving a model")
+  self:on("save", nil, tycho.scope, saving.save, self, self.source, self.assignments:current(), folder)
 end
 
 --- Frees the weights.

@@ -9,9 +9,12 @@ local tycho = require("tycho")
 ---@class tycho.TensorSource
 ---@field dtype? string that of the floats which `get` gives
 ---@field names table<string, true> of all its tensors
----@field get fun(self, name: string, shape: integer[]): tycho.DeviceArray?, string? a tensor on the current device;
---- else nil, and the problem if it is there. The shape is the one that the caller expects
+---@field get fun(self, name: string, shape: integer[], transposed?: boolean): tycho.DeviceArray?, string? a tensor on
+--- the current device; else nil, and the problem if it is there. The other arguments say what the caller expects
 ---@field read fun(self, name: string): tycho.DeviceArray reads a tensor anew, onto the CPU and as it is stored
+---@field move_to fun(self, path: string) says that `read` now finds them, as they should be, in that file
+---@field untie? fun(self, name: string, head: string, shape: integer[]) is told of a head that may be tied
+---@field has_untied? boolean it has given that head a tensor of its own
 ---@field close fun(self, kept: table<string, any>) frees the tensors that it holds, except those
 
 --- The first `get` loads all tensors, which is several times quicker than loading each by itself.
@@ -99,6 +102,11 @@ function TensorFiles:read(name)
   return tycho.load(self.path, { name = name, device = "cpu" }) --[[@as tycho.DeviceArray]]
 end
 
+---@param path string
+function TensorFiles:move_to(path)
+  self.path = path
+end
+
 ---@param kept table<string, any>
 function TensorFiles:close(kept)
   for name, tensor in pairs(self.loaded or {}) do
@@ -106,7 +114,7 @@ function TensorFiles:close(kept)
       tensor:free()
     end
   end
-  self.loaded = nil
+  self.loaded, self.scope = nil, nil
 end
 
 return TensorFiles

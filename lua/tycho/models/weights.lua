@@ -13,7 +13,7 @@ local tycho = require("tycho")
 
 ---@class tycho.WeightSlot
 ---@field arrays tycho.DeviceArray[] views of what the architecture was given under this name
----@field is_read? boolean the network holds one of those arrays; known along with `has_copies`
+---@field is_read? boolean the network holds one of those arrays; known after `survey`
 ---@field entry tycho.DeviceArray what the table held at the latest call
 ---@field is_view boolean whether that is a view of the network's array, and so needs no copying
 
@@ -22,8 +22,8 @@ local tycho = require("tycho")
 ---@field private slots table<string, tycho.WeightSlot>
 ---@field private originals table<tycho.DeviceArray, string> the entries that were made here, each with its name
 ---@field private views table<tycho.DeviceArray, true> the slots' arrays
----@field private origins tycho.Origins
----@field private has_copies? boolean whether the network holds arrays that may come from tensors; nil before `survey`
+---@field private read_early table<string, true> the tensors that the architecture read while it was loading
+---@field private is_surveyed? boolean
 ---@field private scope tycho.Scope the model's
 local Weights = {}
 Weights.__index = Weights
@@ -70,11 +70,11 @@ function Weights:check_name(call, name)
 end
 
 ---@param arrays table<string, tycho.DeviceArray[]> what the architecture was given under each name, the latest first
----@param origins tycho.Origins
+---@param read_early table<string, true>
 ---@param scope tycho.Scope the model's
 ---@return tycho.Weights
-function Weights.new(arrays, origins, scope)
-  local self = setmetatable({ entries = {}, slots = {}, views = {}, origins = origins, scope = scope }, Weights)
+function Weights.new(arrays, read_early, scope)
+  local self = setmetatable({ entries = {}, slots = {}, views = {}, read_early = read_early, scope = scope }, Weights)
   self.originals = setmetatable({}, { __mode = "k" })
   for name, list in pairs(arrays) do
     local views = {}
@@ -95,35 +95,29 @@ function Weights.new(arrays, origins, scope)
   return self
 end
 
---- Marks the slots that share memory with one of the network's arrays, and says whether there are any.
+--- Marks the slots that share memory with one of the network's arrays.
 ---@private
 ---@param array tycho.Array
----@return boolean
 function Weights:mark_read(array)
-  local is_weight = false
   for _, slot in pairs(self.slots) do
-    for _, view in ipairs(slot.arrays) do
-      if starts_in(array, view) or starts_in(view, array) then
-        slot.is_read, is_weight = true, true
-      end
+    for _, view in ipairs(slot.is_read and {} or slot.arrays) do
+      slot.is_read = slot.is_read or starts_in(array, view) or starts_in(view, array)
     end
   end
-  return is_weight
 end
 
---- Finds which weights the network holds, and whether it holds anything else. The model's scope lists every array that
---- was made while loading, and after a collection only those still in use.
+--- Finds which weights the network holds. The model's scope lists every array that was made while loading, and after a
+--- collection only those still in use.
 ---@private
 function Weights:survey()
   collectgarbage()
-  local has_copies = false
   for array in pairs(self.scope) do
     local is_networks = checks.class_of(array) == "DeviceArray" and not (self.views[array] or self.originals[array])
-    if is_networks and array.nbytes > 0 and not self:mark_read(array) and not self.origins.independent[array] then
-      has_copies = true
+    if is_networks and array.nbytes > 0 then
+      self:mark_read(array)
     end
   end
-  self.has_copies = has_copies
+  self.is_surveyed = true
 end
 
 ---@private
@@ -132,16 +126,15 @@ end
 ---@param entry any
 function Weights:check_entry(call, name, entry)
   local slot, what = self.slots[name], ("model.weights['%s']"):format(name)
-  if self.has_copies == nil then
+  if not self.is_surveyed then
     self:survey()
   end
   if not slot.is_read then
     local message = "assigning %s would change nothing: the network does not hold that tensor, at most a copy of it"
     checks.fail("unsupported", call, message, what)
-  elseif self.has_copies and self.origins.seen[name] then
-    checks.fail("unsupported", call, "assigning %s could leave a stale copy: the network holds an array that its "
-      .. "architecture may have computed from that tensor. Compute it within the layer or, if it is a constant, "
-      .. "before asking for any tensor", what)
+  elseif self.read_early[name] then
+    checks.fail("unsupported", call, "assigning %s could leave a stale copy: its architecture read that tensor while "
+      .. "loading. Compute from it within the layer", what)
   end
   replacement.check(call, what, entry, slot.arrays[1])
 end
@@ -247,6 +240,16 @@ function Weights:record(assigned, fn, ...)
     write_all(old)
   end)
   return result
+end
+
+--- The arrays that the network computes with, by their names, except those that its architecture has freed.
+---@return table<string, tycho.DeviceArray>
+function Weights:current()
+  local arrays = {}
+  for name, slot in pairs(self.slots) do
+    arrays[name] = is_open(slot.arrays[1]) and slot.arrays[1] or nil
+  end
+  return arrays
 end
 
 --- Calls `fn` while the network computes with the entries.

@@ -63,8 +63,15 @@ end
 ---@field theta? number where the parameters have no `rope_theta`
 ---@field partial? number where they have no `partial_rotary_factor`. Without it that setting is refused
 
-local ROPE_OPTIONS =
-  { head_size = arguments.size, parameters = checks.table, partial = checks.amount, theta = checks.amount }
+local ROPE_OPTIONS = {
+  head_size = arguments.size,
+  parameters = function(value)
+    local metatable = getmetatable(value)
+    return type(value) == "table" and not (type(metatable) == "table" and rawget(metatable, "__index")), "a plain table"
+  end,
+  partial = checks.amount,
+  theta = checks.amount,
+}
 
 ---@param checkpoint tycho.Checkpoint
 ---@param options? tycho.nn.RopeOptions
@@ -76,7 +83,6 @@ function positions.rope(checkpoint, options, ...)
   local head_size = options.head_size or checkpoint:head_size()
   local form = rope_settings.read(checkpoint, head_size, options)
   local terms = { frequencies = tycho.array(form.frequencies) }
-  checkpoint.origins.independent[terms.frequencies] = true
   local rope = { context = rope_settings.context(checkpoint, options) }
   if form.long_frequencies then
     rope.rotate = switching_rotation(terms.frequencies, tycho.array(form.long_frequencies), form.original)

@@ -1,0 +1,162 @@
+-- `model:save`: a checkpoint with the model's weights as they are now, and the files that it was loaded with.
+local checks = require("tycho.checks")
+local core = require("tycho.core")
+local encode = require("tycho.json.encode")
+local files = require("tycho.hub.files")
+local json = require("tycho.json")
+local layout = require("tycho.hub.layout")
+local layouts = require("tycho.json.layouts")
+local replace_files = require("tycho.models.replace_files")
+local tycho = require("tycho")
+
+local saving = {}
+
+local INDEX = layout.WEIGHTS .. ".index.json"
+local PROCESSOR_FILES = { "preprocessor_config.json", "processor_config.json" }
+local TOKENIZER_FILES = {
+  "added_tokens.json",
+  "chat_template.jinja",
+  "chat_template.json",
+  "merges.txt",
+  "special_tokens_map.json",
+  "tokenizer.json",
+  "tokenizer.model",
+  "tokenizer_config.json",
+  "vocab.json",
+  "additional_chat_templates/tool_use.jinja",
+}
+
+--- What a model remembers of where it came from.
+---@class tycho.ModelSource
+---@field folder string
+---@field tensors tycho.TensorSource
+---@field tokenizer? tycho.Tokenizer the checkpoint's own
+
+--- A shallow copy of a JSON object, which is written as that would be.
+---@param object table
+---@return table
+local function copy_of(object)
+  local copy = {}
+  for key, value in next, object do
+    copy[key] = value
+  end
+  layouts.keys[copy], layouts.spellings[copy] = layouts.keys[object] or {}, layouts.spellings[object]
+  return copy
+end
+
+---@param config table
+---@param model tycho.Model
+---@param is_untied boolean?
+---@return table
+local function updated_config(config, model, is_untied)
+  config = copy_of(config)
+  config.dtype, config.torch_dtype = model.dtype, config.torch_dtype and model.dtype
+  config.transformers_weights = nil
+  if is_untied then
+    config.tie_word_embeddings = false
+  end
+  return config
+end
+
+---@param model tycho.Model
+---@param is_untied boolean?
+---@return table<string, string|false> texts by the names of their files
+local function settings_of(model, is_untied)
+  local config = updated_config(checks.value("save", "model.config", model.config, checks.table), model, is_untied)
+  if type(config.text_config) == "table" then
+    config.text_config = updated_config(config.text_config, model, is_untied)
+  end
+  local generation = copy_of(checks.value("save", "model.generation_config", model.generation_config, checks.table))
+  local eos = checks.list("save", "model.eos", model.eos, checks.integer(0))
+  local stored = generation.eos_token_id or config.eos_token_id
+  if table.concat(eos, " ") ~= table.concat(type(stored) == "table" and stored or { stored }, " ") then
+    (next(generation) and generation or config).eos_token_id = eos
+  end
+  if next(generation) and generation.eos_token_id == nil then -- transformers reads only this file, if it is there
+    generation.eos_token_id = config.eos_token_id
+  end
+  return {
+    [layout.CONFIG] = encode("save", "model.config", config),
+    ["generation_config.json"] = next(generation) ~= nil and encode("save", "model.generation_config", generation),
+  }
+end
+
+---@param path string
+---@return string? bytes nil if there is no such file
+local function read_file(path)
+  if files.kind(path) then
+    local file, problem = io.open(path, "rb")
+    local bytes = file and file:read("*a")
+    files.close(file)
+    return bytes or checks.fail("io", "save", "%s: cannot read it: %s", path, (tostring(problem):gsub("^.*: ", "")))
+  end
+end
+
+--- Adds the files that are copied as they are, and false for those that the model has none of.
+---@param texts table<string, string|false>
+---@param model tycho.Model
+---@param source tycho.ModelSource
+local function add_copies(texts, model, source)
+  local tokenizer, folder = model.tokenizer, source.folder
+  if tokenizer and tokenizer ~= source.tokenizer then
+    folder = tokenizer.folder
+      or checks.fail("unsupported", "save", "the tokenizer's files are not known; load it from a folder, not a file")
+  end
+  for names, from in pairs({ [TOKENIZER_FILES] = folder, [PROCESSOR_FILES] = source.folder }) do
+    for _, name in ipairs(names) do
+      texts[name] = read_file(from .. "/" .. name) or false
+    end
+  end
+  if tokenizer and not texts["tokenizer.json"] then
+    checks.fail("io", "save", "%s no longer has the tokenizer.json that is to be copied", folder)
+  end
+end
+
+--- The index and the shards of the checkpoint that is being replaced.
+---@param folder string
+---@return string[]
+local function older_shards(folder)
+  local names = { INDEX }
+  if files.kind(folder .. "/" .. INDEX) == "file" then
+    local shards = json.load(folder .. "/" .. INDEX, { object = true }).weight_map
+    for _, shard in pairs(type(shards) == "table" and shards or {}) do
+      names[#names + 1] = type(shard) == "string" and shard:match("^[^/%c]+%.safetensors$") or nil
+    end
+  end
+  return names
+end
+
+--- Call it in a scope.
+---@param model tycho.Model
+---@param source tycho.ModelSource
+---@param tensors table<string, tycho.DeviceArray> those that the model holds; the others are read from the source
+---@param folder string
+function saving.save(model, source, tensors, folder)
+  if files.kind(folder .. "/" .. layout.ADAPTER) then
+    checks.fail("io", "save", "%s: it holds an adapter, which would be applied to the saved weights", folder)
+  end
+  local texts, writers, replaces_source = settings_of(model, source.tensors.has_untied), {}, false
+  add_copies(texts, model, source)
+  for name in pairs(source.tensors.names) do
+    tensors[name] = tensors[name] or source.tensors:read(name)
+  end
+
+  for _, name in ipairs(older_shards(folder)) do
+    writers[name] = false
+  end
+  for name, text in pairs(texts) do
+    writers[name] = text and function(path)
+      core.save_text(path, text)
+    end
+  end
+  writers[layout.WEIGHTS] = function(path)
+    tycho.save(path, tensors, { metadata = { format = "pt" } })
+    replaces_source = files.kind(source.folder .. path:match("/[^/]*$")) ~= nil
+  end
+  replace_files(folder, writers)
+  if replaces_source then
+    source.tensors:move_to(source.folder .. "/" .. layout.WEIGHTS)
+  end
+end
+
+return saving
