@@ -39,6 +39,55 @@ describe("hooks", function()
     }, seen)
   end)
 
+  it("reach each projection's input by its name", function()
+    for name, width in pairs({ gpt2 = 24, mixtral = 16 }) do
+      local model, ids, seen = folders.load(name), { 1, 2, 3 }, {}
+      local function note(x, point)
+        seen[point] = x
+      end
+      local hooks = { ["*"] = note, ["*.0.attention_input"] = note, ["*.mlp_input"] = note }
+      model:forward(ids, { hooks = hooks })
+      local function normed(x, gpt2_name, usual_name)
+        if name == "gpt2" then
+          local at = "transformer.h.0." .. gpt2_name
+          return x:layer_norm(model.weights[at .. ".weight"], model.weights[at .. ".bias"], { eps = 1e-3 })
+        end
+        return x:rms_norm(model.weights[("model.layers.0.%s_layernorm.weight"):format(usual_name)], { eps = 1e-3 })
+      end
+      agree(normed(seen.embeddings, "ln_1", "input"), seen["layers.0.attention_input"])
+      agree(normed(seen.embeddings + seen["layers.0.attention"], "ln_2", "post_attention"), seen["layers.0.mlp_input"])
+      assert.same({ 1, 3, width }, seen["layers.1.mlp_input"].shape)
+    end
+    local model, expected = folders.load("llama"), folders.expected("llama")
+    local function zeros(x)
+      return x * 0
+    end
+    local hooks = { ["layers.1.attention_input"] = zeros, ["layers.1.mlp_input"] = zeros }
+    agree(model:unembed(expected["layers.0.output"]), model:forward(expected.ids, { hooks = hooks }))
+  end)
+
+  it("replace an attention pattern", function()
+    local model, seen = folders.load("llama"), {}
+    model:forward({ 1, 2, 3 }, { hooks = {
+      ["layers.1.value"] = function(x) seen.values = x end,
+      ["layers.1.pattern"] = function(x) return tycho.eye(3):flip(0):broadcast_to(x.shape) end,
+      ["layers.1.heads"] = function(x) seen.heads = x end,
+    } })
+    agree(seen.values:flip(1):repeat_interleave(2, 2), seen.heads)
+  end)
+
+  it("see the pattern over a cache, whatever lies past its length, and in a graph", function()
+    local model, expected, seen = folders.load("mistral"), folders.expected("mistral"), nil
+    local cache, hooks = model:new_cache({ capacity = 30 }), { ["layers.*.pattern"] = function(x) seen = x end }
+    cache.keys:fill(0 / 0)
+    cache.values:fill(0 / 0)
+    model:forward(folders.part(expected.ids, 1, 22), { cache = cache })
+    agree(expected.logits:slice(0, 22), model:forward(folders.part(expected.ids, 23), { cache = cache, hooks = hooks }))
+    agree(tycho.concat({ expected.pattern, tycho.zeros({ 4, 2, 6 }) }, { axis = 2 }), seen:select(0, 0))
+    local options = { max_tokens = 24, ignore_eos = true, hooks = hooks, graph = true }
+    assert.same(expected.greedy, select(2, model:generate({ { 3 }, expected.ids }, options))[2])
+  end)
+
   it("patch one run with another's activations, which stay the script's", function()
     local model, expected = folders.load("gpt2"), folders.expected("gpt2")
     local patch, other = expected["layers.0.output"]:reshape({ 1, #expected.ids, -1 }), {}

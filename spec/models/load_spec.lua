@@ -244,7 +244,7 @@ describe("models.load", function()
 
   it("refuses bad options", function()
     local folder = folders.fixture("gpt2")
-    expect.refused("argument", "unknown option 'type'; the options are architecture, ",
+    expect.refused("argument", "unknown option 'type'; the options are adapter, ",
       models.load, folder, { type = 1 })
     expect.refused("argument", "dtype must be float32, float16 or bfloat16", models.load, folder, { dtype = "int8" })
     expect.refused("argument", "the model must be a folder or a name, got nil", models.load)

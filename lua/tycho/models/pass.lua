@@ -184,6 +184,20 @@ function Pass:hidden(input)
   return tycho.scope(run_layers, self, input)
 end
 
+---@param network tycho.Network whose head is a function
+---@param x tycho.DeviceArray
+---@return tycho.DeviceArray logits float32
+local function call_head(network, x)
+  local logits, shape = network.head(x), x.shape
+  core.check_open("head", logits, "DeviceArray", "the result of the network's head")
+  shape[#shape] = network.vocabulary
+  local actual, wanted = table.concat(logits.shape, ", "), table.concat(shape, ", ")
+  if actual ~= wanted then
+    checks.fail("argument", "head", "the network's head gives {%s}, but should give {%s}", actual, wanted)
+  end
+  return logits.dtype == "float32" and logits or logits:cast("float32")
+end
+
 ---@param x tycho.DeviceArray the last layer's output
 ---@param rows? tycho.DeviceArray|integer[] only these of its `batch * tokens` rows, whose shape takes the place of
 --- those two axes
@@ -192,8 +206,9 @@ function Pass:logits(x, rows)
   local head = self.network.head
   x = rows and x:contiguous():reshape({ -1, x:dim(-1) }):take(rows) or x
   x = self:hook("norm", self.network.norm(x))
-  local logits = type(head) == "function" and head(x) or x:linear(head, nil, { out_dtype = "float32" })
-  logits = self:hook("logits", logits.dtype == "float32" and logits or logits:cast("float32"))
+  local logits = type(head) == "function" and call_head(self.network, x)
+    or x:linear(head, nil, { out_dtype = "float32" })
+  logits = self:hook("logits", logits)
   if self.hooks then
     self.hooks:check_matched()
   end
