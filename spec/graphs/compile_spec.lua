@@ -1,5 +1,6 @@
 -- tycho.compile: when it records, what it may be given and may return, and what it refuses.
 local refused = require("spec.support.expect").refused
+local shell = require("spec.support.shell")
 local stall = require("spec.support.stall")
 local tycho = require("tycho")
 
@@ -137,19 +138,17 @@ describe("a compiled function", function()
   it("makes no garbage but its result", function()
     local f, x = tycho.compile(affine), tycho.zeros(4)
     local function garbage_of(call)
-      call(x)
-      collectgarbage()
+      local least = math.huge -- the stack, and the compiler's traces, grow now and then
       collectgarbage("stop")
-      local before = collectgarbage("count")
-      for _ = 1, 20 do
+      for _ = 1, 10 do
+        local before = collectgarbage("count")
         call(x)
+        least = math.min(least, collectgarbage("count") - before)
       end
-      local bytes = collectgarbage("count") - before
       collectgarbage("restart")
-      return bytes
+      return least
     end
-    require("jit").off(garbage_of)
-    assert.is_true(garbage_of(f) <= garbage_of(tycho.neg))
+    assert.equal(garbage_of(tycho.neg), garbage_of(f))
   end)
 end)
 
@@ -389,13 +388,20 @@ describe("compile refuses", function()
       left, host = x + 1, tycho.HostArray(1)
       error("stop")
     end), tycho.ones(1))
-    local whole = tycho.ones(1)
+    local whole, folder = tycho.ones(1), shell.new_folder()
+    local path = folder .. "/left.npy"
+    finally(function()
+      shell.remove_folder(folder)
+    end)
     for _, use in ipairs({
       tycho.neg, left.item, left.bytes, left.to_dlpack, tycho.compile(tycho.neg), tycho.compile(tycho.clone),
       function(x) return tycho.capture(tycho.neg, x) end,
       function(x) return x:copy_from("\0\0\0\0") and nil end,
       function(x) return whole:copy_from(x) and nil end,
       function(x) return x:to("cpu") and nil end,
+      function(x) return tycho.save(path, x) and nil end,
+      function(x) return tycho.compare(x, x) and nil end,
+      function(x) return tycho.current_stream():touch({ reads = { x } }) and nil end,
     }) do
       refused("argument", "left over from recording", use, left)
       refused("argument", "left over from recording", use, host)

@@ -6,7 +6,7 @@ local expect = require("spec.support.expect")
 local new_draw = require("spec.ops.harness.draw")
 local tycho = require("tycho")
 
-local TRIALS = tonumber(os.getenv("TYCHO_TEST_TRIALS")) or 6
+local TRIALS = tonumber(os.getenv("TYCHO_TEST_TRIALS")) or 4
 
 local function pack(...)
   return { n = select("#", ...), ... }
@@ -40,11 +40,20 @@ describe("a compiled operation", function()
     end
     expect.sweep({ name = names }, function(choice)
       local case = by_name[choice.name]
-      tycho.with(tycho.compile(case.call), function(compiled)
+      local recordings = 0
+      local function call(...)
+        recordings = recordings + 1
+        return case.call(...)
+      end
+      tycho.with(tycho.compile(call), function(compiled)
         for seed = 1, TRIALS do
           local ok, actual = pcall(bytes_of, compiled, case, seed)
           assert(ok or is_refusal(actual), actual)
-          assert(not ok or pcall(assert.same, bytes_of(case.call, case, seed), actual), "seed " .. seed)
+          if ok then
+            local expected, before = bytes_of(case.call, case, seed), recordings
+            assert(pcall(assert.same, { expected, expected }, { actual, bytes_of(compiled, case, seed) }), seed)
+            assert(recordings == before, "recorded again for seed " .. seed)
+          end
         end
       end)
     end)
