@@ -4,7 +4,7 @@ local Random = require("spec.support.random")
 local expect = require("spec.support.expect")
 local tycho = require("tycho")
 
-local TRIALS = tonumber(os.getenv("TYCHO_TEST_TRIALS")) or (tycho.device().kind == "cpu" and 300 or 4)
+local TRIALS = tonumber(os.getenv("TYCHO_TEST_TRIALS")) or (tycho.device().kind == "cpu" and 200 or 4)
 local SEED = tonumber(os.getenv("TYCHO_TEST_SEED")) or 1
 
 local FLOATS = { "float32", "float32", "bfloat16", "float16" }
@@ -63,19 +63,32 @@ local function world_of(seed, values_seed)
   return arrays
 end
 
-local function function_of(seed, state)
+-- The same values under a handle of their own.
+local function step_with_view(step, ...)
+  return step(...):slice(0)
+end
+
+-- Some functions use two streams, and all free values now and then, whose memory a capture uses again.
+local function function_of(seed, state, streams)
   return function(...)
     local random, pool = Random(seed + 7), { ... }
     pool[#pool + 1] = state
+    local given, switches = #pool, random:unit() < 0.3
     local function pick()
       return pool[random:integer(1, #pool)]
     end
-    local results = {}
+    local results, is_result = {}, {}
     for _ = 1, random:integer(4, 24) do
-      local ok, value = pcall(random:pick(STEPS), random, random:unit() < 0.75 and pool[#pool] or pick(), pick)
+      local stream = streams[switches and random:unit() < 0.3 and 2 or 1]
+      local step, x = random:pick(STEPS), random:unit() < 0.75 and pool[#pool] or pick()
+      local ok, value = pcall(stream.use, stream, tycho.scope, step_with_view, step, random, x, pick)
       if ok and value.size < 2 ^ 18 then
-        pool[#pool + 1] = value
-        results[#results + 1] = random:unit() < 0.15 and value or nil
+        pool[#pool + 1], is_result[value] = value, random:unit() < 0.15
+        results[#results + 1] = is_result[value] and value or nil
+      end
+      local old = random:integer(1, #pool)
+      if old > given and old < #pool and not is_result[pool[old]] then
+        table.remove(pool, old):free()
       end
     end
     results[#results + 1] = pool[#pool]
@@ -107,14 +120,17 @@ describe("a random function", function()
     for i = 1, TRIALS do
       seeds[i] = SEED + i - 1
     end
+    local streams = { tycho.current_stream(), tycho.Stream() }
     expect.sweep({ seed = seeds }, function(case)
       local seed = case.seed
       local plain, compiled, captured = world_of(seed, 0), world_of(seed, 0), world_of(seed, 0)
-      local f = tycho.compile(function_of(seed, compiled[5]))
-      local replayed = { tycho.capture(tycho.scope, function_of(seed, captured[5]), unpack(captured, 1, 4)) }
+      local f = tycho.compile(function_of(seed, compiled[5], streams))
+      local inner = function_of(seed, captured[5], streams)
+      inner = seed % 4 == 0 and tycho.compile(inner) or inner
+      local replayed = { tycho.capture(tycho.scope, inner, unpack(captured, 1, 4)) }
       local graph = table.remove(replayed, 1)
       for round = 1, 2 do
-        local expected = bytes_of({ function_of(seed, plain[5])(unpack(plain, 1, 4)) }, plain)
+        local expected = bytes_of({ function_of(seed, plain[5], streams)(unpack(plain, 1, 4)) }, plain)
         local actual = bytes_of({ f(unpack(compiled, 1, 4)) }, compiled)
         check_same(expected, actual, "compiled, call " .. round, f:info())
         check_same(expected, graph() and bytes_of(replayed, captured), "captured, launch " .. round, graph:info())

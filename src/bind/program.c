@@ -80,7 +80,7 @@ int program_run(Call *call, int index, CallKey *key) {
                "the results may have at most %d arrays, got %zu; stack some of them", MAX_ARRAY_ARGUMENTS,
                count);
   }
-  tycho_array *few[FEW], **results = count <= FEW ? few : lua_newuserdata(L, count * sizeof *results);
+  tycho_array *few[FEW], **results = count <= FEW ? few : lua_newuserdata(L, count * sizeof(void *));
   int first = lua_gettop(L) + 1;
   for (size_t i = 0; i < count; i++) push_array(call, kinds[i] ? KIND_HOST_ARRAY : KIND_DEVICE_ARRAY);
   call_must(call, run_or_collect(call, results, count, index, key));

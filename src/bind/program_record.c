@@ -15,7 +15,7 @@ static void begin(const Call *call) {
   lua_State *L = call->L;
   int count = call->given - PLACEHOLDERS, top = lua_gettop(L);
   luaL_checkstack(L, count + LUA_MINSTACK, NULL);
-  const tycho_array **inputs = lua_newuserdata(L, 2 * (size_t)count * sizeof *inputs);
+  const tycho_array **inputs = lua_newuserdata(L, 2 * (size_t)count * sizeof(void *));
   tycho_array **placeholders = (tycho_array **)inputs + count;
   for (int i = 0; i < count; i++) {
     handle_push(call, (Kind)read_array_handle(call, INPUTS + i, "an argument")->kind);
@@ -97,7 +97,7 @@ static int run_protected(lua_State *L) {
 
 static tycho_program *end(const Call *call, int list) {
   size_t count = lua_objlen(call->L, list);
-  const tycho_array **results = calloc(count + 1, sizeof *results);
+  const tycho_array **results = calloc(count + 1, sizeof(void *));
   if (!results) {
     (void)tycho_program_end(NULL, NULL, 0);
     call_raise(call, TYCHO_ERROR_MEMORY, "cannot allocate host memory for the results");

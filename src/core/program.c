@@ -40,7 +40,7 @@ static tycho_status add_group(Capture *capture, Terminal *const *group, size_t c
 }
 
 static tycho_status add_groups(Capture *capture, Terminal **inputs, size_t count) {
-  qsort(inputs, count, sizeof *inputs, compare_inputs);
+  qsort(inputs, count, sizeof(void *), compare_inputs);
   for (size_t first = 0, end = 0; first < count; first = end) {
     Extent extent = extent_of(inputs[first]);
     for (end = first + 1; end < count && inputs[end]->view.storage == inputs[first]->view.storage; end++) {

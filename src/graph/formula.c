@@ -232,7 +232,7 @@ static bool merge_through_view(Formula *merged, const Formula *first, const Form
     return false;
   int64_t count = shape_count(shape_of(second));
   if (count > MAX_RECOMPUTED && count > shape_count(shape_of(first)) && is_costly(first)) return false;
-  int64_t start = (view->layout.data - result->layout.data) / dtype_size(view->layout.dtype);
+  int64_t start = (view->layout.data - result->layout.data) / (int64_t)tycho_dtype_size(view->layout.dtype);
   *merged = *first;
   for (Port *port = merged->ports; port < merged->ports + merged->port_count; port++) {
     Layout *layout = &port->layout;
