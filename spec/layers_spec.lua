@@ -155,13 +155,14 @@ local function require_cycles(tree)
   return on_a_cycle(requires_of(tree))
 end
 
--- The toolkit is below the hub, the hub below the models, and those below the command.
+-- The toolkit is below the hub, the hub below the models and their layers, and those below the command.
 local function requires_upwards(tree)
   local function level(path)
     if path:find("^lua/tycho/cli") then
       return 3
     end
-    return path:find("^lua/tycho/models") and 2 or path:find("^lua/tycho/hub") and 1 or 0
+    local is_of_models = path:find("^lua/tycho/models") or path:find("^lua/tycho/nn/")
+    return is_of_models and 2 or path:find("^lua/tycho/hub") and 1 or 0
   end
   return offences(requires_of(tree), function(path, module)
     return level(module.path) > level(path)

@@ -48,6 +48,12 @@ describe("the hub's cache", function()
     assert.equal(mock.commit, shell.read(mock.entry .. "/refs/main"))
   end)
 
+  it("gets an adapter's weights along with its settings", function()
+    mock.files["adapter_config.json"], mock.files["adapter_model.safetensors"] = "{}", "low rank"
+    mock:delivers()
+    assert.equal("low rank", shell.read(mock:snapshot() .. "/adapter_model.safetensors"))
+  end)
+
   it("answers later calls alone, by branch or by commit", function()
     mock:delivers()
     for _, revision in ipairs({ "main", mock.commit }) do

@@ -5,7 +5,7 @@
 | ids, logits | a prompt of 24 ids, and a row for each |
 | greedy | the next 24 ids, which pass every window and LongRoPE's original context. No cache is used for them |
 | continued_logits | the last 4 rows for the prompt and those ids, in one pass |
-| pattern, pattern_layer | the last 2 queries' attention weights in the last layer that has a window, if any has; its number |
+| pattern, pattern_layer | the last 2 queries' attention weights in a layer, with a window if any has; its number |
 | bfloat16_error | transformers' own `l2_error` of the logits against float32 |
 
 Where transformers names or stacks tensors otherwise than published checkpoints do, native.safetensors has its form.

@@ -119,7 +119,9 @@ CASES = {
         "gemma2", drop=[*NEWER, "tie_word_embeddings", "attn_logit_softcapping", "final_logit_softcapping"]
     ),
     "Gemma 2 without caps": case("gemma2", attn_logit_softcapping=None, final_logit_softcapping=None),
-    "Gemma 3 as published": case("gemma3_text", drop=NEWER, rope_theta=900, rope_local_base_freq=20, rope_scaling=LINEAR),
+    "Gemma 3 as published": case(
+        "gemma3_text", drop=NEWER, rope_theta=900, rope_local_base_freq=20, rope_scaling=LINEAR
+    ),
     "Gemma 3's defaults": case("gemma3_text", drop=[*NEWER, "sliding_window_pattern", "query_pre_attn_scalar"]),
     "Gemma 3 with caps": case("gemma3_text", attn_logit_softcapping=1.0, final_logit_softcapping=2.0),
     "multimodal Gemma 3 as published": case("gemma3", text_config=PUBLISHED_GEMMA3),

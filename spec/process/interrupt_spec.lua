@@ -1,6 +1,9 @@
 -- Ctrl-C at each instruction of a call in turn. As in `luajit`, it is a hook that raises one error.
 local core = require("tycho.core")
 local folders = require("spec.models.folders")
+local lfs = require("lfs")
+local replace_files = require("tycho.models.replace_files")
+local shell = require("spec.support.shell")
 local tycho = require("tycho")
 
 -- Of the instructions of a model's call, every so many are tried.
@@ -82,6 +85,32 @@ describe("an interrupt anywhere", function()
       tycho.profile(nested)
     end, function()
       check_labels(tycho.profile(nested))
+    end)
+  end)
+
+  it("leaves all of a folder's old files, or all of the new ones that a model saves", function()
+    local folder = shell.new_folder()
+    finally(function()
+      shell.remove_folder(folder)
+    end)
+    local function write_new(path)
+      shell.write(path, "new")
+    end
+    local function renew()
+      os.remove(folder .. "/added")
+      shell.write(folder .. "/replaced", "old")
+      shell.write(folder .. "/removed", "old")
+    end
+    renew()
+    sweep(7, function()
+      replace_files(folder, { added = write_new, replaced = write_new, removed = false })
+    end, function()
+      local found = {}
+      for name in lfs.dir(folder) do
+        found[name] = name:find("%w") and shell.read(folder .. "/" .. name) or nil
+      end
+      assert.same(found.added and { added = "new", replaced = "new" } or { replaced = "old", removed = "old" }, found)
+      renew()
     end)
   end)
 

@@ -186,7 +186,9 @@ end
 ---@return tycho.DeviceArray?
 ---@return string? problem
 function Adapter:get(name, shape, transposed)
-  local change, tensor, problem = self.changes[plain_name(name)], self.copies[name], nil
+  local change = self.changes[plain_name(name)]
+  ---@type tycho.DeviceArray?, string?
+  local tensor, problem = self.copies[name], nil
   if not tensor then
     tensor, problem = self.base:get(name, shape)
   end

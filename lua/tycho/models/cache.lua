@@ -190,18 +190,18 @@ end
 ---@param rows integer[]
 function Cache:reorder_in_place(rows)
   local lengths, longest = lengths_of(self, rows)
-  local place, empty, steps, spare = { device = self.layout.device }, zeros(self.batch), {}, nil
+  local place, empty, steps, spares = { device = self.layout.device }, zeros(self.batch), {}, {}
   local gather = { axis = BATCH_AXIS, src_index = tycho.Index(rows, place) }
   -- The steps allocate no array. If the host has no memory for a launch, they leave the cache empty, not mixed up.
   for i, array in ipairs(self.arrays) do
     local filled = array:slice(POSITION_AXIS, 0, longest)
-    spare = i % 2 == 1 and tycho.DeviceArray(filled.shape, filled.dtype, place) or spare
-    local own_spare, back = spare, { out = filled }
+    spares[i] = i % 2 == 0 and spares[i - 1] or tycho.DeviceArray(filled.shape, filled.dtype, place)
+    local spare, back = spares[i], { out = filled }
     steps[#steps + 1] = function()
-      own_spare:copy_indexed(filled, gather)
+      spare:copy_indexed(filled, gather)
     end
     steps[#steps + 1] = function()
-      own_spare:clone(back)
+      spare:clone(back)
       self.lengths = empty
     end
   end

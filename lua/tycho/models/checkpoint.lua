@@ -281,6 +281,7 @@ end
 ---@return tycho.DeviceArray
 function Checkpoint:take(name, shape, transposed)
   local given = self.given[name]
+  ---@type tycho.DeviceArray?, string?
   local tensor, problem = given and given[1], nil
   if not tensor then
     tensor, problem = self:tensors():get(name, shape, transposed)

@@ -21,8 +21,8 @@ local tycho = require("tycho")
 
 ---@class tycho.Pass: tycho.PassFields
 ---@field layer? integer the one that is running, from 0
----@field private shared? table<function, any> the results of `once`
----@field private scope? tycho.Scope holds them
+---@field package shared? table<function, any> the results of `once`
+---@field package scope? tycho.Scope holds them
 local Pass = { __name = "Pass" }
 Pass.__index = Pass
 
@@ -207,7 +207,7 @@ function Pass:logits(x, rows)
   x = rows and x:contiguous():reshape({ -1, x:dim(-1) }):take(rows) or x
   x = self:hook("norm", self.network.norm(x))
   local logits = type(head) == "function" and call_head(self.network, x)
-    or x:linear(head, nil, { out_dtype = "float32" })
+    or x:linear(head --[[@as tycho.DeviceArray]], nil, { out_dtype = "float32" })
   logits = self:hook("logits", logits)
   if self.hooks then
     self.hooks:check_matched()

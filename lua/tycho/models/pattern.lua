@@ -8,7 +8,8 @@ local pattern = {}
 ---@param kv_heads integer
 ---@return tycho.DeviceArray grouped float32 {batch, kv_heads, heads / kv_heads * tokens, size}
 local function by_kv_head(x, kv_heads)
-  return x:permute({ 0, 2, 1, 3 }):cast("float32"):contiguous():reshape({ x:dim(0), kv_heads, -1, x:dim(3) })
+  local by_head = x:permute({ 0, 2, 1, 3 }):cast("float32"):contiguous()
+  return by_head:reshape({ x:dim(0), kv_heads, -1, x:dim(3) }) --[[@as tycho.DeviceArray]]
 end
 
 --- How many of each sequence's keys count.
@@ -22,7 +23,7 @@ end
 ---@param queries integer
 ---@param keys integer
 ---@param options table
----@return tycho.DeviceArray visible bool {batch or 1, 1, queries, keys}
+---@return tycho.Array visible bool {batch or 1, 1, queries, keys}
 local function visible_keys(queries, keys, options)
   local own_keys = lengths(keys, options) + tycho.arange(-queries, 0):reshape({ -1, 1 })
   local distances = own_keys - tycho.arange(keys)
@@ -33,12 +34,13 @@ end
 ---@param q tycho.DeviceArray
 ---@param k tycho.DeviceArray
 ---@param options table
----@return tycho.DeviceArray
+---@return tycho.Array
 local function compute(q, k, options)
   local batch, queries, heads, size = unpack(q.shape)
   local keys, kv_heads, mask = k:dim(1), k:dim(2), options.mask
-  local scores = by_kv_head(q, kv_heads):matmul(by_kv_head(k, kv_heads), { trans_b = true })
-  scores = scores:reshape({ batch, heads, queries, keys }) * (options.scale or size ^ -0.5)
+  local products = by_kv_head(q, kv_heads):matmul(by_kv_head(k, kv_heads), { trans_b = true })
+  ---@type tycho.Array
+  local scores = products:reshape({ batch, heads, queries, keys }) * (options.scale or size ^ -0.5)
   if options.softcap then
     scores = (scores / options.softcap):tanh() * options.softcap
   end
@@ -75,7 +77,7 @@ end
 local function apply(weights, v, options)
   local batch, heads, queries, keys = unpack(weights.shape)
   local counts = tycho.arange(keys):reshape({ -1, 1 }):lt(lengths(keys, options))
-  local values = tycho.where(counts, by_kv_head(v, v:dim(2)), 0)
+  local values = tycho.where(counts, by_kv_head(v, v:dim(2)), 0) --[[@as tycho.DeviceArray]]
   local sums = weights:contiguous():reshape({ batch, v:dim(2), -1, keys }):matmul(values)
   return sums:reshape({ batch, heads, queries, -1 }):permute({ 0, 2, 1, 3 }):cast(v.dtype):contiguous()
 end

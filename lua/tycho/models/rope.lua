@@ -103,7 +103,7 @@ function SCALINGS.longrope(settings, width)
     local divisors = settings.checkpoint:setting(key, function(list)
       local is_right = type(list) == "table" and #list == count
       for pair = 1, is_right and count or 0 do
-        is_right = is_right and settings.checkpoint.above_zero(list[pair])
+        is_right = is_right and settings.checkpoint.above_zero(list[pair]) == true
       end
       return is_right, ("a list of %d numbers above 0"):format(count)
     end, nil, settings.given)

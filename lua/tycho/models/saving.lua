@@ -99,8 +99,10 @@ end
 local function add_copies(texts, model, source)
   local tokenizer, folder = model.tokenizer, source.folder
   if tokenizer and tokenizer ~= source.tokenizer then
-    folder = tokenizer.folder
-      or checks.fail("unsupported", "save", "the tokenizer's files are not known; load it from a folder, not a file")
+    if not tokenizer.folder then
+      checks.fail("unsupported", "save", "the tokenizer's files are not known; load it from a folder, not a file")
+    end
+    folder = tokenizer.folder --[[@as string]]
   end
   for names, from in pairs({ [TOKENIZER_FILES] = folder, [PROCESSOR_FILES] = source.folder }) do
     for _, name in ipairs(names) do

@@ -95,26 +95,24 @@ function Weights.new(arrays, read_early, scope)
   return self
 end
 
---- Marks the slots that share memory with one of the network's arrays.
----@private
----@param array tycho.Array
-function Weights:mark_read(array)
-  for _, slot in pairs(self.slots) do
-    for _, view in ipairs(slot.is_read and {} or slot.arrays) do
-      slot.is_read = slot.is_read or starts_in(array, view) or starts_in(view, array)
-    end
-  end
-end
-
 --- Finds which weights the network holds. The model's scope lists every array that was made while loading, and after a
 --- collection only those still in use.
 ---@private
 function Weights:survey()
   collectgarbage()
+  local starts, ends = {}, {} -- read once, since a mixture of experts has tens of thousands of slots
   for array in pairs(self.scope) do
     local is_networks = checks.class_of(array) == "DeviceArray" and not (self.views[array] or self.originals[array])
     if is_networks and array.nbytes > 0 then
-      self:mark_read(array)
+      starts[#starts + 1], ends[#ends + 1] = array.ptr, array.ptr + array.nbytes
+    end
+  end
+  for _, slot in pairs(self.slots) do
+    for _, view in ipairs(slot.arrays) do
+      local start, nbytes = view.ptr, view.nbytes
+      for i = 1, nbytes > 0 and #starts or 0 do
+        slot.is_read = slot.is_read or start < ends[i] and starts[i] < start + nbytes
+      end
     end
   end
   self.is_surveyed = true

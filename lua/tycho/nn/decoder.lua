@@ -85,7 +85,8 @@ local function cap_logits(network, softcap)
   function network.head(x)
     local logits = x:linear(matrix, nil, { out_dtype = "float32" })
     local terms = { out = logits } -- in place, since a long prompt's logits can be the largest array of all
-    return logits:div(softcap, terms):tanh(terms):mul(softcap, terms)
+    logits:div(softcap, terms):tanh(terms):mul(softcap, terms)
+    return logits
   end
 end
 

@@ -35,7 +35,9 @@ end
 ---@return table<string, tycho.nn.Rope> ropes by layer type
 local function ropes_of(checkpoint)
   local by_type, scaling = checkpoint:object("rope_parameters"), checkpoint:object("rope_scaling")
-  checkpoint:refuse("a rope_parameters that is not given by layer type", by_type.rope_type or by_type.rope_theta)
+  for _, parameters in pairs(by_type) do
+    checkpoint:refuse("a rope_parameters that is not given by layer type", type(parameters) ~= "table")
+  end
   return {
     full_attention = nn.rope(checkpoint, {
       parameters = next(scaling) and scaling or by_type.full_attention or {},
