@@ -241,7 +241,7 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
     if (plan.parts) {
       part.store(parts + row * plan.splits * part_floats(plan.size), d);
     } else {
-      out[row * task.out.strides[HEAD_AXIS]] = from_float<T>(part.mean());
+      out[row * task.out.strides[HEAD_AXIS] + d] = from_float<T>(part.mean());
     }
   }
 }
