@@ -52,7 +52,8 @@ def random_model(config, dtype, gain, bias):
                 inputs = values.shape[0 if isinstance(module, Conv1D) else -1]
                 values.normal_(0, gain / inputs**0.5)
     if config.model_type.startswith("gemma") and config.tie_word_embeddings:
-        model.get_input_embeddings().weight.mul_(0.125)  # Gemma scales them up, so each token would predict itself
+        # Gemma scales the embeddings up, so each token would predict itself.
+        model.get_input_embeddings().weight.mul_(min(0.125, config.hidden_size**-0.5))
     return model
 
 
