@@ -61,15 +61,22 @@ describe("model:forward", function()
     assert.same({ { tokenizer:id("<|begin_of_text|>"), tokenizer:id("a") }, { tokenizer:id("a") } }, seen)
   end)
 
-  it("fills a cache with very many tokens in several passes", function()
+  it("fills a cache with very many tokens in several passes, which shrink while memory is short", function()
     local model, expected = folders.load("qwen2"), folders.expected("qwen2")
-    local prompts, lasts = {}, {}
+    local prompts, lasts, layer, widest = {}, {}, model.network.layers[2], 3
+    model.network.layers[2] = function(x, pass)
+      tycho.DeviceArray(x:dim(1) > widest and 2 ^ 48 or 0)
+      return layer(x, pass)
+    end
     for i = 1, 240 do
       lasts[i] = i % 24
       prompts[i] = part(expected.ids, 1, lasts[i] + 1)
     end
     agree(expected.logits:take(lasts),
       model:forward(prompts, { cache = model:new_cache({ batch = 240 }), last = true }))
+    widest = 0
+    local options = { cache = model:new_cache({ batch = 240 }), last = true }
+    expect.refused("memory", "DeviceArray", model.forward, model, prompts, options)
   end)
 
   it("pads a prompt beside one that ends at the context", function()

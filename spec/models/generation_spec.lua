@@ -233,6 +233,21 @@ describe("generate's graph option", function()
     assert.same({ { ids, 20 }, { ids, 2 }, 20 }, { { steered(model, false) }, { steered(model, true) }, calls })
   end)
 
+  it("records no more steps for a hook that changes nothing", function()
+    local model, capture, steps = folders.load("llama"), tycho.capture, {}
+    finally(function()
+      tycho.capture = capture
+    end)
+    function tycho.capture(step)
+      local graph = capture(step)
+      steps[#steps + 1] = graph:info().steps
+      return graph
+    end
+    model:generate(prompts, { max_tokens = 2 })
+    model:generate(prompts, { max_tokens = 2, graph = true, hooks = { ["layers.*"] = function() end } })
+    assert.equal(assert(steps[1]), steps[2])
+  end)
+
   it("lets a recorded hook force a token", function()
     local model = folders.load("llama")
     local hooks = { logits = function(x) x:select(-1, 9):fill(math.huge) end }

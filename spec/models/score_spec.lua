@@ -1,8 +1,8 @@
-local Prompts = require("tycho.models.prompts")
 local expect = require("spec.support.expect")
 local folders = require("spec.models.folders")
 local json = require("dkjson")
 local random = require("spec.support.random")
+local score = require("tycho.models.score")
 local shell = require("spec.support.shell")
 local tycho = require("tycho")
 
@@ -34,10 +34,10 @@ local function random_ids(source, model, least, most)
 end
 
 local function limit_passes(tokens)
-  local usual = Prompts.TOKENS_PER_PASS
-  Prompts.TOKENS_PER_PASS = { cpu = tokens, cuda = tokens }
+  local usual = score.TOKENS_PER_PASS
+  score.TOKENS_PER_PASS = { cpu = tokens, cuda = tokens }
   return function()
-    Prompts.TOKENS_PER_PASS = usual
+    score.TOKENS_PER_PASS = usual
   end
 end
 

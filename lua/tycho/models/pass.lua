@@ -48,6 +48,17 @@ local function run_hooks(self, name, x)
   return self.hooks and self.hooks:run(full_name(self, name), x) or x
 end
 
+--- The same for keys or values. A hook's array may have strides that the cache cannot take. The model's own is not
+--- copied, which would keep its write to the cache from fusing.
+---@param self tycho.Pass
+---@param name string
+---@param x tycho.DeviceArray
+---@return tycho.DeviceArray
+local function hook_entries(self, name, x)
+  local hooked = run_hooks(self, name, x)
+  return hooked == x and x or hooked:contiguous()
+end
+
 --- A named point. Returns `x`, or what a hook puts in its place.
 ---@param name string
 ---@param x tycho.DeviceArray
@@ -86,8 +97,7 @@ function Pass:remember(entries, new)
       self.layer, new:dim(2), new:dim(3), heads, size)
   end
   local flat = { -1, heads, size }
-  local rows = (self.hooks and new:contiguous() or new):reshape(flat)
-  entries:reshape(flat):copy_indexed(rows, { dst_index = self.slots, unique = true })
+  entries:reshape(flat):copy_indexed(new:reshape(flat), { dst_index = self.slots, unique = true })
   return entries
 end
 
@@ -119,7 +129,7 @@ function Pass:attend(q, k, v, given, ...)
   core.check_open("attend", k, "DeviceArray", "k")
   core.check_open("attend", v, "DeviceArray", "v")
   options.causal, options.length, options.offsets = true, self.length, self.offsets
-  q, k, v = run_hooks(self, "query", q), run_hooks(self, "key", k), run_hooks(self, "value", v)
+  q, k, v = run_hooks(self, "query", q), hook_entries(self, "key", k), hook_entries(self, "value", v)
   if self.cache then
     local keys, values = self.cache:layer(self.layer)
     k, v = self:remember(keys, k), self:remember(values, v)

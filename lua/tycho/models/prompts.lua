@@ -23,8 +23,9 @@ local tycho = require("tycho")
 local Prompts = {}
 Prompts.__index = Prompts
 
--- By the kind of device. Temporaries grow with the tokens of a pass, while speed gains little beyond this many.
-Prompts.TOKENS_PER_PASS = { cpu = 2048, cuda = 8192 }
+-- Temporaries grow with the tokens of a pass. The CPU gains nothing beyond a few thousand, but a GPU does, so there the
+-- bound is on the size of a hidden state. A pass needs about 16 times that.
+local CPU_TOKENS, GPU_HIDDEN_BYTES, FEWEST_TOKENS = 2048, 2 ^ 27, 256
 
 --- Special tokens such as Llama 3's BOS belong only at the very start of a sequence. A text that begins with that BOS,
 --- as the output of a chat template does, has its special tokens already.
@@ -201,6 +202,27 @@ function Prompts:collect_last(last, pass, first, count)
   end
 end
 
+--- Does that for whole prompts, in passes of a bounded size. One that runs out of memory has changed only its own part
+--- of the cache, and is repeated at half the size.
+---@private
+---@param last tycho.DeviceArray
+---@param pass tycho.Pass
+function Prompts:collect_in_chunks(last, pass)
+  local batch, first = #self.ids, 0
+  local width = math.ceil(last.device.kind == "cpu" and CPU_TOKENS / batch or GPU_HIDDEN_BYTES / last.nbytes)
+  while first < self.longest do
+    local count = math.min(width, self.longest - first)
+    local ran, problem = pcall(tycho.scope, self.collect_last, self, last, pass, first, count)
+    if ran then
+      first = first + count
+    elseif count > 1 and count * batch > FEWEST_TOKENS and tostring(problem):find("tycho: memory: ", 1, true) then
+      width = math.ceil(count / 2)
+    else
+      error(problem, 0)
+    end
+  end
+end
+
 --- {batch, positions, vocabulary}, for every position or for the last of each prompt. The cache gets the entries, but
 --- keeps its lengths. Call it in a scope.
 ---@param cache tycho.Cache? with enough room
@@ -214,10 +236,10 @@ function Prompts:logits(cache, hooks, only_last)
     return pass:logits(self:hidden(pass, 0, self.longest))
   end
   local last = tycho.DeviceArray({ #self.ids, 1, model.hidden_size }, model.dtype)
-  local most_tokens = Prompts.TOKENS_PER_PASS[model.device.kind]
-  local width = cache and not hooks and math.ceil(most_tokens / #self.ids) or self.longest
-  for first = 0, self.longest - 1, width do
-    tycho.scope(self.collect_last, self, last, pass, first, math.min(width, self.longest - first))
+  if cache and not hooks then
+    self:collect_in_chunks(last, pass)
+  else
+    tycho.scope(self.collect_last, self, last, pass, 0, self.longest)
   end
   return pass:logits(last)
 end

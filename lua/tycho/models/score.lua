@@ -5,7 +5,6 @@
 -- scored token go through the head, and the host reads nothing until every pass has been queued.
 local Hooks = require("tycho.models.hooks")
 local Pass = require("tycho.models.pass")
-local Prompts = require("tycho.models.prompts")
 local checks = require("tycho.checks")
 local tycho = require("tycho")
 
@@ -15,6 +14,9 @@ local score = {}
 ---@field hooks? table<string, tycho.Hook>
 
 score.OPTIONS = { hooks = checks.table, stream = checks.any }
+
+-- By the kind of device. Longer passes are no faster.
+score.TOKENS_PER_PASS = { cpu = 2048, cuda = 8192 }
 
 -- Attention gathers each sequence's keys into a padded array. This bounds its rows, as a multiple of a pass's tokens.
 local KEYS_PER_TOKEN = 8
@@ -159,7 +161,7 @@ end
 ---@param groups tycho.ScoredGroup[]
 ---@param hooks tycho.Hooks?
 local function run_groups(model, groups, hooks)
-  local most_tokens, packing, queued = Prompts.TOKENS_PER_PASS[model.device.kind], new_packing(), {}
+  local most_tokens, packing, queued = score.TOKENS_PER_PASS[model.device.kind], new_packing(), {}
   local function queue()
     if #packing.ids > 0 then
       queued[#queued + 1] = { logprobs = tycho.scope(packing.run, packing, model, hooks), places = packing.places }
