@@ -37,7 +37,7 @@ end
 
 describe("a decoding step on a GPU", function()
   it("has five kernels for each layer of Llama, which all overlap", function()
-    local kernels, links = step_of("llama")
+    local kernels, links = step_of("llama3")
     check_layers(kernels, 3, {
       "rms_norm, matmul, rope, copy_indexed, copy_indexed",
       "attention",
@@ -65,7 +65,7 @@ describe("a decoding step on a GPU", function()
     local function steer(x)
       return x + x:select(-1, 0):expand_dims(-1) * 0.5
     end
-    local kernels, links = step_of("llama", { max_tokens = 3, graph = true, hooks = { ["layers.0.output"] = steer } })
+    local kernels, links = step_of("llama3", { max_tokens = 3, graph = true, hooks = { ["layers.0.output"] = steer } })
     assert.same({ 16, "mul, add" }, { #kernels, kernels[8] })
     assert.is_true(not links or links:sub(4, 14) == ("a"):rep(11), links)
   end)
