@@ -14,12 +14,11 @@ local function step_of(fixture, options)
     end
     return graph
   end
-  finally(function()
-    tycho.capture = capture
-  end)
-  tycho.with(models.load("spec/models/fixtures/" .. fixture, { dtype = "bfloat16" }), function(model)
+  local ok, problem = pcall(tycho.with, models.load("spec/models/fixtures/" .. fixture, { dtype = "bfloat16" }), function(model)
     model:generate({ 1, 2, 3 }, options or { max_tokens = 3 })
   end)
+  tycho.capture = capture
+  assert(ok, problem)
   local kernels = {}
   for line in listing:gmatch("%d+: ([^\n]+)") do
     kernels[#kernels + 1] = line
@@ -62,11 +61,18 @@ describe("a decoding step on a GPU", function()
   end)
 
   it("has one more for a recorded hook that steers a layer, and still overlaps", function()
-    local function steer(x)
-      return x + x:select(-1, 0):expand_dims(-1) * 0.5
+    for name, steer in pairs({
+      add = function(x)
+        return x + 1
+      end,
+      ["mul, add"] = function(x)
+        return x + x:slice(-1, 0, 1) * 0.5
+      end,
+    }) do
+      local hooks = { ["layers.0.output"] = steer }
+      local kernels, links = step_of("llama3", { max_tokens = 3, graph = true, hooks = hooks })
+      assert.same({ 16, name }, { #kernels, kernels[8] })
+      assert.is_true(not links or links:sub(4, 14) == ("a"):rep(11), links)
     end
-    local kernels, links = step_of("llama3", { max_tokens = 3, graph = true, hooks = { ["layers.0.output"] = steer } })
-    assert.same({ 16, "mul, add" }, { #kernels, kernels[8] })
-    assert.is_true(not links or links:sub(4, 14) == ("a"):rep(11), links)
   end)
 end)

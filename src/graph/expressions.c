@@ -68,7 +68,7 @@ static void forget(Fuser *fuser, int at) {
   fuser->open[at] = formula;
 }
 
-// A lone step keeps its own kernel, which needs no compiling.
+// A lone step is left to its own kernel, which needs no compiling.
 static tycho_status close_formula(Fuser *fuser, int at) {
   const Formula *formula = fuser->open[at];
   forget(fuser, at);
@@ -181,6 +181,29 @@ static tycho_status fuse_all(Fuser *fuser, Steps steps) {
   return close_all(fuser);
 }
 
+// A lone step as an expression, or nothing if it cannot be one.
+static tycho_status add_alone(Fuser *fuser, Step *step) {
+  Formula *formula = fuser->open[0];
+  size_t count = formula_of_step(formula, step) ? describe(fuser, formula) : 0;
+  return count && can_run(fuser) ? add_kernel(fuser, formula, count) : TYCHO_OK;
+}
+
+// An expression can be a link of a chain, and a step's own kernel cannot. So a lone step between two links is
+// worth compiling after all.
+static tycho_status bridge_links(Fuser *fuser, Steps steps, Target target) {
+  Step *between = NULL;
+  bool follows_link = false;
+  for (size_t at = 0; at < steps.count; at++) {
+    Step *kernel = kernel_at(steps.items[at]);
+    if (!kernel) continue;
+    bool is_link = can_be_link(target, kernel, &(Constants){0});
+    if (is_link && between) TRY(add_alone(fuser, between));
+    between = follows_link && !is_link ? kernel : NULL;
+    follows_link = is_link;
+  }
+  return TYCHO_OK;
+}
+
 tycho_status fuse_expressions(StepList *list, Steps steps, Target target) {
   if (steps.count < 2) return TYCHO_OK;
   Fuser *fuser = malloc(sizeof *fuser);
@@ -190,6 +213,7 @@ tycho_status fuse_expressions(StepList *list, Steps steps, Target target) {
   fuser->open_count = 0;
   for (int i = 0; i < MAX_OPEN + 2; i++) fuser->open[i] = &fuser->formulas[i];
   tycho_status status = fuse_all(fuser, steps);
+  if (!status) status = bridge_links(fuser, steps, target);
   free(fuser);
   return status;
 }

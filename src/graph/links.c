@@ -55,13 +55,12 @@ static void extend(Chain *chain, Step *kernel, const Constants *constants) {
 }
 
 void link_kernels(Steps steps, Target target) {
-  if (!target.backend->link_accepts) return;
   Chain chain = {.last = NULL};
   for (size_t at = 0; at < steps.count; at++) {
     Step *kernel = kernel_at(steps.items[at]);
     if (!kernel) continue;
     Constants constants = {0};
-    if (kernel->kind && target.backend->link_accepts(target.device, kernel->kind, kernel->task, &constants)) {
+    if (can_be_link(target, kernel, &constants)) {
       extend(&chain, kernel, &constants);
     } else {
       chain.last = NULL;

@@ -13,6 +13,13 @@ typedef struct Target {
   int device;
 } Target;
 
+// Also lists what the kernel then reads before its wait.
+PORTABLE bool can_be_link(Target target, const Step *kernel, Constants *constants) {
+  const Backend *backend = target.backend;
+  return kernel->kind && backend->link_accepts &&
+         backend->link_accepts(target.device, kernel->kind, kernel->task, constants);
+}
+
 // The four below, in their order.
 tycho_status choose_kernels(StepList *list, Steps steps, Target target);
 
