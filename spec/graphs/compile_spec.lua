@@ -294,6 +294,59 @@ describe("a compiled function among other tools", function()
     end), counter)
   end)
 
+  it("runs a plan, which may be freed afterwards", function()
+    local plan, weight = tycho.GemmPlan({ m = 1, n = 2, k = 2 }), tycho.array({ { 1, 2 }, { 3, 4 } })
+    local f = tycho.compile(function(x)
+      return plan:run(x + 1, weight)
+    end)
+    assert.same({ { 4, 6 } }, f(tycho.zeros({ 1, 2 })):table())
+    plan:free()
+    assert.same({ { 8, 12 } }, f(tycho.ones({ 1, 2 })):table())
+  end)
+
+  it("launches a kernel of the script's own on its arrays", function()
+    if tycho.device().kind == "cpu" then
+      return pending("needs a GPU")
+    end
+    local source = "__global__ void f(float *y, const float *x, float a) { *y += a * *x; }"
+    local axpy = require("spec.extend.kernels").make(source, "void(float*, const float*, float)")
+    local f = tycho.compile(function(x)
+      local y = x + 1
+      axpy:launch({ grid = 1, block = 1 }, y, x, 10)
+      return -y
+    end)
+    assert.equal(-12, f(tycho.ones(1)):item())
+    axpy:free()
+    assert.equal(-23, f(tycho.full(1, 2)):item())
+  end)
+
+  it("waits for an event, and records one, at each call", function()
+    local ready, done, other = tycho.Event(), tycho.Event(), tycho.Stream()
+    local f, x = tycho.compile(function(a)
+      tycho.current_stream():wait(ready)
+      local y = -a
+      done:record()
+      return y
+    end), tycho.ones(1)
+    stall.settled(f(x))
+    stall.briefly(other)
+    ready:record(other)
+    f(x)
+    done:synchronize()
+    assert.is_true(ready:query())
+  end)
+
+  it("reports a bad index of a write that a product has taken over", function()
+    local weight, rows = tycho.full({ 16, 8 }, 2, "float16"), tycho.zeros({ 3, 16 }, "float16")
+    local f = tycho.compile(function(x, index)
+      rows:copy_indexed(x:linear(weight), { dst_index = index, unique = true })
+    end)
+    f(tycho.ones({ 2, 8 }, "float16"), tycho.array({ 0, 1 }, "int32"))
+    assert.same({ 16, 16, 0 }, rows:max(1):table())
+    f(tycho.ones({ 2, 8 }, "float16"), tycho.array({ 3, 1 }, "int32"))
+    refused("argument", "index 3", rows.table, rows)
+  end)
+
   it("runs on the current stream, after the work that it depends on", function()
     local other, own, x = tycho.Stream(), tycho.Stream(), tycho.zeros(2)
     local f = tycho.compile(function(a)
@@ -352,6 +405,10 @@ describe("compile refuses", function()
     }) do
       refused("unsupported", text, tycho.compile(fn), x)
     end
+    local memset = tycho.foreign({ name = "memset", signature = "void(void*, int, size_t)" })
+    refused("unsupported", "do that outside the function", tycho.compile(function()
+      memset:enqueue(tycho.HostArray(1), 0, 4)
+    end))
     refused("argument", "does not yield", coroutine.wrap(function()
       return (tycho.compile(coroutine.yield)())
     end))

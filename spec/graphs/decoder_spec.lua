@@ -4,6 +4,7 @@ local tycho = require("tycho")
 
 -- The kernels of the step that `generate` captures, and without a GPU a letter for each one's link.
 local function step_of(fixture, options)
+  local model = models.load("spec/models/fixtures/" .. fixture, { dtype = "bfloat16" })
   local capture, listing, links = tycho.capture, nil, nil
   tycho.capture = function(step)
     local graph = capture(step)
@@ -14,9 +15,8 @@ local function step_of(fixture, options)
     end
     return graph
   end
-  local ok, problem = pcall(tycho.with, models.load("spec/models/fixtures/" .. fixture, { dtype = "bfloat16" }), function(model)
-    model:generate({ 1, 2, 3 }, options or { max_tokens = 3 })
-  end)
+  local ok, problem = pcall(model.generate, model, { 1, 2, 3 }, options or { max_tokens = 3 })
+  model:free()
   tycho.capture = capture
   assert(ok, problem)
   local kernels = {}
