@@ -2,6 +2,7 @@
 // variants.
 #include <json-c/json_tokener.h>
 #include <json-c/json_util.h>
+#include <stdio.h>
 #include <utf8proc.h>
 
 #include "tokenizer/text/alphabet.h"

@@ -141,6 +141,10 @@ describe("a stream", function()
     assert.same({ "", twice, "", "é", "" }, pieces("llama2", "", "<0xE4> <0xFF> <0xC3> <0xA9>"))
   end)
 
+  it("gives a token of any length", function()
+    assert.same({ ("a"):rep(256), ("b"):rep(257), "" }, pieces("llama2", "", ("a"):rep(256) .. " " .. ("b"):rep(257)))
+  end)
+
   it("has nothing of a character that the ids before it left unfinished", function()
     assert.same({ "a", "" }, pieces("llama2", "x <0xE4>", "a"))
     assert.same({ "a", "" }, pieces("gpt2", "x ð", "a"))

@@ -64,32 +64,35 @@ int bound_new_decoder(Call *call) {
   return 1;
 }
 
-// Pushes the object for the result.
-static Object *begin_step(const Call *call, Object *self) {
+// A finalizer can free the decoder while Lua makes the string, so Lua gets a copy.
+static void push_new_text(const Call *call, const Decoder *decoder) {
+  char copy[256];
+  size_t length = decoder->text.size;
+  if (length <= sizeof copy) {
+    lua_pushlstring(call->L, memcpy(copy, buffer_text(&decoder->text).bytes, length), length);
+    return;
+  }
   Object *work = push_object(call->L, &RESULT);
   read_open(call, &DECODER);
-  raise_if_failed(call, decoder_begin(&self->decoder));
-  return work;
+  raise_if_failed(call, buffer_append_text(&work->result, buffer_text(&decoder->text)));
+  return_text(call->L, work);
 }
 
-// The decoder moves on only once Lua has had the memory for the text.
-static int end_step(const Call *call, Object *self, Object *work) {
-  raise_if_failed(call, buffer_append_text(&work->result, buffer_text(&self->decoder.text)));
-  return_text(call->L, work);
-  decoder_commit(&self->decoder);
+// The decoder moves on only once Lua has had the memory for the text. Without an id, it finishes.
+static int step(const Call *call, Decoder *decoder, const uint64_t *id) {
+  read_open(call, &DECODER);
+  raise_if_failed(call, decoder_begin(decoder));
+  raise_if_failed(call, id ? decoder_push(decoder, *id) : decoder_finish(decoder));
+  push_new_text(call, decoder);
+  decoder_commit(decoder);
   return 1;
 }
 
 int bound_push(Call *call) {
   Object *self = read_self(call, &DECODER);
-  uint64_t id = read_size(call, 2, "id");
-  Object *work = begin_step(call, self);
-  raise_if_failed(call, decoder_push(&self->decoder, id));
-  return end_step(call, self, work);
+  return step(call, &self->decoder, &(uint64_t){read_size(call, 2, "id")});
 }
 
 int bound_finish(Call *call) {
-  Object *self = read_self(call, &DECODER), *work = begin_step(call, self);
-  raise_if_failed(call, decoder_finish(&self->decoder));
-  return end_step(call, self, work);
+  return step(call, &read_self(call, &DECODER)->decoder, NULL);
 }

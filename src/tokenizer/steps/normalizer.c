@@ -100,5 +100,6 @@ static tycho_status append_piece(void *result, const Piece *piece) {
 }
 
 tycho_status normalize(Steps *steps, Buffer *result, Text text) {
-  return steps_run(steps, &(Job){append_piece, result, budget_for(text)}, &(Piece){.text = text});
+  return steps_run(steps, &(Job){append_piece, result, MAX_GROWTH * (text.length + 1)},
+                   &(Piece){.text = text});
 }

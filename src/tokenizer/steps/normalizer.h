@@ -8,7 +8,7 @@
 // The steps borrow strings from the settings.
 tycho_status normalizer_load(Steps *steps, const Json *settings);
 
-// Appends the normalized text.
+// Appends a normalized token. A file may have many, so each gets less room to grow than a text.
 tycho_status normalize(Steps *steps, Buffer *result, Text text);
 
 #endif
