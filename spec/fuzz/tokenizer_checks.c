@@ -142,7 +142,7 @@ static void encode_marked_pair(Tokenizer *tokenizer, Text text) {
   Buffer ids = {0}, details = {0};
   char *marks = calloc(text.length + 1, 1);
   memset(marks + text.length / 2, 1, text.length - text.length / 2);
-  Request request = {.texts = {text, text}, .plain.marks = marks};
+  Request request = {.texts = {text, text}, .plain.marks = marks, .is_pair = true};
   accepted(tokenizer_encode(tokenizer, &ids, &details, &request), TYCHO_ERROR_UNSUPPORTED);
   free(marks);
   buffer_free(&ids);

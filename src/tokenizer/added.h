@@ -24,7 +24,7 @@ typedef struct Plain {
 
 // With marks, the piece must have origins.
 static inline bool is_marked(Plain plain, const Piece *piece, size_t start, size_t stop) {
-  Origin origin = plain.marks ? piece_origin(piece, start, stop) : (Origin){0};
+  Origin origin = plain.marks && piece->origins ? piece_origin(piece, start, stop) : (Origin){0};
   return origin.start < origin.stop && memchr(plain.marks + origin.start, 1, origin.stop - origin.start);
 }
 

@@ -19,21 +19,21 @@
 
 // clang-format off
 static const TokenizerClass CLASSES[] = {
-    {"GPT2Tokenizer", " gpt2 gpt_neo gptj codegen phi ", BYTE_LEVEL_FAMILY, {GPT2_TOKENS}, false},
-    {"CodeGenTokenizer", "", BYTE_LEVEL_FAMILY, {GPT2_TOKENS}, false},
-    {"GPTNeoXTokenizer", " gpt_neox ", BYTE_LEVEL_FAMILY, {GPT2_TOKENS, NULL, "<|padding|>"}, false},
-    {"Qwen2Tokenizer", " qwen2 qwen2_moe qwen3 qwen3_moe ", BYTE_LEVEL_FAMILY,
-     {NULL, END_OF_TEXT, END_OF_TEXT, NULL, END_OF_TEXT}, true},
-    {"RobertaTokenizer", " roberta bart ", BYTE_LEVEL_FAMILY, {ROBERTA_TOKENS("<unk>")}, false},
-    {"LlamaTokenizer", "", SENTENCEPIECE_FAMILY, {"<s>", "</s>", "<unk>"}, false},
-    {"GemmaTokenizer", " gemma gemma2 gemma3 gemma3_text ", SENTENCEPIECE_FAMILY,
-     {"<bos>", "<eos>", "<unk>", NULL, "<pad>", NULL, "<mask>"}, false},
-    {"T5Tokenizer", " t5 ", SENTENCEPIECE_FAMILY, {NULL, "</s>", "<unk>", NULL, "<pad>"}, false},
-    {"XLMRobertaTokenizer", " xlm-roberta ", SENTENCEPIECE_FAMILY, {ROBERTA_TOKENS("<unk>")}, false},
-    {"BertTokenizer", " bert distilbert electra ", WORDPIECE_FAMILY, {BERT_TOKENS}, false},
-    {"DistilBertTokenizer", "", WORDPIECE_FAMILY, {BERT_TOKENS}, false},
-    {"ElectraTokenizer", "", WORDPIECE_FAMILY, {BERT_TOKENS}, false},
-    {"MPNetTokenizer", " mpnet ", WORDPIECE_FAMILY, {ROBERTA_TOKENS("[UNK]")}, false},
+    {"GPT2Tokenizer", " gpt2 gpt_neo gptj codegen phi ", {GPT2_TOKENS}, BYTE_LEVEL_FAMILY, false},
+    {"CodeGenTokenizer", "", {GPT2_TOKENS}, BYTE_LEVEL_FAMILY, false},
+    {"GPTNeoXTokenizer", " gpt_neox ", {GPT2_TOKENS, NULL, "<|padding|>"}, BYTE_LEVEL_FAMILY, false},
+    {"Qwen2Tokenizer", " qwen2 qwen2_moe qwen3 qwen3_moe ",
+     {NULL, END_OF_TEXT, END_OF_TEXT, NULL, END_OF_TEXT}, BYTE_LEVEL_FAMILY, true},
+    {"RobertaTokenizer", " roberta bart ", {ROBERTA_TOKENS("<unk>")}, BYTE_LEVEL_FAMILY, false},
+    {"LlamaTokenizer", "", {"<s>", "</s>", "<unk>"}, SENTENCEPIECE_FAMILY, false},
+    {"GemmaTokenizer", " gemma gemma2 gemma3 gemma3_text ",
+     {"<bos>", "<eos>", "<unk>", NULL, "<pad>", NULL, "<mask>"}, SENTENCEPIECE_FAMILY, false},
+    {"T5Tokenizer", " t5 ", {NULL, "</s>", "<unk>", NULL, "<pad>"}, SENTENCEPIECE_FAMILY, false},
+    {"XLMRobertaTokenizer", " xlm-roberta ", {ROBERTA_TOKENS("<unk>")}, SENTENCEPIECE_FAMILY, false},
+    {"BertTokenizer", " bert distilbert electra ", {BERT_TOKENS}, WORDPIECE_FAMILY, false},
+    {"DistilBertTokenizer", "", {BERT_TOKENS}, WORDPIECE_FAMILY, false},
+    {"ElectraTokenizer", "", {BERT_TOKENS}, WORDPIECE_FAMILY, false},
+    {"MPNetTokenizer", " mpnet ", {ROBERTA_TOKENS("[UNK]")}, WORDPIECE_FAMILY, false},
 };
 // clang-format on
 

@@ -17,10 +17,10 @@ enum { ROLE_COUNT = 7 };
 // What one of transformers' tokenizer classes does that a tokenizer.json does not say.
 typedef struct TokenizerClass {
   const char *name;
-  const char *model_types;  // whose default it is, each between spaces
-  Family family;
+  const char *model_types;           // whose default it is, each between spaces
   const char *defaults[ROLE_COUNT];  // the token for each role, or NULL
-  bool resets_special_tokens;        // to match whole and unnormalized, whatever the files say
+  Family family;
+  bool resets_special_tokens;  // to match whole and unnormalized, whatever the files say
 } TokenizerClass;
 
 // A file that is missing is NULL.

@@ -20,6 +20,7 @@ typedef struct Encoder {
 
 // `spelling` is what the post-processor looks at to trim the offsets.
 static tycho_status add_detail(Encoder *encoder, const Piece *piece, Cut cut, Text spelling) {
+  if (!piece->origins || !encoder->details) return TYCHO_OK;
   // The bytes of an affix can fall back to tokens, which then reach past the word.
   size_t stop = cut.stop < piece->text.length ? cut.stop : piece->text.length;
   Origin origin = piece_origin(piece, cut.start < stop ? cut.start : stop - 1, stop);
@@ -36,8 +37,7 @@ static Text spelling_of(const Model *model, const Piece *word, Cut cut) {
 
 static tycho_status add_cuts(Encoder *encoder, const Piece *word, const Cut *cuts, size_t count) {
   for (size_t i = 0; i < count; i++) {
-    if (encoder->details)
-      TRY(add_detail(encoder, word, cuts[i], spelling_of(&encoder->tokenizer->model, word, cuts[i])));
+    TRY(add_detail(encoder, word, cuts[i], spelling_of(&encoder->tokenizer->model, word, cuts[i])));
     TRY(BUFFER_PUSH(encoder->ids, uint32_t, cuts[i].id));
   }
   return TYCHO_OK;
@@ -86,7 +86,8 @@ static tycho_status encode_through_cache(Encoder *encoder, const Piece *word) {
     return buffer_append(encoder->ids, place->ids, place->count * sizeof *place->ids);
   TRY(run_model(encoder, &encoder->cuts, word->text));
   size_t count = BUFFER_COUNT(&encoder->cuts, Cut);
-  TRY(add_cuts(encoder, word, encoder->cuts.data, count));
+  for (size_t i = 0; i < count; i++)
+    TRY(BUFFER_PUSH(encoder->ids, uint32_t, ((const Cut *)encoder->cuts.data)[i].id));
   if (count) cache_store(place, word->text, (const uint32_t *)buffer_end(encoder->ids) - count, count);
   return TYCHO_OK;
 }
@@ -115,8 +116,7 @@ static tycho_status encode_around(Encoder *encoder, const Piece *piece, const Ad
     Cut token = ((const Cut *)tokens->data)[i];
     Piece before = piece_slice(piece, done, token.start > done ? token.start : done);
     TRY(steps_run(steps, job, &before));
-    if (encoder->details)
-      TRY(add_detail(encoder, piece, token, text_slice(piece->text, token.start, token.stop)));
+    TRY(add_detail(encoder, piece, token, text_slice(piece->text, token.start, token.stop)));
     TRY(BUFFER_PUSH(encoder->ids, uint32_t, token.id));
     done = token.stop;
   }
@@ -162,7 +162,7 @@ static tycho_status encode_text(Encoder *encoder, Slot slot, const Request *requ
 
 static tycho_status fill_template(Encoder *encoder, const Request *request) {
   const PostProcessor *processor = &encoder->tokenizer->post_processor;
-  const Buffer *template = request->texts[1].bytes ? &processor->pair : &processor->single;
+  const Buffer *template = request->is_pair ? &processor->pair : &processor->single;
   for (const Slot *slot = template->data; slot < (const Slot *)buffer_end(template); slot++) {
     if (slot->sequence) {
       TRY(encode_text(encoder, *slot, request));

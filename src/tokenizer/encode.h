@@ -5,9 +5,9 @@
 #include "tokenizer/tokenizer.h"
 
 typedef struct Request {
-  Text texts[2];  // each under 2 GiB; the second has NULL bytes unless they are a pair
+  Text texts[2];  // each under 2 GiB; the second counts only in a pair
   Plain plain;    // its marks are for the first
-  bool add_special_tokens;
+  bool is_pair, add_special_tokens;
 } Request;
 
 // Where an id came from. One of the template has an empty origin.

@@ -81,7 +81,7 @@ static void push_results(lua_State *L, const Object *work, const Request *reques
   int count = (int)BUFFER_COUNT(&work->result, uint32_t);
   lua_createtable(L, count, 0);
   for (int i = 0; i < count; i++) set_number(L, i + 1, ((const uint32_t *)work->result.data)[i]);
-  if (results == ALL_RESULTS) push_details(L, work->details.data, count, request->texts[1].bytes != NULL);
+  if (results == ALL_RESULTS) push_details(L, work->details.data, count, request->is_pair);
 }
 
 int bound_encode(Call *call) {
@@ -94,6 +94,7 @@ int bound_encode(Call *call) {
   bool has_ranges = ranges && lua_istable(L, ranges);
   Request request = read_request(call, has_ranges);
   request.texts[0] = text;
+  request.is_pair = pair != 0;
   if (pair) request.texts[1] = read_text(call, pair, "pair");
   if (has_ranges) request.plain.marks = mark_ranges(call, &work->marks, ranges, text.length);
   int results = read_flag_or(call, OPTION(call, offsets), "offsets", pair) ? ALL_RESULTS : 1;
@@ -115,10 +116,10 @@ static bool has_pair(lua_State *L, int list, int count) {
 // Leaves the strings on the stack.
 static void read_item(const Call *call, Request *request, int position) {
   lua_rawgeti(call->L, 2, position);
-  bool is_pair = lua_type(call->L, -1) != LUA_TSTRING;
+  bool is_pair = request->is_pair = lua_type(call->L, -1) != LUA_TSTRING;
   if (is_pair) unpack_two(call, "each text", "a string or a pair of strings");
   request->texts[0] = read_text(call, is_pair ? -2 : -1, "each text of a pair");
-  request->texts[1] = is_pair ? read_text(call, -1, "each text of a pair") : (Text){0};
+  if (is_pair) request->texts[1] = read_text(call, -1, "each text of a pair");
 }
 
 int bound_encode_batch(Call *call) {

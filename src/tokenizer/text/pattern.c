@@ -20,20 +20,19 @@ static void find_member(const CharacterSet *set, Search *search) {
 }
 
 // memmem takes a while to start, and most searches are for a single character and end after a few bytes.
-static const char *find_bytes(Text text, Text string) {
-  if (string.length > 4) return memmem(text.bytes, text.length, string.bytes, string.length);
-  for (size_t start = 0; start + string.length <= text.length; start++) {
+static void find_string(Text string, Search *search) {
+  Text text = search->text;
+  size_t start = search->stop;
+  if (string.length > 4) {
+    const char *match = memmem(text.bytes + start, text.length - start, string.bytes, string.length);
+    start = match ? (size_t)(match - text.bytes) : text.length;
+  }
+  for (; start + string.length <= text.length; start++) {
     size_t same = 0;
     while (same < string.length && text.bytes[start + same] == string.bytes[same]) same++;
-    if (same == string.length) return text.bytes + start;
+    if (same == string.length) break;
   }
-  return NULL;
-}
-
-static void find_string(Text string, Search *search) {
-  const char *match = find_bytes(text_slice(search->text, search->stop, search->text.length), string);
-  size_t start = match ? (size_t)(match - search->text.bytes) : 0;
-  *search = (Search){search->text, match != NULL, start, start + string.length};
+  *search = (Search){text, start + string.length <= text.length, start, start + string.length};
 }
 
 static tycho_status find_regex(Regex *regex, Search *search) {
