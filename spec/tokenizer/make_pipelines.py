@@ -9,6 +9,7 @@ The changes try each type of step alone, and then in random sequences, of which 
 """
 
 import base64
+import functools
 import itertools
 import json
 import random
@@ -41,7 +42,8 @@ def metaspace(scheme="always", split=True, mark="▁"):
 
 
 def bert_normalizer(clean=True, chinese=True, accents=None, lower=True):
-    return step("BertNormalizer", clean_text=clean, handle_chinese_chars=chinese, strip_accents=accents, lowercase=lower)
+    options = dict(clean_text=clean, handle_chinese_chars=chinese, strip_accents=accents, lowercase=lower)
+    return step("BertNormalizer", **options)
 
 
 def template(single, pair, **ids):
@@ -60,7 +62,9 @@ BEHAVIORS = ["Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Con
 STEPS = dict(
     normalizer=[
         *map(step, ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "Nmt", "StripAccents", "ByteLevel"]),
-        *(step("Strip", strip_left=left, strip_right=right) for left, right in [(True, True), (True, False), (False, True)]),
+        step("Strip", strip_left=True, strip_right=True),
+        step("Strip", strip_left=True, strip_right=False),
+        step("Strip", strip_left=False, strip_right=True),
         bert_normalizer(),
         bert_normalizer(lower=False),
         bert_normalizer(False, False, False),
@@ -229,13 +233,18 @@ def record(tokenizer, text, pair=None, splits=False):
     case = dict(text=text, ids=encoding.ids, offsets=locate(encoding, [text, pair or ""]))
     case |= dict(split_special_tokens=True) if splits else {}
     case |= dict(pair=pair) if pair is not None else {}
-    return case | (dict(type_ids=encoding.type_ids) if any(encoding.type_ids) else {}) | decodings(tokenizer, encoding.ids)
+    case |= dict(type_ids=encoding.type_ids) if any(encoding.type_ids) else {}
+    return case | decodings(tokenizer, encoding.ids)
+
+
+@functools.lru_cache(maxsize=1)
+def special_ids(tokenizer):
+    return {id for id, token in tokenizer.get_added_tokens_decoder().items() if token.special}
 
 
 def decodings(tokenizer, ids):
     """A BPEDecoder fails on a list without tokens."""
-    specials = {id for id, token in tokenizer.get_added_tokens_decoder().items() if token.special}
-    if set(ids) <= specials:
+    if set(ids) <= special_ids(tokenizer):
         return {}
     decoded, skipped = (tokenizer.decode(ids, skip_special_tokens=skip) for skip in (False, True))
     return dict(decoded=decoded) | (dict(skipped=skipped) if skipped != decoded else {})
@@ -260,8 +269,8 @@ def main():
     recorded = []
     for seed, (name, style, members, count) in enumerate(pipelines):
         cases = record_all(reference(styles[style] | members), random_texts(seed, count, PARTS, 9), generator)
-        # As text, to keep the nulls.
-        recorded.append(dict(name=name, style=style, members=json.dumps(members, ensure_ascii=False), cases=list(cases)))
+        changes = json.dumps(members, ensure_ascii=False)  # as text, to keep the nulls
+        recorded.append(dict(name=name, style=style, members=changes, cases=list(cases)))
     write("pipelines", recorded)
 
 
