@@ -135,6 +135,25 @@ describe("a compiled function", function()
     assert.matches("^HostArray", tostring(host))
   end)
 
+  it("keeps neither its arguments nor its results alive", function()
+    local function usage()
+      collectgarbage()
+      collectgarbage()
+      local stats = tycho.memory.stats()
+      return { stats.in_use, stats.live_objects }
+    end
+    local f = tycho.compile(function(batch)
+      return { affine(batch.x):cumsum(0) }, batch.x
+    end)
+    tycho.ones(1):free()
+    local before = usage()
+    coroutine.wrap(function() -- whose stack goes with it
+      f({ x = tycho.ones(3) })
+    end)()
+    assert.same(before, usage())
+    assert.equal(3, f:info().kernels)
+  end)
+
   it("makes no garbage but its result", function()
     local f, x = tycho.compile(affine), tycho.zeros(4)
     local function garbage_of(call)

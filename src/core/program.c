@@ -114,7 +114,6 @@ static tycho_program *leave(void) {
   core_lock();
   placeholders_count_recording(-1);
   core_unlock();
-  if (program->recording.device) device_count_object(program->recording.device, 1);
   return program;
 }
 
@@ -260,7 +259,6 @@ tycho_program *tycho_program_retain(tycho_program *program) {
 
 void tycho_program_release(tycho_program *program) {
   if (!program || !references_drop(&program->references)) return;
-  if (program->recording.device) device_count_object(program->recording.device, -1);
   recording_release(&program->recording);
   free(program->inputs);
   free(program->results);

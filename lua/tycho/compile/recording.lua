@@ -54,27 +54,12 @@ local function call_on(fn, arguments, parts, placeholders)
   return results
 end
 
---- Takes the arrays out of the results. Returns them, and a function that puts others in their places, or false
---- where the results are just those arrays.
----@param results { n: integer }
----@param is_own fun(value: table): boolean whether the function has made the table
----@return tycho.Array[] arrays, function|false build
-local function take_arrays(results, is_own)
-  local arrays, places, is_plain = {}, {}, true
-  local function add(value)
-    if type(value) == "userdata" and not places[value] and core.is_array(value) then
-      arrays[#arrays + 1] = value
-      places[value] = #arrays
-    end
-    return value
-  end
-  for i = 1, results.n do
-    is_plain = type(add(results[i])) == "userdata" and places[results[i]] == i and is_plain
-  end
-  if is_plain then
-    return arrays, false
-  end
-  local template, copies = values.map(results, is_own, add)
+--- A function that copies the template, with its arguments in place of the markers.
+---@param places table<table, integer> for each marker, which argument it stands for
+---@param template { n: integer }
+---@param copies table<table, table> has the template's own tables as its values
+---@return function
+local function builder_of(places, template, copies)
   local in_template = {}
   for _, copy in next, copies do
     in_template[copy] = true
@@ -82,13 +67,39 @@ local function take_arrays(results, is_own)
   local function is_copied(value)
     return in_template[value]
   end
-  return arrays, function(...)
+  return function(...)
     local given = { ... }
     local built = values.map(template, is_copied, function(value)
-      return type(value) == "userdata" and given[places[value]] or value
+      return given[places[value]] or value
     end)
     return unpack(built, 1, template.n)
   end
+end
+
+--- Takes the arrays out of the results. Returns them, and a function that puts others in their places, or false
+--- where the results are just those arrays.
+---@param results { n: integer }
+---@param is_own fun(value: table): boolean whether the function has made the table
+---@return tycho.Array[] arrays, function|false build
+local function take_arrays(results, is_own)
+  local arrays, markers, places, is_plain = {}, {}, {}, true
+  -- An empty table stands for each array, so that the recording keeps none alive.
+  local function mark(value)
+    if type(value) ~= "userdata" or not core.is_array(value) then
+      return value
+    elseif not markers[value] then
+      arrays[#arrays + 1], markers[value] = value, {}
+      places[markers[value]] = #arrays
+    end
+    return markers[value]
+  end
+  for i = 1, results.n do
+    is_plain = places[mark(results[i])] == i and is_plain
+  end
+  if is_plain then
+    return arrays, false
+  end
+  return arrays, builder_of(places, values.map(results, is_own, mark))
 end
 
 --- Records `fn`. Without `inputs`, the arrays among the arguments are constants like those that it reaches.

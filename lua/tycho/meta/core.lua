@@ -44,7 +44,7 @@ function core.collect_results(...) end
 function core.compiled_function(fields) end
 
 --- Records the work that `fn` queues. Returns nil and the error if it raises.
----@param fn fun(): tycho.Array[], userdata its results, and what `search_reach` has found
+---@param fn fun(): tycho.Array[]?, userdata? its results, and what `search_reach` has found
 ---@param placeholders tycho.Array[] gets one for each input
 ---@param ... tycho.Array the inputs
 ---@return userdata? program, any problem
