@@ -20,7 +20,8 @@ from texts import random_texts
 from tokenizers import Tokenizer, models, trainers
 
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
-PARTS = ["<s>", "</s>", "<unk>", "[MASK]", " ", " ", "▁", "a", "the", " .", "n't", "İ", "ﬁ", "\x01", "ª", "\u0301", "世"]
+PARTS = ["<s>", "</s>", "<unk>", "[MASK]", " ", " ", "▁", "a", "the", " .", "n't"]
+PARTS += ["İ", "ﬁ", "\x01", "ª", "\u0301", "世"]
 REPLACEMENTS = {"\x01": "", "\t": " ", "\r": " ", "\n": " ", "\xa0": " ", "ª": "a", "ﬁ": "fi", "½": "1⁄2", "▁": " "}
 REPLACEMENTS |= {"e\u0301": "é", "１": "1", "ｶ": "カ", "\u200b": "", "…": "...", "Ⅷ": "VIII", "o\u0308": ""}
 
