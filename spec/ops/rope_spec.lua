@@ -57,6 +57,16 @@ local function check_rope(case)
 end
 
 describe("rope", function()
+  it("gives a long sequence the bits of its parts", function()
+    local choices = { dtype = { "bfloat16", "float32" }, interleaved = { false, true }, pairs = { 32, 8, 6 } }
+    expect.sweep(choices, function(case)
+      local x, positions = tycho.randn({ 3400, 11, 64 }, case.dtype, { seed = 1 }):slice(1, 1), tycho.arange(3400)
+      local options = { interleaved = case.interleaved, frequencies = tycho.linspace(1, 0.01, case.pairs, "float32") }
+      local tail = x:slice(0, -5):rope(positions:slice(0, -5), options)
+      expect.bytes(tail:bytes(), x:rope(positions, options):slice(0, -5):bytes())
+    end)
+  end)
+
   it("pairs the halves of a head, or neighbours", function()
     local x, quarter_turn = tycho.array({ { { 1, 2, 3, 4 } } }), tycho.full(2, math.pi / 2)
     local one = tycho.array(1, "int32")

@@ -44,6 +44,19 @@ __device__ Vector<T, N> load_or(const Vector<T, N> *address, bool present, T pad
   return vector;
 }
 
+// Stores a vector with one instruction. The compiler may split a plain assignment into its lanes.
+template <class T, int N>
+__device__ void store_vector(Vector<T, N> *address, Vector<T, N> vector) {
+  constexpr int BYTES = sizeof vector;
+  using Word = std::conditional_t<
+      BYTES == 16, uint4,
+      std::conditional_t<BYTES == 8, uint2, std::conditional_t<BYTES == 4, uint32_t, uint16_t>>>;
+  static_assert(sizeof(Word) == BYTES);
+  Word word;
+  memcpy(&word, &vector, BYTES);
+  __stwb(reinterpret_cast<Word *>(address), word);
+}
+
 // Whether the layout's last axis can be accessed `lanes` elements at a time, in aligned vectors.
 inline bool allows_lanes(const Layout &layout, int64_t lanes) {
   int last = layout.shape.rank - 1;

@@ -65,7 +65,7 @@ static int power_of_two(int64_t least) {
 
 bool finish_takes(const FusedProduct *task) {
   int lanes = pack_lanes(task->dtype);
-  if (!(getenv("PX_ON") && cuda_can_generate()) || task->n > MOST_COLUMNS) return false;
+  if (!cuda_can_generate() || task->n > MOST_COLUMNS) return false;
   if (has_head_steps(task))
     return !is_indexed(task) && is_in_packs(task) && task->head_size <= WARP_LANES * lanes;
   return !has_row_norm(task) || (is_in_packs(task) && task->n <= MOST_PACKS * FINISH_THREADS * lanes);

@@ -9,10 +9,6 @@
 #include "backend/cuda/gemm/steps.cuh"
 #include "backend/cuda/ops/rope.cuh"
 
-inline __device__ __noinline__ Turn find_turn(const RopeTask &angles, int row, int pair) {
-  return Turn::of(angles, row, pair);
-}
-
 template <class T, int N>
 class HeadPiece {
  public:
@@ -33,32 +29,39 @@ class HeadPiece {
 
   __device__ __forceinline__ void run(const PartialSums &sums) {
     if (active) pack = Access::product(task, sums, row, column);
-    if (const ColumnRange *copy = active ? find_range(task.copies, column) : nullptr)
-      Access::store(copy->out, row, column - copy->begin, pack);
+    store(copied);
     if (task.head_norms[0].range.out.data) normalize();
     if (task.ropes[0].out.data) rotate();
-    if (target) *target = pack;
+    store(scattered);
   }
 
  private:
+  __device__ __forceinline__ void store(char *address) const {
+    if (address) store_vector(reinterpret_cast<Pack *>(address), pack);
+  }
+
   __device__ __forceinline__ void locate() {
     Access::prefetch(task.bias, column);
-    for (const FusedNorm &candidate : task.head_norms) {
-      if (range_has(&candidate.range, column)) norm = &candidate;
+    copied = find_in_ranges<T>(task.copies, row, column);
+#pragma unroll
+    for (const FusedNorm &norm : task.head_norms) {
+      if (!range_has(&norm.range, column)) continue;
+      normed = find_in_range<T>(norm.range, row, column);
+      weight = Access::load_shared(norm.weight, element, true, 1.0F);
+      bias = Access::load_shared(norm.bias, element, true, -0.0F);
+      eps = norm.eps;
+      centered = norm.centered;
+      plus_one = norm.plus_one;
     }
-    if (norm) {
-      weight = Access::load_shared(norm->weight, element, true, 1.0F);
-      bias = Access::load_shared(norm->bias, element, true, -0.0F);
-    }
-    rope = find_range(task.ropes, column);
+    rotated = find_in_ranges<T>(task.ropes, row, column);
     int pairs = static_cast<int>(task.angles.pairs);
-    turns_pack = rope && element < 2 * pairs;
+    turns_pack = rotated && element < 2 * pairs;
 #pragma unroll
     for (int i = 0; i < N; i++) {
       int pair = task.angles.interleaved ? (element + i) / 2 : element + i - (element < pairs ? 0 : pairs);
       if (turns_pack) turns[i] = find_turn(task.angles, row, pair);
     }
-    target = reinterpret_cast<Pack *>(find_scatter_target<T>(task, row, column, nullptr));
+    scattered = find_scatter_target<T>(task, row, column, nullptr);
   }
 
   __device__ float sum_head(float sum) const {
@@ -72,18 +75,18 @@ class HeadPiece {
     float mean = 0;
     if (task.head_norms[0].centered || task.head_norms[1].centered) {
       float sum = sum_head(add_values(0, pack));
-      if (norm && norm->centered) mean = sum / count;
+      if (centered) mean = sum / count;
     }
     float squares = sum_head(active ? add_squares(0, pack, mean) : 0);
-    if (!norm) return;
-    pack = normalized(pack, mean, norm_scale(squares, count, norm->eps), weight, bias, norm->plus_one);
-    Access::store(norm->range.out, row, column - norm->range.begin, pack);
+    if (!normed) return;
+    pack = normalized(pack, mean, norm_scale(squares, count, eps), weight, bias, plus_one);
+    store(normed);
   }
 
   __device__ __forceinline__ void rotate() {
     int pairs = static_cast<int>(task.angles.pairs), distance = element < pairs ? pairs / N : -pairs / N;
     Pack own = pack, partners = shuffle_from(pack, threadIdx.x + distance);
-    if (!rope) return;
+    if (!rotated) return;
 #pragma unroll
     for (int i = 0; i < N; i++) {
       bool is_second = task.angles.interleaved ? i % 2 : element >= pairs;
@@ -93,20 +96,21 @@ class HeadPiece {
       turns[i].apply(pair);
       pack.lanes[i] = from_float<T>(!turns_pack ? value : is_second ? pair[1] : pair[0]);
     }
-    Access::store(rope->out, row, column - rope->begin, pack);
+    store(rotated);
   }
 
   const FusedProduct &task;
   int lanes, row, column, element;  // the lanes of a head; `element` is the place in it
-  bool active, turns_pack = false;
-  const FusedNorm *norm = nullptr;
-  const ColumnRange *rope = nullptr;
-  Pack pack = {}, weight = {}, bias = {}, *target = nullptr;
+  bool active, turns_pack = false, centered = false, plus_one = false;
+  float eps = 0;
+  char *copied = nullptr, *normed = nullptr, *rotated = nullptr,
+       *scattered = nullptr;  // where its steps store
+  Pack pack = {}, weight = {}, bias = {};
   Turn turns[N] = {};
 };
 
 template <class T, int N>
-__global__ void __launch_bounds__(THREADS, 3)
+__global__ void __launch_bounds__(THREADS, 2)
     finish_heads(const __grid_constant__ FusedProduct task, PartialSums sums, Chaining chaining) {
   enter_chain(chaining);
   HeadPiece<T, N> piece(task);

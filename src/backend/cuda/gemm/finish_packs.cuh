@@ -31,7 +31,7 @@ struct Packs {
   }
 
   __device__ static void store(Strip strip, int row, int column, Pack pack) {
-    if (strip.data) *at(strip, row, column) = pack;
+    if (strip.data) store_vector(at(strip, row, column), pack);
   }
 
   // A pack of the product's result, which it stores unless an earlier kernel has.

@@ -33,7 +33,7 @@ class Finisher {
       int column = first_column + side * distance;
       addresses->columns[side] = column < task.n ? find_addresses(row, column) : Addresses::Column{};
     }
-    if (find_range(task.ropes, first_column))
+    if (range_has(&task.ropes[0], first_column) || range_has(&task.ropes[1], first_column))
       addresses->turn = Turn::of(task.angles, row, first_column % distance);
   }
 
@@ -93,8 +93,7 @@ class Finisher {
       places.second = in(task.activation.out);
       places.third = in(task.binary.out);
     }
-    if (const ColumnRange *rope = find_range(task.ropes, column))
-      places.second = in(rope->out) - rope->begin * size;
+    if (task.ropes[0].out.data) places.second = find_in_ranges<T>(task.ropes, row, column);
     places.third = find_scatter_target<T>(task, row, column, places.third);
     return places;
   }

@@ -15,8 +15,7 @@ enum { PACK_BYTES = 16 };
 static bool gemv_serves(const FusedProduct *p) {
   enum { LONG_ROW = 16384, MANY_COLUMNS = 1024, MOST_COLUMNS = 1 << 29, FEWEST_FLOATS = 1 << 12 };
   if (p->n > MOST_COLUMNS || (p->k > LONG_ROW && p->n < MANY_COLUMNS)) return false;
-  return p->dtype != TYCHO_FLOAT32 ||
-         ((int64_t)p->n * p->k >= FEWEST_FLOATS && (getenv("PX_ON") && cuda_can_generate()));
+  return p->dtype != TYCHO_FLOAT32 || ((int64_t)p->n * p->k >= FEWEST_FLOATS && cuda_can_generate());
 }
 
 // Up to these sizes an H100 runs it about as fast as cuBLASLt's kernel.
@@ -30,16 +29,14 @@ static bool tiled_serves(const FusedProduct *p) {
   enum { MOST_FLOAT_ROWS = 128, FEWEST_WEIGHTS = 1 << 16 };
   if (getenv("PX_OFF")) return false;  // THROWAWAY
   return p->m <= (p->dtype == TYCHO_FLOAT32 ? MOST_FLOAT_ROWS : TILED_MAX_ROWS) && p->n <= TILED_MAX_LENGTH &&
-         p->k <= TILED_MAX_LENGTH && (int64_t)p->n * p->k >= FEWEST_WEIGHTS &&
-         (getenv("PX_ON") && cuda_can_generate());
+         p->k <= TILED_MAX_LENGTH && (int64_t)p->n * p->k >= FEWEST_WEIGHTS && cuda_can_generate();
 }
 
 // The GEMV reads an expert once for each pair, so it serves while few pairs are likely to share one.
 static ProductKernel choose_for_index(const FusedProduct *p) {
   const LinearIndexedTask *task = &p->indexed;
   int64_t pairs = layout_count(&task->index), experts = task->weights.shape.dims[0];
-  if (p->n > TILED_MAX_LENGTH || p->k > TILED_MAX_LENGTH || !(getenv("PX_ON") && cuda_can_generate()))
-    return PRODUCT_NONE;
+  if (p->n > TILED_MAX_LENGTH || p->k > TILED_MAX_LENGTH || !cuda_can_generate()) return PRODUCT_NONE;
   if (pairs <= GEMV_MAX_PAIRS && (task->index.shape.dims[0] == 1 || 4 * pairs <= experts))
     return PRODUCT_GEMV;
   return grouped_serves(p) ? PRODUCT_GROUPED : PRODUCT_NONE;

@@ -29,10 +29,18 @@ inline __device__ float apply_binary(const FusedProduct &task, float a, float b)
   return task.binary.multiplies ? __fmul_rn(a, b) : __fadd_rn(a, b);
 }
 
-// The range with that column, or NULL.
-inline __device__ const ColumnRange *find_range(const ColumnRange (&ranges)[PRODUCT_MAX_RANGES], int column) {
+// Where a step stores that element, or NULL if the column is not in its range.
+template <class T>
+__device__ char *find_in_range(const ColumnRange &range, int row, int column) {
+  if (!range_has(&range, column)) return nullptr;
+  return range.out.data + (row * range.out.pitch + column - range.begin) * int64_t{sizeof(T)};
+}
+
+template <class T>
+__device__ char *find_in_ranges(const ColumnRange (&ranges)[PRODUCT_MAX_RANGES], int row, int column) {
   static_assert(PRODUCT_MAX_RANGES == 2);
-  return range_has(&ranges[0], column) ? &ranges[0] : range_has(&ranges[1], column) ? &ranges[1] : nullptr;
+  char *first = find_in_range<T>(ranges[0], row, column);
+  return first ? first : find_in_range<T>(ranges[1], row, column);
 }
 
 // Where a scatter puts that element: NULL if its index is out of range, and `otherwise` if no scatter takes

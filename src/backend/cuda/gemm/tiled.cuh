@@ -70,8 +70,8 @@ class StageLoader {
         copy_async(target, weights[i] + vector, vector < task.vectors);
       }
     }
-#if __CUDA_ARCH__ >= 900
-    // THROWAWAY
+#ifdef THROWAWAY_AHEAD
+
     if (task.ahead && steps % 4 == 0 && own_vector() == 0 && steps >= task.ahead + 4 &&
         vector + (task.ahead + 4) * 8 <= task.vectors) {
 #pragma unroll
@@ -80,6 +80,15 @@ class StageLoader {
             "cp.async.bulk.prefetch.L2.global [%0], 512;" ::"l"(weights[i] + vector + task.ahead * 8));
     }
 #endif
+  }
+
+  // Brings the next weights into L2.
+  __device__ __forceinline__ void prefetch() const {
+    int vectors = min(min(steps, task.burst) * STEP_VECTORS, task.vectors - vector);
+#pragma unroll
+    for (int i = 0; i < WEIGHT_COPIES; i++) {
+      if (own_vector() == 0 && vectors > 0) prefetch_stream(weights[i] + vector, vectors * VECTOR_BYTES);
+    }
   }
 
   // The lines of rows past the end keep what they held, and their sums are dropped.
@@ -143,36 +152,52 @@ class StageLoader {
 template <class Stored, bool GROUPED, class Sums>
 __device__ __forceinline__ void store_sums(const Sums &sums, const TiledProduct &task, const WorkItem &item) {
   using Pair = Vector<Stored, 2>;
-  auto *tile =
-      reinterpret_cast<Stored *>(task.sums.data) + item.split * task.split_stride + item.first_column;
-  int columns = task.n - item.first_column;
-  bool in_pairs =
-      (task.n | task.sums.pitch) % 2 == 0 && reinterpret_cast<uintptr_t>(tile) % sizeof(Pair) == 0;
-  sums.each_pair([&](int row, int column, float first, float second) {
-    if (row >= item.rows.count || column >= columns) return;
-    row += item.rows.first;
-    float scale = GROUPED ? task.pairs[row].scale : task.alpha;
-    Stored *at = tile + (GROUPED ? task.pairs[row].number : row) * task.sums.pitch + column;
-    Pair pair = {from_float<Stored>(scale * first), from_float<Stored>(scale * second)};
-    if (in_pairs) {
-      *reinterpret_cast<Pair *>(at) = pair;
-    } else {
-      at[0] = pair.lanes[0];
-      if (column + 1 < columns) at[1] = pair.lanes[1];
-    }
-  });
+  int first_row = item.rows.first + Sums::first_row(), rows = item.rows.count - Sums::first_row();
+  int first_column = item.first_column + Sums::first_column(), columns = task.n - first_column;
+  Stored *origin = reinterpret_cast<Stored *>(task.sums.data) + item.split * task.split_stride +
+                   first_column + (GROUPED ? 0 : first_row * task.sums.pitch);
+  auto store_all = [&](auto store) {
+    sums.each_pair([&](int row, int column, float left, float right) {
+      bool is_inside = row < rows && column < columns;
+      float scale = task.alpha;
+      if constexpr (GROUPED) {
+        const SortedPair &pair = task.pairs[is_inside ? first_row + row : 0];
+        row = pair.number;
+        scale = pair.scale;
+      }
+      Pair values = {from_float<Stored>(scale * left), from_float<Stored>(scale * right)};
+      store(origin + row * task.sums.pitch + column, values, is_inside, is_inside && column + 1 < columns);
+    });
+  };
+  if ((task.n | task.sums.pitch) % 2 == 0 &&
+      reinterpret_cast<uintptr_t>(task.sums.data) % sizeof(Pair) == 0) {
+    store_all([](Stored *at, Pair values, bool has_left, bool) {
+      if (has_left) store_vector(reinterpret_cast<Pair *>(at), values);
+    });
+  } else {
+    store_all([](Stored *at, Pair values, bool has_left, bool has_right) {
+      if (has_left) at[0] = values.lanes[0];
+      if (has_right) at[1] = values.lanes[1];
+    });
+  }
 }
+
+#ifdef THROWAWAY_REGS
+#define REGISTER_ROWS 0
+#else
+#define REGISTER_ROWS 64
+#endif
 
 // Up to 128 rows, two blocks fit a multiprocessor: of one grouped product, or of neighbours in a chain.
 template <class T, int ROWS, int STAGES, bool GROUPED>
-__global__ void __launch_bounds__(THREADS, ROWS <= 64 && !GROUPED && sizeof(T) == 2 ? 3
-                                           : ROWS <= 128                            ? 2
-                                                                                    : 1)
+__global__ void __launch_bounds__(THREADS, ROWS <= REGISTER_ROWS && !GROUPED && sizeof(T) == 2 ? 3
+                                           : ROWS <= 128                                       ? 2
+                                                                                               : 1)
     tiled_kernel(const __grid_constant__ TiledProduct task, Chaining chaining) {
   constexpr int STAGE_BYTES = WEIGHT_BYTES + ROWS * TILED_STEP_BYTES;
   extern __shared__ __align__(1024) uint4 stages[];
   using Sums = TileSums<T, ROWS>;
-  enter_chain(chaining);
+  enter_chain({chaining.link, chaining.followed && !task.release});
   WorkItems<GROUPED> items(task);
   if (blockIdx.x >= items.count()) return await_chain();
   uint32_t first = shared_address(stages), end = first + STAGES * STAGE_BYTES;
@@ -182,6 +207,7 @@ __global__ void __launch_bounds__(THREADS, ROWS <= 64 && !GROUPED && sizeof(T) =
     early.fetch_weights(stage);
     early.advance();
   }
+  early.prefetch();
   await_chain();
 #pragma unroll 1
   for (uint32_t stage = first; stage < end; stage += STAGE_BYTES) {
@@ -190,6 +216,7 @@ __global__ void __launch_bounds__(THREADS, ROWS <= 64 && !GROUPED && sizeof(T) =
     close_batch();
   }
 
+  int passed = 0;
   uint32_t stage = first, used = end;  // `used` is the previous stage, which the barrier frees
 #pragma unroll 1
   for (int number = blockIdx.x; number < items.count(); number += gridDim.x) {
@@ -207,6 +234,7 @@ __global__ void __launch_bounds__(THREADS, ROWS <= 64 && !GROUPED && sizeof(T) =
         loader.advance();
         close_batch();
       });
+      if (++passed == task.release) release_chain();
       used = stage;
       stage = stage + STAGE_BYTES < end ? stage + STAGE_BYTES : first;
     }

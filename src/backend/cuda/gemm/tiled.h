@@ -31,7 +31,9 @@ typedef struct TiledProduct {
   float alpha;
   bool wide;     // the sums are stored in float32
   bool streams;  // the weights are read only once
-  int ahead;     // THROWAWAY
+  int release;   // after this many stages a block lets the next kernel start; 0 for at once
+  int burst;
+  int ahead;  // THROWAWAY
 
   // For a grouped product. An earlier kernel writes the three arrays.
   RowGroup *groups;

@@ -63,6 +63,10 @@ tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *
   LaunchShape shape = {(unsigned)(items < most ? items : most), TILED_THREADS, launch->shared_bytes,
                        chaining.link, chaining.followed};
   Chaining own = {chaining.link, launch->finish.function ? cuda_has_chains(queue.device) : chaining.followed};
+  int steps = (int)(pieces_in(items, most) * (pieces_in(launch->task.vectors, 8) / launch->task.splits));
+  if (knob("PX_LATE") && own.followed && steps > 10 && !is_indexed(product))
+    launch->task.release = steps - knob("PX_LATE") + 1;
+  launch->task.burst = knob("PX_BURST");
   TRY(cuda_launch_function(queue, launch->kernel, &shape, (void *[]){&launch->task, &own}));
   if (!launch->finish.function) return TYCHO_OK;
   return finish_launch(queue, launch->finish, product, launch->sums, chaining.followed);

@@ -112,13 +112,21 @@ class TileSums {
 #endif
   }
 
-  // Calls `use(row, column, first, second)` for each pair of neighbouring columns that this thread has.
+  __device__ static int first_row() {
+    return threadIdx.x % QUAD * 2;
+  }
+
+  __device__ static int first_column() {
+    return threadIdx.x / QUAD * 2;
+  }
+
+  // Calls `use(row, column, left, right)` for each pair of neighbouring columns that this thread has. The row
+  // and the column count from its first.
   template <class Use>
   __device__ __forceinline__ void each_pair(Use use) const {
-    int column = column_of_line(threadIdx.x / WARP * 16 + threadIdx.x % WARP / QUAD);
 #pragma unroll
     for (int i = 0; i < ROWS / QUAD; i++)
-      use(i / 2 * 8 + threadIdx.x % QUAD * 2 + i % 2, column, sums[i / 2][i % 2], sums[i / 2][2 + i % 2]);
+      use(i / 2 * 8 + i % 2, 0, sums[i / 2][i % 2], sums[i / 2][2 + i % 2]);
   }
 
  private:
@@ -174,13 +182,19 @@ class TileSums<float, ROWS> {
     }
   }
 
+  __device__ static int first_row() {
+    return threadIdx.x / (2 * WARP) * 4 + threadIdx.x / 16 % 2 * 2 + threadIdx.x % 2;
+  }
+
+  __device__ static int first_column() {
+    return column_of_line(first_line());
+  }
+
   template <class Use>
   __device__ __forceinline__ void each_pair(Use use) const {
 #pragma unroll
-    for (int i = 0; i < 4 * OWN_ROWS; i++) {
-      const float *pair = &sums[i / 4][i % 4 * 2];
-      use(first_row() + i / 4 * 16, column_of_line(first_line()) + i % 4 * 32, pair[0], pair[1]);
-    }
+    for (int i = 0; i < 4 * OWN_ROWS; i++)
+      use(i / 4 * 16, i % 4 * 32, sums[i / 4][i % 4 * 2], sums[i / 4][i % 4 * 2 + 1]);
   }
 
  private:
@@ -188,10 +202,6 @@ class TileSums<float, ROWS> {
 
   __device__ static int first_line() {
     return threadIdx.x / WARP % 2 * 16 + threadIdx.x / 2 % 8;
-  }
-
-  __device__ static int first_row() {
-    return threadIdx.x / (2 * WARP) * 4 + threadIdx.x / 16 % 2 * 2 + threadIdx.x % 2;
   }
 
   float sums[OWN_ROWS][8] = {};

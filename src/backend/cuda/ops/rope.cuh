@@ -20,4 +20,9 @@ struct Turn {
   }
 };
 
+// For a kernel that needs several, since sincosf is long.
+inline __device__ __noinline__ Turn find_turn(const RopeTask &task, int64_t token, int64_t pair) {
+  return Turn::of(task, token, pair);
+}
+
 #endif

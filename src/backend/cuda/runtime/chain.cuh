@@ -19,13 +19,29 @@ inline __device__ void await_chain() {
 #endif
 }
 
+// Lets the next kernel start, once every block has called it or ended.
+inline __device__ void release_chain() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Starts bringing a multiple of 16 bytes into L2. Like stream_async, it is for what is read once.
+inline __device__ void prefetch_stream(const void *data, int bytes) {
+#if __CUDA_ARCH__ >= 900
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;"
+               :
+               : "l"(data), "r"(bytes), "l"(policy));
+#endif
+}
+
 // A kernel that must wait at once lets the next one start only then. So that one may take all that was
 // written before this kernel as constant.
 inline __device__ void enter_chain(Chaining chaining) {
   if (chaining.link == LINK_OVERLAPS) await_chain();
-#if __CUDA_ARCH__ >= 900
-  if (chaining.followed) asm volatile("griddepcontrol.launch_dependents;");
-#endif
+  if (chaining.followed) release_chain();
 }
 
 // The compiler would rather work a value out again after the wait than keep it in a register. It cannot see
