@@ -5,7 +5,7 @@
 
 #include "backend/cuda/gemm/kernel_name.h"
 
-enum { FINISH_THREADS = 256, WARP_LANES = 32, PACK_BYTES = 16, MOST_PACKS = 8, MOST_COLUMNS = 1 << 22 };
+enum { WARP_LANES = 32, PACK_BYTES = 16, MOST_PACKS = 8, MOST_COLUMNS = 1 << 22 };
 
 static tycho_dtype result_dtype(const FusedProduct *task) {
   return task->wide ? TYCHO_FLOAT32 : task->dtype;
@@ -68,7 +68,7 @@ bool finish_takes(const FusedProduct *task) {
   if (!cuda_can_generate() || task->n > MOST_COLUMNS) return false;
   if (has_head_steps(task))
     return !is_indexed(task) && is_in_packs(task) && task->head_size <= WARP_LANES * lanes;
-  return !has_row_norm(task) || (is_in_packs(task) && task->n <= MOST_PACKS * FINISH_THREADS * lanes);
+  return !has_row_norm(task) || (is_in_packs(task) && task->n <= MOST_PACKS * FINISH_ROWS_THREADS * lanes);
 }
 
 tycho_status finish_prepare(Finish *finish, int device, const FusedProduct *task) {
@@ -77,11 +77,13 @@ tycho_status finish_prepare(Finish *finish, int device, const FusedProduct *task
   if (has_head_steps(task)) {
     int size = task->head_size ? task->head_size : lanes;
     int64_t threads = task->m * pieces_in(task->n, size) * power_of_two(size / lanes);
-    finish->blocks = (unsigned)pieces_in(threads, FINISH_THREADS);
+    finish->threads = FINISH_HEADS_THREADS;
+    finish->blocks = (unsigned)pieces_in(threads, FINISH_HEADS_THREADS);
     return find_kernel(&finish->function, device, "finish_heads", "finish_heads<%s, %d>", type, lanes);
   }
-  int64_t blocks = pieces_in(row_width(task) / lanes, FINISH_THREADS);  // of a row
+  int64_t blocks = pieces_in(row_width(task) / lanes, FINISH_ROWS_THREADS);  // of a row
   int packs = has_row_norm(task) ? power_of_two(blocks) : 1;
+  finish->threads = FINISH_ROWS_THREADS;
   finish->blocks = (unsigned)(task->m * pieces_in(blocks, packs));
   return find_kernel(&finish->function, device, "finish_rows", "finish_rows<%s, %d, %d>", type, lanes, packs);
 }
@@ -89,6 +91,6 @@ tycho_status finish_prepare(Finish *finish, int device, const FusedProduct *task
 tycho_status finish_launch(Queue queue, Finish finish, const FusedProduct *task, PartialSums sums,
                            bool followed) {
   Chaining chaining = {cuda_has_chains(queue.device) ? LINK_AHEAD : LINK_NONE, followed};
-  LaunchShape shape = {finish.blocks, FINISH_THREADS, 0, chaining.link, false};
+  LaunchShape shape = {finish.blocks, finish.threads, 0, chaining.link, false};
   return cuda_launch_function(queue, finish.function, &shape, (void *[]){(void *)task, &sums, &chaining});
 }

@@ -14,6 +14,9 @@ PORTABLE int64_t pieces_in(int64_t length, int64_t piece) {
   return (length + piece - 1) / piece;
 }
 
+// The kernel for heads needs many registers, so its blocks are small enough to fit between its neighbours.
+enum { FINISH_ROWS_THREADS = 256, FINISH_HEADS_THREADS = 128 };
+
 // The parts of alpha * a * b^T. Their rows start at multiples of 32 bytes.
 typedef struct PartialSums {
   const float *data;      // NULL if the product's `out` is complete, and only the steps remain
@@ -24,7 +27,7 @@ typedef struct PartialSums {
 // A launch that is ready, so that nothing can fail between a product's two kernels.
 typedef struct Finish {
   DeviceFunction *function;
-  unsigned blocks;
+  unsigned blocks, threads;
 } Finish;
 
 // Whether these kernels can run the steps that follow the product.

@@ -19,7 +19,7 @@ class HeadPiece {
   __device__ __forceinline__ explicit HeadPiece(const FusedProduct &task) : task(task) {
     unsigned size = task.head_size ? task.head_size : N, heads = (task.n - 1) / size + 1;
     lanes = 1 << (32 - __clz(size / N - 1));
-    unsigned thread = blockIdx.x * THREADS + threadIdx.x, head = thread / lanes;
+    unsigned thread = blockIdx.x * FINISH_HEADS_THREADS + threadIdx.x, head = thread / lanes;
     element = thread % lanes * N;
     row = head / heads;
     column = head % heads * size + element;
@@ -110,7 +110,7 @@ class HeadPiece {
 };
 
 template <class T, int N>
-__global__ void __launch_bounds__(THREADS, 2)
+__global__ void __launch_bounds__(FINISH_HEADS_THREADS, 4)
     finish_heads(const __grid_constant__ FusedProduct task, PartialSums sums, Chaining chaining) {
   enter_chain(chaining);
   HeadPiece<T, N> piece(task);

@@ -8,6 +8,8 @@
 #include "backend/cuda/gemm/finish_packs.cuh"
 #include "backend/cuda/gemm/steps.cuh"
 
+static_assert(THREADS == FINISH_ROWS_THREADS);
+
 template <class T, int N, int PACKS>
 class RowPiece {
  public:
