@@ -48,7 +48,8 @@ struct FillByPosition {
 };
 
 // Each thread stores this many groups, a block's width apart, which spreads the cost of its setup.
-constexpr int GROUPS = 4;
+constexpr int GROUPS = 8;
+static_assert(GROUPS * FILL_GROUP <= 32, "a thread has a bit for each of its values");
 
 // By a whole warp, whose groups take two stores each. The lanes trade halves, so that each store is
 // contiguous.
@@ -66,11 +67,11 @@ __device__ void store_halves(Group *dst, const Group &group) {
     reinterpret_cast<uint4 *>(dst - lane)[i * WARP + lane] = traded[i * WARP + lane];
 }
 
-// Converting a double rounds once, as element.h does.
+// Converting a double rounds once, as element.h does. Returns a bit for each value that is only an estimate.
 template <FillKind KIND, class T>
-__device__ Vector<T, FILL_GROUP> group_at(const FillTask &task, int64_t group) {
+__device__ unsigned make_group(Vector<T, FILL_GROUP> &vector, const FillTask &task, int64_t group) {
   if constexpr (KIND == FILL_NORMAL && sizeof(T) < 8) {
-    return narrow_normals<T, FILL_GROUP>(task.seed, group * FILL_GROUP);
+    return estimate_normals(vector, task.seed, group * FILL_GROUP);
   } else {
     std::conditional_t<std::is_integral_v<T>, uint64_t, double> values[FILL_GROUP];
     if constexpr (std::is_integral_v<T>) {
@@ -78,9 +79,8 @@ __device__ Vector<T, FILL_GROUP> group_at(const FillTask &task, int64_t group) {
     } else {
       fill_floats(values, &task, KIND, std::is_same_v<T, double>, group);
     }
-    Vector<T, FILL_GROUP> vector;
     for (int i = 0; i < FILL_GROUP; i++) vector.lanes[i] = static_cast<T>(values[i]);
-    return vector;
+    return 0;
   }
 }
 
@@ -88,12 +88,14 @@ __device__ Vector<T, FILL_GROUP> group_at(const FillTask &task, int64_t group) {
 template <FillKind KIND, class T>
 __global__ void __launch_bounds__(THREADS) fill_kernel(const __grid_constant__ FillTask task, int groups) {
   T *dst = reinterpret_cast<T *>(task.dst.data);
-  int64_t group = int64_t{blockIdx.x} * groups * THREADS + threadIdx.x;
+  int64_t first = int64_t{blockIdx.x} * groups * THREADS + threadIdx.x, group = first;
+  unsigned doubts = 0;
 #pragma unroll 1
   for (int round = 0; round < groups; round++, group += THREADS) {
     int64_t left = task.dst.shape.dims[0] - group * FILL_GROUP;
-    if (left <= 0) return;
-    Vector<T, FILL_GROUP> vector = group_at<KIND, T>(task, group);
+    if (left <= 0) break;
+    Vector<T, FILL_GROUP> vector;
+    doubts |= make_group<KIND>(vector, task, group) << round * FILL_GROUP;
     auto *place = reinterpret_cast<Vector<T, FILL_GROUP> *>(dst) + group;
     if constexpr (sizeof vector > VECTOR_BYTES) {
       if (left >= (WARP - threadIdx.x % WARP) * FILL_GROUP) {
@@ -107,6 +109,14 @@ __global__ void __launch_bounds__(THREADS) fill_kernel(const __grid_constant__ F
     }
     for (int i = 0; i < FILL_GROUP - 1; i++) {
       if (i < left) dst[group * FILL_GROUP + i] = vector.lanes[i];
+    }
+  }
+  // A call within the loop would cost it the constants that it keeps in registers.
+  if constexpr (KIND == FILL_NORMAL) {
+    for (; doubts; doubts &= doubts - 1) {
+      int bit = __ffs(doubts) - 1;
+      int64_t position = (first + bit / FILL_GROUP * THREADS) * FILL_GROUP + bit % FILL_GROUP;
+      if (position < task.dst.shape.dims[0]) dst[position] = certain_normal<T>(task.seed, position);
     }
   }
 }

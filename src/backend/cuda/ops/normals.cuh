@@ -54,23 +54,21 @@ __device__ bool try_normal(Half &result, RandomBits bits) {
   return (codes[0] == codes[1]) & (error < 1) & (first >= ENOUGH_DIGITS);
 }
 
-// The values at N positions from `first` on, which is a multiple of N.
+// Estimates the values at N positions from `first` on, which is a multiple of N. Returns a bit for each that
+// is in doubt.
 template <class T, int N>
-__device__ Vector<T, N> narrow_normals(uint64_t seed, int64_t first) {
-  Vector<T, N> values;
+__device__ unsigned estimate_normals(Vector<T, N> &values, uint64_t seed, int64_t first) {
   unsigned doubts = 0;
 #pragma unroll
   for (int i = 0; i < N; i++) {
     if (!try_normal(values.lanes[i], random_bits(seed, first | i))) doubts |= 1 << i;
   }
-  for (; doubts; doubts &= doubts - 1) {
-    int lane = __ffs(doubts) - 1;
-    auto value = static_cast<T>(sizeof(T) == 2 ? checked_normal(seed, first | lane)
-                                               : exact_normal(seed, first | lane));
-#pragma unroll
-    for (int i = 0; i < N; i++) values.lanes[i] = i == lane ? value : values.lanes[i];
-  }
-  return values;
+  return doubts;
+}
+
+template <class T>
+__device__ T certain_normal(uint64_t seed, int64_t position) {
+  return static_cast<T>(sizeof(T) == 2 ? checked_normal(seed, position) : exact_normal(seed, position));
 }
 
 #endif
