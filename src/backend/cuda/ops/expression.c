@@ -1,15 +1,8 @@
 // Fused expressions: chooses the kernel that runs the program.
-#include <stdlib.h>
-
 #include "backend/cuda/ops/program.h"
 
-static int probe(const char *name, int otherwise) {
-  const char *value = getenv(name);
-  return value ? atoi(value) : otherwise;
-}
-
-// A thread takes whole vectors of the widest dtype. It takes a second where the first would keep too few
-// bytes in flight.
+// A thread takes whole vectors of the widest dtype. With eight lanes a long chain is bound by its
+// instructions, so a thread with little to load takes a second vector, which halves the cost of its setup.
 static tycho_status store_outputs(Queue queue, const Producer *producer) {
   enum { THREADS = 256, MOST_LANES = 8, ENOUGH_BYTES = 32 };
   const ExpressionTask *task = producer->task;
@@ -20,16 +13,12 @@ static tycho_status store_outputs(Queue queue, const Producer *producer) {
     if (size > widest) widest = size;
     if (i < task->input_count && layout->strides[0]) loaded += size;
   }
-  int64_t lanes = WIDEST_LOAD_BYTES / widest, depth = loaded * lanes < ENOUGH_BYTES ? 2 : 1;
-  int64_t threads = THREADS;
-  static int probing = -1;
-  if (probing < 0) probing = probe("PROBE", 0);
-  if (probing) depth = probe("DEPTH", (int)depth), threads = probe("THREADS", THREADS);
-  int64_t count = layout_count(task->arrays), per_block = lanes * depth * threads;
+  int64_t lanes = WIDEST_LOAD_BYTES / widest,
+          depth = lanes == MOST_LANES && loaded * lanes < ENOUGH_BYTES ? 2 : 1;
+  int64_t count = layout_count(task->arrays), per_block = lanes * depth * THREADS;
   ProgramKernel kernel = {"backend/cuda/ops/expression.cuh", "expression_kernel", "Index", (int)depth,
                           (int)lanes};
-  LaunchShape shape = {.blocks = (unsigned)((count + per_block - 1) / per_block),
-                       .threads = (unsigned)threads};
+  LaunchShape shape = {.blocks = (unsigned)((count + per_block - 1) / per_block), .threads = THREADS};
   return cuda_launch_program(queue, producer, &kernel, shape, (void *[]){NULL, &count});
 }
 

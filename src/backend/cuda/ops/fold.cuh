@@ -45,12 +45,10 @@ __host__ __device__ constexpr Family family_of(Accumulator accumulator) {
                                         : Family::MOMENTS;
 }
 
-template <class T, Family FAMILY>
+// A generated kernel is compiled for ONLY one reduction, which takes half the time.
+template <class T, Family FAMILY, int ONLY = -1>
 struct Fold {
   static constexpr const char *HEADER = "backend/cuda/ops/fold.cuh";
-  static constexpr const char *NAME = FAMILY == Family::PLAIN     ? "Fold<Element, Family::PLAIN>"
-                                      : FAMILY == Family::MOMENTS ? "Fold<Element, Family::MOMENTS>"
-                                                                  : "Fold<Element, Family::SCALED>";
   static constexpr bool PLAIN = FAMILY == Family::PLAIN;
   using Item = T;
   using State = std::conditional_t<PLAIN, double, Partial>;
@@ -71,6 +69,22 @@ struct Fold {
     } else {
       nothing = partial_of_nothing(accumulator);
     }
+  }
+
+  const char *name() const {
+#define NAME_OF(name, accumulator, term, result) \
+  "Fold<Element, family_of(ACCUMULATE_" #accumulator "), REDUCE_" #name ">",
+    static const char *const NAMES[] = {FOR_EACH_FOLD(NAME_OF)};
+#undef NAME_OF
+    return NAMES[kind];
+  }
+
+  __device__ Reduction own_kind() const {
+    return ONLY < 0 ? kind : static_cast<Reduction>(ONLY);
+  }
+
+  __device__ Accumulator own_accumulator() const {
+    return ONLY < 0 ? accumulator : fold_accumulator(own_kind());
   }
 
   template <Reduction KIND>
@@ -101,8 +115,8 @@ struct Fold {
   template <Reduction KIND, Accumulator ACCUMULATOR, int COUNT, class Batch>
   __device__ void add_as(State &state, const Item (&items)[COUNT], Batch batch) const {
     // Sums have a reducer of their own, and only the squares of float64 need scaling.
-    if constexpr (family_of(ACCUMULATOR) != FAMILY || KIND == REDUCE_SUM || KIND == REDUCE_MEAN ||
-                  (ACCUMULATOR == ACCUMULATE_SQUARES && sizeof(T) < 8)) {
+    if constexpr (family_of(ACCUMULATOR) != FAMILY || (ONLY >= 0 && KIND != ONLY) || KIND == REDUCE_SUM ||
+                  KIND == REDUCE_MEAN || (ACCUMULATOR == ACCUMULATE_SQUARES && sizeof(T) < 8)) {
       return;
     } else if constexpr (FAMILY == Family::SCALED) {
       add_weights<KIND, ACCUMULATOR>(state, items, batch);
@@ -126,7 +140,7 @@ struct Fold {
   __device__ void add(State &state, const Item (&items)[COUNT], Batch batch) const {
 #define ADD_AS(name, accumulator, term, result) \
   case REDUCE_##name: add_as<REDUCE_##name, ACCUMULATE_##accumulator>(state, items, batch); break;
-    switch (kind) {
+    switch (own_kind()) {
       FOR_EACH_FOLD(ADD_AS)
       default: break;
     }
@@ -141,13 +155,13 @@ struct Fold {
 
   __device__ State merge(State a, State b) const {
     if constexpr (PLAIN) {
-      return accumulator == ACCUMULATE_ADD        ? fold_step(ACCUMULATE_ADD, a, b, 0, 0)
-             : accumulator == ACCUMULATE_MULTIPLY ? fold_step(ACCUMULATE_MULTIPLY, a, b, 0, 0)
-                                                  : fold_step(ACCUMULATE_LARGEST, a, b, 0, 0);
+      return own_accumulator() == ACCUMULATE_ADD        ? fold_step(ACCUMULATE_ADD, a, b, 0, 0)
+             : own_accumulator() == ACCUMULATE_MULTIPLY ? fold_step(ACCUMULATE_MULTIPLY, a, b, 0, 0)
+                                                        : fold_step(ACCUMULATE_LARGEST, a, b, 0, 0);
     } else if constexpr (FAMILY == Family::MOMENTS) {
       return partial_merge(ACCUMULATE_MOMENTS, a, b, 0);
     } else {
-      return merged(accumulator, a, b, parameter);
+      return merged(own_accumulator(), a, b, parameter);
     }
   }
 
@@ -158,7 +172,7 @@ struct Fold {
     } else {
       partial = state;
     }
-    *reinterpret_cast<T *>(out) = static_cast<T>(result_of(kind, partial, parameter));
+    *reinterpret_cast<T *>(out) = static_cast<T>(result_of(own_kind(), partial, parameter));
   }
 };
 

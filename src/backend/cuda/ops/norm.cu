@@ -7,8 +7,11 @@ template <class T, int N>
 tycho_status normalize(Queue queue, const NormTask &task, const Producer *producer) {
   int64_t packs = task.x.shape.dims[1] / N;
   Division division(task.x.shape.dims[0], power_of_two(packs), false);
-  int held = packs > THREADS ? MOST_HELD : 1;
-  auto kernel = held == 1 ? norm_kernel<Vector<T, N>, 1> : norm_kernel<Vector<T, N>, MOST_HELD>;
+  int held = power_of_two(divide_up(packs, THREADS), MOST_HELD);
+  auto kernel = norm_kernel<Vector<T, N>, MOST_HELD>;
+  if constexpr (N > 1) {
+    if (held < MOST_HELD) kernel = held == 1 ? norm_kernel<Vector<T, N>, 1> : norm_kernel<Vector<T, N>, 2>;
+  }
   ProgramKernel generated = {"backend/cuda/ops/norm_kernel.cuh", "norm_kernel", CONSUMED_PACK, held, N};
   return launch_from(queue, producer, generated, division.blocks(), kernel, task, division);
 }

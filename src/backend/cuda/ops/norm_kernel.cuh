@@ -7,12 +7,17 @@
 #include "backend/cuda/ops/sources.cuh"
 #include "backend/cuda/ops/teams.cuh"
 
-// The packs that a thread holds, if it has more than one.
+// A thread holds up to HELD packs, and has further ones only if that is MOST_HELD.
 constexpr int MOST_HELD = 4;
+
+// A block only loads for part of its life, so many must fit on a multiprocessor.
+constexpr int resident_norms(int held, int pack_bytes) {
+  return pack_bytes > 2 * VECTOR_BYTES ? 2 : held == 1 ? 8 : held == 2 ? 6 : pack_bytes ? 3 : 4;
+}
 
 // A thread reads and writes only its own packs, so the row may be its own output.
 template <class Pack, int HELD, class Source = InMemory>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, resident_norms(HELD, Source::PACK_BYTES))
     norm_kernel(const __grid_constant__ Source source, const __grid_constant__ NormTask task,
                 Division division) {
   using T = ElementOf<Pack>;

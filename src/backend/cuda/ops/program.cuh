@@ -78,10 +78,6 @@ struct Number {
   __device__ __forceinline__ static Number from(uint64_t word) {
     return with_bits_of<Number>(word);
   }
-
-  __device__ __forceinline__ Working<DTYPE> operator[](int) const {
-    return value;
-  }
 };
 
 constexpr bool is_vector(ArrayAccess access) {
@@ -153,6 +149,27 @@ struct Only {
   }
 };
 
+// The compiler folds the hardware's approximate functions of a constant, such as a comparison that always
+// holds, into their exact values. It cannot know that a grid has one layer.
+template <class Value>
+__device__ __forceinline__ Value opaque(Value value) {
+  using Word = std::conditional_t<sizeof(Value) == 4, uint32_t, uint64_t>;
+  return with_bits_of<Value>(with_bits_of<Word>(value) ^ blockIdx.z);
+}
+
+template <tycho_elementwise OPERATION, class Value, tycho_dtype DTYPE, int N>
+__device__ __forceinline__ Value operand(const Values<DTYPE, N> &values, int lane) {
+  constexpr bool APPROXIMATES =
+      elementwise_traits(OPERATION).cost == COST_COSTLY || OPERATION == TYCHO_ELEMENTWISE_RSQRT;
+  auto value = static_cast<Value>(values[lane]);
+  return APPROXIMATES ? opaque(value) : value;
+}
+
+template <tycho_elementwise OPERATION, class Value, tycho_dtype DTYPE>
+__device__ __forceinline__ Value operand(Number<DTYPE> number, int) {
+  return static_cast<Value>(number.value);
+}
+
 template <tycho_elementwise OPERATION, class Value>
 __device__ __forceinline__ Value formula(Value a, Value b = 0, Value c = 0) {
   Value result[1];
@@ -165,7 +182,8 @@ __device__ __forceinline__ Values<DTYPE, N> apply(const Operands &...operands) {
   using Value = Working<PROMOTED>;
   Value results[N];
 #pragma unroll
-  for (int i = 0; i < N; i++) results[i] = formula<OPERATION, Value>(static_cast<Value>(operands[i])...);
+  for (int i = 0; i < N; i++)
+    results[i] = formula<OPERATION, Value>(operand<OPERATION, Value>(operands, i)...);
   return converted<DTYPE, N>(results);
 }
 
@@ -173,6 +191,7 @@ __device__ __forceinline__ Values<DTYPE, N> apply(const Operands &...operands) {
 template <class Program>
 struct Computed : Program {
   static constexpr bool IS_COMPUTED = true;
+  static constexpr int PACK_BYTES = sizeof(typename Program::template Inputs<Program::LANES>);
 
   __device__ __forceinline__ void enter() const {
     if (Program::IS_CHAINED) enter_chain({LINK_OVERLAPS, true});

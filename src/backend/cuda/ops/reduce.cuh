@@ -8,7 +8,7 @@
 //   add              takes in a batch of items, which lie behind all that the state has seen
 //   merge            joins two states
 //   finish           stores a row's result
-//   HEADER, NAME     where and how a generated kernel finds it: see program.h
+//   HEADER, name     where and how a generated kernel finds it: see program.h
 #ifndef TYCHO_BACKEND_CUDA_REDUCE_CUH
 #define TYCHO_BACKEND_CUDA_REDUCE_CUH
 
@@ -174,9 +174,9 @@ constexpr int resident_blocks(size_t state_bytes, int load) {
 }
 
 template <class Reducer, int LOAD, class Source = InMemory>
-__global__ void __launch_bounds__(THREADS,
-                                  resident_with<Source>(resident_blocks(sizeof(typename Reducer::State),
-                                                                        LOAD)))
+__global__ void __launch_bounds__(THREADS, Source::IS_COMPUTED
+                                               ? 2
+                                               : resident_blocks(sizeof(typename Reducer::State), LOAD))
     reduce_kernel(const __grid_constant__ Source source, const __grid_constant__ Indexer<2> rows, Walk walk,
                   Reducer reducer, Plan plan, typename Reducer::State *partials) {
   using State = typename Reducer::State;
@@ -251,7 +251,7 @@ tycho_status run(Queue queue, const ReduceTask &task, void *workspace, const Pro
   int lanes = plan.load == Load::ALONG    ? VECTOR_BYTES / sizeof(typename Reducer::Item)
               : plan.load == Load::ACROSS ? COLUMNS
                                           : 1;
-  ProgramKernel generated = {Reducer::HEADER, "reduction::reduce_kernel", Reducer::NAME, plan.load, lanes};
+  ProgramKernel generated = {Reducer::HEADER, "reduction::reduce_kernel", reducer.name(), plan.load, lanes};
   TRY(launch_from(queue, producer, generated, plan.division.blocks(), kernel, rows, Walk(task), reducer, plan,
                   partials));
   if (plan.parts() == 1) return TYCHO_OK;

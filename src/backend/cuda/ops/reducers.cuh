@@ -25,7 +25,10 @@ struct BasicReducer {
 // Only a batch is summed in float32, so the error does not grow with the row.
 template <class T, class Result = T>
 struct FloatSum : BasicReducer {
-  static constexpr const char *NAME = "FloatSum<Element>";
+  static const char *name() {
+    return "FloatSum<Element>";
+  }
+
   using Item = T;
   using State = double;
   static constexpr State nothing = 0;
@@ -57,7 +60,10 @@ struct FloatSum : BasicReducer {
 // unsigned by a bias, which is taken off the total.
 template <class Word>
 struct IntegerSum : BasicReducer {
-  static constexpr const char *NAME = "IntegerSum<Bits>";
+  static const char *name() {
+    return "IntegerSum<Bits>";
+  }
+
   using Item = Word;
   using State = IntegerTotal;
   static constexpr State nothing = 0;
@@ -106,7 +112,10 @@ struct IntegerSum : BasicReducer {
 // The product wraps, so it is the same for signed and unsigned words once the sign is extended.
 template <class Word>
 struct IntegerProduct : BasicReducer {
-  static constexpr const char *NAME = "IntegerProduct<Bits>";
+  static const char *name() {
+    return "IntegerProduct<Bits>";
+  }
+
   using Item = Word;
   using State = uint64_t;
   static constexpr State nothing = 1;
@@ -136,7 +145,10 @@ struct IntegerProduct : BasicReducer {
 // max, min, argmax and argmin.
 template <class Word>
 struct Extreme : BasicReducer {
-  static constexpr const char *NAME = "Extreme<Bits>";
+  static const char *name() {
+    return "Extreme<Bits>";
+  }
+
   using Item = Word;
   // If no key is above 0 then all are equal, and position 0 is right.
   struct State {

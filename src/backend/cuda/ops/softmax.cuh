@@ -16,8 +16,11 @@ enum { OUT, X };
 constexpr int FEW = 16, MANY = 64;
 
 // The blocks that must fit on an SM, so that some load while the others compute and store.
+template <class Source>
 constexpr int resident_blocks(size_t held_bytes) {
-  return held_bytes > FEW * sizeof(float) ? 3 : 5;
+  bool holds_few = held_bytes <= FEW * sizeof(float);
+  if (Source::IS_COMPUTED) return holds_few && Source::PACK_BYTES <= 2 * VECTOR_BYTES ? 4 : 2;
+  return holds_few ? 5 : 3;
 }
 
 enum class Phase { WHOLE, MEASURE, WRITE };
@@ -82,8 +85,7 @@ struct Job {
 
 // A pack is N neighbours, and a thread takes every `lanes`th pack of its team's split.
 template <class Pack, int ITEMS, class Source = InMemory>
-__global__ void __launch_bounds__(
-    THREADS, resident_with<Source>(resident_blocks(ITEMS * sizeof(Wide<ElementOf<Pack>>))))
+__global__ void __launch_bounds__(THREADS, resident_blocks<Source>(ITEMS * sizeof(Wide<ElementOf<Pack>>)))
     softmax_kernel(const __grid_constant__ Source source, const __grid_constant__ Indexer<2> rows, Job job,
                    Division division, Measure<Wide<ElementOf<Pack>>> *measures) {
   using T = ElementOf<Pack>;

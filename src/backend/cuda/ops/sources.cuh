@@ -22,6 +22,7 @@ using ElementOf = decltype(element_of(Pack{}));
 
 struct InMemory {
   static constexpr bool IS_COMPUTED = false;
+  static constexpr int PACK_BYTES = 0;  // the registers that the inputs of one pack take, beside the pack
 
   __device__ void enter() const {}
 
@@ -40,12 +41,6 @@ __device__ __forceinline__ Vector<T, N> read_one(const Source &source, const Vec
   source.read(
       pack, address, 0, [](int) { return true; }, T{});
   return pack[0];
-}
-
-// The blocks that must fit on a multiprocessor. An expression needs more registers than a load.
-template <class Source>
-constexpr int resident_with(int blocks) {
-  return Source::IS_COMPUTED ? 2 : blocks;
 }
 
 // Launches `kernel`, or with a producer the `generated` one.
