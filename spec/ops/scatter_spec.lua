@@ -104,7 +104,8 @@ end)
 
 describe("put_nd and take_nd", function()
   it("move single elements, few or many", function()
-    expect.sweep({ count = { 1, 4096, 4097, 30000 }, dtype = { "int32", "int64" } }, function(case)
+    local cases = { count = { 1, 4096, 4097, 30000 }, dtype = { "int32", "int64" }, entries = { "int16", "int32" } }
+    expect.sweep(cases, function(case)
       local generator, rows, columns, taken = random(9), {}, {}, {}
       local expected = matrix(150, 131, function()
         return -1
@@ -116,7 +117,7 @@ describe("put_nd and take_nd", function()
       for i = 1, case.count do
         taken[i] = expected[rows[i] % 150 + 1][columns[i] % 131 + 1]
       end
-      local indices = { tycho.array(rows, "int64"), tycho.array(columns, "int16") }
+      local indices = { tycho.array(rows, "int64"), tycho.array(columns, case.entries) }
       local x = tycho.full({ 150, 131 }, -1, case.dtype):put_nd(indices, tycho.arange(case.count, case.dtype))
       assert.same(expected, x:table())
       assert.same(taken, x:take_nd(indices):table())

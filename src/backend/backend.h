@@ -116,7 +116,8 @@ typedef struct Backend {
   size_t (*name##_workspace)(const Task *task);
 // NOLINTEND(bugprone-macro-parentheses)
 #include "ops/table/expand.h"
-  bool (*ravel_puts_many)(const RavelTask *task);  // optional: see RAVEL_PUT
+  // Optional: whether `ravel` takes this RAVEL_PUT. Without it, it takes any of up to MOST_RAVEL_PUTS values.
+  bool (*ravel_puts)(const RavelTask *task);
 
   // An algorithm's code holds only for one version of the library.
   tycho_status (*gemm_version)(char *version, size_t size);

@@ -13,8 +13,7 @@ enum { RAVEL_PUT_BITS = 12, MOST_RAVEL_PUTS = 1 << RAVEL_PUT_BITS };
 typedef enum RavelMode {
   RAVEL_POSITIONS,  // stores each position, as int32 or int64
   RAVEL_TAKE,       // stores the element at each position, or a zero
-  RAVEL_PUT,  // copies values to their positions: MOST_RAVEL_PUTS at most, unless `ravel_puts_many` allows
-              // more
+  RAVEL_PUT,        // copies values to their positions
 } RavelMode;
 
 // What is done with the positions, and the elements that they count, which lie `step` bytes apart.

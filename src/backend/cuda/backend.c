@@ -30,7 +30,7 @@ const Backend cuda_backend = {
     .replay_launch = cuda_replay_launch,
     .replay_destroy = cuda_replay_destroy,
     .move_faults = cuda_move_faults,
-    .ravel_puts_many = cuda_ravel_puts_many,
+    .ravel_puts = cuda_ravel_puts,
     .copy_bytes = cuda_copy_bytes,
 #define KERNEL(constant, name, Task) .name = cuda_##name, .name##_workspace = cuda_##name##_workspace,
 #include "ops/table/expand.h"

@@ -136,7 +136,7 @@ tycho_status cuda_copy_bytes(Queue queue, void *dst, const void *src, size_t siz
 
 #define KERNEL(constant, name, Task) DECLARE_KERNEL(cuda_##name, Task)
 #include "ops/table/expand.h"
-bool cuda_ravel_puts_many(const RavelTask *task);
+bool cuda_ravel_puts(const RavelTask *task);
 
 // Attention as a link of a chain, for the tasks that allow it.
 bool cuda_attention_chains(const AttentionTask *task);

@@ -176,8 +176,7 @@ static bool suits_ravel_put(const View *x, const View *values, ArrayList indices
 }
 
 static bool can_put(const Backend *backend, const RavelTask *task) {
-  if (layout_count(task->layouts) <= MOST_RAVEL_PUTS) return true;
-  return backend->ravel_puts_many && backend->ravel_puts_many(task);
+  return backend->ravel_puts ? backend->ravel_puts(task) : layout_count(task->layouts) <= MOST_RAVEL_PUTS;
 }
 
 tycho_status run_put_nd(Op *op, const put_nd_arguments *arguments) {

@@ -155,6 +155,7 @@ struct Numbering {
 bool suits_buckets(const AlongTask &task);
 size_t scatter_buckets_bytes(const AlongTask &task);
 tycho_status scatter_through_buckets(Queue queue, const AlongTask &task, void *workspace, IndexFault *fault);
+bool ravel_suits_buckets(const RavelTask &task);
 size_t ravel_buckets_bytes(const RavelTask &task);
 tycho_status ravel_through_buckets(Queue queue, const RavelTask &task, void *workspace, IndexFault *fault);
 

@@ -1,5 +1,5 @@
 // Several index arrays into one.
-#include "backend/cuda/ops/along.cuh"
+#include "backend/cuda/ops/targets.cuh"
 
 namespace {
 
@@ -26,38 +26,30 @@ struct Ravel {
   }
 };
 
-constexpr int PUT_BLOCKS = 16, PUT_THREADS = 1024, PUTS = MOST_RAVEL_PUTS / PUT_THREADS;
+constexpr int PUT_BLOCKS = 16, PUT_THREADS = 1024;
+static_assert(PUT_THREADS * ENTRIES == MOST_RAVEL_PUTS);
 
 using Slot = unsigned long long;  // a position + 1, above the number of the last value that goes there
 
 // Every block reads all the entries, and finds the winners among its share of the positions in a hash table,
 // which is at most half full.
-template <int N>
 __global__ void __launch_bounds__(PUT_THREADS)
-    put_kernel(const __grid_constant__ Indexer<1 + N> indexer, const __grid_constant__ Ravel<N> ravel,
-               unsigned mask) {
+    put_kernel(const __grid_constant__ Targets targets, const __grid_constant__ Indexer<1> values,
+               RavelAction action, unsigned mask) {
   extern __shared__ Slot slots[];
-  // The checks of each entry would make the loads wait for one another.
-  for (unsigned number = threadIdx.x; number < indexer.count; number += PUT_THREADS) {
-    char *at[1 + N];
-    indexer.locate_near(at, number);
-    for (char *address : at) asm volatile("prefetch.L1 [%0];" ::"l"(address));
-  }
+#pragma unroll 1
   for (unsigned i = threadIdx.x; i <= mask; i += PUT_THREADS) slots[i] = 0;
+  char *at[ENTRIES];
+  unsigned positions[ENTRIES] = {}, places[ENTRIES] = {}, skipped = ~0U;
+  locate_batch<PUT_THREADS>(at, values, threadIdx.x);
+  for (char *address : at) asm volatile("prefetch.L1 [%0];" ::"l"(address));
+  if (threadIdx.x < values.count) skipped = find_elements<PUT_THREADS>(positions, targets, threadIdx.x);
   __syncthreads();
-  char *values[PUTS];
-  int64_t positions[PUTS];
-  unsigned places[PUTS];
 #pragma unroll
-  for (int i = 0; i < PUTS; i++) {
-    unsigned number = threadIdx.x + i * PUT_THREADS;
-    char *at[1 + N];
-    indexer.locate_near(at, number < indexer.count ? number : 0);
-    values[i] = at[0];
-    positions[i] = number < indexer.count ? ravel.position(at) : -1;
-    if (static_cast<unsigned>(positions[i]) % PUT_BLOCKS != blockIdx.x) positions[i] = -1;
-    if (positions[i] < 0) continue;
-    Slot key = positions[i] + 1, own = key << RAVEL_PUT_BITS | number, holder;
+  for (int i = 0; i < ENTRIES; i++) {
+    skipped |= (positions[i] % PUT_BLOCKS != blockIdx.x) << i;
+    if (skipped >> i & 1) continue;
+    Slot key = Slot{positions[i]} + 1, own = key << RAVEL_PUT_BITS | (threadIdx.x + i * PUT_THREADS), holder;
     places[i] = target_hash(key) & mask;
     while ((holder = atomicCAS(&slots[places[i]], Slot{0}, own)) && holder >> RAVEL_PUT_BITS != key)
       places[i] = (places[i] + 1) & mask;
@@ -65,10 +57,19 @@ __global__ void __launch_bounds__(PUT_THREADS)
   }
   __syncthreads();
 #pragma unroll
-  for (int i = 0; i < PUTS; i++) {
-    if (positions[i] >= 0 && slots[places[i]] % MOST_RAVEL_PUTS == threadIdx.x + i * PUT_THREADS)
-      ravel_apply(ravel.action, values[i], ravel.dtypes[0], positions[i]);
+  for (int i = 0; i < ENTRIES; i++) {
+    if (!(skipped >> i & 1) && slots[places[i]] % MOST_RAVEL_PUTS == threadIdx.x + i * PUT_THREADS)
+      high_bits_store(action.elements + positions[i] * action.step, action.size,
+                      high_bits_load(at[i], action.size));
   }
+}
+
+tycho_status put_few(Queue queue, const RavelTask &task, IndexFault *fault) {
+  auto slots = static_cast<unsigned>(target_slots(layout_count(task.layouts)));
+  LaunchShape shape = {PUT_BLOCKS, PUT_THREADS, static_cast<unsigned>(slots * sizeof(Slot)), LINK_NEVER,
+                       false};
+  return launch(queue, shape, put_kernel, targets_of(task, fault), indexer_of(task.layouts[0]), task.action,
+                slots - 1);
 }
 
 template <int N>
@@ -81,11 +82,7 @@ tycho_status ravel(Queue queue, const RavelTask &task, IndexFault *fault) {
   }
   memcpy(visitor.lengths, task.lengths, sizeof visitor.lengths);
   memcpy(visitor.steps, task.steps, sizeof visitor.steps);
-  if (!task.may_collide) return visit(queue, layouts, 1, visitor);
-  auto slots = static_cast<unsigned>(target_slots(layout_count(layouts)));
-  LaunchShape shape = {PUT_BLOCKS, PUT_THREADS, static_cast<unsigned>(slots * sizeof(Slot)), LINK_NEVER,
-                       false};
-  return launch(queue, shape, put_kernel<N>, Indexer<1 + N>(layouts), visitor, slots - 1);
+  return visit(queue, layouts, 1, visitor);
 }
 
 bool needs_buckets(const RavelTask &task) {
@@ -94,11 +91,16 @@ bool needs_buckets(const RavelTask &task) {
 
 }  // namespace
 
+bool cuda_ravel_puts(const RavelTask *task) {
+  return !task->may_collide || (has_targets(*task) && (!needs_buckets(*task) || ravel_suits_buckets(*task)));
+}
+
 size_t cuda_ravel_workspace(const RavelTask *task) {
   return needs_buckets(*task) ? ravel_buckets_bytes(*task) : 0;
 }
 
 tycho_status cuda_ravel(Queue queue, const RavelTask *task, void *workspace, IndexFault *fault) {
   if (needs_buckets(*task)) return ravel_through_buckets(queue, *task, workspace, fault);
+  if (task->may_collide) return put_few(queue, *task, fault);
   return task->count <= 2 ? ravel<2>(queue, *task, fault) : ravel<TYCHO_MAX_RANK>(queue, *task, fault);
 }
