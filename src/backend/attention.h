@@ -38,13 +38,22 @@ typedef struct AttentionTask {
   bool packed_keys;  // k and v are one page, which `offsets` divides as it does `q`
 } AttentionTask;
 
-// Of two counts. A GPU divides far faster in 32 bits, which is enough for all kernels but one.
-PORTABLE int64_t quotient(int64_t a, int64_t b) {
-#if defined(__CUDA_ARCH__) && !defined(ATTENTION_COUNTS_ARE_WIDE)
-  return (uint32_t)a / (uint32_t)b;
+// A number of sequences, rows or keys. A GPU is far faster with 32 bits, which are enough for all its kernels
+// but one.
+#if defined(__CUDACC__) && !defined(ATTENTION_COUNTS_ARE_WIDE)
+typedef int32_t Count;
+typedef uint32_t UnsignedCount;
 #else
-  return a / b;
+typedef int64_t Count;
+typedef uint64_t UnsignedCount;
 #endif
+
+PORTABLE Count quotient(Count a, Count b) {
+  return (Count)((UnsignedCount)a / (UnsignedCount)b);
+}
+
+PORTABLE Count count_along(const Layout *layout, int axis) {
+  return (Count)layout->shape.dims[axis];
 }
 
 PORTABLE int64_t integer_at(const char *data, tycho_dtype dtype, int64_t position) {
@@ -70,98 +79,97 @@ PORTABLE float narrow_float_at(const char *data, tycho_dtype dtype, int64_t posi
 }
 
 // The offset of a row-major position within the first `rank` axes.
-PORTABLE int64_t leading_offset(const Layout *layout, int rank, int64_t position) {
+PORTABLE int64_t leading_offset(const Layout *layout, int rank, Count position) {
   int64_t offset = 0;
 #ifdef __CUDA_ARCH__
 #pragma unroll 1
 #endif
   for (int axis = rank - 1; axis > 0; axis--) {
-    int64_t rest = quotient(position, layout->shape.dims[axis]);
-    offset += (position - rest * layout->shape.dims[axis]) * layout->strides[axis];
+    Count rest = quotient(position, count_along(layout, axis));
+    offset += (position - rest * count_along(layout, axis)) * layout->strides[axis];
     position = rest;
   }
   return rank ? offset + position * layout->strides[0] : 0;
 }
 
-PORTABLE char *head_address(const Layout *layout, int64_t sequence, int64_t token, int64_t head) {
+PORTABLE char *head_address(const Layout *layout, Count sequence, Count token, Count head) {
   const int64_t *strides = layout->strides;
   int64_t offset =
       sequence * strides[SEQUENCE_AXIS] + token * strides[TOKEN_AXIS] + head * strides[HEAD_AXIS];
   return layout->data + offset * (layout->dtype == TYCHO_FLOAT32 ? 4 : 2);
 }
 
-PORTABLE int64_t attention_heads_per_group(const AttentionTask *task) {
-  return quotient(task->q.shape.dims[HEAD_AXIS], task->k.shape.dims[HEAD_AXIS]);
+PORTABLE Count attention_heads_per_group(const AttentionTask *task) {
+  return quotient(count_along(&task->q, HEAD_AXIS), count_along(&task->k, HEAD_AXIS));
 }
 
 // Sequences and tiles
 
 typedef struct Group {
-  int64_t sequence, kv_head;
-  int64_t batch, first_query, queries;  // where its queries lie in the first two axes of `q`, and how many
-  int64_t first_key, length;            // the same in the second axis of `k`, if that has no pages
+  Count sequence, kv_head;
+  Count batch, first_query, queries;  // where its queries lie in the first two axes of `q`, and how many
+  Count first_key, length;            // the same in the second axis of `k`, if that has no pages
 } Group;
 
 // The entry of `offsets`, within `least` and the number of queries, which is also the entry past the last.
-PORTABLE int64_t query_offset(const AttentionTask *task, int64_t sequence, int64_t least, IndexFault *fault) {
+PORTABLE Count query_offset(const AttentionTask *task, Count sequence, Count least, IndexFault *fault) {
   const Layout *offsets = &task->offsets;
-  int64_t queries = task->q.shape.dims[TOKEN_AXIS];
-  if (sequence == offsets->shape.dims[0]) return queries;
+  Count queries = count_along(&task->q, TOKEN_AXIS);
+  if (sequence == count_along(offsets, 0)) return queries;
   int64_t offset = integer_at(offsets->data, offsets->dtype, sequence * offsets->strides[0]);
-  if (offset >= least && offset <= (sequence ? queries : 0)) return offset;
+  if (offset >= least && offset <= (sequence ? queries : 0)) return (Count)offset;
   if (fault) fault_report(fault, FAULT_OF_OFFSET, offsets->dtype, (uint64_t)offset, queries);
   return least;
 }
 
 // It leaves bad offsets for `attention_tile` to report.
-PORTABLE Group attention_group(const AttentionTask *task, int64_t sequence, int64_t kv_head,
-                               IndexFault *fault) {
+PORTABLE Group attention_group(const AttentionTask *task, Count sequence, Count kv_head, IndexFault *fault) {
   const Layout *lengths = &task->length;
-  Group group = {sequence, kv_head, sequence, 0, task->q.shape.dims[TOKEN_AXIS], 0, task->capacity};
+  Group group = {sequence, kv_head, sequence, 0, count_along(&task->q, TOKEN_AXIS), 0, (Count)task->capacity};
   if (task->offsets.data) {
     group.batch = 0;
     group.first_query = query_offset(task, sequence, 0, NULL);
     group.queries = query_offset(task, sequence + 1, group.first_query, NULL) - group.first_query;
     if (task->packed_keys) group.first_key = group.first_query, group.length = group.queries;
-    if (sequence == task->sequences) group.length = 0;
+    if (sequence == (Count)task->sequences) group.length = 0;
   }
-  if (!lengths->data || sequence == task->sequences) return group;
+  if (!lengths->data || sequence == (Count)task->sequences) return group;
   int64_t length =
       integer_at(lengths->data, lengths->dtype, leading_offset(lengths, lengths->shape.rank, sequence));
   bool valid = length >= 0 && length <= group.length;
   if (!valid && fault) fault_report(fault, FAULT_OF_LENGTH, lengths->dtype, (uint64_t)length, group.length);
-  group.length = valid ? length : 0;
+  group.length = valid ? (Count)length : 0;
   return group;
 }
 
 // How many tiles of that many rows each KV head has. With `offsets`, up to one for each sequence is empty.
-PORTABLE int64_t attention_tiles(const AttentionTask *task, int64_t tile_rows) {
-  int64_t rows = task->q.shape.dims[TOKEN_AXIS] * attention_heads_per_group(task);
-  if (task->offsets.data) return rows / tile_rows + task->offsets.shape.dims[0];
-  return task->sequences * ((rows + tile_rows - 1) / tile_rows);
+PORTABLE Count attention_tiles(const AttentionTask *task, Count tile_rows) {
+  Count rows = count_along(&task->q, TOKEN_AXIS) * attention_heads_per_group(task);
+  if (task->offsets.data) return rows / tile_rows + count_along(&task->offsets, 0);
+  return (Count)task->sequences * ((rows + tile_rows - 1) / tile_rows);
 }
 
 typedef struct RowTile {
   Group group;
-  int64_t first_row, rows;  // it is empty if `rows` is not positive
+  Count first_row, rows;  // it is empty if `rows` is not positive
 } RowTile;
 
 // The number of a packed sequence's first tile. It leaves room for all earlier rows with no prefix sum.
-PORTABLE int64_t first_tile_of(const AttentionTask *task, int64_t tile_rows, int64_t sequence) {
+PORTABLE Count first_tile_of(const AttentionTask *task, Count tile_rows, Count sequence) {
   return quotient(query_offset(task, sequence, 0, NULL) * attention_heads_per_group(task), tile_rows) +
          sequence;
 }
 
-PORTABLE RowTile attention_tile(const AttentionTask *task, int64_t tile_rows, int64_t number, int64_t kv_head,
+PORTABLE RowTile attention_tile(const AttentionTask *task, Count tile_rows, Count number, Count kv_head,
                                 IndexFault *fault) {
-  int64_t heads = attention_heads_per_group(task), sequence = 0, first_tile;
+  Count heads = attention_heads_per_group(task), sequence = 0, first_tile;
   if (task->offsets.data) {
     // The search may miss a sequence whose offsets are out of order, so the tile of its number checks it.
-    int64_t end = task->offsets.shape.dims[0];
+    Count end = count_along(&task->offsets, 0);
     if (fault && number < end)
       query_offset(task, number, number ? query_offset(task, number - 1, 0, NULL) : 0, fault);
     while (end - sequence > 1) {
-      int64_t middle = (sequence + end) / 2;
+      Count middle = (sequence + end) / 2;
       if (first_tile_of(task, tile_rows, middle) <= number) {
         sequence = middle;
       } else {
@@ -170,12 +178,12 @@ PORTABLE RowTile attention_tile(const AttentionTask *task, int64_t tile_rows, in
     }
     first_tile = first_tile_of(task, tile_rows, sequence);
   } else {
-    int64_t tiles = quotient(task->q.shape.dims[TOKEN_AXIS] * heads + tile_rows - 1, tile_rows);
+    Count tiles = quotient(count_along(&task->q, TOKEN_AXIS) * heads + tile_rows - 1, tile_rows);
     sequence = quotient(number, tiles);
     first_tile = sequence * tiles;
   }
   RowTile tile = {attention_group(task, sequence, kv_head, fault), (number - first_tile) * tile_rows, 0};
-  int64_t left = tile.group.queries * heads - tile.first_row;
+  Count left = tile.group.queries * heads - tile.first_row;
   tile.rows = left < tile_rows ? left : tile_rows;
   return tile;
 }
@@ -184,11 +192,11 @@ PORTABLE RowTile attention_tile(const AttentionTask *task, int64_t tile_rows, in
 
 // A row's place in the first three axes of `q`.
 typedef struct RowPlace {
-  int64_t batch, token, head;
+  Count batch, token, head;
 } RowPlace;
 
-PORTABLE RowPlace row_place(const AttentionTask *task, Group group, int64_t row) {
-  int64_t heads = attention_heads_per_group(task), query = quotient(row, heads);
+PORTABLE RowPlace row_place(const AttentionTask *task, Group group, Count row) {
+  Count heads = attention_heads_per_group(task), query = quotient(row, heads);
   RowPlace place = {group.batch, group.first_query + query, (group.kv_head - query) * heads + row};
   return place;
 }
@@ -199,7 +207,7 @@ PORTABLE char *row_address(const Layout *layout, RowPlace place) {
 }
 
 // The logit without a value, with which a row's softmax starts.
-PORTABLE float row_sink(const AttentionTask *task, int64_t head) {
+PORTABLE float row_sink(const AttentionTask *task, Count head) {
   const Layout *sinks = &task->sinks;
   return sinks->data ? narrow_float_at(sinks->data, sinks->dtype, head * sinks->strides[0]) : -INFINITY;
 }
@@ -208,45 +216,46 @@ PORTABLE float row_sink(const AttentionTask *task, int64_t head) {
 
 // A half-open range of a sequence's keys.
 typedef struct KeyRange {
-  int64_t begin, end;
+  Count begin, end;
 } KeyRange;
 
 // The keys that a sequence's query sees, apart from the mask. Neither end falls from one query to the next.
-PORTABLE KeyRange query_keys(const AttentionTask *task, Group group, int64_t query) {
+PORTABLE KeyRange query_keys(const AttentionTask *task, Group group, Count query) {
   KeyRange keys = {0, group.length - (task->causal ? group.queries - 1 - query : 0)};
   if (keys.end < 0) keys.end = 0;
-  if (task->window && keys.end > task->window) keys.begin = keys.end - task->window;
+  Count window = (Count)task->window;
+  if (window && keys.end > window) keys.begin = keys.end - window;
   return keys;
 }
 
 // The keys that any row of a tile sees. No other key, and no other entry of `pages`, need be valid.
 PORTABLE KeyRange tile_keys(const AttentionTask *task, RowTile tile) {
-  int64_t heads = attention_heads_per_group(task);
+  Count heads = attention_heads_per_group(task);
   KeyRange keys = {query_keys(task, tile.group, quotient(tile.first_row, heads)).begin,
                    query_keys(task, tile.group, quotient(tile.first_row + tile.rows - 1, heads)).end};
   return keys;
 }
 
 // The page at a position in a sequence's list.
-PORTABLE int64_t page_at(const AttentionTask *task, int64_t sequence, int64_t position, IndexFault *fault) {
+PORTABLE Count page_at(const AttentionTask *task, Count sequence, Count position, IndexFault *fault) {
   const Layout *pages = &task->pages;
-  int64_t count = task->k.shape.dims[0];
+  Count count = count_along(&task->k, 0);
   int64_t page =
       integer_at(pages->data, pages->dtype, sequence * pages->strides[0] + position * pages->strides[1]);
-  if (page >= 0 && page < count) return page;
+  if (page >= 0 && page < count) return (Count)page;
   if (fault) fault_report(fault, FAULT_OF_PAGE, pages->dtype, (uint64_t)page, count);
   return 0;
 }
 
 // A key's place in the first two axes of `k` and `v`. The keys after it follow until its page ends.
 typedef struct KeyPlace {
-  int64_t page, slot;
+  Count page, slot;
 } KeyPlace;
 
-PORTABLE KeyPlace key_place(const AttentionTask *task, Group group, int64_t key, IndexFault *fault) {
+PORTABLE KeyPlace key_place(const AttentionTask *task, Group group, Count key, IndexFault *fault) {
   KeyPlace place = {task->packed_keys ? 0 : group.sequence, group.first_key + key};
   if (!task->pages.data) return place;
-  int64_t page_size = task->k.shape.dims[TOKEN_AXIS], position = quotient(key, page_size);
+  Count page_size = count_along(&task->k, TOKEN_AXIS), position = quotient(key, page_size);
   place.page = page_at(task, group.sequence, position, fault);
   place.slot = key - position * page_size;
   return place;
@@ -268,7 +277,7 @@ PORTABLE int64_t mask_row(const AttentionTask *task, Group group, RowPlace place
 }
 
 // What the mask adds to a score. A key with -inf does not count at all, even if it is not finite.
-PORTABLE float mask_bias(const AttentionTask *task, int64_t row, int64_t key) {
+PORTABLE float mask_bias(const AttentionTask *task, int64_t row, Count key) {
   const Layout *mask = &task->mask;
   if (!mask->data) return 0;
   int64_t position = row + key * mask->strides[mask->shape.rank - 1];

@@ -21,7 +21,7 @@ static int64_t count_rows(const AttentionTask *task) {
 }
 
 static bool fits_tensor_cores(const AttentionTask *task) {
-  enum { MOST = 1 << 30 };
+  enum { MOST = 1 << ROW_BITS };
   return has_aligned_heads(&task->q) && has_aligned_heads(&task->k) && has_aligned_heads(&task->v) &&
          task->capacity > 0 && layout_count(&task->k) > 0 && task->capacity <= MOST &&
          task->k.shape.dims[0] <= MOST && count_rows(task) <= MOST &&
@@ -36,6 +36,17 @@ static bool is_small(const AttentionPlan *plan) {
   return rows * (double)keys_in_sight(task) * plan->size < budget;
 }
 
+// The Hopper kernel reads a tenth faster than the decode kernel, but takes longer to start and is no link of
+// a chain. With a `length` the cache may be nearly empty, and then only the number of groups is certain.
+static bool is_bound_by_bandwidth(const AttentionPlan *plan) {
+  enum { LONG_CACHE = 1024, MANY_ELEMENTS = 1 << 23 };
+  const AttentionTask *task = &plan->task;
+  int64_t keys = keys_in_sight(task);
+  if (!task->length.data)
+    return keys > LONG_CACHE / 2 && (double)keys * plan->groups * plan->size > MANY_ELEMENTS;
+  return keys > LONG_CACHE && plan->groups > 2 * (unsigned)cuda_multiprocessors(task->device);
+}
+
 static void choose_kernel(AttentionPlan *plan) {
   const AttentionTask *task = &plan->task;
   int forced = attention_knob("kernel", -1);
@@ -46,9 +57,10 @@ static void choose_kernel(AttentionPlan *plan) {
   // The kernels for tiles apply the rate after they have found the largest score.
   bool takes_tiles = has_aligned_heads(&task->out) && plan->rate >= FLT_MIN && plan->rate <= FLT_MAX;
   bool may_generate = (forced > 1 || !is_small(plan)) && cuda_can_generate();
-  if (forced < 2 && decode_serves(plan)) {
+  bool takes_hopper = takes_tiles && may_generate && forced != 2 && hopper_serves(plan);
+  if (forced < 2 && decode_serves(plan) && !(takes_hopper && forced != 1 && is_bound_by_bandwidth(plan))) {
     plan_decode(plan);
-  } else if (takes_tiles && may_generate && forced != 2 && hopper_serves(plan)) {
+  } else if (takes_hopper) {
     plan_hopper(plan);
   } else if (takes_tiles && (may_generate || mma_is_built(plan))) {
     plan_mma(plan, may_generate);

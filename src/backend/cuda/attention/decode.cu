@@ -42,7 +42,7 @@ bool decode_serves(const AttentionPlan *plan) {
 
 // A chain has room for one block on each multiprocessor. Many short sequences therefore get smaller teams.
 void plan_decode(AttentionPlan *plan) {
-  constexpr int64_t SHORT_CACHE = 1024;
+  constexpr int64_t MOST_TRIPS = 6;
   int blocks = cuda_multiprocessors(plan->task.device);
   plan->kernel = DECODE_KERNEL;
   plan->width = std::max(power_of_two(plan->size), 64);
@@ -51,9 +51,10 @@ void plan_decode(AttentionPlan *plan) {
   plan->tiles = divide_up(plan->heads, DECODE_ROWS);
   plan->splits = attention_knob("splits", count_splits(*plan, blocks));
   plan->units = plan->groups * plan->tiles * plan->splits;
-  if (keys_in_sight(&plan->task) <= SHORT_CACHE && cuda_can_generate()) {
-    while (plan->team > 1 && plan->units * plan->team > blocks * warps) plan->team /= 2;
-  }
+  int64_t trips = divide_up(keys_in_sight(&plan->task), keys_per_warp(line_bytes(*plan)));
+  while (2 * trips <= MOST_TRIPS * plan->team && plan->team > 1 &&
+         plan->units * plan->team > blocks * warps && cuda_can_generate())
+    plan->team /= 2;
   plan->team = attention_knob("team", plan->team);
 }
 
@@ -76,7 +77,7 @@ tycho_status attend_decode(Queue queue, const AttentionPlan *plan, Chaining chai
   DeviceFunction *function;
   TRY(cuda_generate(&function, queue.device,
                     attention_knob("ahead", 0)
-                        ? "#define KNOB_AHEAD\n#include \"backend/cuda/attention/decode.cuh\""
+                        ? "#define KNOB_HINT\n#include \"backend/cuda/attention/decode.cuh\""
                         : "#include \"backend/cuda/attention/decode.cuh\"",
                     name));
   return launch(queue, shape, function, *plan, chaining);

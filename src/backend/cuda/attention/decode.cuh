@@ -71,7 +71,15 @@ class Copier {
 #pragma unroll
     for (int line = 0; line < KEYS; line += AT_ONCE)
       for_each_chunk(line, [&](int place, const char *source, bool present) {
-        copy_async(target + place, source, present);
+
+#ifdef KNOB_HINT
+        asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;"
+                     :
+                     : "r"(target + place), "l"(source), "r"(present ? 16 : 0)
+                     : "memory");
+#else
+copy_async(target + place, source, present);
+#endif
       });
   }
 
@@ -124,7 +132,8 @@ struct Running {
   Fragment<1, WIDTH> sums;
 
   // Of the first `count` keys.
-  __device__ void take(const WarpMemory<T, WIDTH> &memory, int count, const AttentionPlan &plan) {
+  __device__ __forceinline__ void take(const WarpMemory<T, WIDTH> &memory, int count,
+                                       const AttentionPlan &plan) {
     auto left = [&](int, int d) { return uint4{query[d / CHUNK<T>], 0, query[d / CHUNK<T> + 1], 0}; };
     auto scores = multiply_lines<T, WIDTH, 1, KEYS>(left, memory.keys);
     if (plan.squeeze != 0) {
@@ -189,13 +198,12 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
   int rows = min(plan.heads - first_row, DECODE_ROWS);
   Group group =
       attention_group(&task, number / plan.kv_heads, number % plan.kv_heads, thread ? nullptr : plan.fault);
-  RowPlace place = {group.batch, 0, group.kv_head * plan.heads + first_row};
+  RowPlace place = {group.batch, 0, static_cast<int>(group.kv_head * plan.heads + first_row)};
   KeyRange seen = query_keys(&task, group, 0);
-  int start = static_cast<int>(seen.begin) + (split * TEAM + thread / WARP) * KEYS,
-      end = static_cast<int>(seen.end);
+  int start = seen.begin + (split * TEAM + thread / WARP) * KEYS, end = seen.end;
   int stride = plan.splits * TEAM * KEYS;
 
-  int64_t own_head = place.head + min(own_row(0), rows - 1);
+  int own_head = place.head + min(own_row(0), rows - 1);
   auto *query = kept(reinterpret_cast<const uint32_t *>(head_address(&task.q, place.batch, 0, own_head)) +
                      threadIdx.x % QUAD);
   T *out = kept(reinterpret_cast<T *>(row_address(&task.out, place)));
@@ -218,9 +226,6 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
   for (; start < end; start += stride) {
     copier.fetch();
     copier.locate(start + stride);
-#ifdef KNOB_AHEAD
-    if (start + stride < end) copier.prefetch();
-#endif
     await_copies();
     __syncwarp();
     running.take(own, end - start, plan);

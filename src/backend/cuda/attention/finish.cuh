@@ -9,7 +9,7 @@
 
 // The whole warp takes one row, with just the keys that the row sees.
 template <class T, int WIDTH>
-__device__ void redo_row(const AttentionPlan &plan, const Unit &unit, int line) {
+__device__ __forceinline__ void redo_row(const AttentionPlan &plan, const Unit &unit, int line) {
   constexpr int COLUMNS = (WIDTH + WARP - 1) / WARP;
   const AttentionTask &task = plan.task;
   int lane = threadIdx.x % WARP;
@@ -55,7 +55,8 @@ __device__ void redo_row(const AttentionPlan &plan, const Unit &unit, int line) 
 
 // Stores the first `size` columns of a row, times a factor. The whole warp calls it.
 template <class To, int SLABS, int WIDTH>
-__device__ void store_row(To *target, Fragment<SLABS, WIDTH> &sums, int r, float factor, int size) {
+__device__ __forceinline__ void store_row(To *target, Fragment<SLABS, WIDTH> &sums, int r, float factor,
+                                          int size) {
   if constexpr (std::is_same_v<To, float>) {
 #pragma unroll
     for (int i = 0; i < sums.OWN_COLUMNS; i += 2) {
@@ -77,31 +78,45 @@ __device__ void store_row(To *target, Fragment<SLABS, WIDTH> &sums, int r, float
 }
 
 template <class T, class Mask, int SLABS, int WIDTH>
-__device__ void finish_rows(const AttentionPlan &plan, const Unit &unit, int first_line,
-                            const Softmax<T, Mask, SLABS> &softmax, Fragment<SLABS, WIDTH> &sums) {
+__device__ __forceinline__ void finish_rows(const AttentionPlan &plan, const Unit &unit, int first_line,
+                                            const Softmax<T, Mask, SLABS> &softmax,
+                                            Fragment<SLABS, WIDTH> &sums) {
   if (first_line >= unit.rows) return;
+  constexpr int ROWS = 2 * SLABS;
+  RowPlace places[ROWS];
+  Part parts[ROWS];
+  float factors[ROWS];
+  int sizes[ROWS];        // 0 past the last row
   unsigned doubtful = 0;  // a bit for each of the warp's rows
 #pragma unroll
-  for (int r = 0; r < sums.OWN_ROWS; r++) {
-    int line = first_line + own_row(r), size = line < unit.rows ? plan.size : 0;
-    RowPlace place = unit.place_of(plan, line);
-    Part part = softmax.part(plan, r);
-    float factor =
-        plan.task.sinks.data && unit.split == 0 ? part.add_sink(row_sink(&plan.task, place.head)) : 1;
-    if (plan.parts) {
-      float *target = part_of(plan, place, unit.split);
-      if (size && threadIdx.x % QUAD == 0) part.store_weight(target);
-      store_row(target + SUMS, sums, r, factor, size);
-    } else {
-      factor = part.total == 0 ? 0 : __fdividef(factor, part.total);
-      store_row(reinterpret_cast<T *>(row_address(&plan.task.out, place)), sums, r, factor, size);
-    }
+  for (int r = 0; r < ROWS; r++) {
+    places[r] = unit.place_of(plan, first_line + own_row(r));
+    parts[r] = softmax.part(plan, r), factors[r] = 1;
+    sizes[r] = first_line + own_row(r) < unit.rows ? plan.size : 0;
     float even = 0, odd = 0;
 #pragma unroll
     for (int i = 0; i < sums.OWN_COLUMNS; i += 2) even += sums.at(r, i), odd += sums.at(r, i + 1);
     // A NaN in the total comes from a key that the row does see.
-    if (size && ((isnan(even + odd) && !isnan(part.total)) || softmax.is_too_coarse(r)))
-      doubtful |= 1 << own_row(r);
+    bool in_doubt = (isnan(even + odd) & !isnan(parts[r].total)) | softmax.is_too_coarse(r);
+    doubtful |= (in_doubt & (sizes[r] > 0)) << own_row(r);
+  }
+  if (plan.task.sinks.data && unit.split == 0) {
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) factors[r] = parts[r].add_sink(row_sink(&plan.task, places[r].head));
+  }
+  if (plan.parts != nullptr) {
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+      float *target = part_of(plan, places[r], unit.split);
+      if (sizes[r] && threadIdx.x % QUAD == 0) parts[r].store_weight(target);
+      store_row(target + SUMS, sums, r, factors[r], sizes[r]);
+    }
+  } else {
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+      float factor = parts[r].total == 0 ? 0 : __fdividef(factors[r], parts[r].total);
+      store_row(reinterpret_cast<T *>(row_address(&plan.task.out, places[r])), sums, r, factor, sizes[r]);
+    }
   }
   doubtful = __reduce_or_sync(~0U, doubtful);
   __syncwarp();

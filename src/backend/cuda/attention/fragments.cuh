@@ -71,13 +71,19 @@ template <int SLABS, int COLUMNS>
 struct Fragment {
   static constexpr int OWN_ROWS = 2 * SLABS, OWN_COLUMNS = COLUMNS / QUAD;
 
-  float pieces[SLABS][COLUMNS / 8][4] = {};
+  float pieces[SLABS][COLUMNS / 8][4];
+
+  // An initialiser would be a loop, which can leave the whole matrix in local memory.
+  __device__ __forceinline__ Fragment() {
+#pragma unroll
+    for (int i = 0; i < OWN_ROWS * OWN_COLUMNS; i++) at(i / OWN_COLUMNS, i % OWN_COLUMNS) = 0;
+  }
 
   __device__ float &at(int r, int i) {
     return pieces[r / 2][i / 2][r % 2 * 2 + i % 2];
   }
 
-  __device__ void scale_rows(const float (&factors)[OWN_ROWS]) {
+  __device__ __forceinline__ void scale_rows(const float (&factors)[OWN_ROWS]) {
 #pragma unroll
     for (int r = 0; r < OWN_ROWS; r++) {
 #pragma unroll
@@ -119,7 +125,7 @@ inline __device__ void multiply_add_float32(float (&high)[4], float (&low)[4], u
 // The dot product of each row on the left with each of the COLUMNS lines. `left(slab, d)` gives the operand
 // of two chunks from the element `d` on.
 template <class T, int WIDTH, int SLABS, int COLUMNS, class Left>
-__device__ Fragment<SLABS, COLUMNS> multiply_lines(Left left, const Line<T, WIDTH> *lines) {
+__device__ __forceinline__ Fragment<SLABS, COLUMNS> multiply_lines(Left left, const Line<T, WIDTH> *lines) {
   int lane = threadIdx.x % WARP;
   Fragment<SLABS, COLUMNS> product, low;
 #pragma unroll
@@ -156,8 +162,9 @@ __device__ Fragment<SLABS, COLUMNS> multiply_lines(Left left, const Line<T, WIDT
 
 // Adds the product of `weights` with the lines.
 template <class T, int WIDTH, int SLABS, int LINES>
-__device__ void add_weighted_lines(Fragment<SLABS, WIDTH> &sums, const Fragment<SLABS, LINES> &weights,
-                                   const Line<T, WIDTH> *lines) {
+__device__ __forceinline__ void add_weighted_lines(Fragment<SLABS, WIDTH> &sums,
+                                                   const Fragment<SLABS, LINES> &weights,
+                                                   const Line<T, WIDTH> *lines) {
   int lane = threadIdx.x % WARP;
   if constexpr (std::is_same_v<T, float>) {
     // The terms may come in any order, and in this one a lane has its weights already.

@@ -23,19 +23,22 @@ bool hopper_serves(const AttentionPlan *plan) {
 }
 
 // As many as registers and shared memory have room for.
-static int keys_per_step(int width) {
+static int keys_per_step(int width, const Layout *mask) {
+  if (mask->data && width > 64)
+    return attention_knob("keys", width > 128 ? 48 : mask->dtype == TYCHO_FLOAT32 ? 80 : 96);
   return attention_knob("keys", width <= 128 ? 128 : width <= 192 ? 96 : 80);
 }
 
 // The time of a step, against one of two consumers. A single one has nobody to overlap with.
 static double step_cost(int consumers) {
-  return consumers == 1 ? 0.75 : consumers == 2 ? 1 : 1.35;
+  return consumers == 1 ? 0.8 : consumers == 2 ? 1 : 1.25;
 }
 
 void plan_hopper(AttentionPlan *plan) {
   plan->kernel = HOPPER_KERNEL;
   plan->width = attention_knob("width", (plan->size + 15) / 16 * 16);
-  int slots = cuda_multiprocessors(plan->task.device), keys = keys_per_step(plan->width), best = 0;
+  int slots = cuda_multiprocessors(plan->task.device), keys = keys_per_step(plan->width, &plan->task.mask),
+      best = 0;
   double least = INFINITY;
   for (int consumers = plan->width <= 64 && !plan->task.mask.data ? 3 : 2; consumers; consumers--) {
     double time = step_cost(consumers) * divide_into_units(plan, consumers * CONSUMER_ROWS, keys, slots);
@@ -67,7 +70,7 @@ static tycho_status describe(CUtensorMap *map, int device, const Layout *layout,
                    TensorMapEncodeTiled(
                        map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, layout->data, dims, strides, box, steps,
                        CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                       (CUtensorMapL2promotion)attention_knob("promo", CU_TENSOR_MAP_L2_PROMOTION_L2_128B),
+                       (CUtensorMapL2promotion)attention_knob("promo", CU_TENSOR_MAP_L2_PROMOTION_L2_256B),
                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
 }
 
@@ -76,15 +79,16 @@ tycho_status attend_hopper(Queue queue, const AttentionPlan *plan) {
   int consumers = plan->tile_rows / CONSUMER_ROWS,
       box_keys = task->pages.data ? plan->alignment : plan->step_keys;
   char name[96], source[300];
-  (void)snprintf(name, sizeof name, "hopper::attention<%s, %s, %d, %d, %d>", attention_type_name(&task->q),
-                 attention_type_name(&task->mask), plan->width, consumers, plan->step_keys);
+  (void)snprintf(name, sizeof name, "hopper::attention<%s, %s, %d, %d, %d, %s>",
+                 attention_type_name(&task->q), attention_type_name(&task->mask), plan->width, consumers,
+                 plan->step_keys, plan->squeeze != 0 ? "true" : "false");
   (void)snprintf(source, sizeof source,
-                 "#define KNOB_TURNS %d\n#define KNOB_QREGS %d\n#define KNOB_SLACK %d\n%s%s%s#include "
-                 "\"backend/cuda/attention/hopper.cuh\"",
-                 attention_knob("turns", 1), attention_knob("qregs", 0), attention_knob("slack", 0),
-                 attention_knob("always", 0) ? "#define KNOB_ALWAYS\n" : "",
+                 "#define KNOB_QREGS %d\n%s%s%s%s%s#include \"backend/cuda/attention/hopper.cuh\"",
+                 attention_knob("qregs", 0), attention_knob("flat", 0) ? "#define KNOB_FLAT\n" : "",
+                 attention_knob("trace", 0) ? "#define KNOB_TRACE\n" : "",
                  attention_knob("serial", 0) ? "#define KNOB_NOSPLIT\n" : "",
-                 attention_knob("unbounded", 0) ? "#define KNOB_UNBOUNDED\n" : "");
+                 attention_knob("nofence", 0) ? "#define KNOB_NOFENCE\n" : "",
+                 attention_knob("bounded", 0) ? "" : "#define KNOB_UNBOUNDED\n");
   DeviceFunction *function = NULL;
   TRY(cuda_generate(&function, queue.device, source, name));
   CUtensorMap keys, values;

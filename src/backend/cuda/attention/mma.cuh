@@ -22,12 +22,13 @@ __device__ void fetch_line(Line<T, WIDTH> &line, const char *head, int size) {
   }
 }
 
+// Without pages, the heads follow that of the sequence's first key.
 template <class T, int WIDTH, int KEYS>
 __device__ void fetch_step(Line<T, WIDTH> *lines, const AttentionPlan &plan, const Layout &layout,
-                           const Unit &unit, int start) {
+                           const char *const &first_head, const Unit &unit, int start) {
   constexpr int AT_ONCE = MMA_THREADS / 8;
   int line = threadIdx.x / 8, key = start + line, end = unit.end;
-  if (plan.task.pages.data) {
+  if (plan.task.pages.data != nullptr) {
 #pragma unroll 1
     for (; line < KEYS; line += AT_ONCE, key += AT_ONCE) {
       KeyPlace place = key < end ? key_place(&plan.task, unit.group, key, plan.fault) : KeyPlace{};
@@ -35,9 +36,10 @@ __device__ void fetch_step(Line<T, WIDTH> *lines, const AttentionPlan &plan, con
     }
     return;
   }
-  const char *head = key_address(&layout, unit.group, key_place(&plan.task, unit.group, key, nullptr));
+  int64_t pitch = layout.strides[TOKEN_AXIS] * sizeof(T);
+  const char *head = first_head + key * pitch;
 #pragma unroll
-  for (int i = 0; i < KEYS; i += AT_ONCE, head += AT_ONCE * sizeof(T) * layout.strides[TOKEN_AXIS])
+  for (int i = 0; i < KEYS; i += AT_ONCE, head += AT_ONCE * pitch)
     fetch_line<T, WIDTH>(lines[line + i], head, key + i < end ? plan.size : 0);
 }
 
@@ -47,12 +49,18 @@ __global__ void __launch_bounds__(MMA_THREADS, 2) mma_attention(const __grid_con
   constexpr int ROWS = MMA_WARPS * SLABS * SIDE;
   extern __shared__ uint4 memory[];
   __shared__ Unit unit;
+  __shared__ const char *first_key, *first_value;
   auto *queries = reinterpret_cast<Line<T, WIDTH> *>(memory), *keys = queries + ROWS, *values = keys + KEYS;
-  if (threadIdx.x == 0) unit = find_unit<ROWS, KEYS>(plan, blockIdx.x);
+  if (threadIdx.x == 0) {
+    unit = find_unit<ROWS, KEYS>(plan, blockIdx.x);
+    KeyPlace place = plan.task.pages.data ? KeyPlace{} : key_place(&plan.task, unit.group, 0, nullptr);
+    first_key = key_address(&plan.task.k, unit.group, place);
+    first_value = key_address(&plan.task.v, unit.group, place);
+  }
   __syncthreads();
   if (unit.rows <= 0) return;
 
-  fetch_step<T, WIDTH, KEYS>(keys, plan, plan.task.k, unit, unit.first_key);
+  fetch_step<T, WIDTH, KEYS>(keys, plan, plan.task.k, first_key, unit, unit.first_key);
 #pragma unroll 1
   for (int line = threadIdx.x / 8; line < ROWS; line += MMA_THREADS / 8)
     fetch_line<T, WIDTH>(queries[line], row_address(&plan.task.q, unit.place_of(plan, line)), plan.size);
@@ -66,14 +74,17 @@ __global__ void __launch_bounds__(MMA_THREADS, 2) mma_attention(const __grid_con
   for (int key = unit.first_key; key < unit.end; key += KEYS) {
     await_copies();
     __syncthreads();
-    fetch_step<T, WIDTH, KEYS>(values, plan, plan.task.v, unit, key);
+    fetch_step<T, WIDTH, KEYS>(values, plan, plan.task.v, first_value, unit, key);
+    MaskEntries<Mask, SLABS, KEYS> mask;
+    mask.load(plan, unit, first_line, key);
     auto scores = multiply_lines<T, WIDTH, SLABS, KEYS>(query, keys);
     await_copies();
     __syncthreads();
-    if (key + KEYS < unit.end) fetch_step<T, WIDTH, KEYS>(keys, plan, plan.task.k, unit, key + KEYS);
+    if (key + KEYS < unit.end)
+      fetch_step<T, WIDTH, KEYS>(keys, plan, plan.task.k, first_key, unit, key + KEYS);
     if (first_line >= unit.rows) continue;
     float decays[2 * SLABS];
-    softmax.weigh(scores, decays, plan, unit, first_line, key, unit.has_edge(key, KEYS));
+    softmax.weigh(scores, decays, mask, plan.squeeze, plan, unit, first_line, key, unit.has_edge(key, KEYS));
     softmax.shrink(sums, decays);
     add_weighted_lines<T>(sums, scores, values);
   }

@@ -19,14 +19,17 @@ struct Barrier {
                  : "memory");
   }
 
-  __device__ void arrive() {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" : : "r"(shared_address(this)) : "memory");
+  __device__ void arrive(bool condition = true) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0]; }"
+                 :
+                 : "r"(shared_address(this)), "r"(int{condition})
+                 : "memory");
   }
 
   // Counts once, when all of the warp's lanes have come.
-  __device__ void arrive_as_warp() {
+  __device__ void arrive_as_warp(bool condition = true) {
     __syncwarp();
-    if (threadIdx.x % WARP == 0) arrive();
+    arrive(condition & (threadIdx.x % WARP == 0));
   }
 
   __device__ void arrive_and_expect(int bytes) {
@@ -84,8 +87,8 @@ struct Ring {
     full(item).await(item / STAGES);
   }
 
-  __device__ void release(unsigned item) {
-    empties[item % STAGES].arrive_as_warp();
+  __device__ void release(unsigned item, bool condition = true) {
+    empties[item % STAGES].arrive_as_warp(condition);
   }
 };
 

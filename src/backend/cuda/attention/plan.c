@@ -5,9 +5,10 @@
 #include <string.h>
 
 enum { MOST_SPLITS = 128, MOST_WAVES = 4 };
+enum { CLAIMED_STEPS = 8 };  // take about as long as claiming and describing the next units
 
 // The keys and values that may be in use at once. A GPU of this class has 40 or 50 MB of L2.
-static const double SECTION_BYTES = 32 << 20;
+static const double SECTION_BYTES = 16 << 20;
 
 int attention_knob(const char *name, int fallback) {  // KNOB
   const char *all = getenv("ATT"), *at = all ? strstr(all, name) : NULL;
@@ -31,7 +32,7 @@ static double likely_keys(const AttentionTask *task) {
 
 static unsigned groups_per_section(const AttentionPlan *plan) {
   double bytes = 2 * likely_keys(&plan->task) * plan->size * (double)dtype_size(plan->task.k.dtype);
-  double fitting = fmax(floor(attention_knob("section", 32) * SECTION_BYTES / 32 / bytes), 1);
+  double fitting = fmax(floor(attention_knob("section", 16) * SECTION_BYTES / 16 / bytes), 1);
   return plan->tiles == 1 ? plan->groups : (unsigned)ceil(plan->groups / ceil(plan->groups / fitting));
 }
 
@@ -78,6 +79,10 @@ double divide_into_units(AttentionPlan *plan, int tile_rows, int step_keys, int 
     if (time < 0.9 * least) least = time, plan->splits = (unsigned)splits;
   }
   plan->splits = (unsigned)attention_knob("splits", (int)plan->splits);
+  plan->claim = (unsigned)attention_knob(
+      "claim", (int)fmax(fmin(CLAIMED_STEPS / load.mean, load.tiles / slots / CLAIMED_STEPS), 1));
+  plan->by_heads_shift = ROW_BITS + (unsigned)ceil(log2(plan->heads));
+  plan->by_heads = (unsigned)((UINT64_C(1) << plan->by_heads_shift) / plan->heads + 1);
   plan->units = plan->groups * plan->tiles * plan->splits;
   return least;
 }

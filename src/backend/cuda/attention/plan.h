@@ -20,6 +20,8 @@ PORTABLE int part_floats(int size) {
   return SUMS + (size + 3) / 4 * 4;
 }
 
+enum { ROW_BITS = 30 };  // of a row or a key, in all kernels but the general one
+
 typedef enum AttentionKernel { GENERAL_KERNEL, DECODE_KERNEL, MMA_KERNEL, HOPPER_KERNEL } AttentionKernel;
 
 // The counts have 32 bits, which a GPU divides far faster. Only the general kernel takes larger tasks.
@@ -36,6 +38,8 @@ typedef struct AttentionPlan {
   unsigned groups, tiles;    // with `offsets`, a KV head counts as one group; `tiles` are those of each
   unsigned section;          // the groups that run together, because their keys fit in L2
   unsigned splits, units;
+  unsigned claim;                     // the units that a block takes from the counter at once
+  unsigned by_heads, by_heads_shift;  // a product with the one and a shift by the other divide by `heads`
   // A score is `gain * tanh(squeeze * product)`, or without a cap, where `squeeze` is 0, `gain * product`.
   float gain, squeeze, rate;  // the rate is the gain times log2(e)
   AttentionTask task;

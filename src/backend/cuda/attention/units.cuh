@@ -5,7 +5,7 @@
 #include "backend/cuda/attention/plan.h"
 
 // It lies in shared memory, because registers are scarce. A *line* is a row's position in the tile.
-struct Unit {
+struct alignas(16) Unit {
   Group group;
   int first_row, rows, split;
   int first_key, steps;        // there is at least one step
@@ -13,15 +13,20 @@ struct Unit {
   int inner_begin, inner_end;  // those that every row sees
 
   // Lines past the last row repeat it.
-  __device__ unsigned row_of(int line) const {
+  __device__ int row_of(int line) const {
     return first_row + min(line, rows - 1);
   }
 
-  // As `row_place`, in 32 bits.
+  __device__ int query_of(const AttentionPlan &plan, int line) const {
+    return static_cast<int>(uint64_t{plan.by_heads} * static_cast<unsigned>(row_of(line)) >>
+                            plan.by_heads_shift);
+  }
+
+  // As `row_place`, without its divisions.
   __device__ RowPlace place_of(const AttentionPlan &plan, int line) const {
-    unsigned row = row_of(line);
-    return {group.batch, static_cast<unsigned>(group.first_query) + row / plan.heads,
-            static_cast<unsigned>(group.kv_head) * plan.heads + row % plan.heads};
+    int query = query_of(plan, line);
+    return {group.batch, group.first_query + query,
+            (group.kv_head - query) * static_cast<int>(plan.heads) + row_of(line)};
   }
 
   // Whether some row misses one of these keys.
@@ -30,8 +35,8 @@ struct Unit {
   }
 
   __device__ int2 keys_of(const AttentionPlan &plan, int line) const {
-    KeyRange keys = query_keys(&plan.task, group, row_of(line) / plan.heads);
-    return {max(static_cast<int>(keys.begin), begin), min(static_cast<int>(keys.end), end)};
+    KeyRange keys = query_keys(&plan.task, group, query_of(plan, line));
+    return {max(keys.begin, begin), min(keys.end, end)};
   }
 };
 
@@ -44,8 +49,7 @@ __device__ Unit find_unit(const AttentionPlan &plan, unsigned number) {
   unsigned group = first_group + place % neighbours, position = plan.tiles - 1 - place / neighbours;
   RowTile tile = attention_tile(&plan.task, ROWS, group / plan.kv_heads * plan.tiles + position,
                                 group % plan.kv_heads, plan.fault);
-  Unit unit = {tile.group, static_cast<int>(tile.first_row), static_cast<int>(tile.rows),
-               static_cast<int>(number % plan.splits)};
+  Unit unit = {tile.group, tile.first_row, tile.rows, static_cast<int>(number % plan.splits)};
   if (unit.rows <= 0) return unit;
 
   unit.end = INT_MAX;

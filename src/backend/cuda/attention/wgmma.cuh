@@ -25,7 +25,7 @@ struct alignas(8 * PANEL_PITCH) Panels {
 
   // The low word of a matrix descriptor: the address, then the distance between panels, in units of 16 bytes.
   __device__ uint32_t descriptor() const {
-    return shared_address(this) >> 4 | PANEL_BYTES >> 4 << 16;
+    return (shared_address(this) >> 4) + (PANEL_BYTES >> 4 << 16);
   }
 
   // What to add to that for the 16 columns, or the 16 rows, from this one on.
@@ -102,7 +102,7 @@ inline __device__ uint64_t whole_descriptor(uint32_t low) {
 
 // Starts sums[64, COLUMNS] = a[64, 16] * b[COLUMNS, 16]^T, or adds that. Both are descriptors.
 template <class T, int COLUMNS>
-__device__ void start_product(Fragment<1, COLUMNS> &sums, uint32_t a, uint32_t b, bool adds) {
+__device__ __forceinline__ void start_product(Fragment<1, COLUMNS> &sums, uint32_t a, uint32_t b, bool adds) {
   auto &d = sums.pieces[0];
 #define FROM_SHARED(N, flag, left, right, ...)                                            \
   WGMMA_OF_T(N, flag, "%" #left ", %" #right ", p, 1, 1, 0, 0", "l"(whole_descriptor(a)), \
@@ -112,7 +112,7 @@ __device__ void start_product(Fragment<1, COLUMNS> &sums, uint32_t a, uint32_t b
 
 // The same with `a` in registers. If it is TRANSPOSED, `b` is [16, COLUMNS].
 template <class T, bool TRANSPOSED, int COLUMNS>
-__device__ void start_product(Fragment<1, COLUMNS> &sums, uint4 a, uint32_t b, bool adds) {
+__device__ __forceinline__ void start_product(Fragment<1, COLUMNS> &sums, uint4 a, uint32_t b, bool adds) {
   auto &d = sums.pieces[0];
 #define FROM_REGISTERS(N, flag, a0, a1, a2, a3, right, transposed)                                     \
   WGMMA_OF_T(N, flag, "{%" #a0 ", %" #a1 ", %" #a2 ", %" #a3 "}, %" #right ", p, 1, 1, %" #transposed, \
@@ -122,16 +122,19 @@ __device__ void start_product(Fragment<1, COLUMNS> &sums, uint4 a, uint32_t b, b
 
 // Keeps the compiler from moving a use of these registers across the neighbouring fence or wait.
 template <int COLUMNS>
-__device__ void pin(Fragment<1, COLUMNS> &fragment) {
+__device__ __forceinline__ void pin(Fragment<1, COLUMNS> &fragment) {
 #pragma unroll
   for (int i = 0; i < COLUMNS / 2; i++)
     asm volatile("" : "+f"(fragment.pieces[0][i / 4][i % 4]) : : "memory");
 }
 
 template <int COUNT>
-__device__ void pin(uint4 (&operands)[COUNT]) {
+__device__ __forceinline__ void pin(uint4 (&operands)[COUNT]) {
 #pragma unroll
-  for (uint4 &a : operands) asm volatile("" : "+r"(a.x), "+r"(a.y), "+r"(a.z), "+r"(a.w) : : "memory");
+  for (int i = 0; i < COUNT; i++) {
+    uint4 &a = operands[i];
+    asm volatile("" : "+r"(a.x), "+r"(a.y), "+r"(a.z), "+r"(a.w) : : "memory");
+  }
 }
 
 // A batch of products lies between these two.
