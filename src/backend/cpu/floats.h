@@ -12,7 +12,4 @@ PORTABLE void float_set(char *data, tycho_dtype dtype, int64_t i, double value) 
   element_store(data + i * dtype_size(dtype), dtype, scalar_float(without_payload(value)));
 }
 
-// Returns `data` itself if that holds floats, and otherwise fills `buffer`.
-const float *floats_from(float *buffer, const char *data, tycho_dtype dtype, int64_t count);
-
 #endif

@@ -1,7 +1,8 @@
-// The inner loops of gemm_dots.c, one for each set of vector instructions.
+// The vectorised part of gemm_dots.c.
 #ifndef TYCHO_BACKEND_CPU_DOTS_H
 #define TYCHO_BACKEND_CPU_DOTS_H
 
+#include "backend/cpu/simd/dispatch.h"
 #include "base/dtype.h"
 
 // out[i, j] = alpha * dot(a[i], b[j]), for m rows of a and n rows of b. The pitches count elements.
@@ -17,14 +18,7 @@ typedef struct Dots {
 // A panel is so many rows of b. The last one may be shorter.
 enum { DOTS_PANEL = 4 };
 
-typedef struct DotsKernel {
-  const char *name;
-  int64_t few_rows;            // up to here it beats a library that first rearranges b
-  bool (*is_supported)(void);  // NULL if it always is
-  void (*run_panels)(const void *dots, int64_t begin, int64_t end);
-} DotsKernel;
-
-// All but the last exist only on their architecture.
-extern const DotsKernel dots_avx512, dots_avx2, dots_neon, dots_portable;
+// Computes the panels [begin, end) of a Dots.
+SIMD_DECLARE(void, dots_panels, (const void *context, int64_t begin, int64_t end));
 
 #endif

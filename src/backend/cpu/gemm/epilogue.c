@@ -24,7 +24,7 @@ static void int32_epilogue(const void *context, int64_t begin, int64_t end) {
 
 static void epilogue(const void *arguments) {
   const EpilogueTask *task = arguments;
-  int64_t grain = task->activation == TYCHO_ACTIVATION_GELU_TANH ? RUN_CAPACITY : RUN_GRAIN;
+  int64_t grain = task->activation == TYCHO_ACTIVATION_GELU_TANH ? RUN_CAPACITY : 4 * RUN_GRAIN;
   cpu_parallel(layout_count(&task->out), grain,
                task->out.dtype == TYCHO_INT32 ? int32_epilogue : SIMD_CHOOSE(float_epilogue), task);
 }

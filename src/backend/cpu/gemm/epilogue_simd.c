@@ -6,6 +6,15 @@
 
 enum { BLOCK = 1024 };  // elements
 
+// The usual epilogue of a half type only rounds the product.
+static void round_product(const Layout *out, const Layout *product, int64_t begin, int64_t end) {
+  while (begin < end) {
+    Run sums = run_at(product, begin, end - begin);
+    layout_write(out, begin, sums);
+    begin += sums.length;
+  }
+}
+
 // By itself a layout may have longer rows than it shares with the others.
 static Layout coalesced(Layout layout) {
   if (layout.data) layouts_coalesce(&layout, 1);
@@ -24,6 +33,11 @@ void SIMD(float_epilogue)(const void *context, int64_t begin, int64_t end) {
   double scale = task->device_scale ? task->scale * *task->device_scale : task->scale, sums[BLOCK];
   Layout out = coalesced(task->out), product = coalesced(task->product), c = coalesced(task->c),
          bias = coalesced(task->bias);
+  bool has_terms = c.data || bias.data || task->activation || scale != 1;
+  if (!has_terms && product.data && is_half(out.dtype)) {
+    round_product(&out, &product, begin, end);
+    return;
+  }
   for (int64_t position = begin; position < end; position += BLOCK) {
     int64_t count = end - position < BLOCK ? end - position : BLOCK;
     for (int64_t i = 0; i < count; i++) sums[i] = 0;

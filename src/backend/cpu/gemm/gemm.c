@@ -1,6 +1,6 @@
-// Plain products. gemm_dots.c takes the layout of a layer, in float32 and the half types, and packed_simd.c
-// any layout in float32. OpenBLAS computes float64, the narrow types by way of float64, and float32 where
-// those two do not suit. `ops` builds every other product from these.
+// Plain products. In float32 and the half types, gemm_dots.c takes a layer with few rows, and packed_simd.c
+// any layout. OpenBLAS computes float64, the narrow types by way of float64, and float32 where those two do
+// not suit. `ops` builds every other product from these.
 #include <cblas.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -22,7 +22,7 @@ typedef struct Product {
   GemmProblem problem;
   GemmTask task;
   void *workspace;
-  const DotsKernel *kernel;  // for dot products
+  SimdLevel level;  // for dot products
 } Product;
 
 // OpenBLAS ends the process when more threads are inside it than it has buffers for.
@@ -77,7 +77,7 @@ static void multiply_by_library(const void *arguments) {
 
 static void multiply_by_dots(const void *arguments) {
   const Product *product = arguments;
-  dots_multiply(product->kernel, &product->problem, &product->task, product->workspace);
+  dots_multiply(product->level, &product->problem, &product->task, product->workspace);
 }
 
 static void multiply_packed(const void *arguments) {
@@ -85,11 +85,11 @@ static void multiply_packed(const void *arguments) {
   SIMD_CHOOSE(packed_multiply)(&product->problem, &product->task);
 }
 
-// An algorithm's code is its method, and for dot products the number of their kernel.
+// An algorithm's code is its method, and for dot products their SimdLevel.
 typedef enum Method { LIBRARY, PACKED, DOTS, METHODS } Method;
 
 static bool can_multiply(Method method, const GemmProblem *problem) {
-  if (method == PACKED) return problem->dtype == TYCHO_FLOAT32;
+  if (method == PACKED) return problem->dtype == TYCHO_FLOAT32 || is_half(problem->dtype);
   return method == DOTS ? dots_can_multiply(problem) : !is_half(problem->dtype);
 }
 
@@ -98,8 +98,6 @@ tycho_status cpu_gemm_create(Gemm **gemm, int device, const GemmProblem *problem
       problem->activation) {
     return FAIL(UNSUPPORTED, "the CPU has only plain products");
   }
-  if (!can_multiply(LIBRARY, problem) && !can_multiply(DOTS, problem))
-    return FAIL(UNSUPPORTED, "the CPU multiplies half types only along k");
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, open_seats);
   *gemm = malloc(sizeof **gemm);
@@ -114,9 +112,8 @@ static GemmAlgorithm library_algorithm(const GemmProblem *p) {
 }
 
 static Method default_method(const GemmProblem *p) {
-  // A dot product ends by adding up its lanes, and a short one costs little else.
-  bool suits_dots = p->n < DOTS_PANEL || (p->m <= dots_kernel(0)->few_rows && p->k >= 4 * p->m);
-  if (can_multiply(DOTS, p) && (suits_dots || is_half(p->dtype))) return DOTS;
+  if (dots_are_fastest(p)) return DOTS;
+  if (is_half(p->dtype)) return PACKED;
   // OpenBLAS has threads of its own, which compete with the backend's, and on a processor newer than itself
   // it falls back to the kernels of one that has no AVX.
   return can_multiply(PACKED, p) && simd_level() > SIMD_BASELINE ? PACKED : LIBRARY;
@@ -127,10 +124,10 @@ static void list_algorithms(Method method, const GemmProblem *p, GemmAlgorithm *
   if (!can_multiply(method, p) || *count == capacity) return;
   if (method == LIBRARY) algorithms[(*count)++] = library_algorithm(p);
   if (method == PACKED) algorithms[(*count)++] = (GemmAlgorithm){.code = {PACKED}, .name = "packed"};
-  for (uint64_t i = 0; method == DOTS && dots_kernel(i) && *count < capacity; i++) {
+  for (int level = (int)simd_level(); method == DOTS && level >= 0 && *count < capacity; level--) {
     GemmAlgorithm *algorithm = &algorithms[(*count)++];
-    *algorithm = (GemmAlgorithm){.code = {DOTS, i}, .workspace = dots_workspace(p)};
-    (void)snprintf(algorithm->name, sizeof algorithm->name, "%s", dots_kernel(i)->name);
+    *algorithm = (GemmAlgorithm){.code = {DOTS, (uint64_t)level}, .workspace = dots_workspace(p)};
+    (void)snprintf(algorithm->name, sizeof algorithm->name, "%s", dots_name((SimdLevel)level));
   }
 }
 
@@ -150,7 +147,7 @@ tycho_status cpu_gemm_run(Queue queue, const GemmTask *task, void *workspace) {
   static void (*const MULTIPLY[METHODS])(const void *) = {
       [LIBRARY] = multiply_by_library, [PACKED] = multiply_packed, [DOTS] = multiply_by_dots};
   const uint64_t *code = task->algorithm->code;
-  Product product = {task->gemm->problem, *task, workspace, dots_kernel(code[1])};
+  Product product = {task->gemm->problem, *task, workspace, (SimdLevel)code[1]};
   return cpu_enqueue(queue, MULTIPLY[code[0]], &product, sizeof product);
 }
 

@@ -15,13 +15,17 @@ enum {
   BATCH_GRAIN = 1 << 15,    // the same for whole matrices
 };
 
-static const DotsKernel *const KERNELS[] = {
-#if defined(__x86_64__)
-    &dots_avx512, &dots_avx2,
-#elif defined(__aarch64__)
-    &dots_neon,
+static const struct {
+  const char *name;
+  int64_t few_rows;  // up to here it beats a product that first packs b
+} KERNELS[] = {
+#ifdef __aarch64__
+    [SIMD_BASELINE] = {"dots, NEON", 16},
+#else
+    [SIMD_BASELINE] = {"dots, portable", 16},
 #endif
-    &dots_portable, NULL};
+    [SIMD_AVX2] = {"dots, AVX2", 32},
+    [SIMD_AVX512] = {"dots, AVX-512", 64}};
 
 bool dots_can_multiply(const GemmProblem *problem) {
   bool has_dtype = problem->dtype == TYCHO_FLOAT32 || is_half(problem->dtype);
@@ -29,12 +33,15 @@ bool dots_can_multiply(const GemmProblem *problem) {
   return has_dtype && !problem->a.transposed && is_b_along_k;
 }
 
-const DotsKernel *dots_kernel(uint64_t number) {
-  for (size_t i = 0; KERNELS[i]; i++) {
-    const DotsKernel *kernel = KERNELS[i];
-    if ((!kernel->is_supported || kernel->is_supported()) && number-- == 0) return kernel;
-  }
-  return NULL;
+bool dots_are_fastest(const GemmProblem *problem) {
+  const GemmProblem *p = problem;
+  // A dot product ends by adding up its lanes, and a short one costs little else.
+  return dots_can_multiply(p) &&
+         (p->n < DOTS_PANEL || (p->m <= KERNELS[simd_level()].few_rows && p->k >= 4 * p->m));
+}
+
+const char *dots_name(SimdLevel level) {
+  return KERNELS[level].name;
 }
 
 static int64_t block_rows(const GemmProblem *problem, int64_t start) {
@@ -56,7 +63,7 @@ static void widen_block(float *block, const char *a, const GemmProblem *p, int64
 }
 
 typedef struct Job {
-  const DotsKernel *kernel;
+  SimdLevel level;
   const GemmProblem *problem;
   const GemmTask *task;
   float *workspace;
@@ -83,7 +90,7 @@ static void multiply_matrix(const Job *job, int64_t position) {
     dots.out = (float *)task->out + position * p->out.batch_stride + row * p->out.pitch;
     if (widens) widen_block(job->workspace, a, p, dots.m);
     cpu_parallel(panels, job->divides_batch ? panels : GRAIN / (DOTS_PANEL * p->k * dots.m),
-                 job->kernel->run_panels, &dots);
+                 SIMD_AT(dots_panels, job->level), &dots);
   }
 }
 
@@ -91,11 +98,10 @@ static void multiply_matrices(const void *job, int64_t begin, int64_t end) {
   for (int64_t position = begin; position < end; position++) multiply_matrix(job, position);
 }
 
-void dots_multiply(const DotsKernel *kernel, const GemmProblem *problem, const GemmTask *task,
-                   void *workspace) {
+void dots_multiply(SimdLevel level, const GemmProblem *problem, const GemmTask *task, void *workspace) {
   const GemmProblem *p = problem;
   // The workspace serves one matrix at a time.
-  Job job = {kernel, p, task, workspace, p->batch >= cpu_threads() && p->batch > 1 && !dots_workspace(p)};
+  Job job = {level, p, task, workspace, p->batch >= cpu_threads() && p->batch > 1 && !dots_workspace(p)};
   int64_t grain = job.divides_batch ? BATCH_GRAIN / p->m / p->n / p->k : p->batch;
   cpu_parallel(p->batch, grain, multiply_matrices, &job);
 }

@@ -8,13 +8,15 @@
 // Whether the operands have a dtype and a layout for it.
 bool dots_can_multiply(const GemmProblem *problem);
 
-// Those that this processor can run, from 0 and the fastest first. NULL past the last.
-const DotsKernel *dots_kernel(uint64_t number);
+// Whether they also have few enough rows for it to be the best way.
+bool dots_are_fastest(const GemmProblem *problem);
+
+// Of the algorithm that uses those instructions.
+const char *dots_name(SimdLevel level);
 
 size_t dots_workspace(const GemmProblem *problem);
 
 // Computes the whole batch.
-void dots_multiply(const DotsKernel *kernel, const GemmProblem *problem, const GemmTask *task,
-                   void *workspace);
+void dots_multiply(SimdLevel level, const GemmProblem *problem, const GemmTask *task, void *workspace);
 
 #endif

@@ -4,10 +4,11 @@
 
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/gemm/gemm_dots.h"
+#include "backend/cpu/gemm/packed.h"
 #include "backend/cpu/ops/runs.h"
 #include "backend/cpu/runtime/parallel.h"
 
-enum { BLOCK_ROWS = 96, ALIGNMENT = 64, GRAIN = 1 << 14 };
+enum { BLOCK_ROWS = 192, ALIGNMENT = 64, GRAIN = 1 << 14 };
 
 typedef struct Pair {
   int32_t expert, number;
@@ -77,8 +78,12 @@ static void multiply_block(const Job *job, const Pair *pairs, int64_t count) {
   for (int64_t i = 0; i < count; i++)
     memcpy(rows + i * p.k * size, pair_row(&task->x, pairs[i].number), (size_t)(p.k * size));
   const char *weights = task->weights.data + pairs->expert * task->weights.strides[0] * size;
-  dots_multiply(dots_kernel(0), &p, &(GemmTask){.out = sums, .a = rows, .b = weights, .alpha = 1},
-                job->workspace + job->offsets.library);
+  GemmTask product = {.out = sums, .a = rows, .b = weights, .alpha = 1};
+  if (dots_are_fastest(&p)) {
+    dots_multiply(simd_level(), &p, &product, job->workspace + job->offsets.library);
+  } else {
+    SIMD_CHOOSE(packed_multiply)(&p, &product);
+  }
   for (int64_t i = 0; i < count; i++) {
     run_convert(run_of(row_of(&job->products, pairs[i].number), job->products.dtype, p.n),
                 run_of(sums + i * p.n, TYCHO_FLOAT32, p.n));

@@ -1,4 +1,4 @@
-// Float32 products in any layout, on the backend's own threads.
+// Products of float32, float16 or bfloat16 in any layout, on the backend's own threads.
 #ifndef TYCHO_BACKEND_CPU_PACKED_H
 #define TYCHO_BACKEND_CPU_PACKED_H
 

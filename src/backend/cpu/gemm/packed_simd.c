@@ -1,34 +1,33 @@
-// A blocked SGEMM. Each thread packs a block of b into panels, which stay in its second-level cache, and
-// multiplies them by tiles of a, which it reads in place unless a is transposed.
+// A blocked GEMM that sums in float32. Each thread packs a block of b into panels of floats, which stay in
+// its second-level cache, and multiplies them by tiles of a, which it reads in place if they are rows of
+// floats.
 //
-// An element is summed in the order of k, a block of DEPTH at a time. So its bits depend only on its row of a
-// and its column of b, and not on the tile or the thread that they fall to.
+// An element is summed in the order of k, in blocks whose depth depends only on k. So its bits depend only on
+// its row of a and its column of b, and not on the tile or the thread that they fall to.
+#include "backend/cpu/gemm/microkernel.h"
 #include "backend/cpu/gemm/packed.h"
 #include "backend/cpu/ops/tiles.h"
-#include "backend/cpu/simd/vectors.h"
+#include "backend/cpu/simd/transpose.h"
 
 enum {
   LANES = FLOATS_LANES,
-  TILE_ROWS = 6,
-  TILE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2,  // the sums of a tile take three quarters of the registers
-  PANEL = TILE_VECTORS * LANES,               // columns
   DEPTH = 256,
+  DEPTH_STEP = 32,  // a cache line of a half type
   BLOCK_COLUMNS = 256,
   ROWS_AHEAD = 8,          // of a prefetch
   TILES_PER_PACKING = 32,  // so many make the cost of packing small
   GRAIN = 1 << 16,         // multiplications that are worth handing to another thread
 };
 
-#define UNROLLED _Pragma("GCC unroll 16")
-
 // Row-major, with zeros up to a whole vector. The spare row keeps panels in different sets of the cache.
 typedef struct Panel {
-  _Alignas(VECTOR_BYTES) float rows[DEPTH + 1][PANEL];
+  PanelRow rows[DEPTH + 1];
 } Panel;
 
-// The steps count elements.
+// The steps count bytes.
 typedef struct Matrix {
-  float *data;
+  char *data;
+  tycho_dtype dtype;
   int64_t row_step, column_step;
 } Matrix;
 
@@ -41,16 +40,19 @@ typedef struct Job {
 
 // out = alpha * a * panel, or with `adds`, out plus that.
 typedef struct Update {
-  Matrix out, a;
+  float *out;
+  int64_t out_pitch;
+  Strip a;
   const Panel *panel;
-  int64_t rows, columns, depth;
+  int64_t columns, depth;
   float alpha;
   bool adds;
 } Update;
 
-static Matrix matrix_of(const void *data, const MatrixFormat *format, int64_t position) {
-  return (Matrix){(float *)data + position * format->batch_stride, format->transposed ? 1 : format->pitch,
-                  format->transposed ? format->pitch : 1};
+static Matrix matrix_of(const void *data, tycho_dtype dtype, const MatrixFormat *format, int64_t position) {
+  int64_t size = dtype_size(dtype), pitch = format->pitch * size;
+  return (Matrix){(char *)data + position * format->batch_stride * size, dtype,
+                  format->transposed ? size : pitch, format->transposed ? pitch : size};
 }
 
 static Matrix matrix_from(Matrix x, int64_t row, int64_t column) {
@@ -58,54 +60,95 @@ static Matrix matrix_from(Matrix x, int64_t row, int64_t column) {
   return x;
 }
 
-// Turns four columns of b into four neighbouring lanes of each row of a panel.
-static void pack_four_columns(Panel *panel, int64_t first, const float *b, int64_t step, int64_t depth) {
-  typedef float Four __attribute__((vector_size(16)));
-  int64_t p = 0;
-  for (; p + 4 <= depth; p += 4) {
-    Four x[4];
-    UNROLLED for (int j = 0; j < 4; j++) memcpy(&x[j], b + j * step + p, sizeof *x);
-    Four low[] = {{x[0][0], x[1][0], x[0][1], x[1][1]}, {x[2][0], x[3][0], x[2][1], x[3][1]}};
-    Four high[] = {{x[0][2], x[1][2], x[0][3], x[1][3]}, {x[2][2], x[3][2], x[2][3], x[3][3]}};
-    Four rows[] = {{low[0][0], low[0][1], low[1][0], low[1][1]},
-                   {low[0][2], low[0][3], low[1][2], low[1][3]},
-                   {high[0][0], high[0][1], high[1][0], high[1][1]},
-                   {high[0][2], high[0][3], high[1][2], high[1][3]}};
-    UNROLLED for (int i = 0; i < 4; i++) memcpy(&panel->rows[p + i][first], &rows[i], sizeof *rows);
-  }
-  for (; p < depth; p++) {
-    for (int j = 0; j < 4; j++) panel->rows[p][first + j] = b[j * step + p];
-  }
+static Plane plane_of(Matrix x, int64_t rows, int64_t columns) {
+  return (Plane){{x.data, x.dtype, x.column_step, columns}, x.row_step, rows};
 }
 
-static void pack_block(Panel *panels, Matrix b, int64_t depth, int64_t columns) {
-  int64_t whole = columns - columns % LANES, done = 0;
-  for (int64_t p = 0; p < depth && whole < columns; p++)
-    floats_store(&panels[whole / PANEL].rows[p][whole % PANEL], (Floats){0});
-  for (int64_t p = 0; p < depth && b.column_step == 1; p++, done = whole) {
-    const float *row = matrix_from(b, p, 0).data,
-                *next = matrix_from(b, least_of(p + ROWS_AHEAD, depth - 1), 0).data;
-    for (size_t j = 0; j < (size_t)whole; j += LANES) {
-      __builtin_prefetch(next + j, 0, 2);
-      floats_store(&panels[j / PANEL].rows[p][j % PANEL], floats_load(row + j));
+PORTABLE Floats *place_in(Panel *panels, int64_t row, int64_t column) {
+  return &panels[(size_t)column / PANEL].rows[row][(size_t)column % PANEL / LANES];
+}
+
+// These two pack whole vectors of columns, and return how many rows they did. Here the rows are contiguous.
+PORTABLE int64_t pack_rows(tycho_dtype dtype, Panel *panels, Matrix b, int64_t depth, int64_t columns) {
+  int64_t size = dtype_size(dtype);
+  for (int64_t p = 0; p < depth; p++) {
+    const char *row = matrix_from(b, p, 0).data;
+    const char *next = matrix_from(b, least_of(p + ROWS_AHEAD, depth - 1), 0).data;
+    for (int64_t j = 0; j < columns; j += LANES) {
+      __builtin_prefetch(next + j * size, 0, 2);
+      *place_in(panels, p, j) = floats_load_as(row + j * size, dtype);
     }
   }
-  for (; b.row_step == 1 && done + 4 <= columns; done += 4) {
-    pack_four_columns(&panels[done / PANEL], done % PANEL, matrix_from(b, 0, done).data, b.column_step,
-                      depth);
-  }
-  for (; done < columns; done++) {
-    for (int64_t p = 0; p < depth; p++)
-      panels[done / PANEL].rows[p][done % PANEL] = *matrix_from(b, p, done).data;
-  }
+  return depth;
 }
 
-// The columns of a tile of a transposed matrix lie far apart, and may all fall into one set of the cache.
-static Matrix pack_tile(float *buffer, Matrix a, int64_t rows, int64_t depth) {
-  if (a.column_step == 1 || rows < TILE_ROWS) return a;
+// Here the columns are contiguous. They are transposed as words of 32 bits, which hold two elements of a half
+// type.
+PORTABLE int64_t pack_columns(tycho_dtype dtype, Panel *panels, Matrix b, int64_t depth, int64_t columns) {
+  int64_t per_word = dtype == TYCHO_FLOAT32 ? 1 : 2, whole = depth - depth % (QUAD * per_word);
+  for (int64_t j = 0; j < columns; j += LANES) {
+    int64_t ahead = j + LANES < columns ? LANES * b.column_step : 0;
+    for (int64_t p = 0; p < whole; p += QUAD * per_word) {
+      const char *first = matrix_from(b, p, j).data;
+      // Four rounds share a cache line of each column, so each fetches a quarter of the next columns.
+      UNROLLED for (int64_t i = 0; i < LANES / QUAD; i++)
+          __builtin_prefetch(first + ahead + (i * QUAD + (p / (QUAD * per_word) & 3)) * b.column_step, 0, 2);
+      Floats words[QUAD];
+      load_transposed(words, first, b.column_step);
+      UNROLLED for (int64_t i = 0; i < QUAD * per_word; i++) * place_in(panels, p + i, j) =
+          floats_from_words(words[i / per_word], dtype, i % 2);
+    }
+  }
+  return whole;
+}
+
+// Packs what those leave, within one panel.
+static void pack_edge(Panel *panels, Matrix b, int64_t row, int64_t rows, int64_t column, int64_t columns) {
+  Plane place = {run_of(place_in(panels, row, column), TYCHO_FLOAT32, columns), sizeof(PanelRow), rows};
+  if (rows && columns) plane_convert(place, plane_of(matrix_from(b, row, column), rows, columns));
+}
+
+__attribute__((noinline)) static void pack_block(Panel *panels, Matrix b, int64_t depth, int64_t columns) {
+  int64_t whole = columns - columns % LANES;
+  int64_t done = b.column_step == dtype_size(b.dtype)
+                     ? WITH_FLOAT_DTYPE(b.dtype, pack_rows, panels, b, depth, whole)
+                     : WITH_FLOAT_DTYPE(b.dtype, pack_columns, panels, b, depth, whole);
+  for (int64_t j = 0; j < whole; j += PANEL)
+    pack_edge(panels, b, done, depth - done, j, least_of(PANEL, whole - j));
+  if (whole == columns) return;
+  for (int64_t p = 0; p < depth; p++) *place_in(panels, p, whole) = (Floats){0};
+  pack_edge(panels, b, 0, depth, whole, columns - whole);
+}
+
+// Half types are widened. The columns of a tile of a transposed matrix lie far apart, and may all fall into
+// one set of the cache.
+static Strip pack_tile(float *buffer, Matrix a, int64_t rows, int64_t depth) {
+  int64_t size = dtype_size(a.dtype);
+  if (a.dtype != TYCHO_FLOAT32) {
+    for (int64_t i = 0; i < rows; i++) {
+      Run row = plane_of(matrix_from(a, i, 0), 1, depth).row;
+      if (row.stride == size) {
+        widen_floats(buffer + i * DEPTH, row.data, row.dtype, depth);
+      } else {
+        run_convert(run_of(buffer + i * DEPTH, TYCHO_FLOAT32, depth), row);
+      }
+    }
+    return (Strip){buffer, rows, DEPTH, 1};
+  }
+  if (a.column_step == size || rows < TILE_ROWS)
+    return (Strip){(const float *)a.data, rows, a.row_step / size, a.column_step / size};
   for (int64_t p = 0; p < depth; p++)
     memcpy(buffer + p * TILE_ROWS, matrix_from(a, 0, p).data, TILE_ROWS * sizeof *buffer);
-  return (Matrix){buffer, 1, TILE_ROWS};
+  return (Strip){buffer, rows, 1, TILE_ROWS};
+}
+
+// The rows of a tile are too short for the processor to see a stream in them.
+static void prefetch_tile(Matrix a, int64_t rows, int64_t depth) {
+  enum { CACHE_LINE = 64 };
+  for (int64_t i = 0; i < rows && a.column_step == dtype_size(a.dtype); i++) {
+    for (int64_t at = 0; at < depth * a.column_step; at += CACHE_LINE)
+      __builtin_prefetch(matrix_from(a, i, 0).data + at, 0, 2);
+  }
 }
 
 __attribute__((noinline)) static void store_few_sums(float *out, Floats sums, int64_t count, bool adds) {
@@ -121,29 +164,16 @@ PORTABLE void store_sums(const Update *update, float *out, Floats sums, int64_t 
   }
 }
 
-// The sums stay in registers only if `vectors` is a constant. Rows past the last repeat it.
 PORTABLE void update_vectors(const Update *update, int64_t vectors) {
-  const float *a[TILE_ROWS];
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+    const float *out = update->out + least_of(i, update->a.rows - 1) * update->out_pitch;
+    UNROLLED for (int64_t v = 0; v < vectors; v++) __builtin_prefetch(out + v * LANES, 1);
+  }
   Floats sums[TILE_ROWS][TILE_VECTORS];
+  multiply_strip(sums, update->a, update->panel->rows, update->depth, vectors);
   UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-    int64_t row = least_of(i, update->rows - 1);
-    a[i] = matrix_from(update->a, row, 0).data;
-    UNROLLED for (int64_t v = 0; v < vectors; v++) {
-      __builtin_prefetch(matrix_from(update->out, row, v * LANES).data, 1);
-      sums[i][v] = (Floats){0};
-    }
-  }
-  const float(*b)[PANEL] = update->panel->rows, (*end)[PANEL] = b + update->depth;
-  for (int64_t at = 0, step = update->a.column_step; b < end; b++, at += step) {
-    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-      Floats x = floats_splat(a[i][at]);
-      UNROLLED for (int64_t v = 0; v < vectors; v++) sums[i][v] =
-          floats_multiply_add(x, floats_load(*b + v * LANES), sums[i][v]);
-    }
-  }
-  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-    if (i >= update->rows) return;
-    float *out = matrix_from(update->out, i, 0).data;
+    if (i >= update->a.rows) return;
+    float *out = update->out + i * update->out_pitch;
     UNROLLED for (int64_t v = 0; v < vectors; v++)
         store_sums(update, out + v * LANES, sums[i][v], update->columns - v * LANES);
   }
@@ -159,20 +189,27 @@ __attribute__((noinline)) static void update_tile(const Update *update) {
 static void multiply_block(const Job *job, int64_t block, int64_t first_row, int64_t end_row) {
   const GemmProblem *p = job->problem;
   Panel panels[BLOCK_COLUMNS / PANEL];
-  float tile[DEPTH * TILE_ROWS];
+  _Alignas(VECTOR_BYTES) float tile[DEPTH * TILE_ROWS];
   int64_t position = block / job->blocks, column = block % job->blocks * job->width;
   int64_t columns = least_of(job->width, p->n - column);
-  Matrix a = matrix_of(job->task->a, &p->a, position), b = matrix_of(job->task->b, &p->b, position);
-  Matrix out = matrix_of(job->task->out, &p->out, position);
-  for (int64_t start = 0; start < p->k; start += DEPTH) {
-    Update update = {
-        .depth = least_of(DEPTH, p->k - start), .alpha = (float)job->task->alpha, .adds = start > 0};
+  Matrix a = matrix_of(job->task->a, p->dtype, &p->a, position);
+  Matrix b = matrix_of(job->task->b, p->dtype, &p->b, position);
+  float *out = (float *)job->task->out + position * p->out.batch_stride + column;
+  // Blocks of about equal depth, since a short one costs as much to store as a long one.
+  int64_t depth = pieces_of(pieces_of(p->k, DEPTH_STEP), pieces_of(p->k, DEPTH)) * DEPTH_STEP;
+  for (int64_t start = 0; start < p->k; start += depth) {
+    Update update = {.out_pitch = p->out.pitch,
+                     .depth = least_of(depth, p->k - start),
+                     .alpha = (float)job->task->alpha,
+                     .adds = start > 0};
     pack_block(panels, matrix_from(b, start, column), update.depth, columns);
     for (int64_t row = first_row; row < end_row; row += TILE_ROWS) {
-      update.rows = least_of(TILE_ROWS, end_row - row);
-      update.a = pack_tile(tile, matrix_from(a, row, start), update.rows, update.depth);
+      int64_t rows = least_of(TILE_ROWS, end_row - row), next = row + rows;
+      update.a = pack_tile(tile, matrix_from(a, row, start), rows, update.depth);
+      if (next < end_row)
+        prefetch_tile(matrix_from(a, next, start), least_of(TILE_ROWS, end_row - next), update.depth);
       for (int64_t j = 0; j < columns; j += PANEL) {
-        update.out = matrix_from(out, row, column + j);
+        update.out = out + row * p->out.pitch + j;
         update.panel = &panels[j / PANEL];
         update.columns = least_of(PANEL, columns - j);
         update_tile(&update);

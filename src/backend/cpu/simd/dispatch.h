@@ -18,12 +18,13 @@ SimdLevel simd_level(void);
   Result name##_baseline parameters;           \
   Result name##_avx2 parameters;               \
   Result name##_avx512 parameters
-#define SIMD_CHOOSE(name) \
-  (simd_level() == SIMD_AVX512 ? name##_avx512 : simd_level() == SIMD_AVX2 ? name##_avx2 : name##_baseline)
+#define SIMD_AT(name, level) \
+  ((level) == SIMD_AVX512 ? name##_avx512 : (level) == SIMD_AVX2 ? name##_avx2 : name##_baseline)
 #else
 #define SIMD_DECLARE(Result, name, parameters) Result name##_baseline parameters
-#define SIMD_CHOOSE(name) name##_baseline
+#define SIMD_AT(name, level) name##_baseline
 #endif
+#define SIMD_CHOOSE(name) SIMD_AT(name, simd_level())
 // NOLINTEND(bugprone-macro-parentheses)
 
 #endif

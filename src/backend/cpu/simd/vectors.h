@@ -40,6 +40,9 @@ typedef uint32_t FloatsBits __attribute__((vector_size(VECTOR_BYTES)));
 
 enum { FLOATS_LANES = VECTOR_BYTES / sizeof(float), DOUBLES_LANES = VECTOR_BYTES / sizeof(double) };
 
+// An array of vectors stays in registers only if the loops over it are gone.
+#define UNROLLED _Pragma("GCC unroll 16")
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parts of names
 
 // The body of a function that computes `lane`, an expression of `i`, for each lane in turn.
@@ -195,7 +198,36 @@ PORTABLE Floats floats_load_as(const void *data, tycho_dtype dtype) {
 #elif defined(__aarch64__)
   return vcvt_f32_f16(vreinterpret_f16_u16(codes));
 #else
-  RETURN_BY_LANES(Floats, float16_widen(codes[i]));
+  FloatsBits bits = halves_extend(codes);
+  FloatsMask magnitude = (FloatsMask)bits & HALF_MAGNITUDE;
+  FloatsMask large = (magnitude << FLOAT16_DROPPED_BITS) + FLOAT16_REBIAS;
+  large |= (magnitude >= FLOAT16_INFINITY) & FLOAT_INFINITY_BITS;
+  Floats small = __builtin_convertvector(magnitude, Floats) * 0x1p-24F;
+  return floats_copysign(floats_select(magnitude < FLOAT16_SMALLEST_NORMAL, small, (Floats)large),
+                         (Floats)(bits << 16));
+#endif
+}
+
+// The same for fewer elements than lanes, which zeros follow.
+__attribute__((noinline, unused)) static Floats floats_load_some_as(const void *data, tycho_dtype dtype,
+                                                                    int64_t count) {
+  char padded[VECTOR_BYTES] = {0};
+  memcpy(padded, data, (size_t)(count * dtype_size(dtype)));
+  return floats_load_as(padded, dtype);
+}
+
+// The sum of the lanes, in a fixed order.
+PORTABLE float floats_total(Floats x) {
+#if defined(TYCHO_SIMD_AVX512)
+  return _mm512_reduce_add_ps(x);
+#elif defined(TYCHO_SIMD_AVX2)
+  __m128 four = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
+  __m128 two = four + _mm_movehl_ps(four, four);
+  return two[0] + two[1];
+#elif defined(__aarch64__)
+  return vaddvq_f32(x);
+#else
+  return (x[0] + x[2]) + (x[1] + x[3]);
 #endif
 }
 
@@ -232,6 +264,12 @@ PORTABLE Halves halves_from_floats(Floats x, tycho_dtype dtype) {
 }
 
 #pragma GCC diagnostic pop
+
+// Calls a PORTABLE function with one of those three dtypes as a constant first argument.
+#define WITH_FLOAT_DTYPE(dtype, function, ...)                         \
+  ((dtype) == TYCHO_FLOAT16    ? function(TYCHO_FLOAT16, __VA_ARGS__)  \
+   : (dtype) == TYCHO_BFLOAT16 ? function(TYCHO_BFLOAT16, __VA_ARGS__) \
+                               : function(TYCHO_FLOAT32, __VA_ARGS__))
 
 // Stores FLOATS_LANES elements of those dtypes, rounded as by `cast`. A NaN loses its payload.
 PORTABLE void floats_store_as(void *data, tycho_dtype dtype, Floats x) {

@@ -1,0 +1,50 @@
+// Transposing words of 32 bits as they are loaded. Loads cross the 128-bit lanes of a vector, so that all
+// shuffles stay within them.
+#ifndef TYCHO_BACKEND_CPU_SIMD_TRANSPOSE_H
+#define TYCHO_BACKEND_CPU_SIMD_TRANSPOSE_H
+
+#include "backend/cpu/simd/vectors.h"
+
+enum { QUAD = 4 };  // the words in 128 bits
+
+// Takes each quad from `step` bytes after the one before.
+PORTABLE Floats load_quads(const char *data, int64_t step) {
+#if defined(X86)
+  __m256 low = _mm256_loadu2_m128((const float *)(data + step), (const float *)data);
+#if defined(TYCHO_SIMD_AVX512)
+  __m256 high = _mm256_loadu2_m128((const float *)(data + 3 * step), (const float *)(data + 2 * step));
+  return _mm512_insertf32x8(_mm512_castps256_ps512(low), high, 1);
+#else
+  return low;
+#endif
+#else
+  return floats_load(data);
+#endif
+}
+
+// Interleaves the first or the second half of each quad of `x` and `y`.
+PORTABLE Floats interleave(Floats x, Floats y, bool second) {
+#if defined(X86)
+  return second ? X86(unpackhi_ps)(x, y) : X86(unpacklo_ps)(x, y);
+#else
+  return second ? (Floats){x[2], y[2], x[3], y[3]} : (Floats){x[0], y[0], x[1], y[1]};
+#endif
+}
+
+// Lane j of words[i] becomes word i of row j. The rows are `pitch` bytes apart.
+PORTABLE void load_transposed(Floats words[QUAD], const char *data, int64_t pitch) {
+  Floats rows[QUAD];
+  UNROLLED for (int j = 0; j < QUAD; j++) rows[j] = load_quads(data + j * pitch, QUAD * pitch);
+  UNROLLED for (int i = 0; i < QUAD; i++) words[i] =
+      interleave(interleave(rows[0], rows[2], i / 2), interleave(rows[1], rows[3], i / 2), i % 2);
+}
+
+// The float32 in each word, or the first or second of its two elements of a half type.
+PORTABLE Floats floats_from_words(Floats words, tycho_dtype dtype, bool second) {
+  if (dtype == TYCHO_FLOAT32) return words;
+  if (dtype == TYCHO_BFLOAT16) return floats_load_alternate(&words, second);
+  Halves codes = halves_truncate(second ? (FloatsBits)words >> 16 : (FloatsBits)words & UINT16_MAX);
+  return floats_load_as(&codes, dtype);
+}
+
+#endif
