@@ -15,10 +15,10 @@ typedef struct Dots {
   float alpha;
 } Dots;
 
-// A panel is so many rows of b. The last one may be shorter.
+// A panel is so many rows of b, or fewer at its end.
 enum { DOTS_PANEL = 4 };
 
-// Computes the panels [begin, end) of a Dots.
+// Computes the columns of a Dots from `begin * DOTS_PANEL` to `end * DOTS_PANEL`.
 SIMD_DECLARE(void, dots_panels, (const void *context, int64_t begin, int64_t end));
 
 #endif

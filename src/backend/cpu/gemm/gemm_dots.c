@@ -22,7 +22,7 @@ static const struct {
 #ifdef __aarch64__
     [SIMD_BASELINE] = {"dots, NEON", 16},
 #else
-    [SIMD_BASELINE] = {"dots, portable", 16},
+    [SIMD_BASELINE] = {"dots, portable", 8},
 #endif
     [SIMD_AVX2] = {"dots, AVX2", 32},
     [SIMD_AVX512] = {"dots, AVX-512", 64}};
