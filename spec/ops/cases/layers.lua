@@ -61,8 +61,7 @@ return {
       .. "np.where(logits < 0, logits * repetition, logits / repetition), logits)",
     torch = "logits.scatter(-1, tokens, torch.where((y := logits.gather(-1, tokens)) < 0, y * 2, y / 2))",
     time = function(t)
-      local logits = t:matrix()
-      return { [""] = { logits, t:indices({ logits:dim(0), 64 }, t.columns), { repetition = 2 } } }
+      return { [""] = { t:matrix(), t:indices({ t.rows, 64 }, t.columns), { repetition = 2 } } }
     end,
   },
   {
