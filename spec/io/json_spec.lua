@@ -26,6 +26,30 @@ describe("json.decode", function()
   end)
 end)
 
+describe("JSON in a process whose heap cannot grow in place", function()
+  after_each(files.clean_up)
+
+  -- glibc's malloc then maps pages elsewhere, and succeeds with errno set to ENOMEM.
+  it("is read and written", function()
+    local script = files.write("child.lua", [[
+      local core, ffi, json, tycho = require("tycho.core"), require("ffi"), require("tycho.json"), require("tycho")
+      ffi.cdef("char *sbrk(intptr_t more); void *mmap(void *, size_t, int, int, int, int64_t);")
+      local PRIVATE_AND_ANONYMOUS = 0x22
+      ffi.C.mmap(ffi.C.sbrk(0) + 4096, 4096, 0, PRIVATE_AND_ANONYMOUS, -1, 0)
+      local metadata = {}
+      for i = 1, 30000 do
+        metadata["name" .. i] = "value"
+      end
+      tycho.save(arg[1], { x = tycho.zeros(1) }, { metadata = metadata })
+      print(select(2, tycho.load(arg[1], { metadata = true })).name30000)
+      print(json.decode(core.to_json(metadata)).name30000)
+      print(#json.decode("[" .. ('{"a":"b"},'):rep(20000) .. "1]"))
+    ]])
+    local command = ("TYCHO_DEVICE=cpu luajit %s %s"):format(script, files.scratch("made.safetensors"))
+    assert.equal("value\nvalue\n20001", shell.output(command))
+  end)
+end)
+
 describe("json.keys", function()
   it("lists the keys in the order of the text, with those that are null", function()
     local object = json.decode('{"z": 1, "none": null, "a": {"y": false, "x": 2, "y": 3}}')

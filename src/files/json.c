@@ -6,12 +6,19 @@
 
 #include "base/printing.h"
 
+// json-c leaves out what it had no room for, and only errno tells.
+static const char *try_to_print(Json *value, int layout) {
+  errno = 0;
+  const char *text = json_object_to_json_string_ext(value, layout | JSON_C_TO_STRING_NOSLASHESCAPE);
+  return errno == ENOMEM ? NULL : text;
+}
+
+// A malloc that succeeds can set errno too. Then a second try finds the buffer grown, and allocates nothing.
 const char *json_print(Json *value, bool indented) {
   int layout = indented ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : JSON_C_TO_STRING_PLAIN;
   locale_t previous = c_locale_enter();
-  errno = 0;
-  const char *text = json_object_to_json_string_ext(value, layout | JSON_C_TO_STRING_NOSLASHESCAPE);
-  if (errno == ENOMEM) text = NULL;  // json-c leaves out what it had no room for
+  const char *text = try_to_print(value, layout);
+  if (!text) text = try_to_print(value, layout);
   c_locale_leave(previous);
   return text;
 }

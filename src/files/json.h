@@ -34,6 +34,10 @@ tycho_status parse_json_text(Json **object, const char *text, size_t size, const
 // Parses a value of any type.
 tycho_status parse_json_value(Json **value, const char *text, size_t size, const char *what);
 
+// The length of the \u escape or the surrogate pair that starts the text, or 0 if there is none. The
+// character is -1 then, and for a lone surrogate.
+int json_unicode_escape(int32_t *character, const char *text);
+
 // The text belongs to `value`. NULL without memory.
 const char *json_print(Json *value, bool indented);
 

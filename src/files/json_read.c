@@ -51,6 +51,16 @@ static tycho_status invalid(const Parser *parser, const char *place, const char 
               cause, excerpt(near).text);
 }
 
+// A malloc that succeeds can set errno too, as when the heap cannot grow in place and it maps new pages. So
+// the allocator is asked for more than json-c can have wanted: a hash table of 18 times the text so far.
+static bool ran_out_of_memory(const Parser *parser) {
+  if (errno != ENOMEM) return false;
+  void *volatile room = malloc(20 * (size_t)(parser->at - parser->text) + (1 << 20));
+  bool failed = !room;
+  free(room);
+  return failed;
+}
+
 // json-c 0.16 ignores a failed allocation, and crashes at the end of a value whose name it could not copy.
 // Only errno tells, so the text is fed in pieces that end after each string and object.
 static tycho_status feed(Parser *parser) {
@@ -63,12 +73,15 @@ static tycho_status feed(Parser *parser) {
   }
   errno = 0;
   parser->result = json_tokener_parse_ex(parser->tokener, piece, (int)(parser->at - piece));
-  if (errno == ENOMEM) return OUT_OF_HOST_MEMORY();
   enum json_tokener_error error = json_tokener_get_error(parser->tokener);
+  const char *rest = piece + json_tokener_get_parse_end(parser->tokener);
   parser->finished = error == json_tokener_success;
+  // After some failures it frees what it has built, and reports a success before the end of the text.
+  bool gave_up = errno == ENOMEM && parser->finished && rest + strspn(rest, SPACE) < parser->end;
+  if (gave_up || ran_out_of_memory(parser)) return OUT_OF_HOST_MEMORY();
   if (parser->finished || error == json_tokener_continue) return TYCHO_OK;
   return invalid(
-      parser, piece + json_tokener_get_parse_end(parser->tokener),
+      parser, rest,
       error == json_tokener_error_depth ? "maximum parsing depth exceeded" : json_tokener_error_desc(error));
 }
 
@@ -79,19 +92,24 @@ static tycho_status refuse(Parser *parser, const char *place, const char *cause)
 }
 
 // The UTF-16 code unit of a \u escape, or -1.
-static long escaped_unit(const char *escape) {
+static int32_t escaped_unit(const char *escape) {
   if (!starts_with(escape, "\\u")) return -1;
   char digits[5] = {0};
   memcpy(digits, escape + 2, strnlen(escape + 2, 4));
-  return strspn(digits, DIGITS "abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+  return strspn(digits, DIGITS "abcdefABCDEF") == 4 ? (int32_t)strtol(digits, NULL, 16) : -1;
 }
 
-static bool is_surrogate(long unit, long first) {
-  return unit >= first && unit < first + 0x400;
+int json_unicode_escape(int32_t *character, const char *text) {
+  enum { HIGH = 0xD800, LOW = 0xDC00, HALF = 0x400, ESCAPE = 6 };
+  int32_t high = *character = escaped_unit(text);
+  if (high < HIGH || high >= LOW + HALF) return high < 0 ? 0 : ESCAPE;
+  int32_t low = escaped_unit(text + ESCAPE);
+  bool is_pair = high < LOW && low >= LOW && low < LOW + HALF;
+  *character = is_pair ? 0x10000 + (high - HIGH) * HALF + low - LOW : -1;
+  return is_pair ? 2 * ESCAPE : ESCAPE;
 }
 
-static void write_surrogate_pair(char **to, long high, long low) {
-  long character = 0x10000 + ((high & 0x3FF) << 10 | (low & 0x3FF));
+static void write_four_bytes(char **to, int32_t character) {
   *(*to)++ = (char)(0xF0 | character >> 18);
   for (int shift = 12; shift >= 0; shift -= 6) *(*to)++ = (char)(0x80 | (character >> shift & 0x3F));
 }
@@ -99,17 +117,17 @@ static void write_surrogate_pair(char **to, long high, long low) {
 // json-c turns some surrogate pairs into U+FFFD, so they are rewritten in place as UTF-8. Spaces after the
 // string keep the rest of the text where it is.
 static tycho_status check_string(Parser *parser) {
-  enum { HIGH = 0xD800, LOW = 0xDC00, ESCAPE = 6 };
   char *from = parser->at + 1, *to = from;
   while (*from != '"') {
-    long unit = *from == '\\' ? escaped_unit(from) : -1;
-    if (is_surrogate(unit, HIGH) && is_surrogate(escaped_unit(from + ESCAPE), LOW)) {
-      write_surrogate_pair(&to, unit, escaped_unit(from + ESCAPE));
-      from += ESCAPE + ESCAPE;
+    int32_t character = -1;
+    int escape_length = *from == '\\' ? json_unicode_escape(&character, from) : 0;
+    if (character > 0xFFFF) {
+      write_four_bytes(&to, character);
+      from += escape_length;
       continue;
     }
-    if (is_surrogate(unit, HIGH) || is_surrogate(unit, LOW)) return refuse(parser, from, "lone surrogate");
-    if (unit == 0)
+    if (escape_length && character < 0) return refuse(parser, from, "lone surrogate");
+    if (character == 0)
       return FAIL(IO, "%s has a string with a zero byte, at its byte %td", parser->what, from - parser->text);
     if (from == parser->end) return refuse(parser, from, "unfinished string");
     if ((uint8_t)*from < ' ') return refuse(parser, from, "control character in a string");
@@ -126,13 +144,14 @@ static tycho_status check_string(Parser *parser) {
 static tycho_status add_name(Parser *parser, const char *string) {
   errno = 0;
   Json *value = json_tokener_parse_ex(parser->name_tokener, string, (int)(parser->at - string) + 1);
+  bool is_whole = !ran_out_of_memory(parser);
   Json *names = json_item(parser->open_objects, json_length(parser->open_objects) - 1);
-  const char *name = json_text(value);
+  const char *name = is_whole ? json_text(value) : NULL;
   tycho_status status = TYCHO_OK;
   if (name && json_has(names, name)) {
     status = FAIL(IO, "%s has a duplicate name, at its byte %td: '%s'", parser->what, string - parser->text,
                   excerpt(name).text);
-  } else if (!name || errno == ENOMEM || json_object_object_add(names, name, NULL) != 0) {
+  } else if (!name || json_object_object_add(names, name, NULL) != 0) {
     status = OUT_OF_HOST_MEMORY();
   }
   json_release(value);

@@ -5,10 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/prefix.h"
 #include "tokenizer/settings.h"
 
-#define DIGITS "0123456789"
 #define SYNTAX_ERROR() FAIL(IO, "it is not valid JSON")
 
 typedef struct Scanner {
@@ -40,29 +38,17 @@ static bool accept(Scanner *scanner, char expected) {
   return found;
 }
 
-// The UTF-16 code unit of a \u escape, or -1.
-static int32_t read_unit(Scanner *scanner) {
-  char digits[5] = {0};
-  if (!starts_with(scanner->at, "\\u")) return -1;
-  memcpy(digits, scanner->at + 2, strnlen(scanner->at + 2, 4));
-  if (strspn(digits, DIGITS "abcdefABCDEF") < 4) return -1;
-  scanner->at += 6;
-  return (int32_t)strtol(digits, NULL, 16);
-}
-
 // Its character, or -1.
 static int32_t read_escape(Scanner *scanner) {
-  enum { HIGH = 0xD800, LOW = 0xDC00, HALF = 0x400 };
   static const char LETTERS[] = "\"\\/bfnrt", MEANINGS[] = "\"\\/\b\f\n\r\t";
   const char *letter = memchr(LETTERS, scanner->at[1], sizeof LETTERS - 1);
   if (letter) {
     scanner->at += 2;
     return MEANINGS[letter - LETTERS];
   }
-  int32_t high = read_unit(scanner);
-  if (high < HIGH || high >= LOW + HALF) return high;
-  int32_t low = read_unit(scanner);
-  return high < LOW && low >= LOW && low < LOW + HALF ? 0x10000 + (high - HIGH) * HALF + low - LOW : -1;
+  int32_t character = -1;
+  scanner->at += json_unicode_escape(&character, scanner->at);
+  return character;
 }
 
 static const char *skip_unescaped(const char *at) {

@@ -1,6 +1,6 @@
-// Parsing a tokenizer.json. Its "vocab" and "merges" are nearly all of it, and as a tree of JSON values they
-// would take ten times the file's size in memory and most of the time to load. So they are read into flat
-// lists.
+// Parsing a tokenizer.json. Its "vocab" and "merges" are nearly all of it, and are read into flat lists. With
+// json-c's tree of them, a load takes three times as long and leaves four times the memory in use. json-c
+// also cuts a name at a zero byte, and rounds scores differently from `tokenizers`.
 #ifndef TYCHO_TOKENIZER_TABLES_H
 #define TYCHO_TOKENIZER_TABLES_H
 
