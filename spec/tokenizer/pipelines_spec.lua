@@ -25,7 +25,24 @@ describe("a pair", function()
     assert.same({ { 1, 0, 0 }, { 1, 2, 1 }, { 4, 4, 1 }, { 1, 0, 0 }, { 2, 2, 2 }, { 1, 0, 0 } }, offsets)
     assert.same({ 0, 0, 0, 0, 1, 1 }, type_ids)
     assert.same({ 0, 1 }, select(3, subject:encode("a", { pair = "a", add_special_tokens = false })))
+  end)
+end)
+
+describe("offsets", function()
+  local subject = fixtures.load("bert")
+
+  it("come with split_special_tokens, and not from a plain call", function()
+    assert.same({ { 1, 0 }, { 2, 2 }, { 1, 0 } }, (select(2, subject:encode(" a", { split_special_tokens = true }))))
+    for _, options in ipairs({ {}, BARE, { split_special_tokens = true, offsets = false } }) do
+      assert.equal(1, select("#", subject:encode("a", options)))
+    end
     assert.equal(1, select("#", subject:encode("a")))
+  end)
+
+  it("are ignored by decode when they follow the ids", function()
+    assert.equal("[CLS] a [SEP] the [SEP]", subject:decode(subject:encode("a", { pair = "the" })))
+    assert.equal("", subject:decode(subject:encode("", { offsets = true, add_special_tokens = false })))
+    expect.refused("argument", "at most 2 arguments, got 3", subject.decode, subject, { 1 }, { after = 1 }, {})
   end)
 end)
 
@@ -50,7 +67,7 @@ end)
 
 describe("split_special_tokens with ranges", function()
   local function encode(subject, text, ...)
-    return subject:encode(text, { add_special_tokens = false, split_special_tokens = { ... } })
+    return (subject:encode(text, { add_special_tokens = false, split_special_tokens = { ... } }))
   end
 
   local function count(ids, id)

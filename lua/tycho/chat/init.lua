@@ -72,7 +72,7 @@ function chat.apply_chat_template(tokenizer, messages, options, ...)
   require_lpeg()
   local template = require("tycho.chat.templates").choose(tokenizer, options.template, options.tools ~= nil)
   local text, ranges = require("tycho.chat.conversation").render(template, messages, options, special_tokens)
-  return tokenizer:encode(text, { add_special_tokens = false, split_special_tokens = ranges }), text
+  return tokenizer:encode(text, { add_special_tokens = false, split_special_tokens = ranges, offsets = false }), text
 end
 
 return chat

@@ -18,7 +18,8 @@ local Tokenizer = {}
 ---@class tycho.BatchOptions
 ---@field add_special_tokens? boolean put the post-processor's ids around the text's; default: true
 ---@field split_special_tokens? boolean|integer[][] read special tokens as text; for one text also in ranges of bytes
----@field offsets? boolean also give the offsets and the type ids; default: true for a pair
+---@field offsets? boolean also give the offsets and the type ids; default: true with a pair, and in `encode` also with
+--- `split_special_tokens`
 
 ---@class tycho.EncodeOptions: tycho.BatchOptions
 ---@field pair? string a second text

@@ -1,4 +1,5 @@
 // `decode`, `decoder`, and the methods of a Decoder.
+#include "bind/frame.h"
 #include "tokenizer/bind/methods.h"
 
 // This module does not link the library of arrays, so it knows them by the names that hide their metatables.
@@ -46,8 +47,17 @@ static void push_ids(const Call *call, Decoder *decoder, int index, const char *
   }
 }
 
+static bool is_list(lua_State *L, int index) {
+  return lua_istable(L, index) && sequence_length(L, index) >= 0;
+}
+
+// In `decode(encode(...))`, the offsets and the type ids may follow the ids.
 int bound_decode(Call *call) {
-  read_options(call, 3, ALLOW(skip_special_tokens));
+  if (call->given != 4 || !is_list(call->L, 3) || !is_list(call->L, 4)) {
+    call->arity = 3;
+    frame_fit_arguments(call, lua_gettop(call->L));
+    read_options(call, 3, ALLOW(skip_special_tokens));
+  }
   Object *work = push_decoder(call, &RESULT);
   push_ids(call, &work->decoder, 2, "ids");
   raise_if_failed(call, decoder_finish(&work->decoder));

@@ -90,14 +90,14 @@ int bound_encode(Call *call) {
   Text text = read_text(call, 2, "text");
   read_options(call, 3, ALLOW_ENCODING | ALLOW(pair));
   Object *work = push_object(L, &RESULT);
-  int pair = OPTION(call, pair), ranges = OPTION(call, split_special_tokens);
-  bool has_ranges = ranges && lua_istable(L, ranges);
+  int pair = OPTION(call, pair), splits = OPTION(call, split_special_tokens);
+  bool has_ranges = splits && lua_istable(L, splits);
   Request request = read_request(call, has_ranges);
   request.texts[0] = text;
   request.is_pair = pair != 0;
   if (pair) request.texts[1] = read_text(call, pair, "pair");
-  if (has_ranges) request.plain.marks = mark_ranges(call, &work->marks, ranges, text.length);
-  int results = read_flag_or(call, OPTION(call, offsets), "offsets", pair) ? ALL_RESULTS : 1;
+  if (has_ranges) request.plain.marks = mark_ranges(call, &work->marks, splits, text.length);
+  int results = read_flag_or(call, OPTION(call, offsets), "offsets", pair || splits) ? ALL_RESULTS : 1;
   raise_if_failed(call, encode_into(work, call, &request, results));
   push_results(L, work, &request, results);
   close_object(work);
