@@ -111,7 +111,7 @@ describe("the manual", function()
 
   it("names every variable that Tycho reads", function()
     local text = shell.output("cat docs/*/*.md")
-    assert.same({}, manual.lacking(words_in('"(TYCHO|HF|XDG)_[A-Z_]+"', "lua src"), manual.set_of(text)))
+    assert.same({}, manual.lacking(words_in('"(TYCHO|HF|XDG)_[A-Z_]*[A-Z]"', "lua src"), manual.set_of(text)))
   end)
 
   it("gives Tycho's version wherever it gives one", function()

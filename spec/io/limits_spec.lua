@@ -163,7 +163,7 @@ describe("under a cap on memory and time", function()
     refused_within(64 * MiB, {
       { "tokenizer", tokenizer('"model":{"vocab":{"a":4000000000},"merges":[]}'), "unsupported", "at most 4194303" },
       { "tokenizer", tokenizer(long_template), "unsupported", "at most 1024 ids" },
-      { "tokenizer", steps(list(2e4, split:format("\\\\p{L}"))), "unsupported", "at most 64 steps" },
+      { "tokenizer", steps(list(2e4, split:format("\\\\p{L}"))), "unsupported", "at most 128 steps" },
       { "tokenizer", steps(split:format(("\\\\p{L}"):rep(1e6))), "unsupported", "the limit is 16384" },
       { "tokenizer", steps(split:format(("("):rep(8000) .. (")"):rep(8000))), "unsupported", "too deeply nested" },
     })
