@@ -31,7 +31,7 @@ tycho_status read_json_file(Json **object, const char *path, Duplicates duplicat
 tycho_status read_json_text(char **text, size_t *size, const char *path);
 tycho_status parse_json_text(Json **object, const char *text, size_t size, const char *what);
 
-// Parses a value of any type.
+// Parses a value of any type, after any byte order mark. A zero byte follows the text.
 tycho_status parse_json_value(Json **value, const char *text, size_t size, const char *what);
 
 // The length of the \u escape or the surrogate pair that starts the text, or 0 if there is none. The

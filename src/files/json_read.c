@@ -272,7 +272,8 @@ tycho_status parse_json_text(Json **object, const char *text, size_t size, const
 tycho_status parse_json_value(Json **value, const char *text, size_t size, const char *what) {
   if (size > MAX_JSON_BYTES)
     return FAIL(IO, "%s has %zu bytes, and the limit is %d", what, size, MAX_JSON_BYTES);
-  return parse_copy(value, text, size, (Parser){.what = what, .takes_any_value = true});
+  size_t start = (size_t)byte_order_mark_size(text);
+  return parse_copy(value, text + start, size - start, (Parser){.what = what, .takes_any_value = true});
 }
 
 static tycho_status read_range(char **text, const Source *source, int64_t offset, int64_t size) {
