@@ -12,7 +12,7 @@ local checks = {}
 ---@param format string
 ---@param ... any
 function checks.fail(kind, call, format, ...)
-  core.raise(call, kind, (format:format(...):gsub("%c", "?")))
+  core.raise(call, kind, (format:format(...):gsub("%c", "?"):gsub("\194[\128-\159]", "?")))
 end
 
 --- Raises in a state that was opened without them.

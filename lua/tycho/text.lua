@@ -12,7 +12,7 @@ function text.printable(name)
   if not name:find("[^ -~]") then
     return name
   end
-  local plain = name:gsub("%c", "?"):gsub("\239\191[\190\191]", "?")
+  local plain = name:gsub("%c", "?"):gsub("\194[\128-\159]", "?"):gsub("\239\191[\190\191]", "?")
   return core.to_json(plain) and plain or (plain:gsub("[\128-\255]", "?"))
 end
 

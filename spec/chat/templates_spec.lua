@@ -42,6 +42,7 @@ describe("a chat template", function()
   it("names the line and the cause of a mistake", function()
     for template, message in pairs({
       ["\n{{ 'a\nb' }}\n{{ raise_exception('No ' ~ n) }}"] = "line 4: No 7",
+      ["{{ raise_exception('\27[2J \194\1552J') }}"] = "line 1: ?[2J ?2J",
       ["{% if false %}\n{% elif messages[0].name.first %}{% endif %}"] = "line 2: the dict has no 'name'",
       ["{{ tool.name }}"] = "'tool' is undefined",
       ["{{ 'a' + messages[2].content }}"] = "'+' does not apply to str and none",

@@ -18,6 +18,14 @@ describe("json.decode", function()
     end
   end)
 
+  it("skips a byte order mark", function()
+    assert.same({ a = 1 }, json.decode('\239\187\191{"a": 1}'))
+  end)
+
+  it("keeps control characters out of its messages", function()
+    files.fails("io", "near '?[2J??2J'", json.decode, "\27[2J\194\1552J")
+  end)
+
   it("refuses what is missing or left over, with its place", function()
     local texts = "| |nul|nullx|null 1|null {}|1 2|1,|-|1e|[1|[1]]|[] []|'a'|\"a|\"a\" 1|true\0|{|}|"
     for text in texts:gmatch("([^|]*)|") do

@@ -45,6 +45,7 @@ Excerpt excerpt(const char *text) {
   }
   bool valid = is_utf8(result.text, strlen(result.text));
   for (unsigned char *byte = (unsigned char *)result.text; *byte; byte++) {
+    if (byte[0] == 0xC2 && byte[1] >= 0x80 && byte[1] < 0xA0) byte[0] = byte[1] = '?';  // U+0080 to U+009F
     if (*byte < ' ' || (*byte > '~' && !valid)) *byte = '?';
   }
   return result;

@@ -16,17 +16,27 @@ Runs Lua with Tycho, and talks to language models.
 local EPILOG = "The exit status is 0 for success, 1 after an error, 2 for bad arguments, and 130 after Ctrl-C."
 
 ---@param command table
+---@param flag string
+---@param description string
+---@param default? string
+local function add_number(command, flag, description, default)
+  command:option(flag, description, default, function(word)
+    return tonumber(word), ("%s must be a number, got '%s'"):format(flag, word)
+  end)
+end
+
+---@param command table
 local function add_model_arguments(command)
   command:argument("model", "A folder, or a name on the Hugging Face hub, such as HuggingFaceTB/SmolLM2-135M-Instruct.")
   command:option("--system", "The system message.")
-  command:option("--max-tokens", "The most tokens of a reply.", "1024", tonumber)
-  command:option("--temperature", "0 is greedy. In a chat the default is the checkpoint's.", nil, tonumber)
-  command:option("--top-k", "Draw from this many of the likeliest tokens.", nil, tonumber)
-  command:option("--top-p", "Draw from the likeliest tokens that have this much probability.", nil, tonumber)
-  command:option("--min-p", "Draw from the tokens with this share of the highest probability.", nil, tonumber)
-  command:option("--repetition-penalty", "Above 1, makes tokens that have occurred less likely.", nil, tonumber)
+  add_number(command, "--max-tokens", "The most tokens of a reply.", "1024")
+  add_number(command, "--temperature", "0 is greedy. In a chat the default is the checkpoint's.")
+  add_number(command, "--top-k", "Draw from this many of the likeliest tokens.")
+  add_number(command, "--top-p", "Draw from the likeliest tokens that have this much probability.")
+  add_number(command, "--min-p", "Draw from the tokens with this share of the highest probability.")
+  add_number(command, "--repetition-penalty", "Above 1, makes tokens that have occurred less likely.")
   command:option("--stop", "End a reply before this text. May be repeated."):count("*")
-  command:option("--seed", "Makes the draws repeatable.", nil, tonumber)
+  add_number(command, "--seed", "Makes the draws repeatable.")
   command:option("--dtype", "float32, float16 or bfloat16. The default is the checkpoint's.")
   command:option("--device", "cuda, cuda:N or cpu. The default is the first GPU, else the CPU.")
   command:option("--revision", "A branch, a tag or a commit on the hub.")
@@ -60,7 +70,8 @@ local function new_parser()
   inspect:argument("file", "A .safetensors, .npy or .npz file, an index of shards, or a checkpoint's folder.")
 
   parser:command("info"):summary("Show versions and devices, and why a GPU was not found.")
-  parser:add_help_command()
+  local help = parser:command("help"):summary("Show the help of a command.")
+  help:argument("command"):target("topic"):args("?"):choices({ "chat", "generate", "inspect", "info" })
   return parser
 end
 
@@ -74,6 +85,9 @@ local ACTIONS = {
   end,
   inspect = function(arguments)
     require("tycho.cli.inspect").run(arguments.file)
+  end,
+  help = function(arguments)
+    commands.run({ arguments.topic or "--help", arguments.topic and "--help" })
   end,
   info = function()
     terminal.write(tostring(tycho.info()), "\n")

@@ -1,5 +1,6 @@
 -- `tycho inspect`: a table of the arrays in a file.
 local terminal = require("tycho.cli.terminal")
+local text = require("tycho.text")
 local tycho = require("tycho")
 
 local inspect = {}
@@ -24,19 +25,12 @@ local function with_commas(count)
   return (("%.0f"):format(count):reverse():gsub("%d%d%d", "%0,"):reverse():gsub("^,", ""))
 end
 
---- A file's author chose its names, so they must not steer the terminal.
----@param text string
----@return string
-local function printable(text)
-  return (text:gsub("%c", "?"):gsub("\194[\128-\159]", "?"))
-end
-
 ---@param path string
 function inspect.run(path)
   local entries, names, width, elements = tycho.list_arrays(file_of(path)), {}, 0, 0
   for i, entry in ipairs(entries) do
-    names[i] = printable(entry.name and entry.name ~= "" and entry.name or path:match("[^/]*$"))
-    width = math.max(width, #names[i])
+    names[i] = text.printable(entry.name and entry.name ~= "" and entry.name or path:match("[^/]*$"))
+    width = math.max(width, text.width(names[i]))
   end
   for i, entry in ipairs(entries) do
     local shape, count = {}, entry.shape and 1 or 0
@@ -44,7 +38,8 @@ function inspect.run(path)
       shape[axis], count = ("%.0f"):format(size), count * size
     end
     local form = entry.problem or ("%-11s {%s}"):format(entry.dtype, table.concat(shape, ", "))
-    terminal.write(names[i], (" "):rep(math.min(width, 80) - #names[i]), "  ", printable(form), "\n")
+    local padding = (" "):rep(math.min(width, 80) - text.width(names[i]))
+    terminal.write(names[i], padding, "  ", text.printable(form), "\n")
     elements = elements + count
   end
   local arrays = #entries == 1 and "1 array" or with_commas(#entries) .. " arrays"

@@ -31,7 +31,7 @@ local function print_reply(model, method, prompt, arguments, on_text)
     options[name] = arguments[name]
   end
   function options.on_token(text)
-    terminal.write(text)
+    terminal.write_untrusted(text)
     return on_text and on_text(text)
   end
   local _, _, reason = model[method](model, prompt, options)

@@ -1,6 +1,7 @@
 -- The standard streams of the `tycho` command, and Ctrl-C while it converses.
 local ffi = require("ffi")
 local interrupts = require("tycho.interrupts")
+local text = require("tycho.text")
 
 ffi.cdef([[
   int isatty(int descriptor);
@@ -10,7 +11,7 @@ ffi.cdef([[
 
 local terminal = {}
 
-local STDIN, SIGINT = 0, 2
+local STDIN, STDOUT, SIGINT = 0, 1, 2
 
 ---@return boolean
 function terminal.is_interactive()
@@ -27,6 +28,14 @@ function terminal.write(...)
   if not written then
     error("tycho: cannot write the output: " .. problem, 0)
   end
+end
+
+--- Writes what a model has said. A pipe gets it unchanged, and a terminal gets no control character but line
+--- feeds and tabs.
+---@param untrusted string whole characters
+function terminal.write_untrusted(untrusted)
+  local is_terminal = ffi.C.isatty(STDOUT) == 1
+  terminal.write(is_terminal and untrusted:gsub("\r", ""):gsub("[^\n\t]+", text.printable) or untrusted)
 end
 
 ---@param problem any

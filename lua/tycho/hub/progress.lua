@@ -1,5 +1,6 @@
 -- What a download tells the user on stderr.
 local base = require("tycho.hub.base")
+local printable = require("tycho.text").printable
 local settings = require("tycho.hub.settings")
 
 local BAR_WIDTH = 50
@@ -31,7 +32,7 @@ end
 function Progress:note(format, ...)
   self:end_bar()
   if not self.quiet then
-    io.stderr:write(format:format(...):gsub("%c", "?"), "\n")
+    io.stderr:write(printable(format:format(...)), "\n")
   end
 end
 

@@ -1,5 +1,6 @@
 -- What a checkpoint holds that a loaded model does not follow, though it can run without it.
 local generation = require("tycho.models.generation")
+local printable = require("tycho.text").printable
 
 local notices = {}
 
@@ -28,7 +29,7 @@ local function notify(folder, what, names)
     local more = #names > MOST_NAMES and (" and %d more"):format(#names - MOST_NAMES) or ""
     local shown = table.concat(names, ", ", 1, math.min(#names, MOST_NAMES))
     local line = ("%s: %s: %s%s"):format(folder, what, shown, more)
-    io.stderr:write("tycho: notice: ", line:gsub("%c", "?"), "\n")
+    io.stderr:write("tycho: notice: ", printable(line), "\n")
   end
 end
 
