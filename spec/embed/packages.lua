@@ -57,8 +57,8 @@ describe("a package", function()
   end
 
   local function check_command(prefix)
-    local run = "unset LUA_PATH LUA_CPATH; %s/bin/tycho "
-    assert.equal("tycho " .. tycho.version, sh(run .. "--version", prefix))
+    local run = "env -u LUA_PATH -u LUA_CPATH %s/bin/tycho "
+    assert.equal(tycho.version, sh("echo tycho.version | " .. run, prefix))
     assert.matches("438 of 450", sh(run .. "examples/classify.lua", prefix))
   end
 

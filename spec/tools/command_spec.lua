@@ -9,6 +9,11 @@ local quote = shell.quote
 local recorded = json.decode(shell.read("spec/models/recorded/generation.json"))
 local GPT2, examples = folders.fixture("gpt2"), json.decode(shell.read("spec/models/recorded/examples.json"))
 
+-- Search paths that reach the libraries on which the command depends, wherever they are installed, but not Tycho.
+local ENVIRONMENT = ("env TYCHO_DEVICE=cpu LUA_PATH=%s LUA_CPATH=%s "):format(
+  quote((package.searchpath("argparse", package.path):gsub("argparse(%.lua)$", "?%1"))),
+  quote((package.searchpath("lpeg", package.cpath):gsub("lpeg(%.so)$", "?%1"))))
+
 describe("the tycho command", function()
   local prefix, command, chatty
 
@@ -16,7 +21,7 @@ describe("the tycho command", function()
     prefix = shell.new_folder()
     shell.output(('cmake --install "$TYCHO_BUILD_DIR" --prefix %s'):format(quote(prefix .. "/a b")))
     shell.output(("cd %s; ln -s 'a b/bin/tycho' tycho"):format(quote(prefix)))
-    command, chatty = "env -u LUA_PATH -u LUA_CPATH TYCHO_DEVICE=cpu " .. quote(prefix .. "/tycho"), prefix .. "/chatty"
+    command, chatty = ENVIRONMENT .. quote(prefix .. "/tycho"), prefix .. "/chatty"
     shell.output(("cp -r %s %s"):format(folders.fixture("llama"), quote(chatty)))
     local config = { chat_template = recorded.template, bos_token = "<|begin_of_text|>" }
     shell.write(chatty .. "/tokenizer_config.json", json.encode(config))
