@@ -69,6 +69,30 @@ describe("models.load", function()
     end
   end)
 
+  it("reads only the tensors that it needs of a file with thousands", function()
+    local folder = folders.changed("llama", {
+      tensors = function(tensors)
+        local unused = tycho.zeros(1024)
+        for i = 1, 2100 do
+          tensors["unused." .. i] = unused
+        end
+      end,
+    })
+    collectgarbage()
+    tycho.memory.trim()
+    local before, peak = tycho.memory.stats().in_use, nil
+    local model = folders.load(folder, {
+      quiet = true,
+      architecture = function(checkpoint)
+        local network = models.architectures.llama(checkpoint)
+        peak = tycho.memory.stats().peak - before
+        return network
+      end,
+    })
+    assert.is_true(peak < 2 * model.nbytes)
+    agree(folders.expected("llama").logits, model:forward(folders.expected("llama").ids))
+  end)
+
   it("computes with the arrays in `weights`", function()
     local model, zeroed = folders.load("llama"), nil
     model.weights["model.layers.1.mlp.up_proj.weight"]:fill(0)

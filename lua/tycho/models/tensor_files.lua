@@ -17,14 +17,20 @@ local tycho = require("tycho")
 ---@field has_untied? boolean it has given that head a tensor of its own
 ---@field close fun(self, kept: table<string, any>) frees the tensors that it holds, except those
 
---- The first `get` loads all tensors, which is several times quicker than loading each by itself.
+--- `get` loads a whole shard, which is several times quicker than loading each of its tensors by itself. It loads no
+--- other, so that the next one can reuse the memory of the tensors that have been joined meanwhile.
 ---@class tycho.TensorFiles: tycho.TensorSource
 ---@field private path string
 ---@field private problems table<string, string> why a tensor cannot be loaded, by its name
----@field private loaded? table<string, tycho.DeviceArray>
+---@field private shards table<string, string> the path of each tensor's file
+---@field private is_whole table<string, boolean> by a shard's path, whether it is loaded whole; nil until it is used
+---@field private loaded table<string, tycho.DeviceArray>
 ---@field private scope? tycho.Scope
 local TensorFiles = {}
 TensorFiles.__index = TensorFiles
+
+-- The pool rounds each allocation up, which would add a third to a file with thousands of small experts.
+local MOST_TENSORS_AT_ONCE = 2048
 
 ---@param checkpoint tycho.Checkpoint
 ---@return string
@@ -41,11 +47,10 @@ end
 --- As in transformers: the dtype that the index names, or else that of the first shard's first float tensor, by name.
 ---@param checkpoint tycho.Checkpoint
 ---@param file string
+---@param index table
 ---@param entries table[] from `list_arrays`
 ---@return string?
-local function stored_dtype(checkpoint, file, entries)
-  local index = layout.is_index(file) and json.load(checkpoint.folder .. "/" .. file, { object = true })
-    or { weight_map = {} }
+local function stored_dtype(checkpoint, file, index, entries)
   local first, dtype
   for _, entry in ipairs(entries) do
     local place = (index.weight_map[entry.name] or "") .. "\0" .. entry.name
@@ -61,28 +66,48 @@ end
 ---@return tycho.TensorFiles
 function TensorFiles.open(checkpoint)
   local file, folder = find(checkpoint), checkpoint.folder
-  local self = { path = folder .. "/" .. file, names = {}, problems = {}, scope = checkpoint.scope }
-  local entries = tycho.list_arrays(self.path)
+  local path = folder .. "/" .. file
+  local self = { path = path, names = {}, problems = {}, shards = {}, is_whole = {}, loaded = {} }
+  local entries = tycho.list_arrays(path)
+  local index = layout.is_index(file) and json.load(path, { object = true }) or { weight_map = {} }
   for _, entry in ipairs(entries) do
-    self.names[entry.name or checkpoint:fail("io", "%s holds one array, which has no name", file)] = true
-    self.problems[entry.name] = entry.problem
+    local name = entry.name or checkpoint:fail("io", "%s holds one array, which has no name", file)
+    self.names[name], self.problems[name] = true, entry.problem
+    self.shards[name] = folder .. "/" .. (index.weight_map[name] or file)
   end
-  self.dtype = checkpoint.dtype or stored_dtype(checkpoint, file, entries)
+  self.scope = checkpoint.scope
+  self.dtype = checkpoint.dtype or stored_dtype(checkpoint, file, index, entries)
   return setmetatable(self, TensorFiles)
 end
 
 --- A tensor of a dtype that Tycho lacks does no harm unless the architecture asks for it.
 ---@private
----@return table<string, tycho.DeviceArray>
-function TensorFiles:load()
-  if not next(self.problems) then
-    return tycho.load(self.path, { dtype = self.dtype }) --[[@as table]]
+---@param shard string
+---@return boolean
+function TensorFiles:can_load_whole(shard)
+  local entries = tycho.list_arrays(shard)
+  for _, entry in ipairs(entries) do
+    if entry.problem or self.shards[entry.name] ~= shard then
+      return false
+    end
   end
-  local tensors = {}
-  for name in pairs(self.names) do
-    tensors[name] = not self.problems[name] and tycho.load(self.path, { name = name, dtype = self.dtype }) or nil
+  return #entries <= MOST_TENSORS_AT_ONCE
+end
+
+---@private
+---@param name string
+function TensorFiles:load(name)
+  local shard = self.shards[name]
+  if self.is_whole[shard] == nil then
+    self.is_whole[shard] = self:can_load_whole(shard)
   end
-  return tensors
+  if not self.is_whole[shard] then
+    self.loaded[name] = tycho.load(shard, { name = name, dtype = self.dtype }) --[[@as tycho.DeviceArray]]
+    return
+  end
+  for each, tensor in pairs(tycho.load(shard, { dtype = self.dtype }) --[[@as table]]) do
+    self.loaded[each] = self.loaded[each] or tensor
+  end
 end
 
 ---@param name string
@@ -92,7 +117,9 @@ function TensorFiles:get(name)
   if not self.names[name] or self.problems[name] then
     return nil, self.problems[name]
   end
-  self.loaded = self.loaded or scopes.run_in(self.scope or scopes.current(), self.load, self)
+  if not self.loaded[name] then
+    scopes.run_in(self.scope or scopes.current(), self.load, self, name)
+  end
   return self.loaded[name]
 end
 
@@ -109,12 +136,12 @@ end
 
 ---@param kept table<string, any>
 function TensorFiles:close(kept)
-  for name, tensor in pairs(self.loaded or {}) do
+  for name, tensor in pairs(self.loaded) do
     if not kept[name] then
       tensor:free()
     end
   end
-  self.loaded, self.scope = nil, nil
+  self.loaded, self.scope = {}, nil
 end
 
 return TensorFiles
