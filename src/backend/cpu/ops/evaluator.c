@@ -5,9 +5,9 @@
 #include "backend/cpu/ops/elementwise_loops.h"
 
 enum {
-  ARENA_BYTES = 64 << 10,
+  ARENA_BYTES = 256 << 10,
   BLOCK_STEP = 64,  // positions, so that every buffer starts at a cache line
-  LARGEST_BLOCK = 1024,
+  LARGEST_BLOCK = 4096,
   // For each position, the arena starts with room for converting the result and operands of one node.
   CONVERSION_BYTES = ELEMENTWISE_SLOTS * sizeof(uint64_t),
 };
@@ -60,6 +60,7 @@ typedef struct Block {
   const Evaluator *evaluator;
   int64_t position, count;
   char *in_place[EXPRESSION_MAX_ARRAYS];  // where an array has the block's elements side by side, or NULL
+  char *consumed;                         // the same for the place of the consumer's node
   char *values[EXPRESSION_MAX_NODES];
   _Alignas(64) char arena[ARENA_BYTES];
 } Block;
@@ -76,6 +77,7 @@ static Run values_of(const Block *block, int node) {
 static void open_block(Block *block, const Evaluator *evaluator, int64_t most) {
   const ExpressionTask *task = evaluator->task;
   block->evaluator = evaluator;
+  block->consumed = NULL;
   block->count = least_of(most, evaluator->capacity);
   for (int i = 0; i < task->node_count; i++) {
     block->values[i] = buffer_at(block, evaluator->nodes[i].offset);
@@ -128,7 +130,7 @@ static void apply(Block *block, int index) {
     run_convert(values_of(block, index), run_of(loop.at[0], loop.dtype, loop.count));
 }
 
-// The last node goes straight to an output, since nothing is loaded after it.
+// The last node goes straight to an output or the consumer, since nothing is loaded after it.
 static char *place_of(Block *block, int index) {
   const ExpressionTask *task = block->evaluator->task;
   if (index == task->node_count - 1 && task->nodes[index].kind == NODE_APPLY) {
@@ -136,6 +138,7 @@ static char *place_of(Block *block, int index) {
       char *output = block->in_place[task->input_count + i];
       if (task->stored[i] == index && output) return output;
     }
+    if (block->consumed && task->consumer.node == index) return block->consumed;
   }
   return buffer_at(block, block->evaluator->nodes[index].offset);
 }
@@ -185,11 +188,13 @@ void evaluate_plane(const Evaluator *evaluator, Plane consumed, Plane x) {
     int64_t first = (x.row.data - CONSUMED_ORIGIN + row * x.pitch) / size;
     for (int64_t done = 0; done < length; done += block.count) {
       place_block(&block, first + done, length - done);
-      evaluate_block(&block);
       Run part = consumed.row;
       part.data += row * consumed.pitch + done * part.stride;
       part.length = block.count;
-      run_copy(part, values_of(&block, evaluator->task->consumer.node));
+      block.consumed = part.stride == size ? part.data : NULL;
+      evaluate_block(&block);
+      Run values = values_of(&block, evaluator->task->consumer.node);
+      if (values.data != part.data) run_copy(part, values);
     }
   }
 }
