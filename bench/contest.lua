@@ -136,6 +136,18 @@ function Contest:measure(case, list)
   return assert(timing.median(samples[1])), assert(timing.median(samples[2])), way
 end
 
+---@param patterns string Lua patterns, parted by `|`
+---@param name string
+---@return boolean
+function Contest.matches(patterns, name)
+  for pattern in (patterns .. "|"):gmatch("(.-)|") do
+    if name:find(pattern) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@return string
 function Contest:title()
   return self.device.name .. ", " .. self.peers.versions

@@ -1,6 +1,7 @@
 -- Times every operation of spec/ops/cases beside PyTorch at three sizes, and exits with 1 if a target is missed.
 --
---   scripts/run bench/operations.lua [PATTERN] [SEED]   only the rows that match; the seed moves the shapes
+--   scripts/run bench/operations.lua [PATTERNS] [SEED]   only the rows that match one of the Lua patterns, which `|`
+--                                                        parts; the seed moves the shapes
 local folder = arg[0]:match("^(.*)/") or "."
 package.path = ("%s/?.lua;%s/../?.lua;%s"):format(folder, folder, package.path)
 
@@ -10,7 +11,7 @@ local random = require("spec.support.random")
 local sizes = require("spec.ops.harness.sizes")
 local tycho = require("tycho")
 
-local PATTERN, SEED = arg[1] or "", tonumber(arg[2]) or 1
+local PATTERNS, SEED = arg[1] or "", tonumber(arg[2]) or 1
 local TARGETS = {
   cuda = { sizes = { 2 ^ 12, 2 ^ 20, 2 ^ 26 }, least = 0.9, mean = 1.3 },
   cpu = { sizes = { 2 ^ 12, 2 ^ 18, 2 ^ 22 }, least = 0.5, mean = 1 },
@@ -25,7 +26,7 @@ for column, size in ipairs(target.sizes) do
   for _, case in ipairs(cases) do
     for variant, list in pairs(case.time(t)) do
       local title = variant == "" and case.name or case.name .. ", " .. variant
-      if title:find(PATTERN) then
+      if Contest.matches(PATTERNS, title) then
         local ok, own, theirs = pcall(contest.measure, contest, case, list)
         local ratio = ok and theirs / own or 0
         if not rows[title] then
@@ -45,7 +46,7 @@ for column, size in ipairs(target.sizes) do
   contest:release()
 end
 contest.peers:stop()
-assert(#rows > 0, "no row matches " .. PATTERN)
+assert(#rows > 0, "no row matches " .. PATTERNS)
 
 print(contest:title() .. ". For each size: Tycho's and PyTorch's microseconds, and the ratio")
 table.sort(rows)

@@ -26,17 +26,6 @@ local on_gpu = contest.device.kind == "cuda"
 local target = TARGETS[contest.device.kind]
 local ratios, missed = {}, {}
 
----@param name string
----@return boolean
-local function is_chosen(name)
-  for pattern in (PATTERNS .. "|"):gmatch("(.-)|") do
-    if name:find(pattern) then
-      return true
-    end
-  end
-  return false
-end
-
 --- The `d` of a kind's `draw`. Each kind has a generator of its own, so that the patterns do not change its sizes.
 ---@param number integer
 ---@return table
@@ -107,7 +96,7 @@ print(("%s, seed %d. Tycho's and PyTorch's microseconds, the ratio, and PyTorch'
 for number, kind in ipairs(kinds) do
   local d = new_drawer(number)
   kind.options = {}
-  for i = 1, is_chosen(kind.name) and (kind.sizes and #kind.sizes or DRAWS) or 0 do
+  for i = 1, Contest.matches(PATTERNS, kind.name) and (kind.sizes and #kind.sizes or DRAWS) or 0 do
     local list = { kind.draw(d, kind.sizes and kind.sizes[i]) }
     if WARMS_UP then
       contest:prepare(kind, list)()
@@ -121,7 +110,7 @@ end
 contest.peers:stop()
 if WARMS_UP then
   os.exit(0, true)
-elseif is_chosen("first call") then
+elseif Contest.matches(PATTERNS, "first call") then
   time_first_calls()
 end
 contest.conclude(ratios, missed, target)

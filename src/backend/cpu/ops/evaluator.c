@@ -177,7 +177,7 @@ static bool has_no_gaps(Plane plane) {
 }
 
 void evaluate_plane(const Evaluator *evaluator, Plane consumed, Plane x) {
-  int64_t size = dtype_size(x.row.dtype), length = x.row.length, rows = x.rows;
+  int64_t size = (int64_t)tycho_dtype_size(x.row.dtype), length = x.row.length, rows = x.rows;
   if (x.pitch == length * size && has_no_gaps(consumed)) {
     length *= rows;
     rows = 1;

@@ -213,7 +213,6 @@ Buckets buckets_of(Counts counts) {
   while (shift < MOST_SHIFT && counts.elements > int64_t{ENOUGH_BUCKETS} << shift) shift++;
   auto count = static_cast<unsigned>(divide_up(counts.elements, int64_t{1} << shift));
   unsigned typical = TILE / count, head = typical > 16 ? 32 : typical > 8 ? 16 : typical > 3 ? 8 : 0;
-  if (const char *probe = getenv("HEAD")) head = atoi(probe);
   return {shift, count, static_cast<unsigned>(divide_up(counts.entries, TILE)), head};
 }
 

@@ -1,4 +1,6 @@
 // Chooses the kernel of layer_norm and rms_norm.
+#include <algorithm>
+
 #include "backend/cuda/ops/norm_kernel.cuh"
 
 namespace {
@@ -7,10 +9,12 @@ template <class T, int N>
 tycho_status normalize(Queue queue, const NormTask &task, const Producer *producer) {
   int64_t packs = task.x.shape.dims[1] / N;
   Division division(task.x.shape.dims[0], power_of_two(packs), false);
-  int held = power_of_two(divide_up(packs, THREADS), MOST_HELD);
+  auto held = static_cast<int>(std::min<int64_t>(divide_up(packs, THREADS), MOST_HELD));
   auto kernel = norm_kernel<Vector<T, N>, MOST_HELD>;
   if constexpr (N > 1) {
-    if (held < MOST_HELD) kernel = held == 1 ? norm_kernel<Vector<T, N>, 1> : norm_kernel<Vector<T, N>, 2>;
+    if (held == 1) kernel = norm_kernel<Vector<T, N>, 1>;
+    if (held == 2) kernel = norm_kernel<Vector<T, N>, 2>;
+    if (held == 3) kernel = norm_kernel<Vector<T, N>, 3>;
   }
   ProgramKernel generated = {"backend/cuda/ops/norm_kernel.cuh", "norm_kernel", CONSUMED_PACK, held, N};
   return launch_from(queue, producer, generated, division.blocks(), kernel, task, division);

@@ -12,7 +12,8 @@ constexpr int MOST_HELD = 4;
 
 // A block only loads for part of its life, so many must fit on a multiprocessor.
 constexpr int resident_norms(int held, int pack_bytes) {
-  return pack_bytes > 2 * VECTOR_BYTES ? 2 : held == 1 ? 8 : held == 2 ? 6 : pack_bytes ? 3 : 4;
+  if (pack_bytes > 2 * VECTOR_BYTES) return 2;
+  return held == 1 ? 8 : held == 2 ? 6 : (held == 3 ? 5 : 4) - (pack_bytes > 0);
 }
 
 // A thread reads and writes only its own packs, so the row may be its own output.

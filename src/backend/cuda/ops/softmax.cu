@@ -1,6 +1,8 @@
 // Chooses the kernels of softmax and log_softmax.
 #include "backend/cuda/ops/softmax.cuh"
 
+#include <algorithm>
+
 using namespace softmax;
 
 namespace {
@@ -37,6 +39,9 @@ tycho_status normalize(Queue queue, const SoftmaxTask &task, void *workspace, co
   if constexpr (sizeof(T) < 8) {
     if (items == MANY) kernel = softmax_kernel<Vector<T, N>, MANY>;
   }
+  // A generated kernel holds few more than it needs. Padding adds only zeros, so the sums stay the same.
+  constexpr int STEP = std::max(N, 4);
+  if (division.splits == 1) items = static_cast<int>(divide_up(task.x.length, division.lanes * STEP)) * STEP;
   ProgramKernel generated = {"backend/cuda/ops/softmax.cuh", "softmax::softmax_kernel", CONSUMED_PACK, items,
                              N};
   auto run = [&](Phase phase, unsigned left_to_join) {

@@ -12,7 +12,7 @@ namespace softmax {
 
 enum { OUT, X };
 
-// The elements that a thread holds. MANY is only for whole rows, and float64 would not fit.
+// The elements that a thread holds. Only FEW serves a split row, and MANY of float64 would not fit.
 constexpr int FEW = 16, MANY = 64;
 
 // The blocks that must fit on an SM, so that some load while the others compute and store.
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(THREADS, resident_blocks<Source>(ITEMS * sizeo
   using T = ElementOf<Pack>;
   using W = Wide<T>;
   constexpr int N = sizeof(Pack) / sizeof(T), PACKS = ITEMS / N;
-  Phase phase = ITEMS == MANY ? Phase::WHOLE : job.phase;
+  Phase phase = ITEMS == FEW ? job.phase : Phase::WHOLE;
   __builtin_assume(!Source::IS_COMPUTED || phase != Phase::WRITE);
   Team team(division);
   char *at[2];
