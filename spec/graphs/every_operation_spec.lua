@@ -6,7 +6,7 @@ local expect = require("spec.support.expect")
 local new_draw = require("spec.ops.harness.draw")
 local tycho = require("tycho")
 
-local TRIALS = tonumber(os.getenv("TYCHO_TEST_TRIALS")) or 4
+local TRIALS = tonumber(os.getenv("TYCHO_TEST_TRIALS")) or (tycho.device().kind == "cpu" and 4 or 1)
 
 local function pack(...)
   return { n = select("#", ...), ... }

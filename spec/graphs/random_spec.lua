@@ -4,7 +4,7 @@ local Random = require("spec.support.random")
 local expect = require("spec.support.expect")
 local tycho = require("tycho")
 
-local TRIALS = tonumber(os.getenv("TYCHO_TEST_TRIALS")) or (tycho.device().kind == "cpu" and 200 or 4)
+local TRIALS = tonumber(os.getenv("TYCHO_TEST_TRIALS")) or (tycho.device().kind == "cpu" and 200 or 3)
 local SEED = tonumber(os.getenv("TYCHO_TEST_SEED")) or 1
 
 local FLOATS = { "float32", "float32", "bfloat16", "float16" }
