@@ -295,6 +295,11 @@ call("Graph.__call", "graph, stream")
 call("Graph.info", "graph")
 call("tycho.compile", "fn", { callback = "1", varies = true })
 call("CompiledFunction.__call", "compiled, x, { y = y }", { variadic = true, anything = "2 3 3.y" })
+add("CompiledFunction.__call", function(w) -- once it has a recording
+  local compiled, x, terms = w.compiled, w.x, { y = w.y }
+  compiled(x, terms)
+  return compiled, x, terms
+end, { variadic = true, anything = "2 3 3.y" })
 call("CompiledFunction.info", "compiled", copy(VARIES))
 
 -- Memory
