@@ -71,15 +71,7 @@ class Copier {
 #pragma unroll
     for (int line = 0; line < KEYS; line += AT_ONCE)
       for_each_chunk(line, [&](int place, const char *source, bool present) {
-
-#ifdef KNOB_HINT
-        asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;"
-                     :
-                     : "r"(target + place), "l"(source), "r"(present ? 16 : 0)
-                     : "memory");
-#else
-copy_async(target + place, source, present);
-#endif
+        copy_async(target + place, source, present);
       });
   }
 
@@ -127,12 +119,12 @@ struct Running {
   static constexpr bool HALF = !std::is_same_v<T, float>;
   static constexpr float LIFT = std::is_same_v<T, __half> ? 0x1p14F : 1;  // small weights must not underflow
 
-  uint32_t query[WIDTH / CHUNK<T>] = {};
   Part softmax;
   Fragment<1, WIDTH> sums;
 
   // Of the first `count` keys.
-  __device__ __forceinline__ void take(const WarpMemory<T, WIDTH> &memory, int count,
+  __device__ __forceinline__ void take(const uint32_t (&query)[WIDTH / CHUNK<T>],
+                                       const WarpMemory<T, WIDTH> &memory, int count,
                                        const AttentionPlan &plan) {
     auto left = [&](int, int d) { return uint4{query[d / CHUNK<T>], 0, query[d / CHUNK<T> + 1], 0}; };
     auto scores = multiply_lines<T, WIDTH, 1, KEYS>(left, memory.keys);
@@ -218,17 +210,18 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
 
   await_chain();
   Running<T, WIDTH> running;
-#pragma unroll
-  for (int i = 0; i < WIDTH / CHUNK<T>; i++) {
-    if (i * CHUNK<T> < plan.size) running.query[i] = __ldcg(query + i * QUAD);
-  }
 #pragma unroll 1
   for (; start < end; start += stride) {
     copier.fetch();
+    // Loading the query in each trip costs no time, and leaves its registers free in between.
+    uint32_t words[WIDTH / CHUNK<T>];
+#pragma unroll
+    for (int i = 0; i < WIDTH / CHUNK<T>; i++)
+      words[i] = i * CHUNK<T> < plan.size ? __ldcg(query + i * QUAD) : 0;
     copier.locate(start + stride);
     await_copies();
     __syncwarp();
-    running.take(own, end - start, plan);
+    running.take(words, own, end - start, plan);
     __syncwarp();
   }
   running.store(own.parts[own_row(0)]);

@@ -13,8 +13,13 @@ constexpr int keys_per_step(int width, bool is_float32) {
   return is_float32 ? (width <= 128 ? 32 : 16) : width <= 128 ? 64 : 48;
 }
 
+// Of the variants with two slabs, only the plain ones are built ahead.
 template <class T, int WIDTH, int SLABS>
-constexpr auto BUILT = mma_attention<T, void, WIDTH, SLABS, keys_per_step(WIDTH, false)>;
+constexpr auto BUILT = mma_attention<T, void, WIDTH, SLABS, keys_per_step(WIDTH, false), SLABS == 2>;
+
+bool is_plain(const AttentionTask &task) {
+  return !task.pages.data && task.softcap == 0;
+}
 
 int built_width(int size) {
   return size <= 64 ? 64 : size <= 128 ? 128 : MAX_HEAD_SIZE;
@@ -22,8 +27,9 @@ int built_width(int size) {
 
 tycho_status launch_generated(Queue queue, LaunchShape shape, const AttentionPlan &plan) {
   char name[96];
-  snprintf(name, sizeof name, "mma_attention<%s, %s, %d, %d, %d>", attention_type_name(&plan.task.q),
-           attention_type_name(&plan.task.mask), plan.width, plan.tile_rows / SLAB_ROWS, plan.step_keys);
+  snprintf(name, sizeof name, "mma_attention<%s, %s, %d, %d, %d, %s>", attention_type_name(&plan.task.q),
+           attention_type_name(&plan.task.mask), plan.width, plan.tile_rows / SLAB_ROWS, plan.step_keys,
+           is_plain(plan.task) && plan.tile_rows > SLAB_ROWS ? "true" : "false");
   DeviceFunction *function;
   TRY(cuda_generate(&function, queue.device, "#include \"backend/cuda/attention/mma.cuh\"", name));
   return launch(queue, shape, function, plan);
@@ -42,24 +48,26 @@ void plan_mma(AttentionPlan *plan, bool may_generate) {
   plan->kernel = MMA_KERNEL;
   plan->width = may_generate ? static_cast<int>(divide_up(plan->size, SIDE)) * SIDE : built_width(plan->size);
   plan->alignment = 1;
-  int keys = attention_knob("keys", keys_per_step(plan->width, is_float32));
-  if (plan->width <= (is_float32 || plan->task.mask.data ? 64 : 128) && attention_knob("slabs", 2) == 2) {
-    divide_into_units(plan, 2 * SLAB_ROWS, keys, 2 * multiprocessors);
+  if (plan->width <= (is_float32 || plan->task.mask.data ? 64 : 128) &&
+      (may_generate || is_plain(plan->task))) {
+    divide_into_units(plan, 2 * SLAB_ROWS, attention_knob("keys", keys_per_step(plan->width, is_float32)),
+                      2 * multiprocessors);
     int64_t rows = layout_count(&plan->task.q) / plan->size, tiles = plan->groups * plan->tiles;
     if (tiles >= multiprocessors && rows > tiles * SLAB_ROWS) return;
   }
-  divide_into_units(plan, SLAB_ROWS, keys, 2 * multiprocessors);
+  divide_into_units(plan, SLAB_ROWS, keys_per_step(plan->width, is_float32), 2 * multiprocessors);
 }
 
 tycho_status attend_mma(Queue queue, const AttentionPlan *plan) {
   int64_t line_bytes = plan->width * dtype_size(plan->task.q.dtype) + VECTOR_BYTES;
   auto bytes = static_cast<unsigned>((plan->tile_rows + 2 * plan->step_keys) * line_bytes);
   LaunchShape shape = {plan->units, MMA_THREADS, bytes, LINK_NEVER};
-  if (!mma_is_built(plan) || plan->width != built_width(plan->size) || attention_knob("keys", 0))
+  bool tall = plan->tile_rows > SLAB_ROWS;
+  if (!mma_is_built(plan) || (tall && !is_plain(plan->task)) || plan->width != built_width(plan->size) ||
+      attention_knob("keys", 0))
     return launch_generated(queue, shape, *plan);
   return with_half(plan->task.q.dtype, [&](auto value) {
     using T = decltype(value);
-    bool tall = plan->tile_rows > SLAB_ROWS;
     auto kernel = plan->width == 64    ? (tall ? BUILT<T, 64, 2> : BUILT<T, 64, 1>)
                   : plan->width == 128 ? (tall ? BUILT<T, 128, 2> : BUILT<T, 128, 1>)
                                        : BUILT<T, MAX_HEAD_SIZE, 1>;

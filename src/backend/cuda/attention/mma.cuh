@@ -23,12 +23,12 @@ __device__ void fetch_line(Line<T, WIDTH> &line, const char *head, int size) {
 }
 
 // Without pages, the heads follow that of the sequence's first key.
-template <class T, int WIDTH, int KEYS>
+template <class T, int WIDTH, int KEYS, bool PLAIN>
 __device__ void fetch_step(Line<T, WIDTH> *lines, const AttentionPlan &plan, const Layout &layout,
                            const char *const &first_head, const Unit &unit, int start) {
   constexpr int AT_ONCE = MMA_THREADS / 8;
   int line = threadIdx.x / 8, key = start + line, end = unit.end;
-  if (plan.task.pages.data != nullptr) {
+  if (!PLAIN && plan.task.pages.data) {
 #pragma unroll 1
     for (; line < KEYS; line += AT_ONCE, key += AT_ONCE) {
       KeyPlace place = key < end ? key_place(&plan.task, unit.group, key, plan.fault) : KeyPlace{};
@@ -43,8 +43,9 @@ __device__ void fetch_step(Line<T, WIDTH> *lines, const AttentionPlan &plan, con
     fetch_line<T, WIDTH>(lines[line + i], head, key + i < end ? plan.size : 0);
 }
 
-// Each warp has SLABS slabs of the rows. Shared memory holds the tile's queries, KEYS keys and KEYS values.
-template <class T, class Mask, int WIDTH, int SLABS, int KEYS>
+// Each warp has SLABS slabs of the rows. Shared memory holds the tile's queries, KEYS keys and KEYS values. A
+// PLAIN kernel takes no pages and no cap, and so has fewer branches between its products.
+template <class T, class Mask, int WIDTH, int SLABS, int KEYS, bool PLAIN>
 __global__ void __launch_bounds__(MMA_THREADS, 2) mma_attention(const __grid_constant__ AttentionPlan plan) {
   constexpr int ROWS = MMA_WARPS * SLABS * SIDE;
   extern __shared__ uint4 memory[];
@@ -60,7 +61,7 @@ __global__ void __launch_bounds__(MMA_THREADS, 2) mma_attention(const __grid_con
   __syncthreads();
   if (unit.rows <= 0) return;
 
-  fetch_step<T, WIDTH, KEYS>(keys, plan, plan.task.k, first_key, unit, unit.first_key);
+  fetch_step<T, WIDTH, KEYS, PLAIN>(keys, plan, plan.task.k, first_key, unit, unit.first_key);
 #pragma unroll 1
   for (int line = threadIdx.x / 8; line < ROWS; line += MMA_THREADS / 8)
     fetch_line<T, WIDTH>(queries[line], row_address(&plan.task.q, unit.place_of(plan, line)), plan.size);
@@ -74,18 +75,19 @@ __global__ void __launch_bounds__(MMA_THREADS, 2) mma_attention(const __grid_con
   for (int key = unit.first_key; key < unit.end; key += KEYS) {
     await_copies();
     __syncthreads();
-    fetch_step<T, WIDTH, KEYS>(values, plan, plan.task.v, first_value, unit, key);
+    fetch_step<T, WIDTH, KEYS, PLAIN>(values, plan, plan.task.v, first_value, unit, key);
     MaskEntries<Mask, SLABS, KEYS> mask;
     mask.load(plan, unit, first_line, key);
+    bool at_edge = unit.has_edge(key, KEYS);
     auto scores = multiply_lines<T, WIDTH, SLABS, KEYS>(query, keys);
     await_copies();
     __syncthreads();
-    if (key + KEYS < unit.end)
-      fetch_step<T, WIDTH, KEYS>(keys, plan, plan.task.k, first_key, unit, key + KEYS);
-    if (first_line >= unit.rows) continue;
+    fetch_step<T, WIDTH, KEYS, PLAIN>(keys, plan, plan.task.k, first_key, unit, key + KEYS);
+    if (!PLAIN && first_line >= unit.rows) continue;
     float decays[2 * SLABS];
-    softmax.weigh(scores, decays, mask, plan.squeeze, plan, unit, first_line, key, unit.has_edge(key, KEYS));
+    softmax.admit(scores, decays, mask, PLAIN ? 0 : plan.squeeze, plan, unit, first_line, key, at_edge);
     softmax.shrink(sums, decays);
+    softmax.weigh(scores, plan);
     add_weighted_lines<T>(sums, scores, values);
   }
   await_copies();

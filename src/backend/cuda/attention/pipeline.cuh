@@ -51,15 +51,8 @@ struct Barrier {
   __device__ void await(unsigned phase) {
     asm volatile(
         "{ .reg .pred ended;\n"
-#ifndef KNOB_UNBOUNDED
-        ".reg .u32 a, b; mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1; @ended bra DONE;"
-        "mov.u32 a, %%clock_hi; LOOP: mov.u32 b, %%clock_hi; sub.u32 b, b, a; setp.gt.u32 ended, b, 1; { "
-        ".reg .u64 z; mov.u64 z, 8; @ended st.volatile.global.u32 [z], b; }"
-        "mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1; @!ended bra LOOP; DONE: }"
-#else
         "AGAIN: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
         "@!ended bra AGAIN; }"
-#endif
         :
         : "r"(shared_address(this)), "r"(phase % 2)
         : "memory");

@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum { MOST_SPLITS = 128, MOST_WAVES = 4 };
+enum { FEWEST_CLAIMS = 4 };  // of a block, for the balance
 enum { CLAIMED_STEPS = 8 };  // take about as long as claiming and describing the next units
 
 // The keys and values that may be in use at once. A GPU of this class has 40 or 50 MB of L2.
@@ -30,10 +31,12 @@ static double likely_keys(const AttentionTask *task) {
   return (double)task->capacity / (double)(task->packed_keys ? task->sequences : 1);
 }
 
-static unsigned groups_per_section(const AttentionPlan *plan) {
+// A section also needs enough short tiles to fill the card while its long ones end.
+static unsigned groups_per_section(const AttentionPlan *plan, int slots) {
   double bytes = 2 * likely_keys(&plan->task) * plan->size * (double)dtype_size(plan->task.k.dtype);
-  double fitting = fmax(floor(attention_knob("section", 16) * SECTION_BYTES / 16 / bytes), 1);
-  return plan->tiles == 1 ? plan->groups : (unsigned)ceil(plan->groups / ceil(plan->groups / fitting));
+  double fitting = fmax(
+      fmax(floor(SECTION_BYTES / bytes), round(attention_knob("fill", 2) * (double)slots / plan->tiles)), 1);
+  return (unsigned)ceil(plan->groups / ceil(plan->groups / fitting));
 }
 
 typedef struct Load {
@@ -68,7 +71,7 @@ double divide_into_units(AttentionPlan *plan, int tile_rows, int step_keys, int 
   plan->tile_rows = tile_rows;
   plan->step_keys = step_keys;
   plan->tiles = (unsigned)(attention_tiles(task, tile_rows) / (task->offsets.data ? 1 : task->sequences));
-  plan->section = groups_per_section(plan);
+  plan->section = groups_per_section(plan, slots);
   plan->splits = 1;
   Load load = estimate_load(plan);
   double least = estimate_time(load, 1, slots);
@@ -80,7 +83,7 @@ double divide_into_units(AttentionPlan *plan, int tile_rows, int step_keys, int 
   }
   plan->splits = (unsigned)attention_knob("splits", (int)plan->splits);
   plan->claim = (unsigned)attention_knob(
-      "claim", (int)fmax(fmin(CLAIMED_STEPS / load.mean, load.tiles / slots / CLAIMED_STEPS), 1));
+      "claim", (int)fmax(fmin(CLAIMED_STEPS / load.mean, load.tiles / slots / FEWEST_CLAIMS), 1));
   plan->by_heads_shift = ROW_BITS + (unsigned)ceil(log2(plan->heads));
   plan->by_heads = (unsigned)((UINT64_C(1) << plan->by_heads_shift) / plan->heads + 1);
   plan->units = plan->groups * plan->tiles * plan->splits;

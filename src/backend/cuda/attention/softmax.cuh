@@ -2,9 +2,8 @@
 #ifndef TYCHO_BACKEND_CUDA_ATTENTION_SOFTMAX_CUH
 #define TYCHO_BACKEND_CUDA_ATTENTION_SOFTMAX_CUH
 
-#include "backend/cuda/attention/fragments.cuh"
+#include "backend/cuda/attention/mask.cuh"
 #include "backend/cuda/attention/parts.cuh"
-#include "backend/cuda/attention/units.cuh"
 
 constexpr float LOG2_E = 1.44269504F, LN_2 = 0.693147181F;
 
@@ -13,70 +12,6 @@ inline __device__ float quick_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
-
-// A lane's entries of the mask, for the keys from `key` on. They are loaded ahead of the scores, two
-// neighbours at a time where they can be. The warp's rows start at the tile's line `first_line`.
-template <class Mask, int SLABS, int KEYS>
-struct MaskEntries {
-  static constexpr int ROWS = 2 * SLABS, PAIRS = KEYS / 8;
-  using Entry = std::conditional_t<sizeof(Mask) == 1, uint8_t,
-                                   std::conditional_t<sizeof(Mask) == 2, uint16_t, uint32_t>>;
-  using Pair = std::conditional_t<sizeof(Mask) == 1, uint16_t,
-                                  std::conditional_t<sizeof(Mask) == 2, uint32_t, uint64_t>>;
-
-  std::conditional_t<sizeof(Mask) == 4, uint64_t, uint32_t> pairs[ROWS][PAIRS];
-
-  __device__ __forceinline__ void load(const AttentionPlan &plan, const Unit &unit, int first_line, int key) {
-    const Layout &mask = plan.task.mask;
-    int64_t stride = mask.strides[mask.shape.rank - 1];
-    const Entry *rows[ROWS];
-    uintptr_t bits = 0;
-#pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-      int64_t start = mask_row(&plan.task, unit.group, unit.place_of(plan, first_line + own_row(r)));
-      rows[r] = reinterpret_cast<const Entry *>(mask.data) + start + (key + own_column(0)) * stride;
-      bits |= reinterpret_cast<uintptr_t>(rows[r]);
-    }
-    auto load_pairs = [&](auto load_pair) {
-#pragma unroll
-      for (int i = 0; i < ROWS * PAIRS; i++)
-        pairs[i / PAIRS][i % PAIRS] = load_pair(rows[i / PAIRS], 8 * (i % PAIRS));
-    };
-    if (__all_sync(~0U, stride == 1 && bits % sizeof(Pair) == 0 && key + KEYS <= unit.group.length))
-      return load_pairs(
-          [](const Entry *row, int column) { return __ldg(reinterpret_cast<const Pair *>(row + column)); });
-    int left = unit.end - key - own_column(0);
-    load_pairs([&](const Entry *&row, int column) {
-      Pair first = column < left ? __ldg(row) : 0, second = column + 1 < left ? __ldg(row + stride) : 0;
-      row += 8 * stride;
-      return first | second << 8 * sizeof(Entry);
-    });
-  }
-
-  // Floats make the products into whole scores. A bool leaves the gain to the softmax.
-  __device__ __forceinline__ void apply(Fragment<SLABS, KEYS> &scores, float gain) const {
-#pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-#pragma unroll
-      for (int i = 0; i < scores.OWN_COLUMNS; i++) {
-        auto bits = static_cast<Entry>(pairs[r][i / 2] >> i % 2 * 8 * sizeof(Entry));
-        float &score = scores.at(r, i);
-        if constexpr (std::is_same_v<Mask, bool>) {
-          score = bits ? score : -INFINITY;
-        } else {
-          auto bias = static_cast<float>(reinterpret_cast<const Mask &>(bits));
-          score = bias == -INFINITY ? bias : fmaf(score, gain, bias);
-        }
-      }
-    }
-  }
-};
-
-template <int SLABS, int KEYS>
-struct MaskEntries<void, SLABS, KEYS> {
-  __device__ __forceinline__ void load(const AttentionPlan &, const Unit &, int, int) {}
-  __device__ __forceinline__ void apply(Fragment<SLABS, KEYS> &, float) const {}
-};
 
 // Of the warp's rows, which start at the tile's line `first_line`. `Mask` is the type of the mask's elements,
 // or void.
@@ -101,17 +36,16 @@ struct Softmax {
     for (int r = 0; r < ROWS; r++) shifts[r] = -INFINITY, totals[r] = 0;
   }
 
-  // Turns the products with the keys from `key` on into weights, and gives the factors by which the earlier
-  // weights shrink.
+  // Caps and masks the products with the keys from `key` on, and raises the shifts to cover them. Gives the
+  // factors by which the earlier weights shrink.
   template <int KEYS>
-  __device__ __forceinline__ void weigh(Fragment<SLABS, KEYS> &scores, float (&decays)[ROWS],
+  __device__ __forceinline__ void admit(Fragment<SLABS, KEYS> &scores, float (&decays)[ROWS],
                                         const MaskEntries<Mask, SLABS, KEYS> &mask, float squeeze,
                                         const AttentionPlan &plan, const Unit &unit, int first_line, int key,
                                         bool at_edge) {
     if (squeeze != 0) cap(scores, squeeze);
     mask.apply(scores, plan.gain);
     if (at_edge) hide_unseen(scores, plan, unit, first_line, key);
-    float rate = BIASED ? LOG2_E : plan.rate;
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
       float even = scores.at(r, 0), odd = scores.at(r, 1);
@@ -119,15 +53,25 @@ struct Softmax {
       for (int i = 2; i < scores.OWN_COLUMNS; i += 2)
         even = fmaxf(even, scores.at(r, i)), odd = fmaxf(odd, scores.at(r, i + 1));
       float largest = quad_max(fmaxf(even, odd)), before = shifts[r];
-      if constexpr (FUSED) largest = __fmul_ru(largest, rate);  // upwards, or a huge score could overflow
+      if constexpr (FUSED)
+        largest = __fmul_ru(largest, rate(plan));  // upwards, or a huge score could overflow
       shifts[r] = largest > before + SLACK * (FUSED ? 1 : BIASED ? LN_2 : 0) ? largest : before;
-      float shift = score_shift(shifts[r]);
-      decays[r] = quick_exp2(FUSED ? before - shift : (before - shift) * rate);
+      decays[r] = quick_exp2((before - score_shift(shifts[r])) * (FUSED ? 1 : rate(plan)));
       totals[r] *= decays[r];
+    }
+  }
+
+  // Then turns them into weights.
+  template <int KEYS>
+  __device__ __forceinline__ void weigh(Fragment<SLABS, KEYS> &scores, const AttentionPlan &plan) {
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+      float shift = score_shift(shifts[r]);
 #pragma unroll
       for (int i = 0; i < scores.OWN_COLUMNS; i++) {
         float &score = scores.at(r, i);
-        totals[r] += score = quick_exp2(FUSED ? fmaf(score, rate, -shift) : (score - shift) * rate);
+        totals[r] += score =
+            quick_exp2(FUSED ? fmaf(score, rate(plan), -shift) : (score - shift) * rate(plan));
       }
     }
   }
@@ -135,7 +79,8 @@ struct Softmax {
   template <int WIDTH>
   static __device__ __forceinline__ void shrink(Fragment<SLABS, WIDTH> &sums, const float (&decays)[ROWS]) {
     bool changed = false;
-    for (float decay : decays) changed |= decay != 1;
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) changed |= decays[r] != 1;
     if (__any_sync(~0U, changed)) sums.scale_rows(decays);
   }
 
@@ -150,6 +95,10 @@ struct Softmax {
   }
 
  private:
+  static __device__ float rate(const AttentionPlan &plan) {
+    return BIASED ? LOG2_E : plan.rate;
+  }
+
   template <int KEYS>
   static __device__ __forceinline__ void cap(Fragment<SLABS, KEYS> &scores, float squeeze) {
 #pragma unroll
@@ -162,24 +111,21 @@ struct Softmax {
   template <int KEYS>
   static __device__ __forceinline__ void hide_unseen(Fragment<SLABS, KEYS> &scores, const AttentionPlan &plan,
                                                      const Unit &unit, int first_line, int key) {
-    int first = key + own_column(0);
-    int2 seen[ROWS];
-    auto hide = [&](auto is_unseen) {
-#pragma unroll
-      for (int r = 0; r < ROWS; r++) {
-#pragma unroll
-        for (int i = 0; i < scores.OWN_COLUMNS; i++) {
-          if (is_unseen(seen[r], i / 2 * 8 + i % 2)) scores.at(r, i) = -INFINITY;
-        }
-      }
+    static_assert(KEYS / QUAD <= 32);
+    // A bit for each of this lane's columns before that key.
+    auto before = [&](int limit) {
+      int columns = max(limit - key - own_column(0), 0),
+          count = min(columns, KEYS) / 8 * 2 + min(columns % 8, 2);
+      return __funnelshift_lc(~0U, 0, count);
     };
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
       int2 keys = unit.keys_of(plan, first_line + own_row(r));
-      seen[r] = {keys.x - first, keys.y - first};
+      unsigned seen = before(keys.y) & ~before(keys.x);
+#pragma unroll
+      for (int i = 0; i < scores.OWN_COLUMNS; i++)
+        scores.at(r, i) = seen & 1U << i ? scores.at(r, i) : -INFINITY;
     }
-    hide([](int2 range, int column) { return column >= range.y; });
-    if (key < unit.inner_begin) hide([](int2 range, int column) { return column < range.x; });
   }
 };
 

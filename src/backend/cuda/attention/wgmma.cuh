@@ -81,14 +81,14 @@ inline __device__ uint64_t whole_descriptor(uint32_t low) {
 #define BIND_256 BIND_240, BIND(30), BIND(31)
 
 #define FOR_EACH_WGMMA_WIDTH(X) \
-  X(16, 8, 9, 10, 11, 12, 13, 14) X(32, 16, 17, 18, 19, 20, 21, 22) \
-  X(48, 24, 25, 26, 27, 28, 29, 30) X(64, 32, 33, 34, 35, 36, 37, 38) \
-  X(80, 40, 41, 42, 43, 44, 45, 46) X(96, 48, 49, 50, 51, 52, 53, 54) \
-  X(112, 56, 57, 58, 59, 60, 61, 62) X(128, 64, 65, 66, 67, 68, 69, 70) \
-  X(144, 72, 73, 74, 75, 76, 77, 78) X(160, 80, 81, 82, 83, 84, 85, 86) \
-  X(176, 88, 89, 90, 91, 92, 93, 94) X(192, 96, 97, 98, 99, 100, 101, 102) \
-  X(208, 104, 105, 106, 107, 108, 109, 110) X(224, 112, 113, 114, 115, 116, 117, 118) \
-  X(240, 120, 121, 122, 123, 124, 125, 126) X(256, 128, 129, 130, 131, 132, 133, 134)
+  X(16, 8, 9, 10, 11, 12, 13) X(32, 16, 17, 18, 19, 20, 21) \
+  X(48, 24, 25, 26, 27, 28, 29) X(64, 32, 33, 34, 35, 36, 37) \
+  X(80, 40, 41, 42, 43, 44, 45) X(96, 48, 49, 50, 51, 52, 53) \
+  X(112, 56, 57, 58, 59, 60, 61) X(128, 64, 65, 66, 67, 68, 69) \
+  X(144, 72, 73, 74, 75, 76, 77) X(160, 80, 81, 82, 83, 84, 85) \
+  X(176, 88, 89, 90, 91, 92, 93) X(192, 96, 97, 98, 99, 100, 101) \
+  X(208, 104, 105, 106, 107, 108, 109) X(224, 112, 113, 114, 115, 116, 117) \
+  X(240, 120, 121, 122, 123, 124, 125) X(256, 128, 129, 130, 131, 132, 133)
 
 #define WGMMA(N, type, flag, operands, ...)                                                      \
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %" #flag ", 0; wgmma.mma_async.sync.aligned.m64n" \
@@ -110,13 +110,13 @@ __device__ __forceinline__ void start_product(Fragment<1, COLUMNS> &sums, uint32
   FOR_EACH_WGMMA_WIDTH(FROM_SHARED)
 }
 
-// The same with `a` in registers. If it is TRANSPOSED, `b` is [16, COLUMNS].
-template <class T, bool TRANSPOSED, int COLUMNS>
+// The same with `a` in registers, and `b` as [16, COLUMNS].
+template <class T, int COLUMNS>
 __device__ __forceinline__ void start_product(Fragment<1, COLUMNS> &sums, uint4 a, uint32_t b, bool adds) {
   auto &d = sums.pieces[0];
-#define FROM_REGISTERS(N, flag, a0, a1, a2, a3, right, transposed)                                     \
-  WGMMA_OF_T(N, flag, "{%" #a0 ", %" #a1 ", %" #a2 ", %" #a3 "}, %" #right ", p, 1, 1, %" #transposed, \
-             "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(whole_descriptor(b)), "n"(int{TRANSPOSED}))
+#define FROM_REGISTERS(N, flag, a0, a1, a2, a3, right)                                               \
+  WGMMA_OF_T(N, flag, "{%" #a0 ", %" #a1 ", %" #a2 ", %" #a3 "}, %" #right ", p, 1, 1, 1", "r"(a.x), \
+             "r"(a.y), "r"(a.z), "r"(a.w), "l"(whole_descriptor(b)))
   FOR_EACH_WGMMA_WIDTH(FROM_REGISTERS)
 }
 

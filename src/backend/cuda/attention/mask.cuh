@@ -1,0 +1,72 @@
+// Applying attention's mask to the scores in a warp's registers.
+#ifndef TYCHO_BACKEND_CUDA_ATTENTION_MASK_CUH
+#define TYCHO_BACKEND_CUDA_ATTENTION_MASK_CUH
+
+#include "backend/cuda/attention/fragments.cuh"
+#include "backend/cuda/attention/units.cuh"
+
+// A lane's entries of the mask, for the keys from `key` on. They are loaded ahead of the scores, two
+// neighbours at a time where they can be. The warp's rows start at the tile's line `first_line`.
+template <class Mask, int SLABS, int KEYS>
+struct MaskEntries {
+  static constexpr int ROWS = 2 * SLABS, PAIRS = KEYS / 8;
+  using Entry = std::conditional_t<sizeof(Mask) == 1, uint8_t,
+                                   std::conditional_t<sizeof(Mask) == 2, uint16_t, uint32_t>>;
+  using Pair = std::conditional_t<sizeof(Mask) == 1, uint16_t,
+                                  std::conditional_t<sizeof(Mask) == 2, uint32_t, uint64_t>>;
+
+  std::conditional_t<sizeof(Mask) == 4, uint64_t, uint32_t> pairs[ROWS][PAIRS];
+
+  __device__ __forceinline__ void load(const AttentionPlan &plan, const Unit &unit, int first_line, int key) {
+    const Layout &mask = plan.task.mask;
+    int64_t stride = mask.strides[mask.shape.rank - 1];
+    const Entry *rows[ROWS];
+    uintptr_t bits = 0;
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+      int64_t start = mask_row(&plan.task, unit.group, unit.place_of(plan, first_line + own_row(r)));
+      rows[r] = reinterpret_cast<const Entry *>(mask.data) + start + (key + own_column(0)) * stride;
+      bits |= reinterpret_cast<uintptr_t>(rows[r]);
+    }
+    auto load_pairs = [&](auto load_pair) {
+#pragma unroll
+      for (int i = 0; i < ROWS * PAIRS; i++)
+        pairs[i / PAIRS][i % PAIRS] = load_pair(rows[i / PAIRS], 8 * (i % PAIRS));
+    };
+    if (__all_sync(~0U, stride == 1 && bits % sizeof(Pair) == 0 && key + KEYS <= unit.group.length))
+      return load_pairs(
+          [](const Entry *row, int column) { return __ldg(reinterpret_cast<const Pair *>(row + column)); });
+    int left = unit.end - key - own_column(0);
+    load_pairs([&](const Entry *&row, int column) {
+      Pair first = column < left ? __ldg(row) : 0, second = column + 1 < left ? __ldg(row + stride) : 0;
+      row += 8 * stride;
+      return first | second << 8 * sizeof(Entry);
+    });
+  }
+
+  // Floats make the products into whole scores. A bool leaves the gain to the softmax.
+  __device__ __forceinline__ void apply(Fragment<SLABS, KEYS> &scores, float gain) const {
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+#pragma unroll
+      for (int i = 0; i < scores.OWN_COLUMNS; i++) {
+        auto bits = static_cast<Entry>(pairs[r][i / 2] >> i % 2 * 8 * sizeof(Entry));
+        float &score = scores.at(r, i);
+        if constexpr (std::is_same_v<Mask, bool>) {
+          score = bits ? score : -INFINITY;
+        } else {
+          auto bias = static_cast<float>(reinterpret_cast<const Mask &>(bits));
+          score = bias == -INFINITY ? bias : fmaf(score, gain, bias);
+        }
+      }
+    }
+  }
+};
+
+template <int SLABS, int KEYS>
+struct MaskEntries<void, SLABS, KEYS> {
+  __device__ __forceinline__ void load(const AttentionPlan &, const Unit &, int, int) {}
+  __device__ __forceinline__ void apply(Fragment<SLABS, KEYS> &, float) const {}
+};
+
+#endif
