@@ -90,7 +90,7 @@ local function measure(row)
     -- Where Flash-2 applies, the third is far slower.
     if name ~= "efficient" or row.masked or row.dtype == "float32" then
       samplers[name] = function(count)
-        return tonumber(peers:ask(("time %s %d"):format(name, count)))
+        return (assert(tonumber(peers:ask(("time %s %d"):format(name, count)))))
       end
     end
   end

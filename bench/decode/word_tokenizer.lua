@@ -15,7 +15,8 @@ local function word_tokenizer(size)
   assert(file:write(FILE:format(table.concat(words, ", "))) and file:close())
   local loaded, result = pcall(tokenizer.load, path)
   os.remove(path)
-  return assert(loaded and result, result)
+  assert(loaded, result)
+  return result
 end
 
 return word_tokenizer

@@ -34,7 +34,8 @@ def record():
     conversations = json.loads((FIXTURES / "conversations.json").read_text())
     sample = json.loads((FIXTURES / "sample.json").read_text())
     lines = [line for line in (FIXTURES / "language.txt").read_text().split("\n") if line and line[0] != "#"]
-    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(HERE / "../tokenizer/fixtures/smollm2.json"), **SPECIAL_TOKENS)
+    tokenizer_file = str(HERE / "../tokenizer/fixtures/smollm2.json")
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=tokenizer_file, **SPECIAL_TOKENS)
     rows = {"language": [[line, render(line.replace("↵", "\n"), sample)] for line in lines]}
     for path in sorted(FIXTURES.glob("*.jinja")):
         template = path.read_text()
