@@ -77,6 +77,19 @@ describe("a graph of a decoder's layer", function()
     end)
   end)
 
+  it("fuses a gate that has more tiles than a GPU has multiprocessors", function()
+    expect.sweep({ m = { 13, 60 } }, function(case)
+      check("bfloat16", 1, function(world)
+        local inner = 9000
+        local x, up = world:values(case.m, 72), world:linear(72, 2 * inner)
+        return function()
+          local both = world:keep(up(x))
+          world:keep(world:keep(both:slice(1, 0, inner):gelu_tanh()) * both:slice(1, inner))
+        end
+      end)
+    end)
+  end)
+
   it("fuses the norms of wide rows", function()
     expect.sweep({ m = { 2, 13 }, width = { 2056, 5120 } }, function(case)
       check("bfloat16", 1, function(world)
@@ -95,11 +108,13 @@ describe("a graph of a decoder's layer", function()
         return function(world)
           local x, router = world:values(case.m, 128), world:linear(128, 16)
           local gate_up, down = world:values(16, 96, 128) / 12, world:values(16, 128, 48) / 7
-          local scales, chosen = router(x):topk(2)
+          local largest, chosen = router(x):topk(2)
+          local scales = largest:softmax()
           return function()
             for _ = 1, 3 do
               if routes then
-                router(x):topk(2, { out = { scales, chosen } })
+                router(x):topk(2, { out = { largest, chosen } })
+                largest:softmax({ out = scales })
               end
               local both = world:keep(x:linear_indexed(gate_up, chosen))
               local neurons = world:keep(both:slice(2, 0, 48):silu() * both:slice(2, 48))
@@ -109,7 +124,7 @@ describe("a graph of a decoder's layer", function()
         end
       end
       check("bfloat16", 6, layers(false))
-      check("bfloat16", 12, layers(true))
+      check("bfloat16", 15, layers(true))
     end)
   end)
 end)

@@ -143,6 +143,10 @@ bool cuda_attention_chains(const AttentionTask *task);
 tycho_status cuda_chained_attention(Queue queue, const AttentionTask *task, void *workspace,
                                     IndexFault *fault, Chaining chaining);
 
+// The same for topk.
+bool cuda_topk_chains(const SortTask *task);
+tycho_status cuda_chained_topk(Queue queue, const SortTask *task, void *workspace, Chaining chaining);
+
 tycho_status cuda_gemm_create(Gemm **gemm, int device, const GemmProblem *problem);
 tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count);
 bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm);

@@ -106,15 +106,10 @@ inline __device__ void copy_async(void *shared, const void *global, bool present
 inline __device__ void stream_async(uint32_t shared, const void *global, bool present) {
   uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  asm volatile(
-      "cp.async.cg.shared.global.L2::cache_hint"
-#ifdef THROWAWAY_256
-      ".L2::256B"
-#endif
-      " [%0], [%1], 16, %2, %3;"
-      :
-      : "r"(shared), "l"(global), "r"(present ? VECTOR_BYTES : 0), "l"(policy)
-      : "memory");
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;"
+               :
+               : "r"(shared), "l"(global), "r"(present ? VECTOR_BYTES : 0), "l"(policy)
+               : "memory");
 }
 
 // Makes a batch of this thread's copies since the last one, even of none.

@@ -35,8 +35,7 @@ static int64_t row_width(const FusedProduct *task) {
   return task->activation.gates ? task->n / 2 : task->n;
 }
 
-// Whether every step can load and store whole 16-byte packs.
-static bool is_in_packs(const FusedProduct *t) {
+bool is_in_packs(const FusedProduct *t) {
   int64_t turned = t->angles.interleaved ? 2 * t->angles.pairs : t->angles.pairs;
   Alignment all = {(uintptr_t)t->bias, dtype_size(result_dtype(t))};
   all.bits |= (uintptr_t)((row_width(t) | t->head_size | turned) * all.size);
@@ -61,6 +60,15 @@ static int power_of_two(int64_t least) {
   int power = 1;
   while (power < least) power *= 2;
   return power;
+}
+
+unsigned long long *next_trace(void) {  // THROWAWAY
+  static uintptr_t base, count;
+  const char *text = getenv("PX_TRACE");
+  if (!text) return NULL;
+  if (strtoull(text, NULL, 10) != base) count = 0;
+  base = strtoull(text, NULL, 10);
+  return (unsigned long long *)base + 8 * count++;
 }
 
 bool finish_takes(const FusedProduct *task) {
@@ -91,6 +99,7 @@ tycho_status finish_prepare(Finish *finish, int device, const FusedProduct *task
 tycho_status finish_launch(Queue queue, Finish finish, const FusedProduct *task, PartialSums sums,
                            bool followed) {
   Chaining chaining = {cuda_has_chains(queue.device) ? LINK_AHEAD : LINK_NONE, followed};
+  sums.trace = next_trace();
   LaunchShape shape = {finish.blocks, finish.threads, 0, chaining.link, false};
   return cuda_launch_function(queue, finish.function, &shape, (void *[]){(void *)task, &sums, &chaining});
 }

@@ -112,10 +112,14 @@ class HeadPiece {
 template <class T, int N>
 __global__ void __launch_bounds__(FINISH_HEADS_THREADS, 4)
     finish_heads(const __grid_constant__ FusedProduct task, PartialSums sums, Chaining chaining) {
+  TRACE(sums.trace, 0);
   enter_chain(chaining);
   HeadPiece<T, N> piece(task);
+  TRACE(sums.trace, 1);
   await_chain();
+  TRACE(sums.trace, 2);
   piece.run(sums);
+  TRACE(sums.trace, 5);
 }
 
 #endif

@@ -53,7 +53,7 @@ struct Packs {
  private:
   // In the order of the parts, with several loads in flight.
   __device__ __forceinline__ static Vector<float, N> add_up(const PartialSums &sums, const float *first) {
-    constexpr int AT_ONCE = 4;
+    constexpr int AT_ONCE = 8;
     Vector<float, N> total = {}, parts[AT_ONCE];
 #pragma unroll 1
     for (int start = 0; start < sums.count; start += AT_ONCE, first += AT_ONCE * sums.stride) {

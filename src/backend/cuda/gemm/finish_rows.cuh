@@ -40,21 +40,14 @@ class RowPiece {
 
   __device__ __forceinline__ void activate() {
     each([&](int p, int column) {
-      float values[N];
-      for (int i = 0; i < N; i++) values[i] = static_cast<float>(packs[p].lanes[i]);
-      apply_activation(task.activation.operation, values);
-      for (int i = 0; i < N; i++) packs[p].lanes[i] = from_float<T>(values[i]);
+      packs[p] = activated(task.activation.operation, packs[p]);
       Access::store(task.activation.out, row, column, packs[p]);
     });
   }
 
   __device__ __forceinline__ void combine() {
     each([&](int p, int column) {
-      for (int i = 0; i < N; i++) {
-        T &value = packs[p].lanes[i];
-        value = from_float<T>(
-            apply_binary(task, static_cast<float>(value), static_cast<float>(others[p].lanes[i])));
-      }
+      packs[p] = combined(task.binary.multiplies, packs[p], others[p]);
       Access::store(task.binary.out, row, column, packs[p]);
     });
   }
@@ -111,17 +104,21 @@ class RowPiece {
 
 // With more than one pack there is a norm, and so no activation.
 template <class T, int N, int PACKS>
-__global__ void __launch_bounds__(THREADS, PACKS <= 2 ? 3 : 1)
+__global__ void __launch_bounds__(THREADS, PACKS <= 4 ? 2 : 1)
     finish_rows(const __grid_constant__ FusedProduct task, PartialSums sums, Chaining chaining) {
+  TRACE(sums.trace, 0);
   enter_chain(chaining);
   RowPiece<T, N, PACKS> piece(task);
   piece.prefetch_constants();
   await_chain();
+  TRACE(sums.trace, 2);
   piece.load(sums);
+  TRACE(sums.trace, 3);
   if (task.result_norm.range.out.data) piece.normalize(task.result_norm);
   if (PACKS == 1 && task.activation.out.data) piece.activate();
   if (task.binary.out.data) piece.combine();
   if (task.final_norm.range.out.data) piece.normalize(task.final_norm);
+  TRACE(sums.trace, 5);
 }
 
 #endif

@@ -52,13 +52,9 @@ tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining)
   unsigned blocks = count_blocks(plan.tiles, chaining.followed, queue.device);
   unsigned bytes = plan_memory(plan, *task, blocks, queue.device) * VECTOR_BYTES;
   auto knob = [](const char *name) { return getenv(name) ? atoi(getenv(name)) : 0; };  // THROWAWAY
-  if (chaining.link >= LINK_OVERLAPS) {
+  if (chaining.link == LINK_AHEAD) {
     int slices = divide_up(plan.tiles, blocks) * plan.passes * divide_up(plan.vectors, SLICE);
-    if (knob("PX_LATE") && chaining.followed && slices > 2 * plan.slots)
-      plan.release = std::max(1, slices - knob("PX_LATE") + 1);
-    plan.burst = knob("PX_BURST");
-    plan.before = knob("PX_BEFORE");
-    plan.eager = knob("PX_EAGER");
+    plan.prefetched = slices <= plan.slots + 4 ? knob("PX_SHORT") : knob("PX_BURST");
   }
   LaunchShape shape = {blocks, THREADS, bytes, chaining.link, chaining.followed};
   if (is_indexed(task) || task->dtype == TYCHO_FLOAT32) {

@@ -106,7 +106,7 @@ __global__ void __launch_bounds__(THREADS, ROWS == 1 && !Tiles::INDEXED ? 4 : 3)
     gemv_kernel(const __grid_constant__ FusedProduct task, const __grid_constant__ GemvPlan plan,
                 Chaining chaining) {
   extern __shared__ __align__(LINE * VECTOR_BYTES) uint4 gemv_shared[];
-  enter_chain({chaining.link, chaining.followed && !plan.release});
+  enter_chain(chaining);
   if (blockIdx.x >= plan.tiles) return await_chain();
   int rows = ROWS == 1 ? 1 : task.m, item = threadIdx.x / GEMV_LANES;  // a row of a tile of the group
   Tiles tiles(task, plan);
@@ -115,8 +115,8 @@ __global__ void __launch_bounds__(THREADS, ROWS == 1 && !Tiles::INDEXED ? 4 : 3)
                        reinterpret_cast<Addresses *>(gemv_shared + plan.addresses) + threadIdx.x);
   auto *parts = reinterpret_cast<Parts *>(gemv_shared + plan.parts);
   bool has_time = threadIdx.x / WARP * (WARP / GEMV_LANES) >= plan.group * rows;  // its warp finishes nothing
-  operands.ring.fill(chaining.link == LINK_AHEAD && has_time && !plan.eager);
-  if (plan.before) operands.ring.prefetch();
+  operands.ring.fill(chaining.link == LINK_AHEAD && has_time);
+  operands.ring.prefetch();
   for (int tile = blockIdx.x; tile < plan.tiles;) {
     int own_tile = tile + item / rows * gridDim.x;
     bool finishes = item < plan.group * rows && own_tile < plan.tiles, is_first = tile == blockIdx.x;
@@ -125,7 +125,6 @@ __global__ void __launch_bounds__(THREADS, ROWS == 1 && !Tiles::INDEXED ? 4 : 3)
     if (is_first) {
       await_chain();
       operands.fetch_input();
-      if (!plan.before) operands.ring.prefetch();
     }
     if (finishes) finisher.fetch();
     if (is_first) operands.await_input();

@@ -25,8 +25,7 @@ typedef struct GemvPlan {
   int slots;                     // of the ring
   int slot_rows;                 // those of the weights, and then those of `a`, unless a norm gives them
   int addresses, parts, staged;  // where these start, after the ring
-  int release;                   // after this many slices a block lets the next kernel start; 0 for at once
-  int burst, before, eager;      // THROWAWAY
+  int prefetched;                // the slices after those of the ring that it brings into L2 before it waits
 } GemvPlan;
 
 // A thread finishes a gate with its operand, or the two elements that RoPE rotates together.

@@ -73,8 +73,9 @@ class Finisher {
       store_both(&Addresses::Column::second);
     }
     if (task.binary.out.data) {
-      values[0] = apply_binary(task, values[0], task.activation.gates ? values[1] : to_float(other[0]));
-      values[1] = apply_binary(task, values[1], to_float(other[1]));
+      values[0] =
+          combined(task.binary.multiplies, values[0], task.activation.gates ? values[1] : to_float(other[0]));
+      values[1] = combined(task.binary.multiplies, values[1], to_float(other[1]));
     }
     store_both(&Addresses::Column::third);
   }

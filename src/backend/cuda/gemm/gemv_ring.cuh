@@ -47,13 +47,13 @@ class Ring {
   // Brings the weights of the slices after those into L2.
   __device__ void prefetch() const {
     int thread = THREADS - 1 - threadIdx.x, row = thread % TILE_ROWS;
-    if (thread / WARP * WARP >= plan.burst * TILE_ROWS) return;
+    if (thread / WARP * WARP >= plan.prefetched * TILE_ROWS) return;
     int slice = plan.slots + thread / TILE_ROWS, slices = (plan.vectors + SLICE - 1) / SLICE;
     int start = slice % slices * SLICE, pass = slice / slices,
         tile = blockIdx.x + pass / tiles.passes() * gridDim.x;
     Strip weights = tiles.weights(min(tile, plan.tiles - 1), pass % tiles.passes());
     int column = tiles.column(tile) + row / GEMV_LANES * plan.distance + row % GEMV_LANES;
-    if (thread < plan.burst * TILE_ROWS && tile < plan.tiles && column < task.n)
+    if (thread < plan.prefetched * TILE_ROWS && tile < plan.tiles && column < task.n)
       prefetch_stream(vectors_of<T>(weights, column) + start,
                       min(SLICE, plan.vectors - start) * VECTOR_BYTES);
   }
@@ -83,7 +83,6 @@ class Ring {
         if (plan.slot_rows > TILE_ROWS) fetch_input(slot, input, next.start);
       }
       advance();
-      if (++passed == plan.release) release_chain();
     }
   }
 
@@ -170,7 +169,6 @@ class Ring {
   const uint4 *input, *rows[TILE_ROWS / AT_ONCE];
   int slot = 0;  // where the oldest slice lies, and the next one will
   Cursor next;
-  int passed = 0;  // slices
 };
 
 #endif

@@ -1,7 +1,5 @@
 // linear_indexed for many rows: one kernel sorts the pairs by expert, and the tiled kernel multiplies the
 // groups. With scales, the products of a row's choices are its partial sums.
-#include <stdlib.h>  // THROWAWAY
-
 #include "backend/cuda/gemm/kernel_name.h"
 #include "backend/cuda/gemm/product.h"
 #include "backend/cuda/gemm/tiled_launch.h"
@@ -15,11 +13,9 @@ typedef struct Grouping {
   size_t groups_at, pairs_at, partials_at, size;
 } Grouping;
 
-// An expert's rows should mostly fit one group, and fill it well. The largest groups halve the traffic from
-// L2, but pad more, so they are for experts that have several.
+// An expert's rows should mostly fit one group, and fill it well.
 static int choose_rows(int64_t average, tycho_dtype dtype) {
-  if (getenv("PX_ROWS")) return atoi(getenv("PX_ROWS"));  // THROWAWAY
-  int rows = 16, most = dtype == TYCHO_FLOAT32 ? 64 : average < 3 * TILED_MAX_ROWS ? 128 : TILED_MAX_ROWS;
+  int rows = 16, most = dtype == TYCHO_FLOAT32 ? 64 : 128;
   while (rows < most && rows < average + average / 2) rows *= 2;
   return rows;
 }

@@ -15,7 +15,7 @@ tycho_status find_kernel(DeviceFunction **kernel, int device, const char *header
   va_start(arguments, format);
   (void)vsnprintf(name, sizeof name, format, arguments);
   va_end(arguments);
-  const char *define = *header == 116 ? getenv("PX_DEFINE") : NULL;  // THROWAWAY
+  const char *define = *header == 116 || getenv("PX_TRACE") ? getenv("PX_DEFINE") : NULL;  // THROWAWAY
   (void)snprintf(source, sizeof source, "#define %s\n#include \"backend/cuda/gemm/%s.cuh\"",
                  define ? define : "NONE", header);
   return cuda_generate(kernel, device, source, name);

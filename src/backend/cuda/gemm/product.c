@@ -24,12 +24,15 @@ static bool small_serves(const FusedProduct *p) {
   return is_half(p->dtype) && p->k <= LONGEST && pieces_in(p->n, 16) * pieces_in(p->m, 8) <= MOST_TILES;
 }
 
-// With more rows a product is bound by arithmetic, and the library's kernels are quicker.
+// With more rows a product is bound by arithmetic, and the library's kernels are quicker. In float32 that
+// comes sooner, unless the weights are so few that launches count.
 static bool tiled_serves(const FusedProduct *p) {
-  enum { MOST_FLOAT_ROWS = 128, FEWEST_WEIGHTS = 1 << 16 };
+  enum { FEWEST_WEIGHTS = 1 << 16, FEW_WEIGHTS = 1 << 22 };
+  int64_t weights = (int64_t)p->n * p->k;
+  int most_rows = is_half(p->dtype) ? TILED_MAX_ROWS : weights <= FEW_WEIGHTS ? 64 : 32;
   if (getenv("PX_OFF")) return false;  // THROWAWAY
-  return p->m <= (p->dtype == TYCHO_FLOAT32 ? MOST_FLOAT_ROWS : TILED_MAX_ROWS) && p->n <= TILED_MAX_LENGTH &&
-         p->k <= TILED_MAX_LENGTH && (int64_t)p->n * p->k >= FEWEST_WEIGHTS && cuda_can_generate();
+  return p->m <= most_rows && p->n <= TILED_MAX_LENGTH && p->k <= TILED_MAX_LENGTH &&
+         weights >= FEWEST_WEIGHTS && cuda_can_generate();
 }
 
 // The GEMV reads an expert once for each pair, so it serves while few pairs are likely to share one.

@@ -4,6 +4,18 @@
 
 #include "backend/cuda/floats.cuh"
 #include "backend/cuda/ops/evaluate.cuh"
+#include "backend/cuda/vectors.cuh"
+
+#ifdef THROWAWAY_TRACE
+#define TRACE(at, i)                                                \
+  if (threadIdx.x == 0) {                                           \
+    unsigned long long t;                                           \
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(t)::"memory"); \
+    atomicMax(at + i, t);                                           \
+  }
+#else
+#define TRACE(at, i)
+#endif
 
 struct FusedActivations {
   __host__ __device__ static constexpr bool includes(tycho_elementwise operation) {
@@ -25,8 +37,25 @@ inline __device__ float fused_activation(tycho_elementwise operation, float x) {
 }
 
 // The intrinsics keep the compiler from contracting it with the step before.
-inline __device__ float apply_binary(const FusedProduct &task, float a, float b) {
-  return task.binary.multiplies ? __fmul_rn(a, b) : __fadd_rn(a, b);
+inline __device__ float combined(bool multiplies, float a, float b) {
+  return multiplies ? __fmul_rn(a, b) : __fadd_rn(a, b);
+}
+
+template <class T, int N>
+__device__ __forceinline__ Vector<T, N> activated(tycho_elementwise operation, Vector<T, N> pack) {
+  float values[N];
+  for (int i = 0; i < N; i++) values[i] = static_cast<float>(pack.lanes[i]);
+  apply_activation(operation, values);
+  for (int i = 0; i < N; i++) pack.lanes[i] = from_float<T>(values[i]);
+  return pack;
+}
+
+template <class T, int N>
+__device__ __forceinline__ Vector<T, N> combined(bool multiplies, Vector<T, N> a, Vector<T, N> b) {
+  for (int i = 0; i < N; i++)
+    a.lanes[i] =
+        from_float<T>(combined(multiplies, static_cast<float>(a.lanes[i]), static_cast<float>(b.lanes[i])));
+  return a;
 }
 
 // Where a step stores that element, or NULL if the column is not in its range.

@@ -7,7 +7,7 @@
 enum {
   TILED_THREADS = 256,
   TILED_COLUMNS = 128,    // of a tile: that many rows of the weights
-  TILED_STEP_BYTES = 128  // of each row, in one stage of the pipeline
+  TILED_LINE_BYTES = 128  // of each row, in one panel
 };
 
 // Neighbouring rows of the input that meet the same weights.
@@ -22,6 +22,12 @@ typedef struct SortedPair {
   float scale;
 } SortedPair;
 
+typedef enum TiledForm {
+  TILED_PLAIN,
+  TILED_GATED,   // a tile has 64 columns of each half
+  TILED_GROUPED  // the groups and their rows come from arrays
+} TiledForm;
+
 typedef struct TiledProduct {
   Strip sums, a, b;
   int64_t split_stride;  // between the partial sums, in elements
@@ -29,11 +35,15 @@ typedef struct TiledProduct {
   int splits;            // of k
   int group_rows;        // without `groups`, the rows are cut into groups of this many
   float alpha;
-  bool wide;     // the sums are stored in float32
-  bool streams;  // the weights are read only once
-  int release;   // after this many stages a block lets the next kernel start; 0 for at once
-  int burst;
-  int ahead;  // THROWAWAY
+  bool wide;                  // the sums are stored in float32
+  bool streams;               // the weights are read only once
+  int early;                  // the stages whose weights it fetches before it waits for the chain
+  int pace;                   // THROWAWAY
+  unsigned long long *trace;  // THROWAWAY
+
+  // For a kernel that also applies a gate to `sums`.
+  Strip activated, gated;
+  tycho_elementwise activation;
 
   // For a grouped product. An earlier kernel writes the three arrays.
   RowGroup *groups;

@@ -20,54 +20,77 @@ size_t partial_sums_size(const FusedProduct *product, int64_t count) {
   return (size_t)(count * product->m * sums_pitch(product)) * sizeof(float);
 }
 
-// Two blocks share a multiprocessor if that leaves each of them enough stages.
-static tycho_status find_variant(TiledLaunch *launch, int device, const FusedProduct *product,
-                                 int group_rows) {
-  enum { FEWEST_SHARING = 3, MOST_STAGES = 6 };
-  int rows = (int)pieces_in(group_rows, ROW_STEP) * ROW_STEP,
-      stage = (TILED_COLUMNS + rows) * TILED_STEP_BYTES;
-  int stages = cuda_half_shared_bytes(device) / stage;
-  bool shares = stages >= FEWEST_SHARING && rows <= TILED_COLUMNS && !knob("PX_WHOLE");
-  if (!shares) stages = cuda_shared_bytes(device) / stage;
-  if (stages > MOST_STAGES) stages = MOST_STAGES;
-  launch->shared_bytes = (unsigned)(stages * stage);
-  launch->blocks_per_multiprocessor = shares && is_indexed(product) ? 2 : 1;
-  return find_kernel(&launch->kernel, device, "tiled", "tiled_kernel<%s, %d, %d, %s>",
-                     type_name(product->dtype), rows, stages, is_indexed(product) ? "true" : "false");
+// Two panels read 256 neighbouring bytes of each row, which suits the memory better than one, and halve the
+// barriers. Two blocks of a grouped product share a multiprocessor, so that one multiplies while the other
+// stores. A plain product has it to itself, because a chain would put two of its blocks on some.
+static void plan_stages(TiledLaunch *launch, int device, int rows, TiledForm form) {
+  enum { FEWEST_STAGES = 3, MOST_PANELS = 12, FOR_FINISHING = 6 << 10 };
+  int panel = (TILED_COLUMNS + rows) * TILED_LINE_BYTES, room = cuda_half_shared_bytes(device) / panel;
+  bool shares = (form == TILED_GROUPED || knob("PX_HALF")) && room >= FEWEST_STAGES;
+  if (!shares) room = (cuda_shared_bytes(device) - FOR_FINISHING) / panel;
+  if (room < 2) room = 2;
+  if (room > MOST_PANELS) room = MOST_PANELS;
+  if (knob("PX_ROOM") && room > knob("PX_ROOM")) room = knob("PX_ROOM");
+  launch->panels = room >= 2 * FEWEST_STAGES && !knob("PX_SINGLE") ? 2 : 1;
+  launch->stages = room / launch->panels;
+  launch->stage_bytes = launch->panels * panel;
+  launch->blocks_per_multiprocessor = shares && form == TILED_GROUPED ? 2 : 1;
+}
+
+static TiledForm choose_form(const FusedProduct *p, int rows, const float *partials) {
+  if (is_indexed(p)) return TILED_GROUPED;
+  bool is_gate = p->activation.gates && p->binary.out.data && p->binary.multiplies && !knob("PX_NOGATE");
+  return is_gate && !partials && is_half(p->dtype) && rows <= TILED_COLUMNS && is_in_packs(p) ? TILED_GATED
+                                                                                              : TILED_PLAIN;
 }
 
 tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, int group_rows,
                            float *partials, int count) {
   int64_t pitch = sums_pitch(product);
-  *launch = (TiledLaunch){.task = {.sums = partials ? (Strip){(char *)partials, pitch} : product->out,
-                                   .a = product->a,
-                                   .b = product->b,
-                                   .split_stride = product->m * pitch,
-                                   .m = product->m,
-                                   .n = product->n,
-                                   .vectors = product->k / pack_lanes(product->dtype),
-                                   .splits = 1,
-                                   .group_rows = group_rows,
-                                   .alpha = product->alpha,
-                                   .ahead = knob("PX_AHEAD"),
-                                   .wide = partials || product->wide},
-                          .sums = {partials, pitch, product->m * pitch, count}};
-  if (partials || has_row_steps(product) || has_head_steps(product))
+  *launch =
+      (TiledLaunch){.task = {.sums = partials ? (Strip){(char *)partials, pitch} : product->out,
+                             .a = product->a,
+                             .b = product->b,
+                             .split_stride = product->m * pitch,
+                             .m = product->m,
+                             .n = product->n,
+                             .vectors = product->k / pack_lanes(product->dtype),
+                             .splits = 1,
+                             .group_rows = group_rows,
+                             .alpha = product->alpha,
+                             .activated = product->activation.out,
+                             .gated = product->binary.out,
+                             .activation = product->activation.operation,
+                             .wide = partials || product->wide},
+                    .sums = {.data = partials, .pitch = pitch, .stride = product->m * pitch, .count = count}};
+  static const char *const FORMS[] = {"TILED_PLAIN", "TILED_GATED", "TILED_GROUPED"};
+  int rows = (int)pieces_in(group_rows, ROW_STEP) * ROW_STEP;
+  TiledForm form = choose_form(product, rows, partials);
+  if (form != TILED_GATED && (partials || has_row_steps(product) || has_head_steps(product)))
     TRY(finish_prepare(&launch->finish, device, product));
-  return find_variant(launch, device, product, group_rows);
+  plan_stages(launch, device, rows, form);
+  return find_kernel(&launch->kernel, device, "tiled", "tiled_kernel<%s, %d, %d, %d, %s>",
+                     type_name(product->dtype), rows, launch->panels, launch->stages, FORMS[form]);
 }
 
+// A block with few steps takes only the stages that it uses, and so can start beside the kernel before it.
 tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *product, int64_t items,
                           Chaining chaining) {
+  TiledProduct *task = &launch->task;
   int64_t most = (int64_t)cuda_multiprocessors(queue.device) * launch->blocks_per_multiprocessor;
-  LaunchShape shape = {(unsigned)(items < most ? items : most), TILED_THREADS, launch->shared_bytes,
-                       chaining.link, chaining.followed};
+  int64_t step_bytes = (int64_t)launch->panels * TILED_LINE_BYTES * task->splits;
+  int64_t steps = pieces_in(items, most) * pieces_in(product->k * dtype_size(product->dtype), step_bytes);
+  int64_t stages = steps < launch->stages && !knob("PX_ALL") ? steps : launch->stages;
+  LaunchShape shape = {(unsigned)(items < most ? items : most), TILED_THREADS,
+                       (unsigned)(stages * launch->stage_bytes), chaining.link, false};
+  task->early = chaining.link == LINK_AHEAD ? launch->stages : 0;
+  if (knob("PX_EARLY") && task->early > knob("PX_EARLY") / launch->panels)
+    task->early = knob("PX_EARLY") / launch->panels;
+  task->pace = knob("PX_PACE");
+  task->trace = next_trace();
+  shape.even = chaining.followed && !knob("PX_UNEVEN");
   Chaining own = {chaining.link, launch->finish.function ? cuda_has_chains(queue.device) : chaining.followed};
-  int steps = (int)(pieces_in(items, most) * (pieces_in(launch->task.vectors, 8) / launch->task.splits));
-  if (knob("PX_LATE") && own.followed && steps > 10 && !is_indexed(product))
-    launch->task.release = steps - knob("PX_LATE") + 1;
-  launch->task.burst = knob("PX_BURST");
-  TRY(cuda_launch_function(queue, launch->kernel, &shape, (void *[]){&launch->task, &own}));
+  TRY(cuda_launch_function(queue, launch->kernel, &shape, (void *[]){task, &own}));
   if (!launch->finish.function) return TYCHO_OK;
   return finish_launch(queue, launch->finish, product, launch->sums, chaining.followed);
 }
@@ -83,8 +106,8 @@ static float estimate(const FusedProduct *p, int64_t multiprocessors, Cut cut) {
   static const float FLOAT_ROW_TIME = 20;  // of a step
   int64_t bytes = p->k * dtype_size(p->dtype), rows = pieces_in(p->m, cut.groups);
   int64_t rounds = pieces_in(pieces_in(p->n, TILED_COLUMNS) * cut.groups * cut.splits, multiprocessors);
-  int64_t steps = rounds * pieces_in(bytes, (int64_t)TILED_STEP_BYTES * cut.splits);
-  float step = (float)((TILED_COLUMNS + rows) * TILED_STEP_BYTES) / MULTIPROCESSOR_RATE;
+  int64_t steps = rounds * pieces_in(bytes, (int64_t)TILED_LINE_BYTES * cut.splits);
+  float step = (float)((TILED_COLUMNS + rows) * TILED_LINE_BYTES) / MULTIPROCESSOR_RATE;
   if (p->dtype == TYCHO_FLOAT32)
     step = fmaxf(step, FLOAT_ROW_TIME * (float)(pieces_in(rows, ROW_STEP) * ROW_STEP));
   float partial = cut.splits > 1 ? (float)partial_sums_size(p, cut.splits) / PARTIAL_SUMS_RATE : 0;
@@ -97,7 +120,7 @@ static float estimate(const FusedProduct *p, int64_t multiprocessors, Cut cut) {
 static Cut choose_cut(const FusedProduct *p, int device) {
   enum { MOST_GROUPS = 4, MOST_ROUNDS = 3, MOST_SPLITS = 16, FEWEST_STEPS = 2 };
   int64_t multiprocessors = cuda_multiprocessors(device), tiles = pieces_in(p->n, TILED_COLUMNS);
-  int64_t most = p->k * dtype_size(p->dtype) / TILED_STEP_BYTES / FEWEST_STEPS;
+  int64_t most = p->k * dtype_size(p->dtype) / TILED_LINE_BYTES / FEWEST_STEPS;
   if (most > MOST_SPLITS) most = MOST_SPLITS;
   Cut best = {1, 1, INFINITY};
   for (int groups = 1; groups <= MOST_GROUPS && p->m > groups / 2 * ROW_STEP; groups *= 2) {
@@ -131,7 +154,7 @@ tycho_status cuda_tiled(Queue queue, const FusedProduct *product, void *workspac
   TRY(tiled_prepare(&launch, queue.device, product, rows, has_partial_sums(product, cut) ? workspace : NULL,
                     cut.splits));
   launch.task.splits = cut.splits;
-  launch.task.streams = cut.groups == 1 && !knob("PX_KEEP");
+  launch.task.streams = cut.groups == 1;
   int64_t items = pieces_in(product->n, TILED_COLUMNS) * pieces_in(product->m, rows) * cut.splits;
   return tiled_launch(queue, &launch, product, items, chaining);
 }

@@ -14,7 +14,7 @@ enum {
 typedef struct TiledLaunch {
   TiledProduct task;
   DeviceFunction *kernel;
-  unsigned shared_bytes, blocks_per_multiprocessor;
+  int panels, stages, stage_bytes, blocks_per_multiprocessor;
   PartialSums sums;
   Finish finish;  // without a function, there is nothing to finish
 } TiledLaunch;

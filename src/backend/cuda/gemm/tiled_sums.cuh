@@ -1,9 +1,9 @@
 // The accumulators of a tiled product, and the three ways to add a stage to them: Hopper's wgmma, mma.sync
 // on older GPUs, and FMA for float32.
 //
-// A stage has TILED_COLUMNS lines of weights and then ROWS lines of input, each of 128 bytes, in the 128-byte
-// swizzle of wgmma. The weights are the left operand of the MMA, so that the rows of input can be any
-// multiple of 16. They pass through registers, in `load_weights`.
+// A stage has one or two *panels*. A panel has TILED_COLUMNS lines of weights and then ROWS lines of input,
+// each of 128 bytes, in the 128-byte swizzle of wgmma. The weights are the left operand of the MMA, so that
+// the rows of input can be any multiple of 16. They pass through registers, in `load_weights`.
 #ifndef TYCHO_BACKEND_CUDA_TILED_SUMS_CUH
 #define TYCHO_BACKEND_CUDA_TILED_SUMS_CUH
 
@@ -11,11 +11,14 @@
 #include "backend/cuda/ops/teams.cuh"
 #include "backend/cuda/tensor.cuh"
 
-constexpr int STEP_VECTORS = TILED_STEP_BYTES / VECTOR_BYTES;
-constexpr int WEIGHT_BYTES = TILED_COLUMNS * TILED_STEP_BYTES;  // of a stage
+constexpr int LINE_VECTORS = TILED_LINE_BYTES / VECTOR_BYTES;
+constexpr int WEIGHT_BYTES = TILED_COLUMNS * TILED_LINE_BYTES;  // of a panel
+
+template <int ROWS>
+constexpr int PANEL_BYTES = WEIGHT_BYTES + ROWS *TILED_LINE_BYTES;
 
 inline __device__ uint32_t swizzled(int line, int vector) {
-  return line * TILED_STEP_BYTES + (vector ^ line % 8) * VECTOR_BYTES;
+  return line * TILED_LINE_BYTES + (vector ^ line % 8) * VECTOR_BYTES;
 }
 
 // The MMA gives a thread two lines that are eight apart. With this order they are neighbouring columns.
@@ -76,39 +79,33 @@ class TileSums {
   // Every thread calls it between its copies to a stage and the barrier, since wgmma reads through the async
   // proxy.
   __device__ static void publish() {
-#if defined(HAS_WGMMA) && !defined(THROWAWAY_NOFENCE)
+#ifdef HAS_WGMMA
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
   }
 
   // Calls `meanwhile` once, at the best time for other work.
-  template <class Meanwhile>
+  template <int PANELS, class Meanwhile>
   __device__ __forceinline__ void add(uint32_t stage, Meanwhile meanwhile) {
-    uint4 weights[SQUARES];
-    load_weights(weights, stage);
 #ifdef HAS_WGMMA
-    uint64_t inputs = describe_lines(stage + WEIGHT_BYTES);
+    uint4 weights[PANELS][SQUARES];
+#pragma unroll
+    for (int i = 0; i < PANELS; i++) load_weights(weights[i], stage + i * PANEL_BYTES<ROWS>);
     pin();
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
-    for (int i = 0; i < SQUARES; i++) multiply_from<0>(weights[i], inputs + 2 * i);
+    for (int i = 0; i < PANELS * SQUARES; i++) {
+      int offset = i / SQUARES * PANEL_BYTES<ROWS> / VECTOR_BYTES + i % SQUARES * 2;
+      multiply_from<0>(weights[i / SQUARES][i % SQUARES], describe_lines(stage + WEIGHT_BYTES) + offset);
+    }
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
     meanwhile();
     asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
     pin();
 #else
     meanwhile();
-    int lane = threadIdx.x % WARP;
-#pragma unroll
-    for (int i = 0; i < SQUARES; i += 2) {
-#pragma unroll
-      for (int row = 0; row < ROWS; row += 8) {
-        uint4 x = load_matrices(stage + WEIGHT_BYTES + row * TILED_STEP_BYTES +
-                                swizzled(lane % 8, 2 * i + lane / 8));
-        multiply_add<T>(sums[row / 8], weights[i], {x.x, x.y});
-        multiply_add<T>(sums[row / 8], weights[i + 1], {x.z, x.w});
-      }
-    }
+#pragma unroll 1
+    for (int i = 0; i < PANELS; i++) add_panel(stage + i * PANEL_BYTES<ROWS>);
 #endif
   }
 
@@ -130,12 +127,12 @@ class TileSums {
   }
 
  private:
-  static constexpr int SQUARES = STEP_VECTORS / 2;  // of 16 lines by 16 elements
+  static constexpr int SQUARES = LINE_VECTORS / 2;  // of 16 lines by 16 elements
 
-  __device__ static void load_weights(uint4 (&weights)[SQUARES], uint32_t stage) {
+  __device__ static void load_weights(uint4 (&weights)[SQUARES], uint32_t panel) {
     int lane = threadIdx.x % WARP, line = threadIdx.x / WARP * 16 + lane % 16;
 #pragma unroll
-    for (int i = 0; i < SQUARES; i++) weights[i] = load_matrices(stage + swizzled(line, 2 * i + lane / 16));
+    for (int i = 0; i < SQUARES; i++) weights[i] = load_matrices(panel + swizzled(line, 2 * i + lane / 16));
   }
 
 #ifdef HAS_WGMMA
@@ -148,8 +145,24 @@ class TileSums {
   template <int ROW>
   __device__ __forceinline__ void multiply_from(uint4 weights, uint64_t inputs) {
     constexpr int N = ROWS - ROW >= 64 ? 64 : ROWS - ROW >= 32 ? 32 : 16;
-    multiply_async<T, N>(sums + ROW / 8, weights, inputs + ROW * STEP_VECTORS);
+    multiply_async<T, N>(sums + ROW / 8, weights, inputs + ROW * LINE_VECTORS);
     if constexpr (ROW + N < ROWS) multiply_from<ROW + N>(weights, inputs);
+  }
+#else
+  __device__ __forceinline__ void add_panel(uint32_t panel) {
+    uint4 weights[SQUARES];
+    load_weights(weights, panel);
+    int lane = threadIdx.x % WARP;
+#pragma unroll
+    for (int i = 0; i < SQUARES; i += 2) {
+#pragma unroll
+      for (int row = 0; row < ROWS; row += 8) {
+        uint4 x = load_matrices(panel + WEIGHT_BYTES + row * TILED_LINE_BYTES +
+                                swizzled(lane % 8, 2 * i + lane / 8));
+        multiply_add<T>(sums[row / 8], weights[i], {x.x, x.y});
+        multiply_add<T>(sums[row / 8], weights[i + 1], {x.z, x.w});
+      }
+    }
   }
 #endif
 
@@ -163,19 +176,20 @@ class TileSums<float, ROWS> {
  public:
   __device__ static void publish() {}
 
-  template <class Meanwhile>
+  template <int PANELS, class Meanwhile>
   __device__ __forceinline__ void add(uint32_t stage, Meanwhile meanwhile) {
     meanwhile();
 #pragma unroll 2
-    for (int vector = 0; vector < STEP_VECTORS; vector++) {
-      uint32_t weights = stage + swizzled(first_line(), vector);
-      uint32_t inputs = stage + WEIGHT_BYTES + swizzled(first_row(), vector);
+    for (int at = 0; at < PANELS * LINE_VECTORS; at++) {
+      uint32_t panel = stage + at / LINE_VECTORS * PANEL_BYTES<ROWS>;
+      uint32_t weights = panel + swizzled(first_line(), at % LINE_VECTORS);
+      uint32_t inputs = panel + WEIGHT_BYTES + swizzled(first_row(), at % LINE_VECTORS);
       float4 x[OWN_ROWS];
 #pragma unroll
-      for (int r = 0; r < OWN_ROWS; r++) x[r] = load_floats(inputs + 16 * r * TILED_STEP_BYTES);
+      for (int r = 0; r < OWN_ROWS; r++) x[r] = load_floats(inputs + 16 * r * TILED_LINE_BYTES);
 #pragma unroll
       for (int i = 0; i < 8; i++) {
-        float4 w = load_floats(weights + (i / 2 * 32 + i % 2 * 8) * TILED_STEP_BYTES);
+        float4 w = load_floats(weights + (i / 2 * 32 + i % 2 * 8) * TILED_LINE_BYTES);
 #pragma unroll
         for (int r = 0; r < OWN_ROWS; r++) sums[r][i] = add_dot(sums[r][i], w, x[r]);
       }

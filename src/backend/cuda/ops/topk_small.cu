@@ -6,6 +6,7 @@
 #include "backend/cuda/ops/order.cuh"
 #include "backend/cuda/ops/teams.cuh"
 #include "backend/cuda/ops/topk.cuh"
+#include "backend/cuda/runtime/chain.cuh"
 
 namespace {
 
@@ -63,16 +64,18 @@ __device__ int rank_among(const Entry *entries, int count, int gap, Entry entry)
 // The k best entries of a team are no lower than the kth best of its lanes' bests. Few others reach that bar,
 // so those that do can be ranked by comparing each with each.
 template <class Word, class Entry>
-__global__ void __launch_bounds__(THREADS)
-    select_kernel(const __grid_constant__ Ends<Word, Entry> ends, Pass pass, Division division) {
+__global__ void __launch_bounds__(THREADS) select_kernel(const __grid_constant__ Ends<Word, Entry> ends,
+                                                         Pass pass, Division division, Chaining chaining) {
   constexpr int ITEMS = HELD<Entry>;
   __shared__ Entry pool[THREADS * ITEMS], bars[THREADS];
   __shared__ int counts[THREADS];
+  enter_chain(chaining);
   Team team(division);
   int k = pass.size, teams = THREADS / team.lanes;
   Entry *own = &pool[team.number];  // the teams' shares are interleaved, against bank conflicts
   char *at[3];
   ends.rows.locate(at, team.row);
+  await_chain();
 
   int64_t first = team.split * pass.span + team.lane;
   int left = team.idle ? 0 : min(pass.count - first, pass.span);
@@ -142,7 +145,7 @@ Buffers measure_buffers(const SortTask &task) {
 }
 
 template <class Word, class Entry>
-tycho_status run_passes(Queue queue, const SortTask &task, Entry *workspace) {
+tycho_status run_passes(Queue queue, const SortTask &task, Entry *workspace, Chaining chaining) {
   const Layout layouts[] = {task.values.starts, task.indices.starts, task.x.starts};
   Ends<Word, Entry> ends = {Indexer<3>(layouts),
                             {task.values.stride, task.indices.stride, task.x.stride},
@@ -157,7 +160,8 @@ tycho_status run_passes(Queue queue, const SortTask &task, Entry *workspace) {
     ends.to = pass.lists > 1 ? buffers[turn] : nullptr;
     Division division(ends.rows.count, pass.span / HELD<Entry>, lie_across(task.x) && !ends.from);
     division.splits = pass.lists;
-    TRY(launch(queue, division.blocks(), THREADS, select_kernel<Word, Entry>, ends, pass, division));
+    TRY(launch(queue, LaunchShape{division.blocks(), THREADS, 0, chaining.link}, select_kernel<Word, Entry>,
+               ends, pass, division, chaining));
     if (pass.lists == 1) return TYCHO_OK;
   }
 }
@@ -186,8 +190,17 @@ size_t small_topk_workspace(const SortTask &task) {
   });
 }
 
-tycho_status small_topk(Queue queue, const SortTask &task, void *workspace) {
-  return with_entry(task.x, [&](auto word, auto entry) {
-    return run_passes<decltype(word)>(queue, task, static_cast<decltype(entry) *>(workspace));
+// One pass selects from a row of this length, whatever its dtype.
+bool cuda_topk_chains(const SortTask *task) {
+  return is_small_topk(*task) && task->x.length <= THREADS * HELD<unsigned __int128>;
+}
+
+tycho_status cuda_chained_topk(Queue queue, const SortTask *task, void *workspace, Chaining chaining) {
+  return with_entry(task->x, [&](auto word, auto entry) {
+    return run_passes<decltype(word)>(queue, *task, static_cast<decltype(entry) *>(workspace), chaining);
   });
+}
+
+tycho_status small_topk(Queue queue, const SortTask &task, void *workspace) {
+  return cuda_chained_topk(queue, &task, workspace, UNCHAINED);
 }

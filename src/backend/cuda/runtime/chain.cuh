@@ -19,13 +19,6 @@ inline __device__ void await_chain() {
 #endif
 }
 
-// Lets the next kernel start, once every block has called it or ended.
-inline __device__ void release_chain() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
 // Starts bringing a multiple of 16 bytes into L2. Like stream_async, it is for what is read once.
 inline __device__ void prefetch_stream(const void *data, int bytes) {
 #if __CUDA_ARCH__ >= 900
@@ -41,7 +34,9 @@ inline __device__ void prefetch_stream(const void *data, int bytes) {
 // written before this kernel as constant.
 inline __device__ void enter_chain(Chaining chaining) {
   if (chaining.link == LINK_OVERLAPS) await_chain();
-  if (chaining.followed) release_chain();
+#if __CUDA_ARCH__ >= 900
+  if (chaining.followed) asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }
 
 // The compiler would rather work a value out again after the wait than keep it in a register. It cannot see
