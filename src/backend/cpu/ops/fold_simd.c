@@ -9,6 +9,7 @@ enum { STEP = CHAINS * LANES };
 // A Partial in each lane.
 typedef struct Partials {
   Doubles total, pivot, deviations;
+  Doubles excess;  // what rounding has added to a total of squares or powers
 } Partials;
 
 // What a loop is specialised for. `dtype` is that of the lines as they are read.
@@ -75,6 +76,14 @@ PORTABLE Doubles weights_of(Fold fold, Doubles terms, Doubles pivot) {
   return doubles_select(terms == pivot, doubles_splat(1), weights);
 }
 
+// Kahan's compensated sum. The roundings of many similar weights would add up, and the root of a norm whose
+// order is below 1 magnifies them. No weight is infinite.
+PORTABLE void add_weights(Partials *partials, Doubles weights) {
+  Doubles addend = weights - partials->excess, total = partials->total + addend;
+  partials->excess = (total - partials->total) - addend;
+  partials->total = total;
+}
+
 // fold_step, with the deviations.
 PORTABLE void add_elements(Fold fold, Partials *partials, Doubles x) {
   Doubles terms = terms_of(fold, x), deviations = terms - partials->pivot;
@@ -89,7 +98,8 @@ PORTABLE void add_elements(Fold fold, Partials *partials, Doubles x) {
       partials->total = doubles_multiply_add(deviations, deviations, partials->total);
       partials->deviations += deviations;
       break;
-    default: partials->total += weights_of(fold, terms, partials->pivot); break;
+    case ACCUMULATE_EXPONENTIALS: partials->total += weights_of(fold, terms, partials->pivot); break;
+    default: add_weights(partials, weights_of(fold, terms, partials->pivot)); break;
   }
 }
 
@@ -104,7 +114,7 @@ PORTABLE Partials partials_before(Fold fold, Doubles first) {
   Partial nothing = partial_of_nothing(fold.accumulator);
   Doubles pivot =
       fold.accumulator == ACCUMULATE_MOMENTS ? terms_of(fold, first) : doubles_splat(nothing.pivot);
-  return (Partials){doubles_splat(nothing.total), pivot, {0}};
+  return (Partials){doubles_splat(nothing.total), pivot, {0}, {0}};
 }
 
 PORTABLE Doubles largest_term(Fold fold, const void *line, int64_t length, Partials start) {
@@ -159,8 +169,8 @@ PORTABLE Partial fold_line(Fold fold, const void *line, int64_t length) {
   Partials all = start;
 #pragma GCC unroll 8
   for (int lane = 0; lane < LANES; lane++) {
-    Partials one = {doubles_splat(chains[0].total[lane]), start.pivot,
-                    doubles_splat(chains[0].deviations[lane])};
+    Partials one = {
+        doubles_splat(chains[0].total[lane]), start.pivot, doubles_splat(chains[0].deviations[lane]), {0}};
     join_lanes(fold, &all, one);
   }
   return (Partial){all.total[0], start.pivot[0], (double)length, all.deviations[0]};
