@@ -6,6 +6,7 @@
 
 enum {
   RADIX_BITS = 8,
+  SELECT_BITS = 10,  // they hold a float32's sign and exponent, and split each binade
   BUCKETS = 1 << RADIX_BITS,
   SHORT_ROW = 128,
   MOST_WORKERS = 32,      // each has its own buffers, or its own part of a long row
@@ -32,6 +33,7 @@ typedef struct Sorter {
   const Job *job;
   Run x, values, indices;
   int64_t size, parts;
+  int64_t length;  // the pairs that are left
   uint64_t *pairs, *spare;
   int shift;                       // of the digit of the current pass
   uint64_t varying[MOST_WORKERS];  // the bits in which a part's keys differ from the row's first
@@ -62,7 +64,7 @@ PORTABLE void load_part(int64_t size, Sorter *sorter, int64_t part) {
 }
 
 PORTABLE void count_part(int64_t size, Sorter *sorter, int64_t part) {
-  Range range = share_of(sorter->x.length, part, sorter->parts);
+  Range range = share_of(sorter->length, part, sorter->parts);
   const uint64_t *pairs = sorter->pairs;
   uint32_t *counts = memset(sorter->buckets[part], 0, sizeof *sorter->buckets);
   int shift = sorter->shift;
@@ -71,7 +73,7 @@ PORTABLE void count_part(int64_t size, Sorter *sorter, int64_t part) {
 }
 
 PORTABLE void move_part(int64_t size, Sorter *sorter, int64_t part) {
-  Range range = share_of(sorter->x.length, part, sorter->parts);
+  Range range = share_of(sorter->length, part, sorter->parts);
   uint64_t *pairs = sorter->pairs, *spare = sorter->spare;
   uint32_t *next = sorter->buckets[part];
   int shift = sorter->shift;
@@ -125,10 +127,37 @@ static void swap_buffers(Sorter *sorter) {
   sorter->pairs = sorted;
 }
 
+// Keeps the pairs whose first word is no more than `bound`, in their order, and gives their number.
+PORTABLE int64_t keep_up_to(int64_t size, uint64_t *pairs, int64_t length, uint64_t bound) {
+  int64_t words = pair_words(size), kept = 0;
+  for (int64_t i = 0; i < length; i++) {
+    uint64_t pair[2];
+    pair_copy(size, pair, &pairs[i * words]);
+    pair_copy(size, &pairs[kept * words], pair);
+    kept += *pair <= bound;
+  }
+  return kept;
+}
+
+// One step of a radix select: a histogram of the highest bits that vary shows which pairs cannot be wanted.
+PORTABLE void select_pairs(int64_t size, Sorter *sorter, uint64_t varying) {
+  enum { BINS = 1 << SELECT_BITS };
+  int shift = 64 - SELECT_BITS - __builtin_clzll(varying | (BINS - 1));
+  uint32_t counts[BINS] = {0};
+  const uint64_t *pairs = sorter->pairs;
+  for (int64_t i = 0; i < sorter->length; i++) counts[(pairs[i * pair_words(size)] >> shift) % BINS]++;
+  uint64_t bins = 0;
+  for (int64_t taken = 0; taken < sorter->values.length;) taken += counts[bins++];
+  uint64_t shared = *pairs >> shift & ~(uint64_t)(BINS - 1);
+  sorter->length = keep_up_to(size, sorter->pairs, sorter->length, ((shared + bins) << shift) - 1);
+}
+
 // A digit in which no keys differ needs no pass.
 static void radix_sort(Sorter *sorter) {
   uint64_t varying = 0;
   for (int64_t part = 0; part < sorter->parts; part++) varying |= sorter->varying[part];
+  if (sorter->parts == 1 && varying && 2 * sorter->values.length <= sorter->length)
+    WITH_SIZE(sorter->size, select_pairs, sorter, varying);
   for (sorter->shift = 0; sorter->shift < 64; sorter->shift += RADIX_BITS) {
     if ((varying >> sorter->shift) % BUCKETS == 0) continue;
     run_step(sorter, COUNT);
@@ -148,20 +177,31 @@ static void radix_sort(Sorter *sorter) {
 // Drops pairs that cannot be among the first k, and gives the number left. Of k groups of pairs, each has one
 // that is no worse than the worst of their bests.
 PORTABLE int64_t keep_candidates(int64_t size, uint64_t *pairs, int64_t length, int64_t k) {
-  int64_t words = pair_words(size), kept = 0;
+  int64_t words = pair_words(size);
   uint64_t bound = 0;
   for (int64_t group = 0; group < k; group++) {
     uint64_t best = UINT64_MAX;
     for (int64_t i = group; i < length; i += k) best = pairs[i * words] < best ? pairs[i * words] : best;
     bound = best > bound ? best : bound;
   }
-  for (int64_t i = 0; i < length; i++) {
-    uint64_t pair[2];
-    pair_copy(size, pair, &pairs[i * words]);
-    pair_copy(size, &pairs[kept * words], pair);
-    kept += *pair <= bound;
+  return keep_up_to(size, pairs, length, bound);
+}
+
+// For each pair of one word, how many have a lower key. The counts of eight pairs stay in two vectors.
+static void count_lower_keys(int32_t *lower, const uint64_t *pairs, int64_t length) {
+  typedef int32_t Keys __attribute__((vector_size(16)));  // signed, since every vector unit can compare those
+  int32_t keys[SHORT_ROW + 8];
+  for (int64_t i = 0; i < length; i++) keys[i] = (int32_t)(pairs[i] >> 32 ^ 1U << 31);
+  memset(keys + length, 0, 8 * sizeof *keys);
+  for (int64_t i = 0; i < length; i += 8) {
+    Keys own[2], counts[2] = {{0}};
+    memcpy(own, keys + i, sizeof own);
+    for (int64_t j = 0; j < length; j++) {
+      counts[0] -= own[0] > keys[j];
+      counts[1] -= own[1] > keys[j];
+    }
+    memcpy(lower + i, counts, sizeof counts);
   }
-  return kept;
 }
 
 // Each pair goes after those with lower keys, which are counted without a branch, and after its earlier
@@ -169,18 +209,20 @@ PORTABLE int64_t keep_candidates(int64_t size, uint64_t *pairs, int64_t length, 
 PORTABLE void rank_sort(int64_t size, Sorter *sorter) {
   int64_t length = sorter->x.length, wanted = sorter->values.length;
   if (4 * wanted <= length) length = keep_candidates(size, sorter->pairs, length, wanted);
-  int64_t words = pair_words(size), padded = (length + 7) / 8 * 8;
+  int64_t words = pair_words(size);
   const uint64_t *pairs = sorter->pairs;
-  int32_t narrow[SHORT_ROW] = {0};  // signed, since every vector unit can compare those
-  uint8_t placed[SHORT_ROW] = {0};
-  for (int64_t i = 0; size < 8 && i < padded; i++)
-    narrow[i] = i < length ? (int32_t)(pairs[i] >> 32 ^ 1U << 31) : INT32_MAX;
-  for (int64_t i = 0; i < length; i++) {
-    int32_t lower = 0;
-    for (int64_t j = 0; size < 8 && j < padded; j++) lower += narrow[j] < narrow[i];
-    for (int64_t j = 0; size == 8 && j < length; j++) lower += pairs[2 * j] < pairs[2 * i];
-    pair_copy(size, &sorter->spare[(lower + placed[lower]++) * words], &pairs[i * words]);
+  int32_t lower[SHORT_ROW];
+  if (size == 8) {
+    for (int64_t i = 0; i < length; i++) {
+      lower[i] = 0;
+      for (int64_t j = 0; j < length; j++) lower[i] += pairs[2 * j] < pairs[2 * i];
+    }
+  } else {
+    count_lower_keys(lower, pairs, length);
   }
+  uint8_t placed[SHORT_ROW] = {0};
+  for (int64_t i = 0; i < length; i++)
+    pair_copy(size, &sorter->spare[(lower[i] + placed[lower[i]]++) * words], &pairs[i * words]);
   swap_buffers(sorter);
 }
 
@@ -218,6 +260,7 @@ static void run_workers(const void *context, int64_t begin, int64_t end) {
   sorter.spare = sorter.pairs + buffer_words(task);
   for (int64_t row = rows * begin / workers; row < rows * end / workers; row++) {
     sorter.x = row_at(&task->x, row);
+    sorter.length = sorter.x.length;
     sorter.values = row_if_wanted(&task->values, row);
     sorter.indices = row_if_wanted(&task->indices, row);
     run_step(&sorter, LOAD);
