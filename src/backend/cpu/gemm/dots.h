@@ -5,13 +5,14 @@
 #include "backend/cpu/simd/dispatch.h"
 #include "base/dtype.h"
 
-// out[i, j] = alpha * dot(a[i], b[j]), for m rows of a and n rows of b. The pitches count elements.
+// out[i, j] = alpha * dot(a[i], b[j]), for m rows of a and n rows of b. The pitches count elements, and
+// so does the step between the columns of out.
 typedef struct Dots {
   float *out;
   const float *a;
   const char *b;
   tycho_dtype b_dtype;  // float32, float16 or bfloat16
-  int64_t m, n, k, out_pitch, a_pitch, b_pitch;
+  int64_t m, n, k, out_pitch, out_step, a_pitch, b_pitch;
   float alpha;
 } Dots;
 

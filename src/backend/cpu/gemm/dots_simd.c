@@ -16,16 +16,17 @@ typedef struct Panel {
 
 PORTABLE void multiply_tile(tycho_dtype dtype, const Dots *dots, int64_t row, Panel panel, int rows) {
   int64_t pitch = dots->b_pitch * dtype_size(dtype);
-  DotsTile tile = {.a = dots->a + row * dots->a_pitch, .a_pitch = dots->a_pitch, .k = dots->k, .ahead = panel.ahead};
-  UNROLLED for (int j = 0; j < DOTS_PANEL; j++)
-    tile.b[j] = dots->b + (panel.first + (j < panel.count ? j * panel.spacing : 0)) * pitch;
+  DotsTile tile = {
+      .a = dots->a + row * dots->a_pitch, .a_pitch = dots->a_pitch, .k = dots->k, .ahead = panel.ahead};
+  UNROLLED for (int j = 0; j < DOTS_PANEL; j++) tile.b[j] =
+      dots->b + (panel.first + (j < panel.count ? j * panel.spacing : 0)) * pitch;
   Floats sums[DOTS_ROWS][DOTS_PANEL];
   multiply_rows(dtype, sums, &tile, rows);
-  float *out = dots->out + row * dots->out_pitch + panel.first, alpha = dots->alpha;
+  float *out = dots->out + row * dots->out_pitch + panel.first * dots->out_step, alpha = dots->alpha;
   UNROLLED for (int j = 0; j < DOTS_PANEL; j++) {
     if (j >= panel.count) continue;
-    UNROLLED for (int i = 0; i < rows; i++)
-      out[i * dots->out_pitch + j * panel.spacing] = alpha * floats_total(sums[i][j]);
+    UNROLLED for (int i = 0; i < rows; i++) out[i * dots->out_pitch + j * panel.spacing * dots->out_step] =
+        alpha * floats_total(sums[i][j]);
   }
 }
 

@@ -67,6 +67,7 @@ typedef struct Job {
   const GemmProblem *problem;
   const GemmTask *task;
   float *workspace;
+  int64_t out_step;
   bool divides_batch;  // among the threads, in place of each b
 } Job;
 
@@ -80,6 +81,7 @@ static void multiply_matrix(const Job *job, int64_t position) {
                .n = p->n,
                .k = p->k,
                .out_pitch = p->out.pitch,
+               .out_step = job->out_step,
                .a_pitch = widens ? p->k : p->a.pitch,
                .b_pitch = p->b.pitch,
                .alpha = (float)task->alpha};
@@ -99,9 +101,17 @@ static void multiply_matrices(const void *job, int64_t begin, int64_t end) {
 }
 
 void dots_multiply(SimdLevel level, const GemmProblem *problem, const GemmTask *task, void *workspace) {
-  const GemmProblem *p = problem;
+  GemmProblem p = *problem;
+  GemmTask operands = *task;
+  Job job = {level, &p, &operands, workspace, .out_step = 1};
+  // With less than a panel of columns it computes the transpose, so that the threads divide the larger
+  // operand.
+  if (p.n < DOTS_PANEL && p.n < p.m) {
+    p.m = problem->n, p.a = problem->b, operands.a = task->b;
+    p.n = problem->m, p.b = problem->a, operands.b = task->a;
+    job.out_step = p.out.pitch, p.out.pitch = 1;
+  }
   // The workspace serves one matrix at a time.
-  Job job = {level, p, task, workspace, p->batch >= cpu_threads() && p->batch > 1 && !dots_workspace(p)};
-  int64_t grain = job.divides_batch ? BATCH_GRAIN / p->m / p->n / p->k : p->batch;
-  cpu_parallel(p->batch, grain, multiply_matrices, &job);
+  job.divides_batch = p.batch >= cpu_threads() && p.batch > 1 && !dots_workspace(&p);
+  cpu_parallel(p.batch, job.divides_batch ? BATCH_GRAIN / p.m / p.n / p.k : p.batch, multiply_matrices, &job);
 }
