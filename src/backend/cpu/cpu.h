@@ -10,6 +10,13 @@
 // Queues `run`, which gets its own copy of the `size` bytes at `arguments`.
 tycho_status cpu_enqueue(Queue queue, void (*run)(const void *), const void *arguments, size_t size);
 
+// The same for a kernel that only moves or counts elements, and needs little stack. A step handles one
+// element, or BYTES_PER_STEP contiguous bytes. If the steps are few and the queue is idle, the caller runs
+// the kernel at once, which is quicker than waking the queue's thread.
+enum { BYTES_PER_STEP = 16 };
+tycho_status cpu_enqueue_light(Queue queue, int64_t steps, void (*run)(const void *), const void *arguments,
+                               size_t size);
+
 tycho_status cpu_device_count(int *count);
 tycho_status cpu_device_name(int device, char *name, size_t size);
 const char *cpu_device_loss(int device);

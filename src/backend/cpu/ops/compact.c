@@ -156,11 +156,11 @@ static void unique(const void *task) {
 }
 
 tycho_status cpu_count_selected(Queue queue, const CountTask *task, void *workspace, IndexFault *fault) {
-  return cpu_enqueue(queue, count_selected, task, sizeof *task);
+  return cpu_enqueue_light(queue, task->compaction.x.shape.dims[0], count_selected, task, sizeof *task);
 }
 
 tycho_status cpu_nonzero(Queue queue, const NonzeroTask *task, void *workspace, IndexFault *fault) {
-  return cpu_enqueue(queue, nonzero, task, sizeof *task);
+  return cpu_enqueue_light(queue, task->compaction.x.shape.dims[0], nonzero, task, sizeof *task);
 }
 
 tycho_status cpu_unique(Queue queue, const UniqueTask *task, void *workspace, IndexFault *fault) {

@@ -32,7 +32,7 @@ static void copy_bytes(const void *arguments) {
 
 tycho_status cpu_copy_bytes(Queue queue, void *dst, const void *src, size_t size) {
   ByteCopy copy = {dst, src, size};
-  return cpu_enqueue(queue, copy_bytes, &copy, sizeof copy);
+  return cpu_enqueue_light(queue, (int64_t)(size / BYTES_PER_STEP), copy_bytes, &copy, sizeof copy);
 }
 
 // The last two axes of both layouts, cut into tiles of `height` rows and `width` columns.
@@ -104,5 +104,6 @@ static void copy(const void *arguments) {
 }
 
 tycho_status cpu_copy(Queue queue, const CopyTask *task, void *workspace, IndexFault *fault) {
-  return cpu_enqueue(queue, copy, task, sizeof *task);
+  if (task->dst.dtype != task->src.dtype) return cpu_enqueue(queue, copy, task, sizeof *task);
+  return cpu_enqueue_light(queue, layout_count(&task->dst), copy, task, sizeof *task);
 }

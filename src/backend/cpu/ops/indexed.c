@@ -187,5 +187,6 @@ static void join_rows(Job *job) {
 tycho_status cpu_copy_indexed(Queue queue, const IndexedTask *task, void *workspace, IndexFault *fault) {
   Job job = {*task, fault, dtype_size(task->dst.dtype), 0, (uint64_t)task->to.length};
   join_rows(&job);
-  return cpu_enqueue(queue, copy_indexed, &job, sizeof job);
+  int64_t steps = layout_count(&job.task.dst) * (1 + job.size / BYTES_PER_STEP);
+  return cpu_enqueue_light(queue, steps, copy_indexed, &job, sizeof job);
 }

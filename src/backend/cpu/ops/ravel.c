@@ -37,5 +37,5 @@ static void ravel(const void *arguments) {
 
 tycho_status cpu_ravel(Queue queue, const RavelTask *task, void *workspace, IndexFault *fault) {
   Job job = {*task, fault};
-  return cpu_enqueue(queue, ravel, &job, sizeof job);
+  return cpu_enqueue_light(queue, layout_count(task->layouts), ravel, &job, sizeof job);
 }

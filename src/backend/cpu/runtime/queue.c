@@ -1,7 +1,7 @@
 // Asynchronous queues: a list of jobs, and a thread that runs them in order.
 //
-// One mutex guards every queue and fence; a job runs without it, unless it is instant. A destroyed queue's
-// thread finishes the jobs that are left.
+// One mutex guards every queue and fence; a job runs without it, unless it is instant or light. A destroyed
+// queue's thread finishes the jobs that are left.
 #include "backend/cpu/runtime/queue.h"
 
 #include <stdlib.h>
@@ -13,8 +13,9 @@
 #include "base/thread.h"
 
 enum {
-  MAX_JOBS = 8192,  // in one queue, which is a few MB
-  STALL_MS = 200,   // see cpu_queue_throttle
+  MAX_JOBS = 8192,     // in one queue, which is a few MB
+  STALL_MS = 200,      // see cpu_queue_throttle
+  LIGHT_STEPS = 8192,  // a few microseconds of work
 };
 
 pthread_mutex_t cpu_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -165,25 +166,39 @@ static void hand_over(Worker *worker, Jobs *jobs) {
   jobs_join(&worker->waiting, jobs);
 }
 
+// Runs a job on the calling thread and under cpu_mutex, unless it has others to wait for.
+static bool run_if_idle(const Worker *worker, void (*run)(const void *), const void *arguments) {
+  pthread_mutex_lock(&cpu_mutex);
+  bool is_idle = worker->has_thread && worker->finished == worker->queued;
+  if (is_idle) {
+    is_abandoned = false;
+    run(arguments);
+  }
+  pthread_mutex_unlock(&cpu_mutex);
+  return is_idle;
+}
+
 tycho_status cpu_enqueue_as(Queue queue, JobKind kind, void (*run)(const void *), const void *arguments,
                             size_t size) {
   TRY(fork_check());
+  if (kind == JOB_INSTANT && run_if_idle(queue.native, run, arguments)) return TYCHO_OK;
   Jobs one = {0};
-  Worker *worker = queue.native;
   TRY(jobs_add(&one, kind, run, arguments, size));
   pthread_mutex_lock(&cpu_mutex);
-  if (kind == JOB_INSTANT && worker->finished == worker->queued) {
-    run(arguments);
-  } else {
-    hand_over(worker, &one);
-  }
+  hand_over(queue.native, &one);
   pthread_mutex_unlock(&cpu_mutex);
-  jobs_free(&one);
   return TYCHO_OK;
 }
 
 tycho_status cpu_enqueue(Queue queue, void (*run)(const void *), const void *arguments, size_t size) {
   return cpu_enqueue_as(queue, JOB_KERNEL, run, arguments, size);
+}
+
+tycho_status cpu_enqueue_light(Queue queue, int64_t steps, void (*run)(const void *), const void *arguments,
+                               size_t size) {
+  TRY(fork_check());
+  if (steps <= LIGHT_STEPS && run_if_idle(queue.native, run, arguments)) return TYCHO_OK;
+  return cpu_enqueue(queue, run, arguments, size);
 }
 
 tycho_status cpu_enqueue_copies(Queue queue, const Jobs *jobs) {
