@@ -27,7 +27,7 @@ local HANDLES = {
 
 -- Lua cannot hide a member of a class. Any that is not named here must be in the reference.
 local INTERNAL = {
-  cache = "arrays become check_fits check_rows claim copy layout new reorder_in_place rule",
+  cache = "arrays become check_fits check_rows claim commit copy known_ids layout new reorder_in_place rule",
   checkpoint = [[
     above_zero dtype dtype_rule eos fail finish folder generation_config has_file head_size open rule setting tensors
     defaults given origins scope source take tokenizer whole_config folder_rule

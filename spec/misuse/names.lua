@@ -9,6 +9,7 @@ local names = {}
 local INTERNAL = {}
 for name in ([[
   Model.new Model.on Cache.new Cache.rule Cache.check_fits Cache.copy Cache.become Cache.claim Cache.check_rows
+  Cache.commit Cache.known_ids
   Cache.reorder_in_place Checkpoint.open Checkpoint.rule Checkpoint.dtype_rule Checkpoint.above_zero Checkpoint.fail
   Checkpoint.has_file Checkpoint.setting Checkpoint.tensors Checkpoint.head_size Checkpoint.eos Checkpoint.finish
   Pass.new Pass.remember Pass.hidden Pass.logits Checkpoint.take Checkpoint.folder_rule

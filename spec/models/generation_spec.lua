@@ -39,8 +39,35 @@ describe("generate, with a checkpoint's settings,", function()
       local model = folders.load(folder)
       assert.same(case.replies, new_ids(model, prompts, { max_tokens = 40 }))
       assert.same(case.replies[1], new_ids(model, prompts[1], { max_tokens = 40, graph = false }))
+      local cache = model:new_cache()
+      model:forward(part(prompts[1], 1, #prompts[1] - 1), { cache = cache })
+      local rest = new_ids(model, part(prompts[1], #prompts[1]), { max_tokens = 40, cache = cache })
+      assert.same(case.replies[1], rest)
     end)
   end
+
+  it("draws from the tokens that transformers' filters keep", function()
+    local model = folders.load("llama")
+    for _, case in ipairs(recorded.filters) do
+      model.generation_config = case.settings
+      local options = { temperature = case.settings.temperature or 1, choices = 1000, max_tokens = 1, seed = 1 }
+      assert.same(case.ids, tycho.array(new_ids(model, prompts[2], options), "int64"):unique():table())
+      options.choices, options.max_tokens = 2, 5
+      local in_graph = new_ids(model, prompts[2], options)
+      options.graph = false
+      assert.same(in_graph, new_ids(model, prompts[2], options))
+    end
+  end)
+
+  it("refuses one that would change the logits and is not implemented, and ignores a choice of search", function()
+    local model = folders.load("llama")
+    local expected = new_ids(model, { 1 }, { max_tokens = 3 })
+    model.generation_config = { num_beams = 4, guidance_scale = 1, top_h = 0.5, watermarking_config = {} }
+    assert.same(expected, new_ids(model, { 1 }, { max_tokens = 3 }))
+    expect.refused("unsupported", "model.generation_config.top_h = nil", model.generate, model, { 1 }, { top_k = 5 })
+    model.generation_config = { guidance_scale = 2 }
+    expect.refused("unsupported", "guidance_scale is not implemented", model.generate, model, { 1 })
+  end)
 
   it("ignores those of config.json if there is a generation_config.json", function()
     local model = folders.load(folders.with_settings("llama", { repetition_penalty = 5 }))
@@ -85,18 +112,19 @@ describe("generate's options", function()
     end
   end)
 
-  it("leave the tokens of a cache unpenalized", function()
-    local model = folders.load("llama")
-    local cache, options = model:new_cache(), { max_tokens = 30, ignore_eos = true, repetition_penalty = 1.5 }
-    model:forward(part(prompts[1], 1, 9), { cache = cache })
-    options.cache = cache
-    local reply = new_ids(model, part(prompts[1], 10), options)
-    local seen = folders.joined(part(prompts[1], 10), part(reply, 1, 29))
-    local logits = model:forward(folders.joined(part(prompts[1], 1, 9), seen)):slice(0, -30)
-    for step, id in ipairs(reply) do
-      local tokens = tycho.array(part(seen, 1, #seen - 30 + step), "int64")
-      assert.equal(id, logits:select(0, step - 1):penalize(tokens, { repetition = 1.5 }):argmax():item())
+  it("penalize the tokens of a cache, through its turns, forks and cuts", function()
+    local model, case = folders.load("llama"), recorded.checkpoints[1]
+    local cache, prompt, length = model:new_cache({ batch = 2 }), prompts[1], #prompts[1]
+    local options = { max_tokens = 9, repetition_penalty = case.settings.repetition_penalty, cache = cache }
+    model:forward({ { 5, 6 }, part(prompt, 1, 4) }, { cache = cache })
+    local growing = part(prompt, 5)
+    function options.on_token(_, id)
+      table.insert(growing, id)
     end
+    assert.same(part(case.replies[1], 1, 9), new_ids(model, { { 7 }, growing }, options)[2])
+    assert.same(folders.joined(prompt, part(case.replies[1], 1, 9)), cache.ids[2])
+    options.cache, options.max_tokens = cache:reorder({ 1, 0 }):fork({ 0 }):truncate(length + 4), 35
+    assert.same(part(case.replies[1], 6), new_ids(model, { case.replies[1][5] }, options))
   end)
 
   it("give the log-probabilities of the model itself, with the likeliest tokens", function()
@@ -325,6 +353,16 @@ describe("generate, past the length at which LongRoPE switches,", function()
       end
     end
   end)
+
+  it("also computes again what a cache held, whether the prompt or the reply passes it", function()
+    local model, expected = folders.load("phi3"), folders.expected("phi3")
+    local switch, all = model.network.recompute_past, folders.joined(expected.ids, expected.greedy)
+    local cache, rests = model:new_cache({ batch = 2 }), { part(all, 21, switch - 1), part(all, 21, switch + 2) }
+    model:forward({ part(all, 1, 20), part(all, 1, 20) }, { cache = cache })
+    model:generate(rests, { max_tokens = 3, ignore_eos = true, cache = cache })
+    local logits = model:forward({ part(all, switch + 3), part(all, switch + 6) }, { cache = cache, last = true })
+    folders.agree(expected.continued_logits:take({ 3, 3 }), logits)
+  end)
 end)
 
 describe("model:chat", function()
@@ -347,6 +385,22 @@ describe("model:chat", function()
     assert.same({ chats[1].reply, chats[2].reply }, reply(model, { chats[1].messages, chats[2].messages }))
     local options = { tools = { { name = "clock" } }, variables = { speaker = "keeper" } }
     assert.same(chats[3].reply, reply(model, chats[3].messages, options))
+  end)
+
+  it("computes only what a cache lacks of the conversation", function()
+    local model, chats, fed = load({ max_new_tokens = 40, repetition_penalty = 1.2 }), recorded.chats, nil
+    local cache, hooks = model:new_cache(), { embeddings = function(x) fed = fed or x:dim(1) end }
+    local function fed_for(messages)
+      fed = nil
+      assert.same(reply(model, messages), reply(model, messages, { cache = cache, hooks = hooks }))
+      return fed, #model.tokenizer:apply_chat_template(messages, { add_generation_prompt = true })
+    end
+    local first, first_length = fed_for(chats[1].messages)
+    local second, second_length = fed_for(chats[2].messages)
+    assert.same({ first_length, 1 }, { first, (fed_for(chats[1].messages)) })
+    assert.is_true(second <= second_length - first_length)
+    local both = { chats[2].messages, chats[1].messages }
+    assert.same(reply(model, both), reply(model, both, { cache = cache:reorder({ 0, 0 }) }))
   end)
 
   it("samples as the checkpoint says, unless the options differ", function()

@@ -306,7 +306,7 @@ describe("models.load", function()
     assert.is_nil(folders.load(folder, { tokenizer = false }).tokenizer)
   end)
 
-  it("gives notice of tensors and settings that it does not follow, unless it is quiet", function()
+  it("gives notice of tensors that it does not use, unless it is quiet", function()
     local function written(folder, quiet)
       local script = ('require("tycho.models").load(%q, { quiet = %s })'):format(folder, quiet)
       return shell.output("luajit -e " .. shell.quote(script))
@@ -320,8 +320,7 @@ describe("models.load", function()
     shell.write(folder .. "/generation_config.json",
       '{"repetition_penalty": 1.1, "num_beams": 4, "typical_p": 1, "top_k": 20}')
     local start = "tycho: notice: " .. folder .. ": "
-    assert.equal(start .. "the model does not use these tensors: model.layers.0.self_attn.q_proj.bias\n"
-      .. start .. "these generation settings are not implemented: num_beams",
+    assert.equal(start .. "the model does not use these tensors: model.layers.0.self_attn.q_proj.bias",
       written(folder, false))
     assert.same({ "", "" }, { written(folder, true), written(folders.fixture("llama"), false) })
     assert.equal(20, folders.load(folder, { quiet = true }).generation_config.top_k)

@@ -60,6 +60,15 @@ def with_options(options):
     return {"options": options, "replies": replies}
 
 
+def kept(settings):
+    """The tokens that sampling can give first."""
+    options = dict(do_sample=True, max_new_tokens=1, pad_token_id=0, output_scores=True, return_dict_in_generate=True)
+    scores = model.generate(torch.tensor(prompts[1:2]), **options, **({"top_k": 0} | settings)).scores[0][0]
+    ids = scores.isfinite().nonzero().flatten()
+    assert scores.softmax(-1)[ids].min() > 0.015, f"with {settings} a thousand draws may miss a token"
+    return {"settings": settings, "ids": ids.tolist()}
+
+
 def logprobs(ids, continuation):
     rows = reference.logits(model, ids + continuation)[len(ids) - 1 : -1].double().log_softmax(-1)
     return rows, [round(row[token].item(), 6) for row, token in zip(rows, continuation, strict=True)]
@@ -113,6 +122,14 @@ recorded = {
         with_options(
             {"logit_bias": [[first[0], -3.0], [9, 4.0]], "repetition_penalty": 1.2, "frequency_penalty": -0.125}
         ),
+    ],
+    "filters": [
+        kept({"typical_p": 0.1}),
+        kept({"epsilon_cutoff": 0.015}),
+        kept({"epsilon_cutoff": 0.9}),
+        kept({"eta_cutoff": 0.7, "top_k": 40, "temperature": 0.7}),
+        kept({"temperature": 1.5, "top_k": 60, "top_p": 0.8, "typical_p": 0.5}),
+        kept({"min_p": 0.2, "typical_p": 0.9, "epsilon_cutoff": 0.04}),
     ],
     "logprobs": penalized_logprobs(),
     "scores": [

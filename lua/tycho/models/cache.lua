@@ -16,6 +16,7 @@ local tycho = require("tycho")
 ---@field keys? tycho.DeviceArray {layers, batch, capacity, kv_heads, head_size}; nil if the layers differ in those
 ---@field values? tycho.DeviceArray likewise
 ---@field lengths integer[] how many positions of each sequence count
+---@field ids integer[][] the token at each of those positions; -1 for an embedding
 ---@field batch integer
 ---@field capacity integer
 ---@field nbytes integer
@@ -96,7 +97,10 @@ end
 ---@param capacity integer
 ---@return tycho.Cache empty
 local function allocate(layout, batch, capacity)
-  local lengths, nbytes = zeros(batch), 0
+  local lengths, ids, nbytes = zeros(batch), {}, 0
+  for i = 1, batch do
+    ids[i] = {}
+  end
   local arrays = tycho.scope(new_arrays, layout, batch, capacity)
   for _, array in ipairs(arrays) do
     nbytes = nbytes + array.nbytes
@@ -105,6 +109,7 @@ local function allocate(layout, batch, capacity)
     keys = #arrays == 2 and arrays[1] or nil,
     values = #arrays == 2 and arrays[2] or nil,
     lengths = lengths,
+    ids = ids,
     batch = batch,
     capacity = capacity,
     nbytes = nbytes,
@@ -145,6 +150,8 @@ local function check_usable(call, self)
   core.check_uncaptured(call, "work on a cache")
   if #checks.list(call, "the cache's lengths", self.lengths, checks.integer(0, self.capacity)) ~= self.batch then
     checks.fail("argument", call, "the cache has a batch of %d, but %d lengths", self.batch, #self.lengths)
+  elseif #checks.list(call, "the cache's ids", self.ids, checks.table) ~= self.batch then
+    checks.fail("argument", call, "the cache has a batch of %d, but %d lists of ids", self.batch, #self.ids)
   end
 end
 
@@ -161,17 +168,42 @@ function Cache:check_fits(call, model, batch)
   end
 end
 
+--- A new list of a sequence's tokens, with -1 for each that is not known.
+---@param sequence integer from 1
+---@return integer[]
+function Cache:known_ids(sequence)
+  local stored, ids = self.ids[sequence], {}
+  for position = 1, self.lengths[sequence] do
+    local id = rawget(stored, position)
+    ids[position] = type(id) == "number" and id >= 0 and id < 2 ^ 31 and id % 1 == 0 and id or -1
+  end
+  return ids
+end
+
+--- Makes the entries that a call has written count, all at once.
+---@param starts integer[] how many positions of each sequence came before them
+---@param added integer[][] their tokens
+function Cache:commit(starts, added)
+  local lengths = {}
+  for i, start in ipairs(starts) do
+    table.move(added[i], 1, #added[i], start + 1, self.ids[i])
+    lengths[i] = start + #added[i]
+  end
+  self.lengths = lengths
+end
+
 ---@param cache tycho.Cache
 ---@param rows integer[]
 ---@return integer[] lengths of those rows
+---@return integer[][] ids
 ---@return integer longest
-local function lengths_of(cache, rows)
-  local lengths, longest = {}, 0
+local function sequences_of(cache, rows)
+  local lengths, ids, longest = {}, {}, 0
   for i, row in ipairs(rows) do
-    lengths[i] = cache.lengths[row + 1]
+    lengths[i], ids[i] = cache.lengths[row + 1], cache:known_ids(row + 1)
     longest = math.max(longest, lengths[i])
   end
-  return lengths, longest
+  return lengths, ids, longest
 end
 
 --- Copies the first positions of those rows. Call it in a scope.
@@ -189,7 +221,7 @@ end
 ---@private
 ---@param rows integer[]
 function Cache:reorder_in_place(rows)
-  local lengths, longest = lengths_of(self, rows)
+  local lengths, ids, longest = sequences_of(self, rows)
   local place, empty, steps, spares = { device = self.layout.device }, zeros(self.batch), {}, {}
   local gather = { axis = BATCH_AXIS, src_index = tycho.Index(rows, place) }
   -- The steps allocate no array. If the host has no memory for a launch, they leave the cache empty, not mixed up.
@@ -207,7 +239,7 @@ function Cache:reorder_in_place(rows)
   end
   steps[#steps + 1] = function()
     gather.src_index:free()
-    self.lengths, self.claimant = lengths, nil
+    self.lengths, self.ids, self.claimant = lengths, ids, nil
   end
   interrupts.complete(steps)
 end
@@ -224,11 +256,11 @@ function Cache:copy(rows, capacity)
     end
   end
   local copy = allocate(self.layout, #rows, capacity)
-  local lengths, longest = lengths_of(self, rows)
+  local lengths, ids, longest = sequences_of(self, rows)
   for i, array in ipairs(self.arrays) do
     tycho.scope(copy_rows, copy.arrays[i], array, rows, longest)
   end
-  copy.lengths = lengths
+  copy.lengths, copy.ids = lengths, ids
   return copy
 end
 

@@ -1,4 +1,5 @@
 -- Conversations as prompts, through the checkpoint's chat template.
+local Prompts = require("tycho.models.prompts")
 local checks = require("tycho.checks")
 local generation = require("tycho.models.generation")
 
@@ -22,11 +23,39 @@ for _, name in ipairs(TEMPLATE_OPTIONS) do
   chat.OPTIONS[name] = checks.any
 end
 
---- The ids of a conversation, or a list of them for a list of conversations.
+--- How many of a conversation's first tokens a sequence of the cache has entries for. The last one is never among them,
+--- since its logits are needed.
+---@param model tycho.Model
+---@param cached integer[]
+---@param ids integer[]
+---@return integer
+local function reusable_length(model, cached, ids)
+  local shared, switch = 0, model.network.recompute_past or math.huge
+  while shared < #ids - 1 and cached[shared + 1] == ids[shared + 1] do
+    shared = shared + 1
+  end
+  return #cached > switch and shared <= switch and 0 or shared -- LongRoPE's long entries suit no short sequence
+end
+
+--- Cuts the cache to what it shares with the conversations, and gives the rest of them.
+---@param whole tycho.Prompts
+---@param cache tycho.Cache
+---@return tycho.Prompts
+local function after_cache(whole, cache)
+  local lengths, rests = {}, {}
+  cache:check_fits("chat", whole.model, #whole.ids)
+  for i, ids in ipairs(whole.ids) do
+    lengths[i] = reusable_length(whole.model, cache:known_ids(i), ids)
+    rests[i] = table.move(ids, lengths[i] + 1, #ids, 1, {})
+  end
+  return Prompts.new("chat", whole.model, whole.batched and rests or rests[1], cache:truncate(lengths))
+end
+
+--- The prompt of a conversation, or those of a list of conversations.
 ---@param model tycho.Model
 ---@param messages any
 ---@param options tycho.ChatOptions
----@return integer[]|integer[][]
+---@return tycho.Prompts
 function chat.prompts(model, messages, options)
   local first = checks.list("chat", "the messages", messages, checks.table)[1]
   if not model.tokenizer then
@@ -38,11 +67,12 @@ function chat.prompts(model, messages, options)
   for _, name in ipairs(TEMPLATE_OPTIONS) do
     rendering[name] = options[name]
   end
-  local batched, prompts = type(rawget(first, 1)) == "table", {}
+  local batched, lists = type(rawget(first, 1)) == "table", {}
   for i, conversation in ipairs(batched and messages or { messages }) do
-    prompts[i] = model.tokenizer:apply_chat_template(conversation, rendering)
+    lists[i] = model.tokenizer:apply_chat_template(conversation, rendering)
   end
-  return batched and prompts or prompts[1]
+  local prompts = Prompts.new("chat", model, batched and lists or lists[1])
+  return options.cache and after_cache(prompts, options.cache) or prompts
 end
 
 return chat

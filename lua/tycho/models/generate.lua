@@ -61,6 +61,7 @@ end
 ---@param run tycho.Generation
 ---@return tycho.DeviceArray logits {sequences, 1, vocabulary}
 local function prefill(run)
+  recompute.before_prompts(run)
   local logits = run.prompts:logits(run.cache, run.hooks, true)
   if #run.replies.list == run.cache.batch then
     return logits
@@ -69,7 +70,7 @@ local function prefill(run)
   for i, reply in ipairs(run.replies.list) do
     rows[i] = reply.prompt - 1
   end
-  run.cache.lengths = run.prompts.ends
+  run.cache:commit(run.prompts.starts, run.prompts.ids)
   run.check_cache = run.cache:reorder(rows):claim(run.prompts.call, run.capacity, run.hooks)
   return logits:take(rows)
 end
@@ -181,7 +182,7 @@ function generate.run(prompts, options)
   end
   local results = replies:results() -- before the cache's lengths change, since it can fail for lack of memory
   if options.cache then
-    options.cache.lengths = replies:lengths()
+    options.cache:commit(prompts.starts, replies:added_ids())
   end
   return unpack(results, 1, results.n)
 end

@@ -31,6 +31,9 @@ local generation = {}
 ---@field top_k integer
 ---@field top_p number
 ---@field min_p number
+---@field typical_p number
+---@field epsilon_cutoff number
+---@field eta_cutoff number
 ---@field seed? integer
 ---@field repetition_penalty number
 ---@field presence_penalty number
@@ -45,6 +48,8 @@ local generation = {}
 local LARGEST_FLOAT32, LEAST_FLOAT32 = 3.4e38, 1.2e-38
 
 local NEUTRAL = {
+  epsilon_cutoff = 0,
+  eta_cutoff = 0,
   frequency_penalty = 0,
   min_p = 0,
   no_repeat_ngram_size = 0,
@@ -53,9 +58,10 @@ local NEUTRAL = {
   temperature = 1,
   top_k = 0,
   top_p = 1,
+  typical_p = 1,
 }
 
-local GREEDY = { min_p = 0, temperature = 0, top_k = 0, top_p = 1 }
+local GREEDY = { epsilon_cutoff = 0, eta_cutoff = 0, min_p = 0, temperature = 0, top_k = 0, top_p = 1, typical_p = 1 }
 
 local USUAL_MAX_TOKENS = 128
 
@@ -140,6 +146,8 @@ local function checkpoint_rules(id)
     bad_words_ids = list_of(word, "a list of lists of the model's ids"),
     begin_suppress_tokens = ids,
     do_sample = checks.flag,
+    epsilon_cutoff = share,
+    eta_cutoff = share,
     forced_bos_token_id = id,
     forced_eos_token_id = one_or_list_of(id, "one of the model's ids, or a list of them"),
     max_new_tokens = count,
@@ -156,20 +164,18 @@ local function checkpoint_rules(id)
     temperature = checks.amount,
     top_k = count,
     top_p = share,
+    typical_p = share,
   }
 end
 
--- These change the tokens in transformers, unless they have this value, and are not applied.
-generation.UNAPPLIED = {
+-- These change the logits in transformers, unless they have this value.
+local UNIMPLEMENTED = {
   encoder_no_repeat_ngram_size = 0,
   encoder_repetition_penalty = 1,
-  epsilon_cutoff = 0,
-  eta_cutoff = 0,
   exponential_decay_length_penalty = false,
   guidance_scale = 1,
-  num_beams = 1,
   top_h = false,
-  typical_p = 1,
+  watermarking_config = false,
 }
 
 --- The settings of generation_config.json or, as in transformers, those of config.json if there is no such file.
@@ -180,7 +186,7 @@ function generation.config_of(checkpoint)
     return checkpoint.generation_config
   end
   local config = {}
-  for _, known in ipairs({ checkpoint_rules(checks.any), generation.UNAPPLIED }) do
+  for _, known in ipairs({ checkpoint_rules(checks.any), UNIMPLEMENTED }) do
     for key in pairs(known) do
       config[key] = checkpoint.whole_config[key]
     end
@@ -213,6 +219,19 @@ local function checked_logit_bias(call, model, given)
   return copy
 end
 
+---@param call string
+---@param config table
+---@param samples boolean
+local function refuse_unimplemented(call, config, samples)
+  for key, neutral in pairs(UNIMPLEMENTED) do
+    local value = rawget(config, key)
+    if value and value ~= neutral and (type(value) ~= "table" or next(value)) and (samples or key ~= "top_h") then
+      local message = "the checkpoint's %s is not implemented; to go without it, set model.generation_config.%s = nil"
+      checks.fail("unsupported", call, message, key, key)
+    end
+  end
+end
+
 --- `generate` samples only if the options ask for it, and `chat` also if the checkpoint does.
 ---@param call "generate"|"chat"
 ---@param model tycho.Model
@@ -222,6 +241,7 @@ function generation.request(call, model, options)
   local setting, is_chat = checkpoint_reader(call, model), call == "chat"
   local samples = options.top_k or options.top_p or options.min_p or is_chat and setting("do_sample")
   samples = (options.temperature or samples and 1 or 0) > 0
+  refuse_unimplemented(call, model.generation_config, samples)
   local request = { seed = options.seed, stop = {}, eos = {}, ignore_eos = options.ignore_eos, setting = setting }
   for key, neutral in pairs(NEUTRAL) do
     request[key] = not samples and GREEDY[key] or options[key] or setting(key) or neutral

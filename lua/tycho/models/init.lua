@@ -95,7 +95,7 @@ local function build(checkpoint, options, arrays)
   local network = networks.check(architecture(checkpoint))
   local unused = checkpoint:finish()
   if not options.quiet then
-    notices.write(checkpoint, unused)
+    notices.write(checkpoint.folder, unused)
   end
   return Model.new(network, checkpoint, tokenizer, arrays)
 end

@@ -104,7 +104,7 @@ local function forward(prompts, options)
     return prompts.batched and logits or logits:select(0, 0)
   end)
   if cache then
-    cache.lengths = prompts.ends
+    cache:commit(prompts.starts, prompts.ids)
   end
   return result
 end
@@ -168,8 +168,7 @@ end
 function Model:chat(messages, options, ...)
   checks.method("chat", self, Model, 2, ...)
   options = checks.options("chat", options, chat.OPTIONS)
-  local prompts = Prompts.new("chat", self, chat.prompts(self, messages, options), options.cache)
-  return self:on("chat", options.stream, generate.run, prompts, options)
+  return self:on("chat", options.stream, generate.run, chat.prompts(self, messages, options), options)
 end
 
 --- Whether the checkpoint has a template for `chat`.

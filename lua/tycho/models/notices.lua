@@ -1,5 +1,4 @@
--- What a checkpoint holds that a loaded model does not follow, though it can run without it.
-local generation = require("tycho.models.generation")
+-- The notice of a checkpoint's tensors that a loaded model does not use.
 local printable = require("tycho.text").printable
 
 local notices = {}
@@ -20,34 +19,21 @@ local function is_buffer(name)
   return false
 end
 
+--- Writes it to stderr, if there are any.
 ---@param folder string
----@param what string
----@param names string[]
-local function notify(folder, what, names)
+---@param unused string[] the tensors that the architecture did not ask for
+function notices.write(folder, unused)
+  local names = {}
+  for _, name in ipairs(unused) do
+    names[#names + 1] = not is_buffer(name) and name or nil
+  end
   if #names > 0 then
     table.sort(names)
     local more = #names > MOST_NAMES and (" and %d more"):format(#names - MOST_NAMES) or ""
     local shown = table.concat(names, ", ", 1, math.min(#names, MOST_NAMES))
-    local line = ("%s: %s: %s%s"):format(folder, what, shown, more)
+    local line = ("%s: the model does not use these tensors: %s%s"):format(folder, shown, more)
     io.stderr:write("tycho: notice: ", printable(line), "\n")
   end
-end
-
---- Writes them to stderr.
----@param checkpoint tycho.Checkpoint
----@param unused string[] the tensors that the architecture did not ask for
-function notices.write(checkpoint, unused)
-  local tensors, settings, config = {}, {}, generation.config_of(checkpoint)
-  for _, name in ipairs(unused) do
-    tensors[#tensors + 1] = not is_buffer(name) and name or nil
-  end
-  for key, neutral in pairs(generation.UNAPPLIED) do
-    local value = config[key] or neutral
-    local is_empty = type(value) == "table" and next(value) == nil
-    settings[#settings + 1] = value ~= neutral and not is_empty and key or nil
-  end
-  notify(checkpoint.folder, "the model does not use these tensors", tensors)
-  notify(checkpoint.folder, "these generation settings are not implemented", settings)
 end
 
 return notices

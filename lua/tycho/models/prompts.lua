@@ -44,7 +44,7 @@ end
 ---@param prompt any
 ---@param name string of the prompt, for errors
 ---@param start integer the positions before it
----@return integer[]
+---@return integer[] ids a new list, since a hook or `on_token` may change the caller's
 function Prompts.ids_of(call, model, prompt, name, start)
   if type(prompt) == "string" then
     prompt = model.tokenizer and Prompts.encode(model.tokenizer, prompt, start)
@@ -56,7 +56,7 @@ function Prompts.ids_of(call, model, prompt, name, start)
     local hint = "; to go on from the cache, truncate its last token and give that"
     checks.fail("argument", call, "%s must have at least one token%s", name, start > 0 and hint or "")
   end
-  return prompt
+  return table.move(prompt, 1, #prompt, 1, {})
 end
 
 ---@param call string

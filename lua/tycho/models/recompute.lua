@@ -17,35 +17,60 @@ local function one_row(cache, row)
   return { capacity = cache.capacity, layer = layer }
 end
 
---- Runs the prompt and the first tokens of the reply again, as part of a sequence that has one more. Call it in a
---- scope.
----@param run tycho.Generation
----@param row integer
+---@param ids integer[]
 ---@param count integer
-local function run_again(run, row, count)
-  local reply, model, cache = run.replies.list[row + 1], run.prompts.model, one_row(run.cache, row)
-  local embeddings = run.prompts.embeddings
-  local parts = { embeddings and embeddings[reply.prompt] or reply.ids, count > 0 and {} or nil }
+---@return integer[]? first that many of them, or nil if one of those is not known
+local function first_of(ids, count)
+  local first = {}
   for i = 1, count do
-    parts[2][i] = reply.new_ids[i]
+    if ids[i] < 0 then
+      return nil
+    end
+    first[i] = ids[i]
   end
-  for i, part in ipairs(parts) do
-    local prompts = Prompts.new(run.prompts.call, model, part)
-    prompts.starts, prompts.ends = { i == 1 and 0 or reply.length }, { reply.length + count + 1 }
-    prompts:logits(cache, run.hooks, true)
+  return first
+end
+
+--- Runs the start of a sequence again: what the cache held before the call, and then those parts. A sequence that the
+--- cache holds embeddings of keeps its entries. Call it in a scope.
+---@param run tycho.Generation
+---@param row integer from 1
+---@param total integer the length that it is about to have
+---@param ... tycho.Prompt
+local function run_again(run, row, total, ...)
+  local reply, cache, start = run.replies.list[row], one_row(run.cache, row - 1), 0
+  local cached = first_of(reply.ids, run.prompts.starts[reply.prompt])
+  for _, part in ipairs(cached and { cached, ... } or {}) do
+    if type(part) ~= "table" or part[1] then
+      local prompts = Prompts.new(run.prompts.call, run.prompts.model, part)
+      prompts.starts, prompts.ends = { start }, { total }
+      prompts:logits(cache, run.hooks, true)
+      start = start + prompts.longest
+    end
   end
 end
 
---- Does that for each sequence that the next step takes past the length. One that began in the caller's cache has
---- tokens that are not known, and keeps its entries.
+--- Does that for each sequence in the caller's cache that its prompt takes past the length.
+---@param run tycho.Generation
+function recompute.before_prompts(run)
+  local prompts, length = run.prompts, run.prompts.model.network.recompute_past
+  for row, start in ipairs(length and prompts.starts or {}) do
+    if start > 0 and start <= length and prompts.ends[row] > length then
+      tycho.scope(run_again, run, row, prompts.ends[row])
+    end
+  end
+end
+
+--- Does that for each sequence that the next step takes past the length.
 ---@param run tycho.Generation
 ---@param fed integer which of a reply's tokens that step feeds. The host has those before it
 function recompute.before_step(run, fed)
-  local length = run.prompts.model.network.recompute_past
-  for i, reply in ipairs(length and run.replies.list or {}) do
+  local prompts, length = run.prompts, run.prompts.model.network.recompute_past
+  for row, reply in ipairs(length and run.replies.list or {}) do
     local has_token = not reply.reason or #reply.new_ids >= fed
-    if reply.length + fed == length + 1 and has_token and reply.length == #reply.ids then
-      tycho.scope(run_again, run, i - 1, fed - 1)
+    if reply.length + fed == length + 1 and has_token then
+      local prompt = (prompts.embeddings or prompts.ids)[reply.prompt]
+      tycho.scope(run_again, run, row, length + 1, prompt, first_of(reply.new_ids, fed - 1))
     end
   end
 end

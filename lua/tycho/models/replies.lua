@@ -34,6 +34,13 @@ local function limit_of(reply)
   return reply.budget < reply.request.max_tokens and "context" or "max_tokens"
 end
 
+---@param list integer[]
+---@param more integer[]
+---@return integer[] list
+local function append(list, more)
+  return table.move(more, 1, #more, #list + 1, list)
+end
+
 ---@param prompts tycho.Prompts
 ---@param request tycho.Request
 ---@param options tycho.GenerateOptions|tycho.ChatOptions
@@ -46,10 +53,11 @@ function Replies.new(prompts, request, options, scope)
   for number, length in ipairs(prompts.ends) do
     local budget = math.min(request.max_tokens, model.context - length)
     most, fewest = math.max(most, budget), math.min(fewest, budget)
+    local ids = append(options.cache and options.cache:known_ids(number) or {}, prompts.ids[number])
     for choice = 1, options.choices or 1 do
       local reply = {
         request = request,
-        ids = prompts.ids[number],
+        ids = ids,
         length = length,
         budget = budget,
         seed = request.seed and request.seed + #list * SEED_STRIDE,
@@ -120,14 +128,14 @@ function Replies:add(draws)
   return going_on
 end
 
---- The tokens of each sequence, with its reply.
----@return integer[]
-function Replies:lengths()
-  local lengths = {}
+--- Each sequence's prompt with its reply.
+---@return integer[][]
+function Replies:added_ids()
+  local added = {}
   for i, reply in ipairs(self.list) do
-    lengths[i] = reply.length + #reply.new_ids
+    added[i] = append(append({}, self.prompts.ids[reply.prompt]), reply.new_ids)
   end
-  return lengths
+  return added
 end
 
 --- One value of each reply, in a list for a prompt's choices and a list for a batch's prompts.

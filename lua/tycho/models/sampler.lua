@@ -5,13 +5,14 @@
 -- drawn logit tells whether the draw means anything, and it travels to the host beside its token.
 local Biases = require("tycho.models.biases")
 local Mailbox = require("tycho.models.mailbox")
+local filters = require("tycho.models.filters")
 local tycho = require("tycho")
 
 --- One row of the batch.
 ---@class tycho.Sequence
 ---@field request tycho.Request
----@field ids integer[] its prompt
----@field length integer with the prompt, and with what a cache held before
+---@field ids integer[] what a cache held before, and then its prompt; -1 for a token that is not known
+---@field length integer how many those are
 ---@field budget integer the most tokens that its reply may have
 ---@field seed? integer
 
@@ -32,6 +33,7 @@ local tycho = require("tycho")
 ---@field mailbox tycho.Mailbox
 ---@field private options tycho.SamplerOptions
 ---@field private sampling table the options of `sample`
+---@field private filters? table<string, tycho.DeviceArray> those that are applied before it
 ---@field private penalties? table those of `penalize`
 ---@field private biases? tycho.Biases
 ---@field private history? tycho.DeviceArray {batch, 1, capacity}: the tokens by position, and -1 for unknown ones
@@ -68,7 +70,8 @@ end
 
 ---@param sequences tycho.Sequence[]
 ---@param length tycho.DeviceArray
----@return table
+---@return table options of `sample`
+---@return table? filters in place of its own, if it lacks one of them
 local function sampling_options(sequences, length)
   local temperature, top_k = setting(sequences, "temperature", "float32", 0), sequences[1].request.top_k
   if not temperature then
@@ -77,14 +80,21 @@ local function sampling_options(sequences, length)
   local seeds = column(sequences, "int64", function(sequence)
     return sequence.seed or -1
   end)
-  return {
-    temperature = temperature,
-    top_k = setting(sequences, "top_k", "int64", top_k) or top_k, -- a number lets the host choose the quickest kernels
-    top_p = setting(sequences, "top_p", "float32", 1),
-    min_p = setting(sequences, "min_p", "float32", 0),
-    seeds = tycho.where(seeds:lt(0), tycho.randint(0, 2 ^ 53, seeds.shape), seeds),
-    counter = length,
+  seeds = tycho.where(seeds:lt(0), tycho.randint(0, 2 ^ 53, seeds.shape), seeds) --[[@as tycho.DeviceArray]]
+  local options = { temperature = temperature, seeds = seeds, counter = length }
+  local others = {
+    typical_p = setting(sequences, "typical_p", "float32", 1),
+    epsilon_cutoff = setting(sequences, "epsilon_cutoff", "float32", 0),
+    eta_cutoff = setting(sequences, "eta_cutoff", "float32", 0),
   }
+  local top_p, min_p = setting(sequences, "top_p", "float32", 1), setting(sequences, "min_p", "float32", 0)
+  if next(others) then
+    others.top_k, others.top_p, others.min_p = setting(sequences, "top_k", "int64", 0), top_p, min_p
+    return options, others
+  end
+  options.top_k = setting(sequences, "top_k", "int64", top_k) or top_k -- a number lets the host choose quicker kernels
+  options.top_p, options.min_p = top_p, min_p
+  return options
 end
 
 ---@param sequences tycho.Sequence[]
@@ -114,9 +124,9 @@ local function new_history(sequences, capacity)
     longest = math.max(longest, sequence.length)
   end
   for i, sequence in ipairs(sequences) do
-    local row, cached = {}, sequence.length - #sequence.ids
+    local row = {}
     for position = 1, longest do
-      row[position] = sequence.ids[position - cached] or -1
+      row[position] = sequence.ids[position] or -1
     end
     rows[i] = { row }
   end
@@ -147,13 +157,15 @@ end
 ---@return tycho.Sampler
 function Sampler.new(sequences, options)
   local mailbox, biases = new_mailbox(#sequences, options), Biases.new(sequences)
-  local sampling, penalties = sampling_options(sequences, options.length), penalty_options(sequences, options.length)
+  local sampling, own_filters = sampling_options(sequences, options.length)
+  local penalties = penalty_options(sequences, options.length)
   sampling.out = mailbox.arrays.token
   return setmetatable({
     tokens = sampling.out,
     mailbox = mailbox,
     options = options,
     sampling = sampling,
+    filters = own_filters,
     penalties = penalties,
     biases = biases,
     history = (penalties or biases and biases.needs_history) and new_history(sequences, options.capacity) or nil,
@@ -174,6 +186,7 @@ function Sampler:draw(logits)
   local out, adjusted = self.mailbox.arrays, logits
   adjusted = self.biases and self.biases:apply(adjusted, self.options.length, self.history) or adjusted
   adjusted = self.penalties and adjusted:penalize(self.history, self.penalties) or adjusted
+  adjusted = self.filters and filters.apply(adjusted, self.sampling.temperature, self.filters) or adjusted
   local index = adjusted:sample(self.sampling):reshape({ -1, 1, 1 })
   adjusted:take_along_axis(index, { out = out.drawn })
   if out.infinities then
