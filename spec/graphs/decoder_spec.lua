@@ -60,6 +60,12 @@ describe("a decoding step on a GPU", function()
     assert.equal(17, #kernels)
   end)
 
+  it("gives the norms around Gemma's residual to the next product, and those of its heads to their own", function()
+    local around = "rms_norm, add, rms_norm, matmul"
+    local layer = { "attention", "matmul", around .. ", gelu_tanh, mul", "matmul", around .. ", rms_norm, rms_norm" }
+    assert.matches(table.concat(layer, "\n"), table.concat(step_of("gemma3"), "\n"), 1, true)
+  end)
+
   it("has one more for a recorded hook that steers a layer, and still overlaps", function()
     for name, steer in pairs({
       add = function(x)

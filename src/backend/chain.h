@@ -22,7 +22,7 @@ typedef struct Chaining {
 
 static const Chaining UNCHAINED = {LINK_NONE, false};
 
-enum { MAX_CONSTANTS = 18 };
+enum { MAX_CONSTANTS = 20 };
 
 // The arrays that a kernel reads before it waits, each by the address of one element. NULL is unused.
 typedef struct Constants {

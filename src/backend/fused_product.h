@@ -65,6 +65,10 @@ typedef struct FusedProduct {
     float eps;
     bool centered, plus_one;
   } norm;
+  struct {  // before that: its `x` is `other` plus this norm of `y`
+    Strip y, other;
+    FusedNorm norm;
+  } residual;
 
   // After it, either these steps on whole rows. The norms go with no activation.
   FusedNorm result_norm;

@@ -5,7 +5,7 @@
 
 #include "base/layout.h"
 
-enum { MAX_JOINED_STEPS = 10, MAX_STEP_READS = 4 };
+enum { MAX_JOINED_STEPS = 12, MAX_STEP_READS = 4 };
 
 // One step. It leaves out the operands that it gets in registers, and empty extents are unused.
 typedef struct StepAccess {

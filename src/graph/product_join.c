@@ -39,6 +39,40 @@ bool product_join_norm(FusedProduct *product, StepAccess *step, const NormTask *
          is_same_strip(product, normed, product->a) && as_strip(&product->norm.x, product, norm->x);
 }
 
+static bool as_strips(Strip strips[ELEMENTWISE_SLOTS], const FusedProduct *product,
+                      const ElementwiseTask *task, int operands) {
+  Layout layouts[ELEMENTWISE_SLOTS];
+  if (task->mixed) return false;
+  elementwise_layouts(layouts, task);
+  for (int slot = 0; slot <= operands; slot++) {
+    if (!as_strip(&strips[slot], product, layouts[slot])) return false;
+  }
+  return true;
+}
+
+// Neither step can be in place either.
+bool product_join_residual(FusedProduct *product, StepAccess steps[2], const NormTask *norm,
+                           const ElementwiseTask *sum) {
+  Strip normed, strips[ELEMENTWISE_SLOTS];
+  int k = product->k;
+  if (norm->x.shape.dims[0] != product->m || norm->x.shape.dims[1] != k ||
+      sum->count != (int64_t)product->m * k)
+    return false;
+  if (sum->operation != TYCHO_ELEMENTWISE_ADD || !as_strips(strips, product, sum, 2)) return false;
+  if (!as_strip(&product->residual.y, product, norm->x) || !as_strip(&normed, product, norm->out))
+    return false;
+  int own = is_same_strip(product, normed, strips[1]) ? 1 : 2;
+  if (!is_same_strip(product, normed, strips[own]) || !is_same_strip(product, strips[0], product->norm.x))
+    return false;
+  product->residual.other = strips[3 - own];
+  steps[0] = fuse_norm(&product->residual.norm, product, norm, (ColumnRange){normed, 0, k}, (Strip){0});
+  steps[0].reads[2] = layout_extent(&norm->x);
+  steps[1] = (StepAccess){.written = rows_extent(product, strips[0], k),
+                          .reads = {rows_extent(product, strips[3 - own], k)}};
+  return !extents_overlap(steps[0].written, steps[0].reads[2]) &&
+         !extents_overlap(steps[1].written, steps[1].reads[0]);
+}
+
 static Strip latest_rows(const FusedProduct *product) {
   Strip steps[] = {product->binary.out, product->activation.out, product->result_norm.range.out};
   for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
@@ -80,13 +114,9 @@ static bool join_elementwise(FusedProduct *product, StepAccess *step, const Elem
   bool multiplies = task->operation == TYCHO_ELEMENTWISE_MUL;
   bool binary = multiplies || task->operation == TYCHO_ELEMENTWISE_ADD;
   if (product->binary.out.data || has_head_steps(product)) return false;
-  if (task->mixed || (!binary && !is_fused_activation(task->operation))) return false;
-  Layout layouts[ELEMENTWISE_SLOTS];
   Strip strips[ELEMENTWISE_SLOTS];
-  elementwise_layouts(layouts, task);
-  for (int slot = 0; slot <= (binary ? 2 : 1); slot++) {
-    if (!as_strip(&strips[slot], product, layouts[slot])) return false;
-  }
+  if (!(binary || is_fused_activation(task->operation)) || !as_strips(strips, product, task, binary ? 2 : 1))
+    return false;
   int64_t width = task->count / product->m;
   return binary ? join_binary(product, step, strips, width, multiplies)
                 : join_activation(product, step, strips, width, task->operation);

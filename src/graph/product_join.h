@@ -12,6 +12,8 @@ StepAccess product_access(const FusedProduct *product);
 // These add a step before or after the product, and give the memory that it accesses. If they return false,
 // the product is half changed and must be discarded.
 bool product_join_norm(FusedProduct *product, StepAccess *step, const NormTask *norm);
+bool product_join_residual(FusedProduct *product, StepAccess steps[2], const NormTask *norm,
+                           const ElementwiseTask *sum);  // before the norm that has joined
 bool product_join(FusedProduct *product, StepAccess *access, const Step *step);
 
 #endif

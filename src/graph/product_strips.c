@@ -36,7 +36,7 @@ bool is_same_strip(const FusedProduct *product, Strip a, Strip b) {
 
 StepAccess passing_on(const FusedProduct *product, Strip out, Strip operand, int64_t width) {
   return (StepAccess){.written = rows_extent(product, out, width),
-                      .in_place = is_same_strip(product, out, operand)};
+                      .in_place = is_same_strip(product, operand, out)};
 }
 
 StepAccess fuse_norm(FusedNorm *fused, const FusedProduct *product, const NormTask *norm, ColumnRange range,

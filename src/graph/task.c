@@ -79,7 +79,8 @@ static void list_product(AddressFields *list, const void *task) {
   const FusedProduct *t = task;
   ADD_ADDRESS_FIELDS(list, &t->out.data, &t->a.data, &t->b.data, &t->c.data, &t->bias, &t->norm.x.data,
                      &t->norm.weight, &t->norm.bias, &t->activation.out.data, &t->binary.out.data,
-                     &t->binary.other.data);
+                     &t->binary.other.data, &t->residual.y.data, &t->residual.other.data);
+  list_fused_norm(list, &t->residual.norm);
   list_fused_norm(list, &t->result_norm);
   list_fused_norm(list, &t->final_norm);
   for (int i = 0; i < PRODUCT_MAX_RANGES; i++) {

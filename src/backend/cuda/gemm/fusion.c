@@ -1,8 +1,10 @@
 // What the products of product.h can take over from their neighbours in a graph.
+#include <stdlib.h>  // THROWAWAY
 #include "backend/cuda/gemm/finish.h"
 #include "backend/cuda/gemm/gemm.h"
 #include "backend/cuda/gemm/gemv.h"
 #include "backend/cuda/gemm/product.h"
+#include "backend/cuda/jit/generated.h"
 
 enum { VECTOR_BYTES = 16 };
 
@@ -25,9 +27,21 @@ static bool can_normalize(const FusedProduct *product) {
          product->norm.x.pitch % pack_lanes(product->dtype) == 0;
 }
 
+static bool can_add_residual(const FusedProduct *p) {
+  const FusedNorm *norm = &p->residual.norm;
+  Strip strips[] = {p->residual.y, p->residual.other, norm->range.out, {(char *)norm->weight, 0}};
+  for (size_t i = 0; i < sizeof strips / sizeof *strips; i++) {
+    if ((uintptr_t)strips[i].data % VECTOR_BYTES || strips[i].pitch % pack_lanes(p->dtype)) return false;
+  }
+  if (norm->centered || norm->bias || p->norm.centered || p->norm.bias || getenv("PX_NORESIDUAL"))
+    return false;
+  return gemv_staged_rows(p) * (p->k * dtype_size(p->dtype)) <= GEMV_MAX_STAGED && cuda_can_generate();
+}
+
 bool cuda_product_accepts(int device, const FusedProduct *product) {
   if (is_indexed(product) && !has_vector_operands(&product->indexed)) return false;
   if (product->norm.x.data && !can_normalize(product)) return false;
+  if (product->residual.y.data && !can_add_residual(product)) return false;
   ProductKernel kernel = choose_kernel(product);
   if (kernel != PRODUCT_GEMV && kernel != PRODUCT_SMALL) return kernel && finish_takes(product);
   // A norm that would cost this product a second kernel is left to the next one, which takes it for nothing.

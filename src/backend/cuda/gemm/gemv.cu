@@ -1,4 +1,5 @@
-// Launching the GEMV. Its kernels for one matrix of a half type are built ahead, and the others on demand.
+// Launching the GEMV. Its kernels for the usual steps in a half type are built ahead, and the others on
+// demand.
 #include <algorithm>
 
 #include "backend/cuda/gemm/gemv.cuh"
@@ -33,7 +34,7 @@ int plan_memory(GemvPlan &plan, const FusedProduct &task, int64_t blocks, int de
   plan.slot_rows = TILE_ROWS + (normed ? 0 : rows);
   int items = plan.group * rows, addresses = items * GEMV_LANES * sizeof(Addresses) / VECTOR_BYTES,
       parts = items * sizeof(Parts) / VECTOR_BYTES;
-  int staged = normed ? (task.m + (task.norm.bias ? 2 : 1)) * staged_pitch(plan.vectors) : 0;
+  int staged = normed ? gemv_staged_rows(&task) * staged_pitch(plan.vectors) : 0;
   int rest = addresses + parts + staged, slot = plan.slot_rows * SLICE;
   int room = ((cuda_half_shared_bytes(device) - STATIC_BYTES) / VECTOR_BYTES - rest) / slot;
   int64_t slices = int64_t{share} * plan.passes * divide_up(plan.vectors, SLICE);
@@ -57,11 +58,12 @@ tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining)
     plan.prefetched = slices <= plan.slots + 4 ? knob("PX_SHORT") : knob("PX_BURST");
   }
   LaunchShape shape = {blocks, THREADS, bytes, chaining.link, chaining.followed};
-  if (is_indexed(task) || task->dtype == TYCHO_FLOAT32) {
+  if (is_indexed(task) || task->residual.y.data || task->dtype == TYCHO_FLOAT32) {
     DeviceFunction *kernel = nullptr;
-    TRY(find_kernel(&kernel, queue.device, "gemv", "gemv_kernel<%s, %d, %s>", type_name(task->dtype),
+    TRY(find_kernel(&kernel, queue.device, "gemv", "gemv_kernel<%s, %d, %s, %s>", type_name(task->dtype),
                     is_indexed(task) || task->m == 1 ? 1 : GEMV_MAX_ROWS,
-                    is_indexed(task) ? "IndexedTiles" : "DenseTiles"));
+                    is_indexed(task) ? "IndexedTiles" : "DenseTiles",
+                    task->residual.y.data ? "true" : "false"));
     return launch(queue, shape, kernel, *task, plan, chaining);
   }
   return with_half(task->dtype, [&](auto value) {

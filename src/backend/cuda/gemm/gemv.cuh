@@ -12,10 +12,10 @@
 
 // The input comes through the ring buffer, or from a fused norm. One kernel serves both, since the kernels of
 // a chain must share a multiprocessor's instruction cache.
-template <class T, int ROWS, class Tiles>
+template <class T, int ROWS, class Tiles, bool RESIDUAL>
 struct Operands {
   Ring<T, ROWS, Tiles> ring;
-  StagedNorm<T, ROWS> norm;
+  StagedNorm<T, ROWS, RESIDUAL> norm;
   bool normed;
   uint32_t weights, inputs[2];  // this lane's addresses in the first slot
 
@@ -101,7 +101,7 @@ struct Operands {
 using Parts = RowParts<WARPS>;
 
 // The launch bounds limit the registers, so that the next kernels of a chain fit on the same multiprocessor.
-template <class T, int ROWS, class Tiles = DenseTiles>
+template <class T, int ROWS, class Tiles = DenseTiles, bool RESIDUAL = false>
 __global__ void __launch_bounds__(THREADS, ROWS == 1 && !Tiles::INDEXED ? 4 : 3)
     gemv_kernel(const __grid_constant__ FusedProduct task, const __grid_constant__ GemvPlan plan,
                 Chaining chaining) {
@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(THREADS, ROWS == 1 && !Tiles::INDEXED ? 4 : 3)
   if (blockIdx.x >= plan.tiles) return await_chain();
   int rows = ROWS == 1 ? 1 : task.m, item = threadIdx.x / GEMV_LANES;  // a row of a tile of the group
   Tiles tiles(task, plan);
-  Operands<T, ROWS, Tiles> operands(task, plan, tiles, gemv_shared);
+  Operands<T, ROWS, Tiles, RESIDUAL> operands(task, plan, tiles, gemv_shared);
   Finisher<T> finisher(task, plan.distance,
                        reinterpret_cast<Addresses *>(gemv_shared + plan.addresses) + threadIdx.x);
   auto *parts = reinterpret_cast<Parts *>(gemv_shared + plan.parts);

@@ -33,6 +33,11 @@ PORTABLE int gemv_distance(const FusedProduct *task) {
   return task->activation.gates ? task->n / 2 : task->ropes[0].out.data ? task->head_size / 2 : GEMV_LANES;
 }
 
+// What a block keeps in shared memory for the norms before the product: rows, weights and a bias.
+PORTABLE int gemv_staged_rows(const FusedProduct *task) {
+  return task->residual.y.data ? 2 * task->m + 2 : task->m + (task->norm.bias ? 2 : 1);
+}
+
 // Along a row of the result.
 PORTABLE int gemv_count_tiles(const FusedProduct *task) {
   int distance = gemv_distance(task);

@@ -6,6 +6,7 @@
 #define TYCHO_BACKEND_CUDA_GEMV_NORM_CUH
 
 #include "backend/cuda/gemm/gemv_ring.cuh"
+#include "backend/cuda/gemm/steps.cuh"
 #include "backend/cuda/ops/norm.cuh"
 
 // The row pitch in packs. Zeros pad the last cache line, and one more pack avoids bank conflicts.
@@ -13,8 +14,9 @@ __host__ __device__ constexpr int staged_pitch(int packs) {
   return (packs + LINE - 1) / LINE * LINE + 1;
 }
 
-// For up to ROWS rows, which it takes together so that their latencies overlap.
-template <class T, int ROWS>
+// For up to ROWS rows, which it takes together so that their latencies overlap. With RESIDUAL it first
+// computes its input, as `task.residual` says. Neither norm then has a mean or a bias.
+template <class T, int ROWS, bool RESIDUAL>
 class StagedNorm {
  public:
   using Pack = Vector<T, VECTOR_BYTES / sizeof(T)>;
@@ -28,10 +30,14 @@ class StagedNorm {
         rows(reinterpret_cast<Pack *>(shared + plan.staged)) {
     if (task.norm.weight) stage(count, task.norm.weight);
     if (task.norm.bias) stage(count + 1, task.norm.bias);
+    if (RESIDUAL && task.residual.norm.weight) stage(count + 1, task.residual.norm.weight);
   }
 
   __device__ void fetch() const {
-    each_row([&](int row) { stage(row, vectors_of<T>(task.norm.x, row)); });
+    each_row([&](int row) {
+      stage(row, vectors_of<T>(RESIDUAL ? task.residual.y : task.norm.x, row));
+      if (RESIDUAL) stage(count + 2 + row, vectors_of<T>(task.residual.other, row));
+    });
   }
 
   // The whole block calls it, after the asynchronous copies have completed.
@@ -39,7 +45,9 @@ class StagedNorm {
     __shared__ __align__(VECTOR_BYTES) Totals sums, squares;
     auto width = static_cast<float>(task.k);
     float means[ROWS] = {}, scales[ROWS];
-    if (task.norm.centered) {
+    if constexpr (RESIDUAL) {
+      add_residual(sums);
+    } else if (task.norm.centered) {
       sum_rows(sums, [](float sum, Pack pack, int) { return add_values(sum, pack); });
       spread(means, sums, [&](float sum) { return sum / width; });
     }
@@ -52,7 +60,7 @@ class StagedNorm {
       each_row([&](int row) {
         Pack pack = at(row, p) =
             normalized(own(row, p), means[row], scales[row], weight, bias, task.norm.plus_one);
-        if (blockIdx.x == 0) reinterpret_cast<Pack *>(vectors_of<T>(task.a, row))[p] = pack;
+        store_once(task.a, row, p, pack);
       });
     }
     __syncthreads();
@@ -70,6 +78,28 @@ class StagedNorm {
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
       if (row < count) body(row);
+    }
+  }
+
+  __device__ static void store_once(Strip strip, int row, int p, Pack pack) {
+    if (blockIdx.x == 0) reinterpret_cast<Pack *>(vectors_of<T>(strip, row))[p] = pack;
+  }
+
+  __device__ void add_residual(Totals &squares) const {
+    const FusedNorm &norm = task.residual.norm;
+    float scales[ROWS];
+    sum_rows(squares, [](float sum, Pack pack, int) { return add_squares(sum, pack, 0); });
+    spread(scales, squares, [&](float sum) { return norm_scale(sum, static_cast<float>(task.k), norm.eps); });
+#pragma unroll 1
+    for (int p = threadIdx.x; p < packs; p += THREADS) {
+      Pack weight = load_or(&at(count + 1, p), norm.weight, static_cast<T>(1.0F));
+      Pack no_bias = load_or(&at(count + 1, p), false, static_cast<T>(-0.0F));
+      each_row([&](int row) {
+        Pack normed = normalized(own(row, p), 0, scales[row], weight, no_bias, norm.plus_one);
+        Pack sum = at(row, p) = combined(false, normed, own(count + 2 + row, p));
+        store_once(norm.range.out, row, p, normed);
+        store_once(task.norm.x, row, p, sum);
+      });
     }
   }
 

@@ -14,11 +14,12 @@ bool cuda_has_chains(int device) {
 }
 
 static bool accepts_product(const FusedProduct *t, Constants *constants) {
-  *constants = (Constants){
-      {t->b.data, t->bias, t->norm.weight, t->norm.bias, t->angles.positions.data, t->angles.frequencies,
-       t->lookups[0].entries, t->lookups[1].entries, t->result_norm.weight, t->result_norm.bias,
-       t->final_norm.weight, t->final_norm.bias, t->head_norms[0].weight, t->head_norms[0].bias,
-       t->head_norms[1].weight, t->head_norms[1].bias, t->indexed.index.data, t->indexed.scales.data}};
+  *constants =
+      (Constants){{t->b.data, t->bias, t->norm.weight, t->norm.bias, t->angles.positions.data,
+                   t->angles.frequencies, t->lookups[0].entries, t->lookups[1].entries, t->result_norm.weight,
+                   t->result_norm.bias, t->final_norm.weight, t->final_norm.bias, t->head_norms[0].weight,
+                   t->head_norms[0].bias, t->head_norms[1].weight, t->head_norms[1].bias,
+                   t->indexed.index.data, t->indexed.scales.data, t->residual.norm.weight}};
   return true;
 }
 
