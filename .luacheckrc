@@ -6,3 +6,6 @@ files["spec"] = { std = "+busted" }
 
 -- LuaCATS stubs declare functions with empty bodies, on classes that only the language server reads.
 files["lua/tycho/meta"] = { unused = false, unused_args = false, ignore = { "241" } }
+
+-- The library takes `pairs` from tycho.pairs, which says why.
+files["lua/tycho"] = { not_globals = { "pairs" } }

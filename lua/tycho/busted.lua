@@ -3,6 +3,7 @@
 local busted = require("busted")
 local checks = require("tycho.checks")
 local luassert = require("luassert")
+local pairs = require("tycho.pairs")
 local text = require("tycho.text")
 local tycho = require("tycho")
 

@@ -1,7 +1,8 @@
 -- The checks of the calls that are written in Lua. Their errors read like those of the binding.
 local core = require("tycho.core")
+local pairs = require("tycho.pairs")
 
-local getmetatable, math, pairs, rawget, select = getmetatable, math, pairs, rawget, select
+local getmetatable, math, rawget, select = getmetatable, math, rawget, select
 local setmetatable, table, type = setmetatable, table, type
 
 local checks = {}

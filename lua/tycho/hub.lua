@@ -11,6 +11,7 @@ local files = require("tycho.hub.files")
 local interrupts = require("tycho.interrupts")
 local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
+local pairs = require("tycho.pairs")
 local settings = require("tycho.hub.settings")
 
 require("tycho") -- which teaches the core to blame the script's line, and not one of these files

@@ -2,6 +2,7 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local interrupts = require("tycho.interrupts")
+local pairs = require("tycho.pairs")
 
 local error, next, pcall, select, setmetatable, type, unpack = error, next, pcall, select, setmetatable, type, unpack
 
@@ -92,7 +93,7 @@ end
 --- Frees the members that are not kept.
 ---@param members tycho.Scope
 function scopes.close(members)
-  for array in next, members do
+  for array in pairs(members) do
     core.leave_scope(array)
   end
 end
@@ -126,7 +127,7 @@ local function pass_out(members, outer, results)
   while #pending > 0 do
     local container = pending[#pending]
     pending[#pending] = nil
-    for key, value in next, container do
+    for key, value in pairs(container) do
       visit(key)
       visit(value)
     end

@@ -5,6 +5,7 @@
 -- which a host may not have opened.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local pairs = require("tycho.pairs")
 
 local error, next, pcall, select, type = error, next, pcall, select, type
 
@@ -131,7 +132,7 @@ end
 ---@return any[]
 function frame.list(list, what)
   local copy, count = {}, 0
-  for key, entry in next, type(list) == "table" and list or checks.value("?", what, list, checks.table) do
+  for key, entry in pairs(type(list) == "table" and list or checks.value("?", what, list, checks.table)) do
     copy[key], count = entry, count + 1
   end
   for i = 1, count do

@@ -3,8 +3,9 @@ local axes = require("tycho.array.axes")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local frame = require("tycho.array.frame")
+local pairs = require("tycho.pairs")
 
-local next, rawget, tonumber, type = next, rawget, tonumber, type
+local rawget, tonumber, type = rawget, tonumber, type
 local fail, hold = frame.fail, frame.hold
 
 local ENTRY = 'an integer, a slice such as "1:3", "...", "None", a list, an integer array or a mask'
@@ -25,7 +26,7 @@ local function each_value(list, depth, visit)
   if depth == 0 or type(list) ~= "table" then
     return visit(list)
   end
-  for _, entry in next, list do
+  for _, entry in pairs(list) do
     each_value(entry, depth - 1, visit)
   end
 end

@@ -3,11 +3,12 @@ local Inputs = require("tycho.chat.inputs")
 local checks = require("tycho.checks")
 local jinja = require("tycho.jinja")
 local limits = require("tycho.jinja.limits")
+local pairs = require("tycho.pairs")
 local strings = require("tycho.jinja.strings")
 local text = require("tycho.jinja.text")
 local values = require("tycho.jinja.values")
 
-local ipairs, math, pairs = ipairs, math, pairs
+local ipairs, math = ipairs, math
 
 local CALL = "apply_chat_template"
 

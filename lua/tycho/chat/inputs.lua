@@ -5,6 +5,7 @@
 local checks = require("tycho.checks")
 local json = require("tycho.json")
 local layouts = require("tycho.json.layouts")
+local pairs = require("tycho.pairs")
 local text = require("tycho.jinja.text")
 local unicode = require("tycho.jinja.unicode")
 local values = require("tycho.jinja.values")
@@ -120,7 +121,7 @@ end
 ---@return tycho.jinja.Value
 function Inputs:table(source, place)
   local count, named = 0, 0
-  for key in next, source do
+  for key in pairs(source) do
     count, named = count + 1, named + (type(key) == "string" and 1 or 0)
   end
   local layout = layouts.keys[source]

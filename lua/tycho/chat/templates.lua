@@ -2,6 +2,7 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local json = require("tycho.json")
+local pairs = require("tycho.pairs")
 
 local ipairs, next, setmetatable, type = ipairs, next, setmetatable, type
 
@@ -38,7 +39,7 @@ end
 local function read_setting(path)
   local setting, named = core.file_exists(path) and json.load(path, { object = true }) or {}, {}
   setting = setting.chat_template
-  for key, entry in next, type(setting) == "table" and setting or { default = setting } do
+  for key, entry in pairs(type(setting) == "table" and setting or { default = setting }) do
     local name, text = key, entry
     if type(entry) == "table" then
       name, text = entry.name, entry.template

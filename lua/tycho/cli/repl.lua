@@ -1,4 +1,5 @@
 -- `tycho` without arguments: reads Lua, runs it, and prints its values.
+local pairs = require("tycho.pairs")
 local terminal = require("tycho.cli.terminal")
 local tycho = require("tycho")
 

@@ -1,6 +1,7 @@
 -- One recording of a compiled function: its program, and how to make its results from the program's arrays.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local pairs = require("tycho.pairs")
 local scopes = require("tycho.scopes")
 local values = require("tycho.compile.values")
 
@@ -34,14 +35,14 @@ local function call_on(fn, arguments, parts, placeholders)
     return type(value) == "userdata" and placeholders[value] or value
   end)
   local before = {}
-  for _, copy in next, copies do
+  for _, copy in pairs(copies) do
     before[copy] = {}
-    for key, value in next, copy do
+    for key, value in pairs(copy) do
       before[copy][key] = value
     end
   end
   local results = pack(fn(unpack(given, 1, arguments.n)))
-  for copy, entries in next, before do
+  for copy, entries in pairs(before) do
     if not values.have_same_entries(copy, entries) then
       checks.fail(
         "unsupported",
@@ -61,7 +62,7 @@ end
 ---@return function
 local function builder_of(places, template, copies)
   local in_template = {}
-  for _, copy in next, copies do
+  for _, copy in pairs(copies) do
     in_template[copy] = true
   end
   local function is_copied(value)
@@ -119,7 +120,7 @@ function recording.new(fn, arguments, parts, inputs, key)
     end, placeholders, unpack(inputs))
   end, function()
     local by_input = {}
-    for i, input in next, inputs do
+    for i, input in pairs(inputs) do
       by_input[input] = placeholders[i]
     end
     local results = call_on(fn, arguments, parts, by_input)

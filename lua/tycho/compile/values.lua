@@ -1,8 +1,9 @@
 -- The arguments and results of a compiled function: lists of values, whose tables may hold arrays.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local pairs = require("tycho.pairs")
 
-local getmetatable, next, rawequal, rawget, setmetatable = getmetatable, next, rawequal, rawget, setmetatable
+local getmetatable, rawequal, rawget, setmetatable = getmetatable, rawequal, rawget, setmetatable
 local type = type
 
 local values = {}
@@ -35,7 +36,7 @@ local function visit(parts, known, value)
     return true
   elseif type(value) == "table" then
     keep(parts, getmetatable(value))
-    for key, entry in next, value do
+    for key, entry in pairs(value) do
       keep(parts, key)
       parts.holders[value] = visit(parts, known, entry) or parts.holders[value]
     end
@@ -70,7 +71,7 @@ function values.map(root, is_copied, replace)
     local source = pending[count]
     local copy, metatable = copies[source], getmetatable(source)
     count = count - 1
-    for key, value in next, source do
+    for key, value in pairs(source) do
       if type(value) == "table" and not copies[value] and is_copied(value) then
         count = count + 1
         copies[value], pending[count] = {}, value
@@ -87,13 +88,13 @@ end
 ---@param b table
 ---@return boolean
 function values.have_same_entries(a, b)
-  for key, value in next, a do
+  for key, value in pairs(a) do
     local other = rawget(b, key)
     if not rawequal(value, other) and (rawequal(value, value) or rawequal(other, other)) then
       return false
     end
   end
-  for key in next, b do
+  for key in pairs(b) do
     if type(rawget(a, key)) == "nil" then
       return false
     end

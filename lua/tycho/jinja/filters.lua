@@ -4,13 +4,14 @@ local filters = require("tycho.jinja.sequence_filters")
 local formatting = require("tycho.jinja.formatting")
 local limits = require("tycho.jinja.limits")
 local operators = require("tycho.jinja.operators")
+local pairs = require("tycho.pairs")
 local printing = require("tycho.jinja.printing")
 local strings = require("tycho.jinja.strings")
 local text = require("tycho.jinja.text")
 local unicode = require("tycho.jinja.unicode")
 local values = require("tycho.jinja.values")
 
-local math, pairs, tonumber = math, pairs, tonumber
+local math, tonumber = math, tonumber
 local define, is_true, kind_of, str = builtin.define, values.is_true, values.kind, printing.str
 
 filters.tojson = define("ensure_ascii? indent? separators? sort_keys?", printing.json)

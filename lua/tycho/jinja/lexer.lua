@@ -2,11 +2,12 @@
 -- transformers turns on.
 local limits = require("tycho.jinja.limits")
 local lpeg = require("lpeg")
+local pairs = require("tycho.pairs")
 local text = require("tycho.jinja.text")
 local unicode = require("tycho.jinja.unicode")
 
 local C, Cc, Cp, Cs, P, R, S = lpeg.C, lpeg.Cc, lpeg.Cp, lpeg.Cs, lpeg.P, lpeg.R, lpeg.S
-local math, pairs, select, setmetatable, tonumber = math, pairs, select, setmetatable, tonumber
+local math, select, setmetatable, tonumber = math, select, setmetatable, tonumber
 
 ---@class tycho.jinja.Token
 ---@field type "data"|"name"|"string"|"int"|"float"|"symbol"|"end" brackets of tags, such as `{%`, are symbols

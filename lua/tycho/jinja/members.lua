@@ -1,11 +1,12 @@
 -- Attributes, items and slices, as Jinja's immutable sandbox looks them up.
 local builtin = require("tycho.jinja.builtin")
 local limits = require("tycho.jinja.limits")
+local pairs = require("tycho.pairs")
 local strings = require("tycho.jinja.strings")
 local text = require("tycho.jinja.text")
 local values = require("tycho.jinja.values")
 
-local math, pairs = math, pairs
+local math = math
 local define, kind_of, set_of = builtin.define, values.kind, values.set_of
 
 local members = {}

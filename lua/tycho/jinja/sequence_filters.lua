@@ -3,6 +3,7 @@ local builtin = require("tycho.jinja.builtin")
 local limits = require("tycho.jinja.limits")
 local members = require("tycho.jinja.members")
 local operators = require("tycho.jinja.operators")
+local pairs = require("tycho.pairs")
 local printing = require("tycho.jinja.printing")
 local strings = require("tycho.jinja.strings")
 local tests = require("tycho.jinja.tests")
@@ -10,7 +11,7 @@ local text = require("tycho.jinja.text")
 local unicode = require("tycho.jinja.unicode")
 local values = require("tycho.jinja.values")
 
-local pairs, table, tonumber = pairs, table, tonumber
+local table, tonumber = table, tonumber
 local collect, is_true, items_of, kind_of = values.collect, values.is_true, values.items, values.kind
 local define = builtin.define
 

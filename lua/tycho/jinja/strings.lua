@@ -2,11 +2,12 @@
 local builtin = require("tycho.jinja.builtin")
 local formatting = require("tycho.jinja.formatting")
 local limits = require("tycho.jinja.limits")
+local pairs = require("tycho.pairs")
 local text = require("tycho.jinja.text")
 local unicode = require("tycho.jinja.unicode")
 local values = require("tycho.jinja.values")
 
-local ipairs, math, pairs = ipairs, math, pairs
+local ipairs, math = ipairs, math
 local define, expect, optional = builtin.define, values.expect, values.optional
 
 ---@type table<string, tycho.jinja.Builtin>

@@ -1,11 +1,11 @@
 -- Jinja's tests, as in `x is defined`.
 local builtin = require("tycho.jinja.builtin")
 local operators = require("tycho.jinja.operators")
+local pairs = require("tycho.pairs")
 local printing = require("tycho.jinja.printing")
 local strings = require("tycho.jinja.strings")
 local values = require("tycho.jinja.values")
 
-local pairs = pairs
 local define = builtin.define
 
 ---@type table<string, tycho.jinja.Builtin>

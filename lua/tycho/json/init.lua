@@ -2,10 +2,11 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local layouts = require("tycho.json.layouts")
+local pairs = require("tycho.pairs")
 
 require("tycho") -- which teaches the core to blame the script's line, and not this file
 
-local ipairs, next, rawget, table, type = ipairs, next, rawget, table, type
+local ipairs, rawget, table, type = ipairs, rawget, table, type
 
 local json = {}
 
@@ -53,7 +54,7 @@ function json.keys(object, ...)
       keys[#keys + 1], listed[key] = key, true
     end
   end
-  for key in next, object do
+  for key in pairs(object) do
     added[#added + 1] = not listed[checks.value("keys", "each key", key, checks.string)] and key or nil
   end
   table.sort(added)

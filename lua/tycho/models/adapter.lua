@@ -3,6 +3,7 @@ local adapter_config = require("tycho.models.adapter_config")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local layout = require("tycho.hub.layout")
+local pairs = require("tycho.pairs")
 local tycho = require("tycho")
 
 local WEIGHTS = layout.ADAPTER_WEIGHTS

@@ -1,5 +1,6 @@
 -- Amounts that are added to the logits of single tokens: the caller's `logit_bias`, and what a checkpoint's generation
 -- settings ban or force. The device tests their conditions, so one graph serves every step.
+local pairs = require("tycho.pairs")
 local tycho = require("tycho")
 
 ---@class tycho.Bias

@@ -2,6 +2,7 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local interrupts = require("tycho.interrupts")
+local pairs = require("tycho.pairs")
 local tycho = require("tycho")
 
 --- Where a model's layers have their entries. It is the same for all of that model's caches.

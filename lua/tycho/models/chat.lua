@@ -2,6 +2,7 @@
 local Prompts = require("tycho.models.prompts")
 local checks = require("tycho.checks")
 local generation = require("tycho.models.generation")
+local pairs = require("tycho.pairs")
 
 local chat = {}
 

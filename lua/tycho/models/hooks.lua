@@ -1,5 +1,6 @@
 -- The hooks of one call: finding those that a point's name matches, and running them.
 local checks = require("tycho.checks")
+local pairs = require("tycho.pairs")
 local replacement = require("tycho.models.replacement")
 local scopes = require("tycho.scopes")
 

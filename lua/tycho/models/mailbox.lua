@@ -1,5 +1,6 @@
 -- Small device arrays that travel to the host in one copy, without a wait. The host has room for two copies, so that it
 -- reads one step's while the next step's is on its way.
+local pairs = require("tycho.pairs")
 local tycho = require("tycho")
 
 ---@alias tycho.MailboxField { dtype: "int64"|"float32", shape: integer[] }

@@ -1,5 +1,6 @@
 -- What an architecture must return, and the check of it.
 local checks = require("tycho.checks")
+local pairs = require("tycho.pairs")
 
 local networks = {}
 

@@ -4,6 +4,7 @@
 -- Reads are counted for a whole allocation, which joined tensors share. So only the tensors count that the architecture
 -- has seen, and it does not see the weights of a linear layer unless it calls that layer.
 local core = require("tycho.core")
+local pairs = require("tycho.pairs")
 
 ---@class tycho.Origins
 ---@field read table<string, true> the names of those tensors, once loading has ended

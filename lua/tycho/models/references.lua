@@ -3,6 +3,7 @@ local Prompts = require("tycho.models.prompts")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local interrupts = require("tycho.interrupts")
+local pairs = require("tycho.pairs")
 local tycho = require("tycho")
 
 local references = {}

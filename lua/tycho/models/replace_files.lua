@@ -3,6 +3,7 @@ local checks = require("tycho.checks")
 local files = require("tycho.hub.files")
 local interrupts = require("tycho.interrupts")
 local native = require("tycho.hub.base").native
+local pairs = require("tycho.pairs")
 
 ---@param path string
 ---@param action string

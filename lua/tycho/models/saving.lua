@@ -6,6 +6,7 @@ local files = require("tycho.hub.files")
 local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
 local layouts = require("tycho.json.layouts")
+local pairs = require("tycho.pairs")
 local replace_files = require("tycho.models.replace_files")
 local tycho = require("tycho")
 
@@ -37,7 +38,7 @@ local TOKENIZER_FILES = {
 ---@return table
 local function copy_of(object)
   local copy = {}
-  for key, value in next, object do
+  for key, value in pairs(object) do
     copy[key] = value
   end
   layouts.keys[copy], layouts.spellings[copy] = layouts.keys[object] or {}, layouts.spellings[object]

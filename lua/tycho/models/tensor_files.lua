@@ -1,6 +1,7 @@
 -- Finding and reading the safetensors files of a checkpoint.
 local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
+local pairs = require("tycho.pairs")
 local scopes = require("tycho.scopes")
 local settings = require("tycho.models.settings")
 local tycho = require("tycho")

@@ -1,10 +1,11 @@
 -- A profile in Chrome's trace event format. The host and each device are processes, and their rows are threads.
 local captions = require("tycho.profile.captions")
 local core = require("tycho.core")
+local pairs = require("tycho.pairs")
 local range_rows = require("tycho.profile.rows")
 local text = require("tycho.text")
 
-local assert, ipairs, math, pairs, table, tostring = assert, ipairs, math, pairs, table, tostring
+local assert, ipairs, math, table, tostring = assert, ipairs, math, table, tostring
 
 --- Perfetto counts in nanoseconds, and drops an event that overlaps its neighbour by one.
 ---@param ms number
