@@ -149,6 +149,7 @@ bool read_flag(const Call *call, int index, const char *name) {
 uint64_t read_seed(const Call *call, int index) {
   if (index) return read_size(call, index, "seed");
   uint64_t seed = 0;
+  call->state->drawn_seeds++;
   if (getrandom(&seed, sizeof seed, 0) == sizeof seed) return seed;
   call_raise(call, TYCHO_ERROR_IO, "the system gave no random seed; pass one");
 }

@@ -3,8 +3,8 @@
 
 #include "bind/array.h"
 #include "bind/collector.h"
+#include "bind/guards.h"
 #include "bind/module.h"
-#include "bind/reach.h"
 
 static void release_program(void *program) {
   tycho_program_release(program);

@@ -3,12 +3,13 @@
 
 #include "bind/array.h"
 #include "bind/cdata.h"
+#include "bind/dependencies.h"
 #include "bind/module.h"
 #include "bind/program.h"
 #include "bind/reach.h"
 
 // The arguments of `record_program`.
-enum { FN = 1, PLACEHOLDERS, INPUTS };
+enum { FN = 1, ROOTS, PLACEHOLDERS, INPUTS };
 
 // Fills the list with a handle for each input, and starts the recording.
 static void begin(const Call *call) {
@@ -113,13 +114,18 @@ static tycho_program *end(const Call *call, int list) {
   return program;
 }
 
-// record_program(fn, placeholders, inputs...): a program, or nil and what `fn` raised. The list gets a
+// record_program(fn, roots, placeholders, inputs...): a program, or nil and what `fn` raised. The list gets a
 // placeholder for each input. `fn` returns a list of arrays, and what `search_reach` has found. Lua cannot
 // yield out of a call from C, so the recording ends here whatever happens.
 static int record(Call *call) {
   lua_State *L = call->L;
   call_rename(call, "compile");
   if (!lua_istable(L, PLACEHOLDERS)) call_expected(call, PLACEHOLDERS, "the placeholders", "a table");
+  if (!lua_istable(L, ROOTS)) call_expected(call, ROOTS, "the roots", "a table");
+  Guards guards = guards_push(L);
+  bool is_pure = guard_dependencies(call, &guards, ROOTS);
+  uint64_t drawn_seeds = call->state->drawn_seeds;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
   Handle *handle = program_handle_push(call);
   int program = lua_gettop(L), reach = program + 2, results = reach + 1, fields = results + 1;
   lua_pushnil(L);
@@ -132,8 +138,11 @@ static int record(Call *call) {
     return 2;
   }
   handle->object.any = end(call, results);
-  reach_push_guards(call, reach, handle->object.any);
-  lua_rawseti(L, fields, PROGRAM_GUARDS);
+  if (is_pure && call->state->drawn_seeds == drawn_seeds) {
+    reach_guard_constants(call, &guards, reach, handle->object.any);
+    lua_pushvalue(L, guards.list);
+    lua_rawseti(L, fields, PROGRAM_GUARDS);
+  }
   lua_setfenv(L, program);
   lua_settop(L, program);
   return 1;

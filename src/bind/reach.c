@@ -1,11 +1,8 @@
 // A breadth-first search among Lua's values, and the guards that follow from it.
 //
 // A *way* to a value is a holder and a key: a table and its key, or a function and the number of its upvalue.
-// The key is nil where the way cannot change. A guard is a way and the value that it must give, or an array
-// and its fingerprint. Lists of both are flat.
+// The key is nil where the way cannot change. Lists of ways are flat.
 #include "bind/reach.h"
-
-#include <string.h>
 
 #include "bind/array.h"
 #include "bind/compile.h"
@@ -80,6 +77,8 @@ static void add_contents(Search *search, int holder) {
   lua_pushnil(L);
   if (lua_istable(L, holder)) {
     while (search->budget > 0 && lua_next(L, holder)) add_value(search, holder);
+    lua_pushnil(L);
+    if (lua_getmetatable(L, holder)) add_value(search, holder);
   } else if (lua_isfunction(L, holder)) {
     lua_getfenv(L, holder);
     add_value(search, holder);
@@ -153,29 +152,8 @@ bool reach_includes(const Call *call, int reach, int index) {
   return found;
 }
 
-// It changes when an array is freed or resized.
-typedef struct Fingerprint {
-  const tycho_array *array;
-  const void *data;
-  int64_t rank, dims[TYCHO_MAX_RANK];
-} Fingerprint;
-
-static Fingerprint fingerprint_of(const tycho_array *array) {
-  if (!array) return (Fingerprint){0};
-  const tycho_shape *shape = tycho_array_shape(array);
-  Fingerprint fingerprint = {array, tycho_array_data(array), shape->rank, {0}};
-  for (int axis = 0; axis < shape->rank; axis++) fingerprint.dims[axis] = shape->dims[axis];
-  return fingerprint;
-}
-
-// Pops a holder, a key and a value.
-static void add_guard(lua_State *L, Stack *guards) {
-  for (int index = -3; index < 0; index++) stack_add(L, guards, index);
-  lua_pop(L, 3);
-}
-
 // Guards the ways to the value on top of the stack, and takes them out of the map, so that each counts once.
-static void guard_ways(lua_State *L, int map, Stack *guards, Stack *pending) {
+static void guard_ways(lua_State *L, int map, Guards *guards, Stack *pending) {
   int value = lua_gettop(L);
   push_ways(L, map, value);
   Stack ways = ways_on_top(L);
@@ -185,15 +163,15 @@ static void guard_ways(lua_State *L, int map, Stack *guards, Stack *pending) {
     lua_rawgeti(L, ways.index, at);
     stack_add(L, pending, -1);
     lua_rawgeti(L, ways.index, at + 1);
-    lua_pushvalue(L, value);
-    if (!lua_isnil(L, -2)) add_guard(L, guards);
+    if (!lua_isnil(L, -1)) guard_variable(L, guards, ways.index + 1, ways.index + 2, value);
     lua_settop(L, ways.index);
   }
 }
 
-void reach_push_guards(const Call *call, int reach, const tycho_program *program) {
+void reach_guard_constants(const Call *call, Guards *guards, int reach, const tycho_program *program) {
   lua_State *L = call->L;
-  Stack guards = stack_new(L), pending = stack_new(L);
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  Stack pending = stack_new(L);
   push_field(call, reach, FIELD_WAYS);
   push_field(call, reach, FIELD_ARRAYS);
   int arrays = lua_gettop(L), map = arrays - 1;
@@ -201,45 +179,12 @@ void reach_push_guards(const Call *call, int reach, const tycho_program *program
     lua_rawgeti(L, arrays, at);
     const tycho_array *array = read_array_handle(call, arrays + 1, "an array")->object.array;
     if (!array || !tycho_program_uses(program, array)) continue;
-    Fingerprint fingerprint = fingerprint_of(array);
     stack_add(L, &pending, -1);
-    lua_pushboolean(L, false);
-    lua_pushlstring(L, (const char *)&fingerprint, sizeof fingerprint);
-    add_guard(L, &guards);
+    guard_array(call, guards, arrays + 1);
   }
   for (; pending.count; lua_settop(L, arrays)) {
     lua_rawgeti(L, pending.index, pending.count--);
-    guard_ways(L, map, &guards, &pending);
+    guard_ways(L, map, guards, &pending);
   }
-  lua_settop(L, guards.index);
-}
-
-// The guard is on top of the stack, and this may push another value.
-static bool holds(const Call *call, int holder) {
-  lua_State *L = call->L;
-  int key = holder + 1, value = holder + 2;
-  if (lua_istable(L, holder)) {
-    lua_pushvalue(L, key);
-    lua_rawget(L, holder);
-    return lua_rawequal(L, -1, value);
-  }
-  if (lua_isfunction(L, holder))
-    return lua_getupvalue(L, holder, (int)lua_tointeger(L, key)) && lua_rawequal(L, -1, value);
-  const Handle *handle = array_handle_at(call, holder);
-  if (!handle || lua_type(L, value) != LUA_TSTRING || lua_objlen(L, value) != sizeof(Fingerprint))
-    return false;
-  Fingerprint now = fingerprint_of(handle->object.array);
-  return memcmp(&now, lua_tostring(L, value), sizeof now) == 0;
-}
-
-bool guards_hold(const Call *call, int guards) {
-  lua_State *L = call->L;
-  int top = lua_gettop(L), length = lua_istable(L, guards) ? (int)lua_objlen(L, guards) : 0;
-  bool all_hold = true;
-  for (int at = 0; all_hold && at < length; at += 3) {
-    for (int i = 1; i <= 3; i++) lua_rawgeti(L, guards, at + i);
-    all_hold = holds(call, top + 1);
-    lua_settop(L, top);
-  }
-  return all_hold;
+  lua_settop(L, pending.index - 1);
 }

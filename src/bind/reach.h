@@ -5,7 +5,7 @@
 #ifndef TYCHO_BIND_REACH_H
 #define TYCHO_BIND_REACH_H
 
-#include "bind/call.h"
+#include "bind/guards.h"
 
 // Pushes a private handle with what can be reached from the keys of the table at `roots`. Allocates.
 void reach_search(const Call *call, int roots);
@@ -16,10 +16,7 @@ void reach_search(const Call *call, int roots);
 void reach_push_arrays(const Call *call, int reach);
 bool reach_includes(const Call *call, int reach, int index);
 
-// Pushes the guards for every way to the constants of the program. Allocates.
-void reach_push_guards(const Call *call, int reach, const tycho_program *program);
-
-// Whether all those ways still lead to the same arrays, with the same shapes. Does not allocate.
-bool guards_hold(const Call *call, int guards);
+// Guards every way to the constants of the program, by whatever keys the code has found them. Allocates.
+void reach_guard_constants(const Call *call, Guards *guards, int reach, const tycho_program *program);
 
 #endif

@@ -42,8 +42,8 @@ local function finish(used, is_kept, ...)
   return ...
 end
 
---- A recording serves only its own call if the function stores an array that it has made, or if it writes to memory
---- that it has both as an argument and as an upvalue.
+--- A recording serves only its own call if the next would differ, or if the function writes to memory that it has both
+--- as an argument and as an upvalue.
 ---@param fields table
 ---@param key string
 ---@param ... any

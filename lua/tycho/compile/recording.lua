@@ -112,12 +112,12 @@ end
 ---@return tycho.Recording
 function recording.new(fn, arguments, parts, inputs, key)
   local placeholders, arrays, reach = {}, nil, nil
-  parts.others[fn] = true
+  parts.others[fn], parts.roots[fn] = true, true
   local program, build = scopes.enclose("compile", function(body)
     return core.record_program(function()
       body()
       return arrays, reach
-    end, placeholders, unpack(inputs))
+    end, parts.roots, placeholders, unpack(inputs))
   end, function()
     local by_input = {}
     for i, input in pairs(inputs) do

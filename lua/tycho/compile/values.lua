@@ -13,6 +13,7 @@ local values = {}
 ---@field arrays tycho.Array[] each once, in the order of src/bind/call_key.c
 ---@field holders table<table, true> the tables that hold an array, at any depth
 ---@field others table<any, true> the remaining tables, and all else that a key has the address of
+---@field roots table<any, true> those of the others whose contents a key lacks
 
 ---@param parts tycho.CompileArguments
 ---@param value any
@@ -20,7 +21,7 @@ local function keep(parts, value)
   if type(value) == "cdata" and not core.is_scalar(value) then
     checks.fail("unsupported", "compile", "the only FFI value that it takes is an integer; copy others to arrays")
   elseif type(value) ~= "nil" and type(value) ~= "number" then
-    parts.others[value] = true
+    parts.others[value], parts.roots[value] = true, true
   end
 end
 
@@ -43,8 +44,10 @@ local function visit(parts, known, value)
     if parts.holders[value] then
       return true
     end
+    parts.others[value] = true
+  else
+    keep(parts, value)
   end
-  keep(parts, value)
   return false
 end
 
@@ -52,7 +55,7 @@ end
 ---@param arguments { n: integer }
 ---@return tycho.CompileArguments
 function values.take_apart(arguments)
-  local parts, known = { arrays = {}, holders = {}, others = {} }, {}
+  local parts, known = { arrays = {}, holders = {}, others = {}, roots = {} }, {}
   for i = 1, arguments.n do
     visit(parts, known, arguments[i])
   end

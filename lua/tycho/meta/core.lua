@@ -45,10 +45,11 @@ function core.compiled_function(fields) end
 
 --- Records the work that `fn` queues. Returns nil and the error if it raises.
 ---@param fn fun(): tycho.Array[]?, userdata? its results, and what `search_reach` has found
+---@param roots table<any, true> the function, and the arguments through which it can read variables
 ---@param placeholders tycho.Array[] gets one for each input
 ---@param ... tycho.Array the inputs
 ---@return userdata? program, any problem
-function core.record_program(fn, placeholders, ...) end
+function core.record_program(fn, roots, placeholders, ...) end
 
 --- Finds what can be reached through upvalues and tables.
 ---@param roots table<any, true>
@@ -75,7 +76,7 @@ function core.is_scalar(value) end
 ---@return boolean
 function core.program_accepts(program, ...) end
 
---- Whether its function kept no array that it made, and still reaches the same arrays.
+--- Whether its function kept no array that it made, and would do the same again.
 ---@param program userdata
 ---@return boolean
 function core.program_is_reusable(program) end
