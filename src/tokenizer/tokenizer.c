@@ -1,6 +1,7 @@
 // Loading a tokenizer, part by part, and freeing it. A part that is all zero or half loaded can be freed too.
 #include "tokenizer/tokenizer.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -32,8 +33,9 @@ static tycho_status load_with_config(Tokenizer *tokenizer, const Tables *tables,
                                      const char *name, const char *folder) {
   TRY(config_read(config, folder));
   tokenizer->folder = realpath(folder, NULL);
+  if (!tokenizer->folder) return blame_file(system_failure("find the absolute path", errno), folder);
   tokenizer->roles = json_object_new_object();
-  if (!tokenizer->folder || !tokenizer->roles) return OUT_OF_HOST_MEMORY();
+  if (!tokenizer->roles) return OUT_OF_HOST_MEMORY();
   tokenizer->splits_special_tokens = json_is_true(json_member(config->settings, "split_special_tokens"));
   TRY(config_edit_steps(config, tokenizer->settings, BUFFER_COUNT(&tables->entries, Entry)));
   TRY(config_add_tokens(config, tokenizer->settings, tokenizer->roles));
