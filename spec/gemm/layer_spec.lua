@@ -54,15 +54,16 @@ describe("a layer's product", function()
   end)
 
   it("is right where it is divided among threads and into blocks of rows", function()
-    sweep({ mnk = { { 1, 301, 259 }, { 29, 9, 6007 } } })
+    sweep({ mnk = { { 1, 301, 259 }, { 29, 9, 6007 }, { 301, 3, 259 } } })
   end)
 
   it("reads and writes rows with gaps between them", function()
-    sweep({ mnk = { { 7, 10, 21 } }, a_layout = { "padded" }, b_layout = { "padded" }, out_layout = { "padded" } })
+    local padded = { "padded" }
+    sweep({ mnk = { { 7, 10, 21 }, { 7, 2, 22 } }, a_layout = padded, b_layout = padded, out_layout = padded })
   end)
 
   it("runs batches, with or without a shared operand", function()
-    sweep({ mnk = { { 3, 6, 19 } }, batch = { 3 }, shared = { false, "a", "b" }, alpha = { -0.3 } })
+    sweep({ mnk = { { 3, 6, 19 }, { 6, 2, 20 } }, batch = { 3 }, shared = { false, "a", "b" }, alpha = { -0.3 } })
   end)
 
   it("takes every term", function()
@@ -133,8 +134,7 @@ describe("a layer's product on the CPU", function()
 
   it_on_cpu("gives the same bits on any number of threads", function()
     local source = [[
-      local it_on_cpu = require("spec.support.it_on_cpu")
-local tycho = require("tycho")
+      local tycho = require("tycho")
       for _, dtype in ipairs({ "float32", "bfloat16" }) do
         local x, weight = tycho.randn({ 7, 515 }, dtype, { seed = 1 }), tycho.randn({ 999, 515 }, dtype, { seed = 2 })
         io.write(x:matmul(weight, { trans_b = true, out_dtype = "float32", activation = "gelu_tanh" }):bytes())

@@ -40,7 +40,7 @@ typedef struct Product {
 PORTABLE void multiply_vectors(Product p, int64_t vectors) {
   for (; p.a.rows > 0; p.a.rows -= TILE_ROWS, p.a.data += TILE_ROWS * p.a.row_step, p.out += TILE_ROWS) {
     Floats sums[TILE_ROWS][TILE_VECTORS];
-    multiply_strip(sums, p.a, p.panel, p.depth, vectors);
+    multiply_strip(ARITHMETIC_FLOATS, sums, p.a, p.panel, p.depth, vectors);
     UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
       if (i >= p.a.rows) return;
       UNROLLED for (int64_t v = 0; v < vectors; v++) p.out[i][v] =

@@ -1,5 +1,5 @@
 // Plain products. In float32 and the half types, gemm_dots.c takes a layer with few rows, and packed_simd.c
-// any layout. OpenBLAS computes float64, the narrow types by way of float64, and float32 where those two do
+// any layout, and int8. OpenBLAS computes float64, float8 by way of float64, and float32 where those two do
 // not suit. `ops` builds every other product from these.
 #include <cblas.h>
 #include <pthread.h>
@@ -10,7 +10,7 @@
 
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/gemm/gemm_dots.h"
-#include "backend/cpu/gemm/gemm_narrow.h"
+#include "backend/cpu/gemm/gemm_float8.h"
 #include "backend/cpu/gemm/packed.h"
 #include "base/thread.h"
 
@@ -18,10 +18,14 @@ struct Gemm {
   GemmProblem problem;
 };
 
+// An algorithm's code is its method, and for dot products their SimdLevel.
+typedef enum Method { LIBRARY, PACKED, PACKED_BF16, DOTS, METHODS } Method;
+
 typedef struct Product {
   GemmProblem problem;
   GemmTask task;
   void *workspace;
+  Method method;
   SimdLevel level;  // for dot products
 } Product;
 
@@ -62,8 +66,8 @@ static void multiply_by_library(const void *arguments) {
   semaphore_take(&seats);
   for (int64_t i = 0; i < p->batch; i++) {
     int64_t a = i * p->a.batch_stride, b = i * p->b.batch_stride, out = i * p->out.batch_stride;
-    if (is_narrow(p->dtype)) {
-      narrow_multiply(p, task, i, product->workspace);
+    if (is_float8(p->dtype)) {
+      float8_multiply(p, task, i, product->workspace);
     } else if (p->dtype == TYCHO_FLOAT64) {
       cblas_dgemm(CblasRowMajor, op_a, op_b, m, n, k, task->alpha, (const double *)task->a + a, lda,
                   (const double *)task->b + b, ldb, 0, (double *)task->out + out, ldo);
@@ -82,15 +86,14 @@ static void multiply_by_dots(const void *arguments) {
 
 static void multiply_packed(const void *arguments) {
   const Product *product = arguments;
-  SIMD_CHOOSE(packed_multiply)(&product->problem, &product->task);
+  SIMD_CHOOSE(packed_multiply)(&product->problem, &product->task, product->method == PACKED_BF16);
 }
 
-// An algorithm's code is its method, and for dot products their SimdLevel.
-typedef enum Method { LIBRARY, PACKED, DOTS, METHODS } Method;
-
 static bool can_multiply(Method method, const GemmProblem *problem) {
-  if (method == PACKED) return problem->dtype == TYCHO_FLOAT32 || is_half(problem->dtype);
-  return method == DOTS ? dots_can_multiply(problem) : !is_half(problem->dtype);
+  bool needs_own_kernel = is_half(problem->dtype) || problem->dtype == TYCHO_INT8;
+  if (method == PACKED) return needs_own_kernel || problem->dtype == TYCHO_FLOAT32;
+  if (method == PACKED_BF16) return packed_can_use_bf16(problem);
+  return method == DOTS ? dots_can_multiply(problem) : !needs_own_kernel;
 }
 
 tycho_status cpu_gemm_create(Gemm **gemm, int device, const GemmProblem *problem) {
@@ -107,13 +110,14 @@ tycho_status cpu_gemm_create(Gemm **gemm, int device, const GemmProblem *problem
 }
 
 static GemmAlgorithm library_algorithm(const GemmProblem *p) {
-  if (is_narrow(p->dtype)) return (GemmAlgorithm){.name = "dgemm in tiles", .workspace = narrow_workspace(p)};
+  if (is_float8(p->dtype)) return (GemmAlgorithm){.name = "dgemm in tiles", .workspace = float8_workspace(p)};
   return p->dtype == TYCHO_FLOAT64 ? (GemmAlgorithm){.name = "dgemm"} : (GemmAlgorithm){.name = "sgemm"};
 }
 
 static Method default_method(const GemmProblem *p) {
   if (dots_are_fastest(p)) return DOTS;
-  if (is_half(p->dtype)) return PACKED;
+  if (packed_prefers_bf16(p)) return PACKED_BF16;
+  if (!can_multiply(LIBRARY, p)) return PACKED;
   // OpenBLAS has threads of its own, which compete with the backend's, and on a processor newer than itself
   // it falls back to the kernels of one that has no AVX.
   return can_multiply(PACKED, p) && simd_level() > SIMD_BASELINE ? PACKED : LIBRARY;
@@ -124,6 +128,8 @@ static void list_algorithms(Method method, const GemmProblem *p, GemmAlgorithm *
   if (!can_multiply(method, p) || *count == capacity) return;
   if (method == LIBRARY) algorithms[(*count)++] = library_algorithm(p);
   if (method == PACKED) algorithms[(*count)++] = (GemmAlgorithm){.code = {PACKED}, .name = "packed"};
+  if (method == PACKED_BF16)
+    algorithms[(*count)++] = (GemmAlgorithm){.code = {PACKED_BF16}, .name = "packed, AVX-512 BF16"};
   for (int level = (int)simd_level(); method == DOTS && level >= 0 && *count < capacity; level--) {
     GemmAlgorithm *algorithm = &algorithms[(*count)++];
     *algorithm = (GemmAlgorithm){.code = {DOTS, (uint64_t)level}, .workspace = dots_workspace(p)};
@@ -144,10 +150,12 @@ bool cpu_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm) {
 }
 
 tycho_status cpu_gemm_run(Queue queue, const GemmTask *task, void *workspace) {
-  static void (*const MULTIPLY[METHODS])(const void *) = {
-      [LIBRARY] = multiply_by_library, [PACKED] = multiply_packed, [DOTS] = multiply_by_dots};
+  static void (*const MULTIPLY[METHODS])(const void *) = {[LIBRARY] = multiply_by_library,
+                                                          [PACKED] = multiply_packed,
+                                                          [PACKED_BF16] = multiply_packed,
+                                                          [DOTS] = multiply_by_dots};
   const uint64_t *code = task->algorithm->code;
-  Product product = {task->gemm->problem, *task, workspace, (SimdLevel)code[1]};
+  Product product = {task->gemm->problem, *task, workspace, (Method)code[0], (SimdLevel)code[1]};
   return cpu_enqueue(queue, MULTIPLY[code[0]], &product, sizeof product);
 }
 

@@ -82,7 +82,7 @@ static void multiply_block(const Job *job, const Pair *pairs, int64_t count) {
   if (dots_are_fastest(&p)) {
     dots_multiply(simd_level(), &p, &product, job->workspace + job->offsets.library);
   } else {
-    SIMD_CHOOSE(packed_multiply)(&p, &product);
+    SIMD_CHOOSE(packed_multiply)(&p, &product, packed_prefers_bf16(&p));
   }
   for (int64_t i = 0; i < count; i++) {
     run_convert(run_of(row_of(&job->products, pairs[i].number), job->products.dtype, p.n),

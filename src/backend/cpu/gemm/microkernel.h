@@ -4,7 +4,7 @@
 #define TYCHO_BACKEND_CPU_MICROKERNEL_H
 
 #include "backend/cpu/ops/runs.h"
-#include "backend/cpu/simd/vectors.h"
+#include "backend/cpu/simd/pairs.h"
 
 // The sums of a tile take three quarters of the registers.
 #if defined(TYCHO_SIMD_AVX512)
@@ -24,10 +24,10 @@ typedef struct Strip {
   int64_t rows, row_step, column_step;
 } Strip;
 
-// sums = a * panel, added in the order of the panel's rows. `vectors` must be a constant. Rows past the
-// last repeat it.
-PORTABLE void multiply_strip(Floats sums[TILE_ROWS][TILE_VECTORS], Strip a, const void *panel, int64_t depth,
-                             int64_t vectors) {
+// sums = a * panel, added in the order of the panel's rows. `arithmetic` and `vectors` must be constants.
+// Rows past the last repeat it.
+PORTABLE void multiply_strip(Arithmetic arithmetic, Floats sums[TILE_ROWS][TILE_VECTORS], Strip a,
+                             const void *panel, int64_t depth, int64_t vectors) {
   const float *rows[TILE_ROWS];
   UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
     rows[i] = a.data + least_of(i, a.rows - 1) * a.row_step;
@@ -36,8 +36,9 @@ PORTABLE void multiply_strip(Floats sums[TILE_ROWS][TILE_VECTORS], Strip a, cons
   const Floats *b = panel, *end = b + depth * TILE_VECTORS;
   for (int64_t at = 0; b < end; b += TILE_VECTORS, at += a.column_step) {
     UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-      Floats x = floats_splat(rows[i][at]);
-      UNROLLED for (int64_t v = 0; v < vectors; v++) sums[i][v] = floats_multiply_add(x, b[v], sums[i][v]);
+      Floats x = words_splat(rows[i] + at);
+      UNROLLED for (int64_t v = 0; v < vectors; v++) sums[i][v] =
+          words_multiply_add(arithmetic, x, b[v], sums[i][v]);
     }
   }
 }

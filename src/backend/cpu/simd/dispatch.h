@@ -6,11 +6,23 @@
 #ifndef TYCHO_BACKEND_CPU_SIMD_DISPATCH_H
 #define TYCHO_BACKEND_CPU_SIMD_DISPATCH_H
 
+#include <stdbool.h>
+
 // The baseline is SSE2 on x86-64, and NEON on 64-bit ARM.
 typedef enum SimdLevel { SIMD_BASELINE, SIMD_AVX2, SIMD_AVX512 } SimdLevel;
 
 // The best that the processor has, or a lower one if TYCHO_CPU_SIMD names it. It never changes.
 SimdLevel simd_level(void);
+
+// Extensions of AVX-512 that single loops use. None counts at a lower level.
+typedef enum SimdFeature {
+  SIMD_VNNI,
+  SIMD_BF16,
+  SIMD_FAST_BF16,  // its dot product is faster than multiplying floats, as on AMD's processors but not
+                   // Intel's
+} SimdFeature;
+
+bool simd_has(SimdFeature feature);
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists
 #ifdef __x86_64__

@@ -1,6 +1,5 @@
-// OpenBLAS has no narrow types, so tiles of the operands are widened to float64. That holds every sum of int8
-// products exactly: there are fewer than 2^17 of them, and none is above 2^14.
-#include "backend/cpu/gemm/gemm_narrow.h"
+// OpenBLAS has no float8, so tiles of the operands are widened to float64.
+#include "backend/cpu/gemm/gemm_float8.h"
 
 #include <cblas.h>
 
@@ -20,7 +19,7 @@ static int tile_length(int64_t length, int64_t start) {
   return length - start < TILE ? (int)(length - start) : TILE;
 }
 
-size_t narrow_workspace(const GemmProblem *problem) {
+size_t float8_workspace(const GemmProblem *problem) {
   int m = tile_length(problem->m, 0), n = tile_length(problem->n, 0), k = tile_length(problem->k, 0);
   return (size_t)(m * n + m * k + n * k) * sizeof(double);
 }
@@ -45,15 +44,11 @@ static void store(const GemmProblem *p, const GemmTask *task, int64_t first, con
                   int n) {
   double factor = task->alpha * (task->scale_a ? *task->scale_a : 1) * (task->scale_b ? *task->scale_b : 1);
   for (int i = 0; i < m; i++, first += p->out.pitch, sums += n) {
-    if (p->dtype == TYCHO_INT8) {
-      for (int j = 0; j < n; j++) ((int32_t *)task->out)[first + j] = (int32_t)sums[j];
-    } else {
-      for (int j = 0; j < n; j++) ((float *)task->out)[first + j] = (float)(factor * sums[j]);
-    }
+    for (int j = 0; j < n; j++) ((float *)task->out)[first + j] = (float)(factor * sums[j]);
   }
 }
 
-void narrow_multiply(const GemmProblem *problem, const GemmTask *task, int64_t position, double *workspace) {
+void float8_multiply(const GemmProblem *problem, const GemmTask *task, int64_t position, double *workspace) {
   const GemmProblem *p = problem;
   Operand a = {.data = (const uint8_t *)task->a + position * p->a.batch_stride, .pitch = p->a.pitch};
   Operand b = {.data = (const uint8_t *)task->b + position * p->b.batch_stride, .pitch = p->b.pitch};

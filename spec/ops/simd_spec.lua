@@ -2,12 +2,15 @@
 local child = require("spec.support.child")
 local shell = require("spec.support.shell")
 
-describe("the CPU's elementwise functions and casts", function()
+describe("the CPU's elementwise functions, casts, products and attention", function()
   for _, level in ipairs({ "baseline", "avx2" }) do
     it("are right with TYCHO_CPU_SIMD=" .. level, function()
       local counts = os.tmpname()
       local output = child.output([[
-        arg = { [0] = "busted", "spec/ops/elementwise_values_spec.lua", "spec/ops/cast_spec.lua" }
+        arg = {
+          [0] = "busted", "spec/ops/elementwise_values_spec.lua", "spec/ops/cast_spec.lua",
+          "spec/gemm/packed_spec.lua", "spec/ops/attention_cpu_spec.lua",
+        }
         require("busted.runner")({ standalone = false })
       ]], { TYCHO_DEVICE = "cpu", TYCHO_CPU_SIMD = level, TYCHO_TEST_COUNTS = counts })
       local text = shell.read(counts)
