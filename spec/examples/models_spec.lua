@@ -1,22 +1,18 @@
 -- The examples that run language models, against what spec/models/record_examples.py recorded from transformers.
-local core = require("tycho.core")
+local json = require("tycho.json")
+local script = require("spec.support.script")
 local shell = require("spec.support.shell")
 local tycho = require("tycho")
 
 local MODEL = "spec/models/fixtures/gpt2"
-local recorded = core.read_json("spec/models/recorded/examples.json")
+local recorded = json.load("spec/models/recorded/examples.json")
 
 describe("the example", function()
   local folder
   shell.folder_for_each(function(path) folder = path end)
 
   local function run(example, ...)
-    local words = { "luajit", "examples/" .. example .. ".lua", ... }
-    for i, word in ipairs(words) do
-      words[i] = shell.quote(word)
-    end
-    local stdout, status = shell.run(("%s 2>%s/stderr"):format(table.concat(words, " "), shell.quote(folder)))
-    return stdout, status, shell.read(folder .. "/stderr")
+    return script.run("examples/" .. example .. ".lua", ...)
   end
 
   local function check_refused(message, stdout, status, stderr)

@@ -2,7 +2,6 @@
 -- the slowest over several processes. Its output gives the time of each file that takes a second or more.
 return {
   ["spec/misuse/sweeps_spec.lua"] = 200,
-  ["spec/examples/models_spec.lua"] = 24,
   ["spec/examples/classify_spec.lua"] = 24,
   ["spec/examples/short_spec.lua"] = 24,
   ["spec/extend/cache_spec.lua"] = 24,
