@@ -415,6 +415,7 @@ describe("model:chat", function()
   it("refuses what is no conversation, and a model that has no template", function()
     local model, messages = load({}), recorded.chats[1].messages
     expect.refused("argument", "chat: the messages must be a list", model.chat, model, "Hello")
+    expect.refused("argument", "got messages; `chat` takes those", model.generate, model, messages)
     expect.refused("argument", "chat: there must be at least one message", model.chat, model, {})
     expect.refused("argument", "chat: top_p must be", model.chat, model, messages, { top_p = 2 })
     expect.refused("unsupported", "template", model.chat, folders.load("llama"), messages)

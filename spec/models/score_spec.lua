@@ -103,6 +103,7 @@ describe("model:score", function()
   it("gives an empty continuation 0, and refuses what cannot be scored", function()
     local model = folders.load("llama")
     assert.same({ { 0, 0 }, { {}, {} } }, { model:score({ "a", { 1 } }, { "", {} }) })
+    assert.same({ {}, {} }, { model:score({}, {}) })
     for text, arguments in pairs({
       ["there are 2 prompts, but 1 continuations"] = { { "a", "b" }, { "c" } },
       ["the continuations must be a list"] = { { "a" }, "c" },

@@ -40,6 +40,12 @@ local function is_list(value)
   return type(first) == "table" or type(first) == "string"
 end
 
+---@param value any
+---@return boolean
+local function is_empty(value)
+  return type(value) == "table" and next(value) == nil
+end
+
 ---@class tycho.ContinuationReader
 ---@field model tycho.Model
 ---@field groups tycho.ScoredGroup[]
@@ -71,7 +77,7 @@ function Reader:add(prompt, given, label)
   local model, ids = self.model, nil
   local before = self.prompts[prompt] or Prompts.ids_of("score", model, prompt, label:format("prompt"), 0)
   self.prompts[prompt] = before
-  if type(given) == "table" and next(given) == nil or type(given) == "string" and given == "" then
+  if is_empty(given) or type(given) == "string" and given == "" then
     return { ids = {}, logprobs = {} }
   elseif type(prompt) == "string" and type(given) == "string" then
     local kept, rest = split_joined(model.tokenizer, before, prompt .. given)
@@ -111,7 +117,9 @@ end
 ---@return table tree the continuations, in lists as they were given
 function continuations.read(model, prompts, given)
   local reader = setmetatable({ model = model, groups = {}, prompts = {}, keys = {}, by_key = {} }, Reader)
-  if not is_list(prompts) then
+  if is_empty(prompts) and is_empty(given) then
+    return {}, {}
+  elseif not is_list(prompts) then
     return reader.groups, reader:add_each(prompts, given, "the %s")
   end
   local count, tree = #checks.list("score", "the prompts", prompts, checks.any), {}

@@ -115,6 +115,9 @@ local function list_prompts(call, model, given)
     given = read_ids(call, model, given)
   end
   local first = type(given) == "table" and rawget(given, 1)
+  if type(first) == "table" and rawget(first, "role") then
+    checks.fail("argument", call, "a prompt must be a text or ids, got messages; `chat` takes those")
+  end
   local batched = type(first) == "table" or type(first) == "string" or is_embedded(first)
   return batched and checks.list(call, "the prompts", given, checks.any) or { given }, batched
 end
