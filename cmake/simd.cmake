@@ -7,6 +7,10 @@ function(tycho_add_simd_version name)
   set_target_properties(tycho_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   # None of these changes a result. They let loops with square roots and selections vectorise.
   target_compile_options(tycho_${name} PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math ${ARGN})
+  # With a sanitizer's checks in them, the unrolled loops take minutes to compile at -O3.
+  if(TYCHO_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+    target_compile_options(tycho_${name} PRIVATE -O1 -g1)
+  endif()
   set(simd_objects ${simd_objects} $<TARGET_OBJECTS:tycho_${name}> PARENT_SCOPE)
 endfunction()
 

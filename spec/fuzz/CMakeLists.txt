@@ -28,6 +28,11 @@ add_library(fuzzed STATIC ${parsers} ${others} ${simd_objects} ${helpers})
 target_link_libraries(fuzzed PUBLIC fuzz_settings)
 set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS "-O1;-fsanitize=fuzzer-no-link")
 set_source_files_properties(${others} PROPERTIES COMPILE_OPTIONS "-O0;-g0;-fno-sanitize=all")
+# Of the vector loops, a file's contents reach only those that copy and convert.
+set(arithmetic ${simd_sources})
+list(FILTER arithmetic EXCLUDE REGEX "/(convert|words)_simd.c$")
+set_source_files_properties(${arithmetic} DIRECTORY ${PROJECT_SOURCE_DIR}
+  PROPERTIES COMPILE_OPTIONS "-g0;-fno-sanitize=all")
 
 add_custom_target(fuzzers)
 foreach(source IN LISTS targets)
