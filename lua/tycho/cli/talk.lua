@@ -24,9 +24,10 @@ end
 ---@param method "chat"|"generate"
 ---@param prompt any
 ---@param arguments table
+---@param cache? tycho.Cache
 ---@param on_text? fun(text: string)
-local function print_reply(model, method, prompt, arguments, on_text)
-  local options = { stop = arguments.stop[1] and arguments.stop }
+local function print_reply(model, method, prompt, arguments, cache, on_text)
+  local options = { stop = arguments.stop[1] and arguments.stop, cache = cache }
   for _, name in ipairs(NUMBERS) do
     options[name] = arguments[name]
   end
@@ -75,6 +76,7 @@ function talk.chat(arguments)
   elseif terminal.is_interactive() then
     io.stderr:write(("%s on %s. /clear starts again, and Ctrl-D leaves.\n"):format(arguments.model, model.device))
   end
+  local cache = model:new_cache()
   terminal.converse(function()
     local line = terminal.read_line("> ")
     if line == "/clear" then
@@ -83,7 +85,7 @@ function talk.chat(arguments)
       local asked, reply = { unpack(messages) }, { role = "assistant", content = "" }
       local count = #asked + 1
       asked[count] = { role = "user", content = line }
-      print_reply(model, "chat", asked, arguments, function(text)
+      print_reply(model, "chat", asked, arguments, cache, function(text)
         messages[count], messages[count + 1], reply.content = asked[count], reply, reply.content .. text
       end)
     end
