@@ -94,8 +94,10 @@ describe("scripts", function()
     it("adds to the module paths, or to their defaults", function()
       write("paths.lua", 'print(os.getenv("LUA_PATH")) print(os.getenv("LUA_CPATH"))')
       local paths = ("@/lua/?.lua;@/lua/?/init.lua;%s\n@/build/lua/?.so;%s\n"):gsub("@", checkout)
-      assert.equal(paths:format("a/?", "b/?"), run('LUA_PATH="a/?" LUA_CPATH="b/?" "$RUN" paths.lua').stdout)
-      assert.equal(paths:format(";", ";"), run('unset LUA_PATH LUA_CPATH; "$RUN" paths.lua').stdout)
+      -- LPeg may be installed where only the paths that are replaced here lead.
+      local command = 'LUA_INIT="package.loaded.lpeg = {}" "$RUN" paths.lua'
+      assert.equal(paths:format("a/?", "b/?"), run('LUA_PATH="a/?" LUA_CPATH="b/?" ' .. command).stdout)
+      assert.equal(paths:format(";", ";"), run("unset LUA_PATH LUA_CPATH; " .. command).stdout)
     end)
 
     it("asks for the examples' packages only to run an example", function()

@@ -1,7 +1,11 @@
 // A host that caps Lua's memory: each allocation of opening and of pushing fails in turn.
+#include <pthread.h>
+
 #include "states.h"
 
-static long allowed = -1;  // allocations until they fail; negative for no end
+enum { THREADS = 8 };
+
+static _Thread_local long allowed = -1;  // allocations until they fail; negative for no end
 
 static void *allocate_some(void *context, void *block, size_t old_size, size_t size) {
   if (size > old_size && allowed == 0) return NULL;
@@ -56,10 +60,22 @@ static void pushing_gives_its_reference_back(void) {
   check_nothing_leaked();
 }
 
-int main(void) {
-  long allocations = 0;
-  while (open_with(allocations)) allocations++;
+// Opening takes thousands of allocations, so threads share the attempts.
+static void *fail_each_allocation(void *first) {
+  long allocations = *(long *)first;
+  while (open_with(allocations)) allocations += THREADS;
   CHECK(allocations > 100);
+  return NULL;
+}
+
+int main(void) {
+  pthread_t threads[THREADS];
+  long firsts[THREADS];
+  for (int i = 0; i < THREADS; i++) {
+    firsts[i] = i;
+    CHECK(pthread_create(&threads[i], NULL, fail_each_allocation, &firsts[i]) == 0);
+  }
+  for (int i = 0; i < THREADS; i++) CHECK(pthread_join(threads[i], NULL) == 0);
   REFUSED(tycho_lua_open(NULL, NULL));
   pushing_gives_its_reference_back();
   return 0;
