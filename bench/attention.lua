@@ -90,13 +90,14 @@ local function measure(row)
     -- Where Flash-2 applies, the third is far slower.
     if name ~= "efficient" or row.masked or row.dtype == "float32" then
       samplers[name] = function(count)
-        return (assert(tonumber(peers:ask(("time %s %d"):format(name, count)))))
+        return tonumber(peers:ask(("time %s %d"):format(name, count))) or math.huge
       end
     end
   end
   for name, sample in pairs(samplers) do
-    firsts[name] = sample(1)
-    if firsts[name] then
+    local first = sample(1)
+    if first < math.huge then -- or the backend does not take the shape
+      firsts[name] = first
       samples[name], calls[name] = {}, math.ceil(SAMPLE_MICROSECONDS / sample(2))
     end
   end

@@ -110,8 +110,9 @@ describe("large attention", function()
       heads = { 8, 2, 128 }, queries = { 5 }, lengths = { 9000 }, capacity = 20000, causal = true, sinks = true,
     },
     ["takes a scheduler's step"] = {
-      heads = { 6, 2, 128 }, queries = { 1, 300, 0, 1, 45, 2 }, lengths = { 900, 700, 5, 0, 45, 1 }, capacity = 1024,
-      page_size = 16, window = 333, softcap = 2, sinks = true,
+      heads = { 6, 2, 128 }, queries = { 300, 45, unpack(repeated(62, uneven(3))) }, capacity = 576,
+      lengths = { 576, 45, 7, 0, unpack(repeated(60, uneven(576))) },
+      page_size = 16, window = 500, softcap = 2, sinks = true,
     },
     ["takes more packed sequences than a GPU has multiprocessors"] = {
       heads = { 4, 4, 64 }, queries = repeated(40, uneven(150)),

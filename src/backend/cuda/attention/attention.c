@@ -49,16 +49,15 @@ static bool is_bound_by_bandwidth(const AttentionPlan *plan) {
 
 static void choose_kernel(AttentionPlan *plan) {
   const AttentionTask *task = &plan->task;
-  int forced = attention_knob("kernel", -1);
-  if (!fits_tensor_cores(task) || (task->softcap != 0 && !isnormal(plan->squeeze)) || forced == 0) {
+  if (!fits_tensor_cores(task) || (task->softcap != 0 && !isnormal(plan->squeeze))) {
     plan_general(plan);
     return;
   }
   // The kernels for tiles apply the rate after they have found the largest score.
   bool takes_tiles = has_aligned_heads(&task->out) && plan->rate >= FLT_MIN && plan->rate <= FLT_MAX;
-  bool may_generate = (forced > 1 || !is_small(plan)) && cuda_can_generate();
-  bool takes_hopper = takes_tiles && may_generate && forced != 2 && hopper_serves(plan);
-  if (forced < 2 && decode_serves(plan) && !(takes_hopper && forced != 1 && is_bound_by_bandwidth(plan))) {
+  bool may_generate = !is_small(plan) && cuda_can_generate();
+  bool takes_hopper = takes_tiles && may_generate && hopper_serves(plan);
+  if (decode_serves(plan) && !(takes_hopper && is_bound_by_bandwidth(plan))) {
     plan_decode(plan);
   } else if (takes_hopper) {
     plan_hopper(plan);

@@ -49,13 +49,12 @@ void plan_decode(AttentionPlan *plan) {
   int warps = plan->team = decode_warps(line_bytes(*plan));
   plan->step_keys = warps * keys_per_warp(line_bytes(*plan));
   plan->tiles = divide_up(plan->heads, DECODE_ROWS);
-  plan->splits = attention_knob("splits", count_splits(*plan, blocks));
+  plan->splits = count_splits(*plan, blocks);
   plan->units = plan->groups * plan->tiles * plan->splits;
   int64_t trips = divide_up(keys_in_sight(&plan->task), keys_per_warp(line_bytes(*plan)));
   while (2 * trips <= MOST_TRIPS * plan->team && plan->team > 1 &&
          plan->units * plan->team > blocks * warps && cuda_can_generate())
     plan->team /= 2;
-  plan->team = attention_knob("team", plan->team);
 }
 
 tycho_status attend_decode(Queue queue, const AttentionPlan *plan, Chaining chaining) {

@@ -6,6 +6,7 @@
 #include "backend/cuda/runtime/driver.h"
 
 enum { WARPGROUP = 128, CONSUMER_ROWS = 64, PANEL_COLUMNS = 64, ELEMENT_BYTES = 2 };
+enum { FEW_STEPS = 4 };
 enum { LEAST_BOX = 8 };  // the keys after which the swizzle repeats
 
 static bool has_tensor_map(const Layout *layout) {
@@ -24,7 +25,7 @@ bool hopper_serves(const AttentionPlan *plan) {
 
 // As many as registers and shared memory have room for. The few keys of an image's patches are spread evenly.
 static int keys_per_step(const AttentionTask *task, int width) {
-  enum { FEWEST = 64, FEW_STEPS = 4 };
+  enum { FEWEST = 64 };
   int most = width <= 128 ? 128 : width <= 192 ? 96 : 80;
   if (task->mask.data && width > 128) most = 48;
   if (task->mask.data && width > 64 && task->mask.dtype != TYCHO_BOOL && most > 96)
@@ -44,27 +45,39 @@ static double step_cost(int consumers) {
 void plan_hopper(AttentionPlan *plan) {
   plan->kernel = HOPPER_KERNEL;
   plan->width = (plan->size + 15) / 16 * 16;
-  int slots = cuda_multiprocessors(plan->task.device),
-      keys = attention_knob("keys", keys_per_step(&plan->task, plan->width)), best = 0;
+  int slots = cuda_multiprocessors(plan->task.device), keys = keys_per_step(&plan->task, plan->width),
+      best = 0;
   double least = INFINITY;
   for (int consumers = plan->width <= 64 && !plan->task.mask.data ? 3 : 2; consumers; consumers--) {
     double time = step_cost(consumers) * divide_into_units(plan, consumers * CONSUMER_ROWS, keys, slots);
     if (time < least) least = time, best = consumers;
   }
-  divide_into_units(plan, attention_knob("cons", best) * CONSUMER_ROWS, keys, slots);
+  divide_into_units(plan, best * CONSUMER_ROWS, keys, slots);
   plan->boxes_queries =
-      attention_knob("boxq", CONSUMER_ROWS % plan->heads == 0 && has_tensor_map(&plan->task.q));
+      CONSUMER_ROWS % plan->heads == 0 && plan->size >= PANEL_COLUMNS && has_tensor_map(&plan->task.q);
   int64_t both = plan->task.pages.data ? plan->task.k.shape.dims[TOKEN_AXIS] | keys : LEAST_BOX;
   plan->alignment = (int)(both & -both);
 }
 
-// Dealing the units out in turn is even only if the host knows their costs, and those never rise.
+static bool is_ragged(const AttentionTask *task) {
+  return task->sequences > 1 && (task->length.data || task->offsets.data);
+}
+
+// Dealing the units out in turn is even enough if they are short, or if their costs are known never to rise.
 bool hopper_wants_counter(const AttentionPlan *plan) {
   const AttentionTask *task = &plan->task;
-  if (plan->kernel != HOPPER_KERNEL || plan->units <= (unsigned)cuda_multiprocessors(task->device))
-    return false;
-  bool is_ragged = task->sequences > 1 && (task->length.data || task->offsets.data);
-  return attention_knob("counter", is_ragged || (task->causal && plan->section < plan->groups));
+  return plan->kernel == HOPPER_KERNEL && plan->units > (unsigned)cuda_multiprocessors(task->device) &&
+         plan->steps > FEW_STEPS &&
+         (is_ragged(task) || (task->causal && plan->tiles > 1 && plan->section < plan->groups));
+}
+
+// Equal units go to the fewest blocks that need no more rounds. A last round with only a few would leave most
+// of the bandwidth unused.
+static unsigned count_blocks(const AttentionPlan *plan) {
+  const AttentionTask *task = &plan->task;
+  unsigned most = (unsigned)cuda_multiprocessors(task->device), rounds = (plan->units + most - 1) / most;
+  bool are_equal = plan->tiles == 1 && !is_ragged(task);
+  return are_equal || rounds == 1 ? (plan->units + rounds - 1) / rounds : most;
 }
 
 // A box is a panel of that many tokens and heads.
@@ -103,8 +116,7 @@ tycho_status attend_hopper(Queue queue, const AttentionPlan *plan) {
     TRY(ON_DEVICE(queue.device, "clearing a counter",
                   cudaMemsetAsync(plan->counter, 0, sizeof *plan->counter, queue.native)));
   }
-  unsigned multiprocessors = (unsigned)cuda_multiprocessors(queue.device);
-  LaunchShape shape = {.blocks = plan->units < multiprocessors ? plan->units : multiprocessors,
+  LaunchShape shape = {.blocks = count_blocks(plan),
                        .threads = (unsigned)(consumers + 1) * WARPGROUP,
                        .shared = (unsigned)cuda_shared_bytes(queue.device),
                        .link = LINK_NEVER};

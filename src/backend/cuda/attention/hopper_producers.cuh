@@ -35,18 +35,17 @@ struct Block {
   Queries queries[QUERY_STAGES][CONSUMERS];
   Heads keys[STAGES], values[STAGES];
   Unit found[FOUND_AT_ONCE], units[UNIT_STAGES];  // the last unit has no steps
-  bool gives_notice[UNIT_STAGES];                 // near its end it is time to claim more units
   Ring<UNIT_STAGES> unit_ring;
   Ring<QUERY_STAGES> query_rings[CONSUMERS];
   Ring<STAGES> key_ring, value_ring;
-  Barrier notice, values_landed;
+  Barrier unit_ending, values_landed;
 
   __device__ void initialize() {
     constexpr int CONSUMER_WARPS = 4 * CONSUMERS;
     unit_ring.initialize(1, CONSUMER_WARPS + 3);
     for (auto &ring : query_rings) ring.initialize(WARP, 4);
     key_ring.initialize(1, CONSUMER_WARPS), value_ring.initialize(1, CONSUMER_WARPS);
-    notice.initialize(1), values_landed.initialize(1);
+    unit_ending.initialize(1), values_landed.initialize(1);
     fence_async_proxy();
   }
 
@@ -57,32 +56,28 @@ struct Block {
 };
 
 // Without a counter the blocks take the units in rounds, forwards and backwards, which evens out a falling
-// cost. With one, a block claims its next units only shortly before it needs them. Finding a unit takes
+// cost. With one, a block claims its next unit only shortly before it needs it. Finding a unit takes
 // longer than a step, so each lane finds one.
 template <class Block>
 __device__ void schedule(Block &block, const AttentionPlan &plan) {
-  unsigned lane = threadIdx.x, nth = 0, notices = 0;
+  unsigned lane = threadIdx.x, nth = 0;
   bool is_last = false;
   for (unsigned pass = 0; !is_last; pass++) {
     unsigned count = plan.counter ? 1 : Block::FOUND_AT_ONCE, round = pass * count + lane;
     unsigned number = round * gridDim.x + (round % 2 ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
-    if (plan.counter && pass) {
-      count = plan.claim;
-      number = gridDim.x + uniform(lane ? 0 : atomicAdd(plan.counter, count)) + lane;
-    }
+    if (plan.counter && pass && lane == 0) number = gridDim.x + atomicAdd(plan.counter, 1);
     bool exists = lane < count && number < plan.units;
     if (exists) block.found[lane] = find_unit<Block::ROWS, Block::KEYS>(plan, number);
     is_last = __any_sync(~0U, lane < count && !exists);
     unsigned filled = __ballot_sync(~0U, exists && block.found[lane].rows > 0);
     __syncwarp();
     if (lane == 0 && filled) {
-      for (unsigned first = nth; filled; filled &= filled - 1, nth++) {
+      for (; filled; filled &= filled - 1, nth++) {
         block.unit_ring.await_room(nth);
         block.units[nth % Block::UNIT_STAGES] = block.found[__ffs(filled) - 1];
-        block.gives_notice[nth % Block::UNIT_STAGES] = plan.counter && nth == first;
         block.unit_ring.full(nth).arrive();
       }
-      if (plan.counter && !is_last) block.notice.await(notices++);
+      if (plan.counter) block.unit_ending.await(nth - 1);
     }
     __syncwarp();
   }
@@ -152,7 +147,7 @@ __device__ void fetch_queries(Block &block, const AttentionPlan &plan, const Ten
 // row of the tile to `redo_row`.
 template <class Block>
 __device__ void fetch_heads(Block &block, const AttentionPlan &plan, const TensorMap &map, bool are_values) {
-  constexpr int KEYS = Block::KEYS, NOTICE = 3;  // steps
+  constexpr int KEYS = Block::KEYS, NOTICE = 3;  // the steps before a unit's end at which the next is claimed
   const AttentionTask &task = plan.task;
   auto &ring = are_values ? block.value_ring : block.key_ring;
   int lane = threadIdx.x % WARP, own_line = lane * (task.pages.data ? plan.alignment : KEYS);
@@ -160,9 +155,9 @@ __device__ void fetch_heads(Block &block, const AttentionPlan &plan, const Tenso
   for (unsigned nth = 0, step = 0, clearings = 0;; nth++) {
     const Unit &unit = block.await_unit(nth);
     if (!unit.steps) return;
-    int notice = !are_values && block.gives_notice[nth % Block::UNIT_STAGES] ? min(unit.steps, NOTICE) : 0;
+    int notice = plan.counter && !are_values ? min(unit.steps, NOTICE) : 0;
     for (int left = unit.steps, key = unit.first_key; left; left--, key += KEYS, step++) {
-      if (left == notice) block.notice.arrive_as_warp();
+      if (left == notice) block.unit_ending.arrive_as_warp();
       KeyPlace place = {-1, 0};
       if (own_line < KEYS && key + own_line < unit.end)
         place = key_place(&task, unit.group, key + own_line, plan.fault);

@@ -50,8 +50,7 @@ void plan_mma(AttentionPlan *plan, bool may_generate) {
   plan->alignment = 1;
   if (plan->width <= (is_float32 || plan->task.mask.data ? 64 : 128) &&
       (may_generate || is_plain(plan->task))) {
-    divide_into_units(plan, 2 * SLAB_ROWS, attention_knob("keys", keys_per_step(plan->width, is_float32)),
-                      2 * multiprocessors);
+    divide_into_units(plan, 2 * SLAB_ROWS, keys_per_step(plan->width, is_float32), 2 * multiprocessors);
     int64_t rows = layout_count(&plan->task.q) / plan->size, tiles = plan->groups * plan->tiles;
     if (tiles >= multiprocessors && rows > tiles * SLAB_ROWS) return;
   }
@@ -63,8 +62,7 @@ tycho_status attend_mma(Queue queue, const AttentionPlan *plan) {
   auto bytes = static_cast<unsigned>((plan->tile_rows + 2 * plan->step_keys) * line_bytes);
   LaunchShape shape = {plan->units, MMA_THREADS, bytes, LINK_NEVER};
   bool tall = plan->tile_rows > SLAB_ROWS;
-  if (!mma_is_built(plan) || (tall && !is_plain(plan->task)) || plan->width != built_width(plan->size) ||
-      attention_knob("keys", 0))
+  if (!mma_is_built(plan) || (tall && !is_plain(plan->task)) || plan->width != built_width(plan->size))
     return launch_generated(queue, shape, *plan);
   return with_half(plan->task.q.dtype, [&](auto value) {
     using T = decltype(value);

@@ -1,20 +1,11 @@
 // What the kernels' plans share.
 #include "backend/cuda/attention/plan.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 enum { MOST_SPLITS = 128, MOST_WAVES = 4 };
-enum { FEWEST_CLAIMS = 4 };  // of a block, for the balance
-enum { CLAIMED_STEPS = 8 };  // take about as long as claiming and describing the next units
 
-// The keys and values that may be in use at once. A GPU of this class has 40 or 50 MB of L2.
+// The keys and values that may be in use at once, while those of the next section arrive. A GPU of this class
+// has 40 or 50 MB of L2.
 static const double SECTION_BYTES = 16 << 20;
-
-int attention_knob(const char *name, int fallback) {  // KNOB
-  const char *all = getenv("ATT"), *at = all ? strstr(all, name) : NULL;
-  return at ? atoi(at + strlen(name) + 1) : fallback;
-}
 
 const char *attention_type_name(const Layout *layout) {
   if (!layout->data) return "void";
@@ -34,14 +25,15 @@ static double likely_keys(const AttentionTask *task) {
 // A section also needs enough short tiles to fill the card while its long ones end.
 static unsigned groups_per_section(const AttentionPlan *plan, int slots) {
   double bytes = 2 * likely_keys(&plan->task) * plan->size * (double)dtype_size(plan->task.k.dtype);
-  double fitting = fmax(
-      fmax(floor(SECTION_BYTES / bytes), round(attention_knob("fill", 2) * (double)slots / plan->tiles)), 1);
+  if (plan->groups * bytes <= 2 * SECTION_BYTES) return plan->groups;
+  double fitting = fmax(fmax(floor(SECTION_BYTES / bytes), round(2.0 * slots / plan->tiles)), 1);
   return (unsigned)ceil(plan->groups / ceil(plan->groups / fitting));
 }
 
 typedef struct Load {
-  double tiles, fill;  // the share of their rows that exist
-  double most, mean;   // the steps of a tile
+  double tiles;
+  double fill;        // the share of their rows that exist
+  double most, mean;  // the steps of a tile
 } Load;
 
 static Load estimate_load(const AttentionPlan *plan) {
@@ -81,9 +73,7 @@ double divide_into_units(AttentionPlan *plan, int tile_rows, int step_keys, int 
     double time = splits > 1 ? estimate_time(load, splits, slots) : least;
     if (time < 0.9 * least) least = time, plan->splits = (unsigned)splits;
   }
-  plan->splits = (unsigned)attention_knob("splits", (int)plan->splits);
-  plan->claim = (unsigned)attention_knob(
-      "claim", (int)fmax(fmin(CLAIMED_STEPS / load.mean, load.tiles / slots / FEWEST_CLAIMS), 1));
+  plan->steps = (unsigned)ceil(load.most / plan->splits);
   plan->by_heads_shift = ROW_BITS + (unsigned)ceil(log2(plan->heads));
   plan->by_heads = (unsigned)((UINT64_C(1) << plan->by_heads_shift) / plan->heads + 1);
   plan->units = plan->groups * plan->tiles * plan->splits;

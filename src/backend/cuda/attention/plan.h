@@ -39,7 +39,7 @@ typedef struct AttentionPlan {
   unsigned groups, tiles;    // with `offsets`, a KV head counts as one group; `tiles` are those of each
   unsigned section;          // the groups that run together, because their keys fit in L2
   unsigned splits, units;
-  unsigned claim;                     // the units that a block takes from the counter at once
+  unsigned steps;                     // of the longest unit, as far as the host can tell
   unsigned by_heads, by_heads_shift;  // a product with the one and a shift by the other divide by `heads`
   // A score is `gain * tanh(squeeze * product)`, or without a cap, where `squeeze` is 0, `gain * product`.
   float gain, squeeze, rate;  // the rate is the gain times log2(e)
@@ -82,8 +82,6 @@ tycho_status attend_general(Queue queue, const AttentionPlan *plan);
 
 // join.cu
 tycho_status join_parts(Queue queue, const AttentionPlan *plan, Chaining chaining);
-
-int attention_knob(const char *name, int fallback);  // KNOB
 
 #ifdef __cplusplus
 }
