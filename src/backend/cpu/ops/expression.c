@@ -1,14 +1,48 @@
 // Fused expressions. A softmax or a norm gets a few rows at a time in its own output, and then works in place
 // while they are still in the cache. A reduction asks for each of its tiles.
+#include <string.h>
+
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/ops/evaluator.h"
 #include "backend/cpu/ops/reduce.h"
 #include "backend/cpu/ops/row_kernels.h"
 
+// A task has several kilobytes, most of them unused. Queuing them all would cost more than a small kernel.
 typedef struct ExpressionJob {
-  ExpressionTask task;
   void *workspace;
+  int node_count, input_count, output_count;
+  ConsumerKind consumer;
+  uint8_t stored[EXPRESSION_MAX_ARRAYS];
+  char packed[sizeof(ExpressionTask)];  // the nodes and the arrays that are in use, and the consumer if any
 } ExpressionJob;
+
+// Returns the size of the job.
+static size_t pack(ExpressionJob *job, const ExpressionTask *task) {
+  job->node_count = task->node_count;
+  job->input_count = task->input_count;
+  job->output_count = task->output_count;
+  job->consumer = task->consumer.kind;
+  memcpy(job->stored, task->stored, sizeof job->stored);
+  char *end = mempcpy(job->packed, task->nodes, (size_t)task->node_count * sizeof *task->nodes);
+  end = mempcpy(end, task->arrays, (size_t)expression_array_count(task) * sizeof *task->arrays);
+  if (job->consumer != CONSUMER_NONE) end = mempcpy(end, &task->consumer, sizeof task->consumer);
+  return (size_t)(end - (char *)job);
+}
+
+static void unpack(ExpressionTask *task, const ExpressionJob *job) {
+  task->node_count = job->node_count;
+  task->input_count = job->input_count;
+  task->output_count = job->output_count;
+  task->consumer.kind = job->consumer;
+  memcpy(task->stored, job->stored, sizeof task->stored);
+  size_t node_bytes = (size_t)task->node_count * sizeof *task->nodes;
+  size_t array_bytes = (size_t)expression_array_count(task) * sizeof *task->arrays;
+  memcpy(task->nodes, job->packed, node_bytes);
+  memcpy(task->arrays, job->packed + node_bytes, array_bytes);
+  if (job->consumer == CONSUMER_NONE) return;
+  memcpy(&task->consumer, job->packed + node_bytes + array_bytes, sizeof task->consumer);
+  task->consumer = consumer_at_origin(&task->consumer);
+}
 
 static void store_positions(const void *context, int64_t begin, int64_t end) {
   evaluate_positions(context, begin, end);
@@ -40,12 +74,14 @@ static void norm_of_rows(const void *context, int64_t begin, int64_t end) {
 
 static void expression(const void *arguments) {
   const ExpressionJob *job = arguments;
-  const Consumer *consumer = &job->task.consumer;
+  ExpressionTask task;
+  unpack(&task, job);
+  const Consumer *consumer = &task.consumer;
   Evaluator evaluator;
-  evaluator_open(&evaluator, &job->task);
+  evaluator_open(&evaluator, &task);
   switch (consumer->kind) {
     case CONSUMER_NONE:
-      cpu_parallel(layout_count(job->task.arrays), evaluator.grain, store_positions, &evaluator);
+      cpu_parallel(layout_count(task.arrays), evaluator.grain, store_positions, &evaluator);
       break;
     case CONSUMER_REDUCE: reduce_evaluated(&consumer->task.reduce, job->workspace, &evaluator); break;
     case CONSUMER_SOFTMAX:
@@ -64,7 +100,7 @@ size_t cpu_expression_workspace(const ExpressionTask *task) {
 }
 
 tycho_status cpu_expression(Queue queue, const ExpressionTask *task, void *workspace, IndexFault *fault) {
-  ExpressionJob job = {*task, workspace};
-  job.task.consumer = consumer_at_origin(&task->consumer);
-  return cpu_enqueue(queue, expression, &job, sizeof job);
+  ExpressionJob job;
+  job.workspace = workspace;
+  return cpu_enqueue(queue, expression, &job, pack(&job, task));
 }

@@ -176,8 +176,11 @@ static void reduce(const void *arguments) {
   if (plan->parts > 1) cpu_parallel(groups, RUN_GRAIN / (width * plan->parts), join_parts, plan);
 }
 
+// Each line of a tile pays for a pass over the nodes, so lines across rows are as long as can be. The parts,
+// which decide the bits, stay those of the plain reduction.
 void reduce_evaluated(const ReduceTask *task, void *workspace, const Evaluator *evaluator) {
   Plan plan = plan_for(task, workspace);
+  if (plan.tiling.across) plan.tiling = tiling_of(&task->x, TILE_GRAIN);
   plan.evaluator = evaluator;
   reduce(&plan);
 }
