@@ -176,3 +176,15 @@ describe("a graph", function()
     assert.equal(7, last:item())
   end)
 end)
+
+it("a graph computes a result whose address was taken, and keeps it there", function()
+  local x, address = tycho.array({ 1, 2 }), nil
+  local graph, y = tycho.capture(function()
+    address = (x * 2 + 1).ptr
+    return -tycho.DeviceView(address, 2, "float32")
+  end)
+  graph()
+  assert.same({ -3, -5 }, y:table())
+  assert.same({ 3, 5 }, tycho.DeviceView(address, 2, "float32"):table())
+  graph:free()
+end)

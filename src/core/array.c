@@ -294,6 +294,7 @@ size_t tycho_array_capacity(const tycho_array *array) {
 }
 
 void *tycho_array_data(const tycho_array *array) {
+  if (array->view.storage) capture_fix_address(array->view.storage);
   return array->view.layout.data;
 }
 

@@ -148,6 +148,13 @@ tycho_status capture_allocate(Capture *capture, const tycho_stream *stream, Stor
   return status;
 }
 
+void capture_fix_address(const Storage *storage) {
+  for (const Capture *capture = current_capture(); capture; capture = capture->outer) {
+    const Held *held = capture->program ? NULL : holdings_find(&capture->recording.holdings, storage);
+    if (held && held->buffer) held->buffer->is_fixed = true;
+  }
+}
+
 tycho_status capture_add_placeholder(Capture *capture, View *view, BufferRole role, size_t size,
                                      size_t remainder) {
   TRY(placeholder_create(&view->storage, size, remainder));

@@ -43,6 +43,10 @@ tycho_status capture_record_event(Capture *capture, const tycho_stream *stream, 
 tycho_status capture_allocate(Capture *capture, const tycho_stream *stream, Storage **storage, Pool *pool,
                               size_t size);
 
+// Its address has been given out, so if one of this thread's graphs has made it, that keeps it where it is,
+// and computes it. Needs no lock.
+void capture_fix_address(const Storage *storage);
+
 // For a program: gives the view a new placeholder of `size` bytes, whose address leaves that remainder modulo
 // PLACEHOLDER_ALIGNMENT. The caller owns a reference.
 tycho_status capture_add_placeholder(Capture *capture, View *view, BufferRole role, size_t size,

@@ -22,7 +22,8 @@ static void find_temporaries(Steps steps) {
     const Step *step = steps.items[at];
     for (size_t i = 0; i < step->access_count; i++) {
       Buffer *buffer = step->accesses[i].buffer;
-      if (buffer->role == BUFFER_RESULT && !buffer_is_held(buffer)) buffer->role = BUFFER_TEMPORARY;
+      if (buffer->role == BUFFER_RESULT && !buffer->is_fixed && !buffer_is_held(buffer))
+        buffer->role = BUFFER_TEMPORARY;
     }
   }
 }

@@ -25,7 +25,7 @@ typedef struct Buffer {
   Extent extent;
   size_t size;     // of the start of the extent, which is all that the steps use
   bool is_pinned;  // host memory
-  bool is_fixed;   // a step has its address in a place that is not known, so it cannot move
+  bool is_fixed;   // its address is in a place that is not known, so it cannot move
   void *owner;     // for the core
 
   size_t last_read;     // the number of the last step that reads it, or 0
