@@ -40,6 +40,7 @@ describe("a compiled function is recorded again after a change to", function()
     ["a field named by a variable"] = { "local t, n = { a = 5, b = 5 }, 'b'", "x * t.a * t[n]", "t.b = i" },
     ["a field named in a list"] = { "local t = { a = 5, b = 5 }", "x * t.a * t[({ 'b' })[1]]", "t.b = i" },
     ["a field with a built name"] = { "local t = { a = 5, k2 = 5 }", "x * t.a * t['k' .. x.size]", "t.k2 = i" },
+    ["a field with a formatted name"] = { "local t = { a = 5, k2 = 5 }", "x * t.a * t[('k%d'):format(2)]", "t.k2 = i" },
     ["a field that `pairs` finds"] = { "local t = { k = 5 }", "x * select(2, pairs(t)(t))", "t.k = i" },
     ["a table of options"] = { "local o = { keepdims = true }", "x:sum(o) + x", "o.axis = i == 1 and 0 or nil" },
     ["a table that it copies"] = { "local t = { 5, 5 }", "x + tycho.array(t)", "t[2] = i" },
@@ -65,6 +66,18 @@ describe("a compiled function is recorded again after a change to", function()
       assert.equal(3, compare(("%s return function(x) return %s end, function(i) %s end"):format(unpack(parts))))
     end)
   end
+
+  it("a module that it requires", function()
+    local settings, x = { k = 2 }, tycho.ones(1)
+    package.loaded.compiled_settings = settings
+    finally(function()
+      package.loaded.compiled_settings = nil
+    end)
+    local f = tycho.compile(function(a) return a * require("compiled_settings").k end)
+    assert.equal(2, f(x):item())
+    settings.k = 3
+    assert.equal(3, f(x):item())
+  end)
 
   it("what a function or a metatable among its arguments reads", function()
     local k, x = 2, tycho.ones(1)
@@ -94,7 +107,13 @@ describe("a compiled function is recorded at every call", function()
   for name, source in pairs({
     ["if it uses its count"] = "local n = 0 return function(x) n = n + 1 return x * n end",
     ["if it uses a copy of its count"] = "local n = 0 return function(x) local m = n + 1 n = m return x * m end",
-    ["if a method does"] = [[
+    ["if it reads an FFI array"] = [[
+      local k = require("ffi").new("float[1]")
+      return function(x) return x * k[0] end, function(i) k[0] = i end]],
+    ["if it resumes a coroutine"] = [[
+      local count = coroutine.wrap(function() for i = 1, 9 do coroutine.yield(i) end end)
+      return function(x) return x * count() end]],
+    ["if a method uses its count"] = [[
       local object = { n = 0 }
       function object:step(x) local n = self.n + 1 self.n = n return x * n end
       return function(x) return object:step(x) end]],
@@ -103,6 +122,15 @@ describe("a compiled function is recorded at every call", function()
       assert.equal(6, compare(source))
     end)
   end
+
+  it("if it changes a table that it is given", function()
+    local f = tycho.compile(function(state) state.n = state.n + 1 end)
+    for _ = 1, 2 do
+      local state = { n = 0 }
+      f(state)
+      assert.equal(1, state.n)
+    end
+  end)
 
   it("if it draws random values without a seed, also within another", function()
     local logits, random = tycho.zeros({ 16, 256 }), math.random
@@ -118,6 +146,25 @@ describe("a compiled function is recorded at every call", function()
       assert.not_equal(f():bytes(), f():bytes())
     end
   end)
+end)
+
+it("a compiled function does not repeat the work of a finalizer", function()
+  local total, x = tycho.zeros(1), tycho.ones(1)
+  local f = tycho.compile(function(a)
+    for i = 1, 2 ^ 8 do
+      a = a + #("x"):rep(2 ^ 16 + i)
+    end
+    return a
+  end)
+  collectgarbage()
+  coroutine.wrap(function() -- whose stack goes with it
+    getmetatable(newproxy(true)).__gc = function() total:add(1, { out = total }) end
+  end)()
+  f(x)
+  f(x)
+  assert.is_true(collectgarbage("isrunning"))
+  collectgarbage()
+  assert.equal(1, total:item())
 end)
 
 it("compile refuses to check huge tables at each call", function()

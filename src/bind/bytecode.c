@@ -164,10 +164,10 @@ static void add_passed_upvalues(lua_State *L, Reads reads, const Prototype *inne
   }
 }
 
-static bool add_prototype(lua_State *L, Reads reads, const Prototype *prototype) {
+static int add_prototype(lua_State *L, Reads reads, const Prototype *prototype) {
   if (!prototype->is_outermost) add_passed_upvalues(L, reads, prototype);
   push_strings(L, reads, prototype);
-  bool builds_keys = false;
+  int flags = 0;
   for (uint32_t at = 0; at < prototype->length; at++) {
     Instruction now = instruction_at(prototype, at);
     if (only_counts(prototype, at)) {
@@ -178,10 +178,11 @@ static bool add_prototype(lua_State *L, Reads reads, const Prototype *prototype)
     if (now.op == OP_GGET) add_string(L, reads.globals, now.d);
     if (now.op == OP_GGET || now.op == OP_KSTR) add_string(L, reads.names, now.d);
     if (now.op == OP_TGETS) add_string(L, reads.names, now.c);
-    builds_keys |= now.op == OP_CAT && instruction_at(prototype, at + 1).op == OP_TGETV;
+    if (now.op == OP_CAT) flags |= CODE_CONCATENATES;
+    if (now.op == OP_TGETV) flags |= CODE_COMPUTES_KEYS;
   }
   lua_pop(L, 1);
-  return builds_keys;
+  return flags;
 }
 
 static int add_to_buffer(lua_State *L, const void *bytes, size_t size, void *buffer) {
@@ -205,15 +206,16 @@ static const uint8_t *push_dump(const Call *call, int index) {
   return dump;
 }
 
-bool bytecode_list_reads(const Call *call, int index, Reads reads) {
+int bytecode_list_reads(const Call *call, int index, Reads reads) {
   const uint8_t *at = push_dump(call, index) + 4;
-  bool is_stripped = read_leb128(&at) & DUMP_STRIPPED, builds_keys = false;
+  bool is_stripped = read_leb128(&at) & DUMP_STRIPPED;
+  int flags = 0;
   uint32_t name_size = is_stripped ? 0 : read_leb128(&at);
   at += name_size;
   for (uint32_t size = 0; (size = read_leb128(&at)); at += size) {
     Prototype prototype = read_prototype(at, at + size, is_stripped);
-    builds_keys |= add_prototype(call->L, reads, &prototype);
+    flags |= add_prototype(call->L, reads, &prototype);
   }
   lua_pop(call->L, 1);
-  return builds_keys;
+  return flags;
 }

@@ -14,8 +14,10 @@ typedef struct Reads {
   int counters;  // the names of the fields that it counts up
 } Reads;
 
-// For the function at `index`. Returns whether it indexes a table by a string that it concatenates.
-// Allocates.
-bool bytecode_list_reads(const Call *call, int index, Reads reads);
+// What else the code does.
+enum { CODE_CONCATENATES = 1, CODE_COMPUTES_KEYS = 2 };
+
+// For the function at `index`. Returns those flags. Allocates.
+int bytecode_list_reads(const Call *call, int index, Reads reads);
 
 #endif

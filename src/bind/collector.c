@@ -19,7 +19,7 @@ static Survivors *survivors_of(State *state, tycho_device *device) {
 
 void collect_if_due(const Call *call, tycho_device *device, tycho_space space) {
   size_t *survivors = &survivors_of(call->state, device)->bytes[space];
-  if (!call->state->auto_collect) return;
+  if (!call->state->auto_collect || call->state->open_recordings) return;
   size_t in_use = tycho_memory_in_use(device, space);
   if (in_use <= FLOORS[space] || in_use <= 2 * *survivors) return;
   *survivors = in_use;  // so that an allocation by a finalizer does not collect again

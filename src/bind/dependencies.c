@@ -3,14 +3,15 @@
 //
 // The names are the strings in the code and in the variables that it reads. A field counts if its key is one
 // of them, or is no string. All fields of a table count if the code names none of them, and all fields of
-// every table if it iterates with `pairs` or concatenates keys. Each function that is found brings more
-// names, so the search is repeated until it learns none.
+// every table if it iterates with `pairs` or may build keys. Each function that is found brings more names,
+// so the search is repeated until it learns none.
 #include "bind/dependencies.h"
 
 #include <string.h>
 
 #include "bind/array.h"
 #include "bind/bytecode.h"
+#include "bind/cdata.h"
 #include "bind/compile.h"
 
 enum { MOST_ENTRIES = 1 << 16 };
@@ -21,6 +22,7 @@ typedef enum Role {
   ROLE_LIBRARY,      // only its named fields count
   ROLE_ENVIRONMENT,  // the same, and the globals that it lacks
   ROLE_ITERATOR,
+  ROLE_REQUIRE,
   ROLE_IMPURE,
 } Role;
 
@@ -43,6 +45,7 @@ static const struct {
     {"math", "random", ROLE_IMPURE},
     {"os", "clock", ROLE_IMPURE},
     {"os", "time", ROLE_IMPURE},
+    {"_G", "require", ROLE_REQUIRE},
 };
 
 // The tables are given by their indices on the stack.
@@ -52,8 +55,9 @@ typedef struct Search {
   int roles, names, globals, counters;
   int upvalues_of;  // for each function, the numbers of those that it reads
   int queue;        // a list of the values of this round, which has them as keys too
-  int queued, entries;
-  bool has_learnt, takes_unnamed, takes_all, is_impure;
+  int queued, entries, code_flags;
+  bool iterates, loads_modules, is_impure;
+  bool has_learnt, takes_unnamed, takes_all;
 } Search;
 
 static int push_table(lua_State *L) {
@@ -91,23 +95,32 @@ static void add_known_roles(lua_State *L, int roles) {
     if (lua_istable(L, -1) || lua_isfunction(L, -1)) add(L, roles, lua_gettop(L), (int)KNOWN[i].role);
     lua_settop(L, loaded);
   }
+  if (lua_istable(L, loaded)) add(L, roles, loaded, ROLE_LIBRARY);
   lua_pop(L, 1);
 }
 
-static void take_all(Search *search) {
-  search->has_learnt |= !search->takes_all;
-  search->takes_all = true;
+// A coroutine, also a wrapped one, and the memory of an FFI value change where no guard can see it.
+static bool has_hidden_state(const Call *call, int value) {
+  lua_State *L = call->L;
+  tycho_scalar unused;
+  if (lua_type(L, value) > LUA_TTHREAD) return !to_scalar(call, value, &unused);
+  if (!lua_iscfunction(L, value) || !lua_getupvalue(L, value, 1)) return lua_isthread(L, value);
+  bool wraps_coroutine = lua_isthread(L, -1);
+  lua_pop(L, 1);
+  return wraps_coroutine;
 }
 
 // Pops the value.
 static void follow(Search *search) {
   lua_State *L = search->call->L;
   int value = lua_gettop(L), type = lua_type(L, value);
+  search->is_impure |= has_hidden_state(search->call, value);
   if (type == LUA_TSTRING) search->has_learnt |= add(L, search->names, value, true);
   if (type == LUA_TTABLE || type == LUA_TFUNCTION || type == LUA_TUSERDATA) {
     Role role = (Role)look_up(L, search->roles, value);
     search->is_impure |= role == ROLE_IMPURE;
-    if (role == ROLE_ITERATOR) take_all(search);
+    search->iterates |= role == ROLE_ITERATOR;
+    search->loads_modules |= role == ROLE_REQUIRE;
     if (role != ROLE_CONSTANT && !lua_iscfunction(L, value) && add(L, search->queue, value, true)) {
       lua_pushvalue(L, value);
       lua_rawseti(L, search->queue, ++search->queued);
@@ -135,7 +148,7 @@ static void push_read_upvalues(Search *search, int function) {
   lua_rawget(L, search->upvalues_of);
   if (lua_istable(L, -1)) return;
   Reads reads = {push_table(L), search->globals, search->names, search->counters};
-  if (bytecode_list_reads(search->call, function, reads)) take_all(search);
+  search->code_flags |= bytecode_list_reads(search->call, function, reads);
   search->has_learnt = true;
   lua_pushvalue(L, function);
   lua_pushvalue(L, reads.upvalues);
@@ -235,6 +248,14 @@ static void search_value(Search *search, int value) {
   }
 }
 
+static bool may_build_keys(const Search *search) {
+  lua_State *L = search->call->L;
+  lua_pushliteral(L, "format");
+  bool makes_strings = search->code_flags & CODE_CONCATENATES || look_up(L, search->names, lua_gettop(L));
+  lua_pop(L, 1);
+  return makes_strings && search->code_flags & CODE_COMPUTES_KEYS;
+}
+
 // Returns whether it has learnt anything.
 static bool search_once(Search *search, int roots) {
   lua_State *L = search->call->L;
@@ -245,12 +266,19 @@ static bool search_once(Search *search, int roots) {
     lua_pop(L, 1);
     lua_pushvalue(L, -1);
   }
+  bool took_modules = search->loads_modules;
+  if (took_modules) {
+    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    follow(search);
+  }
   for (int at = 1; at <= search->queued; at++, lua_settop(L, search->queue)) {
     lua_rawgeti(L, search->queue, at);
     search_value(search, lua_gettop(L));
   }
   lua_pop(L, 1);
-  return search->has_learnt;
+  bool took_all = search->takes_all;
+  search->takes_all = search->iterates || may_build_keys(search);
+  return search->has_learnt || search->takes_all != took_all || search->loads_modules != took_modules;
 }
 
 // Only when all the names are known can it tell that the code names no field of a table.

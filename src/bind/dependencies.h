@@ -6,7 +6,7 @@
 #include "bind/guards.h"
 
 // Guards them as they are now, starting from the keys of the table at `roots`. Returns false if no guard can
-// tell that a call would do the same again, because the code reads the time or `math.random`. Allocates.
+// tell that a call would do the same again, as when the code reads the time or a coroutine. Allocates.
 bool guard_dependencies(const Call *call, Guards *guards, int roots);
 
 #endif

@@ -96,6 +96,18 @@ static int run_protected(lua_State *L) {
   return 3;
 }
 
+// The work of a finalizer that happened to run meanwhile would be recorded, and repeated at every call.
+static int call_without_finalizers(const Call *call) {
+  lua_State *L = call->L;
+  bool was_running = lua_gc(L, LUA_GCISRUNNING, 0);
+  lua_gc(L, LUA_GCSTOP, 0);
+  call->state->open_recordings++;
+  int status = lua_pcall(L, 2, 3, 0);
+  call->state->open_recordings--;
+  if (was_running) lua_gc(L, LUA_GCRESTART, 0);
+  return status;
+}
+
 static tycho_program *end(const Call *call, int list) {
   size_t count = lua_objlen(call->L, list);
   const tycho_array **results = calloc(count + 1, sizeof(void *));
@@ -133,7 +145,7 @@ static int record(Call *call) {
   lua_pushlightuserdata(L, call);
   lua_pushvalue(L, FN);
   begin(call);
-  if (lua_pcall(L, 2, 3, 0)) {
+  if (call_without_finalizers(call)) {
     (void)tycho_program_end(NULL, NULL, 0);
     return 2;
   }

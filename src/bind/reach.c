@@ -97,7 +97,9 @@ static void skip_modules(const Search *search) {
   int top = lua_gettop(L);
   lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
   lua_rawgeti(L, LUA_REGISTRYINDEX, search->call->state->core);
-  for (int index = top + 1; index <= top + 2; index++) {
+  lua_pushliteral(L, "tycho");
+  if (lua_istable(L, top + 1)) lua_rawget(L, top + 1);
+  for (int index = top + 1; index <= top + 3; index++) {
     if (lua_istable(L, index)) push_ways(L, search->ways, index);
   }
   lua_settop(L, top);

@@ -78,6 +78,7 @@ typedef struct State {
   tycho_device *default_device;                        // found on first need
   __typeof__(tycho_origin_exchange) *exchange_origin;  // for frame.c, which does not link libtycho
   uint64_t drawn_seeds;                                // a recording that draws one serves only one call
+  int open_recordings;  // of compiled functions, during which no garbage is collected
   bool auto_collect, restricted;
   bool reuses_coroutines;  // whether the host is nginx: see context.c
   Survivors survivors[MAX_WATCHED_DEVICES];

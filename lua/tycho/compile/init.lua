@@ -51,7 +51,7 @@ end
 local function record(fields, key, ...)
   local fn, arguments = fields[FN], { n = select("#", ...), ... }
   local parts = values.take_apart(arguments)
-  local inputs = parts.arrays
+  local inputs, before = parts.arrays, values.snapshot(parts.plain_tables)
   local latest = recording.new(fn, arguments, parts, inputs, key)
   local is_kept = core.program_accepts(latest[PROGRAM], unpack(inputs))
   if not is_kept then
@@ -60,7 +60,7 @@ local function record(fields, key, ...)
     latest = recording.new(fn, arguments, parts, inputs, key)
   end
   fields[STEPS], fields[KERNELS], fields[LISTING] = core.program_info(latest[PROGRAM])
-  is_kept = is_kept and fields[RECORDINGS] and core.program_is_reusable(latest[PROGRAM])
+  is_kept = is_kept and fields[RECORDINGS] and values.is_unchanged(before) and core.program_is_reusable(latest[PROGRAM])
   if is_kept then
     remember(fields, latest)
   end

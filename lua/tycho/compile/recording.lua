@@ -34,23 +34,15 @@ local function call_on(fn, arguments, parts, placeholders)
   end, function(value)
     return type(value) == "userdata" and placeholders[value] or value
   end)
-  local before = {}
-  for _, copy in pairs(copies) do
-    before[copy] = {}
-    for key, value in pairs(copy) do
-      before[copy][key] = value
-    end
-  end
+  local before = values.snapshot(copies)
   local results = pack(fn(unpack(given, 1, arguments.n)))
-  for copy, entries in pairs(before) do
-    if not values.have_same_entries(copy, entries) then
-      checks.fail(
-        "unsupported",
-        "compile",
-        "the function changes a table of arrays that it is given, which later calls would not do; %s",
-        "return the new values, or write into the arrays with `out`"
-      )
-    end
+  if not values.is_unchanged(before) then
+    checks.fail(
+      "unsupported",
+      "compile",
+      "the function changes a table of arrays that it is given, which later calls would not do; %s",
+      "return the new values, or write into the arrays with `out`"
+    )
   end
   return results
 end

@@ -12,7 +12,8 @@ local values = {}
 ---@class tycho.CompileArguments
 ---@field arrays tycho.Array[] each once, in the order of src/bind/call_key.c
 ---@field holders table<table, true> the tables that hold an array, at any depth
----@field others table<any, true> the remaining tables, and all else that a key has the address of
+---@field plain_tables table[] those that hold none
+---@field others table<any, true> the plain tables, and all else that a key has the address of
 ---@field roots table<any, true> those of the others whose contents a key lacks
 
 ---@param parts tycho.CompileArguments
@@ -44,7 +45,7 @@ local function visit(parts, known, value)
     if parts.holders[value] then
       return true
     end
-    parts.others[value] = true
+    parts.others[value], parts.plain_tables[#parts.plain_tables + 1] = true, value
   else
     keep(parts, value)
   end
@@ -55,7 +56,7 @@ end
 ---@param arguments { n: integer }
 ---@return tycho.CompileArguments
 function values.take_apart(arguments)
-  local parts, known = { arrays = {}, holders = {}, others = {}, roots = {} }, {}
+  local parts, known = { arrays = {}, holders = {}, others = {}, roots = {}, plain_tables = {} }, {}
   for i = 1, arguments.n do
     visit(parts, known, arguments[i])
   end
@@ -90,7 +91,7 @@ end
 ---@param a table
 ---@param b table
 ---@return boolean
-function values.have_same_entries(a, b)
+local function have_same_entries(a, b)
   for key, value in pairs(a) do
     local other = rawget(b, key)
     if not rawequal(value, other) and (rawequal(value, value) or rawequal(other, other)) then
@@ -99,6 +100,31 @@ function values.have_same_entries(a, b)
   end
   for key in pairs(b) do
     if type(rawget(a, key)) == "nil" then
+      return false
+    end
+  end
+  return true
+end
+
+--- The entries that some tables have now, by table.
+---@param tables table<any, table>
+---@return table<table, table>
+function values.snapshot(tables)
+  local snapshot = {}
+  for _, source in pairs(tables) do
+    snapshot[source] = {}
+    for key, value in pairs(source) do
+      snapshot[source][key] = value
+    end
+  end
+  return snapshot
+end
+
+---@param snapshot table<table, table>
+---@return boolean
+function values.is_unchanged(snapshot)
+  for source, entries in pairs(snapshot) do
+    if not have_same_entries(source, entries) then
       return false
     end
   end
