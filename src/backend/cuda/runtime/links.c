@@ -4,15 +4,6 @@
 #include "backend/cuda/jit/generated.h"
 #include "backend/cuda/ops/program.h"
 
-// Before the driver of CUDA 12.3 a graph cannot hold such a dependency.
-bool cuda_has_chains(int device) {
-#ifdef TYCHO_CUDA_OLD_PTX
-  return false;  // the kernels may have been compiled from PTX that lacks the waits
-#endif
-  int version = 0;
-  return cuda_generation(device) >= 9 && cudaDriverGetVersion(&version) == cudaSuccess && version >= 12030;
-}
-
 static bool accepts_product(const FusedProduct *t, Constants *constants) {
   *constants =
       (Constants){{t->b.data, t->bias, t->norm.weight, t->norm.bias, t->angles.positions.data,
