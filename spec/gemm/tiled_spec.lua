@@ -1,4 +1,4 @@
--- On a GPU, Tycho's tiled kernel takes these products. Its tiles have 128 columns, and its stages 128 bytes of k.
+-- On a GPU, Tycho's tiled kernel takes these products. Its tiles have 128 columns, and its stages 128 or 256 bytes of k.
 local expect = require("spec.support.expect")
 local gemm = require("spec.support.gemm")
 local tycho = require("tycho")
@@ -17,9 +17,9 @@ local function check_exact(case)
   assert(wrong:dim(0) == 0, ("%d elements are wrong: %s"):format(wrong:dim(0), wrong))
 end
 
-describe("a product of up to 256 rows with transposed weights", function()
+describe("a product of up to 176 rows with transposed weights", function()
   it("has any number of rows, and splits a long k", function()
-    local shapes = { { 9, 130, 1096 }, { 47, 129, 2056 }, { 65, 70, 4104 }, { 250, 384, 1032 } }
+    local shapes = { { 9, 130, 1096 }, { 47, 129, 2056 }, { 65, 70, 4104 }, { 170, 384, 1032 } }
     expect.sweep({ mnk = shapes, dtype = { "bfloat16" }, out_dtype = { false, "float32" } }, check_exact)
   end)
 

@@ -78,7 +78,7 @@ describe("a graph of a decoder's layer", function()
   end)
 
   it("fuses a gate that has more tiles than a GPU has multiprocessors", function()
-    expect.sweep({ m = { 13, 60 } }, function(case)
+    expect.sweep({ m = { 35, 60 } }, function(case)
       check("bfloat16", 1, function(world)
         local inner = 9000
         local x, up = world:values(case.m, 72), world:linear(72, 2 * inner)

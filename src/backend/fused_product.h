@@ -1,4 +1,4 @@
-// A product of up to a few hundred rows, with the steps that a graph has fused into it.
+// A product of few rows, with the steps that a graph has fused into it.
 //
 // Each step stores its result and passes on the rounded value, just as its own kernel would. So fusing
 // changes no bit.

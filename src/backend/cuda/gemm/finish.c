@@ -1,8 +1,6 @@
 // Choosing and launching the kernel that finishes a product.
 #include "backend/cuda/gemm/finish.h"
 
-#include <stdlib.h>  // THROWAWAY
-
 #include "backend/cuda/gemm/kernel_name.h"
 
 enum { WARP_LANES = 32, PACK_BYTES = 16, MOST_PACKS = 8, MOST_COLUMNS = 1 << 22 };
@@ -62,15 +60,6 @@ static int power_of_two(int64_t least) {
   return power;
 }
 
-unsigned long long *next_trace(void) {  // THROWAWAY
-  static uintptr_t base, count;
-  const char *text = getenv("PX_TRACE");
-  if (!text) return NULL;
-  if (strtoull(text, NULL, 10) != base) count = 0;
-  base = strtoull(text, NULL, 10);
-  return (unsigned long long *)base + 8 * count++;
-}
-
 bool finish_takes(const FusedProduct *task) {
   int lanes = pack_lanes(task->dtype);
   if (!cuda_can_generate() || task->n > MOST_COLUMNS) return false;
@@ -80,26 +69,27 @@ bool finish_takes(const FusedProduct *task) {
 }
 
 tycho_status finish_prepare(Finish *finish, int device, const FusedProduct *task) {
-  const char *type = type_name(result_dtype(task));
+  const char *type = element_type_name(result_dtype(task));
   int lanes = is_in_packs(task) ? pack_lanes(result_dtype(task)) : 1;
   if (has_head_steps(task)) {
     int size = task->head_size ? task->head_size : lanes;
     int64_t threads = task->m * pieces_in(task->n, size) * power_of_two(size / lanes);
     finish->threads = FINISH_HEADS_THREADS;
     finish->blocks = (unsigned)pieces_in(threads, FINISH_HEADS_THREADS);
-    return find_kernel(&finish->function, device, "finish_heads", "finish_heads<%s, %d>", type, lanes);
+    return find_product_kernel(&finish->function, device, "finish_heads", "finish_heads<%s, %d>", type,
+                               lanes);
   }
   int64_t blocks = pieces_in(row_width(task) / lanes, FINISH_ROWS_THREADS);  // of a row
   int packs = has_row_norm(task) ? power_of_two(blocks) : 1;
   finish->threads = FINISH_ROWS_THREADS;
   finish->blocks = (unsigned)(task->m * pieces_in(blocks, packs));
-  return find_kernel(&finish->function, device, "finish_rows", "finish_rows<%s, %d, %d>", type, lanes, packs);
+  return find_product_kernel(&finish->function, device, "finish_rows", "finish_rows<%s, %d, %d>", type, lanes,
+                             packs);
 }
 
 tycho_status finish_launch(Queue queue, Finish finish, const FusedProduct *task, PartialSums sums,
                            bool followed) {
   Chaining chaining = {cuda_has_chains(queue.device) ? LINK_AHEAD : LINK_NONE, followed};
-  sums.trace = next_trace();
   LaunchShape shape = {finish.blocks, finish.threads, 0, chaining.link, false};
   return cuda_launch_function(queue, finish.function, &shape, (void *[]){(void *)task, &sums, &chaining});
 }

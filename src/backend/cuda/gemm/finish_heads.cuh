@@ -56,12 +56,11 @@ class HeadPiece {
     rotated = find_in_ranges<T>(task.ropes, row, column);
     int pairs = static_cast<int>(task.angles.pairs);
     turns_pack = rotated && element < 2 * pairs;
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-      int pair = task.angles.interleaved ? (element + i) / 2 : element + i - (element < pairs ? 0 : pairs);
-      if (turns_pack) turns[i] = find_turn(task.angles, row, pair);
-    }
     scattered = find_scatter_target<T>(task, row, column, nullptr);
+    if (!turns_pack) return;
+    find_turns(turns, task.angles, row, [&](int i) {
+      return task.angles.interleaved ? (element + i) / 2 : element + i - (element < pairs ? 0 : pairs);
+    });
   }
 
   __device__ float sum_head(float sum) const {
@@ -112,14 +111,10 @@ class HeadPiece {
 template <class T, int N>
 __global__ void __launch_bounds__(FINISH_HEADS_THREADS, 4)
     finish_heads(const __grid_constant__ FusedProduct task, PartialSums sums, Chaining chaining) {
-  TRACE(sums.trace, 0);
   enter_chain(chaining);
   HeadPiece<T, N> piece(task);
-  TRACE(sums.trace, 1);
   await_chain();
-  TRACE(sums.trace, 2);
   piece.run(sums);
-  TRACE(sums.trace, 5);
 }
 
 #endif

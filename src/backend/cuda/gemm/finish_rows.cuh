@@ -106,19 +106,15 @@ class RowPiece {
 template <class T, int N, int PACKS>
 __global__ void __launch_bounds__(THREADS, PACKS <= 4 ? 2 : 1)
     finish_rows(const __grid_constant__ FusedProduct task, PartialSums sums, Chaining chaining) {
-  TRACE(sums.trace, 0);
   enter_chain(chaining);
   RowPiece<T, N, PACKS> piece(task);
   piece.prefetch_constants();
   await_chain();
-  TRACE(sums.trace, 2);
   piece.load(sums);
-  TRACE(sums.trace, 3);
   if (task.result_norm.range.out.data) piece.normalize(task.result_norm);
   if (PACKS == 1 && task.activation.out.data) piece.activate();
   if (task.binary.out.data) piece.combine();
   if (task.final_norm.range.out.data) piece.normalize(task.final_norm);
-  TRACE(sums.trace, 5);
 }
 
 #endif

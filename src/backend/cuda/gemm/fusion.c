@@ -1,5 +1,4 @@
 // What the products of product.h can take over from their neighbours in a graph.
-#include <stdlib.h>  // THROWAWAY
 #include "backend/cuda/gemm/finish.h"
 #include "backend/cuda/gemm/gemm.h"
 #include "backend/cuda/gemm/gemv.h"
@@ -33,8 +32,7 @@ static bool can_add_residual(const FusedProduct *p) {
   for (size_t i = 0; i < sizeof strips / sizeof *strips; i++) {
     if ((uintptr_t)strips[i].data % VECTOR_BYTES || strips[i].pitch % pack_lanes(p->dtype)) return false;
   }
-  if (norm->centered || norm->bias || p->norm.centered || p->norm.bias || getenv("PX_NORESIDUAL"))
-    return false;
+  if (norm->centered || norm->bias || p->norm.centered || p->norm.bias) return false;
   return gemv_staged_rows(p) * (p->k * dtype_size(p->dtype)) <= GEMV_MAX_STAGED && cuda_can_generate();
 }
 
@@ -42,7 +40,7 @@ bool cuda_product_accepts(int device, const FusedProduct *product) {
   if (is_indexed(product) && !has_vector_operands(&product->indexed)) return false;
   if (product->norm.x.data && !can_normalize(product)) return false;
   if (product->residual.y.data && !can_add_residual(product)) return false;
-  ProductKernel kernel = choose_kernel(product);
+  ProductKernel kernel = choose_product_kernel(product);
   if (kernel != PRODUCT_GEMV && kernel != PRODUCT_SMALL) return kernel && finish_takes(product);
   // A norm that would cost this product a second kernel is left to the next one, which takes it for nothing.
   if (product->final_norm.range.out.data && !product->result_norm.range.out.data &&

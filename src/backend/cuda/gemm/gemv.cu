@@ -25,6 +25,19 @@ GemvPlan plan_tiles(const FusedProduct &task) {
   return plan;
 }
 
+int64_t count_slices(const GemvPlan &plan, int64_t blocks) {
+  return divide_up(plan.tiles, blocks) * plan.passes * divide_up(plan.vectors, SLICE);
+}
+
+// With the rings, six slices for each multiprocessor are on their way before the wait. More would delay the
+// kernels before it, and a short product gains nothing.
+int count_prefetched(const GemvPlan &plan, int64_t blocks, int device) {
+  constexpr int64_t AHEAD = 6, MOST = 8, SHORT = 4;
+  if (count_slices(plan, blocks) <= plan.slots + SHORT) return 0;
+  return static_cast<int>(
+      std::clamp<int64_t>(AHEAD * cuda_multiprocessors(device) / blocks - plan.slots, 0, MOST));
+}
+
 // Returns the size of the shared memory, in vectors. Two blocks should fit a multiprocessor.
 int plan_memory(GemvPlan &plan, const FusedProduct &task, int64_t blocks, int device) {
   constexpr int FEWEST_SLOTS = 2, MOST_SLOTS = 4, MOST_ITEMS = 16, STATIC_BYTES = 512;
@@ -37,7 +50,7 @@ int plan_memory(GemvPlan &plan, const FusedProduct &task, int64_t blocks, int de
   int staged = normed ? gemv_staged_rows(&task) * staged_pitch(plan.vectors) : 0;
   int rest = addresses + parts + staged, slot = plan.slot_rows * SLICE;
   int room = ((cuda_half_shared_bytes(device) - STATIC_BYTES) / VECTOR_BYTES - rest) / slot;
-  int64_t slices = int64_t{share} * plan.passes * divide_up(plan.vectors, SLICE);
+  int64_t slices = count_slices(plan, blocks);
   plan.slots =
       static_cast<int>(std::clamp<int64_t>(std::min<int64_t>(room, slices), FEWEST_SLOTS, MOST_SLOTS));
   plan.addresses = plan.slots * slot;
@@ -52,18 +65,14 @@ tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining)
   GemvPlan plan = plan_tiles(*task);
   unsigned blocks = count_blocks(plan.tiles, chaining.followed, queue.device);
   unsigned bytes = plan_memory(plan, *task, blocks, queue.device) * VECTOR_BYTES;
-  auto knob = [](const char *name) { return getenv(name) ? atoi(getenv(name)) : 0; };  // THROWAWAY
-  if (chaining.link == LINK_AHEAD) {
-    int slices = divide_up(plan.tiles, blocks) * plan.passes * divide_up(plan.vectors, SLICE);
-    plan.prefetched = slices <= plan.slots + 4 ? knob("PX_SHORT") : knob("PX_BURST");
-  }
+  if (chaining.link == LINK_AHEAD) plan.prefetched = count_prefetched(plan, blocks, queue.device);
   LaunchShape shape = {blocks, THREADS, bytes, chaining.link, chaining.followed};
   if (is_indexed(task) || task->residual.y.data || task->dtype == TYCHO_FLOAT32) {
     DeviceFunction *kernel = nullptr;
-    TRY(find_kernel(&kernel, queue.device, "gemv", "gemv_kernel<%s, %d, %s, %s>", type_name(task->dtype),
-                    is_indexed(task) || task->m == 1 ? 1 : GEMV_MAX_ROWS,
-                    is_indexed(task) ? "IndexedTiles" : "DenseTiles",
-                    task->residual.y.data ? "true" : "false"));
+    TRY(find_product_kernel(
+        &kernel, queue.device, "gemv", "gemv_kernel<%s, %d, %s, %s>", element_type_name(task->dtype),
+        is_indexed(task) || task->m == 1 ? 1 : GEMV_MAX_ROWS,
+        is_indexed(task) ? "IndexedTiles" : "DenseTiles", task->residual.y.data ? "true" : "false"));
     return launch(queue, shape, kernel, *task, plan, chaining);
   }
   return with_half(task->dtype, [&](auto value) {

@@ -54,7 +54,7 @@ tycho_status cuda_grouped(Queue queue, const FusedProduct *product, void *worksp
   char *memory = workspace;
   DeviceFunction *sort = NULL;
   TiledLaunch launch;
-  TRY(find_kernel(&sort, queue.device, "grouped_sort", "sort_pairs"));
+  TRY(find_product_kernel(&sort, queue.device, "grouped_sort", "sort_pairs"));
   TRY(tiled_prepare(&launch, queue.device, product, plan.rows,
                     task.scales.data ? (float *)(memory + plan.partials_at) : NULL, (int)top));
   launch.sums.stride = launch.sums.pitch;

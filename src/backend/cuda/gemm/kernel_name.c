@@ -3,20 +3,18 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>  // THROWAWAY
 
-const char *type_name(tycho_dtype dtype) {
+const char *element_type_name(tycho_dtype dtype) {
   return dtype == TYCHO_FLOAT32 ? "float" : dtype == TYCHO_FLOAT16 ? "__half" : "__nv_bfloat16";
 }
 
-tycho_status find_kernel(DeviceFunction **kernel, int device, const char *header, const char *format, ...) {
+tycho_status find_product_kernel(DeviceFunction **kernel, int device, const char *header, const char *format,
+                                 ...) {
   char source[128], name[96];
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(name, sizeof name, format, arguments);
   va_end(arguments);
-  const char *define = *header == 116 || getenv("PX_TRACE") ? getenv("PX_DEFINE") : NULL;  // THROWAWAY
-  (void)snprintf(source, sizeof source, "#define %s\n#include \"backend/cuda/gemm/%s.cuh\"",
-                 define ? define : "NONE", header);
+  (void)snprintf(source, sizeof source, "#include \"backend/cuda/gemm/%s.cuh\"", header);
   return cuda_generate(kernel, device, source, name);
 }

@@ -1,8 +1,6 @@
 // Choosing among Tycho's own product kernels, and launching the one that was chosen.
 #include "backend/cuda/gemm/product.h"
 
-#include <stdlib.h>  // THROWAWAY
-
 #include "backend/cuda/gemm/finish.h"
 #include "backend/cuda/gemm/gemv.h"
 #include "backend/cuda/gemm/tiled_launch.h"
@@ -24,13 +22,11 @@ static bool small_serves(const FusedProduct *p) {
   return is_half(p->dtype) && p->k <= LONGEST && pieces_in(p->n, 16) * pieces_in(p->m, 8) <= MOST_TILES;
 }
 
-// With more rows a product is bound by arithmetic, and the library's kernels are quicker. In float32 that
-// comes sooner, unless the weights are so few that launches count.
+// With more rows a product is bound by arithmetic, and the library's kernels gain more than fusing does.
 static bool tiled_serves(const FusedProduct *p) {
-  enum { FEWEST_WEIGHTS = 1 << 16, FEW_WEIGHTS = 1 << 22 };
+  enum { FEWEST_WEIGHTS = 1 << 16, MOST_FLOAT_ROWS = 64 };
   int64_t weights = (int64_t)p->n * p->k;
-  int most_rows = is_half(p->dtype) ? TILED_MAX_ROWS : weights <= FEW_WEIGHTS ? 64 : 32;
-  if (getenv("PX_OFF")) return false;  // THROWAWAY
+  int most_rows = is_half(p->dtype) ? TILED_MAX_ROWS : MOST_FLOAT_ROWS;
   return p->m <= most_rows && p->n <= TILED_MAX_LENGTH && p->k <= TILED_MAX_LENGTH &&
          weights >= FEWEST_WEIGHTS && cuda_can_generate();
 }
@@ -45,7 +41,7 @@ static ProductKernel choose_for_index(const FusedProduct *p) {
   return grouped_serves(p) ? PRODUCT_GROUPED : PRODUCT_NONE;
 }
 
-ProductKernel choose_kernel(const FusedProduct *p) {
+ProductKernel choose_product_kernel(const FusedProduct *p) {
   if (is_indexed(p)) return choose_for_index(p);
   if (p->m <= GEMV_MAX_ROWS) return gemv_serves(p) ? PRODUCT_GEMV : PRODUCT_NONE;
   return small_serves(p) ? PRODUCT_SMALL : tiled_serves(p) ? PRODUCT_TILED : PRODUCT_NONE;
@@ -71,7 +67,7 @@ ProductKernel choose_for_problem(size_t *workspace, const GemmProblem *problem, 
   FusedProduct product;
   GemmTask task = {.c = problem->has_c ? &PRESENT : NULL, .bias = problem->has_bias ? &PRESENT : NULL};
   describe_product(&product, problem, &task);
-  ProductKernel kernel = choose_kernel(&product);
+  ProductKernel kernel = choose_product_kernel(&product);
   if (kernel == PRODUCT_TILED) *workspace = tiled_workspace(&product, device);
   return *workspace <= MOST_WORKSPACE ? kernel : PRODUCT_NONE;
 }
@@ -111,7 +107,7 @@ static FusedProduct without_later_steps(const FusedProduct *p) {
 }
 
 tycho_status launch_product(Queue queue, const FusedProduct *product, void *workspace, Chaining chaining) {
-  ProductKernel kernel = choose_kernel(product);
+  ProductKernel kernel = choose_product_kernel(product);
   if (kernel == PRODUCT_TILED) return cuda_tiled(queue, product, workspace, chaining);
   if (kernel == PRODUCT_GROUPED) return cuda_grouped(queue, product, workspace, chaining);
   tycho_status (*multiply)(Queue, const FusedProduct *, Chaining) =
@@ -128,14 +124,14 @@ tycho_status launch_product(Queue queue, const FusedProduct *product, void *work
 size_t cuda_linear_indexed_workspace(const LinearIndexedTask *task) {
   FusedProduct product = {0};
   describe_indexed(&product, task, NULL);
-  return choose_kernel(&product) == PRODUCT_GROUPED ? grouped_workspace(&product) : 0;
+  return choose_product_kernel(&product) == PRODUCT_GROUPED ? grouped_workspace(&product) : 0;
 }
 
 tycho_status cuda_linear_indexed(Queue queue, const LinearIndexedTask *task, void *workspace,
                                  IndexFault *fault) {
   FusedProduct product = {0};
   describe_indexed(&product, task, fault);
-  if (!has_vector_operands(task) || !choose_kernel(&product))
+  if (!has_vector_operands(task) || !choose_product_kernel(&product))
     return cuda_unaligned_indexed(queue, task, fault);
   return launch_product(queue, &product, workspace, UNCHAINED);
 }

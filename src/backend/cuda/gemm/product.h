@@ -18,7 +18,7 @@ typedef enum ProductKernel {
 } ProductKernel;
 
 // For a product whose operands have rows of whole, aligned vectors.
-ProductKernel choose_kernel(const FusedProduct *product);
+ProductKernel choose_product_kernel(const FusedProduct *product);
 
 // The same for any problem, and the workspace that it needs.
 ProductKernel choose_for_problem(size_t *workspace, const GemmProblem *problem, int device);

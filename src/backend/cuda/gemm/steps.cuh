@@ -6,17 +6,6 @@
 #include "backend/cuda/ops/evaluate.cuh"
 #include "backend/cuda/vectors.cuh"
 
-#ifdef THROWAWAY_TRACE
-#define TRACE(at, i)                                                \
-  if (threadIdx.x == 0) {                                           \
-    unsigned long long t;                                           \
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(t)::"memory"); \
-    atomicMax(at + i, t);                                           \
-  }
-#else
-#define TRACE(at, i)
-#endif
-
 struct FusedActivations {
   __host__ __device__ static constexpr bool includes(tycho_elementwise operation) {
     return is_fused_activation(operation);

@@ -11,27 +11,24 @@
 // The launch bounds leave registers for a second block of a grouped product, or for the next kernel of a
 // chain.
 template <class T, int ROWS, int PANELS, int STAGES, TiledForm FORM>
-__global__ void __launch_bounds__(THREADS, ROWS *PANELS <= 128 ? 2 : 1)
+__global__ void __launch_bounds__(THREADS, ROWS <= TILED_COLUMNS ? 2 : 1)
     tiled_kernel(const __grid_constant__ TiledProduct task, Chaining chaining) {
   constexpr int STAGE_BYTES = PANELS * PANEL_BYTES<ROWS>;
   extern __shared__ __align__(1024) char stages[];
   using Sums = TileSums<T, ROWS>;
-  TRACE(task.trace, 0);
   enter_chain(chaining);
   WorkItems<PANELS, FORM> items(task);
   if (blockIdx.x >= items.count()) return await_chain();
   uint32_t first = shared_address(stages), end = first + STAGES * STAGE_BYTES;
   StageLoader<T, ROWS, PANELS, FORM> loader(task, items), early = loader;
+  // A burst would delay the small loads of the kernels that still run, so it fetches one stage at a time.
+  bool is_early = FORM != TILED_GROUPED && chaining.link == LINK_AHEAD;
 #pragma unroll 1
-  for (int i = 0; FORM != TILED_GROUPED && i < task.early && !early.has_ended(); i++, early.advance()) {
-    if (task.pace == 1) await_copies();
-    if (task.pace == 2) await_batches<1>();
+  for (int i = 0; is_early && i < STAGES && !early.has_ended(); i++, early.advance()) {
+    await_copies();
     early.fetch_weights(first + i * STAGE_BYTES);
-    close_batch();
   }
-  TRACE(task.trace, 1);
   await_chain();
-  TRACE(task.trace, 2);
   auto refill = [&](uint32_t stage, bool with_weights) {
     if (!loader.has_ended()) {
       loader.fetch_input(stage);
@@ -41,7 +38,7 @@ __global__ void __launch_bounds__(THREADS, ROWS *PANELS <= 128 ? 2 : 1)
     close_batch();
   };
 #pragma unroll 1
-  for (int i = 0; i < STAGES; i++) refill(first + i * STAGE_BYTES, i >= task.early);
+  for (int i = 0; i < STAGES; i++) refill(first + i * STAGE_BYTES, !is_early);
 
   uint32_t stage = first, used = end;  // `used` is the previous stage, which the barrier frees
 #pragma unroll 1
@@ -52,7 +49,6 @@ __global__ void __launch_bounds__(THREADS, ROWS *PANELS <= 128 ? 2 : 1)
     for (int step = 0; step < item.steps; step++) {
       if (used == end) {
         await_batches<STAGES - 1>();
-        TRACE(task.trace, 3);
       } else {
         await_batches<STAGES - 2>();
       }
@@ -64,7 +60,6 @@ __global__ void __launch_bounds__(THREADS, ROWS *PANELS <= 128 ? 2 : 1)
       used = stage;
       stage = stage + STAGE_BYTES < end ? stage + STAGE_BYTES : first;
     }
-    TRACE(task.trace, 4);
     if constexpr (FORM == TILED_GATED) {
       store_gated<T>(sums, task, item, stages + (used - first));
     } else if (sizeof(T) == sizeof(float) || task.wide) {
@@ -73,7 +68,6 @@ __global__ void __launch_bounds__(THREADS, ROWS *PANELS <= 128 ? 2 : 1)
       store_sums<T, FORM == TILED_GROUPED>(sums, task, item);
     }
   }
-  TRACE(task.trace, 5);
 }
 
 #endif

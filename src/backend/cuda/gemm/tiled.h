@@ -35,11 +35,8 @@ typedef struct TiledProduct {
   int splits;            // of k
   int group_rows;        // without `groups`, the rows are cut into groups of this many
   float alpha;
-  bool wide;                  // the sums are stored in float32
-  bool streams;               // the weights are read only once
-  int early;                  // the stages whose weights it fetches before it waits for the chain
-  int pace;                   // THROWAWAY
-  unsigned long long *trace;  // THROWAWAY
+  bool wide;     // the sums are stored in float32
+  bool streams;  // the weights are read only once
 
   // For a kernel that also applies a gate to `sums`.
   Strip activated, gated;

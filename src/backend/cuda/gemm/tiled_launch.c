@@ -1,16 +1,10 @@
 // The variant of the tiled kernel and its grid, and how a plain product is cut into work items.
 #include "backend/cuda/gemm/tiled_launch.h"
 
-#include <stdlib.h>  // THROWAWAY
-
 #include "backend/cuda/gemm/kernel_name.h"
 #include "backend/cuda/gemm/product.h"
 
 enum { ROW_STEP = 16, SUMS_ALIGNMENT = 8 };
-
-static int knob(const char *name) {  // THROWAWAY
-  return getenv(name) ? atoi(getenv(name)) : 0;
-}
 
 static int64_t sums_pitch(const FusedProduct *product) {
   return pieces_in(product->n, SUMS_ALIGNMENT) * SUMS_ALIGNMENT;
@@ -26,22 +20,24 @@ size_t partial_sums_size(const FusedProduct *product, int64_t count) {
 static void plan_stages(TiledLaunch *launch, int device, int rows, TiledForm form) {
   enum { FEWEST_STAGES = 3, MOST_PANELS = 12, FOR_FINISHING = 6 << 10 };
   int panel = (TILED_COLUMNS + rows) * TILED_LINE_BYTES, room = cuda_half_shared_bytes(device) / panel;
-  bool shares = (form == TILED_GROUPED || knob("PX_HALF")) && room >= FEWEST_STAGES;
+  bool shares = form == TILED_GROUPED && room >= FEWEST_STAGES;
   if (!shares) room = (cuda_shared_bytes(device) - FOR_FINISHING) / panel;
   if (room < 2) room = 2;
   if (room > MOST_PANELS) room = MOST_PANELS;
-  if (knob("PX_ROOM") && room > knob("PX_ROOM")) room = knob("PX_ROOM");
-  launch->panels = room >= 2 * FEWEST_STAGES && !knob("PX_SINGLE") ? 2 : 1;
+  launch->panels = room >= 2 * FEWEST_STAGES ? 2 : 1;
   launch->stages = room / launch->panels;
   launch->stage_bytes = launch->panels * panel;
-  launch->blocks_per_multiprocessor = shares && form == TILED_GROUPED ? 2 : 1;
+  launch->blocks_per_multiprocessor = shares ? 2 : 1;
 }
 
+// With few rows a gate is better left to a second kernel, since the next product fetches its weights
+// meanwhile.
 static TiledForm choose_form(const FusedProduct *p, int rows, const float *partials) {
+  enum { FEW_ROWS = 32 };
   if (is_indexed(p)) return TILED_GROUPED;
-  bool is_gate = p->activation.gates && p->binary.out.data && p->binary.multiplies && !knob("PX_NOGATE");
-  return is_gate && !partials && is_half(p->dtype) && rows <= TILED_COLUMNS && is_in_packs(p) ? TILED_GATED
-                                                                                              : TILED_PLAIN;
+  bool is_gate = p->activation.gates && p->binary.out.data && p->binary.multiplies;
+  bool fits = is_half(p->dtype) && rows <= TILED_COLUMNS && is_in_packs(p);
+  return is_gate && fits && !partials && rows > FEW_ROWS ? TILED_GATED : TILED_PLAIN;
 }
 
 tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, int group_rows,
@@ -69,8 +65,9 @@ tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *
   if (form != TILED_GATED && (partials || has_row_steps(product) || has_head_steps(product)))
     TRY(finish_prepare(&launch->finish, device, product));
   plan_stages(launch, device, rows, form);
-  return find_kernel(&launch->kernel, device, "tiled", "tiled_kernel<%s, %d, %d, %d, %s>",
-                     type_name(product->dtype), rows, launch->panels, launch->stages, FORMS[form]);
+  return find_product_kernel(&launch->kernel, device, "tiled", "tiled_kernel<%s, %d, %d, %d, %s>",
+                             element_type_name(product->dtype), rows, launch->panels, launch->stages,
+                             FORMS[form]);
 }
 
 // A block with few steps takes only the stages that it uses, and so can start beside the kernel before it.
@@ -80,15 +77,9 @@ tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *
   int64_t most = (int64_t)cuda_multiprocessors(queue.device) * launch->blocks_per_multiprocessor;
   int64_t step_bytes = (int64_t)launch->panels * TILED_LINE_BYTES * task->splits;
   int64_t steps = pieces_in(items, most) * pieces_in(product->k * dtype_size(product->dtype), step_bytes);
-  int64_t stages = steps < launch->stages && !knob("PX_ALL") ? steps : launch->stages;
+  int64_t stages = steps < launch->stages ? steps : launch->stages;
   LaunchShape shape = {(unsigned)(items < most ? items : most), TILED_THREADS,
                        (unsigned)(stages * launch->stage_bytes), chaining.link, false};
-  task->early = chaining.link == LINK_AHEAD ? launch->stages : 0;
-  if (knob("PX_EARLY") && task->early > knob("PX_EARLY") / launch->panels)
-    task->early = knob("PX_EARLY") / launch->panels;
-  task->pace = knob("PX_PACE");
-  task->trace = next_trace();
-  shape.even = chaining.followed && !knob("PX_UNEVEN");
   Chaining own = {chaining.link, launch->finish.function ? cuda_has_chains(queue.device) : chaining.followed};
   TRY(cuda_launch_function(queue, launch->kernel, &shape, (void *[]){task, &own}));
   if (!launch->finish.function) return TYCHO_OK;
@@ -111,7 +102,6 @@ static float estimate(const FusedProduct *p, int64_t multiprocessors, Cut cut) {
   if (p->dtype == TYCHO_FLOAT32)
     step = fmaxf(step, FLOAT_ROW_TIME * (float)(pieces_in(rows, ROW_STEP) * ROW_STEP));
   float partial = cut.splits > 1 ? (float)partial_sums_size(p, cut.splits) / PARTIAL_SUMS_RATE : 0;
-  if (knob("PX_PARTIAL")) partial *= (float)knob("PX_PARTIAL") / 100;  // THROWAWAY
   return fmaxf((float)(p->n * bytes) / MEMORY_RATE, (float)steps * step) + partial;
 }
 
@@ -124,7 +114,6 @@ static Cut choose_cut(const FusedProduct *p, int device) {
   if (most > MOST_SPLITS) most = MOST_SPLITS;
   Cut best = {1, 1, INFINITY};
   for (int groups = 1; groups <= MOST_GROUPS && p->m > groups / 2 * ROW_STEP; groups *= 2) {
-    if (knob("PX_GROUPS") && groups != knob("PX_GROUPS")) continue;  // THROWAWAY
     for (int rounds = 0; rounds <= MOST_ROUNDS; rounds++) {
       int64_t splits = rounds * multiprocessors / (tiles * groups);
       if (splits > most) splits = most;
@@ -136,13 +125,12 @@ static Cut choose_cut(const FusedProduct *p, int device) {
   return best;
 }
 
-// The tiled kernel applies only alpha.
+// Of the terms, the tiled kernel applies only alpha.
 static bool has_partial_sums(const FusedProduct *p, Cut cut) {
   return cut.splits > 1 || p->bias || p->c.data || p->relu;
 }
 
 size_t tiled_workspace(const FusedProduct *product, int device) {
-  if (knob("PX_BIG")) return 32 << 20;  // THROWAWAY
   Cut cut = choose_cut(product, device);
   return has_partial_sums(product, cut) ? partial_sums_size(product, cut.splits) : 0;
 }

@@ -6,7 +6,7 @@
 #include "backend/cuda/gemm/tiled.h"
 
 enum {
-  TILED_MAX_ROWS = 256,       // of a group
+  TILED_MAX_ROWS = 176,       // of a group
   TILED_MAX_LENGTH = 1 << 22  // of n and of k
 };
 

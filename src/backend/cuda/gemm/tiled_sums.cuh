@@ -26,7 +26,7 @@ inline __device__ int column_of_line(int line) {
   return line / 16 * 16 + line % 8 * 2 + line / 8 % 2;
 }
 
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && !defined(THROWAWAY_MMA)
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #define HAS_WGMMA 1
 
 // sums[64, N] += a[64, 16] * b[N, 16]^T, by a warpgroup, asynchronously. `b` is a matrix descriptor.
@@ -88,20 +88,12 @@ class TileSums {
   template <int PANELS, class Meanwhile>
   __device__ __forceinline__ void add(uint32_t stage, Meanwhile meanwhile) {
 #ifdef HAS_WGMMA
-    uint4 weights[PANELS][SQUARES];
-#pragma unroll
-    for (int i = 0; i < PANELS; i++) load_weights(weights[i], stage + i * PANEL_BYTES<ROWS>);
-    pin();
-    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-#pragma unroll
-    for (int i = 0; i < PANELS * SQUARES; i++) {
-      int offset = i / SQUARES * PANEL_BYTES<ROWS> / VECTOR_BYTES + i % SQUARES * 2;
-      multiply_from<0>(weights[i / SQUARES][i % SQUARES], describe_lines(stage + WEIGHT_BYTES) + offset);
+    if constexpr (PANELS == 1 || ROWS <= 64) {
+      add_panels<PANELS>(stage, meanwhile);
+    } else {  // the registers hold only one panel of weights beside these sums
+      add_panels<1>(stage, meanwhile);
+      add_panels<1>(stage + PANEL_BYTES<ROWS>, [] {});
     }
-    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-    meanwhile();
-    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-    pin();
 #else
     meanwhile();
 #pragma unroll 1
@@ -140,6 +132,24 @@ class TileSums {
   __device__ __forceinline__ void pin() {
 #pragma unroll
     for (int i = 0; i < ROWS / 2; i++) asm volatile("" : "+f"(sums[i / 4][i % 4]) : : "memory");
+  }
+
+  template <int PANELS, class Meanwhile>
+  __device__ __forceinline__ void add_panels(uint32_t first, Meanwhile meanwhile) {
+    uint4 weights[PANELS][SQUARES];
+#pragma unroll
+    for (int i = 0; i < PANELS; i++) load_weights(weights[i], first + i * PANEL_BYTES<ROWS>);
+    pin();
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+    for (int i = 0; i < PANELS * SQUARES; i++) {
+      int offset = i / SQUARES * PANEL_BYTES<ROWS> / VECTOR_BYTES + i % SQUARES * 2;
+      multiply_from<0>(weights[i / SQUARES][i % SQUARES], describe_lines(first + WEIGHT_BYTES) + offset);
+    }
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+    meanwhile();
+    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    pin();
   }
 
   template <int ROW>

@@ -21,10 +21,7 @@ __global__ void __launch_bounds__(THREADS)
     bool turns_pairs = pair < task.pairs, in_halves = turns_pairs && !task.interleaved;
     int64_t second = first + (in_halves ? task.pairs : N);
     Turn turns[N] = {};
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-      if (turns_pairs) turns[i] = find_turn(task, token, pair + i);
-    }
+    if (turns_pairs) find_turns(turns, task, token, [&](int i) { return pair + i; });
 #pragma unroll 1
     for (int64_t head = item / packs % sharing; head < heads; head += sharing) {
       auto *x = reinterpret_cast<const T *>(rope_head(&task.x, token, head));

@@ -7,10 +7,14 @@
 struct Turn {
   float sine, cosine;
 
-  __device__ static Turn of(const RopeTask &task, int64_t token, int64_t pair) {
+  __device__ static Turn by(float angle) {
     Turn turn;
-    sincosf(rope_angle(&task, token, pair), &turn.sine, &turn.cosine);
+    sincosf(angle, &turn.sine, &turn.cosine);
     return turn;
+  }
+
+  __device__ static Turn of(const RopeTask &task, int64_t token, int64_t pair) {
+    return by(rope_angle(&task, token, pair));
   }
 
   __device__ void apply(float (&pair)[2]) const {
@@ -20,9 +24,30 @@ struct Turn {
   }
 };
 
-// For a kernel that needs several, since sincosf is long.
-inline __device__ __noinline__ Turn find_turn(const RopeTask &task, int64_t token, int64_t pair) {
-  return Turn::of(task, token, pair);
+// These two are long, so a kernel that needs several turns calls them.
+inline __device__ __noinline__ Turn turn_by(float angle) {
+  return Turn::by(angle);
+}
+
+inline __device__ __noinline__ float compute_frequency(const RopeTask &task, int64_t pair) {
+  return rope_frequency(&task, pair);
+}
+
+// The turns of the pairs `pair_of(i)` of one token. All their loads are in flight together.
+template <int N, class PairOf>
+__device__ __forceinline__ void find_turns(Turn (&turns)[N], const RopeTask &task, int64_t token,
+                                           PairOf pair_of) {
+  float frequencies[N];
+  if (task.frequencies) {
+#pragma unroll
+    for (int i = 0; i < N; i++) frequencies[i] = task.frequencies[pair_of(i)];
+  } else {
+#pragma unroll
+    for (int i = 0; i < N; i++) frequencies[i] = compute_frequency(task, pair_of(i));
+  }
+  float position = rope_position(&task, token);
+#pragma unroll
+  for (int i = 0; i < N; i++) turns[i] = turn_by(position * frequencies[i]);
 }
 
 #endif

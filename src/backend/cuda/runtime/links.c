@@ -1,5 +1,4 @@
 // The kernels that can be links of a chain, as chain.cuh describes it.
-#include <stdlib.h>  // THROWAWAY
 #include "backend/cuda/gemm/product.h"
 #include "backend/cuda/jit/generated.h"
 #include "backend/cuda/ops/program.h"
@@ -48,8 +47,8 @@ bool cuda_link_accepts(int device, TaskKind kind, const void *task, Constants *c
     case TASK_PRODUCT: return accepts_product(task, constants);
     case TASK_ATTENTION: return accepts_attention(task, constants);
     case TASK_EXPRESSION: return true;
-    case TASK_SOFTMAX: return accepts_softmax(task) && !getenv("PX_NOROUTE");
-    case TASK_TOPK: return cuda_topk_chains(task) && !getenv("PX_NOROUTE");
+    case TASK_SOFTMAX: return accepts_softmax(task);
+    case TASK_TOPK: return cuda_topk_chains(task);
     default: return false;
   }
 }
