@@ -11,8 +11,9 @@
 namespace {
 
 constexpr int BLOCK = 512, ITEMS = 8, TILE = BLOCK * ITEMS;
-constexpr int MOST_SHIFT = 13, MOST_BUCKETS = 2 * TILE - 1;  // the counters take the room of a tile's records
-constexpr int ENOUGH_BUCKETS = 512;                          // to fill the GPU
+constexpr int MOST_SHIFT = 13, ENOUGH_BUCKETS = 512;  // to fill the GPU
+// Every bucket looks at every tile. With more of them than this, that costs more than atomics would.
+constexpr int MOST_BUCKETS = 14000;
 
 // An entry's position in its tile, its element within the bucket, and its value: 16, 16 and 32 bits.
 using Record = unsigned long long;
@@ -53,7 +54,7 @@ __device__ void scan_counters(unsigned *counters, unsigned count, Scan::TempStor
 __global__ void __launch_bounds__(BLOCK, 3)
     sort_kernel(const __grid_constant__ Targets targets, const __grid_constant__ Indexer<1> sources, int size,
                 const __grid_constant__ Buckets buckets) {
-  __shared__ Record sorted[TILE];
+  extern __shared__ Record sorted[];  // the counters have its room first
   __shared__ Scan::TempStorage storage;
   auto *counters = reinterpret_cast<unsigned *>(sorted);
   for (unsigned i = threadIdx.x; i <= buckets.count; i += BLOCK) counters[i] = 0;
@@ -227,7 +228,9 @@ tycho_status scatter(Queue queue, const Targets &targets, const Layout &values, 
   buckets.records = static_cast<Record *>(workspace);
   buckets.bounds = reinterpret_cast<uint16_t *>(buckets.records + size_t{buckets.tiles} * TILE);
   auto size = static_cast<int>(dtype_size(values.dtype));
-  TRY(launch(queue, buckets.tiles, BLOCK, sort_kernel, targets, indexer_of(values), size, buckets));
+  size_t room = std::max(TILE * sizeof(Record), (buckets.count + 1) * sizeof(unsigned));
+  TRY(launch(queue, {buckets.tiles, BLOCK, static_cast<unsigned>(room), LINK_NEVER, false}, sort_kernel,
+             targets, indexer_of(values), size, buckets));
   LaunchShape shape = {buckets.count, BLOCK, static_cast<unsigned>(sizeof(Slot) << buckets.shift), LINK_NEVER,
                        false};
   auto kernel = size == 4   ? resolve_kernel<uint32_t>

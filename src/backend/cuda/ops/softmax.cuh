@@ -19,7 +19,8 @@ constexpr int FEW = 16, MANY = 64;
 template <class Source>
 constexpr int resident_blocks(size_t held_bytes) {
   bool holds_few = held_bytes <= FEW * sizeof(float);
-  if (Source::IS_COMPUTED) return holds_few && Source::PACK_BYTES <= 2 * VECTOR_BYTES ? 4 : 2;
+  if (Source::IS_COMPUTED && (!holds_few || Source::PACK_BYTES > 2 * VECTOR_BYTES)) return 2;
+  if (Source::IS_COMPUTED && held_bytes == FEW * sizeof(float)) return 4;
   return holds_few ? 5 : 3;
 }
 
@@ -101,9 +102,10 @@ __global__ void __launch_bounds__(THREADS, resident_blocks<Source>(ITEMS * sizeo
       team.idle ? 0 : min((job.packs - first + team.lanes - 1) >> (__ffs(team.lanes) - 1), int64_t{PACKS});
 
   Pack packs[PACKS], *target = reinterpret_cast<Pack *>(at[OUT]) + first * job.out_stride;
+  int64_t x_stride = Source::IS_COMPUTED ? 1 : job.x_stride;
   source.enter();
   source.read(
-      packs, reinterpret_cast<const Pack *>(at[X]) + first * job.x_stride, team.lanes * job.x_stride,
+      packs, reinterpret_cast<const Pack *>(at[X]) + first * x_stride, team.lanes * x_stride,
       [&](int p) { return p < held; }, static_cast<T>(-INFINITY));
   W values[ITEMS];
 #pragma unroll

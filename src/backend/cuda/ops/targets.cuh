@@ -54,9 +54,13 @@ inline Targets targets_of(const RavelTask &task, IndexFault *fault) {
   return targets;
 }
 
-// Positions past the end repeat the last.
-template <int WIDTH>
-__device__ void locate_batch(char *(&at)[ENTRIES], const Indexer<1> &indexer, unsigned first) {
+// Positions past the end repeat the last. An Address is a pointer to char, or the unsigned number of an
+// element.
+template <int WIDTH, class Address>
+__device__ void locate_batch(Address *at, const Indexer<1> &indexer, unsigned first) {
+  using Step = std::conditional_t<std::is_same_v<Address, unsigned>, unsigned, int64_t>;
+  Address origin;
+  memcpy(&origin, indexer.origins, sizeof origin);
   unsigned rest[ENTRIES];
   int last = indexer.rank - 1;
 #pragma unroll
@@ -64,18 +68,18 @@ __device__ void locate_batch(char *(&at)[ENTRIES], const Indexer<1> &indexer, un
     rest[i] = min(first + i * WIDTH, static_cast<unsigned>(indexer.count) - 1);
   if (last == 0) {
 #pragma unroll
-    for (int i = 0; i < ENTRIES; i++) at[i] = indexer.origins[0] + rest[i] * indexer.axes[0].steps[0];
+    for (int i = 0; i < ENTRIES; i++) at[i] = origin + rest[i] * static_cast<Step>(indexer.axes[0].steps[0]);
     return;
   }
 #pragma unroll
-  for (int i = 0; i < ENTRIES; i++) at[i] = indexer.origins[0];
+  for (int i = 0; i < ENTRIES; i++) at[i] = origin;
 #pragma unroll 1
   for (int back = 0; back < last; back++) {
     const auto axis = indexer.axes[back];
 #pragma unroll
-    for (int i = 0; i < ENTRIES; i++) at[i] += axis.peel(rest[i]) * axis.steps[0];
+    for (int i = 0; i < ENTRIES; i++) at[i] += axis.peel(rest[i]) * static_cast<Step>(axis.steps[0]);
   }
-  int64_t step = indexer.axes[last].steps[0];
+  auto step = static_cast<Step>(indexer.axes[last].steps[0]);
 #pragma unroll
   for (int i = 0; i < ENTRIES; i++) at[i] += rest[i] * step;
 }
@@ -119,12 +123,10 @@ __device__ unsigned add_term(unsigned *elements, const Term &term, unsigned firs
 // Finds the numbers of a batch's elements, and returns a bit for each that is skipped.
 template <int WIDTH>
 __device__ unsigned find_elements(unsigned *elements, const Targets &targets, unsigned first) {
-  char *at[ENTRIES];
   unsigned skipped = 0;
-  locate_batch<WIDTH>(at, targets.starts, first);
+  locate_batch<WIDTH>(elements, targets.starts, first);
 #pragma unroll
   for (int i = 0; i < ENTRIES; i++) {
-    elements[i] = static_cast<unsigned>(reinterpret_cast<uintptr_t>(at[i]));
     skipped |= (first + i * WIDTH >= static_cast<unsigned>(targets.starts.count)) << i;
   }
 #pragma unroll 1
