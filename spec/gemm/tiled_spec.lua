@@ -1,4 +1,4 @@
--- On a GPU, Tycho's tiled kernel takes these products. Its tiles have 128 columns, and its stages 128 or 256 bytes of k.
+-- On a GPU, Tycho's tiled kernel takes these products. Its tiles have 128 columns, and its panels 128 bytes of k.
 local expect = require("spec.support.expect")
 local gemm = require("spec.support.gemm")
 local tycho = require("tycho")

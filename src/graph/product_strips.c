@@ -27,7 +27,8 @@ bool as_strip(Strip *strip, const FusedProduct *product, Layout layout) {
 int64_t column_in(const FusedProduct *product, Strip whole, Strip part) {
   if (!whole.data || (product->m > 1 && whole.pitch != part.pitch)) return -1;
   intptr_t bytes = (intptr_t)part.data - (intptr_t)whole.data;
-  return bytes % dtype_size(product->dtype) ? -1 : bytes / dtype_size(product->dtype);
+  intptr_t size = is_half(product->dtype) ? 2 : (intptr_t)sizeof(float);
+  return bytes % size ? -1 : bytes / size;
 }
 
 bool is_same_strip(const FusedProduct *product, Strip a, Strip b) {
