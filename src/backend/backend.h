@@ -131,6 +131,7 @@ typedef struct Backend {
 
   // What the passes of a graph ask, and the launches of their answers. All are optional.
   bool (*expression_is_available)(void);  // without it, expressions always are
+  bool has_cheap_launches;                // so a kernel of its own soon beats computing values again
   // Describes a run whose algorithm can take further steps, and returns false for any other.
   bool (*product_describe)(FusedProduct *product, const GemmTask *task);
   bool (*product_accepts)(int device, const FusedProduct *product);  // after each step that joins

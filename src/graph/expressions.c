@@ -154,10 +154,11 @@ static void swap(Formula **a, Formula **b) {
 
 // The step's formula is the first spare one.
 static tycho_status add_elementwise(Fuser *fuser, const Step *step) {
+  int64_t most_recomputed = fuser->backend->has_cheap_launches ? 1 << 9 : 1 << 16;
   for (int at = fuser->open_count; at-- > 0;) {
     if (!formula_conflicts(fuser->open[at], step)) continue;
     Formula **own = &fuser->open[fuser->open_count];
-    if (formula_merge(own[1], fuser->open[at], own[0])) {
+    if (formula_merge(own[1], fuser->open[at], own[0], most_recomputed)) {
       swap(&own[0], &own[1]);
       forget(fuser, at);
     } else {

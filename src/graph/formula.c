@@ -3,9 +3,6 @@
 
 #include <string.h>
 
-// Computing a costly function again for each element of a broadcast beats a second kernel only up to here.
-enum { MAX_RECOMPUTED = 1 << 16 };
-
 // These two return -1 when the formula is full.
 static int add_node(Formula *formula, ExpressionNode node) {
   if (formula->node_count == EXPRESSION_MAX_NODES) return -1;
@@ -222,7 +219,8 @@ static bool is_costly(const Formula *formula) {
 // For a second formula that reads the first's result through a view: broadcast, transposed or sliced. If
 // nothing else needs that result, the first computes it in the order of the view, from the same view of its
 // inputs.
-static bool merge_through_view(Formula *merged, const Formula *first, const Formula *second) {
+static bool merge_through_view(Formula *merged, const Formula *first, const Formula *second,
+                               int64_t most_recomputed) {
   const Port *result = only_port(first, true, (Extent){0, UINTPTR_MAX});
   const Port *view = result ? only_port(second, false, result->extent) : NULL;
   if (!view || view->buffer != result->buffer || is_needed_after(result->buffer, last_number(second)))
@@ -231,7 +229,7 @@ static bool merge_through_view(Formula *merged, const Formula *first, const Form
   if (view->layout.dtype != result->layout.dtype || !extent_contains(result->extent, view->extent))
     return false;
   int64_t count = shape_count(shape_of(second));
-  if (count > MAX_RECOMPUTED && count > shape_count(shape_of(first)) && is_costly(first)) return false;
+  if (count > most_recomputed && count > shape_count(shape_of(first)) && is_costly(first)) return false;
   int64_t start = (view->layout.data - result->layout.data) / (int64_t)tycho_dtype_size(view->layout.dtype);
   *merged = *first;
   for (Port *port = merged->ports; port < merged->ports + merged->port_count; port++) {
@@ -246,6 +244,6 @@ static bool merge_through_view(Formula *merged, const Formula *first, const Form
   return append(merged, second, shape_of(second));
 }
 
-bool formula_merge(Formula *merged, const Formula *first, const Formula *second) {
-  return merge_alike(merged, first, second) || merge_through_view(merged, first, second);
+bool formula_merge(Formula *merged, const Formula *first, const Formula *second, int64_t most_recomputed) {
+  return merge_alike(merged, first, second) || merge_through_view(merged, first, second, most_recomputed);
 }

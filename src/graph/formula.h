@@ -32,8 +32,8 @@ bool formula_of_step(Formula *formula, Step *step);
 bool formula_conflicts(const Formula *formula, const Step *step);
 
 // The formula of `first` and then `second`, if one kernel can compute that. No step between them may conflict
-// with `first`.
-bool formula_merge(Formula *merged, const Formula *first, const Formula *second);
+// with `first`. A costly function is computed again for a broadcast only of up to `most_recomputed` elements.
+bool formula_merge(Formula *merged, const Formula *first, const Formula *second, int64_t most_recomputed);
 
 void formula_remove_port(Formula *formula, int port);
 

@@ -39,6 +39,7 @@ const Backend cpu_backend = {
     .gemm_accepts = cpu_gemm_accepts,
     .gemm_run = cpu_gemm_run,
     .gemm_destroy = cpu_gemm_destroy,
+    .has_cheap_launches = true,
     .device_properties = cpu_device_properties,
     .libraries = cpu_libraries,
 };

@@ -133,7 +133,7 @@ static void apply(Block *block, int index) {
 // The last node goes straight to an output or the consumer, since nothing is loaded after it.
 static char *place_of(Block *block, int index) {
   const ExpressionTask *task = block->evaluator->task;
-  if (index == task->node_count - 1 && task->nodes[index].kind == NODE_APPLY) {
+  if (index == task->node_count - 1 && node_operand_count(&task->nodes[index])) {
     for (int i = 0; i < task->output_count; i++) {
       char *output = block->in_place[task->input_count + i];
       if (task->stored[i] == index && output) return output;
