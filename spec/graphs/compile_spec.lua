@@ -258,6 +258,15 @@ describe("a compiled function that writes in place", function()
     assert.same({ 0, 1, 3, 5 }, line:table())
   end)
 
+  it("refuses such an overlap if it also changes a variable", function()
+    local w, t = tycho.ones(1), 0
+    refused("unsupported", "reach it in one way only", tycho.compile(function(x)
+      t = t + 1
+      w:add(x * t, { out = w })
+    end), w)
+    assert.equal(1, w:item())
+  end)
+
   it("refuses a read-only array", function()
     local f, x = tycho.compile(shift), tycho.ones(1)
     f(x, tycho.ones(1))

@@ -14,7 +14,8 @@
 #include "bind/cdata.h"
 #include "bind/compile.h"
 
-enum { MOST_ENTRIES = 1 << 16 };
+// After so many rounds all fields count, or strings that name each other would take a round each.
+enum { MOST_ENTRIES = 1 << 16, MOST_PRECISE_ROUNDS = 16 };
 
 typedef enum Role {
   ROLE_NONE,
@@ -55,7 +56,7 @@ typedef struct Search {
   int roles, names, globals, counters;
   int upvalues_of;  // for each function, the numbers of those that it reads
   int queue;        // a list of the values of this round, which has them as keys too
-  int queued, entries, code_flags;
+  int queued, entries, rounds, code_flags;
   bool iterates, loads_modules, is_impure;
   bool has_learnt, takes_unnamed, takes_all;
 } Search;
@@ -277,7 +278,7 @@ static bool search_once(Search *search, int roots) {
   }
   lua_pop(L, 1);
   bool took_all = search->takes_all;
-  search->takes_all = search->iterates || may_build_keys(search);
+  search->takes_all = search->iterates || may_build_keys(search) || ++search->rounds >= MOST_PRECISE_ROUNDS;
   return search->has_learnt || search->takes_all != took_all || search->loads_modules != took_modules;
 }
 

@@ -43,7 +43,7 @@ local function finish(used, is_kept, ...)
 end
 
 --- A recording serves only its own call if the next would differ, or if the function writes to memory that it has both
---- as an argument and as an upvalue.
+--- as an argument and as an upvalue. That takes a second run of its Lua code, which must do the same as the first.
 ---@param fields table
 ---@param key string
 ---@param ... any
@@ -55,7 +55,16 @@ local function record(fields, key, ...)
   local latest = recording.new(fn, arguments, parts, inputs, key)
   local is_kept = core.program_accepts(latest[PROGRAM], unpack(inputs))
   if not is_kept then
+    local can_repeat = values.is_unchanged(before) and core.program_is_reusable(latest[PROGRAM])
     core.free_program(latest[PROGRAM])
+    if not can_repeat then
+      checks.fail(
+        "unsupported",
+        "compile",
+        "the function writes to an array that it has both as an argument and through an upvalue; %s",
+        "reach it in one way only"
+      )
+    end
     inputs = {}
     latest = recording.new(fn, arguments, parts, inputs, key)
   end
