@@ -41,6 +41,7 @@ static void list_seen(Seen *seen, const AttentionTask *task, const Row *row, con
 PORTABLE void multiply_keys(tycho_dtype dtype, Seen *seen, const Row *row, int64_t size) {
   for (int64_t first = 0; first < pieces_of(seen->count, LANES) * LANES; first += DOTS_PANEL) {
     DotsTile tile = {.a = row->query, .k = size};
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): list_seen has padded the keys
     UNROLLED for (int j = 0; j < DOTS_PANEL; j++) tile.b[j] = seen->keys[first + j];
     Floats sums[1][DOTS_PANEL];
     multiply_rows(dtype, sums, &tile, 1);

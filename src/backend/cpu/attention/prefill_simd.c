@@ -92,6 +92,7 @@ static bool find_biases(Scores *scores, const Panel *panel, const AttentionTask 
   for (int64_t v = 0; v < panel->vectors; v++) {
     Floats begin = {0}, end = {0};  // where rounding changes them, they are far outside the block
     for (int lane = 0; lane < LANES; lane++) {
+      // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): start_panel has set whole vectors
       begin[lane] = (float)(panel->keys[v * LANES + lane].begin - range.begin);
       end[lane] = (float)(panel->keys[v * LANES + lane].end - range.begin);
     }
@@ -193,6 +194,7 @@ static void finish_panel(Panel *panel, const AttentionTask *task) {
   float sums[MAX_HEAD_SIZE] = {0};
   for (int64_t r = 0; r < panel->rows; r++) {
     for (int64_t i = 0; i < task->q.shape.dims[SIZE_AXIS]; i++) sums[i] = *lane_of(panel->sums[i], r);
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): start_panel has set every row
     store_row(task, panel->places[r], sums, *lane_of(panel->total, r));
   }
 }

@@ -43,6 +43,7 @@ void SIMD(dots_panels)(const void *context, int64_t begin, int64_t end) {
   int64_t size = dtype_size(dots.b_dtype), row_bytes = dots.k * size;
   int64_t first = begin * DOTS_PANEL, last = least_of(end * DOTS_PANEL, dots.n) - 1;
   Panel panel = {.spacing = end - begin, .count = DOTS_PANEL};
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): k is not 0
   panel.ahead = row_bytes > BYTES_AHEAD ? BYTES_AHEAD : BYTES_AHEAD / row_bytes * dots.b_pitch * size;
   for (panel.first = first; panel.first < first + panel.spacing; panel.first++) {
     while (panel.first + (panel.count - 1) * panel.spacing > last) panel.count--;

@@ -157,8 +157,11 @@ static void multiply_rows(const Job *job, int64_t number, int64_t first_row, int
       .out = (float *)job->task->out + position * p->out.batch_stride + first_row * p->out.pitch + column,
       .out_pitch = p->out.pitch,
       .alpha = (float)job->task->alpha};
-  int64_t k = p->k * dtype_size(p->dtype) / dtype_size(a.dtype),
-          deepest = p->dtype == TYCHO_INT8 ? DEPTH / 2 : DEPTH;
+  bool is_int8 = p->dtype == TYCHO_INT8;
+  int64_t k = p->k / (is_int8                                ? 4
+                      : job->arithmetic == ARITHMETIC_FLOATS ? 1
+                                                             : 2),
+          deepest = is_int8 ? DEPTH / 2 : DEPTH;
   // Blocks of about equal depth, since a short one costs as much to store as a long one.
   int64_t depth = pieces_of(pieces_of(k, DEPTH_STEP), pieces_of(k, deepest)) * DEPTH_STEP;
   for (int64_t start = 0; start < k; start += depth, update.adds = true) {

@@ -42,6 +42,16 @@ PORTABLE FloatsBits multiply_int16_pairs(Floats x, Floats y) {
 #endif
 }
 
+// GCC would keep a sum both as floats and as integers, and run out of registers.
+PORTABLE Floats add_int32(Floats sum, FloatsBits terms) {
+#ifdef X86
+  __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(terms));
+  return sum;
+#else
+  return (Floats)((FloatsBits)sum + terms);
+#endif
+}
+
 // The two extensions are written in assembly, so that the compiler may use them nowhere else.
 PORTABLE Floats words_multiply_add(Arithmetic arithmetic, Floats x, Floats y, Floats sum) {
 #ifdef TYCHO_SIMD_AVX512
@@ -50,7 +60,7 @@ PORTABLE Floats words_multiply_add(Arithmetic arithmetic, Floats x, Floats y, Fl
   if (arithmetic == ARITHMETIC_BFLOAT16 || arithmetic == ARITHMETIC_VNNI) return sum;
 #endif
   if (arithmetic == ARITHMETIC_FLOATS) return floats_multiply_add(x, y, sum);
-  if (arithmetic >= ARITHMETIC_INT16) return (Floats)((FloatsBits)sum + multiply_int16_pairs(x, y));
+  if (arithmetic >= ARITHMETIC_INT16) return add_int32(sum, multiply_int16_pairs(x, y));
   sum = floats_multiply_add(floats_load_alternate(&x, true), floats_load_alternate(&y, true), sum);
   return floats_multiply_add(floats_load_alternate(&x, false), floats_load_alternate(&y, false), sum);
 }
