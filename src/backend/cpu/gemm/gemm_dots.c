@@ -25,7 +25,7 @@ static const struct {
     [SIMD_BASELINE] = {"dots, portable", 8},
 #endif
     [SIMD_AVX2] = {"dots, AVX2", 32},
-    [SIMD_AVX512] = {"dots, AVX-512", 64}};
+    [SIMD_AVX512] = {"dots, AVX-512", 32}};
 
 bool dots_can_multiply(const GemmProblem *problem) {
   bool has_dtype = problem->dtype == TYCHO_FLOAT32 || is_half(problem->dtype);
