@@ -29,7 +29,7 @@ tycho_status launch_generated(Queue queue, LaunchShape shape, const AttentionPla
   char name[96];
   snprintf(name, sizeof name, "mma_attention<%s, %s, %d, %d, %d, %s>", attention_type_name(&plan.task.q),
            attention_type_name(&plan.task.mask), plan.width, plan.tile_rows / SLAB_ROWS, plan.step_keys,
-           is_plain(plan.task) && plan.tile_rows > SLAB_ROWS ? "true" : "false");
+           plan.runs_plain ? "true" : "false");
   DeviceFunction *function;
   TRY(cuda_generate(&function, queue.device, "#include \"backend/cuda/attention/mma.cuh\"", name));
   return launch(queue, shape, function, plan);
@@ -52,9 +52,12 @@ void plan_mma(AttentionPlan *plan, bool may_generate) {
       (may_generate || is_plain(plan->task))) {
     divide_into_units(plan, 2 * SLAB_ROWS, keys_per_step(plan->width, is_float32), 2 * multiprocessors);
     int64_t rows = layout_count(&plan->task.q) / plan->size, tiles = plan->groups * plan->tiles;
+    plan->runs_plain = is_plain(plan->task);
     if (tiles >= multiprocessors && rows > tiles * SLAB_ROWS) return;
   }
   divide_into_units(plan, SLAB_ROWS, keys_per_step(plan->width, is_float32), 2 * multiprocessors);
+  plan->runs_plain =
+      may_generate && !is_float32 && plan->width > 128 && plan->tiles > 1 && is_plain(plan->task);
 }
 
 tycho_status attend_mma(Queue queue, const AttentionPlan *plan) {
@@ -62,7 +65,7 @@ tycho_status attend_mma(Queue queue, const AttentionPlan *plan) {
   auto bytes = static_cast<unsigned>((plan->tile_rows + 2 * plan->step_keys) * line_bytes);
   LaunchShape shape = {plan->units, MMA_THREADS, bytes, LINK_NEVER};
   bool tall = plan->tile_rows > SLAB_ROWS;
-  if (!mma_is_built(plan) || (tall && !is_plain(plan->task)) || plan->width != built_width(plan->size))
+  if (!mma_is_built(plan) || tall != plan->runs_plain || plan->width != built_width(plan->size))
     return launch_generated(queue, shape, *plan);
   return with_half(plan->task.q.dtype, [&](auto value) {
     using T = decltype(value);

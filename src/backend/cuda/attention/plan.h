@@ -35,6 +35,7 @@ typedef struct AttentionPlan {
   int alignment;             // a power of two; the steps start at multiples of it
   int team;                  // the warps that share a unit of the decode kernel
   bool boxes_queries;        // the Hopper kernel fetches them with TMA
+  bool runs_plain;           // the mma kernel is the variant without pages and caps
   unsigned heads, kv_heads;  // of a group; of a sequence
   unsigned groups, tiles;    // with `offsets`, a KV head counts as one group; `tiles` are those of each
   unsigned section;          // the groups that run together, because their keys fit in L2
