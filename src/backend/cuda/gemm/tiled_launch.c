@@ -33,7 +33,7 @@ static void plan_stages(TiledLaunch *launch, int device, int rows, TiledForm for
 // With few rows a gate is better left to a second kernel, since the next product fetches its weights
 // meanwhile.
 static TiledForm choose_form(const FusedProduct *p, int rows, const float *partials) {
-  enum { FEW_ROWS = 32 };
+  enum { FEW_ROWS = 48 };
   if (is_indexed(p)) return TILED_GROUPED;
   bool is_gate = p->activation.gates && p->binary.out.data && p->binary.multiplies;
   bool fits = is_half(p->dtype) && rows <= TILED_COLUMNS && is_in_packs(p);
