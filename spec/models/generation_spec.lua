@@ -52,11 +52,12 @@ describe("generate, with a checkpoint's settings,", function()
       model.generation_config = case.settings
       local options = { temperature = case.settings.temperature or 1, choices = 1000, max_tokens = 1, seed = 1 }
       assert.same(case.ids, tycho.array(new_ids(model, prompts[2], options), "int64"):unique():table())
-      options.choices, options.max_tokens = 2, 5
-      local in_graph = new_ids(model, prompts[2], options)
-      options.graph = false
-      assert.same(in_graph, new_ids(model, prompts[2], options))
     end
+    model.generation_config = { min_p = 0.1, typical_p = 0.9, epsilon_cutoff = 0.01, eta_cutoff = 0.3 }
+    local options = { top_k = 60, top_p = 0.8, choices = 2, max_tokens = 8, seed = 1 }
+    local in_graph = new_ids(model, prompts[2], options)
+    options.graph = false
+    assert.same(in_graph, new_ids(model, prompts[2], options))
   end)
 
   it("refuses one that would change the logits and is not implemented, and ignores a choice of search", function()
