@@ -4,7 +4,7 @@ local tycho = require("tycho")
 
 -- The source gives a function of an array, and a function that changes what that reads. Two copies of it run side by
 -- side, one of them compiled. Returns how often that one was recorded.
-local function compare(source)
+local function compare_here(source)
   local function instance()
     local environment = setmetatable({ tycho = tycho }, { __index = _G })
     return setfenv(assert(loadstring(source)), environment)()
@@ -27,6 +27,11 @@ local function compare(source)
     end
   end
   return recordings
+end
+
+-- No device has a part in this, and a GPU would compile a kernel for each case.
+local function compare(source)
+  return tycho.device("cpu"):use(compare_here, source)
 end
 
 describe("a compiled function is recorded again after a change to", function()
@@ -113,6 +118,7 @@ describe("a compiled function is recorded at every call", function()
     ["if it resumes a coroutine"] = [[
       local count = coroutine.wrap(function() for i = 1, 9 do coroutine.yield(i) end end)
       return function(x) return x * count() end]],
+    ["if it runs finalizers"] = "return function(x) collectgarbage('step') return -x end",
     ["if a method uses its count"] = [[
       local object = { n = 0 }
       function object:step(x) local n = self.n + 1 self.n = n return x * n end
@@ -151,10 +157,11 @@ end)
 it("a compiled function does not repeat the work of a finalizer", function()
   local total, x = tycho.zeros(1), tycho.ones(1)
   local f = tycho.compile(function(a)
+    local bytes = 0
     for i = 1, 2 ^ 8 do
-      a = a + #("x"):rep(2 ^ 16 + i)
+      bytes = bytes + #("x"):rep(2 ^ 16 + i)
     end
-    return a
+    return a + bytes
   end)
   collectgarbage()
   coroutine.wrap(function() -- whose stack goes with it

@@ -52,7 +52,8 @@ describe("a compiled operation", function()
           if ok then
             local expected, before = bytes_of(case.call, case, seed), recordings
             assert(pcall(assert.same, { expected, expected }, { actual, bytes_of(compiled, case, seed) }), seed)
-            assert(recordings == before, "recorded again for seed " .. seed)
+            -- This case gives randint no seed, so each call draws one.
+            assert(recordings == before or case.name == "randint", "recorded again for seed " .. seed)
           end
         end
       end)

@@ -19,7 +19,7 @@ enum { MOST_ENTRIES = 1 << 16, MOST_PRECISE_ROUNDS = 16 };
 
 typedef enum Role {
   ROLE_NONE,
-  ROLE_CONSTANT,     // a module that is not searched
+  ROLE_CONSTANT,     // a module or a function that is not searched
   ROLE_LIBRARY,      // only its named fields count
   ROLE_ENVIRONMENT,  // the same, and the globals that it lacks
   ROLE_ITERATOR,
@@ -47,6 +47,7 @@ static const struct {
     {"os", "clock", ROLE_IMPURE},
     {"os", "time", ROLE_IMPURE},
     {"_G", "require", ROLE_REQUIRE},
+    {"_G", "collectgarbage", ROLE_IMPURE},  // it may run finalizers, whose work is then recorded
 };
 
 // The tables are given by their indices on the stack.
@@ -83,12 +84,21 @@ static bool add(lua_State *L, int table, int key, int value) {
   return true;
 }
 
+// Tycho's functions keep caches of their own, also where a script holds one in a variable. The module is on
+// top of the stack.
+static void add_constant_functions(lua_State *L, int roles) {
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    if (lua_isfunction(L, -1) && !lua_iscfunction(L, -1)) add(L, roles, lua_gettop(L), ROLE_CONSTANT);
+  }
+}
+
 static void add_known_roles(lua_State *L, int roles) {
   lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
   int loaded = lua_gettop(L);
   for (size_t i = 0; lua_istable(L, loaded) && i < sizeof KNOWN / sizeof *KNOWN; i++) {
     lua_pushstring(L, KNOWN[i].module);
     lua_rawget(L, loaded);
+    if (strcmp(KNOWN[i].module, "tycho") == 0 && lua_istable(L, -1)) add_constant_functions(L, roles);
     if (KNOWN[i].field && lua_istable(L, -1)) {
       lua_pushstring(L, KNOWN[i].field);
       lua_rawget(L, -2);
