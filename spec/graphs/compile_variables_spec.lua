@@ -174,6 +174,18 @@ it("a compiled function does not repeat the work of a finalizer", function()
   assert.equal(1, total:item())
 end)
 
+it("a model's forward pass is recorded once", function()
+  local model, recordings = require("tycho.models").load("spec/models/fixtures/llama3", { device = "cpu" }), 0
+  local f = tycho.compile(function()
+    recordings = recordings + 1
+    return model:forward({ 1, 2, 3 })
+  end)
+  local expected = model:forward({ 1, 2, 3 }):bytes()
+  assert.same({ expected, expected, 1 }, { f():bytes(), f():bytes(), recordings })
+  f:free()
+  model:free()
+end)
+
 it("compile refuses to check huge tables at each call", function()
   local list = {}
   for i = 1, 70000 do

@@ -47,7 +47,6 @@ static const struct {
     {"os", "clock", ROLE_IMPURE},
     {"os", "time", ROLE_IMPURE},
     {"_G", "require", ROLE_REQUIRE},
-    {"_G", "collectgarbage", ROLE_IMPURE},  // it may run finalizers, whose work is then recorded
 };
 
 // The tables are given by their indices on the stack.

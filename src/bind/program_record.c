@@ -96,14 +96,16 @@ static int run_protected(lua_State *L) {
   return 3;
 }
 
-// The work of a finalizer that happened to run meanwhile would be recorded, and repeated at every call.
-static int call_without_finalizers(const Call *call) {
+// The work of a finalizer that happened to run meanwhile would be recorded, and repeated at every call. The
+// collector is running afterwards only if the function has itself asked for a collection.
+static int call_without_finalizers(const Call *call, bool *has_collected) {
   lua_State *L = call->L;
   bool was_running = lua_gc(L, LUA_GCISRUNNING, 0);
   lua_gc(L, LUA_GCSTOP, 0);
   call->state->open_recordings++;
   int status = lua_pcall(L, 2, 3, 0);
   call->state->open_recordings--;
+  *has_collected = lua_gc(L, LUA_GCISRUNNING, 0);
   if (was_running) lua_gc(L, LUA_GCRESTART, 0);
   return status;
 }
@@ -145,12 +147,13 @@ static int record(Call *call) {
   lua_pushlightuserdata(L, call);
   lua_pushvalue(L, FN);
   begin(call);
-  if (call_without_finalizers(call)) {
+  bool has_collected = false;
+  if (call_without_finalizers(call, &has_collected)) {
     (void)tycho_program_end(NULL, NULL, 0);
     return 2;
   }
   handle->object.any = end(call, results);
-  if (is_pure && call->state->drawn_seeds == drawn_seeds) {
+  if (is_pure && !has_collected && call->state->drawn_seeds == drawn_seeds) {
     reach_guard_constants(call, &guards, reach, handle->object.any);
     lua_pushvalue(L, guards.list);
     lua_rawseti(L, fields, PROGRAM_GUARDS);
