@@ -229,6 +229,16 @@ return {
     local inner = 64 * d:about(64)
     return d:array({ d:about(12), inner }, "bfloat16"), d:array({ inner, 64 * d:scaled(128) }, "bfloat16")
   end),
+  {
+    name = "linear, tens of rows, bfloat16",
+    operands = { "x", "w" },
+    draw = function(d)
+      local inner = 64 * d:about(64)
+      return d:array({ d:about(64), inner }, "bfloat16"), d:array({ 64 * d:scaled(96), inner }, "bfloat16")
+    end,
+    call = tycho.linear,
+    torch = "F.linear(x, w)",
+  },
   attention("few queries", "bfloat16", false, function(d)
     return { sequences = 1, queries = d:about(5), keys = d:scaled(16384), heads = 32, kv_heads = 8, size = 128 }
   end),

@@ -78,6 +78,10 @@ local function check(case)
     k, v = cut_into_pages(k, case.page_size), cut_into_pages(v, case.page_size)
     options.pages = tycho.arange(k:dim(0), "int32"):flip():reshape({ count, -1 })
   end
+  -- TMA cannot step backwards, so a Hopper GPU leaves such a cache to the kernel of the other cards.
+  if case.backwards then
+    k, v = k:flip(1):contiguous():at(":", "::-1"), v:flip(1):contiguous():at(":", "::-1")
+  end
   if case.batched then
     q, options.offsets = q:reshape({ count, -1, heads, size }), nil
   end
@@ -123,6 +127,10 @@ describe("large attention", function()
     },
     ["takes the widest heads, and a mask"] = {
       heads = { 2, 1, 256 }, queries = { 150, 20 }, lengths = { 301, 90 }, capacity = 320, mask = "bool",
+    },
+    ["takes the widest heads from a cache that lies backwards"] = {
+      heads = { 4, 2, 256 }, queries = { 400 }, lengths = { 450 }, capacity = 512, causal = true, batched = true,
+      backwards = true,
     },
     ["keeps the accuracy of float32"] = {
       heads = { 4, 2, 64 }, queries = { 300, 1, 70 }, lengths = { 2000, 77, 70 }, capacity = 2048, causal = true,
