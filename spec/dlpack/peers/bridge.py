@@ -1,6 +1,7 @@
 """A LuaJIT state with Tycho inside this process, and Python's DLPack protocol on top of bare tensors."""
 
 import ctypes
+import faulthandler
 import gc
 import importlib
 import sys
@@ -11,6 +12,9 @@ from ctypes import c_char_p, c_double, c_int, c_size_t, c_void_p, py_object
 FRESH, USED = b"dltensor_versioned", b"used_dltensor_versioned"
 Deleter = ctypes.CFUNCTYPE(None, c_void_p)
 DELETER_OFFSET = 16
+
+# Two runtimes that wait for each other would hang the whole suite. This fails instead, and shows each thread's calls.
+faulthandler.dump_traceback_later(100, exit=True)
 
 
 def skip(reason):
