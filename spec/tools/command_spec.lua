@@ -53,7 +53,8 @@ describe("the tycho command", function()
   end
 
   it("runs a script with its arguments, and passes on its status", function()
-    local path = script('print(require("tycho").arange(4):sum():item(), #arg, arg[0]:match("mon.*"), ...) os.exit(7)')
+    local path = script('print(require("tycho").arange(4):sum():item(), #arg, arg[0]:match("mon.*"), ...)\n'
+      .. "os.exit(7, true)")
     assert.same({ "6\t2\tmon script.lua\t--help\ta b\n", 7, "" }, { run(path .. " --help 'a b'") })
   end)
 

@@ -136,7 +136,7 @@ static tycho_status join(Op *op, const View *whole, const Parts *parts) {
       }
       task->pieces[task->count++] =
           (ConcatPiece){place.layout.data, part->layout.data, pitch, bytes / task->rows};
-      batch.accesses[task->count] = access_to(part, false);
+      batch.accesses[task->count] = access_to(&parts->arrays[i]->view, false);  // outlives `spare`
       if (task->count == CONCAT_PIECES) TRY(flush(op, &batch));
     } else {
       TRY(flush(op, &batch));
