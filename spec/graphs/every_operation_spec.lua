@@ -38,7 +38,13 @@ describe("a compiled operation", function()
       names[i] = ("%s %d"):format(case.name, i)
       by_name[names[i]] = case
     end
+    finally(function()
+      collectgarbage("restart")
+    end)
     expect.sweep({ name = names }, function(choice)
+      -- LuaJIT finishes a collection that is near its end even after "stop". A recording that this meets is not kept.
+      collectgarbage()
+      collectgarbage("stop")
       local case = by_name[choice.name]
       local recordings = 0
       local function call(...)
