@@ -15,14 +15,6 @@ local FIRST_LETTER, LAST_LETTER = ("Az"):byte(1, 2)
 ---@class tycho.Equation
 ---@field inputs integer[][] the labels of each operand
 ---@field output integer[]
----@field matmul tycho.MatmulSteps? if the equation is a product of two batches of matrices
-
---- Which operands are `{..., m, k}` and `{..., k, n}`, once their axes are put in those orders.
----@class tycho.MatmulSteps
----@field left integer
----@field right integer
----@field left_order integer[]
----@field right_order integer[]
 
 ---@type table<string, tycho.Equation>
 local cache, cached = {}, 0
@@ -66,38 +58,6 @@ function equation.axis_of(labels, label)
   end
 end
 
---- The permutation that gives an operand the output's labels, with `summed` at one place, if there is one.
----@param labels integer[]
----@param output integer[]
----@param place integer
----@param summed integer
----@return integer[]?
-local function order_of(labels, output, place, summed)
-  local order = {}
-  for i = 1, #output do
-    order[#order + 1] = equation.axis_of(labels, i == place and summed or output[i])
-  end
-  return #order == #output and #labels == #output and order or nil
-end
-
----@param inputs integer[][]
----@param output integer[]
----@return tycho.MatmulSteps?
-local function matmul_steps(inputs, output)
-  local rank = #output
-  if #inputs ~= 2 or rank < 2 then
-    return nil
-  end
-  local left = equation.axis_of(inputs[1], output[rank - 1]) and 1 or 2
-  for _, label in ipairs(inputs[left]) do
-    local left_order = not equation.axis_of(output, label) and order_of(inputs[left], output, rank, label)
-    local right_order = left_order and order_of(inputs[3 - left], output, rank - 1, label)
-    if left_order and right_order then
-      return { left = left, right = 3 - left, left_order = left_order, right_order = right_order }
-    end
-  end
-end
-
 ---@param text string
 ---@return tycho.Equation
 local function parse(text)
@@ -116,7 +76,7 @@ local function parse(text)
     end
     seen[label] = true
   end
-  return { inputs = inputs, output = output, matmul = matmul_steps(inputs, output) }
+  return { inputs = inputs, output = output }
 end
 
 --- The parsed equation, which must not be changed.
