@@ -83,10 +83,11 @@ inline Plan plan_for(const ReduceTask &task) {
   bool across = lie_across(x);
   int64_t rows = layout_count(&x.starts) / columns;
   int lanes = power_of_two(batches, most_lanes(rows, across));
-  // Merging anything but sums costs about as much as a batch or two. So while smaller teams fill the GPU,
-  // each thread gets several batches.
-  bool merges_cheaply = reduction_adds(task.reduction) && dtype_is_float(x.starts.dtype);
-  while (!merges_cheaply && !across && lanes > WARP && batches < 6 * lanes &&
+  // Merging anything but sums costs about as much as a batch or two, and so do the ends of a row that fill
+  // no vector. So while smaller teams fill the GPU, each thread gets several batches.
+  bool ends_cheaply =
+      reduction_adds(task.reduction) && dtype_is_float(x.starts.dtype) && x.length % pack == 0;
+  while (!ends_cheaply && !across && lanes > WARP && batches < 6 * lanes &&
          rows * lanes >= FULL_GPU * THREADS)
     lanes /= 2;
   int64_t shares = std::min(std::min(FULL_GPU * THREADS / (rows * lanes), task.segments), MOST_SHARES);
