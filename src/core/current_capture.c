@@ -8,6 +8,7 @@
 
 static _Thread_local struct Capture *innermost;
 static _Thread_local bool innermost_is_program;
+static _Thread_local unsigned refusals;
 static atomic_int capturing_threads;  // cheaper to read than a library's thread-local variable
 
 struct Capture *current_capture(void) {
@@ -25,8 +26,13 @@ bool is_recording_program(void) {
   return current_capture() && innermost_is_program;
 }
 
+unsigned refusals_in_programs(void) {
+  return refusals;
+}
+
 tycho_status tycho_capture_refuse(const char *action) {
   if (!current_capture()) return TYCHO_OK;
+  refusals += innermost_is_program;
   const char *remedy = innermost_is_program ? " in a compiled function, whose work runs only later; do that "
                                               "outside the function, and choose between values with `where`"
                                             : "";

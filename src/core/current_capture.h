@@ -13,4 +13,7 @@ void set_current_capture(struct Capture *capture, bool is_program);
 // Whether the innermost one is for a program.
 bool is_recording_program(void);
 
+// How many calls this thread has had refused while it recorded programs.
+unsigned refusals_in_programs(void);
+
 #endif

@@ -123,6 +123,7 @@ tycho_status tycho_program_begin(tycho_array **placeholders, const tycho_array *
   tycho_program *program = calloc(1, sizeof *program);
   if (!program) return OUT_OF_HOST_MEMORY();
   program->references = 1;
+  program->earlier_refusals = refusals_in_programs();
   tycho_status status = capture_enter(program);
   if (status) {
     free(program);
@@ -217,6 +218,12 @@ static tycho_status list_buffers(tycho_program *program) {
 }
 
 static tycho_status build(tycho_program *program, const tycho_array *const *results, size_t count) {
+  // Run by itself, the function would not have met that error, so it may have recorded the wrong branch.
+  if (refusals_in_programs() != program->earlier_refusals) {
+    return FAIL(UNSUPPORTED,
+                "the function went on after an error about a call that cannot be captured; make that call "
+                "outside the function");
+  }
   TRY(add_results(program, results, count));
   Recording *recording = &program->recording;
   const tycho_device *device = recording->device;

@@ -22,6 +22,7 @@ struct tycho_program {
   List homes;                                     // the buffers that a run allocates
   List constants;                                 // of Buffer
   bool writes_outside;                            // an input or a constant
+  unsigned earlier_refusals;                      // refusals_in_programs when its recording began
   size_t workspace, most_accesses, largest_task;  // among its steps and kernels
   Recording recording;
 };
