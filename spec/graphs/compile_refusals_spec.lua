@@ -15,7 +15,8 @@ describe("compile refuses", function()
       return a:sum():item() > 0 and a or -a
     end)
     for _ = 1, 2 do
-      assert.matches("compile_refusals_spec.lua:" .. line .. ":", refused("unsupported", "do that outside the function", f, x))
+      local message = refused("unsupported", "do that outside the function", f, x)
+      assert.matches("compile_refusals_spec.lua:" .. line .. ":", message)
     end
     for text, fn in pairs({
       ["cannot be captured"] = tycho.nonzero,
