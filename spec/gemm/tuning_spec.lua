@@ -92,6 +92,14 @@ end)
 describe("a tuning file", function()
   after_each(files.clean_up)
 
+  it("loads what 0.1.0 saved for int8 on the CPU", function()
+    local path = files.scratch("int8.json")
+    local plan = tycho.GemmPlan({ m = 8, n = 16, k = 32, dtype = "int8", device = "cpu" }):save_tuning(path)
+    files.write("int8.json", with_field(files.read(path), "algorithm", "dgemm in tiles"))
+    assert.is_true(plan:load_tuning(path))
+    assert.is_true(plan:info().tuned)
+  end)
+
   it("brings back each algorithm", function()
     local path, plan = files.scratch("tuning.json"), layer()
     for _, algorithm in ipairs(plan:algorithms()) do

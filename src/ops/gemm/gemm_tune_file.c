@@ -181,6 +181,11 @@ tycho_status tycho_gemm_plan_save_tuning(const char *path, tycho_gemm_plan *plan
 // Leaves the reason as the thread's message.
 #define IGNORE(outcome, ...) (set_error_message(__VA_ARGS__), TYCHO_TUNING_##outcome)
 
+// Files of 0.1.0 name an algorithm for int8 on the CPU that another has replaced, with the same exact sums.
+static const char *current_name(const char *name, const tycho_gemm_config *config) {
+  return config->dtype == TYCHO_INT8 && strcmp(name, "dgemm in tiles") == 0 ? "packed" : name;
+}
+
 static tycho_tuning_outcome adopt(tycho_gemm_plan *plan, const Json *document, const Json *wanted) {
   if (!document) return IGNORE(NO_FILE, "no tuning has been saved there");
   const Json *entries = json_member(document, "entries");
@@ -196,7 +201,7 @@ static tycho_tuning_outcome adopt(tycho_gemm_plan *plan, const Json *document, c
                     text_at(wanted, "library"), text_at(wanted, "library_version"));
     case SAME_LIBRARY: break;
   }
-  const char *name = text_at(entry, "algorithm");
+  const char *name = current_name(text_at(entry, "algorithm"), &plan->config);
   int id = gemm_find_algorithm(plan->candidates, plan->candidate_count, name);
   if (id < 0 && plan->candidate_count) {
     return IGNORE(OTHER_ALGORITHM, "ignoring the algorithm '%s', which %s does not offer for this product",
