@@ -35,11 +35,11 @@ if(TYCHO_LUA)
   target_link_libraries(tycho_probe PRIVATE tycho Threads::Threads)
 
   file(GLOB passes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/graph/*.c)
-  set(base dtype.c failure.c layout.c list.c printing.c shape.c)
+  set(base dtype.c layout.c list.c shape.c)
   list(TRANSFORM base PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
   tycho_add_lua_module(tycho_gpu_model tycho_gpu_model graphs/gpu_model.c ${passes} ${base})
   target_include_directories(tycho_gpu_model PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(tycho_gpu_model PRIVATE tycho)
+  target_link_libraries(tycho_gpu_model PRIVATE tycho tycho_common PkgConfig::JSON_C)
 
   add_subdirectory(embed)
   add_subdirectory(extend)
