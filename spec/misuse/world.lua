@@ -8,6 +8,7 @@ local ffi = require("ffi")
 local files = require("spec.misuse.files")
 local kernels = require("spec.extend.kernels")
 local models = require("tycho.models")
+local open_folder = require("tycho.models.folder")
 local shell = require("spec.support.shell")
 local tokenizer = require("tycho.tokenizer")
 local tycho = require("tycho")
@@ -167,7 +168,7 @@ for name, make in pairs({
     return models.load(world.MODEL, { quiet = true, tokenizer = w.tokenizer })
   end,
   checkpoint = function()
-    return Checkpoint.open(world.MODEL)
+    return Checkpoint.open(open_folder(world.MODEL))
   end,
   pass = function()
     return Pass.new({})
@@ -221,7 +222,7 @@ end
 
 for family in pairs(models.architectures) do
   MAKERS[family .. "_checkpoint"] = function()
-    return Checkpoint.open(files.ROOT .. "spec/models/fixtures/" .. family)
+    return Checkpoint.open(open_folder(files.ROOT .. "spec/models/fixtures/" .. family))
   end
 end
 

@@ -213,7 +213,7 @@ end
 ---@param path string
 function Adapter:move_to(path)
   self.changes = {}
-  self.base:move_to(path)
+  assert(self.base.move_to)(self.base, path)
 end
 
 --- Raises if the adapter has a tensor that belongs to none of the checkpoint's.

@@ -1,7 +1,6 @@
--- A checkpoint's folder, as a model's file reads it: checked settings, and tensors of known shapes.
+-- A checkpoint, as a model's file reads it: checked settings, and tensors of known shapes.
 local ACTIVATIONS = require("tycho.models.activations")
 local Origins = require("tycho.models.origins")
-local TensorFiles = require("tycho.models.tensor_files")
 local checks = require("tycho.checks")
 local interrupts = require("tycho.interrupts")
 local joining = require("tycho.models.joining")
@@ -13,7 +12,8 @@ local settings = require("tycho.models.settings")
 local tycho = require("tycho")
 
 ---@class tycho.Checkpoint
----@field folder string
+---@field files tycho.CheckpointFiles
+---@field folder string or the file, for messages
 ---@field config table config.json, or the part of it that the architecture has selected
 ---@field whole_config table config.json
 ---@field generation_config table generation_config.json, or empty
@@ -51,16 +51,13 @@ function Checkpoint.above_zero(value)
   return type(value) == "number" and value > 0, "a number above 0"
 end
 
----@param folder string
+---@param files tycho.CheckpointFiles
 ---@param dtype string?
 ---@return tycho.Checkpoint
-function Checkpoint.open(folder, dtype)
-  local self = checks.instance({ folder = folder, given = {}, defaults = {} }, Checkpoint)
+function Checkpoint.open(files, dtype)
+  local self = checks.instance({ files = files, folder = files.path, given = {}, defaults = {} }, Checkpoint)
   self.origins = Origins.new(self.given)
-  self.config = json.load(folder .. "/" .. layout.CONFIG, { object = true })
-  self.whole_config = self.config
-  local file = "generation_config.json"
-  self.generation_config = self:has_file(file) and json.load(folder .. "/" .. file, { object = true }) or {}
+  self.config, self.whole_config, self.generation_config = files.config, files.config, files.generation_config or {}
   settings.refuse_unimplemented(self)
   self.dtype = dtype or settings.dtype(self, self.config, layout.CONFIG)
   return self
@@ -77,7 +74,7 @@ end
 ---@param name string
 ---@return boolean
 function Checkpoint:has_file(name)
-  local file = io.open(self.folder .. "/" .. name)
+  local file = self.files.folder and io.open(self.files.folder .. "/" .. name)
   return file ~= nil and file:close() == true
 end
 
@@ -253,7 +250,7 @@ end
 ---@return tycho.TensorSource
 function Checkpoint:tensors()
   if not self.source then
-    local files = TensorFiles.open(self)
+    local files = self.files.tensors(self)
     self.dtype = files.dtype
     self.source = self.adapter and self.adapter:over(files) or files
   end

@@ -183,7 +183,7 @@ local UNIMPLEMENTED = {
 ---@param checkpoint tycho.Checkpoint
 ---@return table
 function generation.config_of(checkpoint)
-  if checkpoint:has_file("generation_config.json") then
+  if checkpoint.files.generation_config then
     return checkpoint.generation_config
   end
   local config = {}

@@ -9,6 +9,7 @@ local interrupts = require("tycho.interrupts")
 local layout = require("tycho.hub.layout")
 local networks = require("tycho.models.networks")
 local notices = require("tycho.models.notices")
+local open_folder = require("tycho.models.folder")
 local scopes = require("tycho.scopes")
 local tycho = require("tycho")
 
@@ -74,10 +75,10 @@ end
 ---@param options tycho.ModelOptions
 ---@return tycho.Tokenizer?
 local function tokenizer_of(checkpoint, options)
-  if options.tokenizer ~= nil or not checkpoint:has_file("tokenizer.json") then
+  if options.tokenizer ~= nil then
     return options.tokenizer or nil
   end
-  local loaded, result = pcall(require("tycho.tokenizer").load, checkpoint.folder)
+  local loaded, result = pcall(checkpoint.files.tokenizer)
   if not loaded then
     local hint = interrupts.is_one(result) and "" or "; with `tokenizer = false` the model works on ids"
     error(tostring(result) .. hint, 0)
@@ -102,15 +103,15 @@ end
 
 ---@param folder_or_name string
 ---@param options tycho.ModelOptions
----@return string folder
-local function resolve(folder_or_name, options)
+---@return tycho.CheckpointFiles
+local function open_files(folder_or_name, options)
   local function refuse_early(folder)
-    local checkpoint = Checkpoint.open(folder, options.dtype)
+    local checkpoint = Checkpoint.open(open_folder(folder), options.dtype)
     architecture_of(checkpoint, options)
     tokenizer_of(checkpoint, options)
   end
-  return hub.resolve(folder_or_name,
-    { revision = options.revision, quiet = options.quiet, before_weights = refuse_early })
+  return open_folder(hub.resolve(folder_or_name,
+    { revision = options.revision, quiet = options.quiet, before_weights = refuse_early }))
 end
 
 --- Loads the checkpoint in a folder, or one from the hub. Blocks.
@@ -122,7 +123,7 @@ function models.load(folder_or_name, options, ...)
   options = checks.options("load", options, OPTIONS)
   local device = tycho.device(options.device)
   local adapter = options.adapter and Adapter.open(options.adapter) -- before any download
-  local checkpoint, arrays = Checkpoint.open(resolve(folder_or_name, options), options.dtype), scopes.new()
+  local checkpoint, arrays = Checkpoint.open(open_files(folder_or_name, options), options.dtype), scopes.new()
   if adapter == nil and checkpoint:has_file(layout.ADAPTER) then
     adapter = Adapter.open(checkpoint.folder)
   end

@@ -29,7 +29,7 @@ local TOKENIZER_FILES = {
 
 --- What a model remembers of where it came from.
 ---@class tycho.ModelSource
----@field folder string
+---@field files tycho.CheckpointFiles
 ---@field tensors tycho.TensorSource
 ---@field tokenizer? tycho.Tokenizer the checkpoint's own
 
@@ -98,20 +98,21 @@ end
 ---@param model tycho.Model
 ---@param source tycho.ModelSource
 local function add_copies(texts, model, source)
-  local tokenizer, folder = model.tokenizer, source.folder
+  local tokenizer, folder = model.tokenizer, source.files.folder
   if tokenizer and tokenizer ~= source.tokenizer then
     if not tokenizer.folder then
       checks.fail("unsupported", "save", "the tokenizer's files are not known; load it from a folder, not a file")
     end
     folder = tokenizer.folder --[[@as string]]
   end
-  for names, from in pairs({ [TOKENIZER_FILES] = folder, [PROCESSOR_FILES] = source.folder }) do
+  local made = not folder and source.files.texts and source.files.texts() or {}
+  for names, from in pairs({ [TOKENIZER_FILES] = folder or false, [PROCESSOR_FILES] = source.files.folder or false }) do
     for _, name in ipairs(names) do
-      texts[name] = read_file(from .. "/" .. name) or false
+      texts[name] = from and read_file(from .. "/" .. name) or made[name] or false
     end
   end
   if tokenizer and not texts["tokenizer.json"] then
-    checks.fail("io", "save", "%s no longer has the tokenizer.json that is to be copied", folder)
+    checks.fail("io", "save", "%s no longer has the tokenizer.json that is to be copied", folder or source.files.path)
   end
 end
 
@@ -152,13 +153,14 @@ function saving.save(model, source, tensors, folder)
       core.save_text(path, text)
     end
   end
+  local own = source.files.folder
   writers[layout.WEIGHTS] = function(path)
     tycho.save(path, tensors, { metadata = { format = "pt" } })
-    replaces_source = files.kind(source.folder .. path:match("/[^/]*$")) ~= nil
+    replaces_source = own ~= nil and files.kind(own .. path:match("/[^/]*$")) ~= nil
   end
   replace_files(folder, writers)
   if replaces_source then
-    source.tensors:move_to(source.folder .. "/" .. layout.WEIGHTS)
+    source.tensors:move_to(own .. "/" .. layout.WEIGHTS)
   end
 end
 

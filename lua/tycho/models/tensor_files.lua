@@ -13,7 +13,7 @@ local tycho = require("tycho")
 ---@field get fun(self, name: string, shape: integer[], transposed?: boolean): tycho.DeviceArray?, string? a tensor on
 --- the current device; else nil, and the problem if it is there. The other arguments say what the caller expects
 ---@field read fun(self, name: string): tycho.DeviceArray reads a tensor anew, onto the CPU and as it is stored
----@field move_to fun(self, path: string) says that `read` now finds them, as they should be, in that file
+---@field move_to? fun(self, path: string) says that `read` now finds them, as they should be, in that file
 ---@field untie? fun(self, name: string, head: string, shape: integer[]) is told of a head that may be tied
 ---@field has_untied? boolean it has given that head a tensor of its own
 ---@field close fun(self, kept: table<string, any>) frees the tensors that it holds, except those
