@@ -31,6 +31,10 @@ TYCHO_API uint64_t tycho_stream_inserted_waits(const tycho_stream *stream);
 TYCHO_API tycho_status tycho_stream_synchronize(tycho_stream *stream);  // blocks
 TYCHO_API tycho_status tycho_stream_query(tycho_stream *stream, bool *idle);
 
+// A descriptor for an event loop, which is readable while the stream is idle or has failed. It belongs to the
+// stream: neither read nor close it. Ask again after queuing work on the native stream yourself.
+TYCHO_API tycho_status tycho_stream_fd(tycho_stream *stream, int *fd);
+
 // Later work on `stream` waits for what the other has recorded or queued so far.
 TYCHO_API tycho_status tycho_stream_wait_event(tycho_stream *stream, tycho_event *event);
 TYCHO_API tycho_status tycho_stream_wait_stream(tycho_stream *stream, tycho_stream *other);
@@ -63,6 +67,12 @@ TYCHO_API tycho_device *tycho_event_device(const tycho_event *event);
 TYCHO_API tycho_status tycho_event_record(tycho_stream *stream, tycho_event *event);
 TYCHO_API tycho_status tycho_event_synchronize(tycho_event *event);  // blocks
 TYCHO_API tycho_status tycho_event_query(tycho_event *event, bool *done);
+
+// As tycho_stream_fd. It is readable while the event is done.
+TYCHO_API tycho_status tycho_event_fd(tycho_event *event, int *fd);
+
+// Overrides that, if the event has a descriptor, until it is recorded or asked for the descriptor again.
+TYCHO_API void tycho_event_set_readable(tycho_event *event, bool readable);
 
 // Blocks until both events are done.
 TYCHO_API tycho_status tycho_event_elapsed_ms(double *ms, tycho_event *start, tycho_event *stop);

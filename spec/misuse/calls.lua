@@ -496,8 +496,8 @@ calls.REPORTS = {
 local ARRAY_PROPERTIES = "ptr nbytes allocated_nbytes shape strides dtype device ndim size T"
 local PROPERTIES = {
   CompiledFunction = "",
-  DeviceArray = ARRAY_PROPERTIES, HostArray = ARRAY_PROPERTIES, Stream = "ptr name inserted_waits device",
-  Event = "device", GemmPlan = "device", Index = "device length", Graph = "device", Foreign = "name",
+  DeviceArray = ARRAY_PROPERTIES, HostArray = ARRAY_PROPERTIES, Stream = "ptr fd name inserted_waits device",
+  Event = "fd device", GemmPlan = "device", Index = "device length", Graph = "device", Foreign = "name",
   ForeignState = "ptr device", Device = "kind index name", Kernel = "name log cached device",
   Tokenizer = "size special_tokens folder", Decoder = "",
 }

@@ -44,6 +44,14 @@ static int elapsed_ms(Call *call) {
   return 1;
 }
 
+static int get_fd(Call *call) {
+  int fd = -1;
+  tycho_event *event = read_handle(call, 1, "self", KIND_EVENT)->object.event;
+  if (event) CHECK(call, tycho_event_fd(event, &fd));
+  lua_pushinteger(call->L, fd);
+  return 1;
+}
+
 static void close_event(Handle *handle) {
   tycho_event_release(handle->object.event);
 }
@@ -56,7 +64,7 @@ static const Function METHODS[] = {
     {0},
 };
 static const Function *const METHOD_LISTS[] = {handle_methods, METHODS, NULL};
-static const Function PROPERTIES[] = {{"device", handle_get_device, 1}, {0}};
+static const Function PROPERTIES[] = {{"fd", get_fd, 1}, {"device", handle_get_device, 1}, {0}};
 static const Function METAMETHODS[] = {{"__tostring", handle_tostring, 1}, {0}};
 
 const Type event_type = {"Event", close_event, METHOD_LISTS, PROPERTIES, METAMETHODS};

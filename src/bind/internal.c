@@ -90,6 +90,13 @@ static int settle(Call *call) {
   return call_result(call, tycho_array_synchronize(read_array(call, 2, "the array")), 0);
 }
 
+// set_readable(event, readable): as tycho_event_set_readable.
+static int set_readable(Call *call) {
+  tycho_event_set_readable(read_open_handle(call, 1, "the event", KIND_EVENT)->object.event,
+                           lua_toboolean(call->L, 2));
+  return 0;
+}
+
 // list_positions(counts): from the bytes of int64 counts, those of each position as an int32, repeated that
 // often. Gives nothing if a count is negative or the list would be long.
 static int list_positions(Call *call) {
@@ -127,6 +134,7 @@ const Function internal_functions[] = {
     {"leave_scope", leave_scope, 1},
     {"exchange", exchange, 2},
     {"read_count", read_count, 1},
+    {"set_readable", set_readable, 2},
     {"settle", settle, 2},
     {"check_uncaptured", check_uncaptured, 2},
     {"list_positions", list_positions, 1},

@@ -14,8 +14,8 @@ static const Function *const LISTS[] = {
 
 // `touch` and `settle` only serve work through pointers. `set_limit` could lift the host's cap.
 static const char *const NAMES[] = {
-    "ptr",       "DeviceView", "touch",     "settle",   "save_tuning", "load_tuning",
-    "set_limit", "read_json",  "save_text", "exchange", NULL,
+    "ptr",         "fd",        "DeviceView", "touch",     "settle",   "save_tuning",
+    "load_tuning", "set_limit", "read_json",  "save_text", "exchange", NULL,
 };
 
 bool is_restricted_function(const Function *list, const Function *function) {

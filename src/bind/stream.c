@@ -112,6 +112,14 @@ static int get_ptr(Call *call) {
   return 1;
 }
 
+static int get_fd(Call *call) {
+  int fd = -1;
+  tycho_stream *stream = read_handle(call, 1, "self", KIND_STREAM)->object.stream;
+  if (stream) CHECK(call, tycho_stream_fd(stream, &fd));
+  lua_pushinteger(call->L, fd);
+  return 1;
+}
+
 static int get_inserted_waits(Call *call) {
   const tycho_stream *stream = read_handle(call, 1, "self", KIND_STREAM)->object.stream;
   lua_pushnumber(call->L, stream ? (double)tycho_stream_inserted_waits(stream) : 0);
@@ -135,6 +143,7 @@ static const Function METHODS[] = {
 static const Function *const METHOD_LISTS[] = {handle_methods, METHODS, NULL};
 static const Function PROPERTIES[] = {
     {"ptr", get_ptr, 1},
+    {"fd", get_fd, 1},
     {"name", get_name, 1},
     {"inserted_waits", get_inserted_waits, 1},
     {"device", handle_get_device, 1},

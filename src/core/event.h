@@ -4,6 +4,7 @@
 #define TYCHO_CORE_EVENT_H
 
 #include "core/device.h"
+#include "core/notifier.h"
 #include "core/references.h"
 
 struct tycho_event {
@@ -16,6 +17,7 @@ struct tycho_event {
   Clock seen;
   uint64_t recordings;
   bool follows_graph;
+  Notifier *notifier;  // once its descriptor has been asked for
 };
 
 #endif

@@ -16,6 +16,7 @@ static tycho_status record(tycho_stream *stream, tycho_event *event, bool follow
   // Knowing too little is safe, so the clock is emptied first and filled last.
   for (int id = 0; id < event->seen.length; id++) event->seen.tickets[id] = 0;
   TRY(stream->device->backend->fence_record(event->fence, stream->queue));
+  notifier_arm(event->notifier);
   event->stamp = timeline_latest(stream->timeline);
   (void)clock_merge(&event->seen, &stream->timeline->seen);
   return TYCHO_OK;
@@ -55,6 +56,7 @@ tycho_status tycho_stream_wait_event(tycho_stream *stream, tycho_event *event) {
     Span *span = span_open_wait(stream->timeline, event->stamp, TYCHO_SPAN_REQUESTED_WAIT);
     status =
         span_close(span, timeline_wait_fence(stream->timeline, event->fence, event->stamp, &event->seen));
+    notifier_arm(stream->notifier);
   }
   core_unlock();
   stream_throttle(stream);
@@ -73,7 +75,9 @@ static tycho_status wait_stream(tycho_stream *stream, tycho_stream *other, tycho
   other->timeline->queued++;  // a ticket for whatever was queued natively since the last one
   Stamp latest = timeline_latest(other->timeline);
   Span *span = span_open_wait(stream->timeline, latest, kind);
-  return span_close(span, timeline_wait(stream->timeline, latest));
+  tycho_status status = span_close(span, timeline_wait(stream->timeline, latest));
+  notifier_arm(stream->notifier);
+  return status;
 }
 
 __attribute__((noinline)) tycho_status stream_insert_wait(tycho_stream *stream, tycho_stream *other) {

@@ -154,6 +154,7 @@ void tycho_stream_release(tycho_stream *stream) {
   if (stream->next) stream->next->link = stream->link;
   device->stream_count--;
   workspace_drop(stream);
+  notifier_close(stream->notifier);
   tycho_status status = timeline_retire(stream->timeline, &device->retired);
   core_unlock();
   // If the last mark cannot be recorded the queue must stay, for whoever waits for its work later.
@@ -192,4 +193,14 @@ uint64_t tycho_stream_inserted_waits(const tycho_stream *stream) {
   uint64_t count = stream->inserted_waits;
   core_unlock();
   return count;
+}
+
+tycho_status tycho_stream_fd(tycho_stream *stream, int *fd) {
+  REQUIRE(stream);
+  REQUIRE(fd);
+  core_lock();
+  tycho_status status =
+      notifier_open(&stream->notifier, fd, stream->device->backend, stream->queue, (Fence){0});
+  core_unlock();
+  return status;
 }

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "core/device.h"
+#include "core/notifier.h"
 #include "core/storage.h"
 #include "tycho/stream.h"
 
@@ -16,6 +17,7 @@ struct tycho_stream {
 
   // Under the core's lock:
   Storage *workspace;  // for kernels that need one; they run in order, so they share it
+  Notifier *notifier;  // once its descriptor has been asked for
   uint64_t inserted_waits;
   tycho_stream *next, **link;  // in its device's list; `link` is what points to it
 };

@@ -85,6 +85,7 @@ static void record_uses(const tycho_stream *stream, const Work *work, bool open)
   Timeline *timeline = stream->timeline;
   timeline->queued++;
   timeline->open = open;
+  if (stream->notifier) notifier_arm(stream->notifier);
   Stamp stamp = timeline_latest(timeline);
   bool pinned = false;
   for (const Access *access = work->accesses; access < work->accesses + work->access_count; access++) {

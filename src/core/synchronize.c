@@ -52,6 +52,7 @@ static tycho_status observe_stream(tycho_stream *stream, bool *idle, bool report
     status = idle ? backend->queue_query(stream->queue, idle) : backend->queue_synchronize(stream->queue);
   if (span_close(span, status) || (idle && !*idle)) return status;
   core_lock();
+  notifier_check(stream->notifier);
   stamp_note_ended(latest, NULL);
   if (reports_faults) status = faults_report(latest, &stream->timeline->seen);
   core_unlock();
@@ -87,6 +88,7 @@ static tycho_status observe_event(tycho_event *event, bool *done, bool reports_f
     status = done ? backend->fence_query(event->fence, done) : backend->fence_synchronize(event->fence);
   if (span_close(span, status) || (done && !*done)) return status;
   core_lock();
+  notifier_check(event->notifier);
   if (event->stamp.timeline && event->recordings == recordings) {
     stamp_note_ended(event->stamp, &event->seen);
     if (reports_faults) status = faults_report(event->stamp, &event->seen);

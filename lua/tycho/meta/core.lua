@@ -127,6 +127,11 @@ function core.exchange(a, b) end
 ---@return number
 function core.read_count(array) end
 
+--- As `tycho_event_set_readable`.
+---@param event tycho.Event
+---@param readable boolean
+function core.set_readable(event, readable) end
+
 --- Blocks until no queued work uses the array.
 ---@param name string
 ---@param array tycho.Array

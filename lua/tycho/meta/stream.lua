@@ -7,6 +7,7 @@ local tycho = {}
 ---@class tycho.Stream
 ---@field ptr integer the native stream; 0 once freed
 ---@field device tycho.Device
+---@field fd integer a descriptor that is readable while the stream is idle; -1 once freed
 ---@field inserted_waits integer how often automatic ordering has made it wait for another stream
 ---@field name? string
 local Stream = {}
@@ -14,6 +15,7 @@ local Stream = {}
 --- A point in a stream, with a time.
 ---@class tycho.Event
 ---@field device tycho.Device
+---@field fd integer a descriptor that is readable while the event is done; -1 once freed
 local Event = {}
 
 ---@class tycho.StreamOptions: tycho.Place
