@@ -129,6 +129,12 @@ typedef struct Backend {
   tycho_status (*gemm_run)(Queue queue, const GemmTask *task, void *workspace);
   void (*gemm_destroy)(Gemm *gemm);  // queued runs are not affected
 
+  // Whether a kernel takes this product with quantised weights, which has no further step, and the workspace
+  // that it needs. Of any other the core dequantises panels, and runs plain products. The rows of `a` and `b`
+  // are aligned to 16 bytes, and the answer may depend on no address.
+  bool (*quantized_serves)(int device, const FusedProduct *product, size_t *workspace);
+  tycho_status (*quantized_run)(Queue queue, const FusedProduct *product, void *workspace);
+
   // What the passes of a graph ask, and the launches of their answers. All are optional.
   bool (*expression_is_available)(void);  // without it, expressions always are
   bool has_cheap_launches;                // so a kernel of its own soon beats computing values again

@@ -7,6 +7,7 @@
 
 #include "backend/indexed.h"
 #include "backend/linear_indexed.h"
+#include "backend/quantized.h"
 #include "backend/transformer.h"
 #include "tycho/elementwise.h"
 
@@ -58,6 +59,8 @@ typedef struct FusedProduct {
   tycho_dtype dtype;
   bool relu;
   bool wide;  // out, c and the bias are float32, and no step follows
+  // If it has bits, `b` and the weights of `indexed` are quantised rows, whose pitch and strides count bytes.
+  QuantizedLayout quantized;
 
   struct {  // before the product: `a` is this norm of `x`
     Strip x;
@@ -105,6 +108,10 @@ PORTABLE bool range_has(const ColumnRange *range, int column) {
 
 PORTABLE bool is_indexed(const FusedProduct *product) {
   return product->indexed.index.data;
+}
+
+PORTABLE bool is_quantized(const FusedProduct *product) {
+  return product->quantized.bits;
 }
 
 PORTABLE bool has_row_norm(const FusedProduct *product) {

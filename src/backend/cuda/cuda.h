@@ -153,6 +153,8 @@ bool cuda_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm);
 tycho_status cuda_gemm_run(Queue queue, const GemmTask *task, void *workspace);
 void cuda_gemm_destroy(Gemm *gemm);
 
+bool cuda_quantized_serves(int device, const FusedProduct *product, size_t *workspace);
+tycho_status cuda_quantized_run(Queue queue, const FusedProduct *product, void *workspace);
 bool cuda_product_describe(FusedProduct *product, const GemmTask *task);
 bool cuda_product_accepts(int device, const FusedProduct *product);
 tycho_status cuda_product_run(Queue queue, const FusedProduct *product, void *workspace);

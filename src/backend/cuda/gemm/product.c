@@ -42,6 +42,7 @@ static ProductKernel choose_for_index(const FusedProduct *p) {
 }
 
 ProductKernel choose_product_kernel(const FusedProduct *p) {
+  if (is_quantized(p)) return PRODUCT_NONE;
   if (is_indexed(p)) return choose_for_index(p);
   if (p->m <= GEMV_MAX_ROWS) return gemv_serves(p) ? PRODUCT_GEMV : PRODUCT_NONE;
   return small_serves(p) ? PRODUCT_SMALL : tiled_serves(p) ? PRODUCT_TILED : PRODUCT_NONE;
