@@ -57,7 +57,8 @@ typedef struct LaunchShape {
   unsigned blocks, threads;
   unsigned shared;  // dynamic bytes
   Link link;
-  bool even;  // it gets idle blocks and unused shared memory, to take half of every multiprocessor
+  bool even;         // it gets idle blocks and unused shared memory, to take half of every multiprocessor
+  unsigned cluster;  // if more than 1, the neighbouring blocks that form a thread block cluster
 } LaunchShape;
 
 tycho_status cuda_launch_shaped(Queue queue, const void *kernel, const LaunchShape *shape, void **arguments);
@@ -158,6 +159,7 @@ tycho_status cuda_quantized_run(Queue queue, const FusedProduct *product, void *
 bool cuda_product_describe(FusedProduct *product, const GemmTask *task);
 bool cuda_product_accepts(int device, const FusedProduct *product);
 tycho_status cuda_product_run(Queue queue, const FusedProduct *product, void *workspace);
+bool cuda_has_clusters(int device);
 bool cuda_has_chains(int device);
 bool cuda_link_accepts(int device, TaskKind kind, const void *task, Constants *constants);
 tycho_status cuda_link_launch(Queue queue, TaskKind kind, const void *task, void *workspace,

@@ -69,13 +69,17 @@ int cuda_half_shared_bytes(int device) {
   return gpus[device].shared / 2 - 3 * gpus[device].reserved_shared;
 }
 
+bool cuda_has_clusters(int device) {
+#ifdef TYCHO_CUDA_OLD_PTX
+  return false;  // the kernels may have been compiled from PTX that lacks Hopper's instructions
+#endif
+  return cuda_generation(device) >= 9;
+}
+
 // See chain.cuh. Before the driver of CUDA 12.3 a graph cannot hold the dependency between two links.
 bool cuda_has_chains(int device) {
-#ifdef TYCHO_CUDA_OLD_PTX
-  return false;  // the kernels may have been compiled from PTX that lacks the waits
-#endif
   int version = 0;
-  return cuda_generation(device) >= 9 && cudaDriverGetVersion(&version) == cudaSuccess && version >= 12030;
+  return cuda_has_clusters(device) && cudaDriverGetVersion(&version) == cudaSuccess && version >= 12030;
 }
 
 __attribute__((cold, noinline)) static tycho_status open_context(CUcontext *context, int device) {

@@ -69,14 +69,21 @@ static cudaError_t launch_function(Queue queue, DeviceFunction *loaded, const La
                                    void **arguments) {
   CUresult result = loaded->configured ? CUDA_SUCCESS : configure(loaded, shape->link != LINK_NEVER);
   if (result) return (cudaError_t)result;
-  CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                             .value.programmaticStreamSerializationAllowed = 1};
+  CUlaunchAttribute attributes[2];
   CUlaunchConfig config = {.gridDimX = shape->blocks,
                            .blockDimX = shape->threads,
                            .sharedMemBytes = shape->shared,
                            .hStream = queue.native,
-                           .attrs = &early,
-                           .numAttrs = shape->link >= LINK_OVERLAPS && loaded->may_start_early};
+                           .attrs = attributes};
+  if (shape->link >= LINK_OVERLAPS && loaded->may_start_early) {
+    attributes[config.numAttrs++] =
+        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                            .value.programmaticStreamSerializationAllowed = 1};
+  }
+  if (shape->cluster > 1) {
+    attributes[config.numAttrs++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                                        .value.clusterDim = {shape->cluster, 1, 1}};
+  }
   config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
   if (shape->even) make_even(&config, loaded);
   return (cudaError_t)driver.LaunchKernelEx(&config, loaded->handle, arguments, NULL);
