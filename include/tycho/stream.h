@@ -25,6 +25,12 @@ TYCHO_API void *tycho_stream_native(const tycho_stream *stream);
 TYCHO_API tycho_status tycho_stream_set_name(tycho_stream *stream, const char *name);
 TYCHO_API const char *tycho_stream_name(const tycho_stream *stream);
 
+// On a batch-invariant stream, a row of a result has the same bits whatever other rows are computed with it.
+// Graphs and programs keep the setting that they were recorded with. It is off at first, and must not be set
+// while another thread uses the stream.
+TYCHO_API void tycho_stream_set_batch_invariant(tycho_stream *stream, bool batch_invariant);
+TYCHO_API bool tycho_stream_batch_invariant(const tycho_stream *stream);
+
 // How many times automatic ordering has made this stream wait for another.
 TYCHO_API uint64_t tycho_stream_inserted_waits(const tycho_stream *stream);
 

@@ -43,7 +43,7 @@ local ALLOWED = {
   GemmPlan = "algorithms autotune bind device free info run set_algorithm",
   Graph = "device free info launch",
   Index = "device free length",
-  Stream = "await device free inserted_waits name query synchronize use wait",
+  Stream = "await batch_invariant device free inserted_waits name query synchronize use wait",
 }
 
 -- Returns a line for each table of functions and each type, with the names in it.
@@ -152,7 +152,7 @@ describe("a restricted state", function()
   end)
 
   it("borrows no stream", function()
-    assert.matches("unknown option 'ptr'; the options are priority, name, device, stream$",
+    assert.matches("unknown option 'ptr'; the options are priority, batch_invariant, name, device, stream$",
       failure_of("tycho.Stream({ ptr = 0 })"))
   end)
 

@@ -258,7 +258,7 @@ call("tycho.device", "'cpu'")
 call("tycho.devices", "")
 call("tycho.info", "")
 call("tycho.current_stream", "{}")
-call("tycho.Stream", "{ name = 'a', priority = -1 }", { addresses = "1.ptr" })
+call("tycho.Stream", "{ name = 'a', priority = -1, batch_invariant = true }", { addresses = "1.ptr" })
 call("tycho.Stream", "{ ptr = stream.ptr }", {
   addresses = "1.ptr 1.device 1.stream",
   discard = function(_, borrowed)
@@ -496,7 +496,8 @@ calls.REPORTS = {
 local ARRAY_PROPERTIES = "ptr nbytes allocated_nbytes shape strides dtype device ndim size T"
 local PROPERTIES = {
   CompiledFunction = "",
-  DeviceArray = ARRAY_PROPERTIES, HostArray = ARRAY_PROPERTIES, Stream = "ptr fd name inserted_waits device",
+  DeviceArray = ARRAY_PROPERTIES, HostArray = ARRAY_PROPERTIES,
+  Stream = "ptr fd name batch_invariant inserted_waits device",
   Event = "fd device", GemmPlan = "device", Index = "device length", Graph = "device", Foreign = "name",
   ForeignState = "ptr device", Device = "kind index name", Kernel = "name log cached device",
   Tokenizer = "size special_tokens folder", Decoder = "",

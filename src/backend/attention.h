@@ -34,7 +34,7 @@ typedef struct AttentionTask {
   int64_t window;        // 0 for none; with one, `causal` is set
   float scale, softcap;  // a cap of 0 is none
   int device;            // its index
-  bool causal;
+  bool causal, batch_invariant;
   bool packed_keys;  // k and v are one page, which `offsets` divides as it does `q`
 } AttentionTask;
 

@@ -6,6 +6,10 @@
 //
 // `ops` has checked every task: no layout is empty, and an output overlaps an input only where a comment
 // allows it.
+//
+// In a task with `batch_invariant`, the bits of a row of the result may depend on that row's own inputs and
+// on the sizes that all rows share. They may not depend on the number of rows, the row's place or its
+// address.
 #ifndef TYCHO_BACKEND_BACKEND_H
 #define TYCHO_BACKEND_BACKEND_H
 

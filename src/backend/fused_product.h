@@ -57,7 +57,7 @@ typedef struct FusedProduct {
   int m, n, k;
   float alpha, beta;
   tycho_dtype dtype;
-  bool relu;
+  bool relu, batch_invariant;
   bool wide;  // out, c and the bias are float32, and no step follows
   // If it has bits, `b` and the weights of `indexed` are quantised rows, whose pitch and strides count bytes.
   QuantizedLayout quantized;
@@ -143,6 +143,7 @@ PORTABLE void describe_indexed(FusedProduct *product, const LinearIndexedTask *t
   product->k = (int)task->weights.shape.dims[2];
   product->alpha = 1;
   product->dtype = task->x.dtype;
+  product->batch_invariant = task->batch_invariant;
   product->indexed = *task;
   product->fault = fault;
 }

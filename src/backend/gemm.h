@@ -34,7 +34,7 @@ typedef struct GemmProblem {
   int64_t m, n, k, batch;
   tycho_dtype dtype, b_dtype, out_dtype;  // of a; of b; of out, c and the bias
   tycho_activation activation;
-  bool tf32, has_c, has_bias;
+  bool tf32, has_c, has_bias, batch_invariant;
   MatrixFormat a, b, c, out;
 } GemmProblem;
 

@@ -18,6 +18,7 @@ typedef struct LinearIndexedTask {
   Layout weights;  // {experts, n, k}
   Layout index;    // {rows, top}
   Layout scales;   // {rows, top}, in float32 or a half type; it may have no data
+  bool batch_invariant;
 } LinearIndexedTask;
 
 // The row of a pair in `x`.

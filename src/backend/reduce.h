@@ -38,6 +38,7 @@ typedef struct ReduceTask {
   int64_t segments, segment_stride;
   Reduction reduction;
   double parameter;  // the correction of a variance, or the order of a norm
+  bool batch_invariant;
 } ReduceTask;
 
 PORTABLE int64_t reduced_count(const ReduceTask *task) {
@@ -48,13 +49,13 @@ PORTABLE int64_t reduced_count(const ReduceTask *task) {
 // 64-bit integer, which wraps. `out` may be `x` itself.
 typedef struct ScanTask {
   Rows out, x;
-  bool multiplies;
+  bool multiplies, batch_invariant;
 } ScanTask;
 
 // `out` may be `x` itself.
 typedef struct SoftmaxTask {
   Rows out, x;
-  bool logarithm;
+  bool logarithm, batch_invariant;
 } SoftmaxTask;
 
 // Holds the sum of any row of integers exactly.

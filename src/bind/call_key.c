@@ -80,11 +80,13 @@ static void add_value(CallKey *key, const Call *call, int index, int depth) {
   }
 }
 
-// The current device is where the function's constructors put their arrays.
+// The current device is where the function's constructors put their arrays, and a batch-invariant stream
+// changes its kernels.
 static bool fill(CallKey *key, const Call *call) {
   key->size = key->array_count = 0;
   key->has_tables = false;
   add_word(key, TAG_DEVICE, (uintptr_t)current_device(call));
+  add_word(key, TAG_DEVICE, batch_invariant_devices(call));
   for (int index = 2; index <= call->given; index++) add_value(key, call, index, 0);
   return key->size <= key->room && key->array_count <= key->array_room;
 }

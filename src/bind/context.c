@@ -122,6 +122,31 @@ bool push_stream_in_use(const Call *call, const tycho_device *device) {
   return push_context_field(call, CONTEXT_FRAME) && find_stream(call, device);
 }
 
+static bool is_current_and_invariant(const Call *call, const Handle *target) {
+  if (!target || target->kind != KIND_STREAM || !target->object.stream ||
+      !tycho_stream_batch_invariant(target->object.stream) || !push_stream_in_use(call, target->device))
+    return false;
+  bool is_current = handle_at(call, -1) == target;
+  lua_pop(call->L, 1);
+  return is_current;
+}
+
+uintptr_t batch_invariant_devices(const Call *call) {
+  lua_State *L = call->L;
+  uintptr_t devices = 0;
+  if (!push_context_field(call, CONTEXT_FRAME)) return 0;
+  while (lua_istable(L, -1)) {
+    lua_rawgeti(L, -1, FRAME_TARGET);
+    const Handle *target = handle_at(call, -1);
+    if (is_current_and_invariant(call, target)) devices += (uintptr_t)target->device;
+    lua_rawgeti(L, -2, FRAME_PARENT);
+    lua_replace(L, -3);
+    lua_pop(L, 1);
+  }
+  lua_pop(L, 1);
+  return devices;
+}
+
 tycho_stream *chosen_stream(const Call *call, const tycho_device *device) {
   if (OPTION(call, stream))
     return read_open_handle(call, OPTION(call, stream), "stream", KIND_STREAM)->object.stream;

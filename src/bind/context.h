@@ -18,6 +18,9 @@ tycho_stream *chosen_stream(const Call *call, const tycho_device *device);
 // Pushes the innermost Stream in use on `device`. False, with nothing pushed, if there is none.
 bool push_stream_in_use(const Call *call, const tycho_device *device);
 
+// Identifies the set of devices whose current stream is batch-invariant. It is 0 if there is none.
+uintptr_t batch_invariant_devices(const Call *call);
+
 // Pushes the state's one Device for it. Allocates.
 void push_device(const Call *call, tycho_device *device);
 

@@ -9,6 +9,7 @@
 #define FOR_EACH_OPTION(X)                                                                                \
   X(out) X(m) X(n) X(k) X(batch) X(dtype) X(b_dtype) X(out_dtype) X(compute) X(trans_a) X(trans_b)        \
   X(bias) X(activation) X(c) X(alpha) X(beta) X(scale_a) X(scale_b) X(scale_out) X(seed) X(priority)      \
+  X(batch_invariant) \
   X(ptr) X(owner) X(writable) X(reads) X(writes) X(pinned) X(metadata) X(compress) X(quiet) X(atol)       \
   X(rtol) X(equal_nan) X(source) X(library) X(name) X(signature) X(destructor) X(include) X(flags)        \
   X(arch) X(cache) X(grid) X(block) X(shared) X(add_special_tokens) X(skip_special_tokens)     \

@@ -7,7 +7,8 @@
 
 static int create(Call *call) {
   read_options(call, 1,
-               ALLOW(name) | ALLOW(priority) | ALLOW_PLACE | (call->state->restricted ? 0 : ALLOW(ptr)));
+               ALLOW(name) | ALLOW(priority) | ALLOW(batch_invariant) | ALLOW_PLACE |
+                   (call->state->restricted ? 0 : ALLOW(ptr)));
   int ptr = OPTION(call, ptr), given_priority = OPTION(call, priority);
   if (ptr && given_priority)
     call_raise(call, TYCHO_ERROR_ARGUMENT, "a borrowed stream keeps its own priority");
@@ -15,11 +16,13 @@ static int create(Call *call) {
   priority = priority < INT_MIN ? INT_MIN : priority > INT_MAX ? INT_MAX : priority;
   void *native = ptr ? read_address(call, ptr, "ptr") : NULL;
   const char *name = OPTION(call, name) ? read_string(call, OPTION(call, name), "name") : NULL;
+  bool batch_invariant = read_flag(call, OPTION(call, batch_invariant), "batch_invariant");
   Handle *handle = handle_push(call, KIND_STREAM);
   handle->device = chosen_device(call);
   tycho_stream **stream = &handle->object.stream;
   CHECK(call, ptr ? tycho_stream_borrow(stream, handle->device, native)
                   : tycho_stream_create(stream, handle->device, (int)priority));
+  if (batch_invariant) tycho_stream_set_batch_invariant(*stream, true);
   tycho_status status = name ? tycho_stream_set_name(*stream, name) : TYCHO_OK;
   if (status) handle_close(handle);
   return call_result(call, status, 1);
@@ -133,6 +136,12 @@ static int get_name(Call *call) {
   return 1;
 }
 
+static int get_batch_invariant(Call *call) {
+  const tycho_stream *stream = read_handle(call, 1, "self", KIND_STREAM)->object.stream;
+  lua_pushboolean(call->L, stream && tycho_stream_batch_invariant(stream));
+  return 1;
+}
+
 static void close_stream(Handle *handle) {
   tycho_stream_release(handle->object.stream);
 }
@@ -145,6 +154,7 @@ static const Function PROPERTIES[] = {
     {"ptr", get_ptr, 1},
     {"fd", get_fd, 1},
     {"name", get_name, 1},
+    {"batch_invariant", get_batch_invariant, 1},
     {"inserted_waits", get_inserted_waits, 1},
     {"device", handle_get_device, 1},
     {0},

@@ -188,6 +188,14 @@ const char *tycho_stream_name(const tycho_stream *stream) {
   return stream->timeline->name;
 }
 
+void tycho_stream_set_batch_invariant(tycho_stream *stream, bool batch_invariant) {
+  stream->batch_invariant = batch_invariant;
+}
+
+bool tycho_stream_batch_invariant(const tycho_stream *stream) {
+  return stream->batch_invariant;
+}
+
 uint64_t tycho_stream_inserted_waits(const tycho_stream *stream) {
   core_lock();
   uint64_t count = stream->inserted_waits;

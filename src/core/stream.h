@@ -13,7 +13,7 @@ struct tycho_stream {
   tycho_device *device;
   Timeline *timeline;
   Queue queue;
-  bool borrowed, is_throttled;
+  bool borrowed, is_throttled, batch_invariant;
 
   // Under the core's lock:
   Storage *workspace;  // for kernels that need one; they run in order, so they share it

@@ -9,6 +9,7 @@ local tycho = {}
 ---@field device tycho.Device
 ---@field fd integer a descriptor that is readable while the stream is idle; -1 once freed
 ---@field inserted_waits integer how often automatic ordering has made it wait for another stream
+---@field batch_invariant boolean
 ---@field name? string
 local Stream = {}
 
@@ -21,6 +22,7 @@ local Event = {}
 ---@class tycho.StreamOptions: tycho.Place
 ---@field name? string what profiles call it, of up to 63 bytes
 ---@field priority? integer a hint: lower runs first, and 0 is the default
+---@field batch_invariant? boolean gives each row the same bits whatever other rows are computed with it
 ---@field ptr? tycho.Pointer a cudaStream_t to borrow, unchecked
 
 ---@class tycho.Accesses

@@ -18,7 +18,8 @@ typedef enum Route {
 // All that can differ between two runs of a plan and still needs other descriptors. It has no padding.
 typedef struct VariantKey {
   MatrixFormat a, b, c, out;
-  int32_t route, has_c;
+  int32_t route;
+  int16_t has_c, batch_invariant;
 } VariantKey;
 
 typedef struct Variant {

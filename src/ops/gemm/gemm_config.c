@@ -161,6 +161,7 @@ GemmProblem gemm_problem(const tycho_gemm_config *config, const VariantKey *key)
       .tf32 = config->options.compute == TYCHO_COMPUTE_TF32,
       .has_c = key->has_c,
       .has_bias = fused && config->bias,
+      .batch_invariant = key->batch_invariant,
       .a = key->a,
       .b = key->b,
       .c = key->c,

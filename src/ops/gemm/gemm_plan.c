@@ -11,9 +11,10 @@ static bool has_usual_dtypes(const tycho_gemm_plan *plan, const VariantKey *key)
   return usual.dtype == other.dtype && usual.out_dtype == other.out_dtype;
 }
 
+// A choice was made for one number of rows, so a batch-invariant product ignores it.
 static tycho_status choose_algorithm(tycho_gemm_plan *plan, Variant *variant) {
   const Backend *backend = plan->device->backend;
-  if (plan->chosen >= 0 && has_usual_dtypes(plan, &variant->key)) {
+  if (plan->chosen >= 0 && !variant->key.batch_invariant && has_usual_dtypes(plan, &variant->key)) {
     variant->algorithm = plan->candidates[plan->chosen];
     bool usual = memcmp(&variant->key, &plan->usual, sizeof plan->usual) == 0;
     if (usual || backend->gemm_accepts(variant->gemm, &variant->algorithm)) return TYCHO_OK;

@@ -194,7 +194,7 @@ static tycho_status run_fused(Op *op, tycho_gemm_plan *plan, VariantKey *key, Ge
 static tycho_status run_route(Op *op, tycho_gemm_plan *plan, Route route, GemmOperands *x) {
   const tycho_gemm_config *config = &plan->config;
   tycho_dtype sums = gemm_sum_dtype(config->dtype), dtype = route == ROUTE_WIDENED ? sums : config->dtype;
-  VariantKey key = {.route = (int32_t)route};
+  VariantKey key = {.route = (int32_t)route, .batch_invariant = op->stream->batch_invariant};
   if (is_narrow(dtype)) {
     TRY(fit_narrow_inputs(op, x, &key));
   } else {

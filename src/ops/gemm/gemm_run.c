@@ -185,7 +185,7 @@ __attribute__((flatten, hot)) tycho_status tycho_gemm_plan_run(tycho_stream *str
   const tycho_array *bias = terms->bias, *arrays[USUAL_COUNT] = {*out, a, b, bias};
   size_t count = bias ? USUAL_COUNT : USUAL_BIAS;
   Access accesses[USUAL_COUNT];
-  if (terms->c || terms->scales || !list_usual(accesses, arrays, count, plan)) {
+  if (terms->c || terms->scales || stream->batch_invariant || !list_usual(accesses, arrays, count, plan)) {
     return run_in_general(stream, out, plan, &a->view, &b->view, terms);
   }
   GemmTask task;  // an initialiser would first clear it, with a slow string instruction

@@ -66,7 +66,8 @@ tycho_status run_linear_indexed(Op *op, const linear_indexed_arguments *argument
   if (arguments->scales) TRY(reshape_or_pack(op, &scales, &pairs));
   shape = (tycho_shape){2, {arguments->scales ? pairs.dims[0] : shape_count(&pairs), stack.dims[1]}};
   TRY(op_fit_result(op, &out, &shape));
-  LinearIndexedTask task = {out.layout, x.layout, weights.layout, index.layout, scales.layout};
+  LinearIndexedTask task = {out.layout,   x.layout,      weights.layout,
+                            index.layout, scales.layout, .batch_invariant = op->stream->batch_invariant};
   return op_launch(op, &(KernelCall){TASK_LINEAR_INDEXED, &task, .reads = {&x, &weights, &index, &scales},
                                      .writes = {&out}, .may_fault = true});
 }

@@ -9,7 +9,7 @@ static tycho_status normalize(Op *op, const View *x, int64_t given_axis, bool lo
   TRY(shape_axis(&axis, &x->layout.shape, given_axis));
   TRY(op_result(op, &out, &x->layout.shape));
   if (layout_count(&x->layout) == 0) return TYCHO_OK;
-  SoftmaxTask task = {.logarithm = logarithm};
+  SoftmaxTask task = {.logarithm = logarithm, .batch_invariant = op->stream->batch_invariant};
   rows_describe((Rows *[]){&task.x, &task.out}, (Layout[]){x->layout, out.layout}, 2, axis);
   return op_launch(op, &(KernelCall){TASK_SOFTMAX, &task, .reads = {x}, .writes = {&out}});
 }

@@ -189,6 +189,7 @@ tycho_status run_attention(Op *op, const attention_arguments *arguments) {
       .softcap = arguments->softcap.given ? (float)arguments->softcap.value : 0,
       .device = op->stream->device->index,
       .causal = arguments->causal || window.given,
+      .batch_invariant = op->stream->batch_invariant,
       .packed_keys = has_packed_keys(arguments),
   };
   return op_launch(

@@ -34,6 +34,7 @@ static tycho_status normalize(Op *op, const layer_norm_arguments *arguments, boo
       .eps = (float)arguments->eps,
       .centered = centered,
       .plus_one = plus_one,
+      .batch_invariant = op->stream->batch_invariant,
   };
   return op_launch(op, &(KernelCall){TASK_NORM, &task, .reads = {&x, &weight, &bias}, .writes = {&out}});
 }

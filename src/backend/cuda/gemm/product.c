@@ -87,6 +87,7 @@ void describe_product(FusedProduct *product, const GemmProblem *p, const GemmTas
       .beta = (float)task->beta,
       .dtype = p->dtype,
       .relu = p->activation == TYCHO_ACTIVATION_RELU,
+      .batch_invariant = p->batch_invariant,
       .wide = p->out_dtype != p->dtype,
   };
 }
