@@ -2,12 +2,13 @@
 --
 --   scripts/run bench/cpu_model.lua [MODEL.gguf]
 --
--- The peer is llama.cpp, if `llama-bench` is on the PATH. Without a file it gets random weights, which
--- decode/random_gguf.py writes with PyPI's `gguf`. Both sides get OPENBLAS_NUM_THREADS threads, or one for each core.
+-- The peer is llama.cpp, if `llama-bench` is on the PATH. Without a file it gets random weights.
+-- Both sides get OPENBLAS_NUM_THREADS threads, or one for each core.
 local folder = arg[0]:match("^(.*)/") or "."
 package.path = folder .. "/?.lua;" .. package.path
 
 local json = require("tycho.json")
+local random_gguf = require("gguf.random")
 local random_model = require("decode.random_model")
 local rate_of = require("decode.rates")
 local shell = require("shell")
@@ -77,8 +78,7 @@ end
 local temporary = has_peer and not arg[1] and os.tmpname() or nil
 local ran, met = pcall(function()
   if temporary then
-    local script, config = shell.quoted(folder .. "/decode/random_gguf.py"), shell.quoted(SHAPE .. "/config.json")
-    shell.run(("python3 %s %s"):format(script, config), temporary)
+    random_gguf(SHAPE, "BF16", temporary)
   end
   return tycho.device("cpu"):use(run_rows, temporary or has_peer and arg[1] or nil)
 end)
