@@ -57,6 +57,16 @@ struct Barrier {
         : "r"(shared_address(this)), "r"(phase % 2)
         : "memory");
   }
+
+  __device__ bool has_ended(unsigned phase) {
+    int ended;
+    asm volatile(
+        "{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+        : "=r"(ended)
+        : "r"(shared_address(this)), "r"(phase % 2)
+        : "memory");
+    return ended;
+  }
 };
 
 // The barriers of a ring. Both sides number the items that pass through it from 0.
