@@ -101,6 +101,18 @@ describe("layer_norm and rms_norm", function()
     }, check_norm)
   end)
 
+  -- A GPU keeps more of each row in registers if the array is large.
+  it("give a long row the same bits among many as among two", function()
+    for _, case in ipairs({ { "float32", 8200 }, { "float32", 20001 }, { "bfloat16", 40000 } }) do
+      local dtype, width = case[1], case[2]
+      check_norm({ name = "layer_norm", dtype = dtype, shape = { 2, width } })
+      local two, weight = tycho.randn({ 2, width }):cast(dtype), tycho.randn({ width }):cast(dtype)
+      local copies = math.ceil(2 ^ 21 / width)
+      local many = two:tile({ copies, 1 }):layer_norm(weight):reshape({ copies, 2, width })
+      assert.is_true(many:eq(two:layer_norm(weight)):all():item())
+    end
+  end)
+
   it("sum half types in float32", function()
     expect.sweep({ name = NAMES }, function(case)
       local x = tycho.array({ 60000, -60000 }, "float16")

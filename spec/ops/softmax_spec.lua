@@ -86,6 +86,14 @@ describe("softmax and log_softmax", function()
     expect.sweep({ dtype = DTYPES, cut = cuts }, check_cut)
   end)
 
+  -- From Hopper on, a cluster of up to eight blocks holds such a row.
+  it("handle rows as long as a vocabulary", function()
+    local cuts = { { "float32", { 3, 31722 } }, { "bfloat16", { 2, 50257 } }, { "float16", { 131072 } } }
+    for _, cut in ipairs(cuts) do
+      check_softmax({ dtype = cut[1], shape = cut[2] })
+    end
+  end)
+
   it("handle columns of every class of length", function()
     local cuts = { { { 3, 1031 }, 0 }, { { 4200, 3 }, 0 }, { { 200, 9 }, 0 }, { { 500, 5 }, 0 } }
     for _, length in ipairs({ 128, 129, 513, 1025 }) do

@@ -7,28 +7,37 @@
 #include "backend/cuda/ops/sources.cuh"
 #include "backend/cuda/ops/teams.cuh"
 
-// A thread holds up to HELD packs, and has further ones only if that is MOST_HELD.
-constexpr int MOST_HELD = 4;
+// A thread holds up to HELD packs, and has further ones only if that is FEW_HELD or more. Kernels that hold
+// more are generated, and use up to MOST_HELD_BYTES of registers for it.
+constexpr int FEW_HELD = 4, MOST_HELD_BYTES = 192;
+
+constexpr int register_bytes(int bytes) {
+  return bytes < 4 ? 4 : bytes;
+}
 
 // A block only loads for part of its life, so many must fit on a multiprocessor.
-constexpr int resident_norms(int held, int pack_bytes) {
-  if (pack_bytes > 2 * VECTOR_BYTES) return 2;
+constexpr int resident_norms(int held, int held_bytes, int pack_bytes) {
+  if (pack_bytes > 2 * VECTOR_BYTES || held_bytes > MOST_HELD_BYTES / 2) return 2;
+  if (held_bytes > FEW_HELD * VECTOR_BYTES) return 3;
   return held == 1 ? 8 : held == 2 ? 6 : (held == 3 ? 5 : 4) - (pack_bytes > 0);
 }
 
 // A thread reads and writes only its own packs, so the row may be its own output.
 template <class Pack, int HELD, class Source = InMemory>
-__global__ void __launch_bounds__(THREADS, resident_norms(HELD, Source::PACK_BYTES))
+__global__ void __launch_bounds__(THREADS, resident_norms(HELD, HELD *register_bytes(sizeof(Pack)),
+                                                          Source::PACK_BYTES))
     norm_kernel(const __grid_constant__ Source source, const __grid_constant__ NormTask task,
                 Division division) {
   using T = ElementOf<Pack>;
   Team team(division);
+  if (HELD > FEW_HELD) team.lanes = THREADS;  // as it was, but the offsets become constants
   int64_t width = task.x.shape.dims[1], packs = team.idle ? 0 : width / (sizeof(Pack) / sizeof(T));
   auto *x = reinterpret_cast<const Pack *>(task.x.data + team.row * task.x.strides[0] * int64_t{sizeof(T)});
   auto *out = reinterpret_cast<Pack *>(task.out.data + team.row * task.out.strides[0] * int64_t{sizeof(T)});
-  auto is_held = [&](int i) { return team.lane + i * team.lanes < packs; };
+  int left = min(packs - team.lane, int64_t{INT32_MAX});
+  auto is_held = [&](int i) { return i * team.lanes < left; };
   auto each_further = [&](auto visit) {
-    for (int64_t p = team.lane + HELD * team.lanes; HELD == MOST_HELD && p < packs; p += team.lanes) visit(p);
+    for (int64_t p = team.lane + HELD * team.lanes; HELD >= FEW_HELD && p < packs; p += team.lanes) visit(p);
   };
   Pack held[HELD];
   source.enter();
@@ -40,7 +49,7 @@ __global__ void __launch_bounds__(THREADS, resident_norms(HELD, Source::PACK_BYT
   auto each_pack = [&](auto visit) {
 #pragma unroll
     for (int i = 0; i < HELD; i++) {
-      if (is_held(i)) visit(team.lane + i * team.lanes, held[i]);
+      if (is_held(i)) visit(int64_t{team.lane} + i * team.lanes, held[i]);
     }
     each_further([&](int64_t p) { visit(p, x[p]); });
   };

@@ -2,11 +2,12 @@
 #include "backend/cuda/ops/program.h"
 
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
-#include "backend/cuda/jit/generated.h"
+#include "backend/cuda/gemm/kernel_name.h"
 #include "backend/cuda/ops/divisor.h"
 #include "backend/cuda/ops/program_source.h"
 
@@ -145,5 +146,16 @@ __attribute__((hot)) tycho_status cuda_launch_program(Queue queue, const Produce
   DeviceFunction *function = NULL;
   TRY(find_kernel(&function, &program.variant));
   arguments[0] = program.words;
+  return cuda_launch_function(queue, function, &shape, arguments);
+}
+
+tycho_status cuda_launch_consumer(Queue queue, const ProgramKernel *kernel, tycho_dtype dtype,
+                                  LaunchShape shape, void **arguments) {
+  char source[96], name[128];
+  (void)snprintf(source, sizeof source, "#include \"%s\"", kernel->header);
+  (void)snprintf(name, sizeof name, "%s<Vector<%s, %d>, %d>", kernel->name, element_type_name(dtype),
+                 kernel->lanes, kernel->option);
+  DeviceFunction *function = NULL;
+  TRY(cuda_generate(&function, queue.device, source, name));
   return cuda_launch_function(queue, function, &shape, arguments);
 }

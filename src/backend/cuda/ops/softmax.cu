@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "backend/cuda/jit/generated.h"
+
 using namespace softmax;
 
 namespace {
@@ -30,8 +32,37 @@ Division divide(const Rows &x) {
   return division;
 }
 
+constexpr const char *HEADER = "backend/cuda/ops/softmax.cuh";
+
+// The elements that a thread of a cluster holds, or 0 if no cluster takes the task.
+int items_in_cluster(const SoftmaxTask &task, int device) {
+  constexpr int MOST = 96, STEP = 8;
+  int USUAL = getenv("X_ITEMS") ? atoi(getenv("X_ITEMS")) : 32;
+  int64_t per_lane = divide_up(task.x.length, THREADS);
+  if (per_lane <= MANY || per_lane > MOST * MOST_CLUSTER_BLOCKS || task.x.starts.dtype == TYCHO_FLOAT64 ||
+      getenv("X_NOCLUSTER"))
+    return 0;
+  if (task.x.stride != 1 || task.out.stride != 1 || !cuda_has_clusters(device) || !cuda_can_generate())
+    return 0;
+  int64_t blocks = std::min<int64_t>(divide_up(per_lane, USUAL), MOST_CLUSTER_BLOCKS);
+  return static_cast<int>(divide_up(per_lane, blocks * STEP)) * STEP;
+}
+
+tycho_status normalize_in_clusters(Queue queue, const SoftmaxTask &task, const Producer *producer, int items,
+                                   int lanes) {
+  const Layout layouts[] = {task.out.starts, task.x.starts};
+  auto splits = static_cast<unsigned>(divide_up(task.x.length, items * THREADS));
+  LaunchShape shape = {static_cast<unsigned>(layout_count(layouts)) * splits, THREADS};
+  shape.cluster = splits;
+  return launch_generated(queue, producer, {HEADER, "softmax::cluster_kernel", CONSUMED_PACK, items, lanes},
+                          layouts->dtype, shape, Indexer<2>(layouts),
+                          Job{task.x.length / lanes, 1, 1, task.logarithm}, splits);
+}
+
 template <class T, int N>
 tycho_status normalize(Queue queue, const SoftmaxTask &task, void *workspace, const Producer *producer) {
+  if (int items = items_in_cluster(task, queue.device))
+    return normalize_in_clusters(queue, task, producer, items, N);
   Division division = divide(task.x);
   auto *measures = static_cast<Measure<Wide<T>> *>(workspace);
   int items = items_per_thread(task.x);
@@ -42,8 +73,7 @@ tycho_status normalize(Queue queue, const SoftmaxTask &task, void *workspace, co
   // A generated kernel holds few more than it needs. Padding adds only zeros, so the sums stay the same.
   constexpr int STEP = std::max(N, 4);
   if (division.splits == 1) items = static_cast<int>(divide_up(task.x.length, division.lanes * STEP)) * STEP;
-  ProgramKernel generated = {"backend/cuda/ops/softmax.cuh", "softmax::softmax_kernel", CONSUMED_PACK, items,
-                             N};
+  ProgramKernel generated = {HEADER, "softmax::softmax_kernel", CONSUMED_PACK, items, N};
   auto run = [&](Phase phase, unsigned left_to_join) {
     const Rows &x = producer && phase == Phase::WRITE ? task.out : task.x;
     const Layout layouts[] = {task.out.starts, x.starts};

@@ -1,9 +1,11 @@
-// softmax and log_softmax. A team keeps its row in registers, so memory is read once. A longer row is split,
-// and read twice: one launch measures each split, and another joins the measures and writes.
+// softmax and log_softmax. A team keeps its row in registers, so memory is read once. So do the blocks of a
+// cluster together. Any other row is split, and read twice: one launch measures each split, and another joins
+// the measures and writes.
 #ifndef TYCHO_BACKEND_CUDA_SOFTMAX_CUH
 #define TYCHO_BACKEND_CUDA_SOFTMAX_CUH
 
 #include "backend/cuda/floats.cuh"
+#include "backend/cuda/ops/cluster.cuh"
 #include "backend/cuda/ops/indexer.cuh"
 #include "backend/cuda/ops/sources.cuh"
 #include "backend/cuda/ops/teams.cuh"
@@ -77,6 +79,32 @@ __device__ Wide<T> exponential(Wide<T> x) {
   return exp(x);
 }
 
+// Returns the sum of exp(value - shift), and leaves those powers, or their logarithms, in `values`.
+template <class T, int ITEMS>
+__device__ __forceinline__ Wide<T> exponentiate(Wide<T> (&values)[ITEMS], Wide<T> shift, bool logarithm) {
+  Wide<T> sum = 0;
+#pragma unroll
+  for (int i = 0; i < ITEMS; i++) {
+    Wide<T> shifted = values[i] - shift, power = exponential<T>(shifted);
+    sum += power;
+    values[i] = logarithm ? shifted : power;
+  }
+  return sum;
+}
+
+// A row of -inf has the sum 0, which gives NaN either way.
+template <class T, int N, int ITEMS, class IsHeld>
+__device__ __forceinline__ void store_results(Vector<T, N> *target, int64_t jump, IsHeld is_held,
+                                              const Wide<T> (&values)[ITEMS], Wide<T> sum, bool logarithm) {
+  Wide<T> scale = logarithm ? 1 : 1 / sum, offset = logarithm ? -log(sum) : 0;
+#pragma unroll
+  for (int p = 0; p < ITEMS / N; p++, target += jump) {
+    Vector<T, N> pack;
+    for (int i = 0; i < N; i++) pack.lanes[i] = from_wide<T>(values[p * N + i] * scale + offset);
+    if (is_held(p)) *target = pack;
+  }
+}
+
 struct Job {
   int64_t packs, x_stride, out_stride;  // of a row; the strides count packs
   bool logarithm;
@@ -124,27 +152,50 @@ __global__ void __launch_bounds__(THREADS, resident_blocks<Source>(ITEMS * sizeo
     for (int i = 0; i < ITEMS; i++) measure.largest = fmax(measure.largest, values[i]);
     measure.largest = team_largest(team, measure.largest);
   }
-  W shift = measure.shift(), sum = 0;
-#pragma unroll
-  for (int i = 0; i < ITEMS; i++) {
-    W shifted = values[i] - shift, power = exponential<T>(shifted);
-    sum += power;
-    values[i] = job.logarithm ? shifted : power;
-  }
+  W sum = exponentiate<T>(values, measure.shift(), job.logarithm);
   if (phase != Phase::WRITE) measure.sum = team_sum(team, sum);
   if (phase == Phase::MEASURE) {
     if (team.lane == 0 && !team.idle) of_row[team.split] = measure;
     return;
   }
+  store_results(
+      target, team.lanes * job.out_stride, [&](int p) { return p < held; }, values, measure.sum,
+      job.logarithm);
+}
 
-  // A row of -inf has the sum 0, which gives NaN either way.
-  W scale = job.logarithm ? 1 : 1 / measure.sum, offset = job.logarithm ? -log(measure.sum) : 0;
+// The same for a row of neighbours, with a block of a cluster for each split.
+template <class Pack, int ITEMS, class Source = InMemory>
+__global__ void __launch_bounds__(THREADS, ITEMS > 48 || Source::IS_COMPUTED ? 2
+                                           : ITEMS > 32                      ? 3
+                                                                             : 4)
+    cluster_kernel(const __grid_constant__ Source source, const __grid_constant__ Indexer<2> rows, Job job,
+                   unsigned splits) {
+  using T = ElementOf<Pack>;
+  constexpr int N = sizeof(Pack) / sizeof(T), PACKS = ITEMS / N;
+  announce_start();
+  char *at[2];
+  rows.locate(at, blockIdx.x / splits);
+  unsigned split = blockIdx.x % splits;
+  int first = split * PACKS * THREADS + threadIdx.x, left = static_cast<int>(job.packs) - first;
+  auto is_held = [&](int p) { return p * THREADS < left; };
+  Pack packs[PACKS];
+  source.enter();
+  source.read(packs, reinterpret_cast<const Pack *>(at[X]) + first, THREADS, is_held,
+              static_cast<T>(-INFINITY));
+  float values[ITEMS];
+  Measure<float> measure = {-INFINITY, 0};
 #pragma unroll
-  for (int p = 0; p < PACKS; p++, target += team.lanes * job.out_stride) {
-    Pack pack;
-    for (int i = 0; i < N; i++) pack.lanes[i] = from_wide<T>(values[p * N + i] * scale + offset);
-    if (p < held) *target = pack;
+  for (int i = 0; i < ITEMS; i++) {
+    values[i] = static_cast<float>(packs[i / N].lanes[i % N]);
+    measure.largest = fmax(measure.largest, values[i]);
   }
+  await_cluster();
+  measure.largest =
+      across_cluster(measure.largest, -INFINITY, split, splits, [](float a, float b) { return fmax(a, b); });
+  float sum = exponentiate<T>(values, measure.shift(), job.logarithm);
+  measure.sum = across_cluster(sum, 0, split, splits, [](float a, float b) { return a + b; });
+  store_results(reinterpret_cast<Pack *>(at[OUT]) + first, THREADS, is_held, values, measure.sum,
+                job.logarithm);
 }
 
 }  // namespace softmax

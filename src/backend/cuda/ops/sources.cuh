@@ -52,4 +52,14 @@ tycho_status launch_from(Queue queue, const Producer *producer, const ProgramKer
   return cuda_launch_program(queue, producer, &generated, {blocks, THREADS}, pointers);
 }
 
+// For a kernel that is generated even without a producer. Its type must be CONSUMED_PACK, of that dtype.
+template <class... Arguments>
+tycho_status launch_generated(Queue queue, const Producer *producer, const ProgramKernel &kernel,
+                              tycho_dtype dtype, LaunchShape shape, Arguments... arguments) {
+  InMemory memory;
+  void *pointers[] = {&memory, &arguments...};
+  return producer ? cuda_launch_program(queue, producer, &kernel, shape, pointers)
+                  : cuda_launch_consumer(queue, &kernel, dtype, shape, pointers);
+}
+
 #endif
