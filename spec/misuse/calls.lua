@@ -403,6 +403,7 @@ call("Tokenizer.encode_batch", "tokenizer, { 'caf\195\169', { 'a', 'b' } }, {}")
 call("Tokenizer.decode", "tokenizer, { 40, 41 }, {}")
 call("Tokenizer.decoder", "tokenizer, { after = { 40 } }")
 call("Tokenizer.token", "tokenizer, 40")
+call("Tokenizer.bytes", "tokenizer, 40")
 call("Tokenizer.id", "tokenizer, 'a'")
 call("Tokenizer.apply_chat_template", "tokenizer, { { role = 'user' } }, { template = '{{ messages|tojson }}' }", {
   anything = "2.*.* 3.variables.*",

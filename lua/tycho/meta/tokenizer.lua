@@ -68,6 +68,12 @@ function Tokenizer:decoder(options) end
 ---@return string?
 function Tokenizer:token(id) end
 
+--- The bytes that a token adds in the middle of a text, which may be part of a character. Nil for a special token, or
+--- if there is none.
+---@param id integer
+---@return string?
+function Tokenizer:bytes(id) end
+
 ---@param token string as the file spells it
 ---@return integer?
 function Tokenizer:id(token) end

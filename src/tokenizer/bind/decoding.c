@@ -1,4 +1,4 @@
-// `decode`, `decoder`, and the methods of a Decoder.
+// `decode`, `bytes`, `decoder`, and the methods of a Decoder.
 #include "bind/frame.h"
 #include "tokenizer/bind/methods.h"
 
@@ -51,6 +51,12 @@ static bool is_list(lua_State *L, int index) {
   return lua_istable(L, index) && sequence_length(L, index) >= 0;
 }
 
+static int return_decoded(lua_State *L, Object *work) {
+  work->result = work->decoder.text;
+  work->decoder.text = (Buffer){0};
+  return return_text(L, work);
+}
+
 // In `decode(encode(...))`, the offsets and the type ids may follow the ids.
 int bound_decode(Call *call) {
   if (call->given != 4 || !is_list(call->L, 3) || !is_list(call->L, 4)) {
@@ -61,9 +67,20 @@ int bound_decode(Call *call) {
   Object *work = push_decoder(call, &RESULT);
   push_ids(call, &work->decoder, 2, "ids");
   raise_if_failed(call, decoder_finish(&work->decoder));
-  work->result = work->decoder.text;
-  work->decoder.text = (Buffer){0};
-  return return_text(call->L, work);
+  return return_decoded(call->L, work);
+}
+
+int bound_bytes(Call *call) {
+  Object *work = push_decoder(call, &RESULT);
+  uint64_t id = read_size(call, 2, "id");
+  const Token *token = vocabulary_token(work->decoder.vocabulary, id);
+  if (!token || token->special) {
+    close_object(work);
+    lua_pushnil(call->L);
+    return 1;
+  }
+  raise_if_failed(call, decoder_token_bytes(&work->decoder, id));
+  return return_decoded(call->L, work);
 }
 
 int bound_new_decoder(Call *call) {

@@ -10,6 +10,7 @@ int bound_encode_batch(Call *call);
 
 // In decoding.c.
 int bound_decode(Call *call);
+int bound_bytes(Call *call);
 int bound_new_decoder(Call *call);
 int bound_push(Call *call);
 int bound_finish(Call *call);

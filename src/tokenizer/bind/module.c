@@ -146,10 +146,15 @@ static int finalize(lua_State *L) {
 
 static const Function FUNCTIONS[] = {{"load", load, 1}, {0}};
 static const Function TOKENIZER_METHODS[] = {
-    {"encode", bound_encode, 3},        {"encode_batch", bound_encode_batch, 3},
-    {"decode", bound_decode, VARIADIC}, {"decoder", bound_new_decoder, 2},
-    {"token", token_of_id, 2},          {"id", id_of_token, 2},
-    {"free", free_object, 1},           {0},
+    {"encode", bound_encode, 3},
+    {"encode_batch", bound_encode_batch, 3},
+    {"decode", bound_decode, VARIADIC},
+    {"decoder", bound_new_decoder, 2},
+    {"token", token_of_id, 2},
+    {"bytes", bound_bytes, 2},
+    {"id", id_of_token, 2},
+    {"free", free_object, 1},
+    {0},
 };
 static const Function DECODER_METHODS[] = {
     {"push", bound_push, 2}, {"finish", bound_finish, 1}, {"free", free_object, 1}, {0}};

@@ -7,6 +7,9 @@
 // In bytes.c. They read the byte alphabet, and tokens such as <0xE2>.
 extern const Action READ_BYTE_LEVEL, READ_BYTE_FALLBACK;
 
+// Appends the bytes that the action reads from the token, if it reads any, whether or not they are UTF-8.
+tycho_status read_raw_bytes(Buffer *bytes, bool *is_read, const Action *action, const Fragment *token);
+
 // In edits.c.
 extern const Action FUSE;
 extern const Action REPLACE_REGEX,

@@ -106,3 +106,10 @@ static tycho_status read_byte_fallback(Stage *stage, const Fragment *token) {
 }
 
 const Action READ_BYTE_FALLBACK = {.take = read_byte_fallback, .finish = end_byte_run, .holds_bytes = true};
+
+tycho_status read_raw_bytes(Buffer *bytes, bool *is_read, const Action *action, const Fragment *token) {
+  int byte = action == &READ_BYTE_FALLBACK ? byte_of(token->text) : -1;
+  *is_read = byte >= 0 || (action == &READ_BYTE_LEVEL && token->reading != TEXT);
+  if (!*is_read) return TYCHO_OK;
+  return byte >= 0 ? BUFFER_PUSH(bytes, uint8_t, (uint8_t)byte) : alphabet_read(bytes, token->text);
+}

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "tokenizer/decoders/actions.h"
+
 tycho_status decoder_open(Decoder *decoder, const Buffer *rules, const Vocabulary *vocabulary) {
   size_t count = BUFFER_COUNT(rules, Rule);
   Stage *stages = calloc(count + 1, sizeof *stages);
@@ -53,6 +55,20 @@ tycho_status decoder_finish(Decoder *decoder) {
     stage->pending.size = stage->held.size = 0;
   }
   return TYCHO_OK;
+}
+
+// The token is pushed twice, because decoders treat a text's first token differently.
+tycho_status decoder_token_bytes(Decoder *decoder, uint64_t id) {
+  const Token *token = vocabulary_token(decoder->vocabulary, id);
+  Fragment whole = {vocabulary_text(decoder->vocabulary, token->output), true, token->reading};
+  bool is_read = false;
+  for (const Stage *stage = decoder->stages; stage != decoder->stages_end && !is_read; stage++)
+    TRY(read_raw_bytes(&decoder->text, &is_read, stage->rule->action, &whole));
+  if (is_read) return TYCHO_OK;
+  TRY(decoder_push(decoder, id));
+  decoder_forget_text(decoder);
+  TRY(decoder_push(decoder, id));
+  return decoder_finish(decoder);
 }
 
 // The two buffers' bytes follow it.

@@ -16,6 +16,10 @@ void decoder_forget_text(Decoder *decoder);
 // Writes what the stages still hold, and starts afresh.
 tycho_status decoder_finish(Decoder *decoder);
 
+// Writes to a fresh decoder's text what an existing token adds in the middle of a text. That need not be
+// whole characters.
+tycho_status decoder_token_bytes(Decoder *decoder, uint64_t id);
+
 // Makes the pushes between the two all or nothing: without the commit, the next begin undoes them. Both empty
 // the text.
 tycho_status decoder_begin(Decoder *decoder);
