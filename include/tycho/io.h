@@ -30,6 +30,7 @@ typedef struct tycho_load_options {
   tycho_device *device;  // NULL: the stream's device, else the default one
   tycho_dtype dtype;     // casts on the device; for named arrays it must be a float, and casts only floats
   const char *name;      // loads only this one of the file's named arrays, as an array
+  const int64_t *rows;   // NULL, or with a name the start and the stop of the part of its first axis to load
 } tycho_load_options;
 
 // Each array is row-major and owns its storage. These block until the file has been read, and may return

@@ -50,6 +50,22 @@ describe("tycho.load with a name", function()
     files.fails("argument", "dtype must be a float", tycho.load, INDEX, { name = "ids", dtype = "int32" })
   end)
 
+  it("reads only the rows that are asked for", function()
+    local whole = files.sample("bfloat16")
+    for _, case in ipairs({ { 0, 1, { whole[1] } }, { 1, 2, { whole[2] } }, { 0, 2, whole }, { 2, 2, {} } }) do
+      local options = { name = "b.weight", rows = { case[1], case[2] }, dtype = "float32" }
+      assert.same(case[3], tycho.load(INDEX, options):table())
+    end
+    assert.same(whole, tycho.load(INDEX, { name = "b.weight" }):table())
+    for _, rows in ipairs({ { 1, 3 }, { 2, 1 } }) do
+      files.fails("argument", "rows must be a range within 0 to 2", tycho.load, INDEX, { name = "ids", rows = rows })
+    end
+    files.fails("argument", "rows must be { start, stop }", tycho.load, INDEX, { name = "ids", rows = { 1 } })
+    files.fails("argument", "rows needs the name", tycho.load, INDEX, { rows = { 0, 1 } })
+    files.fails("unsupported", "only a safetensors file", tycho.load, files.fixture("stored.npz"),
+      { name = "int16", rows = { 0, 1 } })
+  end)
+
   it("gives the others beside a tensor that no array can hold, also from shards", function()
     finally(files.clean_up)
     local path = files.safetensors("{" .. table.concat({

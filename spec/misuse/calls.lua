@@ -338,6 +338,7 @@ for file in words("npy npz safetensors") do
 end
 call("tycho.load", "npz, { name = 'x' }")
 call("tycho.load", "safetensors, { metadata = true }")
+call("tycho.load", "safetensors, { name = 'x', rows = { 0, 1 } }")
 call("tycho.load", ("%q, {}"):format(world.MODEL .. "3/model.safetensors.index.json"))
 call("tycho.save", "npy, x:transpose(), {}")
 call("tycho.save", "npz, { y = y }, { compress = true }")

@@ -29,13 +29,19 @@ static void push_metadata(lua_State *L, const tycho_archive *archive) {
 }
 
 static int load(Call *call) {
-  read_options(call, 2, ALLOW_PLACE | ALLOW(dtype) | ALLOW(metadata) | ALLOW(name));
+  read_options(call, 2, ALLOW_PLACE | ALLOW(dtype) | ALLOW(metadata) | ALLOW(name) | ALLOW(rows));
   bool with_metadata = read_flag(call, OPTION(call, metadata), "metadata");
   const char *path = read_string(call, 1, "the path");
   tycho_load_options options = {.dtype = read_dtype(call, OPTION(call, dtype), "dtype", TYCHO_DTYPE_NONE)};
   if (OPTION(call, name)) options.name = read_string(call, OPTION(call, name), "name");
   if (options.name && with_metadata)
     call_raise(call, TYCHO_ERROR_ARGUMENT, "metadata comes only with the whole table, so leave out the name");
+  tycho_shape rows = {0};
+  if (OPTION(call, rows)) {
+    rows = read_shape(call, OPTION(call, rows), "rows");
+    if (rows.rank != 2) call_expected(call, OPTION(call, rows), "rows", "{ start, stop }");
+    options.rows = rows.dims;
+  }
   Handle *holder = handle_push_private(call, release_archive);
   tycho_array **array = push_array(call, KIND_DEVICE_ARRAY);
   options.device = chosen_device(call);

@@ -14,7 +14,7 @@
   X(rtol) X(equal_nan) X(source) X(library) X(name) X(signature) X(destructor) X(include) X(flags)        \
   X(arch) X(cache) X(grid) X(block) X(shared) X(add_special_tokens) X(skip_special_tokens)     \
   X(split_special_tokens) X(pair) X(offsets) X(after) \
-  X(axis) X(endpoint) X(device) X(stream)
+  X(rows) X(axis) X(endpoint) X(device) X(stream)
 // clang-format on
 
 #define OPTION_CONSTANT(name) OPTION_##name,

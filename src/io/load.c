@@ -13,6 +13,7 @@ typedef struct Load {
   tycho_device *device;
   tycho_dtype dtype;
   const char *only;
+  const int64_t *rows;
   Catalog *catalog;
   tycho_array *array;
   tycho_archive *archive;
@@ -76,8 +77,28 @@ static tycho_status check_loadable(Catalog *catalog, const Stored *stored) {
   return blame_entry(FAIL(IO, "%s%s", stored->problem, advice), kind, stored->name);
 }
 
+static tycho_status keep_rows(Stored *stored, Format format, int64_t start, int64_t stop) {
+  if (format != FORMAT_SAFETENSORS && format != FORMAT_INDEX)
+    return FAIL(UNSUPPORTED, "only a safetensors file can be loaded by rows");
+  if (stored->shape.rank == 0) return FAIL(ARGUMENT, "a tensor without axes has no rows");
+  int64_t length = stored->shape.dims[0];
+  if (start < 0 || start > stop || stop > length)
+    return FAIL(ARGUMENT, "rows must be a range within 0 to %lld, got %lld to %lld", (long long)length,
+                (long long)start, (long long)stop);
+  int64_t row_bytes = length ? stored->nbytes / length : 0;
+  stored->shape.dims[0] = stop - start;
+  stored->offset += start * row_bytes;
+  stored->nbytes = (stop - start) * row_bytes;
+  return TYCHO_OK;
+}
+
 static tycho_status load_single(Load *load, Location location) {
   TRY(check_loadable(load->catalog, location.stored));
+  Stored part = *location.stored;
+  if (load->rows) {
+    TRY(keep_rows(&part, load->catalog->format, load->rows[0], load->rows[1]));
+    location.stored = &part;
+  }
   TRY(allocate(load, location.stored));
   load->array = location.stored->array;
   return catalog_upload(load->catalog, load->stream, load->device, &location);
@@ -120,6 +141,8 @@ static tycho_status configure(Load *load, const tycho_load_options *options) {
   load->device = options ? options->device : NULL;
   load->dtype = options ? options->dtype : TYCHO_DTYPE_NONE;
   load->only = options ? options->name : NULL;
+  load->rows = options ? options->rows : NULL;
+  if (load->rows && !load->only) return FAIL(ARGUMENT, "rows needs the name of an array");
   if (load->dtype) TRY(dtype_check(load->dtype));
   return device_or_default(&load->device, load->stream);
 }

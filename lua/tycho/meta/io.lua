@@ -6,6 +6,7 @@ local tycho = {}
 ---@class tycho.LoadOptions
 ---@field dtype? tycho.Dtype casts on the device; for named arrays it must be a float, and casts only floats
 ---@field name? string load only this one of the file's named arrays, as an array
+---@field rows? integer[] with a name in a safetensors file, the start and the stop of the rows to load
 ---@field metadata? boolean also return the metadata of a table of arrays
 ---@field device? tycho.Device|string default: the stream's device, else the current one
 ---@field stream? tycho.Stream default: the device's current stream
