@@ -31,6 +31,11 @@ local function architecture(checkpoint)
       drawn = drawn + 1
       return draw(name, shape, dtype, drawn)
     end,
+    row_reader = function(source, name, shape)
+      return function(start, stop)
+        return source:get(name, { stop - start, unpack(shape, 2) })
+      end
+    end,
     close = function() end,
   }
   return models.architectures[checkpoint.config.model_type](checkpoint)
@@ -38,9 +43,10 @@ end
 
 ---@param folder string
 ---@param dtype? string default: "bfloat16"
+---@param quantize? string|table as for `models.load`
 ---@return tycho.Model
-local function random_model(folder, dtype)
-  return models.load(folder, { architecture = architecture, dtype = dtype or "bfloat16" })
+local function random_model(folder, dtype, quantize)
+  return models.load(folder, { architecture = architecture, dtype = dtype or "bfloat16", quantize = quantize })
 end
 
 return random_model

@@ -222,7 +222,7 @@ describe("models.load", function()
     for _, case in ipairs({
       { "llama", { model_type = "mamba" },
         "the architecture 'mamba' is not implemented; there are gemma2, gemma3, " },
-      { "llama", { quantization_config = { bits = 4 } }, "quantization_config" },
+      { "llama", { quantization_config = { load_in_4bit = true } }, "the quant_method 'bitsandbytes'" },
       { "llama", { hidden_act = "prelu" }, "hidden_act 'prelu'" },
       { "llama", { partial_rotary_factor = 0.5 }, "partial_rotary_factor" },
       { "llama", { rope_interleaved = true }, "rope_interleaved" },

@@ -38,6 +38,7 @@ local function add_model_arguments(command)
   command:option("--stop", "End a reply before this text. May be repeated."):count("*")
   add_number(command, "--seed", "Makes the draws repeatable.")
   command:option("--dtype", "float32, float16 or bfloat16. The default is the checkpoint's.")
+  command:option("--quantize", "int4, int8 or float8. Quantises the weights as they are loaded.")
   command:option("--device", "cuda, cuda:N or cpu. The default is the first GPU, else the CPU.")
   command:option("--revision", "A branch, a tag or a commit on the hub.")
 end

@@ -1,9 +1,12 @@
--- A LoRA adapter from a PEFT folder, merged into a checkpoint's tensors as they are asked for.
+-- A LoRA adapter from a PEFT folder, merged into a checkpoint's tensors as they are asked for. Over a
+-- quantised weight, its matrices become that weight's extras instead.
 local adapter_config = require("tycho.models.adapter_config")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local floats = require("tycho.models.quantized.floats")
 local layout = require("tycho.hub.layout")
 local pairs = require("tycho.pairs")
+local replacement = require("tycho.models.replacement")
 local tycho = require("tycho")
 
 local WEIGHTS = layout.ADAPTER_WEIGHTS
@@ -24,7 +27,7 @@ local WEIGHTS = layout.ADAPTER_WEIGHTS
 ---@field private config tycho.AdapterConfig
 ---@field private changes table<string, tycho.TensorChange> by `plain_name`
 ---@field private base tycho.TensorSource
----@field private copies table<string, tycho.DeviceArray> of tensors that were tied
+---@field private copies table<string, tycho.Weight> of tensors that were tied
 local Adapter = {}
 Adapter.__index = Adapter
 
@@ -119,7 +122,7 @@ end
 --- One of the adapter's tensors, in float32 and beside `like`.
 ---@private
 ---@param key string
----@param like tycho.DeviceArray
+---@param like tycho.Weight
 ---@param shape integer[] where -1 stands for any length above 0
 ---@return tycho.DeviceArray
 function Adapter:fetch(key, like, shape)
@@ -133,6 +136,18 @@ function Adapter:fetch(key, like, shape)
       table.concat(tensor.shape, ", "), (table.concat(shape, ", "):gsub("%-1", "rank")))
   end
   return tensor --[[@as tycho.DeviceArray]]
+end
+
+--- A module's two matrices, the second times its scale.
+---@private
+---@param change tycho.TensorChange
+---@param by_output tycho.Weight the module's weight, as {outputs, inputs}
+---@return tycho.DeviceArray down
+---@return tycho.DeviceArray up
+function Adapter:matrices(change, by_output)
+  local down = self:fetch(change.down, by_output, { -1, by_output:dim(1) })
+  local up = self:fetch(change.up, by_output, { by_output:dim(0), down:dim(0) })
+  return down, up * self.config.scale(change.module, down:dim(0))
 end
 
 --- Computes in float32, and rounds once. Call it in a scope.
@@ -156,9 +171,8 @@ function Adapter:merge(tensor, name, transposed)
       transposed = change.is_embedding or self.config.fan_in_fan_out and plain ~= "lm_head.weight"
     end
     local by_output = transposed and values:transpose() or values
-    local down = self:fetch(change.down, tensor, { -1, by_output:dim(1) })
-    local up = self:fetch(change.up, tensor, { by_output:dim(0), down:dim(0) })
-    by_output:add((up * self.config.scale(change.module, down:dim(0))):matmul(down), { out = by_output })
+    local down, up = self:matrices(change, by_output)
+    by_output:add(up:matmul(down), { out = by_output })
     if change.magnitudes then
       local factors = self:fetch(change.magnitudes, tensor, { by_output:dim(0) }) / by_output:vector_norm(1)
       by_output:mul(factors:reshape({ -1, 1 }), { out = by_output })
@@ -174,30 +188,64 @@ end
 function Adapter:untie(name, head, shape)
   local stored, absent = self.names[name] and name or head, self.names[name] and head or name
   local is_changed = self.changes[plain_name(name)] or self.changes[plain_name(head)]
-  local tensor = is_changed and not self.names[absent] and self.base:get(stored, shape)
+  if not is_changed or self.names[absent] then
+    return
+  end
+  local tensor, _, extras = self.base:get(stored, shape)
   if tensor then
-    self.copies[absent], self.names[absent] = tensor:clone(), true
+    tensor = next(extras or {}) and floats(tensor --[[@as tycho.QuantizedArray]], extras) or tensor
+    self.copies[stored], self.copies[absent], self.names[absent] = tensor, tensor:clone(), true
     self.has_untied = true
   end
+end
+
+--- Call it in a scope.
+---@private
+---@param weight tycho.QuantizedArray
+---@param extras tycho.WeightExtras gets the matrices
+---@param change tycho.TensorChange
+---@return tycho.WeightExtras
+function Adapter:add_extras(weight, extras, change)
+  local down, up = self:matrices(change, weight)
+  extras.lora_A, extras.lora_B = down:cast(self.dtype), up:cast(self.dtype)
+  return extras
 end
 
 ---@param name string
 ---@param shape integer[]
 ---@param transposed? boolean
----@return tycho.DeviceArray?
+---@return tycho.Weight?
 ---@return string? problem
+---@return tycho.WeightExtras?
 function Adapter:get(name, shape, transposed)
   local change = self.changes[plain_name(name)]
-  ---@type tycho.DeviceArray?, string?
-  local tensor, problem = self.copies[name], nil
+  ---@type any, string?, tycho.WeightExtras?
+  local tensor, problem, extras = self.copies[name], nil, nil
   if not tensor then
-    tensor, problem = self.base:get(name, shape)
+    tensor, problem, extras = self.base:get(name, shape, transposed)
   end
-  if tensor and change and not change.is_merged and tensor.dtype == self.dtype then
-    tycho.scope(self.merge, self, tensor, name, transposed)
-    change.is_merged = true
+  if not (tensor and change) or change.is_merged or tensor.dtype ~= self.dtype then
+    return tensor, problem, extras
   end
-  return tensor, problem
+  if replacement.is_quantized(tensor) then
+    if change.down and not (change.whole or change.magnitudes or change.is_embedding) then
+      return tensor, nil, tycho.scope(self.add_extras, self, tensor, extras or {}, change)
+    end
+    tensor = tycho.with(tensor, function(weight)
+      return floats(weight, extras, nil, transposed)
+    end)
+  end
+  tycho.scope(self.merge, self, tensor, name, transposed)
+  change.is_merged = true
+  return tensor
+end
+
+---@param name string
+---@param shape integer[]
+---@return tycho.RowReader?
+function Adapter:row_reader(name, shape)
+  local is_plain = not (self.changes[plain_name(name)] or self.copies[name])
+  return is_plain and self.base.row_reader and self.base:row_reader(name, shape) or nil
 end
 
 ---@param name string

@@ -2,6 +2,7 @@
 local checks = require("tycho.checks")
 local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
+local name_patterns = require("tycho.models.name_patterns")
 
 local adapter_config = {}
 
@@ -27,31 +28,12 @@ local UNIMPLEMENTED = {
 -- The other ways to initialise an adapter also change the weights that it is added to.
 local HARMLESS_STARTS = { [true] = true, [false] = true, eva = true, gaussian = true, orthogonal = true }
 
-local MOST_REPEATS = 3 -- bounds the time that a match can take
-
---- The Lua pattern for a regular expression without groups, choices or counts. Nil for any other.
----@param expression string
----@return string?
-local function to_pattern(expression)
-  local pieces, rest, repeats = {}, expression, 0
-  while rest ~= "" do
-    local atom = rest:match("^\\[%pdw]") or rest:match("^%[%^?[%w_-]+%]") or rest:match("^[%w_.-]")
-    if not atom then
-      return nil
-    end
-    local quantifier = rest:match("^[*+?]?", #atom + 1)
-    rest, repeats = rest:sub(#atom + #quantifier + 1), repeats + #quantifier
-    pieces[#pieces + 1] = (atom == "\\w" and "[%w_]" or atom == "-" and "%-" or atom:gsub("^\\", "%%")) .. quantifier
-  end
-  return repeats <= MOST_REPEATS and table.concat(pieces) or nil
-end
-
 --- As in PEFT, an expression must match the whole name, or all that follows one of its dots.
 ---@param expression string
 ---@return (fun(module: string): boolean)?
 local function matcher(expression)
   local anchor, body = expression:match("^(%^?)(.-)%$?$")
-  local pattern = to_pattern(body)
+  local pattern = name_patterns.of_expression(body)
   return pattern and function(module)
     return module:find("^" .. pattern .. "$") ~= nil or anchor == "" and module:find("%." .. pattern .. "$") ~= nil
   end

@@ -1,14 +1,18 @@
 -- A checkpoint, as a model's file reads it: checked settings, and tensors of known shapes.
 local ACTIVATIONS = require("tycho.models.activations")
+local Conversion = require("tycho.models.quantized.conversion")
 local Origins = require("tycho.models.origins")
+local PackedFiles = require("tycho.models.quantized.packed_files")
 local checks = require("tycho.checks")
 local interrupts = require("tycho.interrupts")
 local joining = require("tycho.models.joining")
 local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
+local linear = require("tycho.models.linear")
 local pairs = require("tycho.pairs")
 local rope = require("tycho.models.rope")
 local settings = require("tycho.models.settings")
+local taking = require("tycho.models.taking")
 local tycho = require("tycho")
 
 ---@class tycho.Checkpoint
@@ -18,7 +22,11 @@ local tycho = require("tycho")
 ---@field whole_config table config.json
 ---@field generation_config table generation_config.json, or empty
 ---@field dtype? string if neither the caller nor a file names one, nil until the tensors are read
----@field given table<string, tycho.DeviceArray[]> the arrays that the network has under each name, the latest first
+---@field given table<string, tycho.Weight[]> the arrays that the network has under each name, the latest first
+---@field transposed table<string, true> the quantised weights that a file of floats has as {inputs, outputs}
+---@field tied? { name: string, other: string } the tensor of a tied pair, and the name that has none
+---@field packing? tycho.Packing how its safetensors files store quantised layers
+---@field conversion tycho.Conversion
 ---@field origins tycho.Origins
 ---@field private defaults table<string, any>
 ---@field scope? tycho.Scope the model's
@@ -55,10 +63,12 @@ end
 ---@param dtype string?
 ---@return tycho.Checkpoint
 function Checkpoint.open(files, dtype)
-  local self = checks.instance({ files = files, folder = files.path, given = {}, defaults = {} }, Checkpoint)
+  local self = { files = files, folder = files.path, given = {}, transposed = {}, defaults = {} }
+  checks.instance(self, Checkpoint)
   self.origins = Origins.new(self.given)
   self.config, self.whole_config, self.generation_config = files.config, files.config, files.generation_config or {}
   settings.refuse_unimplemented(self)
+  self.packing, self.conversion = PackedFiles.packing_of(self), Conversion.new()
   self.dtype = dtype or settings.dtype(self, self.config, layout.CONFIG)
   return self
 end
@@ -246,12 +256,12 @@ function Checkpoint:refuse(what, is_set, ...)
 end
 
 --- Opens the weights on first need, so that a refused setting is refused at once.
----@private
 ---@return tycho.TensorSource
 function Checkpoint:tensors()
   if not self.source then
     local files = self.files.tensors(self)
     self.dtype = files.dtype
+    files = self.packing and PackedFiles.open(self, files --[[@as tycho.TensorFiles]], self.packing) or files
     self.source = self.adapter and self.adapter:over(files) or files
   end
   return self.source
@@ -273,39 +283,25 @@ local function check_request(call, name, shape)
   checks.list(call, "the shape", shape, checks.integer(0))
 end
 
+--- A tensor that the architecture sees.
 ---@param name string
 ---@param shape integer[]
----@param transposed? boolean whether a linear layer's weight is {inputs, outputs}
----@return tycho.DeviceArray
-function Checkpoint:take(name, shape, transposed)
-  local given = self.given[name]
-  ---@type tycho.DeviceArray?, string?
-  local tensor, problem = given and given[1], nil
-  if not tensor then
-    tensor, problem = self:tensors():get(name, shape, transposed)
-  end
-  if not tensor then
-    return self:fail("io", "the tensor %s %s", name, problem and "cannot be read: " .. problem or "is missing")
-  end
-  local actual, expected = table.concat(tensor.shape, ", "), table.concat(shape, ", ")
-  if actual ~= expected then
-    self:fail("io", "the tensor %s is {%s}, but config.json asks for {%s}", name, actual, expected)
-  elseif not DTYPES[tensor.dtype] then
-    self:fail("unsupported", "the tensor %s is %s, not float32, float16 or bfloat16", name, tensor.dtype)
-  end
-  self.given[name] = given or { tensor }
+---@param role? tycho.MatrixRole with one, it may be a QuantizedArray
+---@return tycho.Weight
+function Checkpoint:take(name, shape, role)
+  local tensor = taking.take(self, { name = name, shape = shape, role = role })
+  self.origins:see(name)
   return tensor
 end
 
+--- In floats, however it is stored.
 ---@param name string
 ---@param shape integer[]
 ---@return tycho.DeviceArray
 function Checkpoint:tensor(name, shape, ...)
   checks.method("tensor", self, Checkpoint, 2, ...)
   check_request("tensor", name, shape)
-  local tensor = self:take(name, shape)
-  self.origins:see(name)
-  return tensor
+  return self:take(name, shape) --[[@as tycho.DeviceArray]]
 end
 
 --- The token embeddings, and the matrix of the output head. A tied pair needs only one of its tensors.
@@ -313,8 +309,8 @@ end
 ---@param shape integer[]
 ---@param tied? boolean
 ---@param head? string its name; default: "lm_head.weight"
----@return tycho.DeviceArray embeddings
----@return tycho.DeviceArray head
+---@return tycho.Weight embeddings
+---@return tycho.Weight head
 function Checkpoint:embeddings(name, shape, tied, head, ...)
   checks.method("embeddings", self, Checkpoint, 4, ...)
   check_request("embeddings", name, shape)
@@ -325,11 +321,11 @@ function Checkpoint:embeddings(name, shape, tied, head, ...)
     source:untie(name, head, shape)
   end
   if tied and not self:has(head) then
-    head = name
+    self.tied, head = { name = name, other = head }, name
   elseif tied and not self:has(name) then
-    name = head
+    self.tied, name = { name = head, other = name }, head
   end
-  return self:tensor(name, shape), self:tensor(head, shape)
+  return self:take(name, shape, name == head and "head" or "embeddings"), self:take(head, shape, "head")
 end
 
 --- Linear layers with one input, as one product that gives their outputs side by side. `transposed` says that the file
@@ -343,13 +339,7 @@ function Checkpoint:linear(inputs, parts, options, ...)
   checks.value("linear", "the inputs", inputs, checks.integer(0))
   parts = joining.checked_parts(parts)
   options = checks.options("linear", options, { bias = checks.flag, transposed = checks.flag })
-  local weight = joining.join(self, parts, ".weight", inputs, options.transposed)
-  local terms = { trans_b = true, bias = options.bias and joining.join(self, parts, ".bias") or nil }
-  local origins = self.origins
-  return function(x)
-    origins:see_parts(parts)
-    return x:matmul(weight, terms)
-  end
+  return linear(self, inputs, parts, options)
 end
 
 --- The tokens that end a text.
@@ -371,12 +361,18 @@ end
 ---@return string[] names
 function Checkpoint:finish()
   self.origins:finish()
+  self.conversion:finish()
   local source, names = self:tensors(), {}
   for name in pairs(source.names) do
     local is_in_part = not self.part or name:find(self.part, 1, true)
     names[#names + 1] = is_in_part and not self.given[name] and name or nil
   end
   source:close(self.given)
+  for _, name in ipairs(names) do
+    if self.given[name:match("^(.*)_scale$") or name:match("^(.*)_scale_inv$")] then
+      self:fail("unsupported", "the tensor %s scales a weight, but no quantization_config covers it", name)
+    end
+  end
   return names
 end
 

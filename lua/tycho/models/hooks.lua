@@ -1,5 +1,6 @@
 -- The hooks of one call: finding those that a point's name matches, and running them.
 local checks = require("tycho.checks")
+local name_patterns = require("tycho.models.name_patterns")
 local pairs = require("tycho.pairs")
 local replacement = require("tycho.models.replacement")
 local scopes = require("tycho.scopes")
@@ -26,8 +27,7 @@ function Hooks.new(call, given)
   for name, run in pairs(given or {}) do
     checks.value(call, "the name of a hook", name, checks.string)
     checks.value(call, ("the hook '%s'"):format(name), run, checks.callback)
-    local pattern = "^" .. name:gsub("%*+", "*"):gsub("[^%w*]", "%%%0"):gsub("%*", ".*") .. "$"
-    list[#list + 1] = { name = name, pattern = pattern, run = run }
+    list[#list + 1] = { name = name, pattern = name_patterns.of_wildcards(name), run = run }
   end
   table.sort(list, function(a, b)
     return a.name < b.name

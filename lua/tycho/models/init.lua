@@ -3,6 +3,7 @@ local hub = require("tycho.hub")
 
 local Adapter = require("tycho.models.adapter")
 local Checkpoint = require("tycho.models.checkpoint")
+local Conversion = require("tycho.models.quantized.conversion")
 local Model = require("tycho.models.model")
 local checks = require("tycho.checks")
 local interrupts = require("tycho.interrupts")
@@ -40,6 +41,7 @@ models.architectures.gemma3_text = checked("gemma3_text", require("tycho.models.
 ---@field revision? string a branch, a tag or a whole commit hash; default: "main"
 ---@field quiet? boolean write nothing to stderr
 ---@field dtype? "float32"|"float16"|"bfloat16" default: the checkpoint's
+---@field quantize? tycho.WeightFormat|tycho.QuantizeModelOptions|false false gives floats; default: as it is stored
 ---@field adapter? string|false a PEFT folder with a LoRA adapter; default: the checkpoint's own, if it holds one
 ---@field architecture? tycho.Architecture default: the one that config.json names
 ---@field tokenizer? tycho.Tokenizer|false default: the checkpoint's, if it has one
@@ -51,6 +53,7 @@ local OPTIONS = {
   architecture = checks.callback,
   device = checks.any,
   dtype = Checkpoint.dtype_rule,
+  quantize = Conversion.rule,
   quiet = checks.flag,
   revision = checks.string,
   tokenizer = function(value)
@@ -121,13 +124,13 @@ end
 function models.load(folder_or_name, options, ...)
   checks.no_more("load", 2, ...)
   options = checks.options("load", options, OPTIONS)
-  local device = tycho.device(options.device)
+  local device, conversion = tycho.device(options.device), Conversion.new(options.quantize)
   local adapter = options.adapter and Adapter.open(options.adapter) -- before any download
   local checkpoint, arrays = Checkpoint.open(open_files(folder_or_name, options), options.dtype), scopes.new()
   if adapter == nil and checkpoint:has_file(layout.ADAPTER) then
     adapter = Adapter.open(checkpoint.folder)
   end
-  checkpoint.adapter, checkpoint.scope = adapter or nil, arrays
+  checkpoint.adapter, checkpoint.conversion, checkpoint.scope = adapter or nil, conversion, arrays
   local built, result = pcall(device.use, device, scopes.run_in, arrays, build, checkpoint, options, arrays)
   if not built then
     scopes.close(arrays)

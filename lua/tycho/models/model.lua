@@ -68,7 +68,7 @@ function Model.new(network, checkpoint, tokenizer, arrays)
     eos = checkpoint:eos(),
     network = network,
     arrays = arrays,
-    source = { files = checkpoint.files, tensors = checkpoint.source, tokenizer = checkpoint.tokenizer },
+    source = saving.source_of(checkpoint),
   }, Model)
 end
 

@@ -14,7 +14,7 @@ local networks = {}
 --- place of ids
 ---@field layers tycho.Layer[]
 ---@field norm tycho.Transform
----@field head tycho.DeviceArray|tycho.Transform a matrix {vocabulary, hidden}, or what gives the logits
+---@field head tycho.Weight|tycho.Transform a matrix {vocabulary, hidden}, or what gives the logits
 ---@field vocabulary? integer with a head that is a function
 ---@field hidden_size? integer likewise
 ---@field kv_heads integer|integer[] of all layers, or of each
@@ -41,7 +41,8 @@ local FIELDS = {
   embed = checks.callback,
   embed_vectors = optional(checks.callback),
   head = function(value)
-    local is_matrix = checks.class_of(value) == "DeviceArray" and #value.shape == 2
+    local class = checks.class_of(value)
+    local is_matrix = (class == "DeviceArray" or class == "QuantizedArray") and #value.shape == 2
     return is_matrix or type(value) == "function", "a matrix or a function"
   end,
   head_size = size_or_list,

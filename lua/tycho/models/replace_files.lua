@@ -2,6 +2,7 @@
 local checks = require("tycho.checks")
 local files = require("tycho.hub.files")
 local interrupts = require("tycho.interrupts")
+local json = require("tycho.json")
 local native = require("tycho.hub.base").native
 local pairs = require("tycho.pairs")
 
@@ -30,7 +31,8 @@ local function make_folder(path, made)
   end
 end
 
---- All new files are written under hidden names first. Then the old ones are moved aside, and the new ones into place.
+--- All new files are written under hidden names first, in the order of their names. Then the old ones are moved aside,
+--- and the new ones into place.
 ---@param folder string
 ---@param writers table<string, fun(path: string)|false> by each file's name; false removes it
 local function replace_files(folder, writers)
@@ -45,7 +47,8 @@ local function replace_files(folder, writers)
 
   interrupts.finally(function()
     make_folder(folder, made)
-    for name, write in pairs(writers) do
+    for _, name in ipairs(json.keys(writers)) do
+      local write = writers[name]
       check(path_of(name), "replace it", files.kind(path_of(name)) ~= "folder", "it is a folder")
       if write then
         make_folder(path_of(name):match("^(.*)/"), made)

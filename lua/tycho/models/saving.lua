@@ -2,15 +2,19 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local encode = require("tycho.json.encode")
+local export = require("tycho.models.quantized.export")
 local files = require("tycho.hub.files")
 local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
 local layouts = require("tycho.json.layouts")
 local pairs = require("tycho.pairs")
 local replace_files = require("tycho.models.replace_files")
+local replacement = require("tycho.models.replacement")
 local tycho = require("tycho")
 
 local saving = {}
+
+saving.shard_bytes = 2 ^ 31 -- a quantised model is converted in host memory, a shard at a time
 
 local INDEX = layout.WEIGHTS .. ".index.json"
 local PROCESSOR_FILES = { "preprocessor_config.json", "processor_config.json" }
@@ -32,6 +36,20 @@ local TOKENIZER_FILES = {
 ---@field files tycho.CheckpointFiles
 ---@field tensors tycho.TensorSource
 ---@field tokenizer? tycho.Tokenizer the checkpoint's own
+---@field transposed table<string, true> as in the checkpoint
+---@field tied? { name: string, other: string } likewise
+
+---@param checkpoint tycho.Checkpoint
+---@return tycho.ModelSource
+function saving.source_of(checkpoint)
+  return {
+    files = checkpoint.files,
+    tensors = checkpoint:tensors(),
+    tokenizer = checkpoint.tokenizer,
+    transposed = checkpoint.transposed,
+    tied = checkpoint.tied,
+  }
+end
 
 --- A shallow copy of a JSON object, which is written as that would be.
 ---@param object table
@@ -52,7 +70,7 @@ end
 local function updated_config(config, model, is_untied)
   config = copy_of(config)
   config.dtype, config.torch_dtype = model.dtype, config.torch_dtype and model.dtype
-  config.transformers_weights = nil
+  config.transformers_weights, config.quantization_config = nil, nil
   if is_untied then
     config.tie_word_embeddings = false
   end
@@ -61,12 +79,14 @@ end
 
 ---@param model tycho.Model
 ---@param is_untied boolean?
+---@param quantization table?
 ---@return table<string, string|false> texts by the names of their files
-local function settings_of(model, is_untied)
+local function settings_of(model, is_untied, quantization)
   local config = updated_config(checks.value("save", "model.config", model.config, checks.table), model, is_untied)
   if type(config.text_config) == "table" then
     config.text_config = updated_config(config.text_config, model, is_untied)
   end
+  config.quantization_config = quantization
   local generation = copy_of(checks.value("save", "model.generation_config", model.generation_config, checks.table))
   local eos = checks.list("save", "model.eos", model.eos, checks.integer(0))
   local stored = generation.eos_token_id or config.eos_token_id
@@ -130,20 +150,79 @@ local function older_shards(folder)
   return names
 end
 
+---@param weights tycho.SavedWeight[]
+---@param most_bytes number
+---@return tycho.SavedWeight[][]
+local function shards_of(weights, most_bytes)
+  local shards, bytes = { {} }, 0
+  for _, weight in ipairs(weights) do
+    if bytes > 0 and bytes + weight.nbytes > most_bytes then
+      shards[#shards + 1], bytes = {}, 0
+    end
+    table.insert(shards[#shards], weight)
+    bytes = bytes + weight.nbytes
+  end
+  return shards
+end
+
+--- Call it in a scope.
+---@param path string
+---@param shard tycho.SavedWeight[]
+---@return table<string, integer> sizes of its tensors
+local function write_shard(path, shard)
+  local tensors, sizes = {}, {}
+  for _, weight in ipairs(shard) do
+    for name, tensor in pairs(tycho.scope(weight.make)) do
+      tensors[name], sizes[name] = tensor, tensor.nbytes
+    end
+  end
+  tycho.save(path, tensors, { metadata = { format = "pt" } })
+  return sizes
+end
+
+--- Adds the writers of one file of weights, or of shards and their index.
+---@param writers table<string, fun(path: string)|false>
+---@param shards tycho.SavedWeight[][]
+---@return string name of the file that leads to all tensors
+local function add_weights(writers, shards)
+  local index = { metadata = { total_size = 0 }, weight_map = {} }
+  for i, shard in ipairs(shards) do
+    local file = #shards == 1 and layout.WEIGHTS or ("model-%05d-of-%05d.safetensors"):format(i, #shards)
+    writers[file] = function(path)
+      for name, nbytes in pairs(tycho.scope(write_shard, path, shard)) do
+        index.weight_map[name], index.metadata.total_size = file, index.metadata.total_size + nbytes
+      end
+    end
+  end
+  if #shards == 1 then
+    return layout.WEIGHTS
+  end
+  writers[layout.WEIGHTS] = false
+  writers[INDEX] = function(path) -- its name comes after those of the shards, and so it is written after them
+    core.save_text(path, encode("save", "the index", index))
+  end
+  return INDEX
+end
+
 --- Call it in a scope.
 ---@param model tycho.Model
 ---@param source tycho.ModelSource
----@param tensors table<string, tycho.DeviceArray> those that the model holds; the others are read from the source
+---@param tensors table<string, tycho.Weight> those that the model holds; the others are read from the source
 ---@param folder string
 function saving.save(model, source, tensors, folder)
   if files.kind(folder .. "/" .. layout.ADAPTER) then
     checks.fail("io", "save", "%s: it holds an adapter, which would be applied to the saved weights", folder)
   end
-  local texts, writers, replaces_source = settings_of(model, source.tensors.has_untied), {}, false
-  add_copies(texts, model, source)
+  local most_bytes = math.huge
+  for _, tensor in pairs(tensors) do
+    most_bytes = replacement.is_quantized(tensor) and saving.shard_bytes or most_bytes
+  end
   for name in pairs(source.tensors.names) do
     tensors[name] = tensors[name] or source.tensors:read(name)
   end
+  local weights, quantization = export(tensors, source)
+  local texts, writers, replaces_source = settings_of(model, source.tensors.has_untied, quantization), {}, false
+  add_copies(texts, model, source)
 
   for _, name in ipairs(older_shards(folder)) do
     writers[name] = false
@@ -153,14 +232,15 @@ function saving.save(model, source, tensors, folder)
       core.save_text(path, text)
     end
   end
-  local own = source.files.folder
-  writers[layout.WEIGHTS] = function(path)
-    tycho.save(path, tensors, { metadata = { format = "pt" } })
+  local own, file = source.files.folder, add_weights(writers, shards_of(weights, most_bytes))
+  local write = writers[file]
+  writers[file] = function(path)
+    write(path)
     replaces_source = own ~= nil and files.kind(own .. path:match("/[^/]*$")) ~= nil
   end
   replace_files(folder, writers)
   if replaces_source then
-    source.tensors:move_to(own .. "/" .. layout.WEIGHTS)
+    source.tensors:move_to(own .. "/" .. file)
   end
 end
 

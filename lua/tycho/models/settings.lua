@@ -12,7 +12,6 @@ local UNIMPLEMENTED = {
   "is_encoder_decoder",
   "num_kv_shared_layers",
   "per_layer_config",
-  "quantization_config",
 }
 
 -- By layer type, the setting that limits how far back a query sees.

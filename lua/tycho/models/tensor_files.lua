@@ -10,8 +10,11 @@ local tycho = require("tycho")
 ---@class tycho.TensorSource
 ---@field dtype? string that of the floats which `get` gives
 ---@field names table<string, true> of all its tensors
----@field get fun(self, name: string, shape: integer[], transposed?: boolean): tycho.DeviceArray?, string? a tensor on
---- the current device; else nil, and the problem if it is there. The other arguments say what the caller expects
+---@field get fun(self, name: string, shape: integer[], transposed?: boolean): tycho.Weight?, string?, table? a tensor
+--- on the current device; else nil, and the problem if it is there. The other arguments say what the caller expects. A
+--- QuantizedArray is always {..., outputs, inputs}, and may come with tycho.WeightExtras
+---@field row_reader? fun(self, name: string, shape: integer[]): tycho.RowReader? in place of `get`, if the tensor has
+--- that shape and is stored in floats
 ---@field read fun(self, name: string): tycho.DeviceArray reads a tensor anew, onto the CPU and as it is stored
 ---@field move_to? fun(self, path: string) says that `read` now finds them, as they should be, in that file
 ---@field untie? fun(self, name: string, head: string, shape: integer[]) is told of a head that may be tied
@@ -19,10 +22,12 @@ local tycho = require("tycho")
 ---@field close fun(self, kept: table<string, any>) frees the tensors that it holds, except those
 
 --- `get` loads a whole shard, which is several times quicker than loading each of its tensors by itself. It loads no
---- other, so that the next one can reuse the memory of the tensors that have been joined meanwhile.
+--- other, so that the next one can reuse the memory of the tensors that have been joined meanwhile. Where
+--- tensors are quantised or repacked, a shard would be too much spare memory, and it loads one at a time.
 ---@class tycho.TensorFiles: tycho.TensorSource
 ---@field private path string
----@field private problems table<string, string> why a tensor cannot be loaded, by its name
+---@field private entries table<string, table> from `list_arrays`, by name
+---@field private is_frugal boolean
 ---@field private shards table<string, string> the path of each tensor's file
 ---@field private is_whole table<string, boolean> by a shard's path, whether it is loaded whole; nil until it is used
 ---@field private loaded table<string, tycho.DeviceArray>
@@ -55,7 +60,8 @@ local function stored_dtype(checkpoint, file, index, entries)
   local first, dtype
   for _, entry in ipairs(entries) do
     local place = (index.weight_map[entry.name] or "") .. "\0" .. entry.name
-    if (entry.dtype or ""):find("float") and (not first or place < first) then
+    local is_code = checkpoint.packing and (entry.dtype or ""):find("^float8")
+    if (entry.dtype or ""):find("float") and not is_code and (not first or place < first) then
       first, dtype = place, entry.dtype
     end
   end
@@ -68,15 +74,15 @@ end
 function TensorFiles.open(checkpoint)
   local file, folder = find(checkpoint), checkpoint.folder
   local path = folder .. "/" .. file
-  local self = { path = path, names = {}, problems = {}, shards = {}, is_whole = {}, loaded = {} }
+  local self = { path = path, names = {}, entries = {}, shards = {}, is_whole = {}, loaded = {} }
   local entries = tycho.list_arrays(path)
   local index = layout.is_index(file) and json.load(path, { object = true }) or { weight_map = {} }
   for _, entry in ipairs(entries) do
     local name = entry.name or checkpoint:fail("io", "%s holds one array, which has no name", file)
-    self.names[name], self.problems[name] = true, entry.problem
+    self.names[name], self.entries[name] = true, entry
     self.shards[name] = folder .. "/" .. (index.weight_map[name] or file)
   end
-  self.scope = checkpoint.scope
+  self.scope, self.is_frugal = checkpoint.scope, checkpoint.packing ~= nil or checkpoint.conversion:is_active()
   self.dtype = checkpoint.dtype or stored_dtype(checkpoint, file, index, entries)
   return setmetatable(self, TensorFiles)
 end
@@ -100,7 +106,7 @@ end
 function TensorFiles:load(name)
   local shard = self.shards[name]
   if self.is_whole[shard] == nil then
-    self.is_whole[shard] = self:can_load_whole(shard)
+    self.is_whole[shard] = not self.is_frugal and self:can_load_whole(shard)
   end
   if not self.is_whole[shard] then
     self.loaded[name] = tycho.load(shard, { name = name, dtype = self.dtype }) --[[@as tycho.DeviceArray]]
@@ -115,13 +121,38 @@ end
 ---@return tycho.DeviceArray?
 ---@return string? problem
 function TensorFiles:get(name)
-  if not self.names[name] or self.problems[name] then
-    return nil, self.problems[name]
+  local entry = self.entries[name]
+  if not entry or entry.problem then
+    return nil, entry and entry.problem
   end
   if not self.loaded[name] then
     scopes.run_in(self.scope or scopes.current(), self.load, self, name)
   end
   return self.loaded[name]
+end
+
+--- Like `get`, but in the tensor's own dtype, and the caller's to free.
+---@param name string
+---@return tycho.DeviceArray?
+---@return string? problem
+function TensorFiles:stored(name)
+  local entry = self.entries[name]
+  if not entry or entry.problem then
+    return nil, entry and entry.problem
+  end
+  return tycho.load(self.shards[name], { name = name }) --[[@as tycho.DeviceArray]]
+end
+
+---@param name string
+---@param shape integer[]
+---@return tycho.RowReader?
+function TensorFiles:row_reader(name, shape)
+  local entry = self.entries[name] or {}
+  if (entry.dtype or ""):find("float") and table.concat(entry.shape, " ") == table.concat(shape, " ") then
+    return function(start, stop)
+      return tycho.load(self.shards[name], { name = name, rows = { start, stop }, dtype = self.dtype })
+    end
+  end
 end
 
 ---@param name string

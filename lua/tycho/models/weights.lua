@@ -13,16 +13,16 @@ local scopes = require("tycho.scopes")
 local tycho = require("tycho")
 
 ---@class tycho.WeightSlot
----@field arrays tycho.DeviceArray[] views of what the architecture was given under this name
+---@field arrays tycho.Weight[] views of what the architecture was given under this name
 ---@field is_read? boolean the network holds one of those arrays; known after `survey`
----@field entry tycho.DeviceArray what the table held at the latest call
+---@field entry tycho.Weight what the table held at the latest call
 ---@field is_view boolean whether that is a view of the network's array, and so needs no copying
 
 ---@class tycho.Weights
----@field entries table<string, tycho.DeviceArray> becomes `model.weights`
+---@field entries table<string, tycho.Weight> becomes `model.weights`
 ---@field private slots table<string, tycho.WeightSlot>
----@field private originals table<tycho.DeviceArray, string> the entries that were made here, each with its name
----@field private views table<tycho.DeviceArray, true> the slots' arrays
+---@field private originals table<tycho.Weight, string> the entries that were made here, each with its name
+---@field private views table<tycho.Weight, true> the slots' arrays
 ---@field private read_early table<string, true> the tensors that the architecture read while it was loading
 ---@field private is_surveyed? boolean
 ---@field private scope tycho.Scope the model's
@@ -35,18 +35,25 @@ local function is_open(array)
   return #array.shape > 0 or array.nbytes > 0
 end
 
---- Whether the first element of `array` lies in `whole`, whose elements have no gaps between them.
----@param array tycho.Array
----@param whole tycho.Array
----@return boolean
-local function starts_in(array, whole)
-  return array.ptr >= whole.ptr and array.ptr < whole.ptr + whole.nbytes
+---@param memory tycho.DeviceArray
+---@return any
+local function address_of(memory)
+  return memory.ptr
+end
+
+--- The addresses at which an array without gaps starts and ends. One that is freed or empty has none.
+---@param array tycho.Weight
+---@return any start, any stop
+local function extent_of(array)
+  local nbytes = array.nbytes
+  local start = nbytes > 0 and replacement.with_memory(array, address_of) or nil
+  return start, start and start + nbytes
 end
 
 --- Another handle that the model will free. An array that the architecture has freed stays as it is.
 ---@private
----@param array tycho.DeviceArray
----@return tycho.DeviceArray
+---@param array tycho.Weight
+---@return tycho.Weight
 function Weights:alias(array)
   return is_open(array) and scopes.run_in(self.scope, replacement.alias, array) or array
 end
@@ -70,7 +77,7 @@ function Weights:check_name(call, name)
   end
 end
 
----@param arrays table<string, tycho.DeviceArray[]> what the architecture was given under each name, the latest first
+---@param arrays table<string, tycho.Weight[]> what the architecture was given under each name, the latest first
 ---@param read_early table<string, true>
 ---@param scope tycho.Scope the model's
 ---@return tycho.Weights
@@ -103,16 +110,15 @@ function Weights:survey()
   collectgarbage()
   local starts, ends = {}, {} -- read once, since a mixture of experts has tens of thousands of slots
   for array in pairs(self.scope) do
-    local is_networks = checks.class_of(array) == "DeviceArray" and not (self.views[array] or self.originals[array])
-    if is_networks and array.nbytes > 0 then
-      starts[#starts + 1], ends[#ends + 1] = array.ptr, array.ptr + array.nbytes
+    if checks.class_of(array) ~= "HostArray" and not (self.views[array] or self.originals[array]) then
+      starts[#starts + 1], ends[#ends + 1] = extent_of(array)
     end
   end
   for _, slot in pairs(self.slots) do
     for _, view in ipairs(slot.arrays) do
-      local start, nbytes = view.ptr, view.nbytes
-      for i = 1, nbytes > 0 and #starts or 0 do
-        slot.is_read = slot.is_read or start < ends[i] and starts[i] < start + nbytes
+      local start, stop = extent_of(view)
+      for i = 1, start and #starts or 0 do
+        slot.is_read = slot.is_read or start < ends[i] and starts[i] < stop
       end
     end
   end
@@ -142,7 +148,7 @@ end
 ---@private
 ---@param call string
 ---@param entries any
----@return table<string, tycho.DeviceArray>
+---@return table<string, tycho.Weight>
 function Weights:assigned(call, entries)
   for name in pairs(checks.value(call, "model.weights", entries, checks.table)) do
     self:check_name(call, name)
@@ -169,22 +175,24 @@ end
 
 ---@private
 ---@param name string
----@param source tycho.DeviceArray
+---@param source tycho.Weight
 function Weights:write(name, source)
   for _, array in ipairs(self.slots[name].arrays) do
     if is_open(array) then
-      source:clone({ out = array })
+      replacement.copy(source, array)
     end
   end
 end
 
 --- Whether the array is a script's view of the network's memory, which a copy could change under it.
 ---@private
----@param array tycho.DeviceArray
+---@param array tycho.Weight
 ---@return boolean
 function Weights:is_inside(array)
-  for _, slot in pairs(self.originals[array] and {} or self.slots) do
-    if starts_in(array, slot.arrays[1]) then
+  local first = not self.originals[array] and extent_of(array)
+  for _, slot in pairs(first and self.slots or {}) do
+    local start, stop = extent_of(slot.arrays[1])
+    if start and first >= start and first < stop then
       return true
     end
   end
@@ -193,8 +201,8 @@ end
 
 --- Call it in a scope.
 ---@private
----@param entries table<string, tycho.DeviceArray>
----@param assigned table<string, tycho.DeviceArray>
+---@param entries table<string, tycho.Weight>
+---@param assigned table<string, tycho.Weight>
 function Weights:apply(entries, assigned)
   for name, entry in pairs(assigned) do
     local slot = self.slots[name]
@@ -218,7 +226,7 @@ end
 
 --- A graph may be launched after any later assignment, so it puts back what it overwrites. Call it in a scope.
 ---@private
----@param assigned table<string, tycho.DeviceArray>
+---@param assigned table<string, tycho.Weight>
 ---@param fn fun(...: any): any
 ---@param ... any
 ---@return any
@@ -242,7 +250,7 @@ function Weights:record(assigned, fn, ...)
 end
 
 --- The arrays that the network computes with, by their names, except those that its architecture has freed.
----@return table<string, tycho.DeviceArray>
+---@return table<string, tycho.Weight>
 function Weights:current()
   local arrays = {}
   for name, slot in pairs(self.slots) do

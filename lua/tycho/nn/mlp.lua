@@ -100,24 +100,33 @@ function mlp.gated(checkpoint, name, options, ...)
   end
 end
 
---- The experts' matrices as one array {count, outputs, inputs}. A file has them so, or has each expert's layers.
+--- The product with the chosen experts' matrices. A file has those as one array {count, outputs, inputs}, or has each
+--- expert's layers.
 ---@param checkpoint tycho.Checkpoint
 ---@param at string
 ---@param stacked string the tensor's name in the first case
 ---@param names string[] those of an expert's layers in the second
 ---@param shape integer[]
----@return tycho.DeviceArray
-local function stack(checkpoint, at, stacked, names, shape)
+---@return fun(x: tycho.DeviceArray, chosen: tycho.DeviceArray, scales?: tycho.DeviceArray): tycho.DeviceArray
+local function indexed_linear(checkpoint, at, stacked, names, shape)
+  local weights, orders
   if checkpoint:has(at .. stacked) then
-    return checkpoint:tensor(at .. stacked, shape)
-  end
-  local parts = {}
-  for expert = 0, shape[1] - 1 do
-    for _, name in ipairs(names) do
-      parts[#parts + 1] = { ("%s%d.%s"):format(at, expert, name), shape[2] / #names }
+    weights = checkpoint:take(at .. stacked, shape, "linear")
+  else
+    local parts = {}
+    for expert = 0, shape[1] - 1 do
+      for _, name in ipairs(names) do
+        parts[#parts + 1] = { ("%s%d.%s"):format(at, expert, name), shape[2] / #names }
+      end
     end
+    weights, orders = joining.stack(checkpoint, parts, shape)
   end
-  return joining.join(checkpoint, parts, ".weight", shape[3]):reshape(shape)
+  return function(x, chosen, scales)
+    if orders then
+      x = (x.ndim > chosen.ndim and x or x:expand_dims(-2)):take_along_axis(orders:take(chosen))
+    end
+    return x:linear_indexed(weights, chosen, { scales = scales })
+  end
 end
 
 --- A router picks `top` of `count` gated MLPs for each token. The choice stays on the device, and only the chosen
@@ -136,8 +145,8 @@ function mlp.experts(checkpoint, name, options, ...)
   end
   local router = checkpoint:tensor(("%s.%s.weight"):format(name, options.router or "gate"), { count, hidden })
   local first_layers = { options.gate or "gate_proj", options.up or "up_proj" }
-  local gate_up = stack(checkpoint, at, "gate_up_proj", first_layers, { count, 2 * inner, hidden })
-  local down = stack(checkpoint, at, "down_proj", { options.down or "down_proj" }, { count, hidden, inner })
+  local gate_up = indexed_linear(checkpoint, at, "gate_up_proj", first_layers, { count, 2 * inner, hidden })
+  local down = indexed_linear(checkpoint, at, "down_proj", { options.down or "down_proj" }, { count, hidden, inner })
 
   -- The softmax of the largest logits equals their probabilities over the sum of those.
   local function route(logits)
@@ -151,8 +160,8 @@ function mlp.experts(checkpoint, name, options, ...)
   return function(x, pass)
     x = pass:hook("mlp_input", x)
     local scales, chosen = route(pass:hook("router", x:linear(router, nil, { out_dtype = "float32" })))
-    local neurons = pass:hook("neurons", gate(activation, x:linear_indexed(gate_up, chosen)))
-    return neurons:linear_indexed(down, chosen, { scales = scales })
+    local neurons = pass:hook("neurons", gate(activation, gate_up(x, chosen)))
+    return down(neurons, chosen, scales)
   end
 end
 

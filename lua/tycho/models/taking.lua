@@ -1,0 +1,149 @@
+-- Getting a tensor from a checkpoint's source: checked, and quantised or in floats as its use and the caller ask.
+local floats = require("tycho.models.quantized.floats")
+local pairs = require("tycho.pairs")
+local replacement = require("tycho.models.replacement")
+local tycho = require("tycho")
+
+local is_quantized = replacement.is_quantized
+
+local taking = {}
+
+local DTYPES = { float32 = true, float16 = true, bfloat16 = true }
+
+taking.EXTRAS = { "order", "lora_A", "lora_B" }
+
+---@class tycho.TensorRequest
+---@field name string
+---@field shape integer[] as a file of floats has it
+---@field transposed? boolean whether a linear layer's weight is {inputs, outputs}
+---@field role? tycho.MatrixRole without one, only floats will do
+
+---@param checkpoint tycho.Checkpoint
+---@param request tycho.TensorRequest
+---@param tensor tycho.Weight
+local function check(checkpoint, request, tensor)
+  local shape = tensor.shape
+  if is_quantized(tensor) and request.transposed then
+    shape[1], shape[2] = shape[2], shape[1]
+  end
+  local actual, expected = table.concat(shape, ", "), table.concat(request.shape, ", ")
+  if actual ~= expected then
+    checkpoint:fail("io", "the tensor %s is {%s}, but config.json asks for {%s}", request.name, actual, expected)
+  elseif not DTYPES[tensor.dtype] then
+    checkpoint:fail("unsupported", "the tensor %s is %s, not float32, float16 or bfloat16", request.name, tensor.dtype)
+  end
+end
+
+--- Frees the weight and its extras, and returns what takes their place.
+---@generic T
+---@param result T
+---@param weight tycho.Weight
+---@param extras? tycho.WeightExtras
+---@return T
+local function in_place_of(result, weight, extras)
+  weight:free()
+  for _, extra in pairs(extras or {}) do
+    extra:free()
+  end
+  return result
+end
+
+---@param checkpoint tycho.Checkpoint
+---@param request tycho.TensorRequest
+---@param tensor tycho.Weight
+---@param extras? tycho.WeightExtras
+---@return tycho.QuantizedArray?
+local function quantized_anew(checkpoint, request, tensor, extras)
+  local stored = is_quantized(tensor) and tensor or nil --[[@as tycho.QuantizedArray?]]
+  local format = checkpoint.conversion:format_for(request.role, stored)
+  return format and tycho.scope(function()
+    local matrix = not stored and request.transposed and tensor:transpose() or tensor
+    matrix = stored and next(extras or {}) and floats(stored, extras) or matrix
+    return checkpoint.conversion:quantize(format, matrix.shape, function(start, stop)
+      local rows = matrix:slice(0, start, stop)
+      return is_quantized(rows) and rows:dequantize() or rows:contiguous()
+    end)
+  end)
+end
+
+---@param checkpoint tycho.Checkpoint
+---@param source tycho.TensorSource
+---@param request tycho.TensorRequest
+---@return tycho.Weight
+---@return tycho.WeightExtras?
+local function fetch(checkpoint, source, request)
+  local conversion, name, shape = checkpoint.conversion, request.name, request.shape
+  local is_allowed = conversion:allows(name, request.role)
+  local format = is_allowed and not request.transposed and conversion:format_for(request.role)
+  local read_rows = format and source.row_reader and source:row_reader(name, shape)
+  if format and read_rows then
+    return conversion:quantize(format, shape, read_rows)
+  end
+  local tensor, problem, extras = source:get(name, shape, request.transposed)
+  if not tensor then
+    return checkpoint:fail("io", "the tensor %s %s", name, problem and "cannot be read: " .. problem or "is missing")
+  end
+  check(checkpoint, request, tensor)
+  -- Only a linear layer can apply extras.
+  if is_quantized(tensor) and (not is_allowed or request.role ~= "linear" and next(extras or {})) then
+    tensor, extras = in_place_of(floats(tensor, extras, nil, request.transposed), tensor, extras), nil
+  end
+  local anew = is_allowed and quantized_anew(checkpoint, request, tensor, extras)
+  if anew then
+    return in_place_of(anew, tensor, extras)
+  end
+  return tensor, extras
+end
+
+--- The tensor of that name, which is entered in `checkpoint.given`. A QuantizedArray is always {..., outputs, inputs}.
+---@param checkpoint tycho.Checkpoint
+---@param request tycho.TensorRequest
+---@return tycho.Weight
+---@return tycho.WeightExtras
+function taking.take(checkpoint, request)
+  local given, name = checkpoint.given, request.name
+  if not given[name] then
+    local tensor, extras = fetch(checkpoint, checkpoint:tensors(), request)
+    if is_quantized(tensor) then
+      tensor = checkpoint.conversion:with_activations(tensor, request.role)
+      checkpoint.transposed[name] = request.transposed or nil
+    end
+    given[name] = { tensor }
+    for key, extra in pairs(extras or {}) do
+      given[name .. "_" .. key] = { extra }
+    end
+    return tensor, extras or {}
+  end
+  local tensor, extras = given[name][1], {}
+  check(checkpoint, request, tensor)
+  for _, key in ipairs(is_quantized(tensor) and taking.EXTRAS or {}) do
+    extras[key] = (given[name .. "_" .. key] or {})[1]
+  end
+  if is_quantized(tensor) and (not request.role or request.role ~= "linear" and next(extras)) then
+    checkpoint.origins.read[name] = true
+    return floats(tensor, extras, nil, request.transposed), {}
+  end
+  return tensor, extras
+end
+
+--- Makes floats of a tensor that was taken as a QuantizedArray.
+---@param checkpoint tycho.Checkpoint
+---@param name string
+---@param weight tycho.QuantizedArray
+---@param extras tycho.WeightExtras
+---@param is_held boolean whether the architecture has it, so that the floats are only a copy
+---@return tycho.DeviceArray
+function taking.dequantize(checkpoint, name, weight, extras, is_held)
+  if is_held then
+    checkpoint.origins.read[name] = true
+    return floats(weight, extras)
+  end
+  local plain = in_place_of(floats(weight, extras), weight, extras)
+  checkpoint.given[name] = { plain }
+  for key in pairs(extras) do
+    checkpoint.given[name .. "_" .. key] = nil
+  end
+  return plain
+end
+
+return taking
