@@ -22,6 +22,7 @@ typedef struct tycho_graph tycho_graph;
 typedef struct tycho_index tycho_index;
 typedef struct tycho_kernel tycho_kernel;
 typedef struct tycho_program tycho_program;
+typedef struct tycho_quantized tycho_quantized;
 typedef struct tycho_scratch tycho_scratch;
 typedef struct tycho_stream tycho_stream;
 

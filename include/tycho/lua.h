@@ -27,6 +27,7 @@ TYCHO_API tycho_event *tycho_lua_to_event(struct lua_State *L, int index);
 TYCHO_API tycho_gemm_plan *tycho_lua_to_gemm_plan(struct lua_State *L, int index);
 TYCHO_API tycho_graph *tycho_lua_to_graph(struct lua_State *L, int index);
 TYCHO_API tycho_index *tycho_lua_to_index(struct lua_State *L, int index);
+TYCHO_API tycho_quantized *tycho_lua_to_quantized(struct lua_State *L, int index);
 TYCHO_API tycho_stream *tycho_lua_to_stream(struct lua_State *L, int index);
 
 // All the functions below can raise a Lua error, as those of lauxlib.h do. They do so unless Tycho is open in
@@ -39,6 +40,7 @@ TYCHO_API tycho_event *tycho_lua_check_event(struct lua_State *L, int index);
 TYCHO_API tycho_gemm_plan *tycho_lua_check_gemm_plan(struct lua_State *L, int index);
 TYCHO_API tycho_graph *tycho_lua_check_graph(struct lua_State *L, int index);
 TYCHO_API tycho_index *tycho_lua_check_index(struct lua_State *L, int index);
+TYCHO_API tycho_quantized *tycho_lua_check_quantized(struct lua_State *L, int index);
 TYCHO_API tycho_stream *tycho_lua_check_stream(struct lua_State *L, int index);
 
 // Pushes a handle with a reference of its own, or nil for NULL. An array joins the script's current scope.
@@ -48,6 +50,7 @@ TYCHO_API void tycho_lua_push_event(struct lua_State *L, tycho_event *event);
 TYCHO_API void tycho_lua_push_gemm_plan(struct lua_State *L, tycho_gemm_plan *plan);
 TYCHO_API void tycho_lua_push_graph(struct lua_State *L, tycho_graph *graph);
 TYCHO_API void tycho_lua_push_index(struct lua_State *L, tycho_index *index);
+TYCHO_API void tycho_lua_push_quantized(struct lua_State *L, tycho_quantized *array);
 TYCHO_API void tycho_lua_push_stream(struct lua_State *L, tycho_stream *stream);
 
 // What `tycho.device()` and `tycho.current_stream()` give in the coroutine `L`: borrowed, and never NULL.

@@ -29,6 +29,7 @@
 #include "tycho/origin.h"
 #include "tycho/profile.h"
 #include "tycho/program.h"
+#include "tycho/quantized.h"
 #include "tycho/reduce.h"
 #include "tycho/scratch.h"
 #include "tycho/shapes.h"

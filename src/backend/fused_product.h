@@ -131,7 +131,7 @@ PORTABLE int pack_lanes(tycho_dtype dtype) {
   return dtype == TYCHO_FLOAT32 ? 4 : 8;
 }
 
-// Describes linear_indexed in a product that is all zero.
+// Describes linear_indexed in a product that is all zero, but for its quantised layout.
 PORTABLE void describe_indexed(FusedProduct *product, const LinearIndexedTask *task, IndexFault *fault) {
   product->out.data = task->out.data;
   product->out.pitch = task->out.strides[0];
@@ -140,7 +140,7 @@ PORTABLE void describe_indexed(FusedProduct *product, const LinearIndexedTask *t
   product->b.pitch = task->weights.strides[1];
   product->m = (int)task->out.shape.dims[0];
   product->n = (int)task->weights.shape.dims[1];
-  product->k = (int)task->weights.shape.dims[2];
+  product->k = (int)task->x.shape.dims[2];
   product->alpha = 1;
   product->dtype = task->x.dtype;
   product->batch_invariant = task->batch_invariant;

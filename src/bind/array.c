@@ -20,6 +20,40 @@ tycho_array *read_array(const Call *call, int index, const char *name) {
   return handle->object.array;
 }
 
+Handle *memory_handle_at(const Call *call, int index) {
+  Handle *handle = handle_at(call, index);
+  return handle && handle->kind <= KIND_QUANTIZED ? handle : NULL;
+}
+
+Handle *read_memory_handle(const Call *call, int index, const char *name) {
+  Handle *handle = memory_handle_at(call, index);
+  if (!handle) call_expected(call, index, name, "an array");
+  return handle;
+}
+
+const tycho_array *handle_memory(const Handle *handle) {
+  return handle->kind == KIND_QUANTIZED ? tycho_quantized_rows(handle->object.quantized)
+                                        : handle->object.array;
+}
+
+tycho_status handle_adopt(Handle *handle, const Handle *like, tycho_array *memory) {
+  if (like->kind != KIND_QUANTIZED) {
+    handle->object.array = memory;
+    return TYCHO_OK;
+  }
+  tycho_status status = tycho_quantized_with_rows(&handle->object.quantized, like->object.quantized, memory);
+  tycho_array_release(memory);
+  return status;
+}
+
+Slice read_slice(const Call *call) {
+  int64_t axis = read_integer(call, 2, "axis");
+  int64_t step = is_given(call, 5) ? read_integer(call, 5, "step") : 1;
+  int64_t first = step < 0 ? INT64_MAX : 0, end = step < 0 ? INT64_MIN : INT64_MAX;
+  int64_t start = is_given(call, 3) ? read_integer(call, 3, "start") : first;
+  return (Slice){axis, start, is_given(call, 4) ? read_integer(call, 4, "stop") : end, step};
+}
+
 tycho_array *read_optional_array(const Call *call, int index, const char *name) {
   return is_given(call, index) ? read_array(call, index, name) : NULL;
 }

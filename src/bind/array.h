@@ -12,6 +12,14 @@ Handle *array_handle_at(const Call *call, int index);
 Handle *read_array_handle(const Call *call, int index, const char *name);
 tycho_array *read_array(const Call *call, int index, const char *name);
 
+// The same three for a QuantizedArray too, whose memory is its rows. A closed handle has none.
+Handle *memory_handle_at(const Call *call, int index);
+Handle *read_memory_handle(const Call *call, int index, const char *name);
+const tycho_array *handle_memory(const Handle *handle);
+
+// Opens a handle of the kind of `like` over the array, and takes the caller's reference even if that fails.
+tycho_status handle_adopt(Handle *handle, const Handle *like, tycho_array *memory);
+
 // NULL if not given.
 tycho_array *read_optional_array(const Call *call, int index, const char *name);
 
@@ -35,6 +43,13 @@ extern const Function array_view_methods[], view_operations[], array_copy_method
 extern const Function device_array_constructors[], array_constructors[], index_constructors[];
 extern const Function array_operations[], elementwise_operations[], matmul_operations[], compare_operations[],
     dlpack_methods[], array_operators[];
+
+typedef struct Slice {
+  int64_t axis, start, stop, step;
+} Slice;
+
+// The arguments of `slice` from the second on.
+Slice read_slice(const Call *call);
 
 int array_tostring(Call *call);
 

@@ -2,14 +2,10 @@
 #include "bind/array.h"
 
 static int slice(Call *call) {
-  int64_t axis = read_integer(call, 2, "axis");
-  int64_t step = is_given(call, 5) ? read_integer(call, 5, "step") : 1;
-  int64_t first = step < 0 ? INT64_MAX : 0, end = step < 0 ? INT64_MIN : INT64_MAX;
-  int64_t start = is_given(call, 3) ? read_integer(call, 3, "start") : first;
-  int64_t stop = is_given(call, 4) ? read_integer(call, 4, "stop") : end;
+  Slice range = read_slice(call);
   tycho_array **view = push_array_like_first(call);
-  return call_result(call, tycho_array_slice(view, read_array(call, 1, "the array"), axis, start, stop, step),
-                     1);
+  const tycho_array *x = read_array(call, 1, "the array");
+  return call_result(call, tycho_array_slice(view, x, range.axis, range.start, range.stop, range.step), 1);
 }
 
 static int select_position(Call *call) {

@@ -3,12 +3,13 @@
 
 #include <string.h>
 
+#include "base/minifloat.h"
 #include "bind/array.h"
 
 enum { MAX_DEPTH = 32, MAX_KEY_BYTES = 16 << 20 };
 
 // Tags beside Lua's own types.
-enum { TAG_ARRAY = 16, TAG_END, TAG_DEVICE };
+enum { TAG_ARRAY = 16, TAG_FORMAT, TAG_END, TAG_DEVICE };
 
 // Past the room it only counts.
 static void add_word(CallKey *key, int tag, uint64_t word) {
@@ -19,6 +20,24 @@ static void add_word(CallKey *key, int tag, uint64_t word) {
   memcpy(key->bytes + at + 1, &word, sizeof word);
 }
 
+// The program compares only the rows of a quantised array.
+__attribute__((noinline)) static void add_format(CallKey *key, const tycho_quantized *array) {
+  tycho_quantized_info q = tycho_quantized_get_info(array);
+  const int64_t numbers[] = {q.shape.dims[q.shape.rank - 1],
+                             (intptr_t)q.format,
+                             q.group,
+                             q.zero,
+                             q.has_zeros,
+                             q.has_offsets,
+                             q.scale_dtype,
+                             q.settings.dtype,
+                             q.settings.float8_activations,
+                             q.settings.activation_group,
+                             (int64_t)double_to_bits(q.settings.activation_scale)};
+  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    add_word(key, TAG_FORMAT, (uint64_t)numbers[i]);
+}
+
 // A handle remembers its number, which counts only if the list agrees.
 static void add_array(CallKey *key, const Call *call, Handle *handle) {
   handle_check_open(call, handle, "an argument");
@@ -27,10 +46,11 @@ static void add_array(CallKey *key, const Call *call, Handle *handle) {
     number = handle->number = key->array_count++;
     if (number < key->array_room) {
       key->handles[number] = handle;
-      key->arrays[number] = handle->object.array;
+      key->arrays[number] = handle_memory(handle);
     }
   }
   add_word(key, TAG_ARRAY, number);
+  if (handle->kind == KIND_QUANTIZED) add_format(key, handle->object.quantized);
 }
 
 static void add_plain(CallKey *key, lua_State *L, int index, int type) {
@@ -70,7 +90,7 @@ __attribute__((noinline)) static void add_table(CallKey *key, const Call *call, 
 // NOLINTNEXTLINE(misc-no-recursion)
 static void add_value(CallKey *key, const Call *call, int index, int depth) {
   int type = lua_type(call->L, index);
-  Handle *handle = type == LUA_TUSERDATA ? array_handle_at(call, index) : NULL;
+  Handle *handle = type == LUA_TUSERDATA ? memory_handle_at(call, index) : NULL;
   if (handle) {
     add_array(key, call, handle);
   } else if (type == LUA_TTABLE) {
@@ -121,6 +141,6 @@ void call_key_refresh(CallKey *key, const Call *call) {
     call_raise(call, TYCHO_ERROR_ARGUMENT, "a finalizer has changed a table among the arguments");
   for (size_t i = 0; i < key->array_count; i++) {
     handle_check_open(call, key->handles[i], "an argument");
-    key->arrays[i] = key->handles[i]->object.array;
+    key->arrays[i] = handle_memory(key->handles[i]);
   }
 }

@@ -56,16 +56,14 @@ DEFINE_READERS(event, KIND_EVENT)
 DEFINE_READERS(gemm_plan, KIND_GEMM_PLAN)
 DEFINE_READERS(graph, KIND_GRAPH)
 DEFINE_READERS(index, KIND_INDEX)
+DEFINE_READERS(quantized, KIND_QUANTIZED)
 DEFINE_READERS(stream, KIND_STREAM)
 
 int exchange_new_handle(lua_State *L) {
   Call call = {.L = L, .state = find_state(L)};
   Kind kind = (Kind)lua_tointeger(L, 1);
-  if (kind <= KIND_HOST_ARRAY) {
-    push_array(&call, kind);
-  } else {
-    handle_push(&call, kind);
-  }
+  handle_push(&call, kind);
+  if (kind <= KIND_QUANTIZED) scope_adopt(&call);
   return 1;
 }
 
@@ -127,6 +125,14 @@ void tycho_lua_push_index(lua_State *L, tycho_index *index) {
   Call call = begin(L);
   if (pushed_nil(L, index)) return;
   push_retained(&call, KIND_INDEX, tycho_index_retain(index), tycho_index_device(index));
+}
+
+void tycho_lua_push_quantized(lua_State *L, tycho_quantized *array) {
+  Call call = begin(L);
+  if (pushed_nil(L, array)) return;
+  tycho_device *device = tycho_array_device(tycho_quantized_rows(array));
+  push_retained(&call, KIND_QUANTIZED, tycho_quantized_retain(array), device);
+  collect_if_due(&call, device, TYCHO_SPACE_DEVICE);
 }
 
 void tycho_lua_push_stream(lua_State *L, tycho_stream *stream) {

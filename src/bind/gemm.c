@@ -1,8 +1,8 @@
 // GemmPlan and matmul.
 #include <stdio.h>
 
-#include "bind/array.h"
 #include "bind/module.h"
+#include "bind/quantized.h"
 #include "bind/results.h"
 
 #define ALLOW_GEMM_OPTIONS \
@@ -66,15 +66,34 @@ static void read_terms(const Call *call, tycho_gemm_terms *terms, tycho_gemm_sca
   }
 }
 
+// One of the two is NULL.
+typedef struct Weights {
+  const tycho_array *plain;
+  const tycho_quantized *quantized;
+} Weights;
+
+static Weights read_weights(const Call *call, int index) {
+  const Handle *handle = read_memory_handle(call, index, "b");
+  handle_check_open(call, handle, "b");
+  return handle->kind == KIND_QUANTIZED ? (Weights){NULL, handle->object.quantized}
+                                        : (Weights){handle->object.array, NULL};
+}
+
 static int matmul(Call *call) {
   read_options(call, 3, ALLOW_OPERATION | ALLOW_GEMM_OPTIONS | ALLOW_TERMS);
   tycho_gemm_options options = read_gemm_options(call);
   tycho_array **out = push_output(call, KIND_DEVICE_ARRAY);
-  const tycho_array *a = read_array(call, 1, "a"), *b = read_array(call, 2, "b");
+  if (is_quantized_at(call, 1))
+    call_raise(call, TYCHO_ERROR_UNSUPPORTED,
+               "only b can be quantised, as in `x:linear(weight)`; or `dequantize` a");
+  const tycho_array *a = read_array(call, 1, "a");
+  Weights b = read_weights(call, 2);
   tycho_gemm_terms terms;
   tycho_gemm_scales scales;
   read_terms(call, &terms, &scales);
-  return array_result(call, tycho_array_matmul(stream_for(call, a), out, a, b, &options, &terms));
+  tycho_stream *stream = stream_for(call, a);
+  return array_result(call, b.plain ? tycho_array_matmul(stream, out, a, b.plain, &options, &terms)
+                                    : tycho_quantized_matmul(stream, out, a, b.quantized, &options, &terms));
 }
 
 const Function matmul_operations[] = {{"matmul", matmul, 3}, {0}};
@@ -112,12 +131,15 @@ __attribute__((flatten, hot)) static int run(Call *call) {
   read_options(call, 4, ALLOW_OPERATION | ALLOW_TERMS);
   tycho_array **out = push_output(call, KIND_DEVICE_ARRAY);
   tycho_gemm_plan *plan = self(call);
-  const tycho_array *a = read_array(call, 2, "a"), *b = read_array(call, 3, "b");
+  const tycho_array *a = read_array(call, 2, "a");
+  Weights b = read_weights(call, 3);
   tycho_gemm_terms terms;
   tycho_gemm_scales scales;
   read_terms(call, &terms, &scales);
   tycho_stream *stream = chosen_stream(call, tycho_gemm_plan_device(plan));
-  return array_result(call, tycho_gemm_plan_run(stream, out, plan, a, b, &terms));
+  return array_result(call, b.plain
+                                ? tycho_gemm_plan_run(stream, out, plan, a, b.plain, &terms)
+                                : tycho_gemm_plan_run_quantized(stream, out, plan, a, b.quantized, &terms));
 }
 
 static void push_algorithm(lua_State *L, const tycho_gemm_algorithm *algorithm) {

@@ -90,7 +90,7 @@ void guard_entry_count(lua_State *L, Guards *guards, int table) {
 }
 
 void guard_array(const Call *call, Guards *guards, int array) {
-  Fingerprint fingerprint = fingerprint_of(read_array_handle(call, array, "an array")->object.array);
+  Fingerprint fingerprint = fingerprint_of(handle_memory(read_memory_handle(call, array, "an array")));
   lua_pushlstring(call->L, (const char *)&fingerprint, sizeof fingerprint);
   guard_property(call->L, guards, array, &FINGERPRINT);
 }
@@ -108,10 +108,10 @@ static bool is_on_top(lua_State *L, int value) {
 }
 
 static bool has_fingerprint(const Call *call, int array, int value) {
-  const Handle *handle = array_handle_at(call, array);
+  const Handle *handle = memory_handle_at(call, array);
   if (!handle || lua_type(call->L, value) != LUA_TSTRING || lua_objlen(call->L, value) != sizeof(Fingerprint))
     return false;
-  Fingerprint now = fingerprint_of(handle->object.array);
+  Fingerprint now = fingerprint_of(handle_memory(handle));
   return memcmp(&now, lua_tostring(call->L, value), sizeof now) == 0;
 }
 

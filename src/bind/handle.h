@@ -11,6 +11,7 @@ typedef struct Handle {
   union {  // NULL when closed
     void *any;
     tycho_array *array;
+    tycho_quantized *quantized;
     tycho_stream *stream;
     tycho_event *event;
     tycho_gemm_plan *plan;
@@ -30,7 +31,7 @@ typedef struct Handle {
     void (*release)(void *object);  // for KIND_PRIVATE
     tycho_stream *own_stream;       // for KIND_GRAPH: where it is launched by default, or NULL
     size_t number;                  // for an array: see call_key.c
-    const char *name;               // for KIND_FOREIGN
+    const char *name;               // for KIND_FOREIGN, and the format of a closed KIND_QUANTIZED
   };
 } Handle;
 
@@ -42,8 +43,8 @@ typedef struct Type {
   const Function *metamethods;     // optional
 } Type;
 
-extern const Type device_array_type, host_array_type, stream_type, event_type, gemm_plan_type, index_type,
-    graph_type, compiled_type, kernel_type, foreign_type, foreign_state_type, device_type;
+extern const Type device_array_type, host_array_type, quantized_type, stream_type, event_type, gemm_plan_type,
+    index_type, graph_type, compiled_type, kernel_type, foreign_type, foreign_state_type, device_type;
 
 // Pushes a closed handle. Allocates.
 Handle *handle_push(const Call *call, Kind kind);

@@ -46,6 +46,7 @@ static int raise_error(Call *call) {
 static int check_open(Call *call) {
   static const char *const NAMES[] = {[KIND_DEVICE_ARRAY] = "DeviceArray",
                                       [KIND_HOST_ARRAY] = "HostArray",
+                                      [KIND_QUANTIZED] = "QuantizedArray",
                                       [KIND_STREAM] = "Stream",
                                       [KIND_EVENT] = "Event",
                                       [KIND_DEVICE] = "Device"};
@@ -63,24 +64,26 @@ static int check_uncaptured(Call *call) {
 
 // leave_scope(array): frees it unless it is kept.
 static int leave_scope(Call *call) {
-  Handle *handle = read_array_handle(call, 1, "the array");
+  Handle *handle = read_memory_handle(call, 1, "the array");
   if (!handle->kept) handle_free(call, handle, 1);
   return 0;
 }
 
 // exchange(a, b): makes each of two open handles stand for the other's array.
 static int exchange(Call *call) {
-  Handle *a = read_open_handle(call, 1, "a", KIND_DEVICE_ARRAY);
-  Handle *b = read_open_handle(call, 2, "b", KIND_DEVICE_ARRAY);
-  tycho_array *first = a->object.array;
-  a->object.array = b->object.array;
-  b->object.array = first;
+  Kind kind = read_memory_handle(call, 1, "a")->kind == KIND_QUANTIZED ? KIND_QUANTIZED : KIND_DEVICE_ARRAY;
+  Handle *a = read_open_handle(call, 1, "a", kind), *b = read_open_handle(call, 2, "b", kind);
+  void *first = a->object.any;
+  a->object.any = b->object.any;
+  b->object.any = first;
   return 0;
 }
 
 // read_count(array): as tycho_array_read_count.
 static int read_count(Call *call) {
-  lua_pushnumber(call->L, (double)tycho_array_read_count(read_array(call, 1, "the array")));
+  const Handle *handle = read_memory_handle(call, 1, "the array");
+  handle_check_open(call, handle, "the array");
+  lua_pushnumber(call->L, (double)tycho_array_read_count(handle_memory(handle)));
   return 1;
 }
 

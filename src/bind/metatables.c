@@ -16,6 +16,7 @@ static const Type private_type = {.name = "private", .close = close_private};
 static const Type *const handle_types[KIND_COUNT] = {
     [KIND_DEVICE_ARRAY] = &device_array_type,
     [KIND_HOST_ARRAY] = &host_array_type,
+    [KIND_QUANTIZED] = &quantized_type,
     [KIND_STREAM] = &stream_type,
     [KIND_EVENT] = &event_type,
     [KIND_GEMM_PLAN] = &gemm_plan_type,

@@ -7,6 +7,7 @@
 #include "bind/interrupts.h"
 #include "bind/loans.h"
 #include "bind/operation.h"
+#include "bind/quantized.h"
 #include "bind/results.h"
 
 static int close_state(lua_State *L) {
@@ -46,7 +47,7 @@ static void push_api(lua_State *L, State *state) {
       gemm_plan_constructors, array_constructors,     array_operations,     matmul_operations,
       io_functions,           elementwise_operations, index_constructors,   view_operations,
       compare_operations,     kernel_constructors,    foreign_constructors, dlpack_constructors,
-
+      quantized_constructors,
   };
   lua_newtable(L);
   for (size_t i = 0; i < sizeof LISTS / sizeof(void *); i++) set_functions(L, state, LISTS[i]);

@@ -14,6 +14,7 @@
 #include "bind/index.h"
 #include "bind/messages.h"
 #include "bind/nested.h"
+#include "bind/quantized.h"
 #include "ops/table/operation.h"
 
 // Where an argument is on the stack (0 if it is absent), and the handle that holds its converted list.
@@ -261,6 +262,8 @@ static void push_results(const Reading *reading, tycho_array **outputs[MAX_OUTPU
 }
 
 static int run_operation(Call *call) {
+  int (*with_quantized)(Call *) = quantized_form(call);
+  if (with_quantized) return with_quantized(call);
   const Operation *operation = operation_at((OperationId)call->operation);
   const Parameter *parameters = operation->parameters;
   Reading reading = {.call = call, .operation = operation};

@@ -59,12 +59,15 @@ __attribute__((cold, noinline)) static int fill_kept(const Call *call, int kept)
   int count = (int)lua_objlen(L, kept);
   for (int at = count; at > 0; at--, lua_pop(L, 2)) {
     lua_rawgeti(L, kept, at);
-    Handle *handle = read_array_handle(call, -1, "an array"),
+    Handle *handle = read_memory_handle(call, -1, "an array"),
            *result = read_array_handle(call, -2, "a result");
-    if (!handle->object.array || !tycho_array_placeholder(handle->object.array)) continue;
-    handle_close(handle);
-    handle->object.array = result->object.array;
+    if (!handle->object.any || !tycho_array_placeholder(handle_memory(handle))) continue;
+    Handle filled = {.kind = handle->kind};
+    tycho_status status = handle_adopt(&filled, handle, result->object.array);
     result->object.array = NULL;
+    call_must(call, status);
+    handle_close(handle);
+    handle->object = filled.object;
   }
   return count;
 }

@@ -19,13 +19,24 @@ static void begin(const Call *call) {
   const tycho_array **inputs = lua_newuserdata(L, 2 * (size_t)count * sizeof(void *));
   tycho_array **placeholders = (tycho_array **)inputs + count;
   for (int i = 0; i < count; i++) {
-    handle_push(call, (Kind)read_array_handle(call, INPUTS + i, "an argument")->kind);
+    handle_push(call, (Kind)read_memory_handle(call, INPUTS + i, "an argument")->kind);
     lua_pushvalue(L, -1);
     lua_rawseti(L, PLACEHOLDERS, i + 1);
   }
-  for (int i = 0; i < count; i++) inputs[i] = read_array(call, INPUTS + i, "an argument");
+  for (int i = 0; i < count; i++) {
+    const Handle *input = lua_touserdata(L, INPUTS + i);
+    handle_check_open(call, input, "an argument");
+    inputs[i] = handle_memory(input);
+  }
   call_must(call, tycho_program_begin(placeholders, inputs, (size_t)count));
-  for (int i = 0; i < count; i++) ((Handle *)lua_touserdata(L, top + 2 + i))->object.array = placeholders[i];
+  tycho_status status = TYCHO_OK;
+  for (int i = 0; i < count; i++) {
+    tycho_status own =
+        handle_adopt(lua_touserdata(L, top + 2 + i), lua_touserdata(L, INPUTS + i), placeholders[i]);
+    if (own) status = own;
+  }
+  if (status) (void)tycho_program_end(NULL, NULL, 0);
+  call_must(call, status);
   lua_settop(L, top);
 }
 
@@ -44,6 +55,13 @@ static void add_result(const Call *call, int results) {
   lua_settop(L, index - 1);
 }
 
+// Pushes the rows of the QuantizedArray on top of the stack.
+static void push_rows(const Call *call) {
+  Handle *rows = handle_push(call, KIND_DEVICE_ARRAY);
+  const tycho_array *memory = handle_memory(read_open_handle(call, -2, "an array", KIND_QUANTIZED));
+  call_must(call, tycho_array_slice(&rows->object.array, memory, 0, 0, INT64_MAX, 1));
+}
+
 // Pushes the list of the recording's placeholders that the function can still reach, or false if there is
 // none.
 static void push_kept(const Call *call, int reach, int results) {
@@ -53,11 +71,12 @@ static void push_kept(const Call *call, int reach, int results) {
   int arrays = lua_gettop(L), kept = arrays - 1, count = 0;
   for (int at = (int)lua_objlen(L, arrays); at > 0; at--, lua_settop(L, arrays)) {
     lua_rawgeti(L, arrays, at);
-    const tycho_array *array = read_array_handle(call, -1, "an array")->object.array;
+    const tycho_array *array = handle_memory(read_memory_handle(call, -1, "an array"));
     tycho_placeholder kind = array ? tycho_array_placeholder(array) : TYCHO_PLACEHOLDER_NONE;
     if (kind != TYCHO_PLACEHOLDER_INPUT && kind != TYCHO_PLACEHOLDER_MADE) continue;
     lua_pushvalue(L, -1);
     lua_rawseti(L, kept, ++count);
+    if (!array_handle_at(call, -1)) push_rows(call);
     add_result(call, results);
   }
   lua_settop(L, kept - !count);
@@ -176,9 +195,9 @@ static int is_reached(Call *call) {
   return 1;
 }
 
-// is_array(value), freed or not.
+// is_array(value), quantised or not, and freed or not.
 static int is_array(Call *call) {
-  lua_pushboolean(call->L, array_handle_at(call, 1) != NULL);
+  lua_pushboolean(call->L, memory_handle_at(call, 1) != NULL);
   return 1;
 }
 

@@ -60,7 +60,7 @@ static void add_value(Search *search, int holder) {
   search->budget--;
   if (type == LUA_TTABLE || type == LUA_TUSERDATA || (type == LUA_TFUNCTION && !lua_iscfunction(L, value))) {
     if (!push_ways(L, search->ways, value))
-      stack_add(L, array_handle_at(search->call, value) ? &search->arrays : &search->queue, value);
+      stack_add(L, memory_handle_at(search->call, value) ? &search->arrays : &search->queue, value);
     Stack ways = ways_on_top(L);
     if (holder) {
       stack_add(L, &ways, holder);
@@ -179,7 +179,7 @@ void reach_guard_constants(const Call *call, Guards *guards, int reach, const ty
   int arrays = lua_gettop(L), map = arrays - 1;
   for (int at = (int)lua_objlen(L, arrays); at > 0; at--, lua_settop(L, arrays)) {
     lua_rawgeti(L, arrays, at);
-    const tycho_array *array = read_array_handle(call, arrays + 1, "an array")->object.array;
+    const tycho_array *array = handle_memory(read_memory_handle(call, arrays + 1, "an array"));
     if (!array || !tycho_program_uses(program, array)) continue;
     stack_add(L, &pending, -1);
     guard_array(call, guards, arrays + 1);

@@ -14,6 +14,7 @@
   X(rtol) X(equal_nan) X(source) X(library) X(name) X(signature) X(destructor) X(include) X(flags)        \
   X(arch) X(cache) X(grid) X(block) X(shared) X(add_special_tokens) X(skip_special_tokens)     \
   X(split_special_tokens) X(pair) X(offsets) X(after) \
+  X(group) X(activations) X(activation_group) X(activation_scale) X(scales)                               \
   X(rows) X(axis) X(endpoint) X(device) X(stream)
 // clang-format on
 
@@ -27,6 +28,7 @@ _Static_assert(OPTION_COUNT <= 8 * sizeof(OptionSet), "a set has a bit for each 
 typedef enum Kind {
   KIND_DEVICE_ARRAY,
   KIND_HOST_ARRAY,
+  KIND_QUANTIZED,
   KIND_STREAM,
   KIND_EVENT,
   KIND_GEMM_PLAN,

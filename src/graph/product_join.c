@@ -5,6 +5,12 @@
 #include "graph/product_heads.h"
 #include "graph/product_strips.h"
 
+static Extent weights_extent(const FusedProduct *product) {
+  if (!is_quantized(product))
+    return strip_extent(product->b, product->n, product->k, dtype_size(product->dtype));
+  return strip_extent(product->b, product->n, quantized_planes(product->quantized, product->k).row_bytes, 1);
+}
+
 StepAccess product_access(const FusedProduct *product) {
   int64_t size = product->wide ? (int64_t)sizeof(float) : dtype_size(product->dtype);
   const LinearIndexedTask *indexed = &product->indexed;
@@ -16,8 +22,7 @@ StepAccess product_access(const FusedProduct *product) {
   Extent a = product->norm.x.data ? (Extent){0} : rows_extent(product, product->a, product->k);
   return (StepAccess){
       .written = strip_extent(product->out, product->m, product->n, size),
-      .reads = {a, strip_extent(product->c, product->m, product->n, size),
-                strip_extent(product->b, product->n, product->k, dtype_size(product->dtype)),
+      .reads = {a, strip_extent(product->c, product->m, product->n, size), weights_extent(product),
                 span(product->bias, product->n * size)},
   };
 }

@@ -107,10 +107,13 @@ static tycho_status fuse(StepList *list, Candidate *candidate) {
 
 // Whether the step is a product that can take further steps.
 static bool describe(Candidate *candidate, const Step *step, Target target) {
-  if (step->kind != TASK_GEMM && step->kind != TASK_LINEAR_INDEXED) return false;
+  if (step->kind != TASK_GEMM && step->kind != TASK_LINEAR_INDEXED && step->kind != TASK_QUANTIZED_PRODUCT)
+    return false;
   *candidate = (Candidate){.count = 0};
   if (step->kind == TASK_GEMM) return target.backend->product_describe(&candidate->product, step->task);
-  describe_indexed(&candidate->product, step->task, step->fault);
+  if (step->kind == TASK_LINEAR_INDEXED) describe_indexed(&candidate->product, step->task, NULL);
+  if (step->kind == TASK_QUANTIZED_PRODUCT) candidate->product = *(const FusedProduct *)step->task;
+  candidate->product.fault = step->fault;
   return is_accepted(candidate, target);
 }
 

@@ -26,6 +26,7 @@ ADDRESSES(compare, CompareTask, &t->a, &t->b, &t->result)
 ADDRESSES(copy, CopyTask, &t->dst, &t->src)
 ADDRESSES(copy_indexed, IndexedTask, &t->dst, &t->src, &t->to.entries, &t->from.entries)
 ADDRESSES(count_selected, CountTask, &t->compaction.x, &t->compaction.counts, &t->host_counts)
+ADDRESSES(dequantize, QuantizeTask, &t->rows.data, &t->floats.data)
 ADDRESSES(epilogue, EpilogueTask, &t->out, &t->product, &t->c, &t->bias, &t->device_scale)
 ADDRESSES(fill, FillTask, &t->dst)
 ADDRESSES(linear_indexed, LinearIndexedTask, &t->out, &t->x, &t->weights, &t->index, &t->scales)
@@ -34,6 +35,7 @@ ADDRESSES(norm, NormTask, &t->out, &t->x, &t->weight, &t->bias)
 ADDRESSES(pad, PadTask, &t->dst, &t->src)
 ADDRESSES(penalize, PenalizeTask, &t->out, &t->logits, &t->tokens, &t->length.each, &t->start.each,
           &t->ngram.each, &t->repetition.each, &t->presence.each, &t->frequency.each)
+ADDRESSES(quantize, QuantizeTask, &t->rows.data, &t->floats.data)
 ADDRESSES(reduce, ReduceTask, &t->out, &t->x)
 ADDRESSES(rope, RopeTask, &t->out, &t->x, &t->positions, &t->frequencies)
 ADDRESSES(sample, SampleTask, &t->out, &t->logits, &t->counter, &t->seed.each, &t->top_k.each,
@@ -45,6 +47,8 @@ ADDRESSES(sort, SortTask, &t->values, &t->indices, &t->x)
 ADDRESSES(topk, SortTask, &t->values, &t->indices, &t->x)
 ADDRESSES(unique, UniqueTask, &t->compaction.x, &t->compaction.counts, &t->order, &t->values, &t->indices,
           &t->inverse, &t->counts)
+ADDRESSES(unpack_fields, UnpackTask, &t->rows.data, &t->codes, &t->scales, &t->zeros, &t->offsets)
+ADDRESSES(widen, WidenTask, &t->rows.data, &t->source.data)
 
 static void list_concat(AddressFields *list, const void *task) {
   const ConcatTask *t = task;
@@ -65,6 +69,13 @@ static void list_expression(AddressFields *list, const void *task) {
   if (t->consumer.kind == CONSUMER_REDUCE) list_reduce(list, &t->consumer.task);
   if (t->consumer.kind == CONSUMER_SOFTMAX) list_softmax(list, &t->consumer.task);
   if (t->consumer.kind == CONSUMER_NORM) list_norm(list, &t->consumer.task);
+}
+
+static void list_pack_fields(AddressFields *list, const void *task) {
+  const PackTask *t = task;
+  ADD_ADDRESS_FIELDS(list, &t->rows.data);
+  for (int i = 0; i < FIELD_COUNT; i++)
+    ADD_ADDRESS_FIELDS(list, &t->fields[i].parts[0].data, &t->fields[i].parts[1].data);
 }
 
 static void list_ravel(AddressFields *list, const void *task) {
@@ -96,6 +107,7 @@ static void list_product(AddressFields *list, const void *task) {
 const TaskType *task_type_of(TaskKind kind) {
   static const TaskType TYPES[] = {
       [TASK_PRODUCT] = {sizeof(FusedProduct), .list_addresses = list_product},
+      [TASK_QUANTIZED_PRODUCT] = {sizeof(FusedProduct), .list_addresses = list_product},
 #define KERNEL(constant, name, Task) [TASK_##constant] = {sizeof(Task), .list_addresses = list_##name},
 #include "ops/table/expand.h"
   };

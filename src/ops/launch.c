@@ -22,12 +22,17 @@ tycho_status op_submit(const Op *op, Work *work) {
   return submit(op->stream, work);
 }
 
-tycho_status op_launch(const Op *op, const KernelCall *call) {
-  Access accesses[MAX_READS + OP_MAX_OUTPUTS];
+size_t list_accesses(Access accesses[MAX_ACCESSES], const KernelCall *call) {
   size_t count = 0;
   for (int i = 0; i < MAX_READS && call->reads[i]; i++) accesses[count++] = access_to(call->reads[i], false);
   for (int i = 0; i < OP_MAX_OUTPUTS && call->writes[i]; i++)
     accesses[count++] = access_to(call->writes[i], true);
+  return count;
+}
+
+tycho_status op_launch(const Op *op, const KernelCall *call) {
+  Access accesses[MAX_ACCESSES];
+  size_t count = list_accesses(accesses, call);
   return op_submit(op, &(Work){.accesses = accesses,
                                .access_count = count,
                                .task = call->task,

@@ -4,7 +4,7 @@
 
 #include "ops/op.h"
 
-enum { MAX_READS = 8 };
+enum { MAX_READS = 8, MAX_ACCESSES = MAX_READS + OP_MAX_OUTPUTS };
 
 typedef struct KernelCall {
   TaskKind kind;
@@ -14,6 +14,9 @@ typedef struct KernelCall {
   bool may_fault;    // it reads indices that the host has not seen
   const char *name;  // in a profile; by default the operation's
 } KernelCall;
+
+// Returns their number.
+size_t list_accesses(Access accesses[MAX_ACCESSES], const KernelCall *call);
 
 tycho_status op_launch(const Op *op, const KernelCall *call);
 

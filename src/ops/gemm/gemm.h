@@ -121,6 +121,25 @@ tycho_status gemm_gather(Op *op, GemmOperands *operands, const tycho_gemm_config
                          const tycho_array *given, const tycho_shape *out_shape,
                          const tycho_gemm_terms *terms);
 
+// The same for all the arrays of a plan's run, which it leaves as [batch, rows, columns].
+tycho_status gemm_gather_run(Op *op, GemmOperands *x, const tycho_gemm_plan *plan, const tycho_array *given,
+                             const View *a, const View *b, const tycho_gemm_terms *terms);
+
+// The same for matmul. It completes the configuration, and leaves a and b as matrices with any leading axes.
+tycho_status matmul_gather(Op *op, GemmOperands *x, tycho_shape *batch, const tycho_array *given,
+                           const View *a, const View *b, tycho_gemm_config *config,
+                           const tycho_gemm_terms *terms);
+
+// Makes a vector a matrix of one row or column, and applies a matrix's transposition.
+void make_matrix(Layout *layout, bool transposed, int vector_axis);
+
+// Runs what matmul_gather has left.
+tycho_status matmul_execute(Op *op, tycho_gemm_config *config, GemmOperands *x, const tycho_shape *batch,
+                            bool b_is_vector);
+
+// Queues the epilogue kernel on sums that alpha has scaled. They are NULL when k is 0.
+tycho_status gemm_finish(Op *op, const tycho_gemm_config *config, const View *product, const GemmOperands *x);
+
 // Runs operands whose matrices are all [batch, rows, columns].
 tycho_status gemm_execute(Op *op, tycho_gemm_plan *plan, GemmOperands *operands);
 

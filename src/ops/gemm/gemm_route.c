@@ -149,9 +149,8 @@ static Layout use_term(AccessList *list, const View *term, const View *out) {
   return layout;
 }
 
-// `product` is NULL when k is 0.
-static tycho_status finish(Op *op, const tycho_gemm_config *config, const View *product,
-                           const GemmOperands *x) {
+tycho_status gemm_finish(Op *op, const tycho_gemm_config *config, const View *product,
+                         const GemmOperands *x) {
   AccessList list = {.count = 0};
   EpilogueTask task = {.out = x->out.layout,
                        .alpha = x->alpha,
@@ -205,7 +204,7 @@ static tycho_status run_route(Op *op, tycho_gemm_plan *plan, Route route, GemmOp
   View product;
   TRY(fit_target(op, &product, &key.out, x, sums, x->has_c && views_overlap(&x->c, &x->out)));
   TRY(multiply(op, plan, &key, &product, x));
-  return finish(op, config, &product, x);
+  return gemm_finish(op, config, &product, x);
 }
 
 // The library reads the scales of a and b, and the epilogue kernel that of out.
@@ -225,7 +224,7 @@ tycho_status gemm_execute(Op *op, tycho_gemm_plan *plan, GemmOperands *operands)
   }
   if (x->has_bias && views_overlap(&x->bias, &x->out)) TRY(pack(op, &x->bias, x->bias.layout.dtype));
   for (int i = 0; i < SCALE_COUNT; i++) TRY(fit_scale(op, x, i));
-  if (plan->config.k == 0) return finish(op, &plan->config, NULL, x);
+  if (plan->config.k == 0) return gemm_finish(op, &plan->config, NULL, x);
 
   tycho_status status = TYCHO_ERROR_UNSUPPORTED;
   pthread_mutex_lock(&plan->mutex);

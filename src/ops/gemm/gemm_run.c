@@ -125,10 +125,9 @@ static tycho_status shape_matrix(Layout *layout, const char *name, const tycho_g
   return TYCHO_OK;
 }
 
-static tycho_status run(Op *op, const tycho_array *given, tycho_gemm_plan *plan, const View *a, const View *b,
-                        const tycho_gemm_terms *terms) {
+tycho_status gemm_gather_run(Op *op, GemmOperands *x, const tycho_gemm_plan *plan, const tycho_array *given,
+                             const View *a, const View *b, const tycho_gemm_terms *terms) {
   const tycho_gemm_config *config = &plan->config;
-  GemmOperands operands, *x = &operands;
   x->a = *a;
   x->b = *b;
   TRY(shape_matrix(&x->a.layout, "a", config, config->m, config->k, config->options.trans_a));
@@ -137,7 +136,14 @@ static tycho_status run(Op *op, const tycho_array *given, tycho_gemm_plan *plan,
   TRY(gemm_gather(op, x, config, given, config->batched ? &batch : &single, terms));
   if (!config->batched) layout_insert_axis(&x->out.layout, 0, 1);
   if (!config->batched && x->has_c) layout_insert_axis(&x->c.layout, 0, 1);
-  return gemm_execute(op, plan, x);
+  return TYCHO_OK;
+}
+
+static tycho_status run(Op *op, const tycho_array *given, tycho_gemm_plan *plan, const View *a, const View *b,
+                        const tycho_gemm_terms *terms) {
+  GemmOperands x;
+  TRY(gemm_gather_run(op, &x, plan, given, a, b, terms));
+  return gemm_execute(op, plan, &x);
 }
 
 __attribute__((noinline)) static tycho_status run_in_general(tycho_stream *stream, tycho_array **out,

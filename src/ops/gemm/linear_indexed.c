@@ -1,14 +1,19 @@
 // linear_indexed: a linear layer whose weights an index picks.
+#include "ops/gemm/linear_indexed.h"
+
 #include <inttypes.h>
 
 #include "ops/copy/fill.h"
 #include "ops/transformer/operands.h"
 #include "tycho/gemm.h"
 
+tycho_status indexed_check_stack(const tycho_shape *weights) {
+  if (weights->rank == 3) return TYCHO_OK;
+  return FAIL(ARGUMENT, "the weights must have the shape {experts, n, k}, got %s", shape_text(weights).text);
+}
+
 static tycho_status check_shapes(const tycho_shape *x, const tycho_shape *weights, const tycho_shape *index) {
-  if (weights->rank != 3)
-    return FAIL(ARGUMENT, "the weights must have the shape {experts, n, k}, got %s",
-                shape_text(weights).text);
+  TRY(indexed_check_stack(weights));
   if (index->rank == TYCHO_MAX_RANK)
     return FAIL(ARGUMENT, "the index may have %d axes at most, got %d", TYCHO_MAX_RANK - 1, index->rank);
   tycho_shape rows = leading_shape(x, 1), shared = leading_shape(index, 1);
@@ -43,33 +48,61 @@ static tycho_status fit_rows(Op *op, View *x, const tycho_shape *index) {
   return TYCHO_OK;
 }
 
-tycho_status run_linear_indexed(Op *op, const linear_indexed_arguments *arguments) {
-  View x = arguments->x->view, weights = arguments->weights->view, index = arguments->index->view, out;
-  View scales = view_or_nothing(arguments->scales);
-  const tycho_shape choices = index.layout.shape, stack = weights.layout.shape;
-  TRY(check_shapes(&x.layout.shape, &stack, &choices));
+tycho_status indexed_gather(Op *op, IndexedOperands *operands, bool *has_product,
+                            const linear_indexed_arguments *arguments, const tycho_shape *stack) {
+  View x = arguments->x->view, index = arguments->index->view, scales = view_or_nothing(arguments->scales),
+       out;
+  const tycho_shape choices = index.layout.shape;
+  TRY(check_shapes(&x.layout.shape, stack, &choices));
   if (arguments->scales && !shape_equal(&scales.layout.shape, &choices)) {
     return FAIL(ARGUMENT, "scales must have the shape of the index, %s, got %s", shape_text(&choices).text,
                 shape_text(&scales.layout.shape).text);
   }
   tycho_shape shape = leading_shape(&choices, arguments->scales ? 1 : 0);
-  shape.dims[shape.rank++] = stack.dims[1];
+  shape.dims[shape.rank++] = stack->dims[1];
   TRY(op_result(op, &out, &shape));
+  *has_product = false;
   if (shape_count(&shape) == 0) return TYCHO_OK;
   if (layout_count(&x.layout) == 0 || shape_count(&choices) == 0)
     return fill_constant(op, &out, scalar_float(0));
 
   tycho_shape pairs = folded_shape(&choices, 1);
   TRY(fit_rows(op, &x, &choices));
-  TRY(op_fit_input(op, &weights, &stack));
   TRY(reshape_or_pack(op, &index, &pairs));
   if (arguments->scales) TRY(reshape_or_pack(op, &scales, &pairs));
-  shape = (tycho_shape){2, {arguments->scales ? pairs.dims[0] : shape_count(&pairs), stack.dims[1]}};
+  shape = (tycho_shape){2, {arguments->scales ? pairs.dims[0] : shape_count(&pairs), stack->dims[1]}};
   TRY(op_fit_result(op, &out, &shape));
-  LinearIndexedTask task = {out.layout,   x.layout,      weights.layout,
-                            index.layout, scales.layout, .batch_invariant = op->stream->batch_invariant};
-  return op_launch(op, &(KernelCall){TASK_LINEAR_INDEXED, &task, .reads = {&x, &weights, &index, &scales},
-                                     .writes = {&out}, .may_fault = true});
+  *operands = (IndexedOperands){out, x, arguments->weights->view, index, scales};
+  *has_product = true;
+  return TYCHO_OK;
+}
+
+LinearIndexedTask indexed_task(const Op *op, const IndexedOperands *operands) {
+  return (LinearIndexedTask){operands->out.layout,     operands->x.layout,
+                             operands->weights.layout, operands->index.layout,
+                             operands->scales.layout,  .batch_invariant = op->stream->batch_invariant};
+}
+
+KernelCall indexed_call(const IndexedOperands *operands, const void *task) {
+  return (KernelCall){TASK_LINEAR_INDEXED, task,
+                      .reads = {&operands->x, &operands->weights, &operands->index, &operands->scales},
+                      .writes = {&operands->out}, .may_fault = true};
+}
+
+tycho_status indexed_launch(const Op *op, const IndexedOperands *operands) {
+  LinearIndexedTask task = indexed_task(op, operands);
+  KernelCall call = indexed_call(operands, &task);
+  return op_launch(op, &call);
+}
+
+tycho_status run_linear_indexed(Op *op, const linear_indexed_arguments *arguments) {
+  const tycho_shape *stack = &arguments->weights->view.layout.shape;
+  IndexedOperands operands;
+  bool has_product = false;
+  TRY(indexed_gather(op, &operands, &has_product, arguments, stack));
+  if (!has_product) return TYCHO_OK;
+  TRY(op_fit_input(op, &operands.weights, stack));
+  return indexed_launch(op, &operands);
 }
 
 tycho_status tycho_array_linear_indexed(tycho_stream *stream, tycho_array **out, const tycho_array *x,

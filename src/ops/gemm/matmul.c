@@ -46,8 +46,7 @@ static int64_t dim_from_end(const Layout *layout, int back) {
   return back <= layout->shape.rank ? layout->shape.dims[layout->shape.rank - back] : 1;
 }
 
-// Makes a vector a matrix of one row or column, and applies a matrix's transposition.
-static void make_matrix(Layout *layout, bool transposed, int vector_axis) {
+void make_matrix(Layout *layout, bool transposed, int vector_axis) {
   int rank = layout->shape.rank;
   if (rank == 1) layout_insert_axis(layout, vector_axis, 1);
   if (rank > 1 && transposed) layout_swap_axes(layout, rank - 2, rank - 1);
@@ -127,34 +126,45 @@ static tycho_status describe_float8(tycho_gemm_config *config, const Layout *a, 
   return TYCHO_OK;
 }
 
-static tycho_status matmul(Op *op, const tycho_array *given, const View *a, const View *b,
-                           tycho_gemm_config *config, const tycho_gemm_terms *terms) {
-  GemmOperands x;
-  x.a = *a;
-  x.b = *b;
-  make_matrix(&x.a.layout, config->options.trans_a, 0);
-  make_matrix(&x.b.layout, config->options.trans_b, 1);
-  tycho_shape batch;
+tycho_status matmul_gather(Op *op, GemmOperands *x, tycho_shape *batch, const tycho_array *given,
+                           const View *a, const View *b, tycho_gemm_config *config,
+                           const tycho_gemm_terms *terms) {
+  x->a = *a;
+  x->b = *b;
+  make_matrix(&x->a.layout, config->options.trans_a, 0);
+  make_matrix(&x->b.layout, config->options.trans_b, 1);
   if (!a->layout.shape.rank || !b->layout.shape.rank ||
-      dim_from_end(&x.a.layout, 1) != dim_from_end(&x.b.layout, 2) ||
-      !broadcast_batches(&batch, &x.a.layout, &x.b.layout)) {
+      dim_from_end(&x->a.layout, 1) != dim_from_end(&x->b.layout, 2) ||
+      !broadcast_batches(batch, &x->a.layout, &x->b.layout)) {
     return FAIL(ARGUMENT, "cannot multiply %s%s by %s%s: expected {..., m, k} and {..., k, n}",
                 shape_text(&a->layout.shape).text, config->options.trans_a ? " transposed" : "",
                 shape_text(&b->layout.shape).text, config->options.trans_b ? " transposed" : "");
   }
-  config->m = dim_from_end(&x.a.layout, 2);
-  config->k = dim_from_end(&x.a.layout, 1);
-  config->n = dim_from_end(&x.b.layout, 1);
-  if (is_float8(config->dtype)) TRY(describe_float8(config, &x.a.layout, &x.b.layout));
+  config->m = dim_from_end(&x->a.layout, 2);
+  config->k = dim_from_end(&x->a.layout, 1);
+  config->n = dim_from_end(&x->b.layout, 1);
+  if (is_float8(config->dtype)) TRY(describe_float8(config, &x->a.layout, &x->b.layout));
   TRY(gemm_config_complete(config));
 
-  tycho_shape out_shape = batch;
+  tycho_shape out_shape = *batch;
   if (a->layout.shape.rank > 1) out_shape.dims[out_shape.rank++] = config->m;
   if (b->layout.shape.rank > 1) out_shape.dims[out_shape.rank++] = config->n;
   TRY(shape_check(&out_shape, config->options.out_dtype));
-  TRY(gemm_gather(op, &x, config, given, &out_shape, terms));
-  if (x.has_bias && b->layout.shape.rank == 1) transpose_product(config, &x);
-  return shape_count(&out_shape) ? fold_and_execute(op, config, &x, &batch) : TYCHO_OK;
+  return gemm_gather(op, x, config, given, &out_shape, terms);
+}
+
+tycho_status matmul_execute(Op *op, tycho_gemm_config *config, GemmOperands *x, const tycho_shape *batch,
+                            bool b_is_vector) {
+  if (x->has_bias && b_is_vector) transpose_product(config, x);
+  return layout_count(&x->out.layout) ? fold_and_execute(op, config, x, batch) : TYCHO_OK;
+}
+
+static tycho_status matmul(Op *op, const tycho_array *given, const View *a, const View *b,
+                           tycho_gemm_config *config, const tycho_gemm_terms *terms) {
+  GemmOperands x;
+  tycho_shape batch;
+  TRY(matmul_gather(op, &x, &batch, given, a, b, config, terms));
+  return matmul_execute(op, config, &x, &batch, b->layout.shape.rank == 1);
 }
 
 tycho_status tycho_array_matmul(tycho_stream *stream, tycho_array **out, const tycho_array *a,

@@ -378,5 +378,10 @@ KERNEL(ELEMENTWISE, elementwise, ElementwiseTask)
 KERNEL(EXPRESSION, expression, ExpressionTask)
 KERNEL(EPILOGUE, epilogue, EpilogueTask)
 KERNEL(COMPARE, compare, CompareTask)
+KERNEL(QUANTIZE, quantize, QuantizeTask)
+KERNEL(DEQUANTIZE, dequantize, QuantizeTask)
+KERNEL(PACK, pack_fields, PackTask)
+KERNEL(UNPACK, unpack_fields, UnpackTask)
+KERNEL(WIDEN, widen, WidenTask)
 
 // clang-format on

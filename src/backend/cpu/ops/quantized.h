@@ -1,0 +1,12 @@
+// The vectorised part of quantized.c. Each function does the rows of its task from `begin` to `end`.
+#ifndef TYCHO_BACKEND_CPU_OPS_QUANTIZED_H
+#define TYCHO_BACKEND_CPU_OPS_QUANTIZED_H
+
+#include "backend/cpu/simd/dispatch.h"
+#include "backend/quantized_tasks.h"
+
+SIMD_DECLARE(void, quantize_rows, (const void *context, int64_t begin, int64_t end));
+SIMD_DECLARE(void, dequantize_rows, (const void *context, int64_t begin, int64_t end));
+SIMD_DECLARE(void, pack_rows, (const void *context, int64_t begin, int64_t end));
+
+#endif

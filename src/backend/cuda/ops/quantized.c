@@ -1,0 +1,67 @@
+// Launching the kernels of quantized.cuh.
+#include "backend/cuda/ops/quantized.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "backend/cuda/gemm/finish.h"
+#include "backend/cuda/gemm/kernel_name.h"
+
+typedef struct RowKernel {
+  const char *name;
+  const char *argument;  // its second template argument, or NULL
+  int per_row;           // threads
+  bool across_rows;
+} RowKernel;
+
+// Every task starts with its rows.
+static tycho_status launch_rows(Queue queue, const void *task, RowKernel kernel) {
+  enum { MOST_THREADS = 1 << 30 };
+  const QuantizedRows *rows = task;
+  char name[96];
+  (void)snprintf(name, sizeof name, "%s<%" PRIu64 "%s%s>", kernel.name, quantized_key(rows->layout),
+                 kernel.argument ? ", " : "", kernel.argument ? kernel.argument : "");
+  DeviceFunction *function = NULL;
+  TRY(cuda_generate(&function, queue.device, "#include \"backend/cuda/ops/quantized.cuh\"", name));
+  for (int64_t first = 0, most = MOST_THREADS / kernel.per_row; first < rows->count; first += most) {
+    int64_t count = rows->count - first < most ? rows->count - first : most;
+    RowThreads threads = {first, (unsigned)count, (unsigned)kernel.per_row, kernel.across_rows};
+    LaunchShape shape = {.blocks = (unsigned)pieces_in(count * kernel.per_row, QUANTIZED_THREADS),
+                         .threads = QUANTIZED_THREADS,
+                         .link = LINK_NEVER};
+    TRY(cuda_launch_function(queue, function, &shape, (void *[]){(void *)task, &threads}));
+  }
+  return TYCHO_OK;
+}
+
+tycho_status cuda_quantize(Queue queue, const QuantizeTask *task, void *workspace, IndexFault *fault) {
+  QuantizedLayout layout = task->rows.layout;
+  int threads = quantized_groups(layout, task->rows.k) * quantize_team(layout.group);
+  return launch_rows(queue, task,
+                     (RowKernel){"quantize", element_type_name(task->floats.dtype), threads, false});
+}
+
+tycho_status cuda_dequantize(Queue queue, const QuantizeTask *task, void *workspace, IndexFault *fault) {
+  int threads = (int)pieces_in(task->rows.k, DEQUANTIZE_COLUMNS);
+  return launch_rows(queue, task,
+                     (RowKernel){"dequantize", element_type_name(task->floats.dtype), threads, false});
+}
+
+// Neighbouring threads read neighbouring codes, also from a transposed matrix such as AWQ's.
+tycho_status cuda_pack_fields(Queue queue, const PackTask *task, void *workspace, IndexFault *fault) {
+  const FieldPart *codes = &task->fields[FIELD_CODES].parts[0];
+  bool is_transposed = task->rows.count > 1 && task->rows.k > QUANTIZED_BLOCK &&
+                       bit_distance(&codes->rows, 1) < bit_distance(&codes->columns, QUANTIZED_BLOCK);
+  return launch_rows(queue, task,
+                     (RowKernel){"pack_fields", NULL, quantized_blocks(task->rows.k), is_transposed});
+}
+
+tycho_status cuda_unpack_fields(Queue queue, const UnpackTask *task, void *workspace, IndexFault *fault) {
+  return launch_rows(queue, task, (RowKernel){"unpack_fields", NULL, quantized_blocks(task->rows.k), false});
+}
+
+tycho_status cuda_widen(Queue queue, const WidenTask *task, void *workspace, IndexFault *fault) {
+  char source[24];
+  (void)snprintf(source, sizeof source, "%" PRIu64, quantized_key(task->source.layout));
+  return launch_rows(queue, task, (RowKernel){"widen", source, quantized_blocks(task->rows.k), false});
+}

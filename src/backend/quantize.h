@@ -1,0 +1,95 @@
+// Rounding a group of weights to symmetric codes.
+//
+// With 8 bits the largest magnitude gets the largest code. With 4, the *extreme*, which is the weight of that
+// magnitude, goes to the side of -8. A few steps around extreme / -8 are tried, each gets its least-squares
+// scale, and the one with the least squared error wins. So the error is at most that of plain rounding.
+//
+// A group with a weight that is not finite gets a NaN for its scale.
+#ifndef TYCHO_BACKEND_QUANTIZE_H
+#define TYCHO_BACKEND_QUANTIZE_H
+
+#include "backend/quantized_tasks.h"
+
+enum { SCALE_TRIALS = 8, INT4_LOWEST = -8, INT4_HIGHEST = 7, INT8_HIGHEST = 127, E4M3_HIGHEST = 448 };
+
+// Orders weights by magnitude, NaNs last, and then by sign.
+PORTABLE uint32_t magnitude_rank(float weight) {
+  uint32_t bits = (uint32_t)float_to_bits(weight);
+  return bits << 1 | bits >> 31;
+}
+
+PORTABLE float weight_of_rank(uint32_t rank) {
+  return float_from_bits((int32_t)(rank >> 1 | rank << 31));
+}
+
+PORTABLE uint32_t greatest_rank(uint32_t rank, const float weights[QUANTIZED_BLOCK]) {
+  for (int i = 0; i < QUANTIZED_BLOCK; i++) {
+    uint32_t other = magnitude_rank(weights[i]);
+    rank = other > rank ? other : rank;
+  }
+  return rank;
+}
+
+// A NaN gives `lowest`.
+PORTABLE float nearest_level(float value, float lowest, float highest) {
+  const float without_fraction = 0x1.8p23F;
+  value = value > lowest ? value : lowest;
+  value = value < highest ? value : highest;
+  return (value + without_fraction) - without_fraction;
+}
+
+// For each trial, the sums of weight / extreme * level and of the squared levels.
+typedef struct Trials {
+  float products[SCALE_TRIALS], squares[SCALE_TRIALS];
+} Trials;
+
+PORTABLE void trials_add(Trials *trials, const float weights[QUANTIZED_BLOCK], float extreme) {
+  const float level_of_extreme[SCALE_TRIALS] = {-8, -7, -7.35F, -7.7F, -8.3F, -8.6F, -9, -9.6F};
+  for (int i = 0; i < QUANTIZED_BLOCK; i++) {
+    float share = weights[i] / extreme;
+    for (int t = 0; t < SCALE_TRIALS; t++) {
+      float level = nearest_level(share * level_of_extreme[t], INT4_LOWEST, INT4_HIGHEST);
+      trials->products[t] += share * level;
+      trials->squares[t] += level * level;
+    }
+  }
+}
+
+// Only 4 bits use the trials.
+PORTABLE float ideal_scale(QuantizedLayout q, const Trials *trials, float extreme) {
+  if (extreme == 0) return 0;
+  if (!(fabsf(extreme) < INFINITY)) return NAN;
+  if (q.bits == 8) return fabsf(extreme) / (float)(q.float8 ? E4M3_HIGHEST : INT8_HIGHEST);
+  float best = 0, best_gain = 0;
+  for (int t = 0; t < SCALE_TRIALS; t++) {
+    float scale = trials->products[t] / trials->squares[t], gain = scale * trials->products[t];
+    best = gain > best_gain ? scale : best;
+    best_gain = gain > best_gain ? gain : best_gain;
+  }
+  return best * extreme;
+}
+
+// The bits of the stored scale. A subnormal one is so coarse that it is rounded away from 0, to clip no
+// weight.
+PORTABLE uint32_t encode_scale(tycho_dtype dtype, float ideal, float *stored) {
+  if (dtype == TYCHO_FLOAT32) return (uint32_t)float_to_bits(*stored = ideal);
+  int exponent_bits = dtype == TYCHO_FLOAT16 ? 5 : 8, mantissa_bits = 15 - exponent_bits;
+  uint32_t code = minifloat_narrow(ideal, exponent_bits, mantissa_bits);
+  bool is_subnormal = (code & 0x7FFF) >> mantissa_bits == 0;
+  code += is_subnormal && fabsf(minifloat_widen(code, exponent_bits, mantissa_bits)) < fabsf(ideal);
+  *stored = minifloat_widen(code, exponent_bits, mantissa_bits);
+  return code;
+}
+
+PORTABLE uint32_t nearest_code(QuantizedLayout q, float weight, float scale) {
+  float level = scale == 0 ? 0 : weight / scale;
+  if (q.float8) return minifloat_narrow(level, 4, 3);
+  return (uint32_t)((int)nearest_level(level, (float)-q.zero, (float)(q.zero - 1)) + q.zero);
+}
+
+// The blocks of each group but a short last one.
+PORTABLE int blocks_of_group(QuantizedLayout q, int k) {
+  return q.group ? q.group / QUANTIZED_BLOCK : quantized_blocks(k);
+}
+
+#endif

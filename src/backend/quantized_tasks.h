@@ -1,0 +1,263 @@
+// Making quantised rows and taking them apart, block by block. Each function takes the layout by itself, so
+// that a kernel can make it a constant.
+#ifndef TYCHO_BACKEND_QUANTIZED_TASKS_H
+#define TYCHO_BACKEND_QUANTIZED_TASKS_H
+
+#include "backend/quantized.h"
+#include "tycho/quantized.h"
+
+#ifdef __CUDACC__
+#define WHOLE_BLOCK _Pragma("unroll")
+#else
+#define WHOLE_BLOCK _Pragma("GCC unroll 32")
+#endif
+
+// `count` rows of `k` columns, `pitch` bytes apart.
+typedef struct QuantizedRows {
+  char *data;
+  int64_t count, pitch;
+  int k;
+  QuantizedLayout layout;
+} QuantizedRows;
+
+// As many rows of float32, float16 or bfloat16, whose pitch counts elements.
+typedef struct FloatRows {
+  char *data;
+  int64_t pitch;
+  tycho_dtype dtype;
+} FloatRows;
+
+// For quantize, which gets symmetric codes with a scale of a float dtype, and for dequantize.
+typedef struct QuantizeTask {
+  QuantizedRows rows;
+  FloatRows floats;
+} QuantizeTask;
+
+// `rows` has a layout that holds every weight of `source`.
+typedef struct WidenTask {
+  QuantizedRows rows, source;
+} WidenTask;
+
+// The arrays are row-major, and the scales and offsets are float32 if they were nested.
+typedef struct UnpackTask {
+  QuantizedRows rows;
+  char *codes, *scales, *zeros, *offsets;
+} UnpackTask;
+
+// A tycho_bit_strides, whose unused digits have a width of 0.
+typedef struct BitStrides {
+  int widths[TYCHO_MAX_DIGITS];
+  int64_t strides[TYCHO_MAX_DIGITS], rest;
+} BitStrides;
+
+// No entry of up to 8 bits crosses a byte, and the wider ones start at one. It is absent without bits.
+typedef struct FieldPart {
+  const char *data;
+  int bits;
+  int64_t start;
+  BitStrides rows, columns;
+} FieldPart;
+
+// An entry is (its joined parts ^ flip) + add. That extends a sign, biases a code or negates a float.
+typedef struct Field {
+  FieldPart parts[2];
+  uint32_t flip, add;
+} Field;
+
+enum {
+  FIELD_CODES,
+  FIELD_SCALES,
+  FIELD_ZEROS,
+  FIELD_OFFSETS,
+  FIELD_SPAN_SCALES,
+  FIELD_SPAN_OFFSETS,
+  FIELD_COUNT
+};
+
+typedef struct PackTask {
+  QuantizedRows rows;
+  Field fields[FIELD_COUNT];
+  // How far each column of a block lies from its first, in each part of the codes. The padding lies at 0.
+  int64_t distances[2][QUANTIZED_BLOCK];
+} PackTask;
+
+PORTABLE QuantizedRow quantized_row(QuantizedLayout q, const QuantizedRows *rows, int64_t row) {
+  QuantizedRow result = {q, quantized_planes(q, rows->k), rows->data + row * rows->pitch};
+  return result;
+}
+
+// Without the group that only padding may have.
+PORTABLE int quantized_real_groups(QuantizedLayout q, int k) {
+  return k ? quantized_group_of(q, k - 1) + 1 : 0;
+}
+
+PORTABLE void clear_up_to(char *from, const char *end) {
+  while (from < end) *from++ = 0;
+}
+
+// The first block also clears the ends of the planes.
+PORTABLE void quantized_store_block(const QuantizedRow *row, int k, int block, const QuantizedBlock *bits) {
+  for (int i = 0; i < 8; i++) {
+    if (4 * i < quantized_code_bytes(row->layout)) quantized_codes_at(row, block)[i] = bits->codes[i];
+  }
+  for (int i = 0; i < 2; i++) {
+    if (4 * i < quantized_high_bytes(row->layout)) quantized_high_at(row, block)[i] = bits->high[i];
+  }
+  if (block) return;
+  clear_up_to((char *)quantized_high_at(row, quantized_blocks(k)), row->data + row->planes.groups);
+  clear_up_to(quantized_group_at(row, quantized_groups(row->layout, k)), row->data + row->planes.spans);
+  clear_up_to((char *)quantized_span_at(row, quantized_spans(k)), row->data + row->planes.row_bytes);
+}
+
+PORTABLE uint32_t load_unsigned(const char *at, int bytes) {
+  return bytes == 1 ? *(const uint8_t *)at : bytes == 2 ? *(const uint16_t *)at : *(const uint32_t *)at;
+}
+
+PORTABLE void store_unsigned(char *at, int bytes, uint32_t value) {
+  if (bytes == 1) *(uint8_t *)at = (uint8_t)value;
+  if (bytes == 2) *(uint16_t *)at = (uint16_t)value;
+  if (bytes == 4) *(uint32_t *)at = value;
+}
+
+// The scale and the offset are given as their bits.
+PORTABLE void quantized_store_group(const QuantizedRow *row, int group, uint32_t scale, uint32_t offset,
+                                    uint32_t zero) {
+  QuantizedLayout q = row->layout;
+  char *entry = quantized_group_at(row, group);
+  int size = quantized_scale_bytes(q);
+  store_unsigned(entry, size, scale);
+  if (q.has_offsets) store_unsigned(entry + size, size, offset);
+  if (q.has_zeros) store_unsigned(entry + quantized_group_bytes(q) - size, size, zero & 255);
+}
+
+// The groups that start in a block, from `*first` up to the result.
+PORTABLE int groups_starting_in(QuantizedLayout q, int block, int *first) {
+  *first = block ? quantized_group_of(q, block * QUANTIZED_BLOCK - 1) + 1 : 0;
+  return quantized_group_of(q, block * QUANTIZED_BLOCK + QUANTIZED_BLOCK - 1) + 1;
+}
+
+PORTABLE bool starts_span(QuantizedLayout q, int block) {
+  return quantized_is_nested(q) && block % (QUANTIZED_SPAN / QUANTIZED_BLOCK) == 0;
+}
+
+PORTABLE int64_t bit_distance(const BitStrides *strides, int64_t index) {
+  int64_t distance = 0;
+  for (int i = 0; i < TYCHO_MAX_DIGITS && strides->widths[i]; i++) {
+    distance += (index & (((int64_t)1 << strides->widths[i]) - 1)) * strides->strides[i];
+    index >>= strides->widths[i];
+  }
+  return distance + index * strides->rest;
+}
+
+PORTABLE int64_t part_position(const FieldPart *part, int64_t row, int entry) {
+  return part->start + bit_distance(&part->rows, row) + bit_distance(&part->columns, entry);
+}
+
+// For a part of up to 8 bits.
+PORTABLE uint32_t narrow_bits_at(const FieldPart *part, int64_t position) {
+  return (uint32_t)(uint8_t)part->data[position >> 3] >> (position & 7) & ((1U << part->bits) - 1);
+}
+
+PORTABLE uint32_t part_entry(const FieldPart *part, int64_t row, int entry) {
+  if (!part->bits) return 0;
+  int64_t position = part_position(part, row, entry);
+  if (part->bits <= 8) return narrow_bits_at(part, position);
+  const uint8_t *bytes = (const uint8_t *)part->data + (position >> 3);
+  uint32_t low = bytes[0] | (uint32_t)bytes[1] << 8;
+  return part->bits == 16 ? low : low | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+}
+
+PORTABLE uint32_t field_entry(const Field *field, int64_t row, int entry) {
+  uint32_t bits = part_entry(&field->parts[0], row, entry);
+  if (field->parts[1].bits) bits |= part_entry(&field->parts[1], row, entry) << field->parts[0].bits;
+  return (bits ^ field->flip) + field->add;
+}
+
+// The entries of the groups and the span that start in a block.
+PORTABLE void pack_entries(const PackTask *task, const QuantizedRow *out, int64_t row, int block) {
+  QuantizedLayout q = out->layout;
+  const Field *fields = task->fields;
+  int group = 0, end = groups_starting_in(q, block, &group), last = quantized_group_of(q, task->rows.k - 1);
+  for (; group < end; group++) {
+    int entry = group < last ? group : last;
+    quantized_store_group(out, group, field_entry(&fields[FIELD_SCALES], row, entry),
+                          q.has_offsets ? field_entry(&fields[FIELD_OFFSETS], row, entry) : 0,
+                          q.has_zeros ? field_entry(&fields[FIELD_ZEROS], row, entry) : 0);
+  }
+  if (!starts_span(q, block)) return;
+  int span = block / (QUANTIZED_SPAN / QUANTIZED_BLOCK);
+  for (int i = 0; i <= q.has_offsets; i++)
+    quantized_span_at(out, span)[i] = (uint16_t)field_entry(&fields[FIELD_SPAN_SCALES + i], row, span);
+}
+
+PORTABLE QuantizedBlock pack_codes(int bits, const PackTask *task, int64_t row, int block) {
+  const Field *field = &task->fields[FIELD_CODES];
+  const FieldPart *low = &field->parts[0], *high = &field->parts[1];
+  int first = block * QUANTIZED_BLOCK, count = task->rows.k - first;
+  int64_t low_at = part_position(low, row, first), high_at = part_position(high, row, first);
+  QuantizedBlock packed = {{0}, {0}};
+  WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++) {
+    if (i >= count) continue;
+    uint32_t code = narrow_bits_at(low, low_at + task->distances[0][i]);
+    if (high->bits) code |= narrow_bits_at(high, high_at + task->distances[1][i]) << low->bits;
+    quantized_block_set(bits, &packed, i, code ^ field->flip);
+  }
+  return packed;
+}
+
+// Scales keep their bits if their dtype stays, and else become float32.
+PORTABLE void widen_group(const QuantizedRow *out, const QuantizedRow *source, int group) {
+  QuantizedLayout q = out->layout, from = source->layout;
+  int column = group * q.group, size = quantized_scale_bytes(q);
+  QuantizedGroup values = quantized_load_group(source, column);
+  uint32_t scale = (uint32_t)float_to_bits(values.scale), offset = (uint32_t)float_to_bits(values.offset);
+  if (q.scale_dtype == from.scale_dtype) {
+    const char *entry = quantized_group_at(source, quantized_group_of(from, column));
+    uint32_t minus_zero = quantized_is_nested(q) ? 0 : 1U << (8 * size - 1);
+    scale = load_unsigned(entry, size);
+    offset = from.has_offsets ? load_unsigned(entry + size, size) : minus_zero;
+  }
+  quantized_store_group(out, group, scale, offset, (uint32_t)values.zero);
+}
+
+PORTABLE void widen_block(QuantizedLayout q, QuantizedLayout from, const WidenTask *task, int64_t row,
+                          int block) {
+  enum { FLOAT16_MINUS_ZERO = 0x8000 };
+  QuantizedRow out = quantized_row(q, &task->rows, row), source = quantized_row(from, &task->source, row);
+  QuantizedBlock given = quantized_load_block(&source, block), packed = {{0}, {0}};
+  uint32_t shift = q.has_zeros ? 0 : (uint32_t)(q.zero - from.zero);
+  WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++)
+      quantized_block_set(q.bits, &packed, i, quantized_block_code(from.bits, &given, i) + shift);
+  quantized_store_block(&out, task->rows.k, block, &packed);
+  for (int group = 0, end = groups_starting_in(q, block, &group); group < end; group++)
+    widen_group(&out, &source, group);
+  if (!starts_span(q, block)) return;
+  int span = block / (QUANTIZED_SPAN / QUANTIZED_BLOCK);
+  const uint16_t *factors = quantized_span_at(&source, span);
+  quantized_span_at(&out, span)[0] = factors[0];
+  if (q.has_offsets) quantized_span_at(&out, span)[1] = from.has_offsets ? factors[1] : FLOAT16_MINUS_ZERO;
+}
+
+PORTABLE void unpack_block(QuantizedLayout q, const UnpackTask *task, int64_t row, int block) {
+  QuantizedRow source = quantized_row(q, &task->rows, row);
+  QuantizedBlock given = quantized_load_block(&source, block);
+  int k = task->rows.k, first = block * QUANTIZED_BLOCK, groups = quantized_real_groups(q, k);
+  WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++) {
+    if (first + i < k) task->codes[row * k + first + i] = (char)quantized_block_code(q.bits, &given, i);
+  }
+  bool is_nested = quantized_is_nested(q);
+  int size = is_nested ? 4 : quantized_scale_bytes(q);
+  for (int group = 0, end = groups_starting_in(q, block, &group); group < end && group < groups; group++) {
+    QuantizedGroup values = quantized_load_group(&source, group * q.group);
+    const char *entry = quantized_group_at(&source, group);
+    int64_t at = row * groups + group;
+    store_unsigned(task->scales + at * size, size,
+                   is_nested ? (uint32_t)float_to_bits(values.scale) : load_unsigned(entry, size));
+    if (q.has_zeros) task->zeros[at] = (char)values.zero;
+    if (!q.has_offsets) continue;
+    store_unsigned(task->offsets + at * size, size,
+                   is_nested ? (uint32_t)float_to_bits(values.offset) : load_unsigned(entry + size, size));
+  }
+}
+
+#endif
