@@ -21,6 +21,7 @@ local HANDLES = {
   HostArray = "host_array",
   Index = "index",
   Kernel = "kernel",
+  QuantizedArray = "quantized",
   Stream = "stream",
   Tokenizer = "tokenizer",
 }
@@ -75,6 +76,7 @@ function owners.samples()
     testing = require("tycho.busted"),
     assert = require("luassert"),
     array = tycho.zeros({ 2, 2 }),
+    quantized = tycho.quantize(tycho.zeros({ 2, 32 }), "int4"),
     stream = tycho.Stream(),
     plan = tycho.GemmPlan({ m = 2, n = 2, k = 2 }),
     f = tycho.foreign({ name = "getpid", signature = "int()" }),

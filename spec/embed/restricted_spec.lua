@@ -6,7 +6,7 @@ local OPERATIONS, FUNCTIONS = [[
   diff moveaxis to transpose unstack
 ]], [[
   broadcast_arrays dtype_info einsum eye full_like linspace meshgrid ones ones_like rand randint result_type
-  zeros_like
+  zeros_like quantize QuantizedArray
 ]]
 
 -- An operation of the table makes that choice in its row.
@@ -43,6 +43,10 @@ local ALLOWED = {
   GemmPlan = "algorithms autotune bind device free info run set_algorithm",
   Graph = "device free info launch",
   Index = "device free length",
+  QuantizedArray = [[
+    clone dequantize device dim dtype format free gather keep layout nbytes ndim reshape rows select shape size slice
+    take to unpack with with_rows
+  ]],
   Stream = "await batch_invariant device free inserted_waits name query synchronize use wait",
 }
 

@@ -248,6 +248,37 @@ call("GemmPlan.autotune", "plan, {}", copy(SLOW))
 call("GemmPlan.save_tuning", "plan, tuning")
 call("GemmPlan.load_tuning", "plan, tuning, { quiet = true }")
 
+-- Quantised weights
+
+call("tycho.quantize", "x, 'int4', { group = 32 }")
+call("tycho.quantize", "x, 'float8', { activations = 'float8', activation_scale = 2 }")
+call("tycho.QuantizedArray", "{ shape = { 2, 4 }, bits = 4, codes = positions, zeros = count, scales = one }, {}")
+call("tycho.QuantizedArray", [[{
+  shape = { 2, 4 }, group = 16, zero = 8, dtype = 'float16',
+  codes = { { array = x, bits = 4, start = 16, rows = 32, columns = { { 2, 8 }, 4 } }, { array = y, bits = 1 } },
+  scales = { array = x, dtype = 'int8' }, span_scales = { array = y, dtype = 'float16', start = 16, negated = true },
+}]], copy(SLOW))
+call("QuantizedArray.unpack", "quantized, {}")
+call("QuantizedArray.dequantize", "quantized, 'float32', { out = square }")
+call("QuantizedArray.with", "quantized, { dtype = 'float16' }")
+call("QuantizedArray.take", "quantized, { 1, 0 }, { out = out }")
+call("QuantizedArray.gather", "quantized, ids, {}")
+call("QuantizedArray.slice", "quantized, 0, 1, 4, 2")
+call("QuantizedArray.select", "quantized, 0, 1")
+call("QuantizedArray.reshape", "quantized, { 2, -1, 4 }")
+call("QuantizedArray.clone", "quantized, {}")
+call("QuantizedArray.to", "quantized, 'cpu', {}")
+call("QuantizedArray.with_rows", "quantized, tycho.zeros({ 2, 32 }, 'uint8')")
+call("QuantizedArray.dim", "quantized, 1")
+for name in words("rows keep free") do
+  call("QuantizedArray." .. name, "quantized")
+end
+call("tycho.concat", "{ quantized, tycho.quantize(x, 'int8') }, {}", copy(SLOW))
+call("tycho.stack", "{ quantized, quantized }, { axis = 1 }", copy(SLOW))
+call("tycho.matmul", "x, quantized, { trans_b = true, bias = row, c = y, out = out }", copy(SLOW))
+call("GemmPlan.run", "plan, x, quantized, { bias = row, out = out }", copy(SLOW))
+call("tycho.linear_indexed", "x, quantized:reshape({ 2, 2, 4 }), ids:reshape({ 2, 1 }), {}", copy(SLOW))
+
 -- Devices, streams and graphs
 
 local function calling(position)
@@ -484,7 +515,7 @@ call("Pass.hook", "pass, 'point', x")
 
 --- An object of each type, by its name in a world.
 calls.SAMPLES = {
-  CompiledFunction = "compiled",
+  CompiledFunction = "compiled", QuantizedArray = "quantized",
   DeviceArray = "x", HostArray = "host x", Stream = "stream", Event = "event", GemmPlan = "plan", Index = "index",
   Graph = "graph", Foreign = "foreign", ForeignState = "state", Device = "device", Tokenizer = "tokenizer",
   Decoder = "decoder", Kernel = kernels.can_compile and "kernel" or nil,
@@ -497,7 +528,7 @@ calls.REPORTS = {
 
 local ARRAY_PROPERTIES = "ptr nbytes allocated_nbytes shape strides dtype device ndim size T"
 local PROPERTIES = {
-  CompiledFunction = "",
+  CompiledFunction = "", QuantizedArray = "shape ndim size nbytes format dtype device layout",
   DeviceArray = ARRAY_PROPERTIES, HostArray = ARRAY_PROPERTIES,
   Stream = "ptr fd name batch_invariant inserted_waits device",
   Event = "fd device", GemmPlan = "device", Index = "device length", Graph = "device", Foreign = "name",

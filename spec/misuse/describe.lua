@@ -7,6 +7,8 @@ local describe
 local function describe_array(x)
   if tostring(x):find("(freed)", 1, true) then
     return "freed"
+  elseif x.format then
+    return x.format .. " " .. tycho.with(x:dequantize(), describe_array)
   end
   local bytes = x.nbytes == 0 and "" or tycho.with(x:clone(), x.bytes)
   return ("%s {%s} %q"):format(x.dtype, table.concat(x.shape, ","), bytes)

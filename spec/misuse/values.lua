@@ -113,7 +113,7 @@ for _, name in ipairs({ "DeviceArray", "Tokenizer" }) do
 end
 
 local HANDLES = {
-  "x", "host x", "stream", "event", "plan", "index", "graph", "foreign", "state", "tokenizer", "decoder",
+  "x", "host x", "stream", "event", "plan", "index", "graph", "foreign", "state", "tokenizer", "decoder", "quantized",
   require("spec.extend.kernels").can_compile and "kernel" or nil,
 }
 

@@ -107,6 +107,9 @@ for name, make in pairs({
   float8 = function()
     return tycho.full({ 16, 16 }, 1, "float8_e4m3")
   end,
+  quantized = function(w)
+    return tycho.quantize(w.square, "int4")
+  end,
   index = function()
     return tycho.Index({ 1, 0 })
   end,

@@ -10,6 +10,13 @@
 
 #include "backend/quantized_tasks.h"
 
+// A GPU keeps an array in registers only if the loops over it are gone.
+#ifdef __CUDACC__
+#define GPU_UNROLLED WHOLE_BLOCK
+#else
+#define GPU_UNROLLED
+#endif
+
 enum { SCALE_TRIALS = 8, INT4_LOWEST = -8, INT4_HIGHEST = 7, INT8_HIGHEST = 127, E4M3_HIGHEST = 448 };
 
 // Orders weights by magnitude, NaNs last, and then by sign.
@@ -45,7 +52,7 @@ typedef struct Trials {
 
 PORTABLE void trials_add(Trials *trials, const float weights[QUANTIZED_BLOCK], float extreme) {
   const float level_of_extreme[SCALE_TRIALS] = {-8, -7, -7.35F, -7.7F, -8.3F, -8.6F, -9, -9.6F};
-  for (int i = 0; i < QUANTIZED_BLOCK; i++) {
+  GPU_UNROLLED for (int i = 0; i < QUANTIZED_BLOCK; i++) {
     float share = weights[i] / extreme;
     for (int t = 0; t < SCALE_TRIALS; t++) {
       float level = nearest_level(share * level_of_extreme[t], INT4_LOWEST, INT4_HIGHEST);

@@ -8,7 +8,9 @@
 
 #ifdef __CUDACC__
 #define WHOLE_BLOCK _Pragma("unroll")
+#define NOT_UNROLLED _Pragma("unroll 1")
 #else
+#define NOT_UNROLLED
 #define WHOLE_BLOCK _Pragma("GCC unroll 32")
 #endif
 
@@ -77,7 +79,7 @@ enum {
 typedef struct PackTask {
   QuantizedRows rows;
   Field fields[FIELD_COUNT];
-  // How far each column of a block lies from its first, in each part of the codes. The padding lies at 0.
+  // How far each column of a block lies from its first, in each part of the codes.
   int64_t distances[2][QUANTIZED_BLOCK];
 } PackTask;
 
@@ -190,18 +192,24 @@ PORTABLE void pack_entries(const PackTask *task, const QuantizedRow *out, int64_
     quantized_span_at(out, span)[i] = (uint16_t)field_entry(&fields[FIELD_SPAN_SCALES + i], row, span);
 }
 
+// Adds one part of each code of a block. The padding repeats the block's first code.
+PORTABLE void gather_part(uint32_t codes[QUANTIZED_BLOCK], const PackTask *task, int which, int64_t row,
+                          int block) {
+  const FieldPart *parts = task->fields[FIELD_CODES].parts, *part = &parts[which];
+  int first = block * QUANTIZED_BLOCK, count = task->rows.k - first, shift = which ? parts[0].bits : 0;
+  int64_t position = part_position(part, row, first);
+  WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++) codes[i] |=
+      narrow_bits_at(part, position + (i < count ? task->distances[which][i] : 0)) << shift;
+}
+
 PORTABLE QuantizedBlock pack_codes(int bits, const PackTask *task, int64_t row, int block) {
   const Field *field = &task->fields[FIELD_CODES];
-  const FieldPart *low = &field->parts[0], *high = &field->parts[1];
-  int first = block * QUANTIZED_BLOCK, count = task->rows.k - first;
-  int64_t low_at = part_position(low, row, first), high_at = part_position(high, row, first);
+  uint32_t codes[QUANTIZED_BLOCK] = {0};
+  NOT_UNROLLED for (int which = 0; which < 2 && field->parts[which].bits; which++)
+      gather_part(codes, task, which, row, block);
   QuantizedBlock packed = {{0}, {0}};
-  WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++) {
-    if (i >= count) continue;
-    uint32_t code = narrow_bits_at(low, low_at + task->distances[0][i]);
-    if (high->bits) code |= narrow_bits_at(high, high_at + task->distances[1][i]) << low->bits;
-    quantized_block_set(bits, &packed, i, code ^ field->flip);
-  }
+  WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++)
+      quantized_block_set(bits, &packed, i, codes[i] ^ field->flip);
   return packed;
 }
 

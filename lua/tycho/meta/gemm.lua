@@ -64,14 +64,14 @@ function tycho.GemmPlan(config, place) end
 
 --- Queues the product.
 ---@param a tycho.DeviceArray
----@param b tycho.DeviceArray
+---@param b tycho.DeviceArray|tycho.QuantizedArray
 ---@param terms? tycho.GemmTerms
 ---@return tycho.DeviceArray out
 function GemmPlan:run(a, b, terms) end
 
 --- A Graph of that one run: the cheapest way to repeat it.
 ---@param a tycho.DeviceArray
----@param b tycho.DeviceArray
+---@param b tycho.DeviceArray|tycho.QuantizedArray
 ---@param terms? tycho.GemmTerms
 ---@return tycho.Graph graph
 ---@return tycho.DeviceArray out
@@ -112,7 +112,7 @@ function GemmPlan:free() end
 
 --- NumPy's matmul, through a bounded cache of plans.
 ---@param a tycho.DeviceArray
----@param b tycho.DeviceArray
+---@param b tycho.DeviceArray|tycho.QuantizedArray
 ---@param options? tycho.MatmulOptions
 ---@return tycho.DeviceArray out
 function tycho.matmul(a, b, options) end

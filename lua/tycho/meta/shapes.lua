@@ -139,7 +139,7 @@ Array.set = tycho.set
 
 --- `x` times the transpose of `weight`, plus `bias`.
 ---@param x tycho.Array
----@param weight tycho.DeviceArray
+---@param weight tycho.DeviceArray|tycho.QuantizedArray
 ---@param bias? tycho.DeviceArray|tycho.LinearOptions
 ---@param options? tycho.LinearOptions
 ---@return tycho.DeviceArray
