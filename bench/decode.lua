@@ -15,6 +15,7 @@ local memory = require("decode.memory")
 local random_model = require("decode.random_model")
 local rate_of = require("decode.rates")
 local report = require("decode.report")
+local selection = require("selection")
 local timing = require("timing")
 local tycho = require("tycho")
 
@@ -49,19 +50,6 @@ local function parse_arguments()
   return options
 end
 
----@param title string
----@param patterns string[] none selects all
----@return boolean
-local function is_selected(title, patterns)
-  for _, pattern in ipairs(patterns) do
-    local is_valid, found = pcall(string.find, title, pattern)
-    if is_valid and found or title:find(pattern, 1, true) then
-      return true
-    end
-  end
-  return #patterns == 0
-end
-
 --- The selected rows, and those that they are judged against.
 ---@param patterns string[]
 ---@return bench.DecodeRow[]
@@ -69,7 +57,7 @@ local function select_rows(patterns)
   local rows, needed = {}, {}
   for i = #all_rows, 1, -1 do
     local row = all_rows[i]
-    if needed[row] or is_selected(row.title, patterns) then
+    if needed[row] or selection.has(patterns, row.title) then
       table.insert(rows, 1, row)
       needed[row.against or row] = true
     end
@@ -157,7 +145,7 @@ local function write_file(path, mode, content)
 end
 
 local options, start = parse_arguments(), timing.now()
-local rows, has_products = select_rows(options.patterns), is_selected(PRODUCTS, options.patterns)
+local rows, has_products = select_rows(options.patterns), selection.has(options.patterns, PRODUCTS)
 if #rows == 0 and not has_products then
   quit(2, ("No row has '%s' in its title."):format(table.concat(options.patterns, "' or '")))
 elseif #rows == 0 and options.chart then

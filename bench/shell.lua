@@ -16,4 +16,14 @@ function shell.run(program, path)
   assert(status == 0 or status == true, command .. " failed") -- LuaJIT can be built to return either
 end
 
+--- What a command prints.
+---@param command string
+---@return string
+function shell.output(command)
+  local pipe = assert(io.popen(command))
+  local text = pipe:read("*a")
+  pipe:close()
+  return text
+end
+
 return shell
