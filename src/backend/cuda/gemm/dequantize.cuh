@@ -108,7 +108,7 @@ inline __device__ uint32_t straighten(uint32_t pair) {
   using T = __nv_bfloat16;
   constexpr uint32_t QUARTER = 0x3e803e80, SHIFT = constant_pair<T>(-64), THREE = constant_pair<T>(3);
   uint32_t h = fma_pairs<T>(pair, QUARTER, SHIFT);
-  return fma_pairs<T>(h, THREE, same_bits<uint32_t>(__hneg2(__habs2(same_bits<PairOf<T>>(h)))));
+  return fma_pairs<T>(h, THREE, h | 0x80008000);
 }
 
 // The four pairs of a block, as code + pair_bias. That is the cheapest form to make.
@@ -168,6 +168,8 @@ __device__ __forceinline__ uint32_t weight_pair(uint32_t levels, QuantizedGroup 
 template <uint64_t KEY, int N>
 class GroupEntries {
  public:
+  GroupEntries() = default;
+
   __device__ explicit GroupEntries(const void *entries) {
     if constexpr (BYTES < sizeof(uint32_t)) {
       words.lanes[0] = *static_cast<const std::conditional_t<BYTES == 1, uint8_t, uint16_t> *>(entries);
@@ -196,7 +198,11 @@ class GroupEntries {
 
   __device__ __forceinline__ float number(int at) const {
     constexpr tycho_dtype DTYPE = quantized_from_key(KEY).scale_dtype;
-    if constexpr (DTYPE == TYCHO_INT8) return static_cast<int8_t>(bits(at));
+    if constexpr (DTYPE == TYCHO_INT8) {
+      float value;  // the conversion picks the byte itself
+      asm("cvt.rn.f32.s8 %0, %1;" : "=f"(value) : "r"(__byte_perm(words.lanes[at / 4], 0, 0x7770 + at % 4)));
+      return value;
+    }
     if constexpr (DTYPE == TYCHO_FLOAT32) return __uint_as_float(bits(at));
     float2 both =
         floats_of<std::conditional_t<DTYPE == TYCHO_FLOAT16, __half, __nv_bfloat16>>(words.lanes[at / 4]);

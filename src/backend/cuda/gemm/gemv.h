@@ -4,6 +4,7 @@
 #define TYCHO_BACKEND_CUDA_GEMV_H
 
 #include "backend/cuda/cuda.h"
+#include "backend/cuda/ops/divisor.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -23,10 +24,36 @@ typedef struct GemvPlan {
   int row_tiles, passes;         // the tiles along a row of the result, and the passes of each
   int group;                     // the tiles that a block finishes together
   int slots;                     // of the ring
-  int slot_rows;                 // those of the weights, and then those of `a`, unless a norm gives them
+  int slices;                    // of a pass
+  int slot_bytes, last_slot;     // the size of one, and where the last one starts, in bytes
+  int share;                     // what a warp has of a slot: weights, and then `a`, unless a norm gives that
+  int staged_pitch;              // of the rows of a norm
   int addresses, parts, staged;  // where these start, after the ring
   int prefetched;                // the slices after those of the ring that it brings into L2 before it waits
+  int lead;                      // it lets the next kernel start after it has asked for this many slices
+  Divisor by_distance;
+  QuantizedPlanes planes;
+  int late_prefetch, gentle, trace_slot;  // PROBE
+  unsigned long long *trace;              // PROBE
 } GemvPlan;
+
+// What a warp takes at once of each row of quantised weights, in vectors of each plane.
+typedef struct GemvLines {
+  int codes, high, groups, spans;
+} GemvLines;
+
+PORTABLE_CONSTEXPR int gemv_vectors(int bytes) {
+  return quantized_padded(bytes) / QUANTIZED_ALIGNMENT;
+}
+
+PORTABLE_CONSTEXPR GemvLines gemv_lines(QuantizedLayout q, int columns) {
+  int blocks = columns / QUANTIZED_BLOCK;
+  GemvLines lines = {gemv_vectors(blocks * quantized_code_bytes(q)),
+                     gemv_vectors(blocks * quantized_high_bytes(q)),
+                     gemv_vectors(quantized_groups(q, columns) * quantized_group_bytes(q)),
+                     gemv_vectors(quantized_span_bytes(q))};
+  return lines;
+}
 
 // A thread finishes a gate with its operand, or the two elements that RoPE rotates together.
 PORTABLE int gemv_distance(const FusedProduct *task) {
@@ -50,6 +77,12 @@ PORTABLE bool gemv_finishes(const FusedProduct *task) {
   return !has_row_norm(task) && !task->head_norms[0].range.out.data && !task->copies[0].out.data &&
          (!task->ropes[0].out.data || rotates_halves) && gemv_distance(task) % GEMV_LANES == 0;
 }
+
+// Whether the GEMV has a kernel for these quantised weights. The fused steps do not change that.
+bool gemv_takes_quantized(const FusedProduct *task);
+
+// Whether every GPU has the shared memory for the product, with its norms.
+bool gemv_has_room(const FusedProduct *task);
 
 tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining);
 tycho_status cuda_small_gemm(Queue queue, const FusedProduct *task, Chaining chaining);

@@ -5,14 +5,10 @@
 #ifndef TYCHO_BACKEND_CUDA_GEMV_NORM_CUH
 #define TYCHO_BACKEND_CUDA_GEMV_NORM_CUH
 
-#include "backend/cuda/gemm/gemv_ring.cuh"
+#include "backend/cuda/gemm/gemv_tiles.cuh"
 #include "backend/cuda/gemm/steps.cuh"
 #include "backend/cuda/ops/norm.cuh"
-
-// The row pitch in packs. Zeros pad the last cache line, and one more pack avoids bank conflicts.
-__host__ __device__ constexpr int staged_pitch(int packs) {
-  return (packs + LINE - 1) / LINE * LINE + 1;
-}
+#include "backend/cuda/tensor.cuh"
 
 // For up to ROWS rows, which it takes together so that their latencies overlap. With RESIDUAL it first
 // computes its input, as `task.residual` says. Neither norm then has a mean or a bias.
@@ -25,7 +21,7 @@ class StagedNorm {
   __device__ StagedNorm(const FusedProduct &task, const GemvPlan &plan, uint4 *shared)
       : task(task),
         packs(plan.vectors),
-        pitch(staged_pitch(packs)),
+        pitch(plan.staged_pitch),
         count(ROWS > 1 ? task.m : 1),
         rows(reinterpret_cast<Pack *>(shared + plan.staged)) {
     if (task.norm.weight) stage(count, task.norm.weight);
@@ -66,12 +62,12 @@ class StagedNorm {
     __syncthreads();
   }
 
+ private:
+  using Totals = float[ROWS][WARPS];
+
   __device__ Pack &at(int row, int pack) const {
     return rows[row * pitch + pack];
   }
-
- private:
-  using Totals = float[ROWS][WARPS];
 
   template <class Body>
   __device__ void each_row(Body body) const {

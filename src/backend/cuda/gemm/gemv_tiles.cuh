@@ -14,9 +14,24 @@ inline __device__ int first_column(int tile, int distance) {
   return tile * GEMV_LANES / distance * distance + tile * GEMV_LANES;
 }
 
+inline __device__ int first_column(int tile, const GemvPlan &plan) {
+  return plan.by_distance.divide(tile * GEMV_LANES) * plan.distance + tile * GEMV_LANES;
+}
+
+// The row of weights that is this row of the tile whose first one is `first`.
+inline __device__ int column_of(int first, int row, const GemvPlan &plan) {
+  return first + row / GEMV_LANES * plan.distance + row % GEMV_LANES;
+}
+
 template <class T>
 __device__ uint4 *vectors_of(Strip strip, int row) {
   return reinterpret_cast<uint4 *>(strip.data + row * strip.pitch * int64_t{sizeof(T)});
+}
+
+// Whether a fused norm gives the input.
+template <class Tiles>
+__device__ bool is_normed(const FusedProduct &task) {
+  return !Tiles::INDEXED && task.norm.x.data;
 }
 
 // A tile has all the rows of the result.
@@ -35,7 +50,7 @@ class DenseTiles {
   }
 
   __device__ int column(int tile) const {
-    return first_column(tile, plan.distance);
+    return first_column(tile, plan);
   }
 
   __device__ Strip weights(int, int) const {
@@ -79,11 +94,11 @@ class IndexedTiles {
   }
 
   __device__ int column(int tile) const {
-    return first_column(tile % plan.row_tiles, plan.distance);
+    return first_column(tile % plan.row_tiles, plan);
   }
 
   __device__ Strip weights(int tile, int pass) const {
-    int64_t stride = task.indexed.weights.strides[0] * dtype_size(task.dtype);
+    int64_t stride = task.indexed.weights.strides[0] * dtype_size(task.indexed.weights.dtype);
     return {task.b.data + of_pair(expert, tile, pass) * stride, task.b.pitch};
   }
 

@@ -32,16 +32,24 @@ static bool tiled_serves(const FusedProduct *p) {
 }
 
 // The GEMV reads an expert once for each pair, so it serves while few pairs are likely to share one.
-static ProductKernel choose_for_index(const FusedProduct *p) {
-  const LinearIndexedTask *task = &p->indexed;
+static bool has_few_pairs(const LinearIndexedTask *task) {
   int64_t pairs = layout_count(&task->index), experts = task->weights.shape.dims[0];
+  return pairs <= GEMV_MAX_PAIRS && (task->index.shape.dims[0] == 1 || 4 * pairs <= experts);
+}
+
+static ProductKernel choose_for_index(const FusedProduct *p) {
   if (p->n > TILED_MAX_LENGTH || p->k > TILED_MAX_LENGTH || !cuda_can_generate()) return PRODUCT_NONE;
-  if (pairs <= GEMV_MAX_PAIRS && (task->index.shape.dims[0] == 1 || 4 * pairs <= experts))
-    return PRODUCT_GEMV;
+  if (has_few_pairs(&p->indexed)) return PRODUCT_GEMV;
   return grouped_serves(p) ? PRODUCT_GROUPED : PRODUCT_NONE;
 }
 
+static bool quantized_gemv_serves(const FusedProduct *p) {
+  bool has_few_rows = is_indexed(p) ? has_few_pairs(&p->indexed) : p->m <= GEMV_MAX_ROWS;
+  return has_few_rows && !p->batch_invariant && gemv_takes_quantized(p);
+}
+
 ProductKernel choose_product_kernel(const FusedProduct *p) {
+  if (is_quantized(p) && quantized_gemv_serves(p)) return PRODUCT_GEMV;
   if (is_quantized(p)) return PRODUCT_NONE;
   if (is_indexed(p)) return choose_for_index(p);
   if (p->m <= GEMV_MAX_ROWS) return gemv_serves(p) ? PRODUCT_GEMV : PRODUCT_NONE;
