@@ -5,7 +5,6 @@
 -- has seen, and it does not see the weights of a linear layer unless it calls that layer.
 local core = require("tycho.core")
 local pairs = require("tycho.pairs")
-local replacement = require("tycho.models.replacement")
 
 ---@class tycho.Origins
 ---@field read table<string, true> the names of those tensors, once loading has ended
@@ -27,7 +26,7 @@ end
 function Origins:count(name)
   local total = 0
   for _, array in ipairs(self.given[name]) do
-    total = total + (array.nbytes > 0 and replacement.with_memory(array, core.read_count) or 0 / 0)
+    total = total + (array.nbytes > 0 and core.read_count(array) or 0 / 0)
   end
   return total
 end

@@ -98,6 +98,9 @@ end
 ---@return table description without its scales
 local function packed_codes(layer)
   local shape = layer:get("weight_shape", { int32 = true, int64 = true }, { 2 }):table()
+  if math.min(unpack(shape)) < 1 then
+    layer:fail("io", ".weight_shape must have sizes above 0, got {%d, %d}", unpack(shape))
+  end
   local words = layer:get("weight_packed", StoredLayer.INT32, { shape[1], -1 })
   local bits = layer:bits(shape[2], words:dim(1))
   return { shape = shape, codes = { array = words, bits = bits, rows = 32 * words:dim(1) }, zero = 2 ^ (bits - 1) }
@@ -159,7 +162,7 @@ local function compressed_tensors(checkpoint, settings)
   local sparsity = checkpoint:setting("sparsity_config", checks.table, {}, settings).format or "dense"
   local transforms = checkpoint:setting("transform_config", checks.table, {}, settings)
   checkpoint:refuse(("the sparsity format '%s'"):format(sparsity), sparsity ~= "dense")
-  checkpoint:refuse("the transform_config of compressed-tensors", next(transforms))
+  checkpoint:refuse("the transform_config of compressed-tensors", next(transforms) ~= nil)
   local groups, schemes = checkpoint:setting("config_groups", checks.table, {}, settings), {}
   if next(groups) then
     check_format(checkpoint, settings, "dense")

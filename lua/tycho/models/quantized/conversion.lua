@@ -45,7 +45,7 @@ local OPTIONS = {
   end,
   format = is_format,
   group = function(value)
-    return checks.integer(0, 2 ^ 28)(value) and (value == 16 or value % 32 == 0), "16, a multiple of 32, or 0"
+    return checks.integer(0, 2 ^ 28)(value) and value % 32 == 0, "a multiple of 32, or 0"
   end,
   head = is_format,
 }
@@ -117,7 +117,7 @@ function Conversion:quantize(format, shape, read_rows)
     if not whole then
       local size = panel:rows().shape
       size[1] = rows
-      whole = scopes.run_in(outer, panel.with_rows, panel, tycho.empty(size, "uint8"))
+      whole = scopes.run_in(outer, panel.with_rows, panel, tycho.DeviceArray(size, "uint8"))
     end
     panel:rows():clone({ out = whole:rows():slice(0, start, stop) })
   end
