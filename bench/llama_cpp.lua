@@ -54,7 +54,8 @@ end
 ---@param prompt integer its length
 ---@return string
 function llama_cpp.first_token_command(path, prompt)
-  return ("llama-bench -m %s -fa on -p %d -n 0 -r 1 --no-warmup -o jsonl 2> /dev/null"):format(shell.quoted(path), prompt)
+  local form = "llama-bench -m %s -fa on -p %d -n 0 -r 1 --no-warmup -o jsonl 2> /dev/null"
+  return form:format(shell.quoted(path), prompt)
 end
 
 return llama_cpp

@@ -23,7 +23,7 @@ local LARGE, SMALL, MIB = "Llama-3.1-8B", "Llama-3.2-1B", 2 ^ 20
 local SENTENCE, SENTENCE_TOKENS = "The quickest way to find out what a model does is to", 16
 
 -- Tycho's rates include the prompt and the choice of each token, and those of llama-bench include neither.
-local DECODE = { batch = 1, cached = 0, prompt = 1, tokens = 128 }
+local DECODE = { batch = 1, cached = 0, prompt = 1, tokens = 256 }
 local BATCH = { batch = 16, cached = 0, prompt = 32, tokens = 128 }
 local PREFILL = { batch = 1, cached = 0, prompt = 2048, tokens = 0 }
 
