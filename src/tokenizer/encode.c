@@ -176,6 +176,7 @@ static tycho_status fill_template(Encoder *encoder, const Request *request) {
 
 tycho_status tokenizer_encode(Tokenizer *tokenizer, Buffer *ids, Buffer *details, const Request *request) {
   Encoder encoder = {.tokenizer = tokenizer, .ids = ids, .details = details};
+  pthread_mutex_lock(&tokenizer->encoding);
   tycho_status status = fill_template(&encoder, request);
   buffer_free(&encoder.origins);
   buffer_free(&encoder.raw_tokens);
@@ -185,5 +186,6 @@ tycho_status tokenizer_encode(Tokenizer *tokenizer, Buffer *ids, Buffer *details
   steps_recycle(&tokenizer->normalizer);
   steps_recycle(&tokenizer->pre_tokenizer);
   model_recycle(&tokenizer->model);
+  pthread_mutex_unlock(&tokenizer->encoding);
   return status;
 }

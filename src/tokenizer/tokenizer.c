@@ -54,6 +54,7 @@ tycho_status tokenizer_parse(Tokenizer **tokenizer, Text text, const char *name,
   Tokenizer *created = calloc(1, sizeof *created);
   if (!created) return OUT_OF_HOST_MEMORY();
   tokenizer_retain(created);
+  pthread_mutex_init(&created->encoding, NULL);
   Tables tables = {0};
   Config config = {0};
   tycho_status status = blame_file(parse(created, &tables, text), name);

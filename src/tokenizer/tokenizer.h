@@ -1,14 +1,18 @@
-// A tokenizer, as a tokenizer.json describes it. One thread at a time may use it.
+// A tokenizer, as a tokenizer.json describes it. Lua states on several threads may share it.
 #ifndef TYCHO_TOKENIZER_TOKENIZER_H
 #define TYCHO_TOKENIZER_TOKENIZER_H
+
+#include <pthread.h>
+#include <stdatomic.h>
 
 #include "tokenizer/added.h"
 #include "tokenizer/models/word_cache.h"
 #include "tokenizer/post_processor.h"
 
 typedef struct Tokenizer {
-  size_t references;
-  Json *settings;  // the parts borrow its strings
+  atomic_size_t references;
+  pthread_mutex_t encoding;  // guards the cache, and the scratch memory of the steps and the model
+  Json *settings;            // the parts borrow its strings
   Vocabulary vocabulary;
   // In the order in which a text meets them:
   Added added;

@@ -1,6 +1,7 @@
 // `require("tycho.tokenizer")`: loading, the small members of the handles, and their metatables.
 #include "bind/frame.h"
 #include "bind/messages.h"
+#include "bind/sharing.h"
 #include "tokenizer/bind/characters.h"
 #include "tokenizer/bind/methods.h"
 
@@ -26,6 +27,16 @@ static int load(Call *call) {
   raise_if_failed(call, tokenizer_load(&object->tokenizer, path));
   object->size = vocabulary_size(&object->tokenizer->vocabulary);
   pace_collector(L, state, object->size * BYTES_PER_TOKEN + CACHED_WORDS * sizeof(CachedWord));
+  return 1;
+}
+
+// See SHARE_TOKENIZER_KEY.
+static int share(lua_State *L) {
+  const Object *other = lua_touserdata(L, 1);
+  if (!other->tokenizer) return luaL_error(L, "a freed Tokenizer cannot go to another state");
+  Object *object = push_object(L, &TOKENIZER);
+  object->tokenizer = tokenizer_retain(other->tokenizer);
+  object->size = other->size;
   return 1;
 }
 
@@ -210,6 +221,8 @@ int luaopen_tycho_tokenizer(lua_State *L) {
   register_type(L, state, &DECODER, DECODER_METHODS);
   register_type(L, state, &RESULT, NO_METHODS);
   register_characters(L);
+  lua_pushcfunction(L, share);
+  lua_setfield(L, LUA_REGISTRYINDEX, SHARE_TOKENIZER_KEY);
   lua_newtable(L);
   add_functions(L, state, FUNCTIONS, false);
   return 1;

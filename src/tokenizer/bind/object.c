@@ -2,8 +2,9 @@
 #include "tokenizer/bind/object.h"
 
 #include "bind/messages.h"
+#include "bind/sharing.h"
 
-const ObjectType TOKENIZER = {"Tokenizer", "tycho.Tokenizer"};
+const ObjectType TOKENIZER = {"Tokenizer", TOKENIZER_KEY};
 const ObjectType DECODER = {"Decoder", "tycho.Decoder"};
 const ObjectType RESULT = {"private", "tycho.TokenizerResult"};
 

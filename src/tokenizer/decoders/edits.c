@@ -1,5 +1,10 @@
 // The decoders that edit a token's text. They work on fragments, so a stream goes on after a Fuse.
+#include <pthread.h>
+
 #include "tokenizer/decoders/actions.h"
+
+// A regular expression has one place for its matches, and threads may share its tokenizer.
+static pthread_mutex_t matching = PTHREAD_MUTEX_INITIALIZER;
 
 static tycho_status fuse(Stage *stage, const Fragment *fragment) {
   return stage_pass(stage, fragment->text, false);
@@ -12,7 +17,11 @@ static tycho_status pass_replaced(Stage *stage, Text text, bool ends_token) {
   Text replacement = rule->strips_first && !stage->progress.tokens ? text_of("") : rule->text;
   stage->written.size = 0;
   size_t *budget = &stage->decoder->budget;
-  TRY(pattern_replace(&rule->pattern, &stage->written, text, replacement, text.length + *budget));
+  if (rule->pattern.regex) pthread_mutex_lock(&matching);
+  tycho_status status =
+      pattern_replace(&rule->pattern, &stage->written, text, replacement, text.length + *budget);
+  if (rule->pattern.regex) pthread_mutex_unlock(&matching);
+  TRY(status);
   if (stage->written.size > text.length) *budget -= stage->written.size - text.length;
   return stage_pass(stage, buffer_text(&stage->written), ends_token);
 }
