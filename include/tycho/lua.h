@@ -17,6 +17,11 @@ typedef struct tycho_lua_options {
 // libraries. It may be repeated. It never raises, and pushes nothing if it fails. `options` may be NULL.
 TYCHO_API tycho_status tycho_lua_open(struct lua_State *L, const tycho_lua_options *options);
 
+// Pushes a model that shares the weights and the tokenizer of the one at `index` in another state. In a
+// restricted state it can do all that needs no file. Tycho must be open in both, and no other thread may be
+// using either. It never raises, and pushes nothing if it fails.
+TYCHO_API tycho_status tycho_lua_share_model(struct lua_State *L, struct lua_State *from, int index);
+
 // The object at `index`, or NULL if that value is freed or of another type. These never raise.
 //
 // The result is borrowed from the script, which can free it whenever Lua runs or allocates. Retain it to keep

@@ -9,6 +9,15 @@ local coroutine, pcall = coroutine, pcall
 local nginx = type(rawget(_G, "ngx")) == "table" and rawget(_G, "ngx")
 local NGINX_SLEEP_SECONDS = 0.001
 
+--- Yields once. Whoever resumed the coroutine gets the object, and can block on it when it has nothing else to run.
+---@param object tycho.Stream|tycho.Event
+local function pause(object)
+  if nginx then
+    pcall(nginx.sleep, NGINX_SLEEP_SECONDS)
+  end
+  coroutine.yield(object)
+end
+
 ---@param type_name string
 ---@return fun(object: tycho.Stream|tycho.Event, ...: nil)
 local function awaiter_of(type_name)
@@ -19,14 +28,10 @@ local function awaiter_of(type_name)
     if not core.can_yield() then
       return object:synchronize()
     end
-    -- The scheduler gets the object, so it can block on it when it has nothing else to run.
     while not object:query() do
-      if nginx then
-        pcall(nginx.sleep, NGINX_SLEEP_SECONDS)
-      end
-      coroutine.yield(object)
+      pause(object)
     end
   end
 end
 
-return { await_stream = awaiter_of("Stream"), await_event = awaiter_of("Event") }
+return { await_stream = awaiter_of("Stream"), await_event = awaiter_of("Event"), pause = pause }

@@ -31,8 +31,9 @@ local INTERNAL = {
   cache = "arrays become check_fits check_rows claim commit copy known_ids layout new reorder_in_place rule",
   checkpoint = [[
     above_zero dtype dtype_rule eos fail finish folder generation_config has_file head_size open rule setting tensors
-    defaults given origins scope source take tokenizer whole_config folder_rule
+    defaults given origins scope source take tokenizer whole_config folder_rule logged
   ]],
+  loading = "finish holder start worker",
   model = "arrays assignments new on source",
   pass = "cache hidden hooks length logits network new remember scope shared slots totals",
 }
@@ -66,6 +67,8 @@ end
 --- The modules, and an object of each kind that every build can make.
 function owners.samples()
   local model, checkpoint, pass = load_model()
+  local loading = models.load_async("spec")
+  loading:synchronize()
   return {
     tycho = tycho,
     models = models,
@@ -82,6 +85,7 @@ function owners.samples()
     f = tycho.foreign({ name = "getpid", signature = "int()" }),
     wrapper = tycho.wrapper(),
     profile = tycho.profile(function() end),
+    loading = loading,
     model = model,
     cache = model:new_cache(),
     checkpoint = checkpoint,
@@ -134,7 +138,7 @@ function owners.names()
   end
   add_handles(names)
   add_keys(names, "wrapper", debug.getmetatable(samples.wrapper).__index)
-  for owner in ("profile model cache checkpoint pass"):gmatch("%S+") do
+  for owner in ("profile loading model cache checkpoint pass"):gmatch("%S+") do
     add_keys(names, owner, samples[owner])
     add_keys(names, owner, getmetatable(samples[owner]))
     for member in pairs(manual.set_of(INTERNAL[owner] or "")) do

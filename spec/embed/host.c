@@ -54,7 +54,11 @@ static int new_bytes(lua_State *L) {
 }
 
 static void open_libraries(lua_State *L, const char *names) {
-  static const luaL_Reg LIBRARIES[] = {{"base", luaopen_base}, {"string", luaopen_string}, {0}};
+  static const luaL_Reg LIBRARIES[] = {{"base", luaopen_base},
+                                       {"string", luaopen_string},
+                                       {"table", luaopen_table},
+                                       {"math", luaopen_math},
+                                       {0}};
   if (strcmp(names, "all") == 0) luaL_openlibs(L);
   for (const luaL_Reg *library = LIBRARIES; library->name; library++) {
     if (!strstr(names, library->name)) continue;
@@ -66,12 +70,22 @@ static void open_libraries(lua_State *L, const char *names) {
 TYCHO_API int luaopen_tycho_host(lua_State *L);
 
 // run(libraries, source): runs "guest.lua" in a new state, with this module as its argument. Returns the
-// string that it returns, and raises what it raises. The libraries are "all", or some of "base string".
+// string that it returns, and raises what it raises. The libraries are "all", or some of "base string table
+// math". With a third argument, that model is shared with the state, which is restricted, as the global
+// `model`.
 static int run(lua_State *L) {
   const char *libraries = luaL_checkstring(L, 1), *source = luaL_checkstring(L, 2);
   lua_State *guest = luaL_newstate();
   if (!guest) return luaL_error(L, "out of memory");
   open_libraries(guest, libraries);
+  if (lua_gettop(L) > 2) {
+    tycho_status status = tycho_lua_open(guest, &(tycho_lua_options){.restricted = true});
+    if (!status) status = tycho_lua_share_model(guest, L, 3);
+    if (status) lua_close(guest);
+    if (status) return luaL_error(L, "%s", tycho_error_message());
+    lua_setglobal(guest, "model");
+    lua_setglobal(guest, "tycho");
+  }
   int error = luaL_loadbuffer(guest, source, strlen(source), "@guest.lua");
   if (!error) error = lua_pcall(guest, luaopen_tycho_host(guest), 1, 0);
   lua_pushstring(L, lua_tostring(guest, -1));

@@ -449,6 +449,10 @@ call("Decoder.finish", "decoder")
 call("hub.resolve", FOLDER .. ", {}")
 call("hub.resolve", "'nobody/nothing', { revision = 'main' }", { refused = true })
 call("models.load", FOLDER .. ", { quiet = true, tokenizer = false }", copy(SLOW))
+call("models.load_async", FOLDER .. ", { quiet = true, tokenizer = false }", { slow = true, varies = true })
+for name in words("poll await synchronize free") do
+  call("Loading." .. name, "loading", { slow = true, alike = name == "await" })
+end
 call("Model.forward", "model, { 1, 2 }, { hooks = { logits = fn } }", copy(SLOW))
 call("Model.forward", "model, { { 4 }, { 5, 6 } }, { cache = cache, last = true }", copy(SLOW))
 call("Model.save", "model, 'saved'", copy(SLOW))

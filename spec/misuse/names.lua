@@ -13,6 +13,7 @@ for name in ([[
   Cache.reorder_in_place Checkpoint.open Checkpoint.rule Checkpoint.dtype_rule Checkpoint.above_zero Checkpoint.fail
   Checkpoint.has_file Checkpoint.setting Checkpoint.tensors Checkpoint.head_size Checkpoint.eos Checkpoint.finish
   Pass.new Pass.remember Pass.hidden Pass.logits Checkpoint.take Checkpoint.folder_rule
+  Checkpoint.logged Loading.start
 ]]):gmatch("%S+") do
   INTERNAL[name] = true
 end
@@ -54,6 +55,7 @@ names["Tokenizer.apply_chat_template"] = w.tokenizer.apply_chat_template
 
 add_all("Wrapper", debug.getmetatable(w.wrapper).__index)
 add_all("Model", getmetatable(w.model))
+add_all("Loading", getmetatable(w.loading))
 add_all("Cache", getmetatable(w.cache))
 add_all("Checkpoint", getmetatable(w.checkpoint))
 add_all("Pass", getmetatable(w.pass))

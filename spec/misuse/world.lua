@@ -167,6 +167,11 @@ for name, make in pairs({
   model = function()
     return models.load(world.MODEL, { quiet = true, tokenizer = false })
   end,
+  loading = function()
+    local loading = models.load_async(world.MODEL, { quiet = true, tokenizer = false })
+    loading:synchronize()
+    return loading
+  end,
   text_model = function(w)
     return models.load(world.MODEL, { quiet = true, tokenizer = w.tokenizer })
   end,

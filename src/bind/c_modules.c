@@ -13,6 +13,10 @@
 // `package.loaders` starts with the function for `package.preload`, which has led here.
 enum { FIRST_FILE_SEARCHER = 2 };
 
+#ifndef TYCHO_LPEG
+#define TYCHO_LPEG ""
+#endif
+
 const char *const c_modules[] = {"tycho.hub.native", "tycho.tokenizer", NULL};
 
 // The loader made this path absolute when it loaded the library, so a later `chdir` does no harm.
@@ -73,4 +77,39 @@ int open_c_module(lua_State *L, const char *module) {
   lua_pushstring(L, module);
   lua_call(L, 1, 1);
   return 1;
+}
+
+// Pushes `package.loaded`.
+static bool is_loaded(lua_State *L, const char *module) {
+  luaL_findtable(L, LUA_REGISTRYINDEX, "_LOADED", 0);
+  lua_getfield(L, -1, module);
+  bool found = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return found;
+}
+
+void require_c_module(lua_State *L, const char *module) {
+  int loaded = lua_gettop(L) + 1;
+  if (!is_loaded(L, module) && open_c_module(L, module)) lua_setfield(L, loaded, module);
+  lua_settop(L, loaded - 1);
+}
+
+static bool push_lpeg_opener(lua_State *L) {
+  if (push_opener_on_cpath(L, "lpeg") || push_opener_beside_library(L, "lpeg")) return true;
+  if (access(TYCHO_LPEG, F_OK) != 0) return false;
+  push_opener(L, TYCHO_LPEG, "lpeg");
+  return true;
+}
+
+bool require_lpeg(lua_State *L) {
+  int loaded = lua_gettop(L) + 1;
+  bool found = is_loaded(L, "lpeg");
+  if (!found && push_lpeg_opener(L)) {
+    lua_pushliteral(L, "lpeg");
+    lua_call(L, 1, 1);
+    lua_setfield(L, loaded, "lpeg");
+    found = true;
+  }
+  lua_settop(L, loaded - 1);
+  return found;
 }

@@ -3,6 +3,7 @@
 #define TYCHO_BIND_C_MODULES_H
 
 #include <lua.h>
+#include <stdbool.h>
 
 // Their names for `require`. Ends with NULL.
 extern const char *const c_modules[];
@@ -10,5 +11,12 @@ extern const char *const c_modules[];
 // Pushes the module and returns 1, or raises. Takes the file that was built or installed with this library,
 // and else one on `package.cpath`.
 int open_c_module(lua_State *L, const char *module);
+
+// Puts the module into `package.loaded` unless it is there, also in a restricted state. Pushes nothing.
+void require_c_module(lua_State *L, const char *module);
+
+// The same for LPeg, which it looks for on `package.cpath`, beside Tycho's modules, and where the build found
+// it. Returns false if it is in none of those places.
+bool require_lpeg(lua_State *L);
 
 #endif

@@ -36,7 +36,9 @@ static int expected(Call *call) {
 static int raise_error(Call *call) {
   static const char *const KINDS[] = {[TYCHO_ERROR_ARGUMENT] = "argument",
                                       [TYCHO_ERROR_UNSUPPORTED] = "unsupported",
-                                      [TYCHO_ERROR_IO] = "io"};
+                                      [TYCHO_ERROR_IO] = "io",
+                                      [TYCHO_ERROR_MEMORY] = "memory",
+                                      [TYCHO_ERROR_DEVICE] = "device"};
   call_rename(call, read_string(call, 1, "the name"));
   int kind = read_choice(call, 2, "kind", KINDS, sizeof KINDS / sizeof *KINDS);
   call_raise(call, (tycho_status)kind, "%s", read_string(call, 3, "the message"));

@@ -1,4 +1,5 @@
-// tycho_lua_open: loading Tycho's Lua files from the library, in a state that may have no `require`.
+// Loading Tycho's Lua files from the library, in a state that may have no `require`: to open Tycho there, and
+// to give it a model.
 #include <luajit.h>
 #include <lualib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "bind/c_modules.h"
 #include "bind/module.h"
 #include "bind/sources.h"
+#include "bind/transfer.h"
 #include "tycho/lua.h"
 
 // The registry's names for `package.loaded` and `package.preload`.
@@ -68,6 +70,7 @@ static int load_own(lua_State *L) {
 // Leaves the modules of others to the state's `require`, if it has one.
 static int own_require(lua_State *L) {
   const char *module = luaL_checkstring(L, 1);
+  if (strcmp(module, "lpeg") == 0) require_lpeg(L);
   if (is_loaded(L, module)) return 1;
   int loaded = lua_gettop(L) - 1;
   lua_pushliteral(L, "require");
@@ -152,4 +155,70 @@ tycho_status tycho_lua_open(lua_State *L, const tycho_lua_options *options) {
   if (error) return report(L);
   if (!opening.status) lua_getfield(L, LUA_REGISTRYINDEX, RESULT_KEY);
   return opening.status;
+}
+
+// Pushes a function of lua/tycho/models/snapshot.lua.
+static void push_snapshot_function(lua_State *L, const char *name) {
+  lua_pushcfunction(L, own_require);
+  lua_pushliteral(L, "tycho.models.snapshot");
+  lua_call(L, 1, 1);
+  lua_getfield(L, -1, name);
+}
+
+static int prepare_snapshot(lua_State *L) {
+  push_snapshot_function(L, "take");
+  lua_setfield(L, LUA_REGISTRYINDEX, RESULT_KEY);
+  return 0;
+}
+
+// The upvalue is the other state. A script could keep this function, so it works only once.
+static int receive_snapshot(lua_State *L) {
+  lua_State **from = lua_touserdata(L, lua_upvalueindex(1)), *state = *from;
+  if (!state) return 0;
+  *from = NULL;
+  transfer_value(L, state);
+  return 1;
+}
+
+static int restore_snapshot(lua_State *L) {
+  push_snapshot_function(L, "restore");
+  lua_State **from = lua_newuserdata(L, sizeof(void *));
+  lua_pushvalue(L, -1);
+  lua_insert(L, -3);  // stays alive below the call
+  lua_pushcclosure(L, receive_snapshot, 1);
+  *from = lua_touserdata(L, 1);
+  int error = lua_pcall(L, 1, 1, 0);
+  *from = NULL;
+  if (error) return lua_error(L);
+  lua_setfield(L, LUA_REGISTRYINDEX, RESULT_KEY);
+  return 0;
+}
+
+// The key exists, so this cannot allocate.
+static void pop_result(lua_State *L) {
+  lua_getfield(L, LUA_REGISTRYINDEX, RESULT_KEY);
+  lua_pushboolean(L, false);
+  lua_setfield(L, LUA_REGISTRYINDEX, RESULT_KEY);
+}
+
+static tycho_status push_snapshot(lua_State *L, int index) {
+  if (!lua_checkstack(L, TRANSFER_STACK)) return OUT_OF_HOST_MEMORY();
+  lua_pushvalue(L, index);
+  if (lua_cpcall(L, prepare_snapshot, NULL)) return report(L);
+  pop_result(L);
+  lua_insert(L, -2);
+  return lua_pcall(L, 1, 1, 0) ? report(L) : TYCHO_OK;
+}
+
+tycho_status tycho_lua_share_model(lua_State *L, lua_State *from, int index) {
+  REQUIRE(L);
+  REQUIRE(from);
+  if (!find_state(L) || !find_state(from) || find_state(L) == find_state(from))
+    return tycho_error_set(TYCHO_ERROR_ARGUMENT, "sharing a model takes two states in which Tycho is open");
+  int top = lua_gettop(from);
+  tycho_status status = push_snapshot(from, index);
+  if (!status && lua_cpcall(L, restore_snapshot, from)) status = report(L);
+  lua_settop(from, top);
+  if (!status) pop_result(L);
+  return status;
 }

@@ -20,10 +20,14 @@ local templates = {}
 ---@type table<tycho.Tokenizer, { named?: table<string, tycho.chat.Source>, given?: tycho.chat.Source }>
 local known = setmetatable({}, { __mode = "k" })
 
+--- By folder, what another state has read there. A restricted state has only these.
+---@type table<string, table<string, tycho.chat.Source>>
+local adopted = {}
+
 ---@param path string
 ---@return tycho.chat.Source?
 local function read_jinja(path)
-  return core.file_exists(path) and { name = path, text = core.read_text(CALL, path) } or nil
+  return not core.restricted and core.file_exists(path) and { name = path, text = core.read_text(CALL, path) } or nil
 end
 
 ---@param folder string
@@ -56,12 +60,36 @@ end
 ---@param folder string
 ---@return table<string, tycho.chat.Source>
 local function read_folder(folder)
+  if core.restricted then
+    return adopted[folder] or {}
+  end
   local named = { default = read_jinja(folder .. "/chat_template.jinja") }
   named.tool_use = read_additional(folder, "tool_use")
   for _, file in ipairs({ "tokenizer_config.json", "chat_template.json" }) do
     named = next(named) and named or read_setting(folder .. "/" .. file)
   end
   return named
+end
+
+--- The templates in a tokenizer's folder, for `adopt` in another state. Files that cannot be read give none.
+---@param tokenizer tycho.Tokenizer
+---@return table<string, tycho.chat.Source>?
+function templates.export(tokenizer)
+  if not tokenizer.folder then
+    return nil
+  end
+  local is_read, named = pcall(read_folder, tokenizer.folder)
+  local copies = {}
+  for name, source in pairs(is_read and named or {}) do
+    copies[name] = { name = source.name, text = source.text }
+  end
+  return copies
+end
+
+---@param tokenizer tycho.Tokenizer
+---@param named table<string, tycho.chat.Source>
+function templates.adopt(tokenizer, named)
+  adopted[tokenizer.folder] = core.restricted and named or nil
 end
 
 ---@param source tycho.chat.Source

@@ -58,7 +58,7 @@ end)
 local FIXED_FIELDS = { ["%z"] = "", ["%Z"] = "", ["%f"] = "000000" }
 
 functions.strftime_now = define("format", function(_, format)
-  local now = os.time()
+  local now = os and os.time() or limits.unsupported("strftime_now, in a state without Lua's os library,")
   return text.rewrite(expect(format, "str", "the format"), "%%[-_^]?.?", function(field)
     limits.spend(64)
     return FIXED_FIELDS[field] or field:find("[aAbBcCdDeFgGhHIjklmMnpPrRsStTuUVwWxXyY%%]", 2) and os.date(field, now)
@@ -70,5 +70,6 @@ local globals = {}
 for name in ("range dict namespace raise_exception strftime_now cycler joiner lipsum"):gmatch("%S+") do
   globals[name] = builtin.bind(functions, "function", name)
 end
+globals.strftime_now = os and globals.strftime_now -- templates ask whether it is defined
 
 return globals

@@ -127,6 +127,26 @@ function core.exchange(a, b) end
 ---@return number
 function core.read_count(array) end
 
+--- Calls the function that a module returns, on another thread and in another state.
+---@param job { [1]: string, [2]: any } the module's name, and the argument
+---@return userdata worker
+---@return userdata holder of the descriptor
+---@return integer fd readable once it is done
+function core.start_worker(job) end
+
+---@param worker userdata
+---@param ms integer how long it may wait
+---@return boolean
+function core.worker_is_done(worker, ms) end
+
+---@param handle userdata a worker, or the holder of its descriptor
+function core.close_worker(handle) end
+
+---@param worker userdata one that is done
+---@return boolean ok
+---@return any result or the error
+function core.worker_result(worker) end
+
 --- As `tycho_event_set_readable`.
 ---@param event tycho.Event
 ---@param readable boolean

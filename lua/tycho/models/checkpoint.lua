@@ -15,6 +15,12 @@ local settings = require("tycho.models.settings")
 local taking = require("tycho.models.taking")
 local tycho = require("tycho")
 
+--- What a checkpoint answered to an architecture, so that another Lua state can repeat the load: see snapshot.lua.
+---@class tycho.LoadLog
+---@field family string the architecture's file
+---@field config string config.json
+---@field [integer] any[]
+
 ---@class tycho.Checkpoint
 ---@field files tycho.CheckpointFiles
 ---@field folder string or the file, for messages
@@ -33,6 +39,8 @@ local tycho = require("tycho")
 ---@field source? tycho.TensorSource nil until a tensor is asked for
 ---@field tokenizer? tycho.Tokenizer its own, if that was loaded
 ---@field adapter? tycho.Adapter
+---@field log? tycho.LoadLog kept for one of Tycho's own architectures
+---@field replayed? integer how many of the log's answers it has given, if it only repeats those
 ---@field private part? string what the names of the selected part's tensors contain
 local Checkpoint = { __name = "Checkpoint" }
 Checkpoint.__index = Checkpoint
@@ -267,12 +275,36 @@ function Checkpoint:tensors()
   return self.source
 end
 
+--- Every answer about tensors passes through here.
+---@param find fun(checkpoint: tycho.Checkpoint, ...: any): any, any
+---@param ... any
+---@return any, any
+function Checkpoint:logged(find, ...)
+  local log = self.log
+  if log and self.replayed then
+    self.replayed = self.replayed + 1
+    return unpack(log[self.replayed], 1, 2)
+  end
+  local first, second = find(self, ...)
+  if log then
+    log[#log + 1] = { first, second }
+  end
+  return first, second
+end
+
+---@param checkpoint tycho.Checkpoint
+---@param name string
+---@return boolean
+local function has(checkpoint, name)
+  return (checkpoint.given[name] or checkpoint:tensors().names[name]) ~= nil
+end
+
 ---@param name string
 ---@return boolean
 function Checkpoint:has(name, ...)
   checks.method("has", self, Checkpoint, 1, ...)
   checks.value("has", "the name", name, checks.string)
-  return (self.given[name] or self:tensors().names[name]) ~= nil
+  return (self:logged(has, name))
 end
 
 ---@param call string
@@ -289,7 +321,7 @@ end
 ---@param role? tycho.MatrixRole with one, it may be a QuantizedArray
 ---@return tycho.Weight
 function Checkpoint:take(name, shape, role)
-  local tensor = taking.take(self, { name = name, shape = shape, role = role })
+  local tensor = self:logged(taking.take, { name = name, shape = shape, role = role })
   self.origins:see(name)
   return tensor
 end

@@ -4,8 +4,10 @@ local hub = require("tycho.hub")
 local Adapter = require("tycho.models.adapter")
 local Checkpoint = require("tycho.models.checkpoint")
 local Conversion = require("tycho.models.quantized.conversion")
+local Loading = require("tycho.models.loading")
 local Model = require("tycho.models.model")
 local checks = require("tycho.checks")
+local encode = require("tycho.json.encode")
 local interrupts = require("tycho.interrupts")
 local layout = require("tycho.hub.layout")
 local networks = require("tycho.models.networks")
@@ -32,10 +34,17 @@ end
 --- By the `model_type` of config.json.
 ---@type table<string, tycho.Architecture>
 models.architectures = {}
-for name in ("gemma2 gemma3 gpt2 gpt_neox llama mistral mixtral phi3 qwen2 qwen3 qwen3_moe"):gmatch("%S+") do
-  models.architectures[name] = checked(name, require("tycho.models.architectures." .. name))
+
+--- The file of each of those.
+---@type table<tycho.Architecture, string>
+local FAMILIES = {}
+
+local NAMES = "gemma2 gemma3 gemma3_text gpt2 gpt_neox llama mistral mixtral phi3 qwen2 qwen3 qwen3_moe"
+for name in NAMES:gmatch("%S+") do
+  local family = name:gsub("_text$", "")
+  models.architectures[name] = checked(name, require("tycho.models.architectures." .. family))
+  FAMILIES[models.architectures[name]] = family
 end
-models.architectures.gemma3_text = checked("gemma3_text", require("tycho.models.architectures.gemma3"))
 
 ---@class tycho.ModelOptions: tycho.DeviceOption
 ---@field revision? string a branch, a tag or a whole commit hash; default: "main"
@@ -96,6 +105,8 @@ end
 local function build(checkpoint, options, arrays)
   local architecture, tokenizer = architecture_of(checkpoint, options), tokenizer_of(checkpoint, options)
   checkpoint.tokenizer = options.tokenizer == nil and tokenizer or nil
+  local family = FAMILIES[architecture]
+  checkpoint.log = family and { family = family, config = encode("load", layout.CONFIG, checkpoint.whole_config) }
   local network = networks.check(architecture(checkpoint))
   local unused = checkpoint:finish()
   if not options.quiet then
@@ -139,6 +150,24 @@ function models.load(folder_or_name, options, ...)
   -- The matrices that were joined have left as much memory behind, in blocks that little else can use.
   tycho.memory.trim({ device = device })
   return result
+end
+
+--- Starts the same load on another thread, and returns at once.
+---@param folder_or_name string
+---@param options? tycho.ModelOptions
+---@return tycho.Loading
+function models.load_async(folder_or_name, options, ...)
+  checks.no_more("load_async", 2, ...)
+  checks.value("load_async", "the folder or name", folder_or_name, checks.string)
+  options = checks.options("load_async", options, OPTIONS)
+  if options.architecture then
+    checks.fail("unsupported", "load_async", "the option architecture cannot go to another thread; use `load`")
+  end
+  Conversion.new(options.quantize) -- which checks it
+  options.device = tostring(tycho.device(options.device))
+  return Loading.start(folder_or_name, options, function(path)
+    return open_files(path, { quiet = true, tokenizer = false })
+  end)
 end
 
 return models

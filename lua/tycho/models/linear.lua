@@ -19,44 +19,32 @@ local function runs_of(parts)
   return runs
 end
 
----@param checkpoint tycho.Checkpoint
----@param run tycho.TakenPart[]
----@param bias? tycho.DeviceArray
----@return tycho.Transform
-local function product(checkpoint, run, bias)
-  local order, weight, terms = run[1].extras.order, joining.join(checkpoint, run), { trans_b = true, bias = bias }
-  for i = 2, order and #run or 0 do
-    joining.rename(checkpoint, run[i], order:slice(0), "order")
-  end
-  return function(x)
-    return (order and x:take(order, { axis = -1 }) or x):matmul(weight, terms)
-  end
-end
+--- One product. With an order, its columns take the inputs in that order.
+---@alias tycho.LinearRun { weight: tycho.Weight, order?: tycho.DeviceArray, terms: table }
 
---- The products of all runs, side by side.
 ---@param checkpoint tycho.Checkpoint
 ---@param parts tycho.TakenPart[]
 ---@param bias? tycho.DeviceArray
----@return tycho.Transform
-local function products(checkpoint, parts, bias)
-  local runs, list, start = runs_of(parts), {}, 0
-  if #runs == 1 then
-    return product(checkpoint, parts, bias)
-  end
+---@return tycho.LinearRun[]
+local function join_runs(checkpoint, parts, bias)
+  local runs, products, start = runs_of(parts), {}, 0
   for i, run in ipairs(runs) do
-    local stop = start
-    for _, part in ipairs(run) do
-      stop = stop + part.outputs
+    local order, weight = run[1].extras.order, joining.join(checkpoint, run)
+    for j = 2, order and #run or 0 do
+      joining.rename(checkpoint, run[j], order:slice(0), "order")
     end
-    list[i], start = product(checkpoint, run, bias and bias:slice(0, start, stop)), stop
+    local stop = start + weight:dim(0)
+    local terms = { trans_b = true, bias = bias and #runs > 1 and bias:slice(0, start, stop) or bias }
+    products[i], start = { weight = weight, order = order, terms = terms }, stop
   end
-  return function(x)
-    local outputs = {}
-    for i, apply in ipairs(list) do
-      outputs[i] = apply(x)
-    end
-    return tycho.concat(outputs, { axis = -1 })
-  end
+  return products
+end
+
+---@param run tycho.LinearRun
+---@param x tycho.DeviceArray
+---@return tycho.DeviceArray
+local function multiply(run, x)
+  return (run.order and x:take(run.order, { axis = -1 }) or x):matmul(run.weight, run.terms)
 end
 
 --- The parts' LoRA matrices as one pair, whose second is block-diagonal.
@@ -92,15 +80,33 @@ end
 ---@param inputs integer
 ---@param parts tycho.LinearPart[]
 ---@param options { bias?: boolean, transposed?: boolean }
----@return tycho.Transform
-local function linear(checkpoint, inputs, parts, options)
+---@return tycho.LinearRun[]
+---@return { down?: tycho.DeviceArray, up?: tycho.DeviceArray } adapter
+local function load(checkpoint, inputs, parts, options)
   local weights = joining.take(checkpoint, parts, inputs, options.transposed)
   local bias = options.bias and joining.join(checkpoint, joining.take(checkpoint, parts)) or nil
   local down, up = join_adapters(checkpoint, weights)
-  local apply, origins = products(checkpoint, weights, bias --[[@as tycho.DeviceArray?]]), checkpoint.origins
+  return join_runs(checkpoint, weights, bias --[[@as tycho.DeviceArray?]]), { down = down, up = up }
+end
+
+---@param checkpoint tycho.Checkpoint
+---@param inputs integer
+---@param parts tycho.LinearPart[]
+---@param options { bias?: boolean, transposed?: boolean }
+---@return tycho.Transform
+local function linear(checkpoint, inputs, parts, options)
+  local runs, adapter = checkpoint:logged(load, inputs, parts, options)
+  local origins, down, up = checkpoint.origins, adapter.down, adapter.up
   return function(x)
     origins:see_parts(parts)
-    local y = apply(x)
+    local y = multiply(runs[1], x)
+    if runs[2] then
+      local outputs = { y }
+      for i = 2, #runs do
+        outputs[i] = multiply(runs[i], x)
+      end
+      y = tycho.concat(outputs, { axis = -1 })
+    end
     return down and x:linear(down):linear(up) + y or y
   end
 end

@@ -14,11 +14,21 @@ local generate = require("tycho.models.generate")
 local generation = require("tycho.models.generation")
 local pairs = require("tycho.pairs")
 local references = require("tycho.models.references")
-local saving = require("tycho.models.saving")
 local scopes = require("tycho.scopes")
 local score = require("tycho.models.score")
 local templates = require("tycho.chat.templates")
 local tycho = require("tycho")
+
+--- What a model remembers of where it came from.
+---@class tycho.ModelSource
+---@field files tycho.CheckpointFiles
+---@field tensors tycho.TensorSource
+---@field tokenizer? tycho.Tokenizer the checkpoint's own
+---@field transposed table<string, true> as in the checkpoint
+---@field tied? { name: string, other: string } likewise
+---@field log? tycho.LoadLog likewise
+---@field read_early table<string, true> the tensors that the architecture read while it was loading
+---@field is_shared? boolean it came from another state, and has no files
 
 ---@class tycho.Model
 ---@field tokenizer? tycho.Tokenizer
@@ -36,8 +46,8 @@ local tycho = require("tycho")
 ---@field network tycho.Network
 ---@field freed? boolean
 ---@field private arrays tycho.Scope
----@field private source tycho.ModelSource
----@field private assignments tycho.Weights
+---@field source tycho.ModelSource
+---@field assignments tycho.Weights
 local Model = { __name = "Model" }
 Model.__index = Model
 
@@ -68,7 +78,15 @@ function Model.new(network, checkpoint, tokenizer, arrays)
     eos = checkpoint:eos(),
     network = network,
     arrays = arrays,
-    source = saving.source_of(checkpoint),
+    source = {
+      files = checkpoint.files,
+      tensors = checkpoint:tensors(),
+      tokenizer = checkpoint.tokenizer,
+      transposed = checkpoint.transposed,
+      tied = checkpoint.tied,
+      log = checkpoint.log,
+      read_early = checkpoint.origins.read,
+    },
   }, Model)
 end
 
@@ -80,7 +98,6 @@ end
 local FORWARD_OPTIONS = { cache = Cache.rule, hooks = checks.table, last = checks.flag, stream = checks.any }
 
 --- Calls `fn` with the model's device current, and the stream if there is one, on the weights as they are assigned.
----@private
 ---@param call string
 ---@param stream tycho.Stream?
 ---@param fn function
@@ -219,6 +236,10 @@ function Model:save(folder, ...)
   checks.method("save", self, Model, 1, ...)
   checks.value("save", "the folder", folder, Checkpoint.folder_rule)
   core.check_uncaptured("save", "saving a model")
+  if core.restricted or self.source.is_shared then
+    checks.fail("unsupported", "save", "a model that was shared from another state has no files; save it there")
+  end
+  local saving = require("tycho.models.saving") -- which a restricted state cannot load
   self:on("save", nil, tycho.scope, saving.save, self, self.source, self.assignments:current(), folder)
 end
 

@@ -112,6 +112,9 @@ function references.new(given, prompts)
     checks.open("compare", given, class)
     return of_model(given, prompts.ids[1])
   elseif type(given) == "string" then
+    if core.restricted then
+      checks.fail("unsupported", "compare", "a restricted state reads no files")
+    end
     return of_file(given, prompts.model.device)
   elseif type(given) ~= "table" then
     core.expected("compare", "the reference", "a Model, a path or a table of arrays", given)

@@ -31,26 +31,6 @@ local TOKENIZER_FILES = {
   "additional_chat_templates/tool_use.jinja",
 }
 
---- What a model remembers of where it came from.
----@class tycho.ModelSource
----@field files tycho.CheckpointFiles
----@field tensors tycho.TensorSource
----@field tokenizer? tycho.Tokenizer the checkpoint's own
----@field transposed table<string, true> as in the checkpoint
----@field tied? { name: string, other: string } likewise
-
----@param checkpoint tycho.Checkpoint
----@return tycho.ModelSource
-function saving.source_of(checkpoint)
-  return {
-    files = checkpoint.files,
-    tensors = checkpoint:tensors(),
-    tokenizer = checkpoint.tokenizer,
-    transposed = checkpoint.transposed,
-    tied = checkpoint.tied,
-  }
-end
-
 --- A shallow copy of a JSON object, which is written as that would be.
 ---@param object table
 ---@return table

@@ -131,7 +131,9 @@ end
 ---@param entry any
 function Weights:check_entry(call, name, entry)
   local slot, what = self.slots[name], ("model.weights['%s']"):format(name)
-  if not self.is_surveyed then
+  if core.restricted then
+    checks.fail("unsupported", call, "a restricted state cannot assign %s", what)
+  elseif not self.is_surveyed then
     self:survey()
   end
   if not slot.is_read then

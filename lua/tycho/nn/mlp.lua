@@ -119,7 +119,7 @@ local function indexed_linear(checkpoint, at, stacked, names, shape)
         parts[#parts + 1] = { ("%s%d.%s"):format(at, expert, name), shape[2] / #names }
       end
     end
-    weights, orders = joining.stack(checkpoint, parts, shape)
+    weights, orders = checkpoint:logged(joining.stack, parts, shape)
   end
   return function(x, chosen, scales)
     if orders then
