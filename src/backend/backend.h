@@ -147,6 +147,9 @@ typedef struct Backend {
   bool (*product_describe)(FusedProduct *product, const GemmTask *task);
   bool (*product_accepts)(int device, const FusedProduct *product);  // after each step that joins
   tycho_status (*product_run)(Queue queue, const FusedProduct *product, void *workspace);
+  // Whether a product with quantised weights starts by rounding its activations, after its norm if it has
+  // one. It can then be the consumer of an expression, and needs no more workspace for that.
+  bool (*product_rounds)(int device, const FusedProduct *product);
   // Whether the task's kernel can be a link of a chain. It adds to `constants`, which start empty.
   bool (*link_accepts)(int device, TaskKind kind, const void *task, Constants *constants);
   tycho_status (*link_launch)(Queue queue, TaskKind kind, const void *task, void *workspace,

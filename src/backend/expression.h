@@ -1,9 +1,10 @@
-// A fused chain of elementwise operations and casts, which may end in a reduction, a softmax or a norm. Every
-// result has the bits that the steps give one by one.
+// A fused chain of elementwise operations and casts, which may end in a reduction, a softmax, a norm or a
+// product that rounds its activations. Every result has the bits that the steps give one by one.
 #ifndef TYCHO_BACKEND_EXPRESSION_H
 #define TYCHO_BACKEND_EXPRESSION_H
 
 #include "backend/elementwise.h"
+#include "backend/fused_product.h"
 #include "backend/reduce.h"
 #include "backend/transformer.h"
 
@@ -27,7 +28,13 @@ typedef struct ExpressionNode {
 } ExpressionNode;
 
 // The step that consumes a node at the end of the chain.
-typedef enum ConsumerKind { CONSUMER_NONE, CONSUMER_REDUCE, CONSUMER_SOFTMAX, CONSUMER_NORM } ConsumerKind;
+typedef enum ConsumerKind {
+  CONSUMER_NONE,
+  CONSUMER_REDUCE,
+  CONSUMER_SOFTMAX,
+  CONSUMER_NORM,
+  CONSUMER_PRODUCT
+} ConsumerKind;
 
 // The task is the one that would run by itself if the node were stored in a row-major array of the
 // expression's shape, with `x` covering all of that array from its first element on. The address in `x` is
@@ -39,6 +46,7 @@ typedef struct Consumer {
     ReduceTask reduce;
     SoftmaxTask softmax;
     NormTask norm;
+    FusedProduct product;  // for which `product_rounds` holds; `a`, and a norm's `x`, are CONSUMED_ORIGIN
   } task;
 } Consumer;
 
@@ -85,7 +93,7 @@ PORTABLE bool expression_is_supported(const ExpressionTask *task) {
   const Consumer *consumer = &task->consumer;
   if (task->input_count == 0) return false;
   if (consumer->kind == CONSUMER_NONE) return task->output_count > 0;
-  if (consumer->kind == CONSUMER_NORM) return true;
+  if (consumer->kind == CONSUMER_NORM || consumer->kind == CONSUMER_PRODUCT) return true;
   if (consumer->kind == CONSUMER_SOFTMAX) return consumer->task.softmax.x.stride == 1;
   const Rows *x = &consumer->task.reduce.x;
   if (is_float8(x->starts.dtype)) return false;

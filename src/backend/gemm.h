@@ -26,6 +26,11 @@ typedef struct MatrixFormat {
   int32_t alignment;  // bytes that the address is a multiple of
 } MatrixFormat;
 
+// Which elements of a float8 operand share a scale. With a scale for each row of a and column of b, or for
+// each 128 elements of those, the scales are {groups, m} and {groups, n}, and the sums may lose their last
+// bits. Only a backend itself poses such problems.
+typedef enum GemmScaling { SCALE_BY_TENSOR, SCALE_BY_ROW, SCALE_BY_GROUP } GemmScaling;
+
 // out[m, n] = activation(alpha * a[m, k] * b[k, n] + beta * c + bias). Neither c nor out is transposed.
 // The dimensions and pitches are at most INT32_MAX.
 //
@@ -34,6 +39,7 @@ typedef struct GemmProblem {
   int64_t m, n, k, batch;
   tycho_dtype dtype, b_dtype, out_dtype;  // of a; of b; of out, c and the bias
   tycho_activation activation;
+  GemmScaling scaling;
   bool tf32, has_c, has_bias, batch_invariant;
   MatrixFormat a, b, c, out;
 } GemmProblem;

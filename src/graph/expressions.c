@@ -8,12 +8,14 @@
 #include "base/status.h"
 #include "graph/formula.h"
 #include "graph/passes.h"
+#include "graph/product_join.h"
 
-enum { MAX_OPEN = 16, MAX_CONSUMER_ACCESSES = 4, CONSUMER_ALIGNMENT = 16 };
+enum { MAX_OPEN = 16, MAX_CONSUMER_ACCESSES = 8, CONSUMER_ALIGNMENT = 16 };
 
 typedef struct Fuser {
   StepList *list;
   const Backend *backend;
+  int device;
   int open_count;
   Formula *open[MAX_OPEN + 2];  // the oldest first; those past the count are spare
   Formula formulas[MAX_OPEN + 2];
@@ -50,6 +52,7 @@ static bool can_run(const Fuser *fuser) {
 }
 
 static tycho_status add_kernel(Fuser *fuser, const Formula *formula, size_t access_count) {
+  const Step *last = formula->steps[formula->step_count - 1];
   size_t (*workspace)(const ExpressionTask *) = fuser->backend->expression_workspace;
   Step model = {.kind = TASK_EXPRESSION,
                 .type = task_type_of(TASK_EXPRESSION),
@@ -58,6 +61,7 @@ static tycho_status add_kernel(Fuser *fuser, const Formula *formula, size_t acce
                 .workspace = workspace ? workspace(&fuser->task) : 0,
                 .accesses = fuser->accesses,
                 .access_count = access_count};
+  if (fuser->task.consumer.kind == CONSUMER_PRODUCT) model.workspace = last->workspace;
   return step_list_fuse(fuser->list, &model, formula->steps, (size_t)formula->step_count);
 }
 
@@ -82,8 +86,20 @@ static tycho_status close_all(Fuser *fuser) {
   return TYCHO_OK;
 }
 
+static bool rounds_activations(const Fuser *fuser, const Step *step) {
+  return step->kind == TASK_QUANTIZED_PRODUCT && fuser->backend->product_rounds &&
+         fuser->backend->product_rounds(fuser->device, step->task);
+}
+
 // NULL unless the step is a consumer. The address of its input is left out.
-static const Layout *describe_consumer(Consumer *consumer, const Step *step) {
+static const Layout *describe_consumer(Consumer *consumer, const Fuser *fuser, const Step *step) {
+  if (rounds_activations(fuser, step)) {
+    *consumer = (Consumer){CONSUMER_PRODUCT, .task.product = *(const FusedProduct *)step->task};
+    FusedProduct *product = &consumer->task.product;
+    product->a = (Strip){CONSUMED_ORIGIN, product->k};
+    if (product->norm.x.data) product->norm.x = product->a;
+    return &step->accesses->layout;
+  }
   switch (step->kind) {
     case TASK_REDUCE:
       *consumer = (Consumer){CONSUMER_REDUCE, .task.reduce = *(const ReduceTask *)step->task};
@@ -114,7 +130,7 @@ static bool stores_input(const Port *port, const BufferAccess *input, const Layo
 // accesses, or 0 if the two cannot be one kernel.
 static size_t describe_consumed(Fuser *fuser, Formula *formula, const Step *step) {
   Consumer consumer;
-  const Layout *x = describe_consumer(&consumer, step);
+  const Layout *x = describe_consumer(&consumer, fuser, step);
   if (!x || step->access_count > MAX_CONSUMER_ACCESSES) return 0;
   Step others = {.accesses = step->accesses + 1, .access_count = step->access_count - 1};
   int at = 0;
@@ -128,18 +144,52 @@ static size_t describe_consumed(Fuser *fuser, Formula *formula, const Step *step
   return can_run(fuser) ? count : 0;
 }
 
+// The same for a norm together with the product after it. Nothing else may read the norm's result, since that
+// is never stored.
+static size_t describe_normed_product(Fuser *fuser, Formula *formula, const Step *norm, const Step *next) {
+  if (norm->kind != TASK_NORM || !next || next->lane != norm->lane || !rounds_activations(fuser, next))
+    return 0;
+  FusedProduct product = *(const FusedProduct *)next->task;
+  const Buffer *normed = next->accesses->buffer;
+  if (!product_join_norm(&product, &(StepAccess){0}, norm->task) || is_needed_after(normed, next->number) ||
+      norm->access_count + next->access_count - 2 > MAX_CONSUMER_ACCESSES)
+    return 0;
+  BufferAccess accesses[MAX_CONSUMER_ACCESSES];
+  Step both = {.number = norm->number, .kind = next->kind, .task = &product, .accesses = accesses};
+  for (size_t i = 0; i + 1 < norm->access_count; i++) accesses[both.access_count++] = norm->accesses[i];
+  for (size_t i = 1; i < next->access_count; i++) accesses[both.access_count++] = next->accesses[i];
+  for (size_t i = 0; i < both.access_count; i++) {
+    if (accesses[i].buffer == normed) return 0;
+  }
+  return describe_consumed(fuser, formula, &both);
+}
+
+// Makes the step the consumer of a copy of the formula, with the `next` step if it can, and returns the
+// number of accesses, or 0.
+static size_t consume(Fuser *fuser, Formula *consumed, const Formula *formula, Step *step, Step *next) {
+  if (step->kernel != step) return 0;
+  *consumed = *formula;
+  size_t count = describe_normed_product(fuser, consumed, step, next);
+  if (!count) {
+    next = NULL;
+    *consumed = *formula;
+    count = describe_consumed(fuser, consumed, step);
+  }
+  consumed->steps[consumed->step_count++] = step;
+  if (next) consumed->steps[consumed->step_count++] = next;
+  return count;
+}
+
 // For a step that has no formula. It is the consumer of one of those that it closes, at most.
-static tycho_status add_other(Fuser *fuser, Step *step) {
+static tycho_status add_other(Fuser *fuser, Step *step, Step *next) {
   for (int at = fuser->open_count; at-- > 0;) {
     if (!formula_conflicts(fuser->open[at], step)) continue;
     Formula *consumed = fuser->open[MAX_OPEN + 1];
-    *consumed = *fuser->open[at];
-    size_t access_count = step->kernel == step ? describe_consumed(fuser, consumed, step) : 0;
+    size_t access_count = consume(fuser, consumed, fuser->open[at], step, next);
     if (!access_count) {
       TRY(close_formula(fuser, at));
       continue;
     }
-    consumed->steps[consumed->step_count++] = step;
     TRY(add_kernel(fuser, consumed, access_count));
     forget(fuser, at);
   }
@@ -177,7 +227,8 @@ static tycho_status fuse_all(Fuser *fuser, Steps steps) {
     if (kernel->kind == TASK_OTHER || kernel->lane != lane) TRY(close_all(fuser));
     lane = kernel->lane;
     bool has_formula = formula_of_step(fuser->open[fuser->open_count], kernel);
-    TRY(has_formula ? add_elementwise(fuser, kernel) : add_other(fuser, kernel));
+    Step *next = at + 1 < steps.count ? kernel_at(steps.items[at + 1]) : NULL;
+    TRY(has_formula ? add_elementwise(fuser, kernel) : add_other(fuser, kernel, next));
   }
   return close_all(fuser);
 }
@@ -211,6 +262,7 @@ tycho_status fuse_expressions(StepList *list, Steps steps, Target target) {
   if (!fuser) return OUT_OF_HOST_MEMORY();
   fuser->list = list;
   fuser->backend = target.backend;
+  fuser->device = target.device;
   fuser->open_count = 0;
   for (int i = 0; i < MAX_OPEN + 2; i++) fuser->open[i] = &fuser->formulas[i];
   tycho_status status = fuse_all(fuser, steps);

@@ -22,7 +22,7 @@ typedef struct Formula {
   int node_count, port_count, step_count;
   ExpressionNode nodes[EXPRESSION_MAX_NODES];  // a load has no operand: its port names it
   Port ports[EXPRESSION_MAX_ARRAYS];
-  Step *steps[MAX_FORMULA_STEPS + 1];  // in order, with room for a consumer
+  Step *steps[MAX_FORMULA_STEPS + 2];  // in order, with room for a consumer and its norm
 } Formula;
 
 // False unless the step is an elementwise operation, or a copy within a device.

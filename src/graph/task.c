@@ -63,12 +63,15 @@ static void list_elementwise(AddressFields *list, const void *task) {
   }
 }
 
+static void list_product(AddressFields *list, const void *task);
+
 static void list_expression(AddressFields *list, const void *task) {
   const ExpressionTask *t = task;
   for (int i = 0; i < expression_array_count(t); i++) ADD_ADDRESS_FIELDS(list, &t->arrays[i]);
   if (t->consumer.kind == CONSUMER_REDUCE) list_reduce(list, &t->consumer.task);
   if (t->consumer.kind == CONSUMER_SOFTMAX) list_softmax(list, &t->consumer.task);
   if (t->consumer.kind == CONSUMER_NORM) list_norm(list, &t->consumer.task);
+  if (t->consumer.kind == CONSUMER_PRODUCT) list_product(list, &t->consumer.task);
 }
 
 static void list_pack_fields(AddressFields *list, const void *task) {

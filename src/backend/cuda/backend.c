@@ -45,6 +45,7 @@ const Backend cuda_backend = {
     .expression_is_available = cuda_can_generate,
     .product_describe = cuda_product_describe,
     .product_accepts = cuda_product_accepts,
+    .product_rounds = cuda_product_rounds,
     .product_run = cuda_product_run,
     .link_accepts = cuda_link_accepts,
     .link_launch = cuda_link_launch,

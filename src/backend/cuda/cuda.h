@@ -158,6 +158,7 @@ bool cuda_quantized_serves(int device, const FusedProduct *product, size_t *work
 tycho_status cuda_quantized_run(Queue queue, const FusedProduct *product, void *workspace);
 bool cuda_product_describe(FusedProduct *product, const GemmTask *task);
 bool cuda_product_accepts(int device, const FusedProduct *product);
+bool cuda_product_rounds(int device, const FusedProduct *product);
 tycho_status cuda_product_run(Queue queue, const FusedProduct *product, void *workspace);
 bool cuda_has_clusters(int device);
 bool cuda_has_chains(int device);

@@ -37,6 +37,7 @@ static bool can_add_residual(const FusedProduct *p) {
 }
 
 bool cuda_product_accepts(int device, const FusedProduct *product) {
+  if (cuda_product_rounds(device, product)) return false;
   if (is_indexed(product) && !has_vector_operands(&product->indexed)) return false;
   if (product->norm.x.data && !can_normalize(product)) return false;
   if (product->residual.y.data && !can_add_residual(product)) return false;

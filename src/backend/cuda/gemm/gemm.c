@@ -69,7 +69,23 @@ static cublasComputeType_t compute_type(const GemmProblem *p) {
   return p->tf32 && p->dtype == TYCHO_FLOAT32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
-// Float8's fast accumulation stays off, as it is by default.
+// Fast accumulation errs far less than rounding the activations has.
+static tycho_status describe_scaling(const Gemm *gemm) {
+#if CUBLAS_VER_MAJOR * 100 + CUBLAS_VER_MINOR >= 1209
+  bool by_row = gemm->problem.scaling == SCALE_BY_ROW;
+  uint32_t mode =
+      by_row ? CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F : CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F;
+  if (set_choice(gemm, CUBLASLT_MATMUL_DESC_A_SCALE_MODE, mode) == TYCHO_OK &&
+      set_choice(gemm, CUBLASLT_MATMUL_DESC_B_SCALE_MODE, mode) == TYCHO_OK) {
+    DESCRIBE(lt.MatmulDescSetAttribute(gemm->operation, CUBLASLT_MATMUL_DESC_FAST_ACCUM, &(int8_t){by_row},
+                                       sizeof(int8_t)));
+    return TYCHO_OK;
+  }
+#endif
+  return FAIL(UNSUPPORTED, "scales for each row need the cuBLASLt of CUDA 12.9");
+}
+
+// With one scale for each operand, float8's fast accumulation stays off, as it is by default.
 static tycho_status describe(Gemm *gemm) {
   const GemmProblem *p = &gemm->problem;
   DESCRIBE(lt.MatmulDescCreate(&gemm->operation, compute_type(p), data_type(gemm_sum_dtype(p->dtype))));
@@ -80,6 +96,7 @@ static tycho_status describe(Gemm *gemm) {
   const void *stand_in = (const void *)(uintptr_t)GEMM_VECTOR_ALIGNMENT;
   if (p->has_bias) TRY(set_bias(gemm, stand_in));
   if (is_float8(p->dtype)) TRY(set_scales(gemm, stand_in, stand_in));
+  if (p->scaling != SCALE_BY_TENSOR) TRY(describe_scaling(gemm));
   TRY(describe_matrix(&gemm->a, p, &p->a, p->dtype, p->m, p->k));
   TRY(describe_matrix(&gemm->b, p, &p->b, p->b_dtype, p->k, p->n));
   if (p->has_c) TRY(describe_matrix(&gemm->c, p, &p->c, p->out_dtype, p->m, p->n));

@@ -1,4 +1,5 @@
 // Fused expressions: chooses the kernel that runs the program.
+#include "backend/cuda/gemm/float8.h"
 #include "backend/cuda/ops/program.h"
 
 // A thread takes whole vectors of the widest dtype. With eight lanes a long chain is bound by its
@@ -30,6 +31,7 @@ tycho_status cuda_chained_expression(Queue queue, const ExpressionTask *task, vo
   switch (consumer.kind) {
     case CONSUMER_REDUCE: return cuda_reduce_from(queue, &consumer.task.reduce, workspace, &producer);
     case CONSUMER_SOFTMAX: return cuda_softmax_from(queue, &consumer.task.softmax, workspace, &producer);
+    case CONSUMER_PRODUCT: return cuda_float8_from(queue, &consumer.task.product, workspace, &producer);
     default: return cuda_norm_from(queue, &consumer.task.norm, &producer);
   }
 }

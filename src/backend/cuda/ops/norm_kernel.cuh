@@ -22,6 +22,28 @@ constexpr int resident_norms(int held, int held_bytes, int pack_bytes) {
   return held == 1 ? 8 : held == 2 ? 6 : (held == 3 ? 5 : 4) - (pack_bytes > 0);
 }
 
+// `each_pack` calls its argument with the number of each of the thread's packs, and the pack. `store` gets
+// the same two, and the result.
+template <class Pack, class EachPack, class Store>
+__device__ __forceinline__ void normalize_row(const Team &team, const NormTask &task, EachPack each_pack,
+                                              Store store) {
+  using T = ElementOf<Pack>;
+  auto sum_of = [&](auto add) {
+    float sum = 0;
+    each_pack([&](int64_t, Pack pack) { sum = add(sum, pack); });
+    return team.merge(sum, [](float a, float b) { return a + b; });
+  };
+  auto count = static_cast<float>(task.x.shape.dims[1]);
+  float mean = task.centered ? sum_of([](float sum, Pack pack) { return add_values(sum, pack); }) / count : 0;
+  float squares = sum_of([&](float sum, Pack pack) { return add_squares(sum, pack, mean); });
+  float scale = norm_scale(squares, count, task.eps);
+  each_pack([&](int64_t p, auto &pack) {
+    Pack weight = load_or(reinterpret_cast<const Pack *>(task.weight) + p, task.weight, static_cast<T>(1.0F));
+    Pack bias = load_or(reinterpret_cast<const Pack *>(task.bias) + p, task.bias, static_cast<T>(-0.0F));
+    store(p, pack, normalized(pack, mean, scale, weight, bias, task.plus_one));
+  });
+}
+
 // A thread reads and writes only its own packs, so the row may be its own output.
 template <class Pack, int HELD, class Source = InMemory>
 __global__ void __launch_bounds__(THREADS, resident_norms(HELD, HELD *register_bytes(sizeof(Pack)),
@@ -51,22 +73,12 @@ __global__ void __launch_bounds__(THREADS, resident_norms(HELD, HELD *register_b
     for (int i = 0; i < HELD; i++) {
       if (is_held(i)) visit(int64_t{team.lane} + i * team.lanes, held[i]);
     }
-    each_further([&](int64_t p) { visit(p, x[p]); });
+    each_further([&](int64_t p) {
+      Pack pack = x[p];
+      visit(p, pack);
+    });
   };
-  auto sum_of = [&](auto add) {
-    float sum = 0;
-    each_pack([&](int64_t, Pack pack) { sum = add(sum, pack); });
-    return team.merge(sum, [](float a, float b) { return a + b; });
-  };
-  auto count = static_cast<float>(width);
-  float mean = task.centered ? sum_of([](float sum, Pack pack) { return add_values(sum, pack); }) / count : 0;
-  float squares = sum_of([&](float sum, Pack pack) { return add_squares(sum, pack, mean); });
-  float scale = norm_scale(squares, count, task.eps);
-  each_pack([&](int64_t p, Pack pack) {
-    Pack weight = load_or(reinterpret_cast<const Pack *>(task.weight) + p, task.weight, static_cast<T>(1.0F));
-    Pack bias = load_or(reinterpret_cast<const Pack *>(task.bias) + p, task.bias, static_cast<T>(-0.0F));
-    out[p] = normalized(pack, mean, scale, weight, bias, task.plus_one);
-  });
+  normalize_row<Pack>(team, task, each_pack, [&](int64_t p, Pack, Pack result) { out[p] = result; });
 }
 
 #endif

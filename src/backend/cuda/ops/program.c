@@ -149,9 +149,11 @@ __attribute__((hot)) tycho_status cuda_launch_program(Queue queue, const Produce
   return cuda_launch_function(queue, function, &shape, arguments);
 }
 
-tycho_status cuda_launch_consumer(Queue queue, const ProgramKernel *kernel, tycho_dtype dtype,
-                                  LaunchShape shape, void **arguments) {
+tycho_status cuda_launch_consumer(Queue queue, const Producer *producer, const ProgramKernel *kernel,
+                                  tycho_dtype dtype, LaunchShape shape, void **arguments) {
+  if (producer) return cuda_launch_program(queue, producer, kernel, shape, arguments);
   char source[96], name[128];
+  arguments[0] = &(char){0};  // InMemory, which has no member
   (void)snprintf(source, sizeof source, "#include \"%s\"", kernel->header);
   (void)snprintf(name, sizeof name, "%s<Vector<%s, %d>, %d>", kernel->name, element_type_name(dtype),
                  kernel->lanes, kernel->option);

@@ -38,9 +38,12 @@ typedef struct ProgramKernel {
 tycho_status cuda_launch_program(Queue queue, const Producer *producer, const ProgramKernel *kernel,
                                  LaunchShape shape, void **arguments);
 
-// The same kernel with no program, for an input of that dtype in memory. Its `type` is a pack of `lanes`.
-tycho_status cuda_launch_consumer(Queue queue, const ProgramKernel *kernel, tycho_dtype dtype,
-                                  LaunchShape shape, void **arguments);
+// The `type` of a kernel whose first template argument is its pack.
+#define CONSUMED_PACK "Vector<Element, Program::LANES>"
+
+// The same for such a kernel, which without a producer is generated for an input of that dtype in memory.
+tycho_status cuda_launch_consumer(Queue queue, const Producer *producer, const ProgramKernel *kernel,
+                                  tycho_dtype dtype, LaunchShape shape, void **arguments);
 
 // The consumers. Without a producer they read `x` from memory.
 tycho_status cuda_reduce_from(Queue queue, const ReduceTask *task, void *workspace, const Producer *producer);

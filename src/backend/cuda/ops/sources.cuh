@@ -11,9 +11,6 @@
 
 static_assert(WIDEST_LOAD_BYTES == VECTOR_BYTES);
 
-// For a kernel whose first template argument is its pack.
-constexpr const char *CONSUMED_PACK = "Vector<Element, Program::LANES>";
-
 template <class T, int N>
 T element_of(Vector<T, N>);
 
@@ -52,14 +49,12 @@ tycho_status launch_from(Queue queue, const Producer *producer, const ProgramKer
   return cuda_launch_program(queue, producer, &generated, {blocks, THREADS}, pointers);
 }
 
-// For a kernel that is generated even without a producer. Its type must be CONSUMED_PACK, of that dtype.
+// For a kernel that is generated even without a producer.
 template <class... Arguments>
 tycho_status launch_generated(Queue queue, const Producer *producer, const ProgramKernel &kernel,
                               tycho_dtype dtype, LaunchShape shape, Arguments... arguments) {
-  InMemory memory;
-  void *pointers[] = {&memory, &arguments...};
-  return producer ? cuda_launch_program(queue, producer, &kernel, shape, pointers)
-                  : cuda_launch_consumer(queue, &kernel, dtype, shape, pointers);
+  void *pointers[] = {nullptr, &arguments...};
+  return cuda_launch_consumer(queue, producer, &kernel, dtype, shape, pointers);
 }
 
 #endif

@@ -32,7 +32,7 @@ struct Division {
   int spacing;  // how far apart they are in the block
   unsigned groups, splits = 1;
 
-  Division(int64_t row_count, int team_size, bool across)
+  __host__ __device__ Division(int64_t row_count, int team_size, bool across)
       : rows(row_count),
         lanes(team_size),
         spacing(across ? THREADS / team_size : 1),

@@ -46,7 +46,7 @@ bool cuda_link_accepts(int device, TaskKind kind, const void *task, Constants *c
   switch (kind) {
     case TASK_PRODUCT: return accepts_product(task, constants);
     case TASK_ATTENTION: return accepts_attention(task, constants);
-    case TASK_EXPRESSION: return true;
+    case TASK_EXPRESSION: return ((const ExpressionTask *)task)->consumer.kind != CONSUMER_PRODUCT;
     case TASK_SOFTMAX: return accepts_softmax(task);
     case TASK_TOPK: return cuda_topk_chains(task);
     default: return false;
