@@ -22,8 +22,13 @@ static bool describe_product(FusedProduct *product, const GemmTask *task) {
   return run->has_few_rows;
 }
 
+static bool rounds_activations(int device, const FusedProduct *product) {
+  return product->quantized.activations != ROUND_NEVER && product->m > FEW_ROWS;
+}
+
 // The next product takes a lone norm for nothing.
 static bool accepts_product(int device, const FusedProduct *product) {
+  if (rounds_activations(device, product)) return false;
   return !product->final_norm.range.out.data || product->result_norm.range.out.data;
 }
 
@@ -32,8 +37,10 @@ static bool accepts_link(int device, TaskKind kind, const void *task, Constants 
   return kind == TASK_PRODUCT || kind == TASK_ATTENTION || kind == TASK_EXPRESSION;
 }
 
-static const Backend GPU = {
-    .product_describe = describe_product, .product_accepts = accepts_product, .link_accepts = accepts_link};
+static const Backend GPU = {.product_describe = describe_product,
+                            .product_accepts = accepts_product,
+                            .product_rounds = rounds_activations,
+                            .link_accepts = accepts_link};
 
 static Run run_of(const GemmTask *task, const EpilogueTask *epilogue) {
   const GemmProblem *p = task->problem;

@@ -80,6 +80,7 @@ static void expression(const void *arguments) {
   Evaluator evaluator;
   evaluator_open(&evaluator, &task);
   switch (consumer->kind) {
+    case CONSUMER_PRODUCT: break;  // this backend never rounds activations
     case CONSUMER_NONE:
       cpu_parallel(layout_count(task.arrays), evaluator.grain, store_positions, &evaluator);
       break;

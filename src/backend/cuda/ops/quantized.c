@@ -42,7 +42,7 @@ tycho_status cuda_quantize(Queue queue, const QuantizeTask *task, void *workspac
 }
 
 tycho_status cuda_dequantize(Queue queue, const QuantizeTask *task, void *workspace, IndexFault *fault) {
-  int threads = (int)pieces_in(task->rows.k, DEQUANTIZE_COLUMNS);
+  int threads = quantized_blocks(task->rows.k);
   return launch_rows(queue, task,
                      (RowKernel){"dequantize", element_type_name(task->floats.dtype), threads, false});
 }

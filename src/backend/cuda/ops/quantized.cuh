@@ -3,7 +3,9 @@
 #define TYCHO_BACKEND_CUDA_OPS_QUANTIZED_CUH
 
 #include "backend/cuda/floats.cuh"
+#include "backend/cuda/gemm/dequantize.cuh"
 #include "backend/cuda/ops/quantized.h"
+#include "backend/cuda/ops/teams.cuh"
 #include "backend/cuda/vectors.cuh"
 
 struct ThreadPlace {
@@ -36,32 +38,62 @@ __device__ bool is_whole_vectors(const T *data, int count, int wanted) {
   return count >= wanted && reinterpret_cast<uintptr_t>(data) % VECTOR_BYTES == 0;
 }
 
-// A thread has 8 columns, so that a warp's stores are contiguous.
+// The weights of a block. The hardware converts float8 codes, two at a time.
 template <uint64_t KEY, class T>
-__global__ void dequantize(QuantizeTask task, RowThreads threads) {
+__device__ __forceinline__ void dequantize_block(Vector<T, QUANTIZED_BLOCK> &weights, const QuantizedRow &row,
+                                                 int block) {
   constexpr QuantizedLayout Q = quantized_from_key(KEY);
-  constexpr int LANES = VECTOR_BYTES / sizeof(T);
-  ThreadPlace place = find_place(threads);
-  if (!place.is_real) return;
-  QuantizedRow row = aligned_row(Q, task.rows, place.row);
-  unsigned first = place.piece * DEQUANTIZE_COLUMNS;
-  QuantizedGroup group = quantized_load_group(&row, first);
-  WidestVector<T> weights[DEQUANTIZE_COLUMNS / LANES];
+  QuantizedBlock codes = quantized_load_block(&row, block);
+  auto vectors = *reinterpret_cast<const Vector<uint4, quantized_code_bytes(Q) / VECTOR_BYTES> *>(
+      quantized_codes_at(&row, block));
+  memcpy(codes.codes, &vectors, sizeof vectors);  // the same words, which the compiler would load one by one
+  QuantizedGroup group;
 #pragma unroll
-  for (int i = 0; i < DEQUANTIZE_COLUMNS; i++)
-    weights[i / LANES].lanes[i % LANES] =
-        from_float<T>(quantized_value(Q, group, quantized_code(&row, first + i)));
-  T *out = reinterpret_cast<T *>(task.floats.data) + place.row * task.floats.pitch + first;
-  int count = task.rows.k - static_cast<int>(first);
-  if (is_whole_vectors(out, count, DEQUANTIZE_COLUMNS)) {
-#pragma unroll
-    for (int i = 0; i < DEQUANTIZE_COLUMNS / LANES; i++)
-      store_vector(reinterpret_cast<WidestVector<T> *>(out) + i, weights[i]);
-    return;
+  for (int i = 0; i < QUANTIZED_BLOCK; i += 2) {
+    if (i == 0 || i == Q.group) group = quantized_load_group(&row, block * QUANTIZED_BLOCK + i);
+    uint32_t first = quantized_block_code(Q.bits, &codes, i),
+             second = quantized_block_code(Q.bits, &codes, i + 1);
+    float2 pair = {quantized_value(Q, group, first), quantized_value(Q, group, second)};
+    if constexpr (Q.float8) {
+      pair = floats_of<__half>(float8_pair<__half>(first | second << 8));
+      pair = {group.scale * pair.x, group.scale * pair.y};
+    }
+    if constexpr (sizeof(T) == 2) {
+      uint32_t both = pair_of<T>(pair.x, pair.y);
+      memcpy(&weights.lanes[i], &both, sizeof both);
+    } else {
+      weights.lanes[i] = from_float<T>(pair.x), weights.lanes[i + 1] = from_float<T>(pair.y);
+    }
   }
+}
+
+// A thread has a block. A warp exchanges its weights through shared memory, so that its stores are
+// contiguous.
+template <uint64_t KEY, class T>
+__global__ void __launch_bounds__(QUANTIZED_THREADS) dequantize(QuantizeTask task, RowThreads threads) {
+  constexpr int LANES = VECTOR_BYTES / sizeof(T), VECTORS = QUANTIZED_BLOCK / LANES;
+  __shared__ uint4 staged[QUANTIZED_THREADS][VECTORS + 1];  // padded against bank conflicts
+  ThreadPlace place = find_place(threads);
+  Vector<T, QUANTIZED_BLOCK> weights;
+  dequantize_block<KEY>(weights, aligned_row(quantized_from_key(KEY), task.rows, place.row), place.piece);
+  auto vectors = same_bits<Vector<uint4, VECTORS>>(weights);
 #pragma unroll
-  for (int i = 0; i < DEQUANTIZE_COLUMNS; i++) {
-    if (i < count) out[i] = weights[i / LANES].lanes[i % LANES];
+  for (int i = 0; i < VECTORS; i++) staged[threadIdx.x][i] = vectors.lanes[i];
+  __syncwarp();
+  int first = place.piece * QUANTIZED_BLOCK, left = place.is_real ? task.rows.k - first : 0;
+  int64_t start = place.row * task.floats.pitch + first;
+  int lane = threadIdx.x % WARP, part = lane % VECTORS;
+#pragma unroll
+  for (int i = 0; i < VECTORS; i++) {
+    int owner = (i * WARP + lane) / VECTORS, count = shuffle_from(left, owner) - part * LANES;
+    T *out = reinterpret_cast<T *>(task.floats.data) + shuffle_from(start, owner) + part * LANES;
+    const uint4 *vector = &staged[threadIdx.x - lane + owner][part];
+    if (is_whole_vectors(out, count, LANES)) {
+      *reinterpret_cast<uint4 *>(out) = *vector;
+      continue;
+    }
+#pragma unroll 1
+    for (int j = 0; j < min(count, LANES); j++) out[j] = reinterpret_cast<const T *>(vector)[j];
   }
 }
 

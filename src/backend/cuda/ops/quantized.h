@@ -4,7 +4,7 @@
 
 #include "backend/quantize.h"
 
-enum { QUANTIZED_THREADS = 256, DEQUANTIZE_COLUMNS = 8 };
+enum { QUANTIZED_THREADS = 256 };
 
 // The threads of one launch: `per_row` for each of `rows` rows. They are fewer than 2^31.
 typedef struct RowThreads {
