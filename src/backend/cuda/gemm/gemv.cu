@@ -154,6 +154,24 @@ tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining)
     plan.late_prefetch = (int)probe("GEMV_LATE", 0);
     plan.gentle = chaining.link == LINK_AHEAD && probe("GEMV_GENTLE", 1);
     plan.trace = (unsigned long long *)probe("GEMV_TRACE", 0);
+    struct Seen {
+      const char *data;
+      long long bytes;
+    };
+    static Seen seen[1024];
+    static unsigned count = 1024;
+    seen[count++ % 1024] = {task->b.data, task->b.pitch * task->n};
+    long long budget = probe("GEMV_HINT", 0) << 20;
+    unsigned at = count - 4;
+    while (budget && at > count - 1000 && seen[at % 1024].data != task->b.data) at--;
+    if (budget && task->ropes[0].out.data && at > count - 1000) {
+      Seen a = seen[(at + 1) % 1024], b = seen[(at + 2) % 1024];
+      plan.when = (int)probe("GEMV_WHEN", 2);
+      plan.hints[0] = a.data, plan.hint_bytes[0] = (int)std::min(budget, a.bytes);
+      plan.hints[1] = b.data, plan.hints[2] = b.data + b.bytes / 2;
+      plan.hint_bytes[1] = plan.hint_bytes[2] =
+          (int)(std::min(budget - plan.hint_bytes[0], b.bytes) / 32 * 16);
+    }
     if (plan.trace) plan.trace_slot = slot++ % 1024;
   }
   LaunchShape shape = {blocks, THREADS, bytes, chaining.link, chaining.followed};

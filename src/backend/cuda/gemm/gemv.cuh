@@ -29,6 +29,16 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
         plan.trace[(plan.trace_slot * 132 + blockIdx.x) * 8 + i] = now;
     }
   };
+  auto hint = [&](int when) {  // PROBE
+    if (plan.when != when || threadIdx.x < THREADS - WARP) return;
+#pragma unroll 1
+    for (int i = 0; i < 3; i++) {
+#pragma unroll 1
+      for (int at = (threadIdx.x % WARP * gridDim.x + blockIdx.x) * 4096; at < plan.hint_bytes[i];
+           at += WARP * gridDim.x * 4096)
+        prefetch_stream(plan.hints[i] + at, min(4096, plan.hint_bytes[i] - at));
+    }
+  };
   stamp(0);
   enter_chain({chaining.link, chaining.followed && !plan.lead});
   if (blockIdx.x >= plan.tiles) return await_chain();
@@ -50,6 +60,7 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
     if (finishes)
       finisher.locate(tiles.row(own_tile) + item % rows, tiles.column(own_tile) + threadIdx.x % GEMV_LANES);
     if (is_first) {
+      if constexpr (Weights::IS_COSTLY) hint(1);
       stamp(1);
       await_chain();
       stamp(2);
@@ -60,6 +71,7 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
       if (plan.late_prefetch) ring.prefetch();
       await_copies();
       stamp(3);
+      if constexpr (Weights::IS_COSTLY) hint(2);
       if (normed) norm.normalize();
       stamp(4);
     }
@@ -78,6 +90,7 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
     }
     __syncthreads();
     stamp(5);
+    if (Weights::IS_COSTLY && tile >= plan.tiles) hint(3);
     float values[2] = {};
     if (finishes) parts[item].gather(values);
     if (tile < plan.tiles) __syncthreads();

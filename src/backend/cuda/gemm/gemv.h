@@ -35,6 +35,8 @@ typedef struct GemvPlan {
   QuantizedPlanes planes;
   int late_prefetch, gentle, trace_slot;  // PROBE
   unsigned long long *trace;              // PROBE
+  const char *hints[3];                   // PROBE
+  int hint_bytes[3], when;                // PROBE
 } GemvPlan;
 
 // What a warp takes at once of each row of quantised weights, in vectors of each plane.
