@@ -1,4 +1,5 @@
--- On a GPU, Tycho's tiled kernel takes these products. Its tiles have 128 columns, and its panels 128 bytes of k.
+-- On a GPU, Tycho's tiled kernel takes these products. Its tiles have 16 to 128 columns, and its panels 128 bytes
+-- of k. The sizes decide whether k is split, and whether a cluster or a second kernel adds the splits.
 local expect = require("spec.support.expect")
 local gemm = require("spec.support.gemm")
 local tycho = require("tycho")
@@ -21,6 +22,11 @@ describe("a product of up to 176 rows with transposed weights", function()
   it("has any number of rows, and splits a long k", function()
     local shapes = { { 9, 130, 1096 }, { 47, 129, 2056 }, { 65, 70, 4104 }, { 170, 384, 1032 } }
     expect.sweep({ mnk = shapes, dtype = { "bfloat16" }, out_dtype = { false, "float32" } }, check_exact)
+  end)
+
+  it("has narrow tiles, or wide ones with two splits", function()
+    local shapes = { { 66, 8256, 328 }, { 33, 3000, 1224 }, { 121, 2100, 1544 } }
+    expect.sweep({ mnk = shapes, dtype = { "bfloat16" }, bias = { true } }, check_exact)
   end)
 
   it("has several tiles for each block", function()

@@ -83,6 +83,7 @@ typedef struct EpilogueTask {
   double scale;               // 1 unless out is float8
   const float *device_scale;  // a further factor of `scale`, or NULL
   tycho_activation activation;
+  bool batch_invariant;
 } EpilogueTask;
 
 // activation(alpha * product + beta * c + bias), where the sum wraps as int32 does.

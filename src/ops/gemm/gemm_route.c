@@ -37,11 +37,16 @@ static tycho_status fit_input(Op *op, View *view, MatrixFormat *format, tycho_dt
   return TYCHO_OK;
 }
 
-// Narrow kernels read both operands along k.
-static tycho_status fit_narrow_inputs(Op *op, GemmOperands *x, VariantKey *key) {
-  TRY(fit_input(op, &x->a, &key->a, x->a.layout.dtype, NEED_ALIGNED_ROWS));
+// A GPU's batch-invariant kernels are its own, so what its library supports and takes does not count.
+static bool avoids_library(const Op *op) {
+  return op->stream->batch_invariant && !op->stream->device->backend->memory_is_hosts;
+}
+
+// Those kernels, and narrow ones, read both operands along k.
+static tycho_status fit_along_k(Op *op, GemmOperands *x, VariantKey *key, tycho_dtype dtype) {
+  TRY(fit_input(op, &x->a, &key->a, dtype, NEED_ALIGNED_ROWS));
   layout_swap_axes(&x->b.layout, 1, 2);
-  TRY(fit_input(op, &x->b, &key->b, x->b.layout.dtype, NEED_ALIGNED_ROWS));
+  TRY(fit_input(op, &x->b, &key->b, is_narrow(dtype) ? x->b.layout.dtype : dtype, NEED_ALIGNED_ROWS));
   layout_swap_axes(&x->b.layout, 1, 2);
   key->b.transposed = 1;
   return TYCHO_OK;
@@ -156,7 +161,8 @@ tycho_status gemm_finish(Op *op, const tycho_gemm_config *config, const View *pr
                        .alpha = x->alpha,
                        .beta = x->has_c ? x->beta : 0,
                        .scale = x->out_factor,
-                       .activation = config->options.activation};
+                       .activation = config->options.activation,
+                       .batch_invariant = op->stream->batch_invariant};
   use(&list, &x->out, true);
   task.product = use_term(&list, product, &x->out);
   task.c = use_term(&list, x->has_c ? &x->c : NULL, &x->out);
@@ -194,8 +200,8 @@ static tycho_status run_route(Op *op, tycho_gemm_plan *plan, Route route, GemmOp
   const tycho_gemm_config *config = &plan->config;
   tycho_dtype sums = gemm_sum_dtype(config->dtype), dtype = route == ROUTE_WIDENED ? sums : config->dtype;
   VariantKey key = {.route = (int32_t)route, .batch_invariant = op->stream->batch_invariant};
-  if (is_narrow(dtype)) {
-    TRY(fit_narrow_inputs(op, x, &key));
+  if (is_narrow(dtype) || avoids_library(op)) {
+    TRY(fit_along_k(op, x, &key, dtype));
   } else {
     TRY(fit_input(op, &x->a, &key.a, dtype, NEED_LINES));
     TRY(fit_input(op, &x->b, &key.b, dtype, NEED_LINES));
@@ -228,8 +234,9 @@ tycho_status gemm_execute(Op *op, tycho_gemm_plan *plan, GemmOperands *operands)
 
   tycho_status status = TYCHO_ERROR_UNSUPPORTED;
   pthread_mutex_lock(&plan->mutex);
-  Route last = gemm_last_route(&plan->config);
-  for (Route route = (Route)plan->usual.route; route <= last && status == TYCHO_ERROR_UNSUPPORTED; route++) {
+  Route first = avoids_library(op) ? ROUTE_FUSED : (Route)plan->usual.route,
+        last = gemm_last_route(&plan->config);
+  for (Route route = first; route <= last && status == TYCHO_ERROR_UNSUPPORTED; route++) {
     status = run_route(op, plan, route, x);
   }
   pthread_mutex_unlock(&plan->mutex);

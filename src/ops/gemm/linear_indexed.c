@@ -43,6 +43,10 @@ static tycho_status fit_rows(Op *op, View *x, const tycho_shape *index) {
   bool is_shared = given->rank == index->rank;
   tycho_shape shape = {3, {pairs.dims[0], is_shared ? 1 : pairs.dims[1], given->dims[given->rank - 1]}};
   TRY(op_fit_input(op, x, &shape));
+  // Unaligned rows get another kernel, and so other bits.
+  int64_t steps = (x->layout.strides[0] | x->layout.strides[1]) * dtype_size(x->layout.dtype);
+  if (op->stream->batch_invariant && ((intptr_t)x->layout.data | steps) % GEMM_VECTOR_ALIGNMENT)
+    TRY(pack(op, x, x->layout.dtype));
   shape.dims[1] = pairs.dims[1];
   layout_broadcast(&x->layout, &shape);
   return TYCHO_OK;

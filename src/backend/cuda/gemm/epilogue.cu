@@ -86,7 +86,7 @@ tycho_status cuda_epilogue(Queue queue, const EpilogueTask *task, void *workspac
                                  static_cast<int32_t>(task->beta),
                                  task->activation});
   }
-  if (is_layer(layouts)) {
+  if (is_layer(layouts) && !task->batch_invariant) {  // the number of rows can decide the first
     return with_float32_or_half(task->out.dtype, [&](auto value) {
       return visit(queue, layouts, LANES,
                    LayerEpilogue<decltype(value)>{task->bias.data != nullptr, task->activation});

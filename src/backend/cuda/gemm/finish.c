@@ -90,6 +90,6 @@ tycho_status finish_prepare(Finish *finish, int device, const FusedProduct *task
 tycho_status finish_launch(Queue queue, Finish finish, const FusedProduct *task, PartialSums sums,
                            bool followed) {
   Chaining chaining = {cuda_has_chains(queue.device) ? LINK_AHEAD : LINK_NONE, followed};
-  LaunchShape shape = {finish.blocks, finish.threads, 0, chaining.link, false};
+  LaunchShape shape = {.blocks = finish.blocks, .threads = finish.threads, .link = chaining.link};
   return cuda_launch_function(queue, finish.function, &shape, (void *[]){(void *)task, &sums, &chaining});
 }

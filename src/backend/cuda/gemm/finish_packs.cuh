@@ -34,18 +34,34 @@ struct Packs {
     if (strip.data) store_vector(at(strip, row, column), pack);
   }
 
+  struct Terms {
+    Pack c, bias;
+  };
+
+  // The task is a FusedProduct or a TiledProduct.
+  template <class Task>
+  __device__ __forceinline__ static Terms load_terms(const Task &task, int row, int column) {
+    return {load(task.c, row, column), load_shared(task.bias, column, true, -0.0F)};
+  }
+
+  template <class Task>
+  __device__ __forceinline__ static Pack with_terms(const Task &task, Vector<float, N> sums, Terms terms) {
+    Pack pack;
+    for (int i = 0; i < N; i++) {
+      float value = sums.lanes[i];
+      if (task.c.data) value = fmaf(task.beta, static_cast<float>(terms.c.lanes[i]), value);
+      value += static_cast<float>(terms.bias.lanes[i]);
+      pack.lanes[i] = from_float<T>(task.relu && value < 0 ? 0 : value);
+    }
+    return pack;
+  }
+
   // A pack of the product's result, which it stores unless an earlier kernel has.
   __device__ __forceinline__ static Pack product(const FusedProduct &task, const PartialSums &sums, int row,
                                                  int column) {
     if (!sums.data) return load(task.out, row, column);
-    Pack c = load(task.c, row, column), bias = load_shared(task.bias, column, true, -0.0F), pack;
-    Vector<float, N> total = add_up(sums, sums.data + row * sums.pitch + column);
-    for (int i = 0; i < N; i++) {
-      float value = total.lanes[i];
-      if (task.c.data) value = fmaf(task.beta, static_cast<float>(c.lanes[i]), value);
-      value += static_cast<float>(bias.lanes[i]);
-      pack.lanes[i] = from_float<T>(task.relu && value < 0 ? 0 : value);
-    }
+    Terms terms = load_terms(task, row, column);
+    Pack pack = with_terms(task, add_up(sums, sums.data + row * sums.pitch + column), terms);
     store(task.out, row, column, pack);
     return pack;
   }

@@ -42,7 +42,8 @@ bool cuda_product_accepts(int device, const FusedProduct *product) {
   if (product->norm.x.data && !can_normalize(product)) return false;
   if (product->residual.y.data && !can_add_residual(product)) return false;
   ProductKernel kernel = choose_product_kernel(product);
-  if (kernel != PRODUCT_GEMV && kernel != PRODUCT_SMALL) return kernel && finish_takes(product);
+  if (kernel != PRODUCT_GEMV && kernel != PRODUCT_SMALL)
+    return kernel && !product->norm.x.data && finish_takes(product);
   if (is_quantized(product) && !gemv_has_room(product)) return false;
   // A norm that would cost this product a second kernel is left to the next one, which takes it for nothing.
   if (product->final_norm.range.out.data && !product->result_norm.range.out.data &&

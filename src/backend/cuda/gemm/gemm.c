@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "backend/cuda/gemm/activation.h"
+#include "backend/cuda/gemm/invariant.h"
 #include "backend/cuda/gemm/product.h"
 
 static cudaDataType_t data_type(tycho_dtype dtype) {
@@ -130,7 +131,7 @@ static tycho_status check_support(const GemmProblem *p, int device) {
   if (p->dtype == TYCHO_INT8 && (p->has_c || p->has_bias || p->activation)) {
     return FAIL(UNSUPPORTED, "cuBLASLt promises no exact epilogue for int32");
   }
-  if (p->activation == TYCHO_ACTIVATION_GELU_TANH && !p->tf32) {
+  if (p->activation == TYCHO_ACTIVATION_GELU_TANH && (!p->tf32 || p->batch_invariant)) {
     return FAIL(UNSUPPORTED, "cuBLASLt's GELU has an approximate tanh");
   }
   if (p->activation == TYCHO_ACTIVATION_GELU_TANH && (p->has_c || is_float8(p->dtype))) {
@@ -192,6 +193,8 @@ __attribute__((noinline)) static tycho_status run_unusual(Queue queue, const Gem
 }
 
 __attribute__((noinline)) static tycho_status run_own(Queue queue, const GemmTask *task, void *workspace) {
+  if (task->algorithm->code[2] == OWN_INVARIANT)
+    return cuda_invariant_gemm(queue, &task->gemm->problem, task, workspace);
   if (!is_own_product(task->algorithm)) return cuda_dots(queue, &task->gemm->problem, task);
   FusedProduct product;
   describe_product(&product, &task->gemm->problem, task);

@@ -23,16 +23,16 @@ PORTABLE cublasLtMatrixLayout_t layout_of_c(const Gemm *gemm) {
   return gemm->c ? gemm->c : gemm->out;
 }
 
-// The codes of Tycho's own kernels start with two words of all ones, unlike the library's. Then comes this,
-// or a ProductKernel.
-enum { OWN_DOTS };
+// The codes of Tycho's own kernels start with two words of all ones, unlike the library's. Then comes one of
+// these, or a ProductKernel.
+enum { OWN_DOTS, OWN_INVARIANT = 255 };
 
 PORTABLE bool is_own(const GemmAlgorithm *algorithm) {
   return (algorithm->code[0] & algorithm->code[1]) == UINT64_MAX;
 }
 
 PORTABLE bool is_own_product(const GemmAlgorithm *algorithm) {
-  return is_own(algorithm) && algorithm->code[2] != OWN_DOTS;
+  return is_own(algorithm) && algorithm->code[2] != OWN_DOTS && algorithm->code[2] != OWN_INVARIANT;
 }
 
 #endif

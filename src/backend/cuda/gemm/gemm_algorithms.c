@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backend/cuda/gemm/gemm.h"
+#include "backend/cuda/gemm/invariant.h"
 #include "backend/cuda/gemm/product.h"
 
 _Static_assert(sizeof(cublasLtMatmulAlgo_t) == sizeof((GemmAlgorithm *)0)->code,
@@ -93,6 +94,8 @@ static const GemmAlgorithm PRODUCTS[] = {
 };
 static const GemmAlgorithm DOTS = {.code = {UINT64_MAX, UINT64_MAX, OWN_DOTS},
                                    .name = "Tycho's kernel for dot products"};
+static const GemmAlgorithm INVARIANT = {.code = {UINT64_MAX, UINT64_MAX, OWN_INVARIANT},
+                                        .name = "Tycho's batch-invariant kernel"};
 
 tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int capacity, int *count) {
   *count = 0;
@@ -101,6 +104,9 @@ tycho_status cuda_gemm_algorithms(Gemm *gemm, GemmAlgorithm *algorithms, int cap
   if (own) {
     algorithms[(*count)++] = PRODUCTS[own];
     algorithms->workspace = workspace;
+  } else if (gemm->problem.batch_invariant && gemm->problem.dtype != TYCHO_INT8) {  // whose sums are exact
+    algorithms[(*count)++] = INVARIANT;
+    return invariant_workspace(&algorithms->workspace, &gemm->problem, gemm->device);
   } else if (dots_serve(&gemm->problem)) {
     algorithms[(*count)++] = DOTS;
   }

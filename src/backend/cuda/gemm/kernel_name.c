@@ -10,7 +10,7 @@ const char *element_type_name(tycho_dtype dtype) {
 
 tycho_status find_product_kernel(DeviceFunction **kernel, int device, const char *header, const char *format,
                                  ...) {
-  char source[128], name[160];
+  char source[128], name[192];
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(name, sizeof name, format, arguments);

@@ -22,13 +22,16 @@ static bool small_serves(const FusedProduct *p) {
   return is_half(p->dtype) && p->k <= LONGEST && pieces_in(p->n, 16) * pieces_in(p->m, 8) <= MOST_TILES;
 }
 
-// With more rows a product is bound by arithmetic, and the library's kernels gain more than fusing does.
+// With more rows a product is bound by arithmetic, and the library's kernels gain more than fusing does. For
+// quantised weights they must also make up for dequantising.
 static bool tiled_serves(const FusedProduct *p) {
-  enum { FEWEST_WEIGHTS = 1 << 16, MOST_FLOAT_ROWS = 64 };
-  int64_t weights = (int64_t)p->n * p->k;
-  int most_rows = is_half(p->dtype) ? TILED_MAX_ROWS : MOST_FLOAT_ROWS;
-  return p->m <= most_rows && p->n <= TILED_MAX_LENGTH && p->k <= TILED_MAX_LENGTH &&
-         weights >= FEWEST_WEIGHTS && cuda_can_generate();
+  enum { FEWEST_WEIGHTS = 1 << 16, MOST_FLOAT_ROWS = 64, MOST_HALF_ROWS = 176, MOST_QUANTIZED_ROWS = 384 };
+  int most_rows = is_quantized(p)     ? MOST_QUANTIZED_ROWS
+                  : is_half(p->dtype) ? MOST_HALF_ROWS
+                                      : MOST_FLOAT_ROWS;
+  most_rows = knob("TX_ROWS", most_rows);
+  bool is_large = is_quantized(p) || (int64_t)p->n * p->k >= FEWEST_WEIGHTS;
+  return (p->m <= most_rows || p->batch_invariant) && is_large && tiled_takes(p);
 }
 
 // The GEMV reads an expert once for each pair, so it serves while few pairs are likely to share one.
@@ -50,7 +53,10 @@ static bool quantized_gemv_serves(const FusedProduct *p) {
 
 ProductKernel choose_product_kernel(const FusedProduct *p) {
   if (is_quantized(p) && quantized_gemv_serves(p)) return PRODUCT_GEMV;
-  if (is_quantized(p)) return PRODUCT_NONE;
+  if (is_quantized(p) || p->batch_invariant) {
+    if (is_indexed(p)) return grouped_serves(p) ? PRODUCT_GROUPED : PRODUCT_NONE;
+    return tiled_serves(p) ? PRODUCT_TILED : PRODUCT_NONE;
+  }
   if (is_indexed(p)) return choose_for_index(p);
   if (p->m <= GEMV_MAX_ROWS) return gemv_serves(p) ? PRODUCT_GEMV : PRODUCT_NONE;
   return small_serves(p) ? PRODUCT_SMALL : tiled_serves(p) ? PRODUCT_TILED : PRODUCT_NONE;
@@ -62,14 +68,14 @@ static bool has_vector_rows(const MatrixFormat *format, tycho_dtype dtype) {
 
 static bool can_describe(const GemmProblem *p) {
   // With TF32 the library multiplies on tensor cores, which pays once there are more than a few rows.
-  bool has_dtype = is_half(p->dtype) || (p->dtype == TYCHO_FLOAT32 && (!p->tf32 || p->m <= GEMV_MAX_ROWS));
+  bool needs_fma = !p->tf32 || p->m <= GEMV_MAX_ROWS || p->batch_invariant;
+  bool has_dtype = is_half(p->dtype) || (p->dtype == TYCHO_FLOAT32 && needs_fma);
   return has_dtype && p->batch == 1 && p->k % pack_lanes(p->dtype) == 0 &&
          p->activation != TYCHO_ACTIVATION_GELU_TANH && !p->a.transposed && p->b.transposed &&
          has_vector_rows(&p->a, p->dtype) && has_vector_rows(&p->b, p->dtype);
 }
 
 ProductKernel choose_for_problem(size_t *workspace, const GemmProblem *problem, int device) {
-  enum { MOST_WORKSPACE = 32 << 20 };
   static const char PRESENT = 0;
   *workspace = 0;
   if (!can_describe(problem)) return PRODUCT_NONE;
@@ -78,7 +84,7 @@ ProductKernel choose_for_problem(size_t *workspace, const GemmProblem *problem, 
   describe_product(&product, problem, &task);
   ProductKernel kernel = choose_product_kernel(&product);
   if (kernel == PRODUCT_TILED) *workspace = tiled_workspace(&product, device);
-  return *workspace <= MOST_WORKSPACE ? kernel : PRODUCT_NONE;
+  return kernel;
 }
 
 void describe_product(FusedProduct *product, const GemmProblem *p, const GemmTask *task) {

@@ -1,72 +1,72 @@
-// The tiled product: tens of rows times a matrix of weights, or the groups of rows of a mixture of experts.
+// The tiled product: rows of input times a matrix of plain or quantised weights, or the groups of rows of a
+// mixture of experts.
 //
-// The blocks are persistent, and their multistage cp.async pipeline runs on from one work item into the next.
-// Apart from a gate the kernel only stores sums; those of finish.h add up the splits of k and run the
-// epilogue.
+// The blocks are persistent, and their multistage pipeline runs on from one work item into the next. The
+// splits of k are added in their order: by a cluster, by one block, or from partial sums by the kernels of
+// finish.h. So only their number changes the bits of the result.
 #ifndef TYCHO_BACKEND_CUDA_TILED_CUH
 #define TYCHO_BACKEND_CUDA_TILED_CUH
 
+#include "backend/cuda/gemm/tiled_boxes.cuh"
+#include "backend/cuda/gemm/tiled_copies.cuh"
 #include "backend/cuda/gemm/tiled_store.cuh"
 
-// The launch bounds leave registers for a second block of a grouped product, or for the next kernel of a
-// chain.
-template <class T, int ROWS, int PANELS, int STAGES, TiledForm FORM>
-__global__ void __launch_bounds__(THREADS, ROWS <= TILED_COLUMNS ? 2 : 1)
-    tiled_kernel(const __grid_constant__ TiledProduct task, Chaining chaining) {
-  constexpr int STAGE_BYTES = PANELS * PANEL_BYTES<ROWS>;
-  extern __shared__ __align__(1024) char stages[];
-  using Sums = TileSums<T, ROWS>;
-  enter_chain(chaining);
-  WorkItems<PANELS, FORM> items(task);
-  if (blockIdx.x >= items.count()) return await_chain();
-  uint32_t first = shared_address(stages), end = first + STAGES * STAGE_BYTES;
-  StageLoader<T, ROWS, PANELS, FORM> loader(task, items), early = loader;
-  // A burst would delay the small loads of the kernels that still run, so it fetches one stage at a time.
-  bool is_early = FORM != TILED_GROUPED && chaining.link == LINK_AHEAD;
-#pragma unroll 1
-  for (int i = 0; is_early && i < STAGES && !early.has_ended(); i++, early.advance()) {
-    await_copies();
-    early.fetch_weights(first + i * STAGE_BYTES);
-  }
-  await_chain();
-  auto refill = [&](uint32_t stage, bool with_weights) {
-    if (!loader.has_ended()) {
-      loader.fetch_input(stage);
-      if (with_weights) loader.fetch_weights(stage);
-      loader.advance();
-    }
-    close_batch();
-  };
-#pragma unroll 1
-  for (int i = 0; i < STAGES; i++) refill(first + i * STAGE_BYTES, !is_early);
+// Where they can, the launch bounds leave half of the registers for a second block of a grouped product, or
+// for the next kernel of a chain.
+template <class Tile>
+constexpr int RESIDENT_BLOCKS = Tile::THREADS <= THREADS &&Tile::FORM !=
+                                        TILED_SERIAL &&Tile::ROWS <= (Tile::KEY                     ? 64
+                                                                      : Tile::FORM == TILED_GROUPED ? 128
+                                                                                                    : 144)
+                                    ? 2
+                                    : 1;
 
-  uint32_t stage = first, used = end;  // `used` is the previous stage, which the barrier frees
+// It stores packs of N elements of type Stored.
+template <class Tile, template <class> class Loader, class Stored, int N>
+__global__ void __launch_bounds__(Tile::THREADS, RESIDENT_BLOCKS<Tile>)
+    tiled_kernel(const __grid_constant__ TiledProduct task,
+                 const __grid_constant__ typename Loader<Tile>::Maps maps, Chaining chaining) {
+  constexpr bool GROUPED = Tile::FORM == TILED_GROUPED;
+  extern __shared__ __align__(1024) char memory[];
+  char *stages = memory + TILED_BARRIER_BYTES;
+  if (GROUPED) enter_chain(chaining);
+  WorkItems<Tile> items(task);
+  if (GROUPED && blockIdx.x >= items.count()) return await_chain();
+  Loader<Tile> loader(task, maps, items, memory);
+  if (!GROUPED) enter_chain(chaining);
+  loader.start(!GROUPED && chaining.link == LINK_AHEAD);
+
+  unsigned done = 0;  // the block's steps so far
+  auto multiply = [&](typename Tile::Sums &sums, int step, int end) {
+    Multiplier<Tile> multiplier;
+#pragma unroll 1
+    for (; step < end; step++, done++) {
+      loader.await(done);
+      multiplier.add(sums, stages + done % Tile::STAGES * Tile::STAGE_BYTES, step,
+                     [&] { loader.meanwhile(done); });
+    }
+    multiplier.settle(sums, task.alpha);
+  };
 #pragma unroll 1
   for (int number = blockIdx.x; number < items.count(); number += gridDim.x) {
     WorkItem item = items[number];
-    Sums sums;
+    typename Tile::Sums sums;
+    if constexpr (Tile::FORM == TILED_SERIAL) {
 #pragma unroll 1
-    for (int step = 0; step < item.steps; step++) {
-      if (used == end) {
-        await_batches<STAGES - 1>();
-      } else {
-        await_batches<STAGES - 2>();
+      for (int split = 0; split < task.splits; split++) {
+        typename Tile::Sums part;
+        multiply(part, items.first_step(split), items.first_step(split + 1));
+#pragma unroll
+        for (int i = 0; i < Tile::ROWS / 2; i++)
+          sums.at(i % 2, i / 2) = __fadd_rn(sums.at(i % 2, i / 2), part.at(i % 2, i / 2));
       }
-      Sums::publish();
-      __syncthreads();
-      sums.template add<PANELS>(stage, [&] {
-        if (used != end) refill(used, true);
-      });
-      used = stage;
-      stage = stage + STAGE_BYTES < end ? stage + STAGE_BYTES : first;
-    }
-    if constexpr (FORM == TILED_GATED) {
-      store_gated<T>(sums, task, item, stages + (used - first));
-    } else if (sizeof(T) == sizeof(float) || task.wide) {
-      store_sums<float, FORM == TILED_GROUPED>(sums, task, item);
     } else {
-      store_sums<T, FORM == TILED_GROUPED>(sums, task, item);
+      multiply(sums, item.first_step, item.end_step);
     }
+    // The next item is already arriving in all stages but the one that was used last.
+    bool is_last = number + gridDim.x >= items.count();
+    char *unused = is_last ? stages : stages + (done - 1) % Tile::STAGES * Tile::STAGE_BYTES;
+    TileStore<Tile, Stored, N>(task, item, unused, is_last ? task.shared_bytes : Tile::STAGE_BYTES).run(sums);
   }
 }
 

@@ -1,148 +1,207 @@
-// The variant of the tiled kernel and its grid, and how a plain product is cut into work items.
+// The variant of the tiled kernel, its arguments and its grid.
 #include "backend/cuda/gemm/tiled_launch.h"
+
+#include <inttypes.h>
 
 #include "backend/cuda/gemm/kernel_name.h"
 #include "backend/cuda/gemm/product.h"
 
-enum { ROW_STEP = 16, SUMS_ALIGNMENT = 8 };
-
-static int64_t sums_pitch(const FusedProduct *product) {
-  return pieces_in(product->n, SUMS_ALIGNMENT) * SUMS_ALIGNMENT;
+bool tiled_takes(const FusedProduct *p) {
+  bool has_dtype = !is_quantized(p) || (is_half(p->dtype) && p->k % pack_lanes(p->dtype) == 0);
+  return has_dtype && p->n <= TILED_MAX_LENGTH && p->k <= TILED_MAX_LENGTH && cuda_can_generate();
 }
 
-size_t partial_sums_size(const FusedProduct *product, int64_t count) {
-  return (size_t)(count * product->m * sums_pitch(product)) * sizeof(float);
+static int stage_bytes(const TiledLaunch *launch, QuantizedLayout layout, int panels) {
+  return launch->lines * tiled_line_bytes(layout, panels, TILED_PLANES) +
+         panels * launch->task.group_rows * TILED_PANEL_BYTES;
 }
 
-// Two panels read 256 neighbouring bytes of each row, which suits the memory better than one, and halve the
-// barriers. Two blocks of a grouped product share a multiprocessor, so that one multiplies while the other
-// stores. A plain product has it to itself, because a chain would put two of its blocks on some.
-static void plan_stages(TiledLaunch *launch, int device, int rows, TiledForm form) {
-  enum { FEWEST_STAGES = 3, MOST_PANELS = 12, FOR_FINISHING = 6 << 10 };
-  int panel = (TILED_COLUMNS + rows) * TILED_LINE_BYTES, room = cuda_half_shared_bytes(device) / panel;
-  bool shares = form == TILED_GROUPED && room >= FEWEST_STAGES;
-  if (!shares) room = (cuda_shared_bytes(device) - FOR_FINISHING) / panel;
-  if (room < 2) room = 2;
-  if (room > MOST_PANELS) room = MOST_PANELS;
-  launch->panels = room >= 2 * FEWEST_STAGES ? 2 : 1;
-  launch->stages = room / launch->panels;
-  launch->stage_bytes = launch->panels * panel;
+// Large stages read more neighbouring bytes of each row, which suits the memory, and halve the barriers. Two
+// blocks of a grouped product share a multiprocessor, so that one multiplies while the other stores. A plain
+// product has it to itself, because a chain would put two of its blocks on some.
+static void plan_stages(TiledLaunch *launch, int device, QuantizedLayout layout) {
+  enum { FEWEST_STAGES = 3, MOST_STAGES = 16 };
+  int most = tiled_most_panels(layout), room = cuda_half_shared_bytes(device) - TILED_BARRIER_BYTES;
+  bool shares =
+      launch->form == TILED_GROUPED && room >= FEWEST_STAGES * stage_bytes(launch, layout, most / 2);
+  if (!shares) room = tiled_room(device);
+  if (room > knob("TX_ROOM", 227) << 10) room = knob("TX_ROOM", 227) << 10;
+  int enough = launch->form == TILED_GROUPED ? FEWEST_STAGES : knob("TX_ENOUGH", 5);
+  launch->panels = room >= enough * stage_bytes(launch, layout, most) ? most : most / 2;
+  launch->stage_bytes = stage_bytes(launch, layout, launch->panels);
+  launch->stages = room / launch->stage_bytes < MOST_STAGES ? room / launch->stage_bytes : MOST_STAGES;
   launch->blocks_per_multiprocessor = shares ? 2 : 1;
 }
 
 // With few rows a gate is better left to a second kernel, since the next product fetches its weights
 // meanwhile.
-static TiledForm choose_form(const FusedProduct *p, int rows, const float *partials) {
+static TiledForm choose_form(const FusedProduct *p, TiledCut cut) {
   enum { FEW_ROWS = 48 };
   if (is_indexed(p)) return TILED_GROUPED;
+  if (cut.adding != ADD_IN_CLUSTER) return cut.adding == ADD_IN_BLOCK ? TILED_SERIAL : TILED_PLAIN;
   bool is_gate = p->activation.gates && p->binary.out.data && p->binary.multiplies;
-  bool fits = is_half(p->dtype) && rows <= TILED_COLUMNS && is_in_packs(p);
-  return is_gate && fits && !partials && rows > FEW_ROWS ? TILED_GATED : TILED_PLAIN;
+  return is_gate && is_in_packs(p) && p->m > knob("TX_GATE", FEW_ROWS) ? TILED_GATED : TILED_PLAIN;
 }
 
-tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, int group_rows,
+static TiledProduct describe_operands(const FusedProduct *p, TiledCut cut) {
+  int64_t size = dtype_size(p->dtype);
+  TiledProduct task = {.a = {p->a.data, p->a.pitch * size},
+                       .b = {p->b.data, p->b.pitch * (is_quantized(p) ? 1 : size)},
+                       .m = p->m,
+                       .n = p->n,
+                       .k = p->k,
+                       .width = cut.width,
+                       .group_rows = cut.rows,
+                       .splits = cut.splits,
+                       .cluster = cut.adding == ADD_IN_CLUSTER ? cut.splits : 1,
+                       .plane_starts = {0, p->k * (int)size},
+                       .burst = knob("TX_BURST", 1),
+                       .early = knob("TX_EARLY", 99),
+                       .alpha = p->alpha};
+  if (!is_quantized(p)) return task;
+  QuantizedPlanes planes = quantized_planes(p->quantized, p->k);
+  int starts[] = {0, planes.high, planes.groups, planes.spans, planes.row_bytes};
+  memcpy(task.plane_starts, starts, sizeof starts);
+  return task;
+}
+
+static void describe_result(TiledProduct *task, const FusedProduct *p) {
+  task->out = p->out;
+  task->c = p->c;
+  task->bias = p->bias;
+  task->beta = p->beta;
+  task->relu = p->relu;
+  task->activated = p->activation.out;
+  task->gated = p->binary.out;
+  task->activation = p->activation.operation;
+}
+
+// Rows of bytes, which may be cut into two halves. A box has `box_rows` rows in all.
+typedef struct Boxes {
+  Strip matrix;
+  int bytes, rows, halves, box_bytes, box_rows;
+} Boxes;
+
+static tycho_status describe_boxes(CUtensorMap *map, int device, Boxes b) {
+  cuuint64_t dims[] = {(cuuint64_t)b.bytes, (cuuint64_t)(b.rows / b.halves), (cuuint64_t)b.halves};
+  cuuint64_t strides[] = {(cuuint64_t)b.matrix.pitch,
+                          (cuuint64_t)b.matrix.pitch * (b.halves > 1 ? dims[1] : 1)};
+  cuuint32_t box[] = {(cuuint32_t)b.box_bytes, (cuuint32_t)(b.box_rows / b.halves), (cuuint32_t)b.halves};
+  CUtensorMapSwizzle swizzle = b.box_bytes == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
+                               : b.box_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+                               : b.box_bytes == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
+                                                   : CU_TENSOR_MAP_SWIZZLE_NONE;
+  return ON_DRIVER(device, "describing a matrix to the copy engine",
+                   TensorMapEncodeTiled(map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 3, b.matrix.data, dims, strides,
+                                        box, (cuuint32_t[]){1, 1, 1}, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+                                        (CUtensorMapL2promotion)(b.box_bytes < 64 ? knob("TX_NARROW", 2)
+                                                                                  : knob("TX_PROMOTE", 3)),
+                                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+}
+
+static tycho_status describe_maps(TiledLaunch *launch, int device, const FusedProduct *p) {
+  const TiledProduct *task = &launch->task;
+  TRY(describe_boxes(
+      launch->maps, device,
+      (Boxes){task->a, p->k * (int)dtype_size(p->dtype), p->m, 1, TILED_PANEL_BYTES, task->group_rows}));
+  for (int plane = 0; plane < TILED_PLANES; plane++) {
+    int start = task->plane_starts[plane];
+    Boxes boxes = {.matrix = {task->b.data + start, task->b.pitch},
+                   .bytes = task->plane_starts[plane + 1] - start,
+                   .rows = p->n,
+                   .halves = launch->form == TILED_GATED ? 2 : 1,
+                   .box_bytes = tiled_box_bytes(p->quantized, launch->panels, plane),
+                   .box_rows = task->width};
+    if (boxes.box_bytes) TRY(describe_boxes(&launch->maps[1 + plane], device, boxes));
+  }
+  return TYCHO_OK;
+}
+
+tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, TiledCut cut,
                            float *partials, int count) {
-  int64_t pitch = sums_pitch(product);
+  static const char *const FORMS[] = {"TILED_PLAIN", "TILED_GATED", "TILED_SERIAL", "TILED_GROUPED"};
+  int64_t pitch = partial_sums_pitch(product);
   *launch =
-      (TiledLaunch){.task = {.sums = partials ? (Strip){(char *)partials, pitch} : product->out,
-                             .a = product->a,
-                             .b = product->b,
-                             .split_stride = product->m * pitch,
-                             .m = product->m,
-                             .n = product->n,
-                             .vectors = product->k / pack_lanes(product->dtype),
-                             .splits = 1,
-                             .group_rows = group_rows,
-                             .alpha = product->alpha,
-                             .activated = product->activation.out,
-                             .gated = product->binary.out,
-                             .activation = product->activation.operation,
-                             .wide = partials || product->wide},
+      (TiledLaunch){.task = describe_operands(product, cut),
+                    .form = choose_form(product, cut),
+                    .lines = (int)pieces_in(cut.width, TILED_WARPGROUP_LINES) * TILED_WARPGROUP_LINES,
                     .sums = {.data = partials, .pitch = pitch, .stride = product->m * pitch, .count = count}};
-  static const char *const FORMS[] = {"TILED_PLAIN", "TILED_GATED", "TILED_GROUPED"};
-  int rows = (int)pieces_in(group_rows, ROW_STEP) * ROW_STEP;
-  TiledForm form = choose_form(product, rows, partials);
-  if (form != TILED_GATED && (partials || has_row_steps(product) || has_head_steps(product)))
+  if (partials) {
+    launch->task.out = (Strip){(char *)partials, pitch};
+    launch->task.split_stride = launch->sums.stride;
+  } else {
+    describe_result(&launch->task, product);
+  }
+  if (launch->form != TILED_GATED && (partials || has_row_steps(product) || has_head_steps(product)))
     TRY(finish_prepare(&launch->finish, device, product));
-  plan_stages(launch, device, rows, form);
-  return find_product_kernel(&launch->kernel, device, "tiled", "tiled_kernel<%s, %d, %d, %d, %s>",
-                             element_type_name(product->dtype), rows, launch->panels, launch->stages,
-                             FORMS[form]);
+  plan_stages(launch, device, product->quantized);
+  bool has_boxes = tiled_has_boxes(product, device);
+  if (has_boxes) TRY(describe_maps(launch, device, product));
+  tycho_dtype stored = partials || product->wide ? TYCHO_FLOAT32 : product->dtype;
+  return find_product_kernel(&launch->kernel, device, "tiled",
+                             "tiled_kernel<Tiling<%s, %" PRIu64 ", %d, %d, %d, %d, %s>, %s, %s, %d>",
+                             element_type_name(product->dtype),
+                             is_quantized(product) ? quantized_key(product->quantized) : 0, launch->lines,
+                             cut.rows, launch->panels, launch->stages, FORMS[launch->form],
+                             has_boxes ? "BoxLoader" : "CopyLoader", element_type_name(stored),
+                             partials || is_in_packs(product) ? pack_lanes(stored) : 1);
 }
 
 // A block with few steps takes only the stages that it uses, and so can start beside the kernel before it.
+static int count_stages(const TiledLaunch *launch, const FusedProduct *product, int64_t rounds) {
+  const TiledProduct *task = &launch->task;
+  int unit = tiled_most_panels(product->quantized), splits = launch->form == TILED_SERIAL ? 1 : task->splits;
+  int64_t units =
+      pieces_in(product->k * dtype_size(product->dtype), (int64_t)unit * TILED_PANEL_BYTES * splits);
+  int64_t steps = rounds * units * unit / launch->panels;
+  int64_t sums =
+      pieces_in(task->group_rows, 16) * 16 * (launch->lines + TILED_PADDING) * (int64_t)sizeof(float);
+  if (steps * launch->stage_bytes < sums) steps = pieces_in(sums, launch->stage_bytes);
+  return steps < launch->stages ? (int)steps : launch->stages;
+}
+
+// The blocks of a cluster have one item each.
 tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *product, int64_t items,
                           Chaining chaining) {
   TiledProduct *task = &launch->task;
-  int64_t most = (int64_t)cuda_multiprocessors(queue.device) * launch->blocks_per_multiprocessor;
-  int64_t step_bytes = (int64_t)launch->panels * TILED_LINE_BYTES * task->splits;
-  int64_t steps = pieces_in(items, most) * pieces_in(product->k * dtype_size(product->dtype), step_bytes);
-  int64_t stages = steps < launch->stages ? steps : launch->stages;
-  LaunchShape shape = {(unsigned)(items < most ? items : most), TILED_THREADS,
-                       (unsigned)(stages * launch->stage_bytes), chaining.link, false};
+  int64_t blocks = (int64_t)cuda_multiprocessors(queue.device) * launch->blocks_per_multiprocessor;
+  if (items < blocks || task->cluster > 1) blocks = items;
+  task->shared_bytes = count_stages(launch, product, pieces_in(items, blocks)) * launch->stage_bytes;
+  LaunchShape shape = {.blocks = (unsigned)blocks,
+                       .threads = 2 * (unsigned)launch->lines,
+                       .shared = (unsigned)(TILED_BARRIER_BYTES + task->shared_bytes),
+                       .link = chaining.link,
+                       .cluster = (unsigned)task->cluster};
   Chaining own = {chaining.link, launch->finish.function ? cuda_has_chains(queue.device) : chaining.followed};
-  TRY(cuda_launch_function(queue, launch->kernel, &shape, (void *[]){task, &own}));
+  TRY(cuda_launch_function(queue, launch->kernel, &shape, (void *[]){task, launch->maps, &own}));
   if (!launch->finish.function) return TYCHO_OK;
   return finish_launch(queue, launch->finish, product, launch->sums, chaining.followed);
 }
 
-typedef struct Cut {
-  int groups, splits;
-  float time;  // an estimate, in nanoseconds
-} Cut;
-
-// The rates are an H100's, in bytes a nanosecond. Only their ratios matter.
-static float estimate(const FusedProduct *p, int64_t multiprocessors, Cut cut) {
-  static const float MEMORY_RATE = 3100, MULTIPROCESSOR_RATE = 42, PARTIAL_SUMS_RATE = 2000;
-  static const float FLOAT_ROW_TIME = 20;  // of a step
-  int64_t bytes = p->k * dtype_size(p->dtype), rows = pieces_in(p->m, cut.groups);
-  int64_t rounds = pieces_in(pieces_in(p->n, TILED_COLUMNS) * cut.groups * cut.splits, multiprocessors);
-  int64_t steps = rounds * pieces_in(bytes, (int64_t)TILED_LINE_BYTES * cut.splits);
-  float step = (float)((TILED_COLUMNS + rows) * TILED_LINE_BYTES) / MULTIPROCESSOR_RATE;
-  if (p->dtype == TYCHO_FLOAT32)
-    step = fmaxf(step, FLOAT_ROW_TIME * (float)(pieces_in(rows, ROW_STEP) * ROW_STEP));
-  float partial = cut.splits > 1 ? (float)partial_sums_size(p, cut.splits) / PARTIAL_SUMS_RATE : 0;
-  return fmaxf((float)(p->n * bytes) / MEMORY_RATE, (float)steps * step) + partial;
-}
-
-// Splits of k and groups of rows both give idle multiprocessors work. The first cost partial sums, and the
-// second more reads of the weights from L2.
-static Cut choose_cut(const FusedProduct *p, int device) {
-  enum { MOST_GROUPS = 4, MOST_ROUNDS = 3, MOST_SPLITS = 16, FEWEST_STEPS = 2 };
-  int64_t multiprocessors = cuda_multiprocessors(device), tiles = pieces_in(p->n, TILED_COLUMNS);
-  int64_t most = p->k * dtype_size(p->dtype) / TILED_LINE_BYTES / FEWEST_STEPS;
-  if (most > MOST_SPLITS) most = MOST_SPLITS;
-  Cut best = {1, 1, INFINITY};
-  for (int groups = 1; groups <= MOST_GROUPS && p->m > groups / 2 * ROW_STEP; groups *= 2) {
-    for (int rounds = 0; rounds <= MOST_ROUNDS; rounds++) {
-      int64_t splits = rounds * multiprocessors / (tiles * groups);
-      if (splits > most) splits = most;
-      Cut cut = {groups, splits > 1 ? (int)splits : 1, 0};
-      cut.time = estimate(p, multiprocessors, cut);
-      if (cut.time < best.time) best = cut;
-    }
-  }
-  return best;
-}
-
-// Of the terms, the tiled kernel applies only alpha.
-static bool has_partial_sums(const FusedProduct *p, Cut cut) {
-  return cut.splits > 1 || p->bias || p->c.data || p->relu;
-}
-
 size_t tiled_workspace(const FusedProduct *product, int device) {
-  Cut cut = choose_cut(product, device);
-  return has_partial_sums(product, cut) ? partial_sums_size(product, cut.splits) : 0;
+  if (knob("TX", 0)) return 32 << 20;  // THROWAWAY
+  TiledCut cut = choose_cut(product, device);
+  return cut.adding == ADD_LATER ? partial_sums_size(product, cut.splits) : 0;
+}
+
+// Outside a graph a product overlaps its start with the end of whichever kernel comes before it.
+static tycho_status widen_chaining(Chaining *chaining, Queue queue) {
+  if (chaining->link != LINK_NONE || !cuda_has_chains(queue.device) || !knob("TX_PDL", knob("TX", 0)))
+    return TYCHO_OK;
+  enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  TRY(ON_DEVICE(queue.device, "asking about a stream", cudaStreamIsCapturing(queue.native, &capture)));
+  if (capture == cudaStreamCaptureStatusNone) *chaining = (Chaining){LINK_OVERLAPS, true};
+  return TYCHO_OK;
 }
 
 tycho_status cuda_tiled(Queue queue, const FusedProduct *product, void *workspace, Chaining chaining) {
-  Cut cut = choose_cut(product, queue.device);
-  int rows = (int)pieces_in(product->m, cut.groups);
+  TiledCut cut = choose_cut(product, queue.device);
   TiledLaunch launch;
-  TRY(tiled_prepare(&launch, queue.device, product, rows, has_partial_sums(product, cut) ? workspace : NULL,
+  TRY(widen_chaining(&chaining, queue));
+  TRY(tiled_prepare(&launch, queue.device, product, cut, cut.adding == ADD_LATER ? workspace : NULL,
                     cut.splits));
-  launch.task.splits = cut.splits;
-  launch.task.streams = cut.groups == 1;
-  int64_t items = pieces_in(product->n, TILED_COLUMNS) * pieces_in(product->m, rows) * cut.splits;
+  int64_t groups = pieces_in(product->m, cut.rows);
+  launch.task.streams = groups == 1 && knob("TX_STREAMS", 1);
+  int64_t items = pieces_in(product->n, cut.width) * groups * (cut.adding == ADD_IN_BLOCK ? 1 : cut.splits);
   return tiled_launch(queue, &launch, product, items, chaining);
 }

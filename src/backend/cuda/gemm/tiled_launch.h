@@ -2,29 +2,28 @@
 #ifndef TYCHO_BACKEND_CUDA_TILED_LAUNCH_H
 #define TYCHO_BACKEND_CUDA_TILED_LAUNCH_H
 
-#include "backend/cuda/gemm/finish.h"
-#include "backend/cuda/gemm/tiled.h"
+#include "backend/cuda/gemm/tiled_cut.h"
+#include "backend/cuda/runtime/driver.h"
 
-enum {
-  TILED_MAX_ROWS = 176,       // of a group
-  TILED_MAX_LENGTH = 1 << 22  // of n and of k
-};
+enum { TILED_MAX_LENGTH = 1 << 22 };  // of n and of k
 
 // The one or two launches of a tiled product, with their kernels fetched.
 typedef struct TiledLaunch {
+  CUtensorMap maps[1 + TILED_PLANES];  // of the input, and of each plane
   TiledProduct task;
   DeviceFunction *kernel;
-  int panels, stages, stage_bytes, blocks_per_multiprocessor;
+  TiledForm form;
+  int lines, panels, stages, stage_bytes, blocks_per_multiprocessor;
   PartialSums sums;
   Finish finish;  // without a function, there is nothing to finish
 } TiledLaunch;
 
-// The bytes of `count` partial sums of each element of the result.
-size_t partial_sums_size(const FusedProduct *product, int64_t count);
+// Whether the kernel can multiply these dtypes and this layout of weights, at any number of rows.
+bool tiled_takes(const FusedProduct *product);
 
-// For groups of up to `group_rows` rows. The kernel stores `count` partial sums of each element at
-// `partials`, or, if that is NULL, the product itself.
-tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, int group_rows,
+// The kernel stores `count` partial sums of each element at `partials`, or, if that is NULL, the product
+// itself.
+tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, TiledCut cut,
                            float *partials, int count);
 
 // `items` is the most work items that there can be.

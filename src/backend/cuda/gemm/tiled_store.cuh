@@ -1,76 +1,116 @@
-// What the tiled kernel does with a finished tile: it stores the sums, or applies a gate to them.
+// What the tiled kernel does with a finished tile. The sums go through free stages, so that a thread gets
+// a pack of neighbouring columns, from every block of its cluster. It applies the terms and any gate to that.
 #ifndef TYCHO_BACKEND_CUDA_TILED_STORE_CUH
 #define TYCHO_BACKEND_CUDA_TILED_STORE_CUH
 
+#include "backend/cuda/gemm/finish_packs.cuh"
 #include "backend/cuda/gemm/steps.cuh"
-#include "backend/cuda/gemm/tiled_loader.cuh"
+#include "backend/cuda/gemm/tiled_sums.cuh"
 
-template <class Stored, bool GROUPED, class Sums>
-__device__ __forceinline__ void store_sums(const Sums &sums, const TiledProduct &task, const WorkItem &item) {
-  using Pair = Vector<Stored, 2>;
-  int first_row = item.rows.first + Sums::first_row(), rows = item.rows.count - Sums::first_row();
-  int first_column = item.first_column + Sums::first_column(), columns = task.n - first_column;
-  Stored *origin = reinterpret_cast<Stored *>(task.sums.data) + item.split * task.split_stride +
-                   first_column + (GROUPED ? 0 : first_row * task.sums.pitch);
-  auto store_all = [&](auto store) {
-    sums.each_pair([&](int row, int column, float left, float right) {
-      bool is_inside = row < rows && column < columns;
-      float scale = task.alpha;
-      if constexpr (GROUPED) {
-        // The address is known only after the wait for the chain, so these loads cannot move before it.
-        const SortedPair *pair = &task.pairs[is_inside ? first_row + row : 0];
-        row = __ldg(&pair->number);
-        scale = __ldg(&pair->scale);
-      }
-      Pair values = {from_float<Stored>(scale * left), from_float<Stored>(scale * right)};
-      store(origin + row * task.sums.pitch + column, values, is_inside, is_inside && column + 1 < columns);
-    });
-  };
-  if ((task.n | task.sums.pitch) % 2 == 0 &&
-      reinterpret_cast<uintptr_t>(task.sums.data) % sizeof(Pair) == 0) {
-    store_all([](Stored *at, Pair values, bool has_left, bool) {
-      if (has_left) store_vector(reinterpret_cast<Pair *>(at), values);
-    });
-  } else {
-    store_all([](Stored *at, Pair values, bool has_left, bool has_right) {
-      if (has_left) at[0] = values.lanes[0];
-      if (has_right) at[1] = values.lanes[1];
-    });
-  }
-}
+template <class Tile, class Stored, int N>
+class TileStore {
+ public:
+  __device__ TileStore(const TiledProduct &task, const WorkItem &item, char *memory, unsigned bytes)
+      : task(task),
+        item(item),
+        buffer(reinterpret_cast<float *>(memory)),
+        capacity(bytes / (SIDE * PITCH * sizeof(float)) * SIDE) {}
 
-// The rounded sums go through a free stage, so that a thread gets a pack of the gate with its operand. An XOR
-// swizzle keeps the rows of a quad on different banks.
-template <class T, class Sums>
-__device__ __forceinline__ void store_gated(const Sums &sums, const TiledProduct &task, const WorkItem &item,
-                                            void *stage) {
-  constexpr int N = VECTOR_BYTES / sizeof(T), PACKS = TILED_COLUMNS / 2 / N;
-  using Pack = Vector<T, N>;
-  auto place = [&](int row, int column) {
-    return static_cast<T *>(stage) + row * TILED_COLUMNS + (column ^ (row & 6) * N);
-  };
-  __syncthreads();
-  sums.each_pair([&](int row, int column, float left, float right) {
-    *reinterpret_cast<Vector<T, 2> *>(place(Sums::first_row() + row, Sums::first_column() + column)) = {
-        from_float<T>(task.alpha * left), from_float<T>(task.alpha * right)};
-  });
-  __syncthreads();
-  int own = threadIdx.x % PACKS * N, column = item.first_column + own;
+  __device__ __forceinline__ void run(const typename Tile::Sums &sums) const {
 #pragma unroll 1
-  for (int row = threadIdx.x / PACKS; row < item.rows.count && column < task.n / 2; row += THREADS / PACKS) {
-    auto store = [&](Strip strip, int at, Pack pack) {
-      store_vector(reinterpret_cast<Pack *>(reinterpret_cast<T *>(strip.data) +
-                                            (item.rows.first + row) * strip.pitch + at),
-                   pack);
-    };
-    Pack gate = load_or(reinterpret_cast<Pack *>(place(row, own)), true, T{});
-    Pack other = load_or(reinterpret_cast<Pack *>(place(row, TILED_COLUMNS / 2 + own)), true, T{});
-    store(task.sums, column, gate);
-    store(task.sums, task.n / 2 + column, other);
-    gate = activated(task.activation, gate);
-    store(task.activated, column, gate);
-    store(task.gated, column, combined(true, gate, other));
+    for (int first = 0; first < item.rows.count; first += capacity) {
+      __syncthreads();
+      spill(sums, first);
+      is_clustered() ? synchronize_cluster() : __syncthreads();
+      store_rows(first, min(capacity, item.rows.count - first));
+      if (is_clustered()) synchronize_cluster();
+    }
+    if constexpr (HAS_WGMMA) hopper::fence_async_proxy();
   }
-}
+
+ private:
+  using Access = Packs<Stored, N>;
+  using Floats = Vector<float, N>;
+  static constexpr int PITCH = Tile::LINES + TILED_PADDING, ROW_PACKS = Tile::LINES / Tile::HALVES / N;
+
+  __device__ bool is_clustered() const {
+    return HAS_WGMMA && Tile::FORM != TILED_GROUPED && Tile::FORM != TILED_SERIAL && task.cluster > 1;
+  }
+
+  __device__ static void synchronize_cluster() {
+    if constexpr (HAS_WGMMA) asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  }
+
+  __device__ static const Floats *in_block(const Floats *address, int rank) {
+    if constexpr (HAS_WGMMA) asm("mapa.u64 %0, %0, %1;" : "+l"(address) : "r"(rank));
+    return address;
+  }
+
+  __device__ __forceinline__ void spill(const typename Tile::Sums &sums, int first) const {
+#pragma unroll
+    for (int i = 0; i < Tile::ROWS / 2; i++) {
+      SumPlace place = Multiplier<Tile>::place_of(i / 4, i % 4);
+      if (static_cast<unsigned>(place.rows / SIDE * SIDE - first) < capacity)
+        buffer[(place.row - first) * PITCH + place.rows * PITCH + place.line] = sums.pieces[0][i / 4][i % 4];
+    }
+  }
+
+  // Adds the splits in the order of Packs::add_up.
+  __device__ __forceinline__ Floats load(int row, int line) const {
+    auto own = reinterpret_cast<const Floats *>(buffer + row * PITCH + line);
+    if (!is_clustered()) return *own;
+    Floats total = {};
+#pragma unroll 1
+    for (int rank = 0; rank < task.cluster; rank += 2) {
+      Floats first = *in_block(own, rank),
+             second = load_or(in_block(own, min(rank + 1, task.cluster - 1)), rank + 1 < task.cluster, 0.0F);
+      for (int i = 0; i < N; i++) total.lanes[i] = total.lanes[i] + first.lanes[i] + second.lanes[i];
+    }
+    return total;
+  }
+
+  // The blocks of a cluster take turns.
+  __device__ __forceinline__ void store_rows(int first, int count) const {
+    int width = task.width / Tile::HALVES, columns = min(width, task.n / Tile::HALVES - item.first_column);
+    int blocks = is_clustered() ? task.cluster : 1, rank = is_clustered() ? item.split : 0;
+#pragma unroll 1
+    for (unsigned i = rank * Tile::THREADS + threadIdx.x; i < count * ROW_PACKS;
+         i += blocks * Tile::THREADS) {
+      int row = i / ROW_PACKS, line = i % ROW_PACKS * N;
+      if (line >= columns) continue;
+      Floats sums = load(row, line);
+      if constexpr (Tile::FORM == TILED_GATED) {
+        store_gated(item.rows.first + first + row, item.first_column + line, sums, load(row, width + line));
+      } else {
+        store_plain(item.rows.first + first + row, item.first_column + line, sums);
+      }
+    }
+  }
+
+  __device__ __forceinline__ void store_plain(int row, int column, Floats sums) const {
+    if constexpr (Tile::FORM == TILED_GROUPED) {
+      SortedPair pair = task.pairs[row];
+      row = pair.number;
+      for (float &sum : sums.lanes) sum *= pair.scale;
+    }
+    store_vector(Access::at(task.out, row, column) + item.split * task.split_stride / N,
+                 Access::with_terms(task, sums, Access::load_terms(task, row, column)));
+  }
+
+  __device__ __forceinline__ void store_gated(int row, int column, Floats gates, Floats others) const {
+    auto gate = Access::with_terms(task, gates, Access::load_terms(task, row, column));
+    auto other = Access::with_terms(task, others, Access::load_terms(task, row, task.n / 2 + column));
+    Access::store(task.out, row, column, gate);
+    Access::store(task.out, row, task.n / 2 + column, other);
+    gate = activated(task.activation, gate);
+    Access::store(task.activated, row, column, gate);
+    Access::store(task.gated, row, column, combined(true, gate, other));
+  }
+
+  const TiledProduct &task;
+  const WorkItem &item;
+  float *buffer;
+  int capacity;  // in rows
+};
 
 #endif
