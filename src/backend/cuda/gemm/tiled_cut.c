@@ -170,9 +170,9 @@ TiledCut choose_cut(const FusedProduct *product, int device) {
   static _Thread_local unsigned searches;
   Sizes sizes = sizes_of(product, device);
   if (knob("TX", 0)) {  // THROWAWAY
-    TiledCut cut = search(&sizes);
     char name[40];
     snprintf(name, sizeof name, "TX_%d_%d", product->n, product->k);
+    TiledCut cut = getenv(name) ? (TiledCut){0} : search(&sizes);
     if (getenv(name)) sscanf(getenv(name), "%d %d %d %u", &cut.width, &cut.rows, &cut.splits, &cut.adding);
     static char last[64];
     snprintf(last, sizeof last, "TX_LAST=%d %d %d %u", cut.width, cut.rows, cut.splits, cut.adding);
