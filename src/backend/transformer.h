@@ -21,7 +21,6 @@ typedef struct NormTask {
   float eps;
   bool centered;  // the mean is subtracted first
   bool plus_one;  // the factor is 1 + weight, in float32; only with a weight
-  bool batch_invariant;
 } NormTask;
 
 // `out` may be `x` itself.

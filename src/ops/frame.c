@@ -175,6 +175,30 @@ tycho_status op_fit_input(Op *op, View *view, const tycho_shape *shape) {
   return TYCHO_OK;
 }
 
+static bool has_regular_rows(const Layout *layout) {
+  enum { VECTOR_BYTES = 16 };
+  int last = layout->shape.rank - 1;
+  if (last < 0) return true;
+  int64_t size = dtype_size(layout->dtype), length = layout->shape.dims[last], bits = (intptr_t)layout->data;
+  for (int axis = 0; axis < last; axis++) {
+    if (layout->shape.dims[axis] == 1) continue;
+    if (layout->strides[axis] <= 0) return false;
+    bits |= layout->strides[axis] * size;
+  }
+  return (length == 1 || layout->strides[last] == 1) &&
+         (length * size % VECTOR_BYTES || bits % VECTOR_BYTES == 0);
+}
+
+tycho_status op_regularize_input(Op *op, View *view) {
+  if (!op->stream->batch_invariant || !layout_count(&view->layout) || has_regular_rows(&view->layout))
+    return TYCHO_OK;
+  return pack(op, view, view->layout.dtype);
+}
+
+tycho_status op_regularize_result(Op *op, View *out) {
+  return !op->stream->batch_invariant || has_regular_rows(&out->layout) ? TYCHO_OK : stage_result(op, out);
+}
+
 View view_or_nothing(const tycho_array *array) {
   return array ? array->view : (View){.layout = {.dtype = TYCHO_INT64, .shape = shape_flat(0)}};
 }

@@ -44,6 +44,11 @@ tycho_status op_fit_result(Op *op, View *out, const tycho_shape *shape);
 // The same for an input, through a copy if need be.
 tycho_status op_fit_input(Op *op, View *view, const tycho_shape *shape);
 
+// A kernel may add in another order where rows are not *regular*: contiguous, as well aligned as packed ones,
+// and at rising addresses. So on a batch-invariant stream these two replace other rows by scratch memory.
+tycho_status op_regularize_input(Op *op, View *view);
+tycho_status op_regularize_result(Op *op, View *out);
+
 // The view of an optional array. If that is absent, the view has no element and no data.
 View view_or_nothing(const tycho_array *array);
 

@@ -104,8 +104,13 @@ static tycho_status reduce(Op *op, Reduction reduction, double parameter, View x
   if (shape_count(&reduced) == 0) return fill_constant(op, &out, scalar_float(result_of_nothing(reduction)));
   if (keepdims) out.layout = only_axes(out.layout, ~set);
   if (!reads_as_it_is(reduction, x.layout.dtype)) TRY(pack(op, &x, out.layout.dtype));
-  ReduceTask task = {
-      .reduction = reduction, .parameter = parameter, .batch_invariant = op->stream->batch_invariant};
+  // A choice or a count is exact in any order.
+  bool rounds =
+      dtype_is_float(x.layout.dtype) && !reduction_chooses(reduction) && !reduction_counts(reduction);
+  if (rounds) TRY(op_regularize_input(op, &x));
+  ReduceTask task = {.reduction = reduction,
+                     .parameter = parameter,
+                     .batch_invariant = rounds && op->stream->batch_invariant};
   if (!describe(&task, &out.layout, &x.layout, set)) {
     TRY(pack_rows(op, &x, &set));
     describe(&task, &out.layout, &x.layout, set);

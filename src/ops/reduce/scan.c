@@ -9,6 +9,7 @@ static tycho_status launch_scan(Op *op, const View *out, View x, int axis, bool 
   if (layout_count(&x.layout) == 0) return TYCHO_OK;
   if (x.layout.dtype != out->layout.dtype) TRY(pack(op, &x, out->layout.dtype));
   if (!shape_equal(&x.layout.shape, &out->layout.shape)) TRY(reshape_or_pack(op, &x, &out->layout.shape));
+  TRY(op_regularize_input(op, &x));
   ScanTask task = {.multiplies = multiplies, .batch_invariant = op->stream->batch_invariant};
   rows_describe((Rows *[]){&task.x, &task.out}, (Layout[]){x.layout, out->layout}, 2, axis);
   return op_launch(op, &(KernelCall){TASK_SCAN, &task, .reads = {&x}, .writes = {out}});

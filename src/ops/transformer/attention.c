@@ -142,6 +142,10 @@ static tycho_status check_numbers(const attention_arguments *arguments) {
 static tycho_status fold_sequences(Op *op, Operands *given, View *out) {
   tycho_shape queries = folded_shape(&given->q.layout.shape, OWN_AXES);
   tycho_shape keys = folded_shape(&given->k.layout.shape, OWN_AXES);
+  TRY(op_regularize_input(op, &given->q));
+  TRY(op_regularize_input(op, &given->k));
+  TRY(op_regularize_input(op, &given->v));
+  TRY(op_regularize_result(op, out));
   TRY(op_fit_input(op, &given->q, &queries));
   TRY(op_fit_input(op, &given->k, &keys));
   TRY(op_fit_input(op, &given->v, &keys));

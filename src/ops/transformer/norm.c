@@ -24,6 +24,8 @@ static tycho_status normalize(Op *op, const layer_norm_arguments *arguments, boo
   if (layout_count(&x.layout) == 0) return TYCHO_OK;
 
   tycho_shape rows = folded_shape(&x.layout.shape, 1);
+  TRY(op_regularize_input(op, &x));
+  TRY(op_regularize_result(op, &out));
   TRY(op_fit_input(op, &x, &rows));
   TRY(op_fit_result(op, &out, &rows));
   NormTask task = {
@@ -34,7 +36,6 @@ static tycho_status normalize(Op *op, const layer_norm_arguments *arguments, boo
       .eps = (float)arguments->eps,
       .centered = centered,
       .plus_one = plus_one,
-      .batch_invariant = op->stream->batch_invariant,
   };
   return op_launch(op, &(KernelCall){TASK_NORM, &task, .reads = {&x, &weight, &bias}, .writes = {&out}});
 }

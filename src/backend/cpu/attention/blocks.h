@@ -76,11 +76,13 @@ static inline float sink_weight(float sink) {
   return sink == -INFINITY ? 0 : expf(sink - sink);
 }
 
-// Stores the weighted means of a row. `sums` has room for whole vectors.
+// Stores the weighted means of a row. `sums` has room for whole vectors. Adding 0 hides whether keys that the
+// row does not see have turned a sum of -0 into 0.
 static inline void store_row(const AttentionTask *task, RowPlace place, float *sums, float total) {
   int64_t size = task->q.shape.dims[SIZE_AXIS];
   for (int64_t i = 0; i < size; i += LANES)
-    floats_store(sums + i, total == 0 ? (Floats){0} : floats_without_payload(floats_load(sums + i) / total));
+    floats_store(sums + i,
+                 total == 0 ? (Floats){0} : floats_without_payload((floats_load(sums + i) + 0) / total));
   run_convert(run_of(row_address(&task->out, place), task->out.dtype, size),
               run_of(sums, TYCHO_FLOAT32, size));
 }

@@ -1,5 +1,6 @@
-// Reductions along rows. When there are too few groups of rows for the threads, each is split into parts,
-// whose states meet in the workspace. The task alone decides who adds what, so results repeat.
+// Reductions along rows. Long rows are split into parts for the threads, whose states meet in the workspace.
+// The task alone decides who adds what, so results repeat. Unless rows lie side by side, their length alone
+// does.
 #include "backend/cpu/ops/reduce.h"
 
 #include "backend/cpu/cpu.h"
@@ -31,7 +32,7 @@ static Plan plan_for(const ReduceTask *task, void *workspace) {
   plan.tile_length = plan.tiling.across ? MOST_LINES_ACROSS : LINE_CAPACITY;
   plan.tiles_per_segment = pieces_of(task->x.length, plan.tile_length);
   int64_t worthwhile = least_of(count / plan.tile_length, count * plan.tiling.width / TILE_GRAIN);
-  plan.parts = least_of(ENOUGH_JOBS / plan.tiling.groups, worthwhile);
+  plan.parts = least_of(ENOUGH_JOBS / (plan.tiling.across ? plan.tiling.groups : 1), worthwhile);
   if (plan.parts < 1) plan.parts = 1;
   return plan;
 }

@@ -7,19 +7,20 @@
 
 enum { QUAD = 4 };  // the words in 128 bits
 
-// Takes each quad from `step` bytes after the one before.
-PORTABLE Floats load_quads(const char *data, int64_t step) {
+// Takes a quad from every fourth of the rows, that many bytes into it.
+PORTABLE Floats load_quads(const char *const *rows, int64_t offset) {
+#define QUAD_OF(number) (const float *)(rows[(number)*QUAD] + offset)
 #if defined(X86)
-  __m256 low = _mm256_loadu2_m128((const float *)(data + step), (const float *)data);
+  __m256 low = _mm256_loadu2_m128(QUAD_OF(1), QUAD_OF(0));
 #if defined(TYCHO_SIMD_AVX512)
-  __m256 high = _mm256_loadu2_m128((const float *)(data + 3 * step), (const float *)(data + 2 * step));
-  return _mm512_insertf32x8(_mm512_castps256_ps512(low), high, 1);
+  return _mm512_insertf32x8(_mm512_castps256_ps512(low), _mm256_loadu2_m128(QUAD_OF(3), QUAD_OF(2)), 1);
 #else
   return low;
 #endif
 #else
-  return floats_load(data);
+  return floats_load(QUAD_OF(0));
 #endif
+#undef QUAD_OF
 }
 
 // Interleaves the first or the second half of each quad of `x` and `y`.
@@ -31,12 +32,19 @@ PORTABLE Floats interleave(Floats x, Floats y, bool second) {
 #endif
 }
 
-// Lane j of words[i] becomes word i of row j. The rows are `pitch` bytes apart.
-PORTABLE void load_transposed(Floats words[QUAD], const char *data, int64_t pitch) {
-  Floats rows[QUAD];
-  UNROLLED for (int j = 0; j < QUAD; j++) rows[j] = load_quads(data + j * pitch, QUAD * pitch);
+// Lane j of words[i] becomes word i of rows[j], from `offset` bytes on.
+PORTABLE void gather_transposed(Floats words[QUAD], const char *const *rows, int64_t offset) {
+  Floats quads[QUAD];
+  UNROLLED for (int j = 0; j < QUAD; j++) quads[j] = load_quads(rows + j, offset);
   UNROLLED for (int i = 0; i < QUAD; i++) words[i] =
-      interleave(interleave(rows[0], rows[2], i / 2), interleave(rows[1], rows[3], i / 2), i % 2);
+      interleave(interleave(quads[0], quads[2], i / 2), interleave(quads[1], quads[3], i / 2), i % 2);
+}
+
+// The same for rows that are `pitch` bytes apart.
+PORTABLE void load_transposed(Floats words[QUAD], const char *data, int64_t pitch) {
+  const char *rows[FLOATS_LANES];
+  UNROLLED for (int j = 0; j < FLOATS_LANES; j++) rows[j] = data + j * pitch;
+  gather_transposed(words, rows, 0);
 }
 
 // The float32 in each word, or the first or second of its two elements of a half type.

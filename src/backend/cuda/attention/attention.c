@@ -1,5 +1,6 @@
 // Attention: choosing a kernel for a task. The choice depends only on the task and the device, so a captured
-// call gives the same bits as a direct one.
+// call gives the same bits as a direct one. For a batch-invariant task it does not depend on how many queries
+// and keys there are.
 #include <float.h>
 
 #include "backend/cuda/attention/plan.h"
@@ -16,22 +17,18 @@ static bool has_aligned_heads(const Layout *layout) {
   return bits % 16 == 0;
 }
 
-static int64_t count_rows(const AttentionTask *task) {
-  return layout_count(&task->q) / task->q.shape.dims[SIZE_AXIS];
-}
-
 static bool fits_tensor_cores(const AttentionTask *task) {
   enum { MOST = 1 << ROW_BITS };
   return has_aligned_heads(&task->q) && has_aligned_heads(&task->k) && has_aligned_heads(&task->v) &&
          task->capacity > 0 && layout_count(&task->k) > 0 && task->capacity <= MOST &&
-         task->k.shape.dims[0] <= MOST && count_rows(task) <= MOST &&
+         task->k.shape.dims[0] <= MOST && attention_rows(task) <= MOST &&
          task->sequences < MOST / task->k.shape.dims[HEAD_AXIS];
 }
 
 // With fewer rows than a tile has, a key costs as much as with a whole one.
 static bool is_small(const AttentionPlan *plan) {
   const AttentionTask *task = &plan->task;
-  double rows = fmax((double)count_rows(task), 64.0 * plan->groups);
+  double rows = fmax((double)attention_rows(task), 64.0 * plan->groups);
   double budget = mma_is_built(plan) ? SMALL_FOR_MMA : SMALL_FOR_GENERAL;
   return rows * (double)keys_in_sight(task) * plan->size < budget;
 }
@@ -39,6 +36,7 @@ static bool is_small(const AttentionPlan *plan) {
 // The Hopper kernel reads a tenth faster than the decode kernel, but takes longer to start and is no link of
 // a chain. With a `length` the cache may be nearly empty, and then only the number of groups is certain.
 static bool is_bound_by_bandwidth(const AttentionPlan *plan) {
+  if (xswitch("hopper", -1) >= 0) return xswitch("hopper", -1);
   enum { LONG_CACHE = 1024, MANY_ELEMENTS = 1 << 23 };
   const AttentionTask *task = &plan->task;
   int64_t keys = keys_in_sight(task);
@@ -55,9 +53,9 @@ static void choose_kernel(AttentionPlan *plan) {
   }
   // The kernels for tiles apply the rate after they have found the largest score.
   bool takes_tiles = has_aligned_heads(&task->out) && plan->rate >= FLT_MIN && plan->rate <= FLT_MAX;
-  bool may_generate = !is_small(plan) && cuda_can_generate();
+  bool may_generate = (task->batch_invariant || !is_small(plan)) && cuda_can_generate();
   bool takes_hopper = takes_tiles && may_generate && hopper_serves(plan);
-  if (decode_serves(plan) && !(takes_hopper && is_bound_by_bandwidth(plan))) {
+  if (!task->batch_invariant && decode_serves(plan) && !(takes_hopper && is_bound_by_bandwidth(plan))) {
     plan_decode(plan);
   } else if (takes_hopper) {
     plan_hopper(plan);
@@ -83,22 +81,16 @@ static void make_plan(AttentionPlan *plan, const AttentionTask *task) {
   choose_kernel(plan);
 }
 
-// The parts come first in the workspace, and then the counter.
-static size_t parts_bytes(const AttentionPlan *plan) {
-  size_t parts = plan->splits > 1 ? (size_t)count_rows(&plan->task) * plan->splits : 0;
-  return parts * (size_t)part_floats(plan->size) * sizeof(float);
-}
-
 size_t cuda_attention_workspace(const AttentionTask *task) {
   AttentionPlan plan;
   make_plan(&plan, task);
-  return parts_bytes(&plan) + (hopper_wants_counter(&plan) ? sizeof *plan.counter : 0);
+  return parts_bytes(&plan) + (plan.kernel == HOPPER_KERNEL ? hopper_workspace(&plan) : 0);
 }
 
 bool cuda_attention_chains(const AttentionTask *task) {
   AttentionPlan plan;
   make_plan(&plan, task);
-  return plan.kernel == DECODE_KERNEL;
+  return plan.kernel == DECODE_KERNEL || (plan.kernel == HOPPER_KERNEL && xswitch("chains", 1));
 }
 
 tycho_status cuda_chained_attention(Queue queue, const AttentionTask *task, void *workspace,
@@ -107,15 +99,17 @@ tycho_status cuda_chained_attention(Queue queue, const AttentionTask *task, void
   make_plan(&plan, task);
   plan.fault = fault;
   if (plan.splits > 1) plan.parts = workspace;
-  if (hopper_wants_counter(&plan)) plan.counter = (unsigned *)((char *)workspace + parts_bytes(&plan));
   switch (plan.kernel) {
     case DECODE_KERNEL: TRY(attend_decode(queue, &plan, chaining)); break;
-    case HOPPER_KERNEL: TRY(attend_hopper(queue, &plan)); break;
+    case HOPPER_KERNEL:
+      TRY(attend_hopper(queue, &plan, (char *)workspace + parts_bytes(&plan), chaining));
+      break;
     case MMA_KERNEL: TRY(attend_mma(queue, &plan)); break;
     case GENERAL_KERNEL: TRY(attend_general(queue, &plan)); break;
   }
   if (!plan.parts) return TYCHO_OK;
-  return join_parts(queue, &plan, (Chaining){chaining.followed ? LINK_AHEAD : LINK_NONE, chaining.followed});
+  Chaining joining = {chaining.followed ? LINK_AHEAD : LINK_NONE, chaining.followed};
+  return (splits_segments(&plan) ? join_segments : join_parts)(queue, &plan, joining);
 }
 
 tycho_status cuda_attention(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault) {

@@ -15,11 +15,12 @@ __device__ __forceinline__ void redo_row(const AttentionPlan &plan, const Unit &
   int lane = threadIdx.x % WARP;
   RowPlace place = unit.place_of(plan, line);
   int2 keys = unit.keys_of(plan, line);
+  if (unit.resumes) keys.x = query_keys(&task, unit.group, unit.query_of(plan, line)).begin;
   auto *query = reinterpret_cast<const T *>(row_address(&task.q, place));
   int64_t mask_start = mask_row(&task, unit.group, place);
   Part row;
   float sums[COLUMNS] = {};
-  if (unit.split == 0) row.add_sink(row_sink(&task, place.head));
+  if (unit.has_sink) row.add_sink(row_sink(&task, place.head));
 #pragma unroll 1
   for (int start = keys.x; start < keys.y; start += WARP) {
     int key = min(start + lane, keys.y - 1);
@@ -77,34 +78,73 @@ __device__ __forceinline__ void store_row(To *target, Fragment<SLABS, WIDTH> &su
   }
 }
 
-template <class T, class Mask, int SLABS, int WIDTH>
+// Merges a segment with those before it. Only this warp uses their place, which has room for its rows.
+template <int SLABS, int WIDTH>
+__device__ __forceinline__ void carry(Part (&parts)[2 * SLABS], Fragment<SLABS, WIDTH> &sums, float *place,
+                                      const Unit &unit) {
+  // A lane's values lie WARP vectors apart, so that its warp's accesses are contiguous.
+  float4 *own = reinterpret_cast<float4 *>(place) + threadIdx.x % WARP;
+  static_assert(SLABS == 1);
+  if (unit.resumes) {
+    float4 weights = __ldcg(own);
+    Part earlier[] = {{weights.x, weights.y}, {weights.z, weights.w}};
+    Merger upper(earlier[0], parts[0]), lower(earlier[1], parts[1]);
+    parts[0] = earlier[0], parts[1] = earlier[1];
+#pragma unroll
+    for (int i = 0; i < WIDTH / 8; i++) {
+      float4 old = __ldcg(own + (1 + i) * WARP);
+      float(&piece)[4] = sums.pieces[0][i];
+      piece[0] = upper(old.x, piece[0]), piece[1] = upper(old.y, piece[1]);
+      piece[2] = lower(old.z, piece[2]), piece[3] = lower(old.w, piece[3]);
+    }
+  }
+  if (!unit.continues) return;
+  *own = {parts[0].largest, parts[0].total, parts[1].largest, parts[1].total};
+#pragma unroll
+  for (int i = 0; i < WIDTH / 8; i++) {
+    float(&piece)[4] = sums.pieces[0][i];
+    own[(1 + i) * WARP] = {piece[0], piece[1], piece[2], piece[3]};
+  }
+}
+
+template <bool CARRIES = false, class T, class Mask, int SLABS, int WIDTH>
 __device__ __forceinline__ void finish_rows(const AttentionPlan &plan, const Unit &unit, int first_line,
                                             const Softmax<T, Mask, SLABS> &softmax,
                                             Fragment<SLABS, WIDTH> &sums) {
   if (first_line >= unit.rows) return;
+#ifdef X_NOFINISH
+  if (plan.gain != 77) return;
+#endif
   constexpr int ROWS = 2 * SLABS;
-  RowPlace places[ROWS];
   Part parts[ROWS];
+#pragma unroll
+  for (int r = 0; r < ROWS; r++) parts[r] = softmax.part(plan, r);
+  if constexpr (CARRIES) {
+    carry(parts, sums, plan.carried + (blockIdx.x * plan.tile_rows + first_line) * carried_floats(WIDTH),
+          unit);
+    if (unit.continues) return;
+  }
+  RowPlace places[ROWS];
   float factors[ROWS];
   int sizes[ROWS];        // 0 past the last row
   unsigned doubtful = 0;  // a bit for each of the warp's rows
 #pragma unroll
   for (int r = 0; r < ROWS; r++) {
     places[r] = unit.place_of(plan, first_line + own_row(r));
-    parts[r] = softmax.part(plan, r), factors[r] = 1;
+    factors[r] = 1;
     sizes[r] = first_line + own_row(r) < unit.rows ? plan.size : 0;
     float even = 0, odd = 0;
 #pragma unroll
     for (int i = 0; i < sums.OWN_COLUMNS; i += 2) even += sums.at(r, i), odd += sums.at(r, i + 1);
     // A NaN in the total comes from a key that the row does see.
-    bool in_doubt = (isnan(even + odd) & !isnan(parts[r].total)) | softmax.is_too_coarse(r);
+    bool in_doubt = (isnan(even + odd) & !isnan(parts[r].total)) | softmax.is_too_coarse(parts[r]);
     doubtful |= (in_doubt & (sizes[r] > 0)) << own_row(r);
   }
-  if (plan.task.sinks.data && unit.split == 0) {
+  if (plan.task.sinks.data && unit.has_sink) {
 #pragma unroll
     for (int r = 0; r < ROWS; r++) factors[r] = parts[r].add_sink(row_sink(&plan.task, places[r].head));
   }
-  if (plan.parts != nullptr) {
+  if (!CARRIES && plan.parts != nullptr) {
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
       float *target = part_of(plan, places[r], unit.split);
@@ -114,7 +154,10 @@ __device__ __forceinline__ void finish_rows(const AttentionPlan &plan, const Uni
   } else {
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
-      float factor = parts[r].total == 0 ? 0 : __fdividef(factors[r], parts[r].total);
+      float factor = parts[r].factor_to_mean(factors[r]);
+#ifdef X_NOSTORE
+      sizes[r] = factor == 1234.5F;
+#endif
       store_row(reinterpret_cast<T *>(row_address(&plan.task.out, places[r])), sums, r, factor, sizes[r]);
     }
   }

@@ -87,7 +87,7 @@ struct Fragment {
 #pragma unroll
     for (int r = 0; r < OWN_ROWS; r++) {
 #pragma unroll
-      for (int i = 0; i < OWN_COLUMNS; i++) at(r, i) *= factors[r];
+      for (int i = 0; i < OWN_COLUMNS; i++) at(r, i) = __fmul_rn(at(r, i), factors[r]);
     }
   }
 

@@ -61,8 +61,8 @@ struct Row {
     float before = largest;
     largest = fmaxf(largest, across_warp(score, [](float a, float b) { return fmaxf(a, b); }));
     float shift = score_shift(largest), decay = expf(before - shift), weight = expf(score - shift);
-    total = total * decay + weight;
-    for (float &sum : sums) sum *= decay;
+    total = fmaf(total, decay, weight);
+    for (float &sum : sums) sum = __fmul_rn(sum, decay);
     return weight;
   }
 };
@@ -92,12 +92,15 @@ __device__ void attend_unit(const AttentionPlan &plan, int64_t unit) {
     if (split == 0) rows[r].weigh(lane == 0 ? row_sink(&task, place.head) : -INFINITY);
   }
   KeyRange keys = tile_keys(&task, tile);
-  int64_t span = divide_up(keys.end - keys.begin, plan.splits * WARP) * WARP;
-  int64_t end = min(keys.end, keys.begin + (split + 1) * span);
-  for (int64_t start = keys.begin + split * span; start < end; start += WARP) {
+  int64_t first = task.batch_invariant ? keys.begin / WARP * WARP : keys.begin;
+  int64_t span = divide_up(keys.end - first, plan.splits * WARP) * WARP;
+  int64_t end = min(keys.end, first + (split + 1) * span);
+  for (int64_t start = first + split * span; start < end; start += WARP) {
     auto load_heads = [&](const Layout &layout) {
       load_tile<WIDTH>(heads, end - start, layout, [&](int line) {
-        return key_address(&layout, group, key_place(&task, group, start + line, plan.fault));
+        return start + line < keys.begin
+                   ? nullptr
+                   : key_address(&layout, group, key_place(&task, group, start + line, plan.fault));
       });
     };
     float products[ROWS] = {};
@@ -148,7 +151,8 @@ __global__ void __launch_bounds__(THREADS)
 void plan_general(AttentionPlan *plan) {
   plan->kernel = GENERAL_KERNEL;
   plan->tile_rows = WARPS * rows_per_warp(plan->size);
-  int64_t possible = divide_up(keys_in_sight(&plan->task), LEAST_KEYS_PER_SPLIT);
+  int64_t possible =
+      plan->task.batch_invariant ? 1 : divide_up(keys_in_sight(&plan->task), LEAST_KEYS_PER_SPLIT);
   plan->splits = std::clamp(std::min(WANTED_BLOCKS / count_tiles(*plan), possible), int64_t{1}, MOST_SPLITS);
 }
 

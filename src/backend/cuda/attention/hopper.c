@@ -1,124 +1,195 @@
 // Chooses a variant of hopper.cuh, which is compiled at its first use, and launches it.
+#include <limits.h>
 #include <stdio.h>
 
-#include "backend/cuda/attention/plan.h"
+#include "backend/cuda/attention/tensor_maps.h"
 #include "backend/cuda/jit/generated.h"
-#include "backend/cuda/runtime/driver.h"
 
-enum { WARPGROUP = 128, CONSUMER_ROWS = 64, PANEL_COLUMNS = 64, ELEMENT_BYTES = 2 };
+enum { WARPGROUP = 128, PANEL_COLUMNS = 64 };
 enum { FEW_STEPS = 4 };
 enum { LEAST_BOX = 8 };  // the keys after which the swizzle repeats
+enum { COUNTER_BYTES = 16 };
 
-static bool has_tensor_map(const Layout *layout) {
-  for (int axis = 0; axis < SIZE_AXIS; axis++) {
-    int64_t bytes = layout->strides[axis] * ELEMENT_BYTES;
-    if (layout->shape.dims[axis] > 1 && (bytes <= 0 || bytes >= INT64_C(1) << 40)) return false;
-  }
-  return true;
-}
-
+// Smaller boxes are slow, but the bits of a batch-invariant task may not depend on the size of its pages.
 bool hopper_serves(const AttentionPlan *plan) {
   const AttentionTask *task = &plan->task;
   return cuda_capability(task->device) == 90 && task->q.dtype != TYCHO_FLOAT32 && has_tensor_map(&task->k) &&
-         has_tensor_map(&task->v) && (!task->pages.data || task->k.shape.dims[TOKEN_AXIS] % LEAST_BOX == 0);
+         has_tensor_map(&task->v) &&
+         (!task->pages.data || task->k.shape.dims[TOKEN_AXIS] % LEAST_BOX == 0 || task->batch_invariant);
 }
 
 // As many as registers and shared memory have room for. The few keys of an image's patches are spread evenly.
 static int keys_per_step(const AttentionTask *task, int width) {
   enum { FEWEST = 64 };
+  if (xswitch("keys", 0)) return xswitch("keys", 0);
   int most = width <= 128 ? 128 : width <= 192 ? 96 : 80;
   if (task->mask.data && width > 128) most = 48;
   if (task->mask.data && width > 64 && task->mask.dtype != TYCHO_BOOL && most > 96)
     most = task->mask.dtype == TYCHO_FLOAT32 ? 80 : 96;
   int steps = (int)(task->capacity + most - 1) / most;
-  if (task->causal || task->length.data || task->offsets.data || task->mask.data || steps > FEW_STEPS)
+  if (task->causal || task->length.data || task->offsets.data || task->mask.data || task->batch_invariant ||
+      steps > FEW_STEPS)
     return most;
   int even = ((int)task->capacity + 16 * steps - 1) / (16 * steps) * 16;
   return even > FEWEST ? even : FEWEST;
 }
 
-// The time of a step, against one of two consumers. A single one has nobody to overlap with.
-static double step_cost(int consumers) {
-  return consumers == 1 ? 0.8 : consumers == 2 ? 1 : 1.25;
+// A block's consumers, and the blocks of a multiprocessor.
+typedef struct Crew {
+  int consumers, residents;
+  double step_cost;  // against two consumers. A single one has nobody to overlap with
+} Crew;
+
+static double divide_among(AttentionPlan *plan, Crew crew) {
+  int slots = crew.residents * cuda_multiprocessors(plan->task.device);
+  return crew.step_cost * divide_into_units(plan, crew.consumers * CONSUMER_ROWS,
+                                            keys_per_step(&plan->task, plan->width), slots);
 }
 
-void plan_hopper(AttentionPlan *plan) {
-  plan->kernel = HOPPER_KERNEL;
-  plan->width = (plan->size + 15) / 16 * 16;
-  int slots = cuda_multiprocessors(plan->task.device), keys = keys_per_step(&plan->task, plan->width),
-      best = 0;
+// Only narrow heads leave registers and shared memory for the first and the last crew.
+static Crew choose_crew(AttentionPlan *plan) {
+  static const Crew CREWS[] = {{3, 1, 1.25}, {2, 1, 1}, {1, 1, 0.8}, {1, 2, 1.1}};
+  if (xswitch("crew", -1) >= 0) return CREWS[xswitch("crew", -1)];
+  bool is_narrow = plan->width <= PANEL_COLUMNS && !plan->task.mask.data;
+  Crew best = CREWS[1];
   double least = INFINITY;
-  for (int consumers = plan->width <= 64 && !plan->task.mask.data ? 3 : 2; consumers; consumers--) {
-    double time = step_cost(consumers) * divide_into_units(plan, consumers * CONSUMER_ROWS, keys, slots);
-    if (time < least) least = time, best = consumers;
+  for (int i = !is_narrow; i < 3 + is_narrow; i++) {
+    double time = divide_among(plan, CREWS[i]);
+    bool fills_pairs = plan->groups * plan->tiles > (unsigned)cuda_multiprocessors(plan->task.device);
+    if (time < least && (CREWS[i].residents == 1 || fills_pairs)) least = time, best = CREWS[i];
   }
-  divide_into_units(plan, best * CONSUMER_ROWS, keys, slots);
-  plan->boxes_queries =
-      CONSUMER_ROWS % plan->heads == 0 && plan->size >= PANEL_COLUMNS && has_tensor_map(&plan->task.q);
-  int64_t both = plan->task.pages.data ? plan->task.k.shape.dims[TOKEN_AXIS] | keys : LEAST_BOX;
-  plan->alignment = (int)(both & -both);
+  return best;
+}
+
+// The segments are split where any other task would be, unless their parts would take too much memory.
+static void plan_segments(AttentionPlan *plan) {
+  enum { FIRST_STEPS = 4, MOST_PARTS_BYTES = 64 << 20 };
+  plan->alignment = plan->step_keys;
+  plan->segment_keys = xswitch("segment", FIRST_STEPS) * plan->step_keys;
+  unsigned segments = (unsigned)segment_of(plan, (int)plan->task.capacity - 1) + 1;
+  if (xswitch("split", plan->splits > 1))
+    set_splits(plan, segments);
+  else
+    set_splits(plan, 1);
+  if (parts_bytes(plan) > MOST_PARTS_BYTES) set_splits(plan, 1);
+  if (plan->splits < segments) plan->traits |= HOPPER_CARRIES;
 }
 
 static bool is_ragged(const AttentionTask *task) {
   return task->sequences > 1 && (task->length.data || task->offsets.data);
 }
 
-// Dealing the units out in turn is even enough if they are short, or if their costs are known never to rise.
-bool hopper_wants_counter(const AttentionPlan *plan) {
-  const AttentionTask *task = &plan->task;
-  return plan->kernel == HOPPER_KERNEL && plan->units > (unsigned)cuda_multiprocessors(task->device) &&
-         plan->steps > FEW_STEPS &&
-         (is_ragged(task) || (task->causal && plan->tiles > 1 && plan->section < plan->groups));
-}
-
 // Equal units go to the fewest blocks that need no more rounds. A last round with only a few would leave most
-// of the bandwidth unused.
-static unsigned count_blocks(const AttentionPlan *plan) {
+// of the bandwidth unused. Dealing the units out in turn is even enough if they are short, or if their costs
+// are known never to rise.
+static void plan_rounds(AttentionPlan *plan, unsigned slots) {
   const AttentionTask *task = &plan->task;
-  unsigned most = (unsigned)cuda_multiprocessors(task->device), rounds = (plan->units + most - 1) / most;
-  bool are_equal = plan->tiles == 1 && !is_ragged(task);
-  return are_equal || rounds == 1 ? (plan->units + rounds - 1) / rounds : most;
+  unsigned rounds = (plan->units + slots - 1) / slots;
+  bool are_equal = plan->tiles == 1 && !is_ragged(task) && !splits_segments(plan);
+  plan->blocks = xswitch("even", are_equal) || rounds == 1 ? (plan->units + rounds - 1) / rounds : slots;
+  bool is_uneven = is_ragged(task) || (task->causal && plan->tiles > 1 && plan->section < plan->groups);
+  plan->dealt_rounds =
+      rounds > 1 && plan->steps > FEW_STEPS && is_uneven && !splits_segments(plan) ? 1 : UINT_MAX;
+  int share = xswitch("dealt", -1);
+  if (share >= 0) plan->dealt_rounds = share >= 100 ? UINT_MAX : 1 + rounds * (unsigned)share / 100;
 }
 
-// A box is a panel of that many tokens and heads.
-static tycho_status describe(CUtensorMap *map, int device, const Layout *layout, unsigned tokens,
-                             unsigned heads) {
-  cuuint64_t dims[4], strides[3];
-  for (int axis = 0; axis < 4; axis++) dims[SIZE_AXIS - axis] = (cuuint64_t)layout->shape.dims[axis];
-  for (int axis = 0; axis < SIZE_AXIS; axis++) {
-    int64_t stride = layout->shape.dims[axis] > 1 ? layout->strides[axis] : MAX_HEAD_SIZE;
-    strides[HEAD_AXIS - axis] = (cuuint64_t)stride * ELEMENT_BYTES;
-  }
-  cuuint32_t box[] = {PANEL_COLUMNS, heads, tokens, 1}, steps[] = {1, 1, 1, 1};
-  return ON_DRIVER(
-      device, "describing an array to the copy engine",
-      TensorMapEncodeTiled(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, layout->data, dims, strides, box, steps,
-                           CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                           CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+void plan_hopper(AttentionPlan *plan) {
+  const AttentionTask *task = &plan->task;
+  plan->kernel = HOPPER_KERNEL;
+  plan->width = (plan->size + 15) / 16 * 16;
+  Crew crew = choose_crew(plan);
+  divide_among(plan, crew);
+  plan->traits = (plan->squeeze != 0 ? HOPPER_CAPS : 0) | (crew.residents > 1 ? HOPPER_PAIRS : 0) |
+                 (xswitch("maskbox", 1) && plan_mask_boxes(plan) ? HOPPER_BOXES_MASK : 0);
+  plan->boxes_queries =
+      CONSUMER_ROWS % plan->heads == 0 && plan->size >= PANEL_COLUMNS && has_tensor_map(&task->q);
+  int64_t both = task->k.shape.dims[TOKEN_AXIS] | plan->step_keys;
+  plan->box_keys = task->pages.data ? (int)(both & -both) : plan->step_keys;
+  // A box lies within one page, and one of the mask starts at a multiple of 16 bytes.
+  plan->alignment = task->pages.data && plan->box_keys > 16 ? plan->box_keys : 16;
+  if (task->batch_invariant) plan_segments(plan);
+  plan_rounds(plan, (unsigned)(crew.residents * cuda_multiprocessors(task->device)));
 }
 
-tycho_status attend_hopper(Queue queue, const AttentionPlan *plan) {
+static bool has_counter(const AttentionPlan *plan) {
+  return plan->dealt_rounds != UINT_MAX;
+}
+
+static size_t carried_bytes(const AttentionPlan *plan) {
+  size_t rows = plan->traits & HOPPER_CARRIES ? (size_t)plan->blocks * (size_t)plan->tile_rows : 0;
+  return rows * (size_t)carried_floats(plan->width) * sizeof(float);
+}
+
+size_t hopper_workspace(const AttentionPlan *plan) {
+  return carried_bytes(plan) + (has_counter(plan) ? COUNTER_BYTES : 0);
+}
+
+static tycho_status generate_link(DeviceFunction **function, int device, const char *name) {
+  return cuda_generate(function, device, "#include \"backend/cuda/attention/hopper_links.cuh\"", name);
+}
+
+static tycho_status generate_join(DeviceFunction **function, const AttentionTask *task) {
+  char name[64];
+  (void)snprintf(name, sizeof name, "hopper::join_segments<%s>", attention_type_name(&task->q));
+  return generate_link(function, task->device, name);
+}
+
+static tycho_status generate(DeviceFunction **function, const AttentionPlan *plan) {
   const AttentionTask *task = &plan->task;
-  int consumers = plan->tile_rows / CONSUMER_ROWS;
-  unsigned box_keys = (unsigned)(task->pages.data ? plan->alignment : plan->step_keys);
-  char name[96];
-  (void)snprintf(name, sizeof name, "hopper::attention<%s, %s, %d, %d, %d, %s>",
-                 attention_type_name(&task->q), attention_type_name(&task->mask), plan->width, consumers,
-                 plan->step_keys, plan->squeeze != 0 ? "true" : "false");
+  char name[96], source[200];
+  (void)snprintf(name, sizeof name, "hopper::attention<%s, %s, %d, %d, %d, %d>",
+                 attention_type_name(&task->q), attention_type_name(&task->mask), plan->width,
+                 plan->tile_rows / CONSUMER_ROWS, plan->step_keys, plan->traits);
+  static const char *const X[] = {"",
+                                  "#define X_NOEDGE\n",
+                                  "#define X_NOSTORE\n",
+                                  "#define X_NOFINISH\n",
+                                  "#define X_TURNS 9\n",
+                                  "#define X_SAMEKEYS\n"};
+  (void)snprintf(source, sizeof source, "%s#include \"backend/cuda/attention/hopper.cuh\"",
+                 X[xswitch("ablate", 0)]);
+  return cuda_generate(function, task->device, source, name);
+}
+
+static tycho_status clear_counter(Queue queue, unsigned *counter, Link link) {
   DeviceFunction *function = NULL;
-  TRY(cuda_generate(&function, queue.device, "#include \"backend/cuda/attention/hopper.cuh\"", name));
-  CUtensorMap queries = {0}, keys, values;
-  if (plan->boxes_queries)
-    TRY(describe(&queries, queue.device, &task->q, CONSUMER_ROWS / plan->heads, plan->heads));
-  TRY(describe(&keys, queue.device, &task->k, box_keys, 1));
-  TRY(describe(&values, queue.device, &task->v, box_keys, 1));
-  if (plan->counter) {
-    TRY(ON_DEVICE(queue.device, "clearing a counter",
-                  cudaMemsetAsync(plan->counter, 0, sizeof *plan->counter, queue.native)));
+  TRY(generate_link(&function, queue.device, "hopper::clear_counter"));
+  return cuda_launch_function(queue, function, &(LaunchShape){.blocks = 1, .threads = 1, .link = link},
+                              (void *[]){&counter, &(Chaining){link, true}});
+}
+
+tycho_status attend_hopper(Queue queue, AttentionPlan *plan, char *workspace, Chaining chaining) {
+  DeviceFunction *function = NULL, *join = NULL;
+  TensorMaps maps = {0};
+  TRY(generate(&function, plan));
+  if (splits_segments(plan)) TRY(generate_join(&join, &plan->task));
+  TRY(describe_arrays(&maps, plan));
+  plan->carried = (float *)workspace;
+  if (xswitch("early", 0) && chaining.link == LINK_NONE)
+    chaining = (Chaining){LINK_OVERLAPS, xswitch("early", 0) > 1};
+  if (has_counter(plan)) {
+    plan->counter = (unsigned *)(workspace + carried_bytes(plan));
+    TRY(clear_counter(queue, plan->counter, chaining.link));
+    chaining.link = LINK_AHEAD;
   }
-  LaunchShape shape = {.blocks = count_blocks(plan),
-                       .threads = (unsigned)(consumers + 1) * WARPGROUP,
-                       .shared = (unsigned)cuda_shared_bytes(queue.device),
-                       .link = LINK_NEVER};
-  return cuda_launch_function(queue, function, &shape, (void *[]){&queries, &keys, &values, (void *)plan});
+  bool pairs = plan->traits & HOPPER_PAIRS;
+  LaunchShape shape = {.blocks = plan->blocks,
+                       .threads = (unsigned)(plan->tile_rows / CONSUMER_ROWS + 1) * WARPGROUP,
+                       .shared = (unsigned)(pairs ? cuda_half_shared_bytes : cuda_shared_bytes)(queue.device),
+                       .link = chaining.link};
+  return cuda_launch_function(
+      queue, function, &shape,
+      (void *[]){&maps.queries, &maps.keys, &maps.values, &maps.masks, plan, &chaining});
+}
+
+tycho_status join_segments(Queue queue, const AttentionPlan *plan, Chaining chaining) {
+  enum { THREADS = 256, ELEMENTS = 4 };
+  DeviceFunction *function = NULL;
+  TRY(generate_join(&function, &plan->task));
+  unsigned threads =
+      (unsigned)attention_tiles(&plan->task, 1) * plan->kv_heads * (unsigned)plan->size / ELEMENTS;
+  LaunchShape shape = {
+      .blocks = (threads + THREADS - 1) / THREADS, .threads = THREADS, .link = chaining.link};
+  return cuda_launch_function(queue, function, &shape, (void *[]){(void *)plan, &threads, &chaining});
 }

@@ -14,17 +14,22 @@
 #include "backend/cuda/attention/finish.cuh"
 #include "backend/cuda/attention/hopper_producers.cuh"
 
+#ifndef X_TURNS
+#define X_TURNS 1
+#endif
+
 namespace hopper {
 
 // Each consumer has a named barrier, which the one before it opens.
 template <int CONSUMERS>
 __device__ void await_turn(int consumer) {
-  if (CONSUMERS > 1) asm volatile("bar.sync %0, %1;" : : "r"(1 + consumer), "n"(2 * WARPGROUP) : "memory");
+  if (CONSUMERS > X_TURNS)
+    asm volatile("bar.sync %0, %1;" : : "r"(1 + consumer), "n"(2 * WARPGROUP) : "memory");
 }
 
 template <int CONSUMERS>
 __device__ void pass_turn(int consumer) {
-  if (CONSUMERS > 1)
+  if (CONSUMERS > X_TURNS)
     asm volatile("bar.arrive %0, %1;" : : "r"(1 + (consumer + 1) % CONSUMERS), "n"(2 * WARPGROUP) : "memory");
 }
 
@@ -50,7 +55,7 @@ __device__ __forceinline__ void start_sums(Fragment<1, WIDTH> &sums, const uint4
   close_products();
 }
 
-template <class T, class Mask, bool CAPPED, class Block>
+template <class T, class Mask, class Block>
 __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan, int warp) {
   constexpr int WIDTH = Block::WIDTH, KEYS = Block::KEYS, CONSUMERS = Block::CONSUMERS,
                 STAGES = Block::STAGES;
@@ -80,7 +85,7 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
     const Unit &unit = block.units[nth % Block::UNIT_STAGES];
     bool has_step = !starts_unit || left, has_previous = !starts_unit || step;
     MaskEntries<Mask, 1, KEYS> mask;
-    if (has_step) mask.load(plan, unit, first_line, key);
+    if (has_step && !Block::MASK_BYTES) mask.load(plan, unit, first_line, key);
     if (has_step) block.key_ring.await_item(step);
     await_turn<CONSUMERS>(consumer);
     pin(sums), pin(weights);
@@ -90,6 +95,12 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
     start_sums<T>(sums, weights, block.values[(step - 1) % STAGES]);
     pass_turn<CONSUMERS>(consumer);
 
+    if constexpr (Block::MASK_BYTES != 0) {
+      auto &box = block.masks[step % STAGES][consumer];
+      if (has_rows)
+        mask.load_boxed(reinterpret_cast<const char *>(&box), box.PANEL_BYTES, plan.mask_boxes,
+                        first_line % WARPGROUP_ROWS);
+    }
     Softmax<T, Mask, 1> before = softmax;
     if (starts_unit) softmax = {};
     await_products<1>();
@@ -99,7 +110,8 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
     float decays[2] = {1, 1};
     // The branch also keeps the assembler from moving the next wait ahead of the softmax.
     if (has_rows) {
-      softmax.admit(scores, decays, mask, CAPPED ? plan.squeeze : 0, plan, unit, first_line, key, at_edge);
+      softmax.admit(scores, decays, mask, Block::TRAITS & HOPPER_CAPS ? plan.squeeze : 0, plan, unit,
+                    first_line, key, at_edge);
       softmax.weigh(scores, plan);
     }
     await_products<0>();
@@ -111,7 +123,8 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
 
     if (!starts_unit) softmax.shrink(sums, decays);
     if (starts_unit && has_previous) {
-      finish_rows(plan, block.units[(nth - 1) % Block::UNIT_STAGES], first_line, before, sums);
+      finish_rows<(Block::TRAITS & HOPPER_CARRIES) != 0>(plan, block.units[(nth - 1) % Block::UNIT_STAGES],
+                                                         first_line, before, sums);
       block.unit_ring.release(nth - 1);
     }
     if (starts_unit) sums = {};
@@ -125,29 +138,45 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
   }
 }
 
-template <class T, class Mask, int WIDTH, int CONSUMERS, int KEYS, bool CAPPED>
-__global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, 1)
+// The length, the pages and the offsets are this kernel's constants, as a link of a chain.
+template <class T, class Mask, int WIDTH, int CONSUMERS, int KEYS, int TRAITS>
+__global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, TRAITS &HOPPER_PAIRS ? 2 : 1)
     attention(const __grid_constant__ TensorMap queries, const __grid_constant__ TensorMap keys,
-              const __grid_constant__ TensorMap values, const __grid_constant__ AttentionPlan plan) {
-  using Own = Block<WIDTH, CONSUMERS, KEYS>;
-  // The launch asks for all shared memory, of which the system keeps the first KiB. A constant address saves
-  // every step the time to work it out.
-  static_assert(sizeof(Own) <= 226 << 10);
+              const __grid_constant__ TensorMap values, const __grid_constant__ TensorMap masks,
+              const __grid_constant__ AttentionPlan plan, Chaining chaining) {
+  using Own = Block<WIDTH, CONSUMERS, KEYS, TRAITS,
+                    sizeof(std::conditional_t<std::is_same_v<Mask, void>, char, Mask>)>;
+  // The system keeps the first KiB of shared memory. A constant address saves every step the time to work it
+  // out.
+  static_assert(sizeof(Own) <= Own::ROOM + (3 << 10));
   Own &block = *static_cast<Own *>(__cvta_shared_to_generic(1024));
   if (threadIdx.x == 0) block.initialize();
+  if (threadIdx.x == WARP) {
+    prefetch_map(keys), prefetch_map(values);
+    if (plan.boxes_queries) prefetch_map(queries);
+    if (Own::MASK_BYTES) prefetch_map(masks);
+  }
   __syncthreads();
+  enter_chain(chaining);
 
-  // The producers hand most of their registers to the consumers.
+  // The producers hand most of their registers to the consumers, unless there are enough for all.
+  constexpr bool TRADES = CONSUMERS > 1 || TRAITS & HOPPER_PAIRS;
   int warp = uniform(threadIdx.x / WARP);
   if (warp < 4) {
-    if (CONSUMERS > 1) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(CONSUMERS == 2 ? 40 : 32));
-    if (warp == 0) schedule(block, plan);
+    if (TRADES) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(CONSUMERS == 3 ? 32 : 40));
+    if (warp == 0) return schedule(block, plan);
+    await_chain();
     if (warp == 1) fetch_queries(block, plan, queries);
-    if (warp >= 2) fetch_heads(block, plan, warp == 2 ? keys : values, warp == 3);
+    if (warp >= 2) fetch_heads(block, plan, warp == 2 ? keys : values, masks, warp == 3);
   } else {
-    if (CONSUMERS > 1)
-      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(CONSUMERS == 2 ? 232 : 160));
-    consume<T, Mask, CAPPED>(block, plan, warp - 4);
+    if (TRADES)
+      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;"
+                   :
+                   : "n"(CONSUMERS == 1   ? 216
+                         : CONSUMERS == 2 ? 232
+                                          : 160));
+    await_chain();
+    consume<T, Mask>(block, plan, warp - 4);
   }
 }
 

@@ -5,6 +5,7 @@
 #include "backend/cuda/attention/pipeline.cuh"
 #include "backend/cuda/attention/units.cuh"
 #include "backend/cuda/attention/wgmma.cuh"
+#include "backend/cuda/runtime/chain.cuh"
 
 namespace hopper {
 
@@ -15,37 +16,41 @@ inline __device__ int uniform(int value) {
 
 // The block's shared memory. Units are numbered by `nth`, and steps by `step`, through the block's whole
 // life.
-template <int WIDTH_, int CONSUMERS_, int KEYS_>
+template <int WIDTH_, int CONSUMERS_, int KEYS_, int TRAITS_, int MASK_BYTES_>
 struct Block {
-  static constexpr int WIDTH = WIDTH_, CONSUMERS = CONSUMERS_, KEYS = KEYS_,
+  static constexpr int WIDTH = WIDTH_, CONSUMERS = CONSUMERS_, KEYS = KEYS_, TRAITS = TRAITS_,
                        ROWS = CONSUMERS * WARPGROUP_ROWS;
+  static constexpr int MASK_BYTES = TRAITS & HOPPER_BOXES_MASK ? MASK_BYTES_ : 0;  // of an entry
   using Queries = Panels<WARPGROUP_ROWS, WIDTH>;
   using Heads = Panels<KEYS, WIDTH>;
+  using Masks = std::conditional_t<MASK_BYTES != 0, Panels<WARPGROUP_ROWS, KEYS * MASK_BYTES / 2>, char>;
 
-  static constexpr int ROOM = 224 << 10, TILE_BYTES = CONSUMERS * sizeof(Queries),
-                       STEP_BYTES = 2 * sizeof(Heads);
+  static constexpr int ROOM = (TRAITS & HOPPER_PAIRS ? 107 : 224) << 10,
+                       TILE_BYTES = CONSUMERS * sizeof(Queries),
+                       STEP_BYTES = 2 * sizeof(Heads) + (MASK_BYTES ? CONSUMERS * sizeof(Masks) : 0);
   static constexpr int UNIT_STAGES = 8, FOUND_AT_ONCE = 16;
-  static constexpr int QUERY_STAGES = 3 * TILE_BYTES + 4 * STEP_BYTES <= ROOM ? 3
-                                      : 2 * (TILE_BYTES + STEP_BYTES) <= ROOM ? 2
-                                                                              : 1;
+  static constexpr int QUERY_STAGES = 3 * TILE_BYTES + 4 * STEP_BYTES <= ROOM                          ? 3
+                                      : 2 * (TILE_BYTES + STEP_BYTES) <= ROOM || TRAITS & HOPPER_PAIRS ? 2
+                                                                                                       : 1;
   static constexpr int FITTING = (ROOM - QUERY_STAGES * TILE_BYTES) / STEP_BYTES,
                        STAGES = FITTING < 4 ? FITTING : 4;
-  static_assert(STAGES >= 2);
+  static_assert(STAGES >= (TRAITS & HOPPER_PAIRS ? 1 : 2));
 
   Queries queries[QUERY_STAGES][CONSUMERS];
   Heads keys[STAGES], values[STAGES];
+  Masks masks[STAGES][CONSUMERS];                 // they travel with the keys
   Unit found[FOUND_AT_ONCE], units[UNIT_STAGES];  // the last unit has no steps
   Ring<UNIT_STAGES> unit_ring;
   Ring<QUERY_STAGES> query_rings[CONSUMERS];
   Ring<STAGES> key_ring, value_ring;
-  Barrier unit_ending, values_landed;
+  Barrier unit_ending;
 
   __device__ void initialize() {
     constexpr int CONSUMER_WARPS = 4 * CONSUMERS;
     unit_ring.initialize(1, CONSUMER_WARPS + 3);
     for (auto &ring : query_rings) ring.initialize(WARP, 4);
     key_ring.initialize(1, CONSUMER_WARPS), value_ring.initialize(1, CONSUMER_WARPS);
-    unit_ending.initialize(1), values_landed.initialize(1);
+    unit_ending.initialize(1);
     fence_async_proxy();
   }
 
@@ -55,29 +60,53 @@ struct Block {
   }
 };
 
-// Without a counter the blocks take the units in rounds, forwards and backwards, which evens out a falling
-// cost. With one, a block claims its next unit only shortly before it needs it. Finding a unit takes
-// longer than a step, so each lane finds one.
+// Hands a unit to the other warps, whole or segment by segment.
+template <class Block>
+__device__ void publish(Block &block, const AttentionPlan &plan, unsigned &nth, const Unit &found,
+                        bool announces) {
+  constexpr bool CARRIES = Block::TRAITS & HOPPER_CARRIES;
+  int first = CARRIES ? segment_of(&plan, found.begin) : 0,
+      last = CARRIES ? segment_of(&plan, max(found.end - 1, 0)) : 0;
+  for (int segment = first; segment <= last; segment++, nth++) {
+    block.unit_ring.await_room(nth);
+    Unit &unit = block.units[nth % Block::UNIT_STAGES] = found;
+    if (CARRIES) {
+      unit.narrow_to_segment<Block::KEYS>(plan, segment);
+      unit.resumes = segment > first, unit.continues = segment < last;
+    }
+    unit.announces = announces && segment == last;
+    block.unit_ring.full(nth).arrive();
+  }
+}
+
+// At first the blocks take the units in rounds, forwards and backwards, which evens out a falling cost.
+// Finding a unit takes longer than a step, so each lane finds one. After `dealt_rounds`, a block claims each
+// unit from the counter, and only shortly before it needs it.
 template <class Block>
 __device__ void schedule(Block &block, const AttentionPlan &plan) {
-  unsigned lane = threadIdx.x, nth = 0;
+  unsigned lane = threadIdx.x, nth = 0, announcements = 0;
   bool is_last = false;
-  for (unsigned pass = 0; !is_last; pass++) {
-    unsigned count = plan.counter ? 1 : Block::FOUND_AT_ONCE, round = pass * count + lane;
+  for (unsigned rounds = 0; !is_last;) {
+    bool claims = rounds >= plan.dealt_rounds;
+    unsigned count = claims ? 1 : min(plan.dealt_rounds - rounds, Block::FOUND_AT_ONCE),
+             round = rounds + lane;
     unsigned number = round * gridDim.x + (round % 2 ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
-    if (plan.counter && pass && lane == 0) number = gridDim.x + atomicAdd(plan.counter, 1);
+    if (claims && lane == 0) number = plan.dealt_rounds * gridDim.x + atomicAdd(plan.counter, 1);
+    rounds += count;
     bool exists = lane < count && number < plan.units;
-    if (exists) block.found[lane] = find_unit<Block::ROWS, Block::KEYS>(plan, number);
+    Unit &own = block.found[lane % Block::FOUND_AT_ONCE];
+    if (exists) own = find_unit<Block::ROWS, Block::KEYS>(plan, number);
     is_last = __any_sync(~0U, lane < count && !exists);
-    unsigned filled = __ballot_sync(~0U, exists && block.found[lane].rows > 0);
-    __syncwarp();
+    unsigned filled = __ballot_sync(~0U, exists && own.rows > 0);
+    // This brings the start of each list of pages into L1.
+    if (count > 1 && plan.task.pages.data && filled >> lane & 1 && own.end > 0)
+      key_place(&plan.task, own.group, own.begin, plan.fault);
+    await_chain();
     if (lane == 0 && filled) {
-      for (; filled; filled &= filled - 1, nth++) {
-        block.unit_ring.await_room(nth);
-        block.units[nth % Block::UNIT_STAGES] = block.found[__ffs(filled) - 1];
-        block.unit_ring.full(nth).arrive();
-      }
-      if (plan.counter) block.unit_ending.await(nth - 1);
+      bool waits = rounds >= plan.dealt_rounds && !is_last;
+      for (; filled; filled &= filled - 1)
+        publish(block, plan, nth, block.found[__ffs(filled) - 1], waits && !(filled & filled - 1));
+      if (waits) block.unit_ending.await(announcements++);
     }
     __syncwarp();
   }
@@ -103,19 +132,19 @@ __device__ void copy_rows(Panels<WARPGROUP_ROWS, WIDTH> &queries, const Attentio
   }
 }
 
-template <int ROWS, int WIDTH>
-__device__ void copy_boxes(Panels<ROWS, WIDTH> &target, int line, const TensorMap &map, int3 at,
-                           Barrier &barrier) {
+// Starts copying a box of rows into each panel, from the column `at.x` on.
+template <int COLUMNS = PANEL_COLUMNS, int ROWS, int WIDTH, class... Outer>
+__device__ void copy_boxes(Panels<ROWS, WIDTH> &target, int line, Barrier &barrier, const TensorMap &map,
+                           int4 at, Outer... outer) {
 #pragma unroll
-  for (int panel = 0; panel < target.COUNT; panel++)
-    copy_box(target.chunks[panel][line], map, {panel * PANEL_COLUMNS, at.x, at.y, at.z}, barrier);
+  for (int panel = 0; panel < target.COUNT; panel++, at.x += COLUMNS)
+    copy_box(target.chunks[panel][line], map, at, outer..., barrier);
 }
 
 // A consumer's rows are a box of TMA if they are whole queries.
 template <class Block>
 __device__ void fetch_queries(Block &block, const AttentionPlan &plan, const TensorMap &map) {
   int lane = threadIdx.x % WARP;
-  if (lane == 0 && plan.boxes_queries) prefetch_map(map);
   for (unsigned nth = 0;; nth++) {
     const Unit unit = block.await_unit(nth);
     block.unit_ring.release(nth);
@@ -132,7 +161,7 @@ __device__ void fetch_queries(Block &block, const AttentionPlan &plan, const Ten
       } else if (lane == 0 && first_line < unit.rows) {
         RowPlace place = unit.place_of(plan, first_line);
         barrier.arrive_and_expect(sizeof queries);
-        copy_boxes(queries, 0, map, {place.head, place.token, place.batch}, barrier);
+        copy_boxes(queries, 0, barrier, map, {0, place.head, place.token, place.batch});
       } else {
         barrier.arrive();
       }
@@ -141,42 +170,59 @@ __device__ void fetch_queries(Block &block, const AttentionPlan &plan, const Ten
   }
 }
 
-// A step comes in one box for each panel or, with pages, in boxes of `alignment` keys, one for each lane.
-//
-// A cache may hold anything past its length. Such values become zeros, or a NaN among them would send every
-// row of the tile to `redo_row`.
 template <class Block>
-__device__ void fetch_heads(Block &block, const AttentionPlan &plan, const TensorMap &map, bool are_values) {
+__device__ void fetch_masks(Block &block, const AttentionPlan &plan, const TensorMap &map, const Unit &unit,
+                            int key, unsigned step) {
+  const MaskBoxes &boxes = plan.mask_boxes;
+  int consumer = threadIdx.x % WARP;
+  if (consumer >= Block::CONSUMERS) return;
+  RowPlace place = unit.place_of(plan, consumer * WARPGROUP_ROWS);
+  int4 at = {key, boxes.has_heads ? place.head : 0, boxes.has_tokens ? place.token : 0,
+             boxes.has_batch ? place.batch : 0};
+  copy_boxes<PANEL_PITCH / Block::MASK_BYTES>(block.masks[step % Block::STAGES][consumer], 0,
+                                              block.key_ring.full(step), map, at);
+}
+
+// A step comes in boxes of `box_keys` keys, which the lanes share. A cache may hold anything past the unit's
+// last key, so a box is cut off there (see `describe_heads`), and the rest arrives as zeros without being
+// read.
+template <class Block>
+__device__ void fetch_heads(Block &block, const AttentionPlan &plan, const TensorMap &map,
+                            const TensorMap &mask_map, bool are_values) {
   constexpr int KEYS = Block::KEYS, NOTICE = 3;  // the steps before a unit's end at which the next is claimed
-  const AttentionTask &task = plan.task;
   auto &ring = are_values ? block.value_ring : block.key_ring;
-  int lane = threadIdx.x % WARP, own_line = lane * (task.pages.data ? plan.alignment : KEYS);
-  if (lane == 0) prefetch_map(map);
-  for (unsigned nth = 0, step = 0, clearings = 0;; nth++) {
+  int lane = threadIdx.x % WARP, box = plan.box_keys, bytes = sizeof(typename Block::Heads);
+  if constexpr (Block::MASK_BYTES != 0) {
+    if (!are_values) bytes += Block::CONSUMERS * Block::Masks::COUNT * plan.mask_boxes.lines * PANEL_PITCH;
+  }
+  for (unsigned nth = 0, step = 0;; nth++) {
     const Unit &unit = block.await_unit(nth);
     if (!unit.steps) return;
-    int notice = plan.counter && !are_values ? min(unit.steps, NOTICE) : 0;
+    int notice = unit.announces && !are_values ? min(unit.steps, NOTICE) : 0;
     for (int left = unit.steps, key = unit.first_key; left; left--, key += KEYS, step++) {
       if (left == notice) block.unit_ending.arrive_as_warp();
-      KeyPlace place = {-1, 0};
-      if (own_line < KEYS && key + own_line < unit.end)
-        place = key_place(&task, unit.group, key + own_line, plan.fault);
-      int valid = unit.group.length - key;
-      bool clears = are_values && task.length.data && valid < KEYS;
       auto &heads = (are_values ? block.values : block.keys)[step % Block::STAGES];
-      Barrier &barrier = clears ? block.values_landed : ring.full(step);
-      ring.await_room(step);
-      if (lane == 0) barrier.arrive_and_expect(sizeof heads);
-      __syncwarp();
-      if (own_line < KEYS)
-        copy_boxes(heads, own_line, map, {unit.group.kv_head, place.slot, place.page}, barrier);
-      if (!clears) continue;
-      barrier.await(clearings++);
-      for (int line = valid + lane / 8; line < KEYS; line += WARP / 8) {
-        for (auto &panel : heads.chunks) panel[line][lane % 8] = {};
+#pragma unroll 1
+      for (int first = 0; first < KEYS; first += WARP * box) {
+        int line = first + lane * box, count = min(max(unit.end - key - line, 0), box);
+        KeyPlace place = {-1, 0};
+        if (line < KEYS && count > 0 && key + line + box > unit.begin)
+          place = key_place(&plan.task, unit.group, key + line, plan.fault);
+#ifdef X_SAMEKEYS
+        place.page = min(place.page, 0);
+#endif
+        if (first == 0) {
+          ring.await_room(step);
+          if (lane == 0) ring.full(step).arrive_and_expect(bytes);
+          __syncwarp();
+        }
+        if (line < KEYS)
+          copy_boxes(heads, line, ring.full(step), map,
+                     {0, unit.group.kv_head, box - count, place.slot + count}, place.page);
       }
-      fence_async_proxy();
-      ring.full(step).arrive_as_warp();
+      if constexpr (Block::MASK_BYTES != 0) {
+        if (!are_values) fetch_masks(block, plan, mask_map, unit, key, step);
+      }
     }
     block.unit_ring.release(nth);
   }

@@ -30,9 +30,9 @@ __global__ void __launch_bounds__(THREADS) join_kernel(const __grid_constant__ A
   for (unsigned split = lane; split < plan.splits && row < rows; split += lanes, part += lanes * floats) {
     float2 head = *reinterpret_cast<const float2 *>(part);
     float4 own = *reinterpret_cast<const float4 *>(part + SUMS + first);
-    float decay = joined.admit(head.x), weight = joined.add({head.x, head.y}),
-          terms[] = {own.x, own.y, own.z, own.w};
-    for (int i = 0; i < ELEMENTS; i++) sums[i] = sums[i] * decay + weight * terms[i];
+    Merger merged(joined, {head.x, head.y});
+    float terms[] = {own.x, own.y, own.z, own.w};
+    for (int i = 0; i < ELEMENTS; i++) sums[i] = merged(sums[i], terms[i]);
   }
   float largest = joined.largest;
   for (unsigned distance = 1; distance < lanes; distance *= 2)
@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(THREADS) join_kernel(const __grid_constant__ A
 
 tycho_status join_parts(Queue queue, const AttentionPlan *plan, Chaining chaining) {
   constexpr int64_t FILLS_A_CARD = 1 << 17;  // threads
-  int64_t rows = layout_count(&plan->task.q) / plan->size, vectors = rows * divide_up(plan->size, ELEMENTS);
+  int64_t rows = attention_rows(&plan->task), vectors = rows * divide_up(plan->size, ELEMENTS);
   int lanes = power_of_two(plan->splits, power_of_two(FILLS_A_CARD / vectors, WARP));
   LaunchShape shape = {static_cast<unsigned>(divide_up(vectors * lanes, THREADS)), THREADS, 0, chaining.link};
   return with_float32_or_half(plan->task.q.dtype, [&](auto value) {

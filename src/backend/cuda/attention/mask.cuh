@@ -44,6 +44,24 @@ struct MaskEntries {
     });
   }
 
+  // The same from 128-byte rows in shared memory, with TMA's swizzle. Later columns lie `panel_bytes` further
+  // on.
+  __device__ __forceinline__ void load_boxed(const char *box, int panel_bytes, const MaskBoxes &boxes,
+                                             int first_row) {
+    constexpr int PITCH = 128;
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+      int line = ((first_row + own_row(r)) & boxes.line_bits) >> boxes.line_shift;
+      int own = line * PITCH + (own_column(0) * sizeof(Entry) ^ line % 8 * VECTOR_BYTES);
+#pragma unroll
+      for (int i = 0; i < PAIRS; i++) {
+        int byte = 8 * i * sizeof(Entry);
+        pairs[r][i] =
+            *reinterpret_cast<const Pair *>(box + byte / PITCH * panel_bytes + (own ^ byte % PITCH));
+      }
+    }
+  }
+
   // Floats make the products into whole scores. A bool leaves the gain to the softmax.
   __device__ __forceinline__ void apply(Fragment<SLABS, KEYS> &scores, float gain) const {
 #pragma unroll

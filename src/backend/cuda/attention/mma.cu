@@ -25,6 +25,13 @@ int built_width(int size) {
   return size <= 64 ? 64 : size <= 128 ? 128 : MAX_HEAD_SIZE;
 }
 
+void divide(AttentionPlan *plan, int slabs) {
+  int keys = keys_per_step(plan->width, plan->task.q.dtype == TYCHO_FLOAT32);
+  divide_into_units(plan, slabs * SLAB_ROWS, keys, 2 * cuda_multiprocessors(plan->task.device));
+  plan->alignment = plan->task.batch_invariant ? keys : 1;
+  if (plan->task.batch_invariant) set_splits(plan, 1);
+}
+
 tycho_status launch_generated(Queue queue, LaunchShape shape, const AttentionPlan &plan) {
   char name[96];
   snprintf(name, sizeof name, "mma_attention<%s, %s, %d, %d, %d, %s>", attention_type_name(&plan.task.q),
@@ -47,15 +54,14 @@ void plan_mma(AttentionPlan *plan, bool may_generate) {
   int multiprocessors = cuda_multiprocessors(plan->task.device);
   plan->kernel = MMA_KERNEL;
   plan->width = may_generate ? static_cast<int>(divide_up(plan->size, SIDE)) * SIDE : built_width(plan->size);
-  plan->alignment = 1;
   if (plan->width <= (is_float32 || plan->task.mask.data ? 64 : 128) &&
       (may_generate || is_plain(plan->task))) {
-    divide_into_units(plan, 2 * SLAB_ROWS, keys_per_step(plan->width, is_float32), 2 * multiprocessors);
-    int64_t rows = layout_count(&plan->task.q) / plan->size, tiles = plan->groups * plan->tiles;
+    divide(plan, 2);
+    int64_t rows = attention_rows(&plan->task), tiles = plan->groups * plan->tiles;
     plan->runs_plain = is_plain(plan->task);
     if (tiles >= multiprocessors && rows > tiles * SLAB_ROWS) return;
   }
-  divide_into_units(plan, SLAB_ROWS, keys_per_step(plan->width, is_float32), 2 * multiprocessors);
+  divide(plan, 1);
   plan->runs_plain =
       may_generate && !is_float32 && plan->width > 128 && plan->tiles > 1 && is_plain(plan->task);
 }

@@ -27,12 +27,16 @@ template <class T, int WIDTH, int KEYS, bool PLAIN>
 __device__ void fetch_step(Line<T, WIDTH> *lines, const AttentionPlan &plan, const Layout &layout,
                            const char *const &first_head, const Unit &unit, int start) {
   constexpr int AT_ONCE = MMA_THREADS / 8;
-  int line = threadIdx.x / 8, key = start + line, end = unit.end;
+  int line = threadIdx.x / 8, key = start + line;
+  auto is_seen = [begin = unit.begin, count = static_cast<unsigned>(unit.end - unit.begin)](int key) {
+    return static_cast<unsigned>(key - begin) < count;
+  };
   if (!PLAIN && plan.task.pages.data) {
 #pragma unroll 1
     for (; line < KEYS; line += AT_ONCE, key += AT_ONCE) {
-      KeyPlace place = key < end ? key_place(&plan.task, unit.group, key, plan.fault) : KeyPlace{};
-      fetch_line<T, WIDTH>(lines[line], key_address(&layout, unit.group, place), key < end ? plan.size : 0);
+      KeyPlace place = is_seen(key) ? key_place(&plan.task, unit.group, key, plan.fault) : KeyPlace{};
+      fetch_line<T, WIDTH>(lines[line], key_address(&layout, unit.group, place),
+                           is_seen(key) ? plan.size : 0);
     }
     return;
   }
@@ -40,7 +44,7 @@ __device__ void fetch_step(Line<T, WIDTH> *lines, const AttentionPlan &plan, con
   const char *head = first_head + key * pitch;
 #pragma unroll
   for (int i = 0; i < KEYS; i += AT_ONCE, head += AT_ONCE * pitch)
-    fetch_line<T, WIDTH>(lines[line + i], head, key + i < end ? plan.size : 0);
+    fetch_line<T, WIDTH>(lines[line + i], head, is_seen(key + i) ? plan.size : 0);
 }
 
 // Each warp has SLABS slabs of the rows. Shared memory holds the tile's queries, KEYS keys and KEYS values. A

@@ -4,7 +4,7 @@
 
 #include "backend/cuda/attention/plan.h"
 
-// One element of a part.
+// One element of a part. The roundings are spelt out, so that every kernel merges to the same bits.
 struct Part {
   float largest = -INFINITY, total = 0, sum = 0;
 
@@ -17,16 +17,16 @@ struct Part {
     float before = largest;
     largest = fmaxf(largest, score);
     float decay = __expf(before - score_shift(largest));
-    total *= decay;
-    sum *= decay;
+    total = __fmul_rn(total, decay);
+    sum = __fmul_rn(sum, decay);
     return decay;
   }
 
   // `largest` must cover the other's already. Returns the other's weight.
   __device__ float add(Part other) {
     float weight = __expf(other.largest - score_shift(largest));
-    total += weight * other.total;
-    sum += weight * other.sum;
+    total = fmaf(weight, other.total, total);
+    sum = fmaf(weight, other.sum, sum);
     return weight;
   }
 
@@ -35,6 +35,11 @@ struct Part {
     float decay = admit(sink);
     add({sink, 1});
     return decay;
+  }
+
+  // What turns the sums, times `decay`, into their means.
+  __device__ float factor_to_mean(float decay) const {
+    return total == 0 ? 0 : __fdividef(decay, total);
   }
 
   __device__ void store_weight(float *part) const {
@@ -49,6 +54,18 @@ struct Part {
 
   __device__ float mean() const {
     return weighted_mean(sum, total);
+  }
+};
+
+// Merges a later part's weight into an earlier one's, and then their sums.
+struct Merger {
+  float decay, weight;
+
+  __device__ Merger(Part &earlier, Part later)
+      : decay(earlier.admit(later.largest)), weight(earlier.add(later)) {}
+
+  __device__ float operator()(float earlier, float later) const {
+    return fmaf(weight, later, __fmul_rn(earlier, decay));
   }
 };
 

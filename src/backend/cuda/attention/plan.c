@@ -1,6 +1,12 @@
 // What the kernels' plans share.
 #include "backend/cuda/attention/plan.h"
 
+#include <stdlib.h>
+int xswitch(const char *name, int usual) {
+  const char *all = getenv("XATT"), *at = all ? strstr(all, name) : NULL;
+  return at ? atoi(at + strlen(name) + 1) : usual;
+}
+
 enum { MOST_SPLITS = 128, MOST_WAVES = 4 };
 
 // The keys and values that may be in use at once, while those of the next section arrive. A GPU of this class
@@ -25,6 +31,10 @@ static double likely_keys(const AttentionTask *task) {
 // A section also needs enough short tiles to fill the card while its long ones end.
 static unsigned groups_per_section(const AttentionPlan *plan, int slots) {
   double bytes = 2 * likely_keys(&plan->task) * plan->size * (double)dtype_size(plan->task.k.dtype);
+  if (xswitch("section", 0)) return (unsigned)xswitch("section", 0);
+  // Sequences of one tile read no key twice, and memory is quickest if all heads of a key are read together.
+  const AttentionTask *task = &plan->task;
+  if (task->offsets.data && !task->packed_keys && plan->tiles < 2 * task->sequences) return plan->groups;
   if (plan->groups * bytes <= 2 * SECTION_BYTES) return plan->groups;
   double fitting = fmax(fmax(floor(SECTION_BYTES / bytes), round(2.0 * slots / plan->tiles)), 1);
   return (unsigned)ceil(plan->groups / ceil(plan->groups / fitting));
@@ -58,24 +68,29 @@ static double estimate_time(Load load, double splits, int slots) {
   return splits > 1 ? time + JOIN_STEPS : time;
 }
 
+void set_splits(AttentionPlan *plan, unsigned splits) {
+  plan->splits = splits;
+  plan->units = plan->groups * plan->tiles * splits;
+}
+
 double divide_into_units(AttentionPlan *plan, int tile_rows, int step_keys, int slots) {
   const AttentionTask *task = &plan->task;
   plan->tile_rows = tile_rows;
   plan->step_keys = step_keys;
   plan->tiles = (unsigned)(attention_tiles(task, tile_rows) / (task->offsets.data ? 1 : task->sequences));
   plan->section = groups_per_section(plan, slots);
-  plan->splits = 1;
+  unsigned best = 1;
   Load load = estimate_load(plan);
   double least = estimate_time(load, 1, slots);
   // A cache may be nearly empty, so it is split only to give work to multiprocessors that would have none.
   for (int waves = 1; waves <= (task->length.data ? 1 : MOST_WAVES); waves++) {
     double splits = fmin(fmin(floor(waves * slots / load.tiles), load.most), MOST_SPLITS);
     double time = splits > 1 ? estimate_time(load, splits, slots) : least;
-    if (time < 0.9 * least) least = time, plan->splits = (unsigned)splits;
+    if (time < 0.9 * least) least = time, best = (unsigned)splits;
   }
+  set_splits(plan, best);
   plan->steps = (unsigned)ceil(load.most / plan->splits);
   plan->by_heads_shift = ROW_BITS + (unsigned)ceil(log2(plan->heads));
   plan->by_heads = (unsigned)((UINT64_C(1) << plan->by_heads_shift) / plan->heads + 1);
-  plan->units = plan->groups * plan->tiles * plan->splits;
   return least;
 }

@@ -45,7 +45,9 @@ struct Softmax {
                                         bool at_edge) {
     if (squeeze != 0) cap(scores, squeeze);
     mask.apply(scores, plan.gain);
+#ifndef X_NOEDGE
     if (at_edge) hide_unseen(scores, plan, unit, first_line, key);
+#endif
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
       float even = scores.at(r, 0), odd = scores.at(r, 1);
@@ -57,7 +59,7 @@ struct Softmax {
         largest = __fmul_ru(largest, rate(plan));  // upwards, or a huge score could overflow
       shifts[r] = largest > before + SLACK * (FUSED ? 1 : BIASED ? LN_2 : 0) ? largest : before;
       decays[r] = quick_exp2((before - score_shift(shifts[r])) * (FUSED ? 1 : rate(plan)));
-      totals[r] *= decays[r];
+      totals[r] = __fmul_rn(totals[r], decays[r]);
     }
   }
 
@@ -86,12 +88,12 @@ struct Softmax {
 
   // The whole quad calls it.
   __device__ Part part(const AttentionPlan &plan, int r) const {
-    return {shifts[r] * (FUSED ? LN_2 : BIASED ? 1 : plan.gain), quad_sum(totals[r])};
+    return {__fmul_rn(shifts[r], FUSED ? LN_2 : BIASED ? 1 : plan.gain), quad_sum(totals[r])};
   }
 
   // Whether the shift is so large that its rounding may have spoilt the weights.
-  __device__ bool is_too_coarse(int r) const {
-    return FUSED && fabsf(score_shift(shifts[r])) > 0x1p22F;
+  static __device__ bool is_too_coarse(Part part) {
+    return FUSED && fabsf(score_shift(part.largest)) > 0x1p22F * LN_2;
   }
 
  private:

@@ -11,6 +11,25 @@ struct alignas(16) Unit {
   int first_key, steps;        // there is at least one step
   int begin, end;              // the keys that any row sees here
   int inner_begin, inner_end;  // those that every row sees
+  bool has_sink;               // else another unit, or the join, adds it
+  bool resumes, continues;     // the same block has the tile's segment before this one; and that after it
+  bool announces;              // the scheduler waits for it to near its end
+
+  // Keeps only the keys from `from` to `to`. A step starts at `from`.
+  template <int KEYS>
+  __device__ void narrow(int from, int to) {
+    first_key = max(first_key, from);
+    begin = max(begin, from);
+    end = min(end, to);
+    if (end <= begin) first_key = begin = end = 0;
+    steps = max((end - first_key + KEYS - 1) / KEYS, 1);
+    inner_end = min(inner_end, end);
+  }
+
+  template <int KEYS>
+  __device__ void narrow_to_segment(const AttentionPlan &plan, int segment) {
+    narrow<KEYS>(segment_start(&plan, segment), segment_start(&plan, segment + 1));
+  }
 
   // Lines past the last row repeat it.
   __device__ int row_of(int line) const {
@@ -40,29 +59,35 @@ struct alignas(16) Unit {
   }
 };
 
-// A section's last tiles come first, because under `causal` they see the most keys. A unit may have no rows.
+// A section's last tiles come first, because under `causal` they see the most keys. So do the first segments,
+// because most sequences end early. A unit may have no rows.
 template <int ROWS, int KEYS>
 __device__ Unit find_unit(const AttentionPlan &plan, unsigned number) {
-  unsigned place = number / plan.splits, first_group = place / (plan.section * plan.tiles) * plan.section;
+  bool is_segment = splits_segments(&plan);
+  unsigned divisor = is_segment ? plan.groups * plan.tiles : plan.splits, high = number / divisor,
+           low = number % divisor;
+  unsigned place = is_segment ? low : high, first_group = place / (plan.section * plan.tiles) * plan.section;
   unsigned neighbours = min(plan.section, plan.groups - first_group);
   place -= first_group * plan.tiles;
   unsigned group = first_group + place % neighbours, position = plan.tiles - 1 - place / neighbours;
   RowTile tile = attention_tile(&plan.task, ROWS, group / plan.kv_heads * plan.tiles + position,
                                 group % plan.kv_heads, plan.fault);
-  Unit unit = {tile.group, tile.first_row, tile.rows, static_cast<int>(number % plan.splits)};
+  Unit unit = {tile.group, tile.first_row, tile.rows, static_cast<int>(is_segment ? high : low)};
   if (unit.rows <= 0) return unit;
 
   unit.end = INT_MAX;
   int2 top = unit.keys_of(plan, 0), bottom = unit.keys_of(plan, ROWS);
-  int start = top.x & -plan.alignment;
-  int span = ((bottom.y - start + KEYS - 1) / KEYS + plan.splits - 1) / plan.splits * KEYS;
-  unit.first_key = start + unit.split * span;
-  unit.begin = max(top.x, unit.first_key);
-  unit.end = min(bottom.y, unit.first_key + span);
-  if (unit.end <= unit.begin) unit.first_key = unit.begin = unit.end = 0;
-  unit.steps = max((unit.end - unit.first_key + KEYS - 1) / KEYS, 1);
-  unit.inner_begin = bottom.x;
-  unit.inner_end = min(top.y, unit.end);
+  int start = unit.first_key = top.x - static_cast<unsigned>(top.x) % plan.alignment;
+  unit.begin = top.x, unit.end = bottom.y;
+  unit.inner_begin = bottom.x, unit.inner_end = top.y;
+  if (is_segment) {
+    unit.narrow_to_segment<KEYS>(plan, unit.split);
+    if (unit.end == 0) unit.rows = 0;
+  } else {
+    int span = ((bottom.y - start + KEYS - 1) / KEYS + plan.splits - 1) / plan.splits * KEYS;
+    unit.narrow<KEYS>(start + unit.split * span, start + (unit.split + 1) * span);
+    unit.has_sink = unit.split == 0;
+  }
   return unit;
 }
 

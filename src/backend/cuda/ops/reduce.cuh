@@ -66,8 +66,10 @@ inline Load choose_load(const ReduceTask &task) {
   const Rows &x = task.x;
   const Layout &starts = x.starts;
   int64_t size = dtype_size(starts.dtype);
+  // Vectors are aligned, so they divide rows of other lengths at places that depend on their addresses.
+  bool may_align = !task.batch_invariant || x.length * size % VECTOR_BYTES == 0;
   if (!lie_across(x))
-    return x.stride == 1 && x.length * size >= 2 * VECTOR_BYTES ? Load::ALONG : Load::ELEMENT;
+    return x.stride == 1 && x.length * size >= 2 * VECTOR_BYTES && may_align ? Load::ALONG : Load::ELEMENT;
   bool aligned = allows_lanes(starts, COLUMNS) && (x.stride | task.segment_stride) % COLUMNS == 0;
   bool whole = starts.shape.dims[starts.shape.rank - 1] % COLUMNS == 0;
   return loads_across(size) && aligned && whole ? Load::ACROSS : Load::ELEMENT;
@@ -87,7 +89,7 @@ inline Plan plan_for(const ReduceTask &task) {
   // no vector. So while smaller teams fill the GPU, each thread gets several batches.
   bool ends_cheaply =
       reduction_adds(task.reduction) && dtype_is_float(x.starts.dtype) && x.length % pack == 0;
-  while (!ends_cheaply && !across && lanes > WARP && batches < 6 * lanes &&
+  while (!ends_cheaply && !task.batch_invariant && !across && lanes > WARP && batches < 6 * lanes &&
          rows * lanes >= FULL_GPU * THREADS)
     lanes /= 2;
   int64_t shares = std::min(std::min(FULL_GPU * THREADS / (rows * lanes), task.segments), MOST_SHARES);
@@ -95,8 +97,10 @@ inline Plan plan_for(const ReduceTask &task) {
   if (shares < 2 || task.segments * divide_up(batches, lanes) <= 4) shares = 1;
   Division division(rows * shares, lanes, across);
   // The splits that make up to `blocks` blocks, in which each thread has `least` batches or more.
+  // Batch-invariant rows are each split as if they were alone.
   auto splits_for = [&](int64_t blocks, int64_t least) {
-    return std::min(blocks / division.groups, batches / (least * division.lanes));
+    return std::min(blocks / (task.batch_invariant ? 1 : division.groups),
+                    batches / (least * division.lanes));
   };
   // The first fills the GPU. The second, for large arrays, shortens the time in which the last blocks run
   // alone. Across rows that would leave too many states to join.

@@ -215,7 +215,8 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 8 ? 3 : 4)
   }
 }
 
-Division divide(const Rows &x, int items) {
+Division divide(const ScanTask &task, int items) {
+  const Rows &x = task.x;
   constexpr int64_t MANY_BLOCKS = 512, FEW_STEPS = 4, SECTOR = 8;
   int64_t rows = layout_count(&x.starts), threads = divide_up(x.length, items);
   // Across rows a block is as wide as a warp, or as a sector of memory if that leaves too few blocks. If even
@@ -225,13 +226,17 @@ Division divide(const Rows &x, int items) {
   if (lie_across(x) && !few) return Division(rows, power_of_two(threads, THREADS / width), true);
   Division division(rows, power_of_two(threads), false);
   int64_t tiles = divide_up(threads, division.lanes);
-  if (tiles > FEW_STEPS / 2 && rows < 4 * MANY_BLOCKS) division.splits = static_cast<unsigned>(tiles);
+  if (tiles > FEW_STEPS / 2 && (rows < 4 * MANY_BLOCKS || task.batch_invariant))
+    division.splits = static_cast<unsigned>(tiles);
   return division;
 }
 
-int items_per_thread(const Rows &x) {
-  Division division = divide(x, MANY);
-  return dtype_size(x.starts.dtype) < 8 && division.splits > 1 && division.blocks() >= 1024 ? MANY : FEW;
+int items_per_thread(const ScanTask &task) {
+  Division division = divide(task, MANY);
+  return !task.batch_invariant && dtype_size(task.x.starts.dtype) < 8 && division.splits > 1 &&
+                 division.blocks() >= 1024
+             ? MANY
+             : FEW;
 }
 
 int64_t nodes_per_row(const Division &division) {
@@ -241,12 +246,12 @@ int64_t nodes_per_row(const Division &division) {
 template <class T>
 tycho_status scan(Queue queue, const ScanTask &task, void *workspace) {
   const Layout layouts[] = {task.out.starts, task.x.starts};
-  int items = items_per_thread(task.x);
+  int items = items_per_thread(task);
   auto kernel = scan_kernel<T, FEW>;
   if constexpr (sizeof(T) < 8) {
     if (items == MANY) kernel = scan_kernel<T, MANY>;
   }
-  Division division = divide(task.x, items);
+  Division division = divide(task, items);
   int span = division.lanes * items;
   bool stacked = span <= THREADS && !lie_across(task.x) && task.x.starts.shape.rank == 1;
   auto hop = [&](const Rows &of) {
@@ -264,7 +269,7 @@ tycho_status scan(Queue queue, const ScanTask &task, void *workspace) {
 }  // namespace
 
 size_t cuda_scan_workspace(const ScanTask *task) {
-  Division division = divide(task->x, items_per_thread(task->x));
+  Division division = divide(*task, items_per_thread(*task));
   return static_cast<size_t>(division.rows * nodes_per_row(division)) * sizeof(Node);
 }
 

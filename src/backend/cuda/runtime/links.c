@@ -14,7 +14,7 @@ static bool accepts_product(const FusedProduct *t, Constants *constants) {
 }
 
 static bool accepts_attention(const AttentionTask *t, Constants *constants) {
-  *constants = (Constants){{t->length.data, t->pages.data, t->sinks.data}};
+  *constants = (Constants){{t->length.data, t->pages.data, t->offsets.data, t->sinks.data}};
   return cuda_attention_chains(t);
 }
 
