@@ -29,12 +29,20 @@ __global__ void __launch_bounds__(Tile::THREADS, RESIDENT_BLOCKS<Tile>)
   constexpr bool GROUPED = Tile::FORM == TILED_GROUPED;
   extern __shared__ __align__(1024) char memory[];
   char *stages = memory + TILED_BARRIER_BYTES;
+  auto mark = [&](int i) {  // THROWAWAY
+    if (!task.trace || threadIdx.x) return;
+    int64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
+    task.trace[blockIdx.x % 132 * 8 + i] = now;
+  };
+  mark(0);  // THROWAWAY
   if (GROUPED) enter_chain(chaining);
   WorkItems<Tile> items(task);
   if (GROUPED && blockIdx.x >= items.count()) return await_chain();
   Loader<Tile> loader(task, maps, items, memory);
   if (!GROUPED) enter_chain(chaining);
   loader.start(!GROUPED && chaining.link == LINK_AHEAD);
+  mark(1);  // THROWAWAY
 
   unsigned done = 0;  // the block's steps so far
   auto multiply = [&](typename Tile::Sums &sums, int step, int end) {
@@ -42,6 +50,7 @@ __global__ void __launch_bounds__(Tile::THREADS, RESIDENT_BLOCKS<Tile>)
 #pragma unroll 1
     for (; step < end; step++, done++) {
       loader.await(done);
+      if (done == 0) mark(2);  // THROWAWAY
       multiplier.add(sums, stages + done % Tile::STAGES * Tile::STAGE_BYTES, step,
                      [&] { loader.meanwhile(done); });
     }
@@ -63,10 +72,12 @@ __global__ void __launch_bounds__(Tile::THREADS, RESIDENT_BLOCKS<Tile>)
     } else {
       multiply(sums, item.first_step, item.end_step);
     }
+    mark(3);  // THROWAWAY
     // The next item is already arriving in all stages but the one that was used last.
     bool is_last = number + gridDim.x >= items.count();
     char *unused = is_last ? stages : stages + (done - 1) % Tile::STAGES * Tile::STAGE_BYTES;
     TileStore<Tile, Stored, N>(task, item, unused, is_last ? task.shared_bytes : Tile::STAGE_BYTES).run(sums);
+    mark(4);  // THROWAWAY
   }
 }
 

@@ -47,6 +47,7 @@ typedef struct TiledProduct {
   int shared_bytes;
   int plane_starts[TILED_PLANES + 1];  // in a row of `b`
   int burst, early;                    // THROWAWAY
+  int64_t *trace;                      // THROWAWAY
   bool streams;                        // the weights are read only once
 
   // For partial sums there are no terms but alpha.

@@ -172,6 +172,10 @@ tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *
                        .shared = (unsigned)(TILED_BARRIER_BYTES + task->shared_bytes),
                        .link = chaining.link,
                        .cluster = (unsigned)task->cluster};
+  if (knob("TX_TRACE", 0)) {  // THROWAWAY
+    static int64_t count;
+    task->trace = (int64_t *)(intptr_t)atoll(getenv("TX_ADDRESS")) + count++ % knob("TX_TRACE", 0) * 132 * 8;
+  }
   Chaining own = {chaining.link, launch->finish.function ? cuda_has_chains(queue.device) : chaining.followed};
   TRY(cuda_launch_function(queue, launch->kernel, &shape, (void *[]){task, launch->maps, &own}));
   if (!launch->finish.function) return TYCHO_OK;
