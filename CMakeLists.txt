@@ -71,9 +71,9 @@ function(tycho_add_library target name)
   tycho_optimize_across_files(${target})
 endfunction()
 
-# What makes error messages and reads JSON. The binding and the tokenizer's module link these too.
+# What makes error messages and reads JSON and GGUF headers. The binding and the tokenizer's module link these too.
 set(common_sources src/base/failure.c src/base/printing.c
-  src/files/json.c src/files/json_read.c src/files/source.c src/files/text.c)
+  src/files/gguf_header.c src/files/json.c src/files/json_read.c src/files/source.c src/files/text.c)
 list(TRANSFORM common_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(tycho_common OBJECT ${common_sources})
 target_include_directories(tycho_common PRIVATE include src)

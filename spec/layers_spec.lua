@@ -35,8 +35,8 @@ local CONFINED = {
 
 local MODELS = { "gemma", "gpt", "llama", "mistral", "qwen", "smol" }
 
--- It reads the names of transformers' tokenizer classes from files, and those are the names of models.
-local TOKENIZER_CLASSES = "src/tokenizer/config.c"
+-- They read the names of tokenizers from files, and those are the names of models.
+local TOKENIZER_NAMES = { ["src/tokenizer/config.c"] = true, ["src/tokenizer/gguf/splitting.c"] = true }
 
 local function read_tree(arguments)
   local tree = {}
@@ -173,7 +173,7 @@ local function model_names(tree)
   local list = {}
   for path, text in pairs(tree) do
     local words = (path .. " " .. text):gsub("(%l)(%u)", "%1 %2"):lower()
-    for _, model in ipairs(path == TOKENIZER_CLASSES and {} or MODELS) do
+    for _, model in ipairs(TOKENIZER_NAMES[path] and {} or MODELS) do
       list[#list + 1] = words:find("%f[%a]" .. model) and path .. " names " .. model or nil
     end
   end

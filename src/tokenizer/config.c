@@ -38,10 +38,7 @@ static const TokenizerClass CLASSES[] = {
 // clang-format on
 
 // Mistral's own pattern, which its early tokenizer.json files lack.
-static const char MISTRAL_PATTERN[] =
-    "[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]+|"
-    "[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]*|"
-    "\\p{N}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n/]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+";
+static const char MISTRAL_PATTERN[] = CASED_WORDS("", "\\p{N}");
 
 // A link that leads nowhere is a damaged download, and no missing file.
 static tycho_status read_optional(Json **object, const Config *config, const char *file) {
@@ -54,7 +51,7 @@ static tycho_status read_optional(Json **object, const Config *config, const cha
   return config_blame(status, config, file);
 }
 
-static bool is_among(const char *word, const char *words) {
+bool is_among(const char *word, const char *words) {
   char spaced[64];
   return word && snprintf(spaced, sizeof spaced, " %s ", word) < (int)sizeof spaced && strstr(words, spaced);
 }

@@ -49,6 +49,16 @@ tycho_status config_add_tokens(const Config *config, Json *root, Json *roles);
 // Whether decoding takes the spaces out from before punctuation.
 bool config_cleans_up(const Config *config, bool is_bpe);
 
+// `words` has each between spaces. `word` may be NULL.
+bool is_among(const char *word, const char *words);
+
+// A pattern whose words end where the case changes. A word may take an `ending` along.
+#define CAPITALS "[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]"
+#define SMALL_LETTERS "[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]"
+#define CASED_WORDS(ending, digits)                                                                 \
+  "[^\\r\\n\\p{L}\\p{N}]?" CAPITALS "*" SMALL_LETTERS "+" ending "|[^\\r\\n\\p{L}\\p{N}]?" CAPITALS \
+  "+" SMALL_LETTERS "*" ending "|" digits "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n/]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+
 #define SETTINGS_FILE "tokenizer_config.json"
 #define SPECIAL_TOKENS_FILE "special_tokens_map.json"
 #define ADDED_TOKENS_FILE "added_tokens.json"

@@ -8,6 +8,7 @@
 
 #include "tokenizer/config.h"
 #include "tokenizer/decoders/rules.h"
+#include "tokenizer/gguf/translation.h"
 #include "tokenizer/models/load.h"
 #include "tokenizer/steps/normalizer.h"
 #include "tokenizer/steps/pre_tokenizer.h"
@@ -50,11 +51,21 @@ static tycho_status parse(Tokenizer *tokenizer, Tables *tables, Text text) {
                        "not a tokenizer.json");
 }
 
-tycho_status tokenizer_parse(Tokenizer **tokenizer, Text text, const char *name, const char *folder) {
+static Tokenizer *create(void) {
   Tokenizer *created = calloc(1, sizeof *created);
+  if (created) pthread_mutex_init(&created->encoding, NULL);
+  return created ? tokenizer_retain(created) : NULL;
+}
+
+static tycho_status hand_over(Tokenizer **tokenizer, Tokenizer *created, tycho_status status) {
+  if (status) tokenizer_release(created);
+  *tokenizer = status ? NULL : created;
+  return status;
+}
+
+tycho_status tokenizer_parse(Tokenizer **tokenizer, Text text, const char *name, const char *folder) {
+  Tokenizer *created = create();
   if (!created) return OUT_OF_HOST_MEMORY();
-  tokenizer_retain(created);
-  pthread_mutex_init(&created->encoding, NULL);
   Tables tables = {0};
   Config config = {0};
   tycho_status status = blame_file(parse(created, &tables, text), name);
@@ -63,9 +74,37 @@ tycho_status tokenizer_parse(Tokenizer **tokenizer, Text text, const char *name,
                     : blame_file(load_parts(created, &tables), name);
   config_free(&config);
   tables_free(&tables);
-  if (status) tokenizer_release(created);
-  *tokenizer = status ? NULL : created;
-  return status;
+  return hand_over(tokenizer, created, status);
+}
+
+static tycho_status load_translation(Tokenizer *tokenizer, const Translation *translation) {
+  tokenizer->roles = json_object_get(translation->roles);
+  tokenizer->chat_templates = json_object_get(translation->chat_templates);
+  TRY(parse_json_text(&tokenizer->settings, translation->text.data, translation->text.size, "its tokenizer"));
+  TRY(load_parts(tokenizer, &translation->tables));
+  // GGUF lists the added tokens among the model's, where a word of plain text could be taken for one.
+  for (size_t id = 0; id < vocabulary_size(&tokenizer->vocabulary); id++) {
+    Token *token = vocabulary_token(&tokenizer->vocabulary, id);
+    if (token && token->special && !token->from_bpe) token->only_added = true;
+  }
+  return TYCHO_OK;
+}
+
+static tycho_status load_gguf(Tokenizer **tokenizer, const char *path) {
+  Tokenizer *created = create();
+  if (!created) return OUT_OF_HOST_MEMORY();
+  Translation translation = {0};
+  tycho_status status = gguf_translate(&translation, path, false);
+  if (!status) status = blame_file(load_translation(created, &translation), path);
+  translation_free(&translation);
+  return hand_over(tokenizer, created, status);
+}
+
+static bool holds_gguf(const char *path) {
+  Source source;
+  bool holds = source_open(&source, path) == TYCHO_OK && is_gguf(&source);
+  source_close(&source);
+  return holds;
 }
 
 static tycho_status load_file(Tokenizer **tokenizer, const char *path, const char *folder) {
@@ -78,6 +117,7 @@ static tycho_status load_file(Tokenizer **tokenizer, const char *path, const cha
 }
 
 tycho_status tokenizer_load(Tokenizer **tokenizer, const char *path) {
+  if (holds_gguf(path)) return load_gguf(tokenizer, path);
   struct stat entry;
   if (stat(path, &entry) != 0 || !S_ISDIR(entry.st_mode)) return load_file(tokenizer, path, NULL);
   char *inside;
@@ -105,5 +145,6 @@ void tokenizer_release(Tokenizer *tokenizer) {
   rules_free(&tokenizer->decoder);
   free(tokenizer->folder);
   json_release(tokenizer->roles);
+  json_release(tokenizer->chat_templates);
   free(tokenizer);
 }

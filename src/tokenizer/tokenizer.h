@@ -26,9 +26,11 @@ typedef struct Tokenizer {
   char *folder;                // NULL for a file that was loaded alone
   Json *roles;                 // an object with the spellings of "bos_token" and the like, or NULL
   bool splits_special_tokens;  // by default
+  Json *chat_templates;        // of a GGUF file, by name; else NULL
 } Tokenizer;
 
-// `path` is the file, or a folder that holds one named tokenizer.json. Only a folder has settings beside it.
+// `path` is a GGUF file, a tokenizer.json, or a folder that holds a file of that name. Only a folder has
+// settings beside it.
 tycho_status tokenizer_load(Tokenizer **tokenizer, const char *path);
 
 // From the text of a tokenizer.json, which a zero byte must follow. Messages start with `name`. The settings

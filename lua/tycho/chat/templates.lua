@@ -92,6 +92,16 @@ function templates.adopt(tokenizer, named)
   adopted[tokenizer.folder] = core.restricted and named or nil
 end
 
+---@param tokenizer tycho.Tokenizer
+---@return table<string, tycho.chat.Source>
+local function read_own(tokenizer)
+  local named = tokenizer.folder and read_folder(tokenizer.folder) or {}
+  for name, text in pairs(tokenizer.gguf_templates or {}) do
+    named[name] = { name = ("the GGUF file's chat template '%.40s'"):format(name), text = text }
+  end
+  return named
+end
+
 ---@param source tycho.chat.Source
 ---@param kind "io"|"argument"
 ---@return tycho.jinja.Template
@@ -111,15 +121,15 @@ local function compile(source, kind)
 end
 
 ---@param named table<string, tycho.chat.Source>
----@param folder string?
+---@param origin string?
 ---@param name string
-local function fail_to_find(named, folder, name)
+local function fail_to_find(named, origin, name)
   if next(named) then
     checks.fail("argument", CALL, "there is no chat template named '%.40s'; the option template can name %s", name,
       checks.names(named))
   end
   checks.fail("unsupported", CALL, "%s. Load a model that was tuned for chat, such as an Instruct one, or give a Jinja "
-    .. "template in the option template", (folder or "a tokenizer.json without its folder") .. " has no chat template")
+    .. "template in the option template", (origin or "a tokenizer.json without its folder") .. " has no chat template")
 end
 
 ---@param tokenizer tycho.Tokenizer
@@ -133,17 +143,18 @@ function templates.choose(tokenizer, choice, has_tools)
     own.given = own.given and own.given.text == choice and own.given or { name = "the template", text = choice }
     return compile(own.given, "argument")
   end
-  local named = own.named or folder and read_folder(folder) or {}
+  local named = own.named or read_own(tokenizer)
   local name = choice or has_tools and named.tool_use and "tool_use" or "default"
   own.named, named[name] = named, named[name] or folder and read_additional(folder, name)
-  return compile(named[name] or fail_to_find(named, folder, name), "io")
+  local origin = folder or tokenizer.gguf_templates and "the GGUF file" or nil
+  return compile(named[name] or fail_to_find(named, origin, name), "io")
 end
 
 --- Whether the checkpoint has one that a conversation gets by default.
 ---@param tokenizer tycho.Tokenizer
 ---@return boolean
 function templates.exist(tokenizer)
-  return tokenizer.folder ~= nil and read_folder(tokenizer.folder).default ~= nil
+  return read_own(tokenizer).default ~= nil
 end
 
 return templates

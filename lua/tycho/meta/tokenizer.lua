@@ -4,7 +4,7 @@
 local tokenizer = {}
 
 --- Loads a tokenizer: BPE, WordPiece, Unigram or WordLevel. Blocks until the file has been read.
----@param path string a tokenizer.json, or a folder that holds a file of that name
+---@param path string a GGUF file, a tokenizer.json, or a folder that holds a file of that name
 ---@return tycho.Tokenizer
 function tokenizer.load(path) end
 
@@ -13,6 +13,7 @@ function tokenizer.load(path) end
 ---@field size integer the highest id plus 1, counting added tokens
 ---@field special_tokens table<string, string> by role, such as `eos_token`, as the folder's settings name them
 ---@field folder? string the absolute path of the folder that it was loaded from
+---@field gguf_templates? table<string, string> the chat templates of the GGUF file that it was loaded from, by name
 local Tokenizer = {}
 
 ---@class tycho.BatchOptions

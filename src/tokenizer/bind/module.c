@@ -4,11 +4,13 @@
 #include "bind/sharing.h"
 #include "tokenizer/bind/characters.h"
 #include "tokenizer/bind/methods.h"
+#include "tokenizer/gguf/translation.h"
 
 // About what a token costs, with its merge.
 #define BYTES_PER_TOKEN 96
 
 #define CHAT_MODULE "tycho.chat"
+#define GGUF_MODULE "tycho.tokenizer.gguf"  // internal, for saving a model
 #define OWN_STATE_KEY "tycho.tokenizer.state"
 
 // The collector cannot see a tokenizer's megabytes, and would let dropped ones pile up.
@@ -17,16 +19,20 @@ static void pace_collector(lua_State *L, const State *state, size_t bytes) {
     lua_gc(L, LUA_GCSTEP, (int)(bytes >> 10));
 }
 
-static int load(Call *call) {
-  lua_State *L = call->L;
-  const State *state = find_state(L);
+static const char *read_path(const Call *call) {
+  const State *state = find_state(call->L);
   if (state && state->restricted)
     call_raise(call, TYCHO_ERROR_UNSUPPORTED, "a restricted state reads no files");
-  const char *path = read_string(call, 1, "path");
+  return read_string(call, 1, "path");
+}
+
+static int load(Call *call) {
+  lua_State *L = call->L;
+  const char *path = read_path(call);
   Object *object = push_object(L, &TOKENIZER);
   raise_if_failed(call, tokenizer_load(&object->tokenizer, path));
   object->size = vocabulary_size(&object->tokenizer->vocabulary);
-  pace_collector(L, state, object->size * BYTES_PER_TOKEN + CACHED_WORDS * sizeof(CachedWord));
+  pace_collector(L, find_state(L), object->size * BYTES_PER_TOKEN + CACHED_WORDS * sizeof(CachedWord));
   return 1;
 }
 
@@ -38,6 +44,19 @@ static int share(lua_State *L) {
   object->tokenizer = tokenizer_retain(other->tokenizer);
   object->size = other->size;
   return 1;
+}
+
+// The text of the tokenizer.json that a GGUF file stands for.
+static int translate(Call *call) {
+  const char *path = read_path(call);
+  Object *object = push_object(call->L, &RESULT);
+  Translation translation = {0};
+  tycho_status status = gguf_translate(&translation, path, true);
+  object->result = translation.text;
+  translation.text = (Buffer){0};
+  translation_free(&translation);
+  raise_if_failed(call, status);
+  return return_text(call->L, object);
 }
 
 static int token_of_id(Call *call) {
@@ -86,13 +105,13 @@ static int refuse_assignment(Call *call) {
   call_raise(call, TYCHO_ERROR_ARGUMENT, READ_ONLY, assigned_key(call->L));
 }
 
-static void push_roles(lua_State *L, const Json *roles) {
+static void push_texts(lua_State *L, const Json *object) {
   lua_newtable(L);
-  const char *role;
-  Json *spelling;
-  FOR_EACH_MEMBER(roles, role, spelling) {
-    lua_pushstring(L, json_text(spelling));
-    lua_setfield(L, -2, role);
+  const char *key;
+  Json *text;
+  FOR_EACH_MEMBER(object, key, text) {
+    lua_pushstring(L, json_text(text));
+    lua_setfield(L, -2, key);
   }
 }
 
@@ -108,12 +127,15 @@ static bool push_property(lua_State *L, const Object *self, const char *name) {
     lua_pushnumber(L, (double)self->size);
     return true;
   }
-  bool is_folder = strcmp(name, "folder") == 0;
-  if (!is_folder && strcmp(name, "special_tokens") != 0) return false;
+  bool is_folder = strcmp(name, "folder") == 0, is_roles = strcmp(name, "special_tokens") == 0;
+  if (!is_folder && !is_roles && strcmp(name, "gguf_templates") != 0) return false;
   const Tokenizer *tokenizer = push_reference(L, self);
   if (!tokenizer) return false;
-  if (is_folder) lua_pushstring(L, tokenizer->folder);
-  if (!is_folder) push_roles(L, tokenizer->roles);
+  if (is_roles || (!is_folder && tokenizer->chat_templates)) {
+    push_texts(L, is_roles ? tokenizer->roles : tokenizer->chat_templates);
+  } else {
+    lua_pushstring(L, is_folder ? tokenizer->folder : NULL);
+  }
   close_object(lua_touserdata(L, -2));
   return true;
 }
@@ -156,6 +178,7 @@ static int finalize(lua_State *L) {
 }
 
 static const Function FUNCTIONS[] = {{"load", load, 1}, {0}};
+static const Function GGUF_FUNCTIONS[] = {{"translate", translate, 1}, {0}};
 static const Function TOKENIZER_METHODS[] = {
     {"encode", bound_encode, 3},
     {"encode_batch", bound_encode_batch, 3},
@@ -223,6 +246,10 @@ int luaopen_tycho_tokenizer(lua_State *L) {
   register_characters(L);
   lua_pushcfunction(L, share);
   lua_setfield(L, LUA_REGISTRYINDEX, SHARE_TOKENIZER_KEY);
+  luaL_findtable(L, LUA_REGISTRYINDEX, "_LOADED", 0);
+  lua_newtable(L);
+  add_functions(L, state, GGUF_FUNCTIONS, false);
+  lua_setfield(L, -2, GGUF_MODULE);
   lua_newtable(L);
   add_functions(L, state, FUNCTIONS, false);
   return 1;
