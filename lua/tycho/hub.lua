@@ -1,5 +1,5 @@
--- `require("tycho.hub")`: from the name of a model to a folder with its checkpoint. This file decides which files that
--- takes; hub/cache.lua keeps them, and hub/remote.lua gets them.
+-- `require("tycho.hub")`: from the name of a model to a folder with its checkpoint, or to a GGUF file. This file
+-- decides which files that takes; hub/cache.lua keeps them, and hub/remote.lua gets them.
 local Cache = require("tycho.hub.cache")
 local Progress = require("tycho.hub.progress")
 local Remote = require("tycho.hub.remote")
@@ -8,6 +8,7 @@ local base = require("tycho.hub.base")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local files = require("tycho.hub.files")
+local gguf = require("tycho.hub.gguf")
 local interrupts = require("tycho.interrupts")
 local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
@@ -26,6 +27,7 @@ local OPTIONAL = {
   TOKENIZER, "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "generation_config.json",
   layout.ADAPTER, "chat_template.jinja", "chat_template.json", "additional_chat_templates/tool_use.jinja",
 }
+local DEEPEST_FOLDER = 2 -- in which a GGUF model is looked for
 local PICKLES = { "pytorch_model.bin", "pytorch_model.bin.index.json" }
 
 --- The hub's own rule. Whatever breaks it is taken for a path.
@@ -131,6 +133,21 @@ local function fetch_optional(cache, remote, commit, is_cached)
   end
 end
 
+--- A repository without a checkpoint may be one of GGUF files. If it cannot be listed, the first problem stands.
+---@param remote tycho.hub.Remote
+---@param revision string
+---@return nil
+local function ask_for_tag(remote, revision)
+  remote.patience = Retries.SHORT
+  local is_listed, models = base.try(function()
+    return gguf.models_among(select(2, remote:list(revision)))
+  end)
+  if is_listed and models[1] then
+    fail("io", "%s: it has GGUF models; choose one by its tag, as in '%s:Q4_K_M': %s", remote.name, remote.name,
+      gguf.shown(models))
+  end
+end
+
 --- Fetches the commit that the revision now stands for.
 ---@param cache tycho.hub.Cache
 ---@param remote tycho.hub.Remote
@@ -138,7 +155,7 @@ end
 ---@param before_weights? fun(folder: string)
 ---@return string snapshot
 local function download(cache, remote, revision, before_weights)
-  local config = remote:find(revision, CONFIG)
+  local config = remote:find(revision, CONFIG) or ask_for_tag(remote, revision)
     or fail("io", "%s: there is no such folder, and the hub has no %s for it at '%s'%s", remote.name, CONFIG, revision,
       os.getenv("HF_ENDPOINT") and "; is HF_ENDPOINT right?" or "")
   local commit = config.commit
@@ -156,6 +173,7 @@ local function download(cache, remote, revision, before_weights)
   if missing == WEIGHTS and (remote:find(commit, PICKLES[1]) or remote:find(commit, PICKLES[2])) then
     fail("unsupported", "%s: it has only pickled weights, which can run code; convert them to safetensors", remote.name)
   elseif missing then
+    ask_for_tag(remote, commit)
     fail("io", "%s: the hub has no %s for it at '%s'", remote.name, missing, revision)
   end
   cache:set_commit(revision, commit)
@@ -190,10 +208,78 @@ local function resolve_name(remote, options)
   return download(cache, remote, revision, options.before_weights)
 end
 
+--- The first of a GGUF model's files for which `has` is false.
+---@param model string
+---@param has fun(file: string): boolean
+---@return string?
+local function missing_shard(model, has)
+  for _, shard in ipairs(gguf.shards(model)) do
+    if not has(shard) then
+      return shard
+    end
+  end
+end
+
+---@param remote tycho.hub.Remote
+---@param tag string
+---@param options tycho.hub.Options
+---@return string path
+local function resolve_tag(remote, tag, options)
+  local cache = Cache.new(settings.cache_folder(), remote.name, remote.progress)
+  local revision, offline = options.revision or "main", settings.offline_variable()
+  local commit = cache:commit_of(revision)
+  local model, problem = gguf.choose(commit and gguf.models_in(cache:snapshot(commit), DEEPEST_FOLDER) or {}, tag)
+  local missing = model and missing_shard(model, function(file)
+    return cache:has(commit --[[@as string]], file)
+  end)
+  if commit and model and not missing then
+    return cache:snapshot(commit) .. "/" .. model
+  elseif offline then
+    fail("io", "%s: there is no such folder, %s is set, and in %s at '%s' %s", remote.name, offline, cache.root,
+      revision, problem or "it lacks " .. missing)
+  end
+  local names
+  commit, names = remote:list(revision)
+  model, problem = gguf.choose(gguf.models_among(names), tag)
+  local path = cache:snapshot(commit) .. "/" .. (model or fail("io", "%s: %s", remote.name, problem))
+  if options.before_weights then
+    options.before_weights(path)
+  end
+  missing = missing_shard(model --[[@as string]], function(file)
+    return (fetch(cache, remote, commit, file))
+  end)
+  if missing then
+    fail("io", "%s: the hub has no %s for it at '%s'", remote.name, missing, revision)
+  end
+  cache:set_commit(revision, commit)
+  return path
+end
+
+--- Nil if the text may be a name on the hub.
+---@param text string
+---@param name string the text without its tag
+---@param tag string?
+---@return string? path
+local function resolve_path(text, name, tag)
+  local kind = files.kind(text)
+  if kind == "folder" or kind and (gguf.has_extension(text) or core.is_gguf(text)) then
+    return text
+  elseif kind then
+    fail("io", "%s: it is a file; give the folder that holds %s and the weights, or a GGUF file", text, CONFIG)
+  elseif tag and files.kind(name) == "folder" then
+    local model, problem = gguf.choose(gguf.models_in(name, DEEPEST_FOLDER), tag)
+    return name .. "/" .. (model or fail("io", "%s: %s", name, problem))
+  elseif not tag and gguf.has_extension(text) then
+    fail("io", "%s: there is no such file; one on the hub is named as in 'owner/repository:Q4_K_M'", text)
+  elseif not is_name(name) then
+    fail("io", "%s: there is no such folder", text)
+  end
+end
+
 ---@class tycho.hub.Options
 ---@field revision? string a branch, a tag or a whole commit hash; "main" by default
 ---@field quiet? boolean write nothing to stderr
----@field before_weights? fun(folder: string) is called before weights are downloaded; an error prevents that
+---@field before_weights? fun(path: string) is called before weights are downloaded; an error prevents that
 
 local OPTIONS = {
   before_weights = checks.callback,
@@ -203,31 +289,30 @@ local OPTIONS = {
   end,
 }
 
---- A folder as it is, or the snapshot of a named model in the Hugging Face cache. Blocks to download what that lacks.
+--- A folder or a GGUF file as it is, or the snapshot of a named model in the Hugging Face cache. With a tag, as in
+--- "owner/repo:Q4_K_M", the GGUF file in that snapshot or folder. Blocks to download what the cache lacks.
 ---@param folder_or_name string
 ---@param options? tycho.hub.Options
----@return string folder
+---@return string path
 function hub.resolve(folder_or_name, options, ...)
   checks.no_more("resolve", 2, ...)
   if type(folder_or_name) ~= "string" or not folder_or_name:find("^%Z+$") then
     core.expected("resolve", "the model", "a folder or a name", folder_or_name)
   end
   options = checks.options("resolve", options, OPTIONS)
-  local kind = files.kind(folder_or_name)
-  if kind == "folder" then
-    return folder_or_name
-  elseif kind then
-    fail("io", "%s: it is a file; give the folder that holds %s and the weights", folder_or_name, CONFIG)
-  elseif not is_name(folder_or_name) then
-    fail("io", "%s: there is no such folder", folder_or_name)
+  local name, tag = folder_or_name:match("^(.+):([^:]+)$")
+  name = name or folder_or_name
+  local path = resolve_path(folder_or_name, name, tag)
+  if path then
+    return path
   end
-  local remote, snapshot = Remote.new(folder_or_name, Progress.new(options.quiet)), ""
+  local remote = Remote.new(name, Progress.new(options.quiet))
   interrupts.finally(function()
-    snapshot = resolve_name(remote, options)
+    path = tag and resolve_tag(remote, tag, options) or resolve_name(remote, options)
   end, function()
     remote:close()
   end)
-  return snapshot
+  return path --[[@as string]]
 end
 
 return hub

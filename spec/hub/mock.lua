@@ -1,6 +1,7 @@
 -- A hub with the one model `org/model`, and a user of it who has a home folder and an environment of their own.
 local Server = require("spec.hub.server")
 local assert = require("luassert")
+local json = require("dkjson")
 local shell = require("spec.support.shell")
 
 local quote = shell.quote
@@ -50,9 +51,13 @@ end
 
 local etags = {}
 
+local function is_weights(name)
+  return name:find("%.safetensors$") or name:find("%.gguf$")
+end
+
 --- As on the real hub, it is the SHA-256 of weights, and git's SHA-1 of a small file.
 function Mock.etag(content, name)
-  local is_large = (name or "model.safetensors"):find("%.safetensors$")
+  local is_large = not name or is_weights(name)
   local hashed = is_large and content or ("blob %d"):format(#content) .. "\0" .. content
   if not etags[hashed] then
     local path = os.tmpname()
@@ -86,17 +91,24 @@ function Mock:answer(request)
     return content_response(request, self.files[path:sub(10)], { ETag = '"storage"' })
   end
   local revision, encoded = request.path:match("^/org/model/resolve/([^/]+)/(.+)$")
+  revision = revision or request.path:match("^/api/models/org/model/revision/([^/]+)$")
   if not revision then
     return { status = 404, headers = { ["X-Error-Code"] = "RepoNotFound" } }
   elseif revision ~= "main" and revision ~= "refs%2Fpr%2F1" and revision ~= self.commit then
     return { status = 404, headers = { ["X-Error-Code"] = "RevisionNotFound", ["X-Error-Message"] = "Invalid rev id" } }
+  elseif not encoded then
+    local siblings = {}
+    for name in pairs(self.files) do
+      siblings[#siblings + 1] = { rfilename = name }
+    end
+    return { status = 200, body = json.encode({ id = "org/model", sha = self.commit, siblings = siblings }) }
   end
   local content = self.files[path:sub(#"/org/model/resolve//" + #revision:gsub("%%2F", "/") + 1)]
   local headers = { ["X-Repo-Commit"] = self.commit }
   if not content then
     headers["X-Error-Code"] = "EntryNotFound"
     return { status = 404, headers = headers }
-  elseif path:find("%.safetensors$") then
+  elseif is_weights(path) then
     headers["X-Linked-Etag"], headers["X-Linked-Size"] = '"' .. Mock.etag(content) .. '"', #content
     headers.Location = ("http://localhost:%d/storage/%s"):format(self.server.port, encoded)
     return { status = 302, headers = headers, body = "Found" }

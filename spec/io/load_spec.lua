@@ -27,7 +27,7 @@ describe("tycho.load", function()
       files.refused(files.write(name, "\n<!DOCTYPE html><html>Not Found</html>"), "HTML")
     end
     files.refused(files.write("x.npy", "1,2,3\n"), "magic of a .npy file")
-    files.refused(files.write("x.csv", "1,2,3\n"), "neither .npy, .npz, .safetensors nor a shard index")
+    files.refused(files.write("x.csv", "1,2,3\n"), "neither .npy, .npz, .safetensors, .gguf nor a shard index")
     files.refused(files.scratch("missing.npy"), "No such file")
     files.refused(files.scratch(""), "it is a directory")
   end)

@@ -3,8 +3,12 @@
 
 #include "bind/array.h"
 #include "bind/collector.h"
+#include "bind/gguf.h"
 #include "bind/module.h"
+#include "bind/quantized.h"
 #include "bind/results.h"
+#include "bind/stack.h"
+#include "files/gguf_header.h"
 
 static void release_archive(void *archive) {
   tycho_archive_release(archive);
@@ -18,6 +22,11 @@ static void push_arrays(const Call *call, const tycho_archive *archive) {
     *array = tycho_array_retain(tycho_archive_find(archive, name));
     lua_setfield(call->L, -2, name);
   }
+  for (size_t i = 0; (name = tycho_archive_quantized_name_at(archive, i)); i++) {
+    Handle *handle = push_quantized(call);
+    handle->object.quantized = tycho_quantized_retain(tycho_archive_find_quantized(archive, name));
+    lua_setfield(call->L, -2, name);
+  }
 }
 
 static void push_metadata(lua_State *L, const tycho_archive *archive) {
@@ -28,12 +37,32 @@ static void push_metadata(lua_State *L, const tycho_archive *archive) {
   }
 }
 
+// Pushes what keeps the names alive, since a finalizer could change the caller's table.
+static void read_names(const Call *call, tycho_load_options *options, int index) {
+  lua_State *L = call->L;
+  int64_t count = lua_istable(L, index) ? sequence_length(L, index) : -1;
+  if (count < 0) call_expected(call, index, "names", "a list of strings");
+  const char **names = (const char **)lua_newuserdata(L, (size_t)(count + 1) * sizeof *names);
+  lua_createtable(L, (int)count, 0);
+  for (int i = 0; i < count; i++) {
+    lua_rawgeti(L, index, i + 1);
+    names[i] = read_string(call, lua_gettop(L), "each of the names");
+    lua_rawseti(L, -2, i + 1);
+  }
+  options->names = names;
+  options->name_count = (size_t)count;
+}
+
 static int load(Call *call) {
-  read_options(call, 2, ALLOW_PLACE | ALLOW(dtype) | ALLOW(metadata) | ALLOW(name) | ALLOW(rows));
+  read_options(call, 2,
+               ALLOW_PLACE | ALLOW(dtype) | ALLOW(metadata) | ALLOW(name) | ALLOW(names) | ALLOW(rows));
   bool with_metadata = read_flag(call, OPTION(call, metadata), "metadata");
   const char *path = read_string(call, 1, "the path");
   tycho_load_options options = {.dtype = read_dtype(call, OPTION(call, dtype), "dtype", TYCHO_DTYPE_NONE)};
   if (OPTION(call, name)) options.name = read_string(call, OPTION(call, name), "name");
+  if (OPTION(call, names)) read_names(call, &options, OPTION(call, names));
+  if (options.name_count && with_metadata)
+    call_raise(call, TYCHO_ERROR_ARGUMENT, "metadata comes only with the whole table, or with `names = {}`");
   if (options.name && with_metadata)
     call_raise(call, TYCHO_ERROR_ARGUMENT, "metadata comes only with the whole table, so leave out the name");
   tycho_shape rows = {0};
@@ -50,7 +79,12 @@ static int load(Call *call) {
   if (!archive) return array_result(call, status);
   holder->object.any = archive;
   push_arrays(call, archive);
-  if (with_metadata) push_metadata(call->L, archive);
+  if (options.name) lua_getfield(call->L, -1, options.name);
+  if (with_metadata && is_gguf_file(path)) {
+    push_gguf_metadata(call, path, 0);
+  } else if (with_metadata) {
+    push_metadata(call->L, archive);
+  }
   handle_close(holder);
   collect_if_due(call, options.device, TYCHO_SPACE_DEVICE);
   return 1 + with_metadata;
@@ -72,6 +106,7 @@ static int list_arrays(Call *call) {
       push_array_form(L, entries[i].dtype, &entries[i].shape);
     }
     set_string(L, "name", entries[i].name);
+    set_string(L, "quantization", entries[i].quantization);
     set_string(L, "problem", entries[i].problem);
     lua_rawseti(L, -2, (int)i + 1);
   }

@@ -71,6 +71,7 @@ static State *create_core(lua_State *L, bool restricted) {
   set_functions(L, state, wrapper_functions);
   set_functions(L, state, json_functions);
   set_functions(L, state, text_file_functions);
+  set_functions(L, state, gguf_functions);
   set_functions(L, state, worker_functions);
   set_functions(L, state, timer_functions);
   set_functions(L, state, info_functions);

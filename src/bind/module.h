@@ -11,8 +11,9 @@ extern const Function memory_functions[], io_functions[], kernel_constructors[],
 
 // For Tycho's own Lua files.
 extern const Function internal_functions[], capture_functions[], compile_functions[], program_functions[],
-    recording_functions[], wrapper_functions[], json_functions[], text_file_functions[], timer_functions[],
-    info_functions[], profile_functions[], census_functions[], table_functions[], worker_functions[];
+    recording_functions[], wrapper_functions[], json_functions[], text_file_functions[], gguf_functions[],
+    timer_functions[], info_functions[], profile_functions[], census_functions[], table_functions[],
+    worker_functions[];
 
 // Creates the metatables, and adds each type's method table to the table on top of the stack, by name.
 void register_metatables(lua_State *L, State *state);

@@ -7,8 +7,17 @@
 #include "bind/module.h"
 
 static const Function *const LISTS[] = {
-    io_functions,        table_functions, wrapper_functions,   kernel_constructors, foreign_constructors,
-    dlpack_constructors, dlpack_methods,  text_file_functions, worker_functions,    NULL,
+    io_functions,
+    table_functions,
+    wrapper_functions,
+    kernel_constructors,
+    foreign_constructors,
+    dlpack_constructors,
+    dlpack_methods,
+    text_file_functions,
+    gguf_functions,
+    worker_functions,
+    NULL,
 };
 
 // `touch` and `settle` only serve work through pointers. `set_limit` could lift the host's cap.

@@ -11,7 +11,7 @@
   X(bias) X(activation) X(c) X(alpha) X(beta) X(scale_a) X(scale_b) X(scale_out) X(seed) X(priority)      \
   X(batch_invariant) \
   X(ptr) X(owner) X(writable) X(reads) X(writes) X(pinned) X(metadata) X(compress) X(quiet) X(atol)       \
-  X(rtol) X(equal_nan) X(source) X(library) X(name) X(signature) X(destructor) X(include) X(flags)        \
+  X(rtol) X(equal_nan) X(source) X(library) X(name) X(names) X(signature) X(destructor) X(include) X(flags)        \
   X(arch) X(cache) X(grid) X(block) X(shared) X(add_special_tokens) X(skip_special_tokens)     \
   X(split_special_tokens) X(pair) X(offsets) X(after) \
   X(group) X(activations) X(activation_group) X(activation_scale) X(scales)                               \

@@ -227,10 +227,17 @@ static tycho_status scan_count(Scanner *scanner, uint64_t *count, const char *wh
   return FAIL(IO, "the header claims %" PRIu64 " %s, and the limit is %d", *count, what, limit);
 }
 
-bool is_gguf(const Source *source) {
+static bool is_gguf(const Source *source) {
   char magic[sizeof GGUF_MAGIC - 1];
   return source->size >= (int64_t)sizeof magic && source_try_read(source, magic, 0, sizeof magic) == 0 &&
          memcmp(magic, GGUF_MAGIC, sizeof magic) == 0;
+}
+
+bool is_gguf_file(const char *path) {
+  Source source;
+  bool result = source_open(&source, path) == TYCHO_OK && is_gguf(&source);
+  source_close(&source);
+  return result;
 }
 
 tycho_status gguf_header_read(GgufHeader *header, const Source *source) {

@@ -35,8 +35,8 @@ typedef struct GgufHeader {
   size_t tensor_count, tensors_position;
 } GgufHeader;
 
-// Whether the file starts with the magic.
-bool is_gguf(const Source *source);
+// Whether the file can be read, and starts with the magic.
+bool is_gguf_file(const char *path);
 
 // Fills a zeroed `header`, also when it fails.
 tycho_status gguf_header_read(GgufHeader *header, const Source *source);

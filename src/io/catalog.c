@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "files/text.h"
+#include "io/gguf/gguf.h"
 #include "io/npy/npy.h"
 
 static tycho_status read_npy(Contents *contents, const Source *source) {
@@ -19,6 +20,9 @@ static tycho_status read_headers(Catalog *catalog, const char *path) {
     case FORMAT_NPY: return read_npy(&catalog->contents, source);
     case FORMAT_NPZ: return npz_open(&catalog->npz, &catalog->contents, source);
     case FORMAT_INDEX: return shards_read_index(&catalog->shards, source, path);
+    case FORMAT_GGUF:
+      TRY(gguf_read_contents(&catalog->contents, source));
+      return gguf_read_shards(&catalog->shards, &catalog->contents, source, path);
     default: return safetensors_read_header(&catalog->contents, source);
   }
 }
@@ -38,6 +42,7 @@ void catalog_drop_metadata(Catalog *catalog) {
   for (size_t position = 0; (part = catalog_part(catalog, position)); position++) {
     json_release(part->header);
     part->header = NULL;
+    gguf_header_free(&part->gguf);
   }
 }
 
@@ -49,8 +54,21 @@ void catalog_close(Catalog *catalog) {
 }
 
 Contents *catalog_part(Catalog *catalog, size_t position) {
-  if (catalog->format != FORMAT_INDEX) return position == 0 ? &catalog->contents : NULL;
+  if (!catalog->shards.items) return position == 0 ? &catalog->contents : NULL;
   return position < catalog->shards.count ? &catalog->shards.items[position].contents : NULL;
+}
+
+tycho_status catalog_locate_all(Catalog *catalog, Location **locations, size_t *count) {
+  Contents *part = NULL;
+  size_t total = 0;
+  for (size_t position = 0; (part = catalog_part(catalog, position)); position++) total += part->count;
+  Location *next = *locations = calloc(total + 1, sizeof *next);
+  if (!next) return OUT_OF_HOST_MEMORY();
+  for (size_t position = 0; (part = catalog_part(catalog, position)); position++) {
+    for (size_t i = 0; i < part->count; i++) *next++ = (Location){position, &part->tensors[i]};
+  }
+  *count = total;
+  return TYCHO_OK;
 }
 
 static tycho_status upload_shard(Upload *upload, Shard *shard, const Stored *first, size_t count) {
@@ -63,23 +81,26 @@ static tycho_status upload_shard(Upload *upload, Shard *shard, const Stored *fir
 
 static tycho_status upload_run(Catalog *catalog, Upload *upload, Location first, size_t count) {
   if (catalog->format == FORMAT_NPZ) return npz_upload(catalog->npz, upload, first.stored, count);
-  if (catalog->format != FORMAT_INDEX) return upload_file(upload, &catalog->source, first.stored, count);
+  if (!catalog->shards.items) return upload_file(upload, &catalog->source, first.stored, count);
   Shard *shard = &catalog->shards.items[first.part];
   return blame_entry(upload_shard(upload, shard, first.stored, count), "shard", shard->name);
 }
 
-tycho_status catalog_upload(Catalog *catalog, tycho_stream *stream, tycho_device *device,
-                            const Location *only) {
-  int64_t total = only ? only->stored->nbytes : 0;
-  const Contents *part = NULL;
-  for (size_t position = 0; !only && (part = catalog_part(catalog, position)); position++) {
-    for (size_t i = 0; i < part->count; i++) total += part->tensors[i].nbytes;
-  }
+static bool follows(Location location, Location before) {
+  return location.part == before.part && location.stored == before.stored + 1;
+}
+
+tycho_status catalog_upload(Catalog *catalog, const Destination *destination, const Location *locations,
+                            size_t count) {
+  int64_t total = 0;
+  for (size_t i = 0; i < count; i++) total += locations[i].stored->nbytes;
   Upload *upload = NULL;
-  TRY(upload_open(&upload, stream, device, total, catalog->format == FORMAT_NPZ));
-  tycho_status status = only ? upload_run(catalog, upload, *only, 1) : TYCHO_OK;
-  for (size_t position = 0; !only && !status && (part = catalog_part(catalog, position)); position++)
-    status = upload_run(catalog, upload, (Location){position, part->tensors}, part->count);
+  TRY(upload_open(&upload, destination, total, catalog->format == FORMAT_NPZ));
+  tycho_status status = TYCHO_OK;
+  for (size_t first = 0, end = 1; first < count && !status; first = end++) {
+    while (end < count && follows(locations[end], locations[end - 1])) end++;
+    status = upload_run(catalog, upload, locations[first], end - first);
+  }
   upload_close(upload);
   return status;
 }

@@ -24,14 +24,17 @@ typedef struct Location {
 tycho_status catalog_open(Catalog *catalog, const char *path);
 void catalog_close(Catalog *catalog);
 
-// Frees the parsed JSON, which only a load of the whole file needs.
+// Frees the metadata, which only a load of the whole file needs.
 void catalog_drop_metadata(Catalog *catalog);
 
 // The contents of each shard, or of the file itself. NULL past the end.
 Contents *catalog_part(Catalog *catalog, size_t position);
 
-// Queues the copy of every stored array, or of `only` that one, into its `array`.
-tycho_status catalog_upload(Catalog *catalog, tycho_stream *stream, tycho_device *device,
-                            const Location *only);
+// Lists every stored array, in the order of the data. The caller frees the list.
+tycho_status catalog_locate_all(Catalog *catalog, Location **locations, size_t *count);
+
+// Queues the copy of those stored arrays, which is quickest if they are in the order of their data.
+tycho_status catalog_upload(Catalog *catalog, const Destination *destination, const Location *locations,
+                            size_t count);
 
 #endif

@@ -113,19 +113,10 @@ static int compare_locations(const void *left, const void *right) {
 }
 
 static tycho_status sort_names(Cached *cached) {
-  Contents *part = NULL;
-  size_t total = 0;
-  for (size_t position = 0; (part = catalog_part(&cached->catalog, position)); position++)
-    total += part->count;
-  cached->locations = calloc(total + 1, sizeof(Location));
-  if (!cached->locations) return OUT_OF_HOST_MEMORY();
-  for (size_t position = 0; (part = catalog_part(&cached->catalog, position)); position++) {
-    for (Stored *stored = part->tensors; stored < part->tensors + part->count; stored++) {
-      cached->locations[cached->count++] = (Location){position, stored};
-      cached->bytes += BYTES_PER_ARRAY + strlen(stored->name);
-    }
-  }
-  qsort(cached->locations, total, sizeof(Location), compare_locations);
+  TRY(catalog_locate_all(&cached->catalog, &cached->locations, &cached->count));
+  for (size_t i = 0; i < cached->count; i++)
+    cached->bytes += BYTES_PER_ARRAY + strlen(cached->locations[i].stored->name);
+  qsort(cached->locations, cached->count, sizeof(Location), compare_locations);
   return TYCHO_OK;
 }
 
@@ -144,14 +135,15 @@ static const Location *search(const Cached *cached, const char *name) {
   return low < cached->count && strcmp(found->stored->name, name) == 0 ? found : NULL;
 }
 
-// Opens the file again, if neither it nor the shard with that array has changed.
-static bool reuse(Cached *cached, const char *name) {
+// Opens the file again, if neither it nor a shard with one of those arrays has changed.
+static bool reuse(Cached *cached, const char *const *names, size_t count) {
   Catalog *catalog = &cached->catalog;
   Source source;
   if (!cached->trusted || source_open(&source, cached->path) != TYCHO_OK) return false;
   bool same = same_identity(&source.identity, &catalog->source.identity);
-  const Location *location = catalog->format == FORMAT_INDEX ? search(cached, name) : NULL;
-  if (same && location) {
+  for (size_t i = 0; same && catalog->shards.items && i < count; i++) {
+    const Location *location = search(cached, names[i]);
+    if (!location) continue;
     const Shard *shard = &catalog->shards.items[location->part];
     struct stat identity;
     same = stat(shard->path, &identity) == 0 && same_identity(&identity, &shard->source.identity);
@@ -175,9 +167,10 @@ static tycho_status read_anew(Cached *cached, const Cached *previous, const char
   return sort_names(cached);
 }
 
-tycho_status catalog_cache_find(Catalog **catalog, Location *location, const char *path, const char *name) {
+tycho_status catalog_cache_find(Catalog **catalog, Location *locations, const char *path,
+                                const char *const *names, size_t count) {
   Cached *cached = take(path);
-  if (!cached || !reuse(cached, name)) {
+  if (!cached || !reuse(cached, names, count)) {
     Cached *previous = cached;
     cached = calloc(1, sizeof *cached);
     tycho_status status = cached ? read_anew(cached, previous, path) : (tycho_status)OUT_OF_HOST_MEMORY();
@@ -185,12 +178,14 @@ tycho_status catalog_cache_find(Catalog **catalog, Location *location, const cha
     if (status) destroy(cached);
     TRY(status);
   }
-  const Location *found = search(cached, name);
-  if (!found) {
-    catalog_cache_give_back(&cached->catalog);
-    return blame_file(FAIL(IO, "it has no array named '%s'", excerpt(name).text), path);
+  for (size_t i = 0; i < count; i++) {
+    const Location *found = search(cached, names[i]);
+    if (!found) {
+      catalog_cache_give_back(&cached->catalog);
+      return blame_file(FAIL(IO, "it has no array named '%s'", excerpt(names[i]).text), path);
+    }
+    locations[i] = *found;
   }
   *catalog = &cached->catalog;
-  *location = *found;
   return TYCHO_OK;
 }

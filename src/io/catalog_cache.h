@@ -5,8 +5,9 @@
 
 #include "io/catalog.h"
 
-// Finds an array in the file as it is now. The caller alone has the catalog, until it gives it back.
-tycho_status catalog_cache_find(Catalog **catalog, Location *location, const char *path, const char *name);
+// Finds `count` arrays in the file as it is now. The caller alone has the catalog, until it gives it back.
+tycho_status catalog_cache_find(Catalog **catalog, Location *locations, const char *path,
+                                const char *const *names, size_t count);
 void catalog_cache_give_back(Catalog *catalog);
 
 #endif

@@ -4,15 +4,20 @@
 #include <string.h>
 
 #include "base/prefix.h"
+#include "files/gguf_header.h"
 #include "files/text.h"
 #include "io/npy/npy.h"
+
+#define OLD_GGML "it is a GGML file, of a format that GGUF has replaced; get the model as GGUF"
 
 static const struct {
   const char *magic, *cause;
 } MISTAKES[] = {
     {"version https://git-lfs", "it is a Git LFS pointer, not the data; fetch that with `git lfs pull`"},
-    {"GGUF", "it is a GGUF file; Tycho loads .npy, .npz and .safetensors"},
-    {"\x89HDF", "it is an HDF5 file; Tycho loads .npy, .npz and .safetensors"},
+    {"lmgg", OLD_GGML},
+    {"fmgg", OLD_GGML},
+    {"tjgg", OLD_GGML},
+    {"\x89HDF", "it is an HDF5 file; Tycho loads .npy, .npz, .safetensors and .gguf"},
     {"\x1F\x8B", "it is compressed with gzip; unpack it first"},
     {"\xFF\xFE", "it is UTF-16 text; a shard index must be UTF-8"},
     {"\xFE\xFF", "it is UTF-16 text; a shard index must be UTF-8"},
@@ -55,6 +60,10 @@ tycho_status format_detect(Format *format, const Source *source, const char *pat
     *format = FORMAT_NPZ;
     return TYCHO_OK;
   }
+  if (starts_with(head, GGUF_MAGIC)) {
+    *format = FORMAT_GGUF;
+    return TYCHO_OK;
+  }
   // Text has no zero bytes, and the length of a header has some. The reader says what else is wrong.
   bool named_safetensors = has_extension(path, ".safetensors");
   if (named_safetensors && memcmp(head + 3, "\0\0\0\0\0", 5) == 0) return TYCHO_OK;
@@ -65,5 +74,7 @@ tycho_status format_detect(Format *format, const Source *source, const char *pat
   }
   if (named_safetensors) return TYCHO_OK;
   if (has_extension(path, ".npy")) return FAIL(IO, "it does not start with the magic of a .npy file");
-  return FAIL(IO, "it is neither .npy, .npz, .safetensors nor a shard index; convert it to one of them");
+  if (has_extension(path, ".gguf")) return FAIL(IO, "it does not start with the magic of a GGUF file");
+  return FAIL(IO,
+              "it is neither .npy, .npz, .safetensors, .gguf nor a shard index; convert it to one of them");
 }

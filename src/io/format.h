@@ -4,7 +4,7 @@
 
 #include "files/source.h"
 
-typedef enum Format { FORMAT_NPY, FORMAT_NPZ, FORMAT_SAFETENSORS, FORMAT_INDEX } Format;
+typedef enum Format { FORMAT_NPY, FORMAT_NPZ, FORMAT_SAFETENSORS, FORMAT_INDEX, FORMAT_GGUF } Format;
 
 #define CONVERT_PICKLE                                                                         \
   "which is never loaded because it can run code; if you trust it, convert it in Python with " \

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "io/catalog.h"
+#include "io/gguf/blocks.h"
 
 static size_t size_of(const char *text) {
   return text ? strlen(text) + 1 : 0;
@@ -33,6 +34,7 @@ static tycho_status copy_entries(tycho_file_entry **entries, size_t *count, Cata
       const Stored *stored = &part->tensors[i];
       *next = (tycho_file_entry){
           .name = append(&text, stored->name), .dtype = stored->dtype, .shape = stored->shape};
+      if (stored->blocks) next->dtype = TYCHO_FLOAT32, next->quantization = blocks_name(stored->blocks);
       next++->problem = append(&text, stored->problem);
     }
   }

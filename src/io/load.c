@@ -1,8 +1,14 @@
-// Loading. Every header is checked first, then every array is allocated, and only then is any data read.
+// Loading. Every header is checked first, then every plain array is allocated, and only then is any data
+// read. A quantised tensor is repacked as soon as its bytes have arrived.
+#include <stdlib.h>
+
 #include "base/dtype.h"
 #include "core/stream.h"
 #include "files/text.h"
+#include "io/archive.h"
 #include "io/catalog_cache.h"
+#include "io/gguf/blocks.h"
+#include "io/gguf/gguf.h"
 #include "io/npy/npy.h"
 #include "tycho/device.h"
 #include "tycho/graph.h"
@@ -12,7 +18,9 @@ typedef struct Load {
   tycho_stream *stream;
   tycho_device *device;
   tycho_dtype dtype;
-  const char *only;
+  const char *const *names;  // NULL for all
+  size_t name_count;
+  bool takes_array, takes_archive;
   const int64_t *rows;
   Catalog *catalog;
   tycho_array *array;
@@ -46,20 +54,28 @@ static tycho_status add_metadata(Load *load, Json *metadata) {
   return TYCHO_OK;
 }
 
-static tycho_status add_contents(Load *load, const Contents *contents) {
-  for (Stored *tensor = contents->tensors; tensor < contents->tensors + contents->count; tensor++) {
-    TRY(blame_entry(add_tensor(load, tensor), "tensor", tensor->name));
-  }
-  return add_metadata(load, json_member(contents->header, METADATA_KEY));
-}
-
-static tycho_status allocate_archive(Load *load) {
-  TRY(tycho_archive_create(&load->archive));
+static tycho_status add_all_metadata(Load *load) {
   TRY(add_metadata(load, json_member(load->catalog->shards.index, "metadata")));
   const Contents *part = NULL;
-  for (size_t position = 0; (part = catalog_part(load->catalog, position)); position++)
-    TRY(add_contents(load, part));
+  for (size_t position = 0; (part = catalog_part(load->catalog, position)); position++) {
+    TRY(add_metadata(load, json_member(part->header, METADATA_KEY)));
+    TRY(gguf_add_metadata(load->archive, &part->gguf));
+  }
   return TYCHO_OK;
+}
+
+static tycho_status add_quantized(void *context, const Stored *tensor, const tycho_array *bytes) {
+  Load *load = context;
+  tycho_quantized *array = NULL;
+  tycho_status status = blocks_pack(load->stream, &array, tensor, bytes, load->dtype);
+  if (!status) status = archive_add_quantized(load->archive, tensor->name, array);
+  tycho_quantized_release(array);
+  return blame_entry(status, "tensor", tensor->name);
+}
+
+static tycho_status upload(Load *load, const Location *locations, size_t count) {
+  return catalog_upload(load->catalog, &(Destination){load->stream, load->device, add_quantized, load},
+                        locations, count);
 }
 
 static tycho_status check_dtype_of_named(const Load *load) {
@@ -101,48 +117,88 @@ static tycho_status load_single(Load *load, Location location) {
   }
   TRY(allocate(load, location.stored));
   load->array = location.stored->array;
-  return catalog_upload(load->catalog, load->stream, load->device, &location);
+  return upload(load, &location, 1);
 }
 
-static tycho_status load_all(Load *load, bool takes_array, bool takes_archive) {
-  Catalog *catalog = load->catalog;
-  if (catalog->format == FORMAT_NPY && !takes_array) return FAIL(IO, NPY_HAS_NO_NAMES);
-  if (catalog->format == FORMAT_NPY) return load_single(load, (Location){0, catalog->contents.tensors});
-  if (!takes_archive) return FAIL(IO, "it holds named arrays; name the one to load");
-  TRY(check_dtype_of_named(load));
-  const Contents *part = NULL;
-  for (size_t position = 0; (part = catalog_part(catalog, position)); position++) {
-    for (size_t i = 0; i < part->count; i++) TRY(check_loadable(catalog, &part->tensors[i]));
+static tycho_status load_archive(Load *load, const Location *locations, size_t count) {
+  for (size_t i = 0; i < count; i++) TRY(check_loadable(load->catalog, locations[i].stored));
+  TRY(tycho_archive_create(&load->archive));
+  for (size_t i = 0; i < count; i++) {
+    Stored *tensor = locations[i].stored;
+    if (!tensor->blocks) TRY(blame_entry(add_tensor(load, tensor), "tensor", tensor->name));
   }
-  TRY(allocate_archive(load));
-  return catalog_upload(catalog, load->stream, load->device, NULL);
+  return upload(load, locations, count);
 }
 
-static tycho_status load_file(Load *load, const char *path, bool takes_array, bool takes_archive) {
+static tycho_status load_all(Load *load) {
+  Catalog *catalog = load->catalog;
+  if (catalog->format == FORMAT_NPY && (!load->takes_array || load->names)) return FAIL(IO, NPY_HAS_NO_NAMES);
+  if (catalog->format == FORMAT_NPY) return load_single(load, (Location){0, catalog->contents.tensors});
+  if (!load->takes_archive) return FAIL(IO, "it holds named arrays; name the one to load");
+  TRY(check_dtype_of_named(load));
+  Location *locations = NULL;
+  size_t count = 0;
+  if (!load->names) TRY(catalog_locate_all(catalog, &locations, &count));
+  tycho_status status = load_archive(load, locations, count);
+  free(locations);
+  return status ? status : add_all_metadata(load);
+}
+
+static tycho_status load_file(Load *load, const char *path) {
   Catalog catalog = {0};
   load->catalog = &catalog;
   tycho_status status = catalog_open(&catalog, path);
-  if (!status) status = blame_file(load_all(load, takes_array, takes_archive), path);
+  if (!status) status = blame_file(load_all(load), path);
   catalog_close(&catalog);
   load->catalog = NULL;
   return status;
 }
 
-static tycho_status load_by_name(Load *load, const char *path) {
-  Location location;
-  TRY(catalog_cache_find(&load->catalog, &location, path, load->only));
-  tycho_status status = check_dtype_of_named(load);
-  if (!status) status = load_single(load, location);
-  catalog_cache_give_back(load->catalog);
-  return blame_file(status, path);
+static int compare_places(const void *left, const void *right) {
+  const Location *a = left, *b = right;
+  return a->part != b->part ? (a->part > b->part) - (a->part < b->part)
+                            : (a->stored > b->stored) - (a->stored < b->stored);
+}
+
+static tycho_status load_found(Load *load, Location *locations, bool is_single) {
+  TRY(check_dtype_of_named(load));
+  if (is_single && (!locations->stored->blocks || load->rows)) return load_single(load, *locations);
+  if (!load->takes_archive)
+    return FAIL(IO, "the tensor '%s' is quantised; load it into an archive", excerpt(*load->names).text);
+  qsort(locations, load->name_count, sizeof *locations, compare_places);
+  for (size_t i = 1; i < load->name_count; i++) {
+    if (locations[i].stored == locations[i - 1].stored)
+      return FAIL(ARGUMENT, "the names have '%s' twice", excerpt(locations[i].stored->name).text);
+  }
+  return load_archive(load, locations, load->name_count);
+}
+
+static tycho_status load_by_names(Load *load, const char *path, bool is_single) {
+  for (size_t i = 0; i < load->name_count; i++) REQUIRE(load->names[i]);
+  Location *locations = calloc(load->name_count, sizeof *locations);
+  if (!locations) return OUT_OF_HOST_MEMORY();
+  tycho_status status = catalog_cache_find(&load->catalog, locations, path, load->names, load->name_count);
+  if (!status) {
+    status = blame_file(load_found(load, locations, is_single), path);
+    catalog_cache_give_back(load->catalog);
+  }
+  free(locations);
+  return status;
 }
 
 static tycho_status configure(Load *load, const tycho_load_options *options) {
-  load->device = options ? options->device : NULL;
-  load->dtype = options ? options->dtype : TYCHO_DTYPE_NONE;
-  load->only = options ? options->name : NULL;
-  load->rows = options ? options->rows : NULL;
-  if (load->rows && !load->only) return FAIL(ARGUMENT, "rows needs the name of an array");
+  if (options->name && !load->takes_array)
+    return FAIL(ARGUMENT, "a name picks one array; load it with tycho_array_load");
+  if (options->names && options->name) return FAIL(ARGUMENT, "give either a name or names");
+  if (options->names && !load->takes_archive)
+    return FAIL(ARGUMENT, "names pick an archive; load it with tycho_archive_load");
+  if (options->name_count) REQUIRE(options->names);
+  if (options->rows && !options->name) return FAIL(ARGUMENT, "rows needs the name of an array");
+  load->rows = options->rows;
+  load->device = options->device;
+  load->dtype = options->dtype;
+  load->names = options->name ? &options->name : options->names;
+  load->name_count = options->name ? 1 : options->name_count;
   if (load->dtype) TRY(dtype_check(load->dtype));
   return device_or_default(&load->device, load->stream);
 }
@@ -150,13 +206,14 @@ static tycho_status configure(Load *load, const tycho_load_options *options) {
 // A NULL result refuses the files that would need it.
 static tycho_status load_path(tycho_stream *stream, tycho_array **array, tycho_archive **archive,
                               const char *path, const tycho_load_options *options) {
+  static const tycho_load_options DEFAULTS = {0};
   REQUIRE(path);
   TRY(tycho_capture_refuse("loading a file"));
-  Load load = {.stream = stream};
+  if (!options) options = &DEFAULTS;
+  Load load = {.stream = stream, .takes_array = array != NULL, .takes_archive = archive != NULL};
   TRY(configure(&load, options));
-  if (load.only && !array) return FAIL(ARGUMENT, "a name picks one array; load it with tycho_array_load");
   tycho_status status =
-      load.only ? load_by_name(&load, path) : load_file(&load, path, array != NULL, archive != NULL);
+      load.name_count ? load_by_names(&load, path, options->name != NULL) : load_file(&load, path);
   if (status) {
     tycho_array_release(load.array);
     tycho_archive_release(load.archive);

@@ -55,6 +55,9 @@ static tycho_status save_array(tycho_stream *stream, const char *path, const tyc
 
 static tycho_status save_archive(tycho_stream *stream, const char *path, const tycho_archive *archive,
                                  bool compress) {
+  const char *quantized = tycho_archive_quantized_name_at(archive, 0);
+  if (quantized)
+    return FAIL(ARGUMENT, "'%s' is quantised, and only plain arrays can be saved", excerpt(quantized).text);
   if (has_extension(path, ".npz")) return npz_write(stream, path, archive, compress);
   if (!has_extension(path, ".safetensors")) return refuse_extension(path);
   if (compress) return FAIL(ARGUMENT, "only a .npz file can be compressed");

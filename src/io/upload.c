@@ -26,8 +26,8 @@ typedef struct Slot {
 } Slot;
 
 struct Upload {
-  tycho_stream *stream;
-  tycho_device *device;
+  Destination to;
+  tycho_array *blocks;  // the bytes of the quantised tensor that is under way
   int64_t total;
   const Source *source;
   const Stored *next, *end;  // what no reader has been given yet starts at `position` of `next`
@@ -36,13 +36,12 @@ struct Upload {
   Slot slots[];
 };
 
-tycho_status upload_open(Upload **upload, tycho_stream *stream, tycho_device *device, int64_t total,
-                         bool sequential) {
+tycho_status upload_open(Upload **upload, const Destination *destination, int64_t total, bool sequential) {
   int64_t count = sequential || total <= CHUNK_BYTES ? 1 : 2 + total / CHUNK_BYTES / USES_PER_SLOT;
   if (count > MAX_SLOTS) count = MAX_SLOTS;
   Upload *result = calloc(1, sizeof *result + (size_t)count * sizeof(Slot));
   if (!result) return OUT_OF_HOST_MEMORY();
-  *result = (Upload){.stream = stream, .device = device, .total = total, .slot_count = (int)count};
+  *result = (Upload){.to = *destination, .total = total, .slot_count = (int)count};
   *upload = result;
   return TYCHO_OK;
 }
@@ -52,6 +51,7 @@ void upload_close(Upload *upload) {
     reader_close(&upload->slots[i].reader);
     tycho_array_release(upload->slots[i].chunk);
   }
+  tycho_array_release(upload->blocks);
   free(upload);
 }
 
@@ -60,24 +60,28 @@ static bool is_reversed(const Stored *stored) {
   return stored->fortran_order && stored->shape.rank > 1;
 }
 
+static int64_t count_in_file(const Stored *stored) {
+  return stored->blocks ? stored->nbytes : shape_count(&stored->shape);
+}
+
 // The shape, and the view of the destination, whose row-major order is the order of the file.
 static tycho_shape shape_in_file(const Stored *stored) {
-  if (!is_reversed(stored)) return shape_flat(shape_count(&stored->shape));
+  if (!is_reversed(stored)) return shape_flat(count_in_file(stored));
   tycho_shape shape = stored->shape;
   for (int axis = 0; axis < shape.rank; axis++) shape.dims[axis] = stored->shape.dims[shape.rank - 1 - axis];
   return shape;
 }
 
-static tycho_status view_in_file(tycho_array **view, const Stored *stored) {
-  if (!is_reversed(stored)) return flatten_if_possible(view, stored->array);
+static tycho_status view_in_file(tycho_array **view, const Stored *stored, const tycho_array *array) {
+  if (!is_reversed(stored)) return flatten_if_possible(view, array);
   int64_t axes[TYCHO_MAX_RANK];
   int rank = stored->shape.rank;
   for (int axis = 0; axis < rank; axis++) axes[axis] = rank - 1 - axis;
-  return tycho_array_permute(view, stored->array, axes, rank);
+  return tycho_array_permute(view, array, axes, rank);
 }
 
 static bool has_more(Upload *upload) {
-  while (upload->next < upload->end && upload->position == shape_count(&upload->next->shape)) {
+  while (upload->next < upload->end && upload->position == count_in_file(upload->next)) {
     upload->next++;
     upload->position = 0;
   }
@@ -100,8 +104,8 @@ static void assign_pieces(Upload *upload, Reader *reader, int64_t capacity) {
 // Only the first chunk is necessary. The ring ends where pinned memory does.
 static tycho_status equip(Upload *upload, Slot *slot) {
   tycho_status status = slot == upload->slots
-                            ? chunk_create_fitting(&slot->chunk, upload->device, upload->total)
-                            : chunk_create(&slot->chunk, upload->device, CHUNK_BYTES);
+                            ? chunk_create_fitting(&slot->chunk, upload->to.device, upload->total)
+                            : chunk_create(&slot->chunk, upload->to.device, CHUNK_BYTES);
   if (status == TYCHO_ERROR_MEMORY && slot != upload->slots) {
     upload->slot_count = (int)(slot - upload->slots);
     return TYCHO_OK;
@@ -124,12 +128,12 @@ static tycho_status refill(Upload *upload, Slot *slot) {
 // A cast goes through device memory of the size of the piece, which the pool reuses for the next one.
 static tycho_status deliver(const Upload *upload, tycho_array *dst, const tycho_array *bytes,
                             tycho_dtype stored_dtype) {
-  if (tycho_array_dtype(dst) == stored_dtype) return tycho_array_copy(upload->stream, dst, bytes);
+  if (tycho_array_dtype(dst) == stored_dtype) return tycho_array_copy(upload->to.stream, dst, bytes);
   tycho_array *uncast = NULL;
-  tycho_array_options options = {.device = upload->device};
-  TRY(tycho_array_create(upload->stream, &uncast, tycho_array_shape(dst), stored_dtype, &options));
-  tycho_status status = tycho_array_copy(upload->stream, uncast, bytes);
-  if (!status) status = tycho_array_cast(upload->stream, &dst, uncast, tycho_array_dtype(dst));
+  tycho_array_options options = {.device = upload->to.device};
+  TRY(tycho_array_create(upload->to.stream, &uncast, tycho_array_shape(dst), stored_dtype, &options));
+  tycho_status status = tycho_array_copy(upload->to.stream, uncast, bytes);
+  if (!status) status = tycho_array_cast(upload->to.stream, &dst, uncast, tycho_array_dtype(dst));
   tycho_array_release(uncast);
   return status;
 }
@@ -137,7 +141,8 @@ static tycho_status deliver(const Upload *upload, tycho_array *dst, const tycho_
 static tycho_status send_piece(const Upload *upload, const tycho_array *chunk, const Piece *piece) {
   tycho_array *whole = NULL, *dst = NULL, *bytes = NULL;
   int64_t end = piece->buffer_offset + piece->length * dtype_size(piece->stored->dtype);
-  tycho_status status = view_in_file(&whole, piece->stored);
+  tycho_status status =
+      view_in_file(&whole, piece->stored, piece->stored->blocks ? upload->blocks : piece->stored->array);
   if (!status) status = piece_view(&dst, whole, piece->position, piece->length);
   if (!status) status = tycho_array_slice(&bytes, chunk, 0, piece->buffer_offset, end, 1);
   if (!status) status = deliver(upload, dst, bytes, piece->stored->dtype);
@@ -147,12 +152,27 @@ static tycho_status send_piece(const Upload *upload, const tycho_array *chunk, c
   return status;
 }
 
-static tycho_status send(const Upload *upload, Slot *slot) {
+static tycho_status send_blocks(Upload *upload, const tycho_array *chunk, const Piece *piece) {
+  tycho_shape shape = shape_in_file(piece->stored);
+  tycho_array_options options = {.device = upload->to.device};
+  if (!upload->blocks)
+    TRY(tycho_array_create(upload->to.stream, &upload->blocks, &shape, TYCHO_UINT8, &options));
+  TRY(send_piece(upload, chunk, piece));
+  if (piece->position + piece->length < piece->stored->nbytes) return TYCHO_OK;
+  TRY(upload->to.take_blocks(upload->to.context, piece->stored, upload->blocks));
+  tycho_array_release(upload->blocks);
+  upload->blocks = NULL;
+  return TYCHO_OK;
+}
+
+static tycho_status send(Upload *upload, Slot *slot) {
   Reader *reader = &slot->reader;
   if (!reader->busy) return TYCHO_OK;
   int code = reader_finish(reader);
   if (code) return source_failure(code);
-  for (int i = 0; i < reader->piece_count; i++) TRY(send_piece(upload, slot->chunk, &reader->pieces[i]));
+  for (const Piece *piece = reader->pieces; piece < reader->pieces + reader->piece_count; piece++)
+    TRY(piece->stored->blocks ? send_blocks(upload, slot->chunk, piece)
+                              : send_piece(upload, slot->chunk, piece));
   return TYCHO_OK;
 }
 

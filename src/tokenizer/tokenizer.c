@@ -100,13 +100,6 @@ static tycho_status load_gguf(Tokenizer **tokenizer, const char *path) {
   return hand_over(tokenizer, created, status);
 }
 
-static bool holds_gguf(const char *path) {
-  Source source;
-  bool holds = source_open(&source, path) == TYCHO_OK && is_gguf(&source);
-  source_close(&source);
-  return holds;
-}
-
 static tycho_status load_file(Tokenizer **tokenizer, const char *path, const char *folder) {
   char *text = NULL;
   size_t size = 0;
@@ -117,7 +110,7 @@ static tycho_status load_file(Tokenizer **tokenizer, const char *path, const cha
 }
 
 tycho_status tokenizer_load(Tokenizer **tokenizer, const char *path) {
-  if (holds_gguf(path)) return load_gguf(tokenizer, path);
+  if (is_gguf_file(path)) return load_gguf(tokenizer, path);
   struct stat entry;
   if (stat(path, &entry) != 0 || !S_ISDIR(entry.st_mode)) return load_file(tokenizer, path, NULL);
   char *inside;

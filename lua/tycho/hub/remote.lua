@@ -4,11 +4,12 @@ local Http = require("tycho.hub.http")
 local Partial = require("tycho.hub.partial")
 local Retries = require("tycho.hub.retries")
 local base = require("tycho.hub.base")
+local json = require("tycho.json")
 local settings = require("tycho.hub.settings")
 
 local fail = base.fail
 
-local LONGEST_ETAG = 128
+local LONGEST_ETAG, LONGEST_LISTING = 128, 2 ^ 25
 
 ---@class tycho.hub.File
 ---@field name string
@@ -132,6 +133,43 @@ function Remote:find(revision, file)
     fail("io", "%s: the hub offers %s of commit %s, not of %s", self.name, file, commit, revision)
   end
   return { name = file, commit = commit, etag = etag, size = size }
+end
+
+--- The commit that a revision stands for, and the names of all its files.
+---@param revision string
+---@return string commit
+---@return string[] files
+function Remote:list(revision)
+  local url = ("%s/api/models/%s/revision/%s"):format(
+    settings.endpoint(), self.name, (revision:gsub("[^%w_.-]", percent)))
+  local retries, what = Retries.new(self.patience, self.progress), "the list of files"
+  local answer, pieces, size
+  local function receive(bytes)
+    pieces[#pieces + 1], size = bytes, size + #bytes
+    return size <= LONGEST_LISTING
+  end
+  repeat
+    pieces, size = {}, 0
+    answer = self.http:request(url, { receive = receive })
+  until size > LONGEST_LISTING or not (Retries.may_pass(answer) and retries:wait(answer, self:failure(answer, what)))
+  if size > LONGEST_LISTING then
+    fail("io", "%s: %s is longer than the limit of %d bytes", self.name, what, LONGEST_LISTING)
+  elseif answer.problem or answer.status ~= 200 then
+    fail("io", "%s", self:failure(answer, what))
+  end
+  local _, info = base.try(json.decode, table.concat(pieces))
+  local commit = type(info) == "table" and type(info.siblings) == "table" and type(info.sha) == "string" and info.sha
+  if not Cache.is_commit(commit or nil) then
+    fail("io", "%s: the answer for %s lacks a valid commit or files; is HF_ENDPOINT a hub?", self.name, what)
+  elseif Cache.is_commit(revision) and commit ~= revision then
+    fail("io", "%s: the hub offers %s of commit %s, not of %s", self.name, what, commit, revision)
+  end
+  local names = {}
+  for _, sibling in ipairs(info.siblings) do
+    local name = type(sibling) == "table" and sibling.rfilename
+    names[#names + 1] = Cache.stays_inside(name) and name or nil
+  end
+  return commit --[[@as string]], names
 end
 
 --- Asks once for what the partial file lacks.

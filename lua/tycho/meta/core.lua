@@ -175,6 +175,21 @@ function core.list_positions(counts) end
 ---@return any
 function core.read_json(path, keys, spellings, any_value) end
 
+---@param path string
+---@param skipped table<string, true> the keys to leave out
+---@return table<string, any>
+function core.gguf_metadata(path, skipped) end
+
+--- In no order. Empty if the folder cannot be read.
+---@param path string
+---@return string[] names
+function core.list_folder(path) end
+
+--- Whether the file can be read, and starts as a GGUF file does.
+---@param path string
+---@return boolean
+function core.is_gguf(path) end
+
 --- The same for a text, which may hold any value.
 ---@param text string
 ---@param keys? table

@@ -8,6 +8,8 @@ local Loading = require("tycho.models.loading")
 local Model = require("tycho.models.model")
 local checks = require("tycho.checks")
 local encode = require("tycho.json.encode")
+local files = require("tycho.hub.files")
+local gguf = require("tycho.models.gguf")
 local interrupts = require("tycho.interrupts")
 local layout = require("tycho.hub.layout")
 local networks = require("tycho.models.networks")
@@ -119,16 +121,21 @@ end
 ---@param options tycho.ModelOptions
 ---@return tycho.CheckpointFiles
 local function open_files(folder_or_name, options)
-  local function refuse_early(folder)
-    local checkpoint = Checkpoint.open(open_folder(folder), options.dtype)
+  local function refuse_early(path)
+    if files.kind(path) ~= "folder" then
+      return gguf.refuse_by_name(path)
+    end
+    local checkpoint = Checkpoint.open(open_folder(path), options.dtype)
     architecture_of(checkpoint, options)
     tokenizer_of(checkpoint, options)
   end
-  return open_folder(hub.resolve(folder_or_name,
-    { revision = options.revision, quiet = options.quiet, before_weights = refuse_early }))
+  local path = hub.resolve(folder_or_name,
+    { revision = options.revision, quiet = options.quiet, before_weights = refuse_early })
+  local file = files.kind(path) ~= "folder" and path or gguf.find_in(path)
+  return file and gguf.open(file) or open_folder(path)
 end
 
---- Loads the checkpoint in a folder, or one from the hub. Blocks.
+--- Loads the checkpoint in a folder or a GGUF file, or one from the hub. Blocks.
 ---@param folder_or_name string
 ---@param options? tycho.ModelOptions
 ---@return tycho.Model

@@ -98,23 +98,12 @@ static tycho_status check_metadata(Json *metadata) {
   return TYCHO_OK;
 }
 
-// An empty tensor goes before the one that starts at the same place.
-static int compare_ranges(const void *left, const void *right) {
-  const Stored *a = left, *b = right;
-  if (a->offset != b->offset) return a->offset < b->offset ? -1 : 1;
-  if (a->nbytes != b->nbytes) return a->nbytes < b->nbytes ? -1 : 1;
-  return strcmp(a->name, b->name);
-}
-
 // Makes the offsets count from the start of the file.
 static tycho_status place_tensors(Contents *contents, int64_t start, int64_t available) {
-  qsort(contents->tensors, contents->count, sizeof *contents->tensors, compare_ranges);
+  contents_sort(contents);
   int64_t end = 0;
   for (Stored *tensor = contents->tensors; tensor < contents->tensors + contents->count; tensor++) {
-    if (tensor->offset < end) {
-      return FAIL(IO, "the tensors '%s' and '%s' overlap", excerpt(tensor[-1].name).text,
-                  excerpt(tensor->name).text);
-    }
+    if (tensor > contents->tensors) TRY(stored_check_apart(tensor - 1, tensor));
     if (tensor->offset > end) {
       return FAIL(IO, "the data has a hole of %" PRId64 " bytes before the tensor '%s'", tensor->offset - end,
                   excerpt(tensor->name).text);
@@ -126,8 +115,8 @@ static tycho_status place_tensors(Contents *contents, int64_t start, int64_t ava
                   " of the data, which has only %" PRId64,
                   excerpt(tensor->name).text, end, available);
     }
-    tensor->offset += start;
   }
+  for (size_t i = 0; i < contents->count; i++) contents->tensors[i].offset += start;
   if (end == available) return TYCHO_OK;
   return FAIL(IO, "the file has %" PRId64 " trailing bytes that belong to no tensor", available - end);
 }

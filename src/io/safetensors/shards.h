@@ -14,7 +14,7 @@ typedef struct Shard {
 typedef struct Shards {
   Shard *items;  // sorted by name
   size_t count;
-  Json *index;
+  Json *index;  // NULL for those of a GGUF file
 } Shards;
 
 // Reads the index and checks it against every shard's header. Fills a zeroed `shards`, also when it fails.

@@ -1,4 +1,6 @@
-// Archives. Their two tables find a name in constant time, through a JSON object that serves as an index.
+// Archives. Their tables find a name in constant time, through a JSON object that serves as an index.
+#include "io/archive.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +21,7 @@ typedef struct Table {
 
 struct tycho_archive {
   References references;
-  Table arrays, metadata;
+  Table arrays, quantized, metadata;
 };
 
 static void *table_find(const Table *table, const char *name) {
@@ -64,7 +66,10 @@ static void table_free(Table *table) {
 static void destroy(tycho_archive *archive) {
   for (size_t i = 0; i < archive->arrays.count; i++) tycho_array_release(archive->arrays.entries[i].value);
   for (size_t i = 0; i < archive->metadata.count; i++) free(archive->metadata.entries[i].value);
+  for (size_t i = 0; i < archive->quantized.count; i++)
+    tycho_quantized_release(archive->quantized.entries[i].value);
   table_free(&archive->arrays);
+  table_free(&archive->quantized);
   table_free(&archive->metadata);
   free(archive);
 }
@@ -75,8 +80,9 @@ tycho_status tycho_archive_create(tycho_archive **archive) {
   if (!result) return OUT_OF_HOST_MEMORY();
   atomic_init(&result->references, 1);
   result->arrays = (Table){.positions = json_object_new_object()};
+  result->quantized = (Table){.positions = json_object_new_object()};
   result->metadata = (Table){.positions = json_object_new_object()};
-  if (!result->arrays.positions || !result->metadata.positions) {
+  if (!result->arrays.positions || !result->quantized.positions || !result->metadata.positions) {
     destroy(result);
     return OUT_OF_HOST_MEMORY();
   }
@@ -105,6 +111,12 @@ tycho_status tycho_archive_add(tycho_archive *archive, const char *name, tycho_a
   return TYCHO_OK;
 }
 
+tycho_status archive_add_quantized(tycho_archive *archive, const char *name, tycho_quantized *array) {
+  TRY(table_add(&archive->quantized, "the name", name, array));
+  tycho_quantized_retain(array);
+  return TYCHO_OK;
+}
+
 tycho_status tycho_archive_add_metadata(tycho_archive *archive, const char *key, const char *value) {
   REQUIRE(archive);
   REQUIRE(key);
@@ -123,6 +135,14 @@ tycho_array *tycho_archive_find(const tycho_archive *archive, const char *name) 
 
 const char *tycho_archive_name_at(const tycho_archive *archive, size_t position) {
   return table_name_at(&archive->arrays, position);
+}
+
+tycho_quantized *tycho_archive_find_quantized(const tycho_archive *archive, const char *name) {
+  return table_find(&archive->quantized, name);
+}
+
+const char *tycho_archive_quantized_name_at(const tycho_archive *archive, size_t position) {
+  return table_name_at(&archive->quantized, position);
 }
 
 const char *tycho_archive_find_metadata(const tycho_archive *archive, const char *key) {

@@ -1,0 +1,179 @@
+-- The files are from llama.cpp's converter, and their logits from transformers: see make_gguf.py.
+local expect = require("spec.support.expect")
+local folders = require("spec.models.folders")
+local measure = require("spec.models.measure")
+local models = require("tycho.models")
+local shell = require("spec.support.shell")
+local tycho = require("tycho")
+local writer = require("bench.gguf.writer")
+
+package.path = "bench/?.lua;" .. package.path
+local random_gguf = require("gguf.random")
+
+local FAMILIES = "gemma2 gemma3_text gpt2 gpt_neox llama3 mistral mixtral phi3 qwen2 qwen3 qwen3_moe"
+local SMALL = { model_type = "llama", vocab_size = 300, hidden_size = 256, intermediate_size = 256,
+  num_hidden_layers = 2, num_attention_heads = 4, num_key_value_heads = 2, max_position_embeddings = 64 }
+
+local function fixture(name)
+  return folders.fixture("gguf/" .. name .. ".gguf")
+end
+
+--- A file's metadata, and its tensors in floats, for the writer.
+local function contents(path, kind)
+  return tycho.scope(function()
+    local arrays, metadata = tycho.load(path, { metadata = true })
+    local tensors = {}
+    for i, entry in ipairs(tycho.list_arrays(path)) do
+      local array = entry.quantization and arrays[entry.name]:dequantize() or arrays[entry.name]
+      local own = array.ndim > 1 and kind or "F32"
+      local data = array:cast(({ F32 = "float32", F16 = "float16", BF16 = "bfloat16" })[own]):bytes()
+      tensors[i] = { name = entry.name, shape = entry.shape, type = own, data = data }
+    end
+    return metadata, tensors
+  end)
+end
+
+--- A copy in floats, with these keys too, after `change(tensors)`.
+local function changed(path, keys, change, kind)
+  local metadata, tensors = contents(path, kind)
+  for key, value in pairs(keys or {}) do
+    metadata[key] = value ~= "" and value or nil
+  end
+  if change then
+    change(tensors)
+  end
+  return writer.write(folders.empty() .. "/modèle.gguf", metadata, tensors)
+end
+
+local function gives_logits(name, model)
+  local expected = tycho.load(folders.fixture("gguf/expected.safetensors"))
+  local ids = expected.ids:table()
+  local short, long = model:forward(folders.part(ids, 1, 24)), model:forward(ids)
+  folders.agree(expected[name], tycho.concat({ short:slice(0, -2), long:slice(0, -2) }))
+end
+
+describe("a GGUF model", function()
+  after_each(folders.clean_up)
+
+  for name in FAMILIES:gmatch("%S+") do
+    it("gives transformers' logits in Q8_0, in floats, and when it is saved: " .. name, function()
+      gives_logits(name, folders.load(fixture(name)))
+      local model, folder = folders.load(changed(fixture(name))), folders.empty()
+      gives_logits(name, model)
+      model:save(folder)
+      gives_logits(name, folders.load(folder))
+    end)
+  end
+
+  it("computes in its matrices' dtype, or in bfloat16 if they are quantised or float16 would overflow", function()
+    for _, case in ipairs({
+      { fixture("qwen3"), "bfloat16" }, { changed(fixture("qwen3")), "float32" },
+      { changed(fixture("qwen3"), {}, nil, "F16"), "float16" },
+      { changed(fixture("gemma2"), {}, nil, "F16"), "bfloat16" },
+    }) do
+      assert.equal(case[2], folders.load(case[1], {}).dtype)
+    end
+  end)
+
+  it("keeps the bits of Gemma's small norm weights, which the file has plus one", function()
+    local model = folders.load(changed(fixture("gemma2"), {}, function(tensors)
+      for _, tensor in ipairs(tensors) do
+        tensor.data = tensor.name == "output_norm.weight" and writer.bytes("float", 1 + 2 ^ -12) or tensor.data
+      end
+    end), { dtype = "bfloat16" })
+    assert.equal(2 ^ -12, model.weights["model.norm.weight"]:max():item())
+  end)
+
+  for _, mix in ipairs({ "Q4_K_M", "Q5_K_M", "Q4_0", "Q5_1" }) do
+    it("in " .. mix .. " stays quantised, and gives the logits of its values", function()
+      local path, ids = random_gguf(SMALL, mix, folders.empty() .. "/model.gguf"), { 5, 299, 17, 3, 100 }
+      local model = folders.load(path)
+      folders.agree(folders.load(changed(path)):forward(ids), model:forward(ids))
+      for name, weight in pairs(model.weights) do
+        assert.equal(weight.ndim > 1, weight.format ~= nil, name)
+      end
+      measure.check_graph(folders.load(path, {}), { ids, { 3, 4 } })
+    end)
+  end
+
+  it("chats with its tokenizer and template, which a saved copy has too", function()
+    local path = changed(random_gguf(SMALL, "Q8_0", folders.empty() .. "/model.gguf"), {
+      ["tokenizer.chat_template"] = "{{ bos_token }}{{ messages[0].content }}<|eot_id|>",
+      ["tokenizer.ggml.eos_token_id"] = 298,
+      ["general.sampling.top_p"] = 0.9,
+    })
+    local model, folder, messages = folders.load(path), folders.empty(), { { role = "user", content = "ab" } }
+    assert.same({ { 298, 299 }, { top_p = 0.9 } }, { model.eos, model.generation_config })
+    local _, expected = model:generate({ 298, 257, 299 }, { max_tokens = 4 })
+    model:save(folder)
+    for _, each in ipairs({ model, folders.load(folder) }) do
+      assert.same(expected, select(2, each:chat(messages, { max_tokens = 4 })))
+    end
+  end)
+
+  it("reads the kinds of RoPE scaling, and a window", function()
+    local function config(keys, change)
+      return folders.load(changed(fixture("mistral"), keys, change)).config
+    end
+    local scaling = "llama.rope.scaling."
+    assert.same({ rope_type = "linear", factor = 2.1, rope_theta = 1e4 },
+      config({ [scaling .. "type"] = "linear", [scaling .. "factor"] = 2.1 }).rope_parameters)
+    assert.same(
+      { rope_type = "yarn", factor = 4, original_max_position_embeddings = 32, beta_fast = 16, rope_theta = 1e4 },
+      config({ [scaling .. "type"] = "yarn", [scaling .. "factor"] = 4, [scaling .. "original_context_length"] = 32,
+        [scaling .. "yarn_beta_fast"] = 16 }).rope_parameters)
+    local divisors = tycho.array({ 1, 1, 2.6945297, 8 }, "float32"):bytes() -- Llama 3.1's, for a head of 8
+    local listed = config({ ["llama.rope.freq_base"] = 5e5 }, function(list)
+      table.insert(list, { name = "rope_freqs.weight", shape = { 4 }, type = "F32", data = divisors })
+    end)
+    assert.same({ rope_type = "llama3", factor = 8, low_freq_factor = 1, high_freq_factor = 4,
+      original_max_position_embeddings = 8192, rope_theta = 5e5 }, listed.rope_parameters)
+    local windowed = config({ ["llama.attention.sliding_window"] = 10 })
+    assert.same({ "mistral", 10 }, { windowed.model_type, windowed.sliding_window })
+  end)
+
+  it("is found in its shards, in a folder, and there by its tag", function()
+    local folder, metadata, tensors = folders.empty(), contents(fixture("qwen3"))
+    local shard, first = folder .. "/m-F32-%05d-of-00002.gguf", { table.remove(tensors, 5), table.remove(tensors) }
+    metadata["split.count"] = 2
+    writer.write(shard:format(1), metadata, first)
+    writer.write(shard:format(2), { ["split.no"] = 1, ["split.count"] = 2 }, tensors)
+    shell.write(folder .. "/mmproj-F32.gguf", "")
+    shell.write(folder .. "/config.json", "{}")
+    for _, path in ipairs({ shard:format(1), shard:format(2), folder }) do
+      gives_logits("qwen3", folders.load(path))
+    end
+    shell.write(folder .. "/m.q8_0.GGUF", shell.read(fixture("qwen2")))
+    gives_logits("qwen2", folders.load(folder .. ":Q8_0"))
+    expect.refused("io", "several GGUF models; choose one by adding its tag, as in ':Q4_K_M': "
+      .. "m-F32-00001-of-00002.gguf, m.q8_0.GGUF", models.load, folder)
+  end)
+
+  it("is refused with its cause", function()
+    local function refused(kind, cause, keys, change)
+      local message = expect.refused(kind, cause, models.load, changed(fixture("mixtral"), keys, change))
+      assert.matches("modèle.gguf: ", message, 1, true)
+    end
+    local function editing(name, key, value)
+      return function(tensors)
+        for _, tensor in ipairs(tensors) do
+          tensor[key] = tensor.name == name and value or tensor[key]
+        end
+      end
+    end
+    refused("unsupported", "the architecture 'mamba' is not implemented; there are gemma2,",
+      { ["general.architecture"] = "mamba" })
+    refused("unsupported", "it is no model: its general.type is 'adapter'", { ["general.type"] = "adapter" })
+    refused("unsupported", "the RoPE scaling 'new' is not implemented", { ["llama.rope.scaling.type"] = "new" })
+    refused("unsupported", "tensor 'output.weight': the type number 77 is not", {},
+      editing("output.weight", "type", 77))
+    refused("io", "llama.block_count in the metadata must be an integer", { ["llama.block_count"] = "" })
+    refused("io", "got a list", { ["llama.attention.head_count_kv"] = { 2, 2 } })
+    refused("io", "it has 2000000000 layers, but only", { ["llama.block_count"] = 2e9 })
+    refused("io", "it has no matrix token_embd.weight", {}, editing("token_embd.weight", "name", "other"))
+    refused("io", "self_attn.v_proj.weight is missing", {}, editing("blk.0.attn_v.weight", "name", "other"))
+    refused("io", "self_attn.q_proj.weight is {31, 32}", {}, editing("blk.0.attn_q.weight", "shape", { 31, 32 }))
+    refused("io", "must be stacks of matrices of one shape", {}, editing("blk.0.ffn_up_exps.weight", "name", "other"))
+    expect.refused("io", "missing.gguf: there is no such file", models.load, "missing.gguf")
+  end)
+end)
