@@ -7,6 +7,12 @@ local tycho = require("tycho")
 
 local folders = { NAMES = { "gpt2", "llama", "llama3", "qwen2" } }
 
+--- In fixtures/quantized.
+folders.QUANTIZED = {
+  "awq", "ct_actorder", "ct_float8", "ct_int8", "ct_symmetric", "ct_zeros", "fp8_block", "fp8_tensor", "gptq_experts",
+  "gptq_symmetric", "gptq_v1", "gptq_v2",
+}
+
 local made, loaded = {}, {}
 
 function folders.fixture(name)

@@ -21,6 +21,11 @@ local tycho = require("tycho")
 ---@field config string config.json
 ---@field [integer] any[]
 
+---@class tycho.TiedPair
+---@field name string that of the tensor
+---@field other string
+---@field is_stored? boolean the files have it under both names
+
 ---@class tycho.Checkpoint
 ---@field files tycho.CheckpointFiles
 ---@field folder string or the file, for messages
@@ -30,7 +35,7 @@ local tycho = require("tycho")
 ---@field dtype? string if neither the caller nor a file names one, nil until the tensors are read
 ---@field given table<string, tycho.Weight[]> the arrays that the network has under each name, the latest first
 ---@field transposed table<string, true> the quantised weights that a file of floats has as {inputs, outputs}
----@field tied? { name: string, other: string } the tensor of a tied pair, and the name that has none
+---@field tied? tycho.TiedPair
 ---@field packing? tycho.Packing how its safetensors files store quantised layers
 ---@field conversion tycho.Conversion
 ---@field origins tycho.Origins
@@ -357,7 +362,10 @@ function Checkpoint:embeddings(name, shape, tied, head, ...)
   elseif tied and not self:has(name) then
     self.tied, name = { name = head, other = name }, head
   end
-  return self:take(name, shape, name == head and "head" or "embeddings"), self:take(head, shape, "head")
+  local tokens, matrix = self:logged(taking.take_embeddings, name, head, shape)
+  self.origins:see(name)
+  self.origins:see(head)
+  return tokens, matrix
 end
 
 --- Linear layers with one input, as one product that gives their outputs side by side. `transposed` says that the file

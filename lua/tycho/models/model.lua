@@ -25,7 +25,7 @@ local tycho = require("tycho")
 ---@field tensors tycho.TensorSource
 ---@field tokenizer? tycho.Tokenizer the checkpoint's own
 ---@field transposed table<string, true> as in the checkpoint
----@field tied? { name: string, other: string } likewise
+---@field tied? tycho.TiedPair likewise
 ---@field log? tycho.LoadLog likewise
 ---@field read_early table<string, true> the tensors that the architecture read while it was loading
 ---@field is_shared? boolean it came from another state, and has no files

@@ -43,6 +43,17 @@ local function layout_text(x)
     zeros, layout.group > 0 and layout.group .. " inputs" or "row")
 end
 
+--- Whether both are QuantizedArrays of one shape, with the same layout and bytes. Blocks.
+---@param a any
+---@param b any
+---@return boolean
+function replacement.are_same_codes(a, b)
+  return replacement.is_quantized(a) and replacement.is_quantized(b) and layout_text(a) == layout_text(b)
+    and scopes.scope(function()
+      return a:rows():compare(b:rows(), { atol = 0, rtol = 0 }).ok
+    end)
+end
+
 --- `new` in the layout of `old`, if that can hold its values. Call it in a scope.
 ---@param new tycho.QuantizedArray
 ---@param old tycho.QuantizedArray

@@ -200,8 +200,9 @@ function saving.save(model, source, tensors, folder)
   for name in pairs(source.tensors.names) do
     tensors[name] = tensors[name] or source.tensors:read(name)
   end
-  local weights, quantization = export(tensors, source)
-  local texts, writers, replaces_source = settings_of(model, source.tensors.has_untied, quantization), {}, false
+  local weights, quantization, is_untied = export(tensors, source)
+  local texts = settings_of(model, is_untied or source.tensors.has_untied, quantization)
+  local writers, replaces_source = {}, false
   add_copies(texts, model, source)
 
   for _, name in ipairs(older_shards(folder)) do

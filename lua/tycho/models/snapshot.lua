@@ -34,7 +34,7 @@ local snapshots = {}
 ---@field eos integer[]
 ---@field has_untied? boolean
 ---@field transposed table<string, true>
----@field tied? { name: string, other: string }
+---@field tied? tycho.TiedPair
 ---@field tokenizer? tycho.Tokenizer
 ---@field is_own_tokenizer boolean
 ---@field templates? table<string, tycho.chat.Source>

@@ -126,6 +126,26 @@ function taking.take(checkpoint, request)
   return tensor, extras
 end
 
+--- The token embeddings and the head. `model:save` has to store a tied pair that is quantised twice, which this undoes.
+---@param checkpoint tycho.Checkpoint
+---@param name string
+---@param head string
+---@param shape integer[]
+---@return tycho.Weight embeddings
+---@return tycho.Weight head
+function taking.take_embeddings(checkpoint, name, head, shape)
+  local is_new = not checkpoint.given[head]
+  local tokens = taking.take(checkpoint, { name = name, shape = shape, role = name == head and "head" or "embeddings" })
+  local matrix = taking.take(checkpoint, { name = head, shape = shape, role = "head" })
+  if not (checkpoint.packing and is_new and name ~= head and replacement.are_same_codes(tokens, matrix)) then
+    return tokens, matrix
+  end
+  matrix:free()
+  checkpoint.given[head], checkpoint:tensors().names[head] = nil, nil
+  checkpoint.tied = { name = name, other = head, is_stored = true }
+  return tokens, tokens
+end
+
 --- Makes floats of a tensor that was taken as a QuantizedArray.
 ---@param checkpoint tycho.Checkpoint
 ---@param name string

@@ -2,7 +2,7 @@
 -- `weight_scale`, and perhaps `weight_zero_point` and `weight_g_idx`.
 --
 -- A layer's own tensors say how it is stored, and one that is ignored has no scales. Its scheme in the settings is
--- needed only for the size of a block and for the activations.
+-- needed for little but the size of a block and the activations.
 local StoredLayer = require("tycho.models.quantized.stored_layer")
 local checks = require("tycho.checks")
 local json = require("tycho.json")
@@ -28,6 +28,7 @@ end
 ---@class tycho.CompressedScheme
 ---@field targets string[]
 ---@field block? integer[]
+---@field is_int4? boolean
 ---@field is_symmetric boolean
 ---@field inputs table the settings of its activations, or empty
 
@@ -65,6 +66,7 @@ local function read_scheme(checkpoint, group)
   return {
     targets = checkpoint:setting("targets", checks.table, {}, group),
     block = block,
+    is_int4 = kind == "int4",
     is_symmetric = setting("symmetric", checks.flag, true),
     inputs = checkpoint:setting("input_activations", checks.table, {}, group),
   }
@@ -142,9 +144,11 @@ local function describe(layer, scheme)
     layer:fail("unsupported", " has float8 weights that are not symmetric")
   elseif not is_float and (layer:has("weight_zero_point") or not scheme.is_symmetric) then
     add_zeros(layer, description)
+  elseif scheme.is_int4 and not description.zero and not is_float then -- each code has a byte
+    description.bits = description.codes:min():item() >= -8 and description.codes:max():item() <= 7 and 4 or nil
   end
   local inputs = scheme.inputs
-  if inputs.type == "float" and (inputs.num_bits or 8) == 8 then
+  if is_float and inputs.type == "float" and (inputs.num_bits or 8) == 8 then
     description.activations = "float8"
     if not inputs.dynamic then
       description.activation_scale = layer:activation_scale("input_scale")

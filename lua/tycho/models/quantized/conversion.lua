@@ -61,6 +61,8 @@ function Conversion.new(given)
   local options = checks.options("load", type(given) == "string" and { format = given } or given or nil, OPTIONS)
   if options.group and not options.format then
     checks.fail("argument", "load", "the group of quantize needs a format")
+  elseif options.activations == "float8" and (options.format or "float8") ~= "float8" then
+    checks.fail("unsupported", "load", "float8 activations need float8 weights, got %s", options.format)
   end
   options.head = options.head or options.format == "int4" and "int8" or options.format
   local exceptions, names = {}, type(options.except) == "table" and options.except or { options.except }
@@ -133,7 +135,8 @@ end
 ---@return tycho.QuantizedArray
 function Conversion:with_activations(weight, role)
   local wanted, layout = self.options.activations, weight.layout
-  if not wanted or wanted == "float8" and (role ~= "linear" or layout.activations == wanted) then
+  local can_round = role == "linear" and weight.format == "float8" and layout.activations ~= wanted
+  if not wanted or wanted == "float8" and not can_round then
     return weight
   end
   local is_by_group = wanted == "float8" and layout.group == ACTIVATION_GROUP

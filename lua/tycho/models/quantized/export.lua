@@ -8,16 +8,41 @@ local taking = require("tycho.models.taking")
 
 local is_quantized = replacement.is_quantized
 
+local EXPERTS = "re:.*experts.*"
+
+-- In a quantised checkpoint, transformers casts a tensor to the model's dtype only if it need not rename it. So these
+-- get the names that it has for them.
+local HELD_NAMES = {
+  { "^embed_out%.", "lm_head." },
+  { "^language_model%.lm_head%.", "lm_head." },
+  { "^language_model%.model%.", "model.language_model." },
+}
+
 --- A weight, as the tensors that are saved for it. They are made only when their file is written.
 ---@class tycho.SavedWeight
----@field name string
 ---@field nbytes integer about those of its tensors
 ---@field make fun(): table<string, tycho.DeviceArray> by name; call it in a scope
 
 ---@param name string
 ---@return boolean
 local function is_expert(name)
-  return name:find("%.experts%.%d+%.") ~= nil
+  return name:find("%.experts%.") ~= nil
+end
+
+---@param name string
+---@return string
+local function held_name(name)
+  for _, change in ipairs(HELD_NAMES) do
+    name = name:gsub(change[1], change[2])
+  end
+  return name
+end
+
+---@param name string
+---@return "linear"|"expert"|"embeddings"
+local function kind_of(name)
+  local is_linear = name:find("%.%d+%.") or held_name(name) == "lm_head.weight"
+  return is_expert(name) and "expert" or is_linear and "linear" or "embeddings"
 end
 
 --- Takes the extras out of the weights.
@@ -36,44 +61,40 @@ local function split_extras(weights)
   return all
 end
 
---- transformers reads all experts by one symmetric scheme, and packs only Linear and Embedding layers. If most weights
---- must be floats, all are, so that the checkpoint needs no further package.
+--- None is packed unless all experts can be in one form, which is all that transformers reads. Nor if most weights must
+--- be floats, since the checkpoint then needs no further package. GPT-2's layers are of a class that is never packed.
 ---@param weights table<string, tycho.Weight>
 ---@param extras table<string, tycho.WeightExtras>
 ---@param transposed table<string, true>
 ---@return table<string, tycho.PackedForm> forms of the weights that are packed
 local function choose_forms(weights, extras, transposed)
-  local forms, kinds_of_expert, balance = {}, {}, 0
+  local forms, balance, of_experts = {}, 0, nil
   for name, weight in pairs(weights) do
     local can_pack = extras[name] and not next(extras[name]) and not transposed[name] and name:find("%.weight$")
-    forms[name] = can_pack and packer.form_of(weight --[[@as tycho.QuantizedArray]], is_expert(name)) or nil
+    forms[name] = can_pack and packer.form_of(weight --[[@as tycho.QuantizedArray]], kind_of(name)) or nil
+    balance = balance + (forms[name] and weight.size or extras[name] and -weight.size or 0)
     if is_expert(name) then
-      kinds_of_expert[encode("save", "a scheme", forms[name] or false)] = true
+      local text = forms[name] and encode("save", "a form", forms[name])
+      if not text or text ~= (of_experts or text) then
+        return {}
+      end
+      of_experts = text
     end
-  end
-  local do_experts_differ = next(kinds_of_expert, (next(kinds_of_expert))) ~= nil
-  for name in pairs(extras) do
-    forms[name] = not (do_experts_differ and is_expert(name)) and forms[name] or nil
-    balance = balance + (forms[name] and 1 or -1) * weights[name].size
   end
   return balance >= 0 and forms or {}
 end
 
---- What picks a layer in `targets` or `ignore`. transformers renames some as it loads them.
+--- What picks a layer in `targets` or `ignore`, also if transformers adds or drops a prefix as it loads.
 ---@param name string of its weight
 ---@return string
 local function target_of(name)
-  local layer = name:gsub("%.weight$", "")
-  if layer:find("lm_head$") or layer == "embed_out" then
-    return "re:.*(lm_head|embed_out)$"
-  elseif is_expert(name) then
-    return "re:.*experts.*"
-  elseif layer:find("^model%.layers%.") and not layer:find("block_sparse_moe") or layer == "model.embed_tokens" then
+  local layer = held_name(name):gsub("%.weight$", "")
+  if is_expert(name) then
+    return EXPERTS
+  elseif layer:find("^model%.") or layer:find("^gpt_neox%.") or layer == "lm_head" then
     return layer
   end
-  local part, rest = layer:gsub("^model%.", ""):match("^([^.]*)(.*)")
-  rest = rest:gsub("^%.model%.", "."):gsub("^%.vision_model%.", "."):gsub("%.", "\\.")
-  return ("re:(.*\\.)?%s(\\.\\w*model)?%s$"):format(part, (rest:gsub("block_sparse_moe", "(%0|mlp)")))
+  return "re:(.*\\.)?" .. layer:gsub("%.", "\\."):gsub("vision_model\\%.", "(%0)?") .. "$"
 end
 
 ---@param set table<string, true>
@@ -90,9 +111,9 @@ end
 --- The commonest scheme is that of all Linear layers, as is usual, and the others name their layers.
 ---@param names string[]
 ---@param forms table<string, tycho.PackedForm>
----@param is_matrix fun(name: string): boolean
+---@param weights table<string, tycho.Weight>
 ---@return table
-local function settings_of(names, forms, is_matrix)
+local function settings_of(names, forms, weights)
   local groups, by_text, ignored, usual = {}, {}, {}, nil
   for _, name in ipairs(names) do
     if forms[name] then
@@ -100,17 +121,21 @@ local function settings_of(names, forms, is_matrix)
       local group = by_text[text] or { form = forms[name], targets = {}, embeddings = {}, count = 0 }
       groups[#groups + 1] = not by_text[text] and group or nil
       by_text[text], group.targets[target_of(name)], group.count = group, true, group.count + 1
-      group.embeddings[target_of(name)] = not name:find("%.%d+%.") and not target_of(name):find("lm_head") or nil
+      group.embeddings[target_of(name)] = kind_of(name) == "embeddings" or nil
       usual = usual and usual.count >= group.count and usual or group
-    elseif name:find("%.weight$") and is_matrix(name) then
+    elseif name:find("%.weight$") and weights[name].ndim == 2 then
       ignored[target_of(name)] = true
     end
   end
+  for i, group in ipairs(groups) do -- it comes last, or compressed-tensors warns that the others match nothing
+    groups[i] = group == usual and groups[#groups] or group
+  end
+  groups[#groups] = usual
   local settings = { quant_method = "compressed-tensors", quantization_status = "compressed", config_groups = {} }
   for i, group in ipairs(groups) do
     local scheme = packer.scheme(group.form)
     if group == usual then
-      group.embeddings.Linear, group.embeddings["re:.*experts.*"] = true, group.targets["re:.*experts.*"]
+      group.embeddings.Linear, group.embeddings[EXPERTS] = true, group.targets[EXPERTS]
     end
     scheme.targets = sorted(group == usual and group.embeddings or group.targets)
     settings.format = (settings.format or scheme.format) == scheme.format and scheme.format or "mixed-precision"
@@ -128,11 +153,24 @@ local function packed(name, weight, form)
   local function make()
     local tensors = {}
     for part, tensor in pairs(packer.pack(weight, form)) do
-      tensors[name:sub(1, -#"weight" - 1) .. part] = tensor:to("cpu")
+      tensors[name:gsub("weight$", part)] = tensor:to("cpu")
     end
     return tensors
   end
-  return { name = name, nbytes = weight.nbytes * form.bits / weight.layout.bits, make = make }
+  return { nbytes = weight.nbytes * (form.is_packed and form.bits or 8) / weight.layout.bits, make = make }
+end
+
+---@param name string
+---@param weight tycho.Weight
+---@param extras? tycho.WeightExtras if it is quantised
+---@param transposed? boolean
+---@return tycho.SavedWeight
+local function plain(name, weight, extras, transposed)
+  local function make()
+    local values = extras and floats(weight --[[@as tycho.QuantizedArray]], extras, "float32", transposed):to("cpu")
+    return { [name] = values or weight }
+  end
+  return { nbytes = extras and 4 * weight.size or weight.nbytes, make = make }
 end
 
 --- Call it in a scope.
@@ -140,27 +178,23 @@ end
 ---@param source tycho.ModelSource
 ---@return tycho.SavedWeight[]
 ---@return table? settings the `quantization_config`
+---@return boolean? is_untied whether a tied pair is saved as two weights
 local function export(weights, source)
   local extras = split_extras(weights)
   local forms, list, tied = choose_forms(weights, extras, source.transposed), {}, source.tied
-  if tied and forms[tied.name] and not weights[tied.other] then -- transformers cannot tie packed weights
-    weights[tied.other], forms[tied.other] = weights[tied.name], forms[tied.name]
+  local is_untied = tied and (tied.is_stored or forms[tied.name] ~= nil) -- transformers cannot tie packed weights
+  if tied and is_untied then
+    local name, other = tied.name, tied.other
+    weights[other], extras[other] = weights[name], extras[name]
+    forms[other] = forms[name] and packer.form_of(weights[name] --[[@as tycho.QuantizedArray]], kind_of(other))
   end
   local names = sorted(weights)
   for i, name in ipairs(names) do
-    local weight = weights[name] --[[@as tycho.QuantizedArray]]
-    list[i] = forms[name] and packed(name, weight, forms[name]) or {
-      name = name,
-      nbytes = extras[name] and 4 * weight.size or weight.nbytes,
-      make = function()
-        return { [name] = extras[name] and floats(weight, extras[name], "float32", source.transposed[name]):to("cpu")
-          or weight }
-      end,
-    }
+    local weight, saved_name = weights[name], next(forms) and held_name(name) or name
+    list[i] = forms[name] and packed(saved_name, weight --[[@as tycho.QuantizedArray]], forms[name])
+      or plain(saved_name, weight, extras[name], source.transposed[name])
   end
-  return list, next(forms) and settings_of(names, forms, function(name)
-    return weights[name].ndim == 2
-  end)
+  return list, next(forms) and settings_of(names, forms, weights), is_untied
 end
 
 return export

@@ -9,6 +9,7 @@ local packer = {}
 ---@field bits 4|8
 ---@field group integer or 0 for whole rows
 ---@field is_symmetric boolean
+---@field is_packed boolean in int32 words, and not a byte for each code
 ---@field activations? "token"|"group"|"tensor" what shares a scale when they are rounded to float8
 
 local ACTIVATION_GROUP = 128
@@ -22,18 +23,18 @@ end
 
 --- Nil if the format cannot hold it. A row must have whole groups, so a short last one makes all of them smaller.
 ---@param weight tycho.QuantizedArray
----@param needs_symmetry? boolean
+---@param kind "linear"|"expert"|"embeddings" transformers loads the last two only symmetric, and the last only unpacked
 ---@return tycho.PackedForm?
-function packer.form_of(weight, needs_symmetry)
+function packer.form_of(weight, kind)
   local layout, columns, is_float = weight.layout, weight:dim(-1), weight.format == "float8"
   local group = layout.group < columns and gcd(columns, layout.group) % columns or 0
   local is_centered = is_float or layout.zero == 2 ^ (layout.bits - 1)
-  local widens = layout.bits == 5 or layout.bits == 6 or needs_symmetry and not is_centered
+  local widens = layout.bits == 5 or layout.bits == 6 or kind ~= "linear" and not is_centered
   if weight.ndim ~= 2 or layout.has_offsets or group ~= 16 and group % 32 ~= 0 or widens and layout.bits == 8 then
     return nil
   end
   local form = { type = is_float and "float" or "int", bits = widens and 8 or layout.bits, group = group }
-  form.is_symmetric = is_centered or widens or false
+  form.is_symmetric, form.is_packed = is_centered or widens, not is_float and kind ~= "embeddings"
   if layout.activations == "float8" then
     local is_by_group = layout.activation_group and columns % ACTIVATION_GROUP == 0
     form.activations = layout.activation_scale and "tensor" or is_by_group and "group" or "token"
@@ -47,7 +48,7 @@ end
 function packer.scheme(form)
   local activations = form.activations
   return {
-    format = form.type == "int" and "pack-quantized" or activations and "float-quantized" or "naive-quantized",
+    format = form.is_packed and "pack-quantized" or activations and "float-quantized" or "naive-quantized",
     weights = {
       type = form.type,
       num_bits = form.bits,
@@ -109,7 +110,10 @@ function packer.pack(weight, form)
     return tensors
   end
   local codes, zeros = parts.codes, parts.zeros or tycho.full(parts.scales.shape, parts.zero, "uint8")
-  if not form.is_symmetric then
+  if not form.is_packed then
+    tensors.weight = (codes:cast("int16") - regrouped(zeros, weight.layout.group, 1, columns)):cast("int8")
+    return tensors
+  elseif not form.is_symmetric then
     zeros = regrouped(zeros, weight.layout.group, form.group, columns)
     tensors.weight_zero_point = to_words(zeros:transpose(), form.bits):transpose()
   elseif form.bits > weight.layout.bits then
