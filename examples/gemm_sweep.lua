@@ -3,6 +3,7 @@ package.path = arg[0]:gsub("[^/]*$", "", 1) .. "?.lua;" .. package.path
 
 local argparse = require("argparse")
 local command = require("support.command")
+local file_writer = require("support.file_writer")
 local plot = require("gemm_sweep.plot")
 local report = require("gemm_sweep.report")
 local tycho = require("tycho")
@@ -139,7 +140,7 @@ end
 local function main(args)
   local precisions, rows = args.precision[1] and args.precision or PRECISIONS, {}
   local title = ("%s (%s)"):format(tycho.device().name, tycho.device())
-  local write_csv, write_svg = report.file_writer(args.csv), report.file_writer(args.svg)
+  local write_csv, write_svg = file_writer(args.csv), file_writer(args.svg)
   for _, shape in ipairs(args.shapes) do
     tycho.scope(function()
       report.progress(#rows, #args.shapes * #precisions, shape.name)

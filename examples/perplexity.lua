@@ -12,17 +12,6 @@ parser:argument("file", "A text in UTF-8. A byte order mark is dropped, and ever
 parser:option("--window", "Tokens in a pass, up to the model's context.", "1024", tonumber)
 parser:option("--dtype", "float32, float16 or bfloat16. The default is the checkpoint's.")
 
----@param path string
----@return string
-local function read_text(path)
-  local file = assert(io.open(path, "rb"))
-  local text, problem = file:read("*a")
-  file:close()
-  assert(text, ("%s: %s"):format(path, problem))
-  assert(not text:find("%z"), path .. " has zero bytes, as UTF-16 does; save it as UTF-8")
-  return (text:gsub("^\239\187\191", ""):gsub("\r\n?", "\n"))
-end
-
 --- The sum of log p over the tokens `first` to `last`, given those from `start` on.
 ---@param model tycho.Model
 ---@param ids integer[]
@@ -45,7 +34,7 @@ end
 ---@param args table
 local function main(args)
   assert(args.window >= 2 and args.window % 1 == 0, "--window must be an integer, 2 or more")
-  local text, model = read_text(args.file), models.load(args.model, { dtype = args.dtype })
+  local text, model = command.read_text(args.file), models.load(args.model, { dtype = args.dtype })
   local ids = assert(model.tokenizer, "the model has no tokenizer.json"):encode(text)
   assert(#ids >= 2, args.file .. " must have at least two tokens")
   local window, total, judged = math.min(args.window, model.context), 0, 1

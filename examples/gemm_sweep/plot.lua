@@ -1,21 +1,13 @@
 -- The sweep as an SVG picture: for each shape and precision, a bar for its speed and a dot for its error.
 local report = require("gemm_sweep.report")
+local svg = require("support.svg")
 
 local WIDTH, LINE = 800, 20
 local BARS, BARS_WIDTH = 130, 280
 local DOTS, DECADE = 490, 32
 local DECADES = 8 -- from 1e-8 to 1. A smaller error sits at the left end
 
-local ESCAPES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;" }
-
----@param x number
----@param y number
----@param content string
----@param attributes? string
----@return string
-local function text(x, y, content, attributes)
-  return ('<text x="%g" y="%g" %s>%s</text>'):format(x, y + 4, attributes or "", (content:gsub("[&<>]", ESCAPES)))
-end
+local text = svg.text
 
 ---@param shape sweep.Shape
 ---@param y number
@@ -70,9 +62,7 @@ local function plot(title, rows)
     y = y + LINE
     parts[#parts + 1] = text(28, y, row.precision) .. "\n" .. marks(row, y, fastest[shape])
   end
-  local frame = '<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif"'
-    .. ' font-size="12">\n<rect width="100%%" height="100%%" fill="white"/>\n%s\n</svg>\n'
-  return frame:format(WIDTH, y + LINE, table.concat(parts, "\n"))
+  return svg.document(WIDTH, y + LINE, parts)
 end
 
 return plot

@@ -1,11 +1,11 @@
 -- The sweep's text: its progress bar, its table and its CSV.
 local ffi = require("ffi")
 
-ffi.cdef("int isatty(int descriptor); int access(const char *path, int mode);")
+ffi.cdef("int isatty(int descriptor);")
 
 local report = {}
 
-local HAS_TERMINAL, BAR_WIDTH, F_OK = ffi.C.isatty(2) == 1, 30, 0
+local HAS_TERMINAL, BAR_WIDTH = ffi.C.isatty(2) == 1, 30
 
 ---@param done integer
 ---@param total integer
@@ -60,49 +60,6 @@ function report.csv(rows)
     lines[#lines + 1] = ("%s,%s,%s\n"):format(row.shape.name:gsub("x", ","), row.precision, rest)
   end
   return table.concat(lines)
-end
-
----@param path string
----@param mode openmode
----@param text string
----@return string? problem
-local function write(path, mode, text)
-  local file, problem = io.open(path, mode)
-  if not file then
-    return tostring(problem):match(".*: (.*)")
-  end
-  local _, unwritten = file:write(text)
-  local _, unclosed = file:close()
-  return unwritten or unclosed
-end
-
---- The old file stays until the new one is whole. Without a text, this only tries whether it could write.
----@param path string
----@param text string?
----@return string? problem
-local function replace(path, text)
-  if path:find("^/dev/") then
-    return write(path, "a", text or "")
-  end
-  local temporary, exists = path .. ".incomplete", ffi.C.access(path, F_OK) == 0
-  local problem = exists and write(path, "a", "") or write(temporary, "w", text or "")
-  if text and not problem then
-    problem = select(2, os.rename(temporary, path))
-  end
-  os.remove(temporary)
-  return problem
-end
-
---- Fails at once if the file cannot be written.
----@param path string?
----@return fun(text: string)
-function report.file_writer(path)
-  local function writer(text)
-    local problem = path and replace(path, text)
-    assert(not problem, ("%s: %s"):format(path, problem))
-  end
-  writer(nil)
-  return writer
 end
 
 return report

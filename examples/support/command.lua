@@ -13,6 +13,18 @@ function command.write(...)
   end
 end
 
+--- A file in UTF-8, without a byte order mark and with one newline at the end of each line.
+---@param path string
+---@return string
+function command.read_text(path)
+  local file = assert(io.open(path, "rb"))
+  local text, problem = file:read("*a")
+  file:close()
+  assert(text, ("%s: %s"):format(path, problem))
+  assert(not text:find("%z"), path .. " has zero bytes, as UTF-16 does; save it as UTF-8")
+  return (text:gsub("^\239\187\191", ""):gsub("\r\n?", "\n"))
+end
+
 --- Calls `main`, and ends the process if that fails: after Ctrl-C with the shell's status for it, else with 1.
 ---@param main function
 ---@param ... any passed to `main`

@@ -67,6 +67,23 @@ describe("the example", function()
     assert.is_true(passes[1] == 3 and passes[1] < passes[2] and passes[2] < passes[3], table.concat(passes, " "))
   end)
 
+  it("quantization.lua measures and plots each format, and a checkpoint that is quantised already", function()
+    local text, saved, picture = folder .. "/text.txt", folder .. "/tiny-saved", folder .. "/formats.svg"
+    shell.write(text, recorded.prompt:rep(3, " "))
+    tycho.with(require("tycho.models").load(MODEL, { quantize = "int8" }), function(model) model:save(saved) end)
+    local stdout, status = run("quantization", MODEL, text, "--svg", picture, "--also", saved)
+    local rows, names = {}, {}
+    for name, perplexity, divergence, size in stdout:gmatch("\n(%S+) +(%S+) +(%S+) +(%S+)") do
+      names[#names + 1], rows[name] = name, { tonumber(perplexity), tonumber(divergence), tonumber(size) }
+    end
+    assert.same({ { "float32", "int8", "float8", "int4", "saved" }, 0 }, { names, status })
+    assert.near(1, rows.float32[1] / run("perplexity", MODEL, text):match("[%d.]+"), 1e-4)
+    assert.is_true(rows.float32[2] == 0 and 0 < rows.int8[2] and rows.int8[2] < rows.int4[2])
+    assert.near(rows.int8[2], rows.saved[2], rows.int8[2] / 20)
+    assert.is_true(rows.int4[3] < rows.int8[3] and rows.int8[3] < rows.float32[3])
+    assert.equal(8, select(2, shell.read(picture):gsub("<polyline", "")))
+  end)
+
   it("generate.lua explains itself, and its refusals", function()
     assert.matches("^Usage: generate.lua .*%-%-top%-p", (run("generate", "--help")))
     check_refused("missing argument 'prompt'", run("generate", MODEL))
