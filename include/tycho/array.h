@@ -54,6 +54,9 @@ TYCHO_API tycho_status tycho_array_synchronize(const tycho_array *array);
 // Grows whenever Tycho reads the array's allocation, through any view of it, or queues work that does.
 TYCHO_API uint64_t tycho_array_read_count(const tycho_array *array);
 
+// The same for writes. It also grows when the host waits in order to write.
+TYCHO_API uint64_t tycho_array_write_count(const tycho_array *array);
+
 TYCHO_API void *tycho_array_data(const tycho_array *array);
 TYCHO_API const tycho_shape *tycho_array_shape(const tycho_array *array);
 TYCHO_API const int64_t *tycho_array_strides(const tycho_array *array);  // in elements

@@ -8,7 +8,7 @@ local setmetatable, table, type = setmetatable, table, type
 local checks = {}
 
 --- Raises an error that blames the script's line.
----@param kind "argument"|"unsupported"|"io"
+---@param kind "argument"|"memory"|"unsupported"|"io"
 ---@param call string
 ---@param format string
 ---@param ... any

@@ -30,7 +30,7 @@ local ALLOWED = {
   memory = "report set_auto_collect set_tracking stats trim",
   core = [[
     DeviceArray api can_yield capture check_callable check_open check_uncaptured context expected leave_scope
-    list_positions methods parse_json raw read_count set_readable
+    list_positions methods parse_json raw random_seed read_count write_count set_readable
     collect_results compiled_function free_program is_array is_reached is_scalar program_accepts program_info
     program_is_reusable record_program run_program search_reach
     raise restricted setup clock_ms start_timer stop_timer survey begin_range census end_range record to_json

@@ -35,9 +35,9 @@ static int expected(Call *call) {
 // raise(name, kind, message)
 static int raise_error(Call *call) {
   static const char *const KINDS[] = {[TYCHO_ERROR_ARGUMENT] = "argument",
+                                      [TYCHO_ERROR_MEMORY] = "memory",
                                       [TYCHO_ERROR_UNSUPPORTED] = "unsupported",
                                       [TYCHO_ERROR_IO] = "io",
-                                      [TYCHO_ERROR_MEMORY] = "memory",
                                       [TYCHO_ERROR_DEVICE] = "device"};
   call_rename(call, read_string(call, 1, "the name"));
   int kind = read_choice(call, 2, "kind", KINDS, sizeof KINDS / sizeof *KINDS);
@@ -86,6 +86,20 @@ static int read_count(Call *call) {
   const Handle *handle = read_memory_handle(call, 1, "the array");
   handle_check_open(call, handle, "the array");
   lua_pushnumber(call->L, (double)tycho_array_read_count(handle_memory(handle)));
+  return 1;
+}
+
+// write_count(array): as tycho_array_write_count, and 0 for a freed array.
+static int write_count(Call *call) {
+  const Handle *handle = read_array_handle(call, 1, "the array");
+  lua_pushnumber(call->L, (double)tycho_array_write_count(handle->object.array));
+  return 1;
+}
+
+// random_seed(name): one from the system, below 2^52.
+static int random_seed(Call *call) {
+  call_rename(call, read_string(call, 1, "the name"));
+  lua_pushnumber(call->L, (double)(read_seed(call, 0) >> 12));
   return 1;
 }
 
@@ -139,6 +153,8 @@ const Function internal_functions[] = {
     {"leave_scope", leave_scope, 1},
     {"exchange", exchange, 2},
     {"read_count", read_count, 1},
+    {"write_count", write_count, 1},
+    {"random_seed", random_seed, 1},
     {"set_readable", set_readable, 2},
     {"settle", settle, 2},
     {"check_uncaptured", check_uncaptured, 2},

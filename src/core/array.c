@@ -220,6 +220,7 @@ static tycho_status finish_uses(const View *view, bool writes) {
     TRY(stamp_finish(conflict));
   }
   view->storage->reads += !writes;
+  view->storage->writes += writes;
   return TYCHO_OK;
 }
 
@@ -275,6 +276,14 @@ uint64_t tycho_array_read_count(const tycho_array *array) {
   if (!array || !array->view.storage) return 0;
   core_lock();
   uint64_t count = array->view.storage->reads;
+  core_unlock();
+  return count;
+}
+
+uint64_t tycho_array_write_count(const tycho_array *array) {
+  if (!array || !array->view.storage) return 0;
+  core_lock();
+  uint64_t count = array->view.storage->writes;
   core_unlock();
   return count;
 }

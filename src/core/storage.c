@@ -170,7 +170,7 @@ static Storage *initialise(Storage *storage) {
   atomic_init(&storage->moved, false);
   storage->is_placeholder = false;
   storage->taints = NULL;
-  storage->reads = 0;
+  storage->reads = storage->writes = 0;
   return storage;
 }
 

@@ -16,7 +16,7 @@ typedef struct Storage {
   atomic_bool moved;    // its owner was resized to other storage; for a placeholder, its recording has ended
   bool is_placeholder;  // it has no memory
   Taints *taints;
-  uint64_t reads;  // by queued work and by the host, so far
+  uint64_t reads, writes;  // by queued work and by the host, so far
   Uses uses;
   Block *block;
   size_t counted;  // its share of the pool's in_use

@@ -93,6 +93,7 @@ static void record_uses(const tycho_stream *stream, const Work *work, bool open)
     if (!access->storage) continue;
     uses_add(&access->storage->uses, (Use){stamp, access->extent, access->writes});
     access->storage->reads += !access->writes;
+    access->storage->writes += access->writes;
   }
   // A fence right behind the work lets others wait for it and for nothing later. While a device has one
   // stream, nothing else waits for its work, so the fence is left out. If this fails, the fence is recorded

@@ -109,7 +109,7 @@ function core.check_open(name, handle, type_name, what) end
 
 --- Raises an error of that kind.
 ---@param name string
----@param kind "argument"|"unsupported"|"io"
+---@param kind "argument"|"memory"|"unsupported"|"io"
 ---@param message string
 function core.raise(name, kind, message) end
 
@@ -146,6 +146,16 @@ function core.close_worker(handle) end
 ---@return boolean ok
 ---@return any result or the error
 function core.worker_result(worker) end
+
+--- As `tycho_array_write_count`, and 0 for a freed array.
+---@param array tycho.Array
+---@return number
+function core.write_count(array) end
+
+--- A seed from the system, below 2^52.
+---@param name string
+---@return integer
+function core.random_seed(name) end
 
 --- As `tycho_event_set_readable`.
 ---@param event tycho.Event
