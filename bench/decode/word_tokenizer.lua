@@ -1,4 +1,5 @@
 -- A tokenizer for a model with random weights, so that its replies have a text in which to look for a stop string.
+-- Its first tokens are the visible characters of ASCII, so that it can also spell JSON.
 local tokenizer = require("tycho.tokenizer")
 
 local FILE = [[{"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false}, "decoder": {"type": "ByteLevel"},
@@ -9,7 +10,7 @@ local FILE = [[{"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false
 local function word_tokenizer(size)
   local words, path = {}, os.tmpname()
   for id = 0, size - 1 do
-    words[id + 1] = ('"w%x": %d'):format(id, id)
+    words[id + 1] = ("%q: %d"):format(id < 94 and string.char(33 + id) or ("w%x"):format(id), id)
   end
   local file = assert(io.open(path, "w"))
   assert(file:write(FILE:format(table.concat(words, ", "))) and file:close())

@@ -102,6 +102,7 @@ local function results(samples)
     ["profile: a stream"] = profile.streams[1],
     ["a model's compare"] = divergence,
     ["a model's compare: a point"] = divergence.points[1],
+    ["a scheduler's stats"] = samples.scheduler:stats(),
     ["a network"] = samples.model.network,
   }
 end

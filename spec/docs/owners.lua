@@ -28,7 +28,8 @@ local HANDLES = {
 
 -- Lua cannot hide a member of a class. Any that is not named here must be in the reference.
 local INTERNAL = {
-  cache = "arrays become check_fits check_rows claim commit copy known_ids layout new reorder_in_place rule",
+  cache = "arrays become check_fits check_rows claim commit copy known_ids layout new reorder_in_place rule"
+    .. " position_bytes",
   checkpoint = [[
     above_zero dtype dtype_rule eos fail finish folder generation_config has_file head_size open rule setting tensors
     defaults given origins scope source take tokenizer whole_config folder_rule logged
@@ -36,6 +37,8 @@ local INTERNAL = {
   loading = "finish holder start worker",
   model = "arrays assignments new on source",
   pass = "cache hidden hooks length logits network new remember scope shared slots totals",
+  request = "new",
+  scheduler = "new",
 }
 
 local function copy_of(object)
@@ -69,6 +72,7 @@ function owners.samples()
   local model, checkpoint, pass = load_model()
   local loading = models.load_async("spec")
   loading:synchronize()
+  local scheduler = model:scheduler()
   return {
     tycho = tycho,
     models = models,
@@ -88,6 +92,8 @@ function owners.samples()
     loading = loading,
     model = model,
     cache = model:new_cache(),
+    scheduler = scheduler,
+    request = scheduler:submit({ 1 }, { logprobs = 1, on_token = error }),
     checkpoint = checkpoint,
     pass = pass,
     tokenizer = model.tokenizer,
@@ -96,7 +102,9 @@ end
 
 local function add_keys(names, owner, members)
   for key in pairs(members) do
-    names[owner .. "." .. key] = not key:find("^__") or nil
+    if type(key) == "string" and not key:find("^__") then
+      names[owner .. "." .. key] = true
+    end
   end
 end
 
@@ -138,7 +146,7 @@ function owners.names()
   end
   add_handles(names)
   add_keys(names, "wrapper", debug.getmetatable(samples.wrapper).__index)
-  for owner in ("profile loading model cache checkpoint pass"):gmatch("%S+") do
+  for owner in ("profile loading model cache checkpoint pass scheduler request"):gmatch("%S+") do
     add_keys(names, owner, samples[owner])
     add_keys(names, owner, getmetatable(samples[owner]))
     for member in pairs(manual.set_of(INTERNAL[owner] or "")) do
@@ -150,6 +158,11 @@ function owners.names()
   for property in ("size special_tokens folder"):gmatch("%S+") do
     names["tokenizer." .. property] = samples.tokenizer[property] and true
   end
+  samples.request:await()
+  for property in ("done text ids reason error logprobs alternatives"):gmatch("%S+") do
+    names["request." .. property] = samples.request[property] and true
+  end
+  names["scheduler.fd"] = samples.scheduler.fd and true
   names["tokenizer.apply_chat_template"] = samples.tokenizer.apply_chat_template and true
   names["assert.close"] = pcall(samples.assert.close, 1, 1) or nil
   return names

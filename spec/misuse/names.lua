@@ -9,7 +9,7 @@ local names = {}
 local INTERNAL = {}
 for name in ([[
   Model.new Model.on Cache.new Cache.rule Cache.check_fits Cache.copy Cache.become Cache.claim Cache.check_rows
-  Cache.commit Cache.known_ids
+  Cache.commit Cache.known_ids Cache.position_bytes Scheduler.new Scheduler.__index Request.new Request.__index
   Cache.reorder_in_place Checkpoint.open Checkpoint.rule Checkpoint.dtype_rule Checkpoint.above_zero Checkpoint.fail
   Checkpoint.has_file Checkpoint.setting Checkpoint.tensors Checkpoint.head_size Checkpoint.eos Checkpoint.finish
   Pass.new Pass.remember Pass.hidden Pass.logits Checkpoint.take Checkpoint.folder_rule
@@ -57,6 +57,8 @@ add_all("Wrapper", debug.getmetatable(w.wrapper).__index)
 add_all("Model", getmetatable(w.model))
 add_all("Loading", getmetatable(w.loading))
 add_all("Cache", getmetatable(w.cache))
+add_all("Scheduler", getmetatable(w.scheduler))
+add_all("Request", getmetatable(w.request))
 add_all("Checkpoint", getmetatable(w.checkpoint))
 add_all("Pass", getmetatable(w.pass))
 add_all("models.architectures", require("tycho.models").architectures)

@@ -187,6 +187,12 @@ for name, make in pairs({
   hidden = function(w)
     return tycho.full({ 2, w.model.config.hidden_size }, 0.5, w.model.dtype)
   end,
+  scheduler = function(w)
+    return w.text_model:scheduler({ max_sequences = 2 })
+  end,
+  request = function(w)
+    return w.scheduler:submit({ 1, 2 }, { max_tokens = 2 })
+  end,
   cache = function(w)
     local cache = w.model:new_cache({ batch = 2 })
     w.model:forward({ { 1, 2 }, { 3 } }, { cache = cache }):free()

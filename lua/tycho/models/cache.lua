@@ -127,6 +127,17 @@ function Cache.new(model, batch, capacity)
   return allocate(layout_of(model), batch, capacity)
 end
 
+--- What one position of one sequence takes in that model's caches.
+---@param model tycho.Model
+---@return integer bytes
+function Cache.position_bytes(model)
+  local elements = 0
+  for _, group in ipairs(layout_of(model).groups) do
+    elements = elements + 2 * group.layers * group.kv_heads * group.head_size
+  end
+  return elements * tycho.dtype_info(model.dtype).bits / 8
+end
+
 --- Views of one layer's entries, {batch, capacity, kv_heads, head_size}.
 ---@param layer integer from 0
 ---@return tycho.DeviceArray keys

@@ -53,16 +53,17 @@ local function after_cache(whole, cache)
 end
 
 --- The prompt of a conversation, or those of a list of conversations.
+---@param call string
 ---@param model tycho.Model
 ---@param messages any
 ---@param options tycho.ChatOptions
 ---@return tycho.Prompts
-function chat.prompts(model, messages, options)
-  local first = checks.list("chat", "the messages", messages, checks.table)[1]
+function chat.prompts(call, model, messages, options)
+  local first = checks.list(call, "the messages", messages, checks.table)[1]
   if not model.tokenizer then
-    checks.fail("argument", "chat", "the model has no tokenizer, and so no chat template")
+    checks.fail("argument", call, "the model has no tokenizer, and so no chat template")
   elseif not first then
-    checks.fail("argument", "chat", "there must be at least one message")
+    checks.fail("argument", call, "there must be at least one message")
   end
   local rendering = { add_generation_prompt = not options.continue_final_message }
   for _, name in ipairs(TEMPLATE_OPTIONS) do
@@ -72,8 +73,10 @@ function chat.prompts(model, messages, options)
   for i, conversation in ipairs(batched and messages or { messages }) do
     lists[i] = model.tokenizer:apply_chat_template(conversation, rendering)
   end
-  local prompts = Prompts.new("chat", model, batched and lists or lists[1])
-  return options.cache and after_cache(prompts, options.cache) or prompts
+  local prompts = Prompts.new(call, model, batched and lists or lists[1])
+  prompts = options.cache and after_cache(prompts, options.cache) or prompts
+  prompts.is_chat = true
+  return prompts
 end
 
 return chat

@@ -17,6 +17,7 @@ local generation = {}
 ---@field frequency_penalty? number
 ---@field logit_bias? table<integer, number> by id
 ---@field stop? string|string[]
+---@field schema? table|string a JSON Schema that the reply will fit
 ---@field ignore_eos? boolean
 ---@field choices? integer how many replies each prompt gets
 ---@field logprobs? boolean|integer a number also asks for that many of the likeliest tokens at each step
@@ -24,9 +25,10 @@ local generation = {}
 ---@field cache? tycho.Cache
 ---@field hooks? table<string, tycho.Hook>
 ---@field graph? boolean default: true without hooks, false with them
+---@field await? boolean in a coroutine, it yields in place of each wait for the device
 
 --- All that decides the reply to one prompt.
----@class tycho.Request
+---@class tycho.GenerationSettings
 ---@field max_tokens integer
 ---@field temperature number
 ---@field top_k integer
@@ -35,7 +37,6 @@ local generation = {}
 ---@field typical_p number
 ---@field epsilon_cutoff number
 ---@field eta_cutoff number
----@field seed? integer
 ---@field repetition_penalty number
 ---@field presence_penalty number
 ---@field frequency_penalty number
@@ -44,7 +45,9 @@ local generation = {}
 ---@field eos table<integer, true> the model's end tokens
 ---@field ignore_eos? boolean
 ---@field logit_bias table<integer, number>
----@field setting fun(key: string): any one of the checkpoint's
+---@field logprobs? boolean|integer
+---@field has_schema 0|1
+---@field of_checkpoint fun(key: string): any one of the checkpoint's settings
 
 local LARGEST_FLOAT32, LEAST_FLOAT32 = 3.4e38, 1.2e-38
 
@@ -111,6 +114,7 @@ local stop_strings = one_or_list_of(function(value)
 end, "a text that is not empty, or a list of them")
 
 generation.OPTIONS = {
+  await = checks.flag,
   cache = Cache.rule,
   choices = checks.integer(1, 2 ^ 20),
   frequency_penalty = penalty,
@@ -128,6 +132,9 @@ generation.OPTIONS = {
   on_token = checks.callback,
   presence_penalty = penalty,
   repetition_penalty = between(LEAST_FLOAT32, LARGEST_FLOAT32, "finite and above 0"),
+  schema = function(value)
+    return type(value) == "table" or type(value) == "string", "a table or a JSON text"
+  end,
   seed = checks.integer(0),
   stop = stop_strings,
   stream = checks.any,
@@ -234,32 +241,41 @@ local function refuse_unimplemented(call, config, samples)
 end
 
 --- `generate` samples only if the options ask for it, and `chat` also if the checkpoint does.
----@param call "generate"|"chat"
+---@param call string
 ---@param model tycho.Model
 ---@param options tycho.GenerateOptions
----@return tycho.Request
-function generation.request(call, model, options)
-  local setting, is_chat = checkpoint_reader(call, model), call == "chat"
+---@param is_chat boolean?
+---@return tycho.GenerationSettings
+function generation.settings(call, model, options, is_chat)
+  if type(options.logprobs) == "number" and options.logprobs > model.vocabulary then
+    checks.fail("argument", call, "logprobs must be at most %d, the model's vocabulary", model.vocabulary)
+  elseif options.schema and not model.tokenizer then
+    checks.fail("argument", call, "the model has no tokenizer, so it cannot follow a schema")
+  elseif options.schema and options.stop then
+    checks.fail("argument", call, "a schema cannot go with stop, which could cut its reply short")
+  end
+  local setting = checkpoint_reader(call, model)
   local samples = options.top_k or options.top_p or options.min_p or is_chat and setting("do_sample")
   samples = (options.temperature or samples and 1 or 0) > 0
   refuse_unimplemented(call, model.generation_config, samples)
-  local request = { seed = options.seed, stop = {}, eos = {}, ignore_eos = options.ignore_eos, setting = setting }
+  local settings = { stop = {}, eos = {}, of_checkpoint = setting, has_schema = options.schema and 1 or 0 }
+  settings.ignore_eos, settings.logprobs = options.ignore_eos and not options.schema, options.logprobs
   for key, neutral in pairs(NEUTRAL) do
-    request[key] = not samples and GREEDY[key] or options[key] or setting(key) or neutral
+    settings[key] = not samples and GREEDY[key] or options[key] or setting(key) or neutral
   end
-  request.max_tokens = options.max_tokens or is_chat and setting("max_new_tokens") or USUAL_MAX_TOKENS
-  local stop = options.stop or model.tokenizer and setting("stop_strings")
+  settings.max_tokens = options.max_tokens or is_chat and setting("max_new_tokens") or USUAL_MAX_TOKENS
+  local stop = options.stop or model.tokenizer and not options.schema and setting("stop_strings") or nil
   for i, text in ipairs(type(stop) == "table" and stop or { stop }) do
-    request.stop[i] = text
+    settings.stop[i] = text
   end
-  if request.stop[1] and not model.tokenizer then
+  if settings.stop[1] and not model.tokenizer then
     checks.fail("argument", call, "the model has no tokenizer, so it cannot look for stop strings")
   end
   for _, id in ipairs(checks.list(call, "model.eos", model.eos, checks.number)) do
-    request.eos[id] = checks.integer(0, model.vocabulary - 1)(id) or nil
+    settings.eos[id] = checks.integer(0, model.vocabulary - 1)(id) or nil
   end
-  request.logit_bias = checked_logit_bias(call, model, options.logit_bias or {})
-  return request
+  settings.logit_bias = checked_logit_bias(call, model, options.logit_bias or {})
+  return settings
 end
 
 return generation

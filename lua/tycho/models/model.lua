@@ -4,6 +4,7 @@ local Checkpoint = require("tycho.models.checkpoint")
 local Hooks = require("tycho.models.hooks")
 local Pass = require("tycho.models.pass")
 local Prompts = require("tycho.models.prompts")
+local Scheduler = require("tycho.models.scheduler")
 local Weights = require("tycho.models.weights")
 local chat = require("tycho.models.chat")
 local checks = require("tycho.checks")
@@ -186,7 +187,15 @@ end
 function Model:chat(messages, options, ...)
   checks.method("chat", self, Model, 2, ...)
   options = checks.options("chat", options, chat.OPTIONS)
-  return self:on("chat", options.stream, generate.run, chat.prompts(self, messages, options), options)
+  return self:on("chat", options.stream, generate.run, chat.prompts("chat", self, messages, options), options)
+end
+
+--- Generates for many requests at once, without ever waiting for the device.
+---@param options? tycho.SchedulerOptions
+---@return tycho.Scheduler
+function Model:scheduler(options, ...)
+  checks.method("scheduler", self, Model, 1, ...)
+  return Scheduler.new(self, options)
 end
 
 --- Whether the checkpoint has a template for `chat`.

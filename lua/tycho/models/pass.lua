@@ -13,6 +13,7 @@ local tycho = require("tycho")
 ---@field positions? tycho.DeviceArray {batch, tokens}
 ---@field slots? tycho.DeviceArray {batch * tokens}: where in the cache each token goes
 ---@field length? tycho.DeviceArray {sequences}: the cache's entries, with these
+---@field pages? tycho.DeviceArray {sequences, pages}: where each sequence lies, if the cache gives pages for rows
 ---@field offsets? tycho.DeviceArray {sequences}: the token at which each sequence starts
 ---@field key_rows? tycho.DeviceArray {sequences, keys}: in place of a cache, the tokens of this pass that each packed
 --- sequence attends to, of which `length` count
@@ -128,7 +129,7 @@ function Pass:attend(q, k, v, given, ...)
   core.check_open("attend", q, "DeviceArray", "q")
   core.check_open("attend", k, "DeviceArray", "k")
   core.check_open("attend", v, "DeviceArray", "v")
-  options.causal, options.length, options.offsets = true, self.length, self.offsets
+  options.causal, options.length, options.offsets, options.pages = true, self.length, self.offsets, self.pages
   q, k, v = run_hooks(self, "query", q), hook_entries(self, "key", k), hook_entries(self, "value", v)
   if self.cache then
     local keys, values = self.cache:layer(self.layer)

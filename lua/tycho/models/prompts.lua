@@ -15,6 +15,7 @@ local tycho = require("tycho")
 ---@field model tycho.Model
 ---@field ids integer[][] -1 stands for an embedding
 ---@field embeddings? tycho.DeviceArray[] {tokens, hidden} each, if the prompts are those
+---@field is_chat? boolean whether they come from a chat template
 ---@field batched boolean whether the caller gave a list of prompts
 ---@field longest integer
 ---@field starts integer[] how many positions of each sequence are in the cache
@@ -34,9 +35,13 @@ local CPU_TOKENS, GPU_HIDDEN_BYTES, FEWEST_TOKENS = 2048, 2 ^ 27, 256
 ---@param start integer the positions before it
 ---@return integer[]
 function Prompts.encode(tokenizer, prompt, start)
-  local ids, first_special = tokenizer:encode(prompt, { add_special_tokens = false }), tokenizer:encode("")[1]
-  local is_complete = start > 0 or not first_special or ids[1] == first_special
-  return is_complete and ids or tokenizer:encode(prompt)
+  local first_special = start == 0 and tokenizer:encode("")[1]
+  local spelling = first_special and tokenizer:decode({ first_special }, { skip_special_tokens = false })
+  if spelling and not prompt:find(spelling, 1, true) then -- so the usual text is encoded only once
+    return (tokenizer:encode(prompt))
+  end
+  local ids = tokenizer:encode(prompt, { add_special_tokens = false })
+  return first_special and ids[1] ~= first_special and tokenizer:encode(prompt) or ids
 end
 
 ---@param call string

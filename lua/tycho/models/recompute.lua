@@ -33,13 +33,13 @@ end
 
 --- Runs the start of a sequence again: what the cache held before the call, and then those parts. A sequence that the
 --- cache holds embeddings of keeps its entries. Call it in a scope.
----@param run tycho.Generation
+---@param run tycho.FixedBatch
 ---@param row integer from 1
 ---@param total integer the length that it is about to have
 ---@param ... tycho.Prompt
 local function run_again(run, row, total, ...)
-  local reply, cache, start = run.replies.list[row], one_row(run.cache, row - 1), 0
-  local cached = first_of(reply.ids, run.prompts.starts[reply.prompt])
+  local sequence, cache, start = run.sequences[row], one_row(run.cache, row - 1), 0
+  local cached = first_of(sequence.ids, run.prompts.starts[sequence.prompt])
   for _, part in ipairs(cached and { cached, ... } or {}) do
     if type(part) ~= "table" or part[1] then
       local prompts = Prompts.new(run.prompts.call, run.prompts.model, part)
@@ -51,7 +51,7 @@ local function run_again(run, row, total, ...)
 end
 
 --- Does that for each sequence in the caller's cache that its prompt takes past the length.
----@param run tycho.Generation
+---@param run tycho.FixedBatch
 function recompute.before_prompts(run)
   local prompts, length = run.prompts, run.prompts.model.network.recompute_past
   for row, start in ipairs(length and prompts.starts or {}) do
@@ -62,11 +62,12 @@ function recompute.before_prompts(run)
 end
 
 --- Does that for each sequence that the next step takes past the length.
----@param run tycho.Generation
+---@param run tycho.FixedBatch
 ---@param fed integer which of a reply's tokens that step feeds. The host has those before it
 function recompute.before_step(run, fed)
   local prompts, length = run.prompts, run.prompts.model.network.recompute_past
-  for row, reply in ipairs(length and run.replies.list or {}) do
+  for row = 1, length and #run.sequences or 0 do
+    local reply = run.sequences[row]
     local has_token = not reply.reason or #reply.new_ids >= fed
     if reply.length + fed == length + 1 and has_token then
       local prompt = (prompts.embeddings or prompts.ids)[reply.prompt]

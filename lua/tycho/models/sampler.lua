@@ -1,211 +1,305 @@
--- From logits to each sequence's next token, on the device: biases, penalties, the draw and log-probabilities. Each
--- sequence has its own settings, in arrays, and a stage that no sequence needs is left out.
+-- From logits to each sequence's next token, on the device: biases, penalties, a schema's mask, the draw and
+-- log-probabilities. Each sequence has its own settings, in its seat. A stage that no sequence of a step needs is left
+-- out, and one that only others need changes nothing. So a token depends on its own logits, seed and position alone.
 --
 -- `sample` draws a logit that is not finite exactly if the row has a NaN or +infinity, or is all -infinity. So the
 -- drawn logit tells whether the draw means anything, and it travels to the host beside its token.
-local Biases = require("tycho.models.biases")
 local Mailbox = require("tycho.models.mailbox")
+local biases = require("tycho.models.biases")
+local buckets = require("tycho.models.buckets")
 local filters = require("tycho.models.filters")
+local pairs = require("tycho.pairs")
+local schemas = require("tycho.models.schema")
+local scopes = require("tycho.scopes")
 local tycho = require("tycho")
 
---- One row of the batch.
----@class tycho.Sequence
----@field request tycho.Request
----@field ids integer[] what a cache held before, and then its prompt; -1 for a token that is not known
----@field length integer how many those are
----@field budget integer the most tokens that its reply may have
----@field seed? integer
-
----@class tycho.Draw
----@field id integer
----@field problem? string what was wrong with the logits, if the id means nothing
----@field logprob? number
----@field alternatives? { id: integer, logprob: number }[]
+--- What the draws of some sequences need. A setting is present, as 1, if it is not neutral for one of them.
+---@class tycho.Stages: table<string, any>
+---@field rows integer with padding
+---@field key string equal for steps that one graph can serve
+---@field biases? integer the most that a sequence has
+---@field bias_fields? integer
+---@field history? 1
+---@field alternatives? integer how many of the likeliest tokens to list; nil for no log-probabilities
+---@field common_top_k? integer that of all sequences that sample, if they agree
 
 ---@class tycho.SamplerOptions
----@field length tycho.DeviceArray {batch, 1}: each sequence's, which the steps advance
----@field capacity integer the most that a length will be
----@field alternatives? integer how many of the likeliest tokens to list; nil for no log-probabilities
+---@field seats tycho.Seats
+---@field rows integer the most that a step has
+---@field capacity integer the most that a sequence's length will be at a draw
+---@field vocabulary integer
 ---@field may_force? boolean whether a hook can force a token with one +infinity
 
----@class tycho.Sampler
----@field tokens tycho.DeviceArray {batch, 1}: the latest draw
----@field mailbox tycho.Mailbox
----@field private options tycho.SamplerOptions
----@field private sampling table the options of `sample`
----@field private filters? table<string, tycho.DeviceArray> those that are applied before it
----@field private penalties? table those of `penalize`
----@field private biases? tycho.Biases
----@field private history? tycho.DeviceArray {batch, 1, capacity}: the tokens by position, and -1 for unknown ones
+---@class tycho.Sampler: tycho.SamplerOptions
+---@field tokens tycho.DeviceArray {rows, 1}: the latest draw
+---@field private mailboxes table<integer, tycho.Mailbox> by their sizes
+---@field private scope tycho.Scope? holds their arrays
 local Sampler = {}
 Sampler.__index = Sampler
 
----@param sequences tycho.Sequence[]
+-- The columns of the two arrays of settings. Those named "early" are applied by filters.lua, and not by `sample`.
+local COLUMNS = {
+  float32 = { "temperature", "top_p", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty",
+    "typical_p", "epsilon_cutoff", "eta_cutoff", "early_top_p", "early_min_p" },
+  int64 = { "seed", "length", "top_k", "no_repeat_ngram_size", "early_top_k", "has_schema" },
+}
+local IS_ONE_WHEN_NEUTRAL = { top_p = 1, early_top_p = 1, typical_p = 1, repetition_penalty = 1 }
+local IS_EARLY_OR_LATE = { top_k = true, top_p = true, min_p = true }
+
+local PLACES, KEY_PARTS = {}, { "rows", "biases", "bias_fields", "alternatives", "common_top_k" }
+for _, dtype in ipairs({ "float32", "int64" }) do
+  for column, name in ipairs(COLUMNS[dtype]) do
+    PLACES[name], KEY_PARTS[#KEY_PARTS + 1] = { dtype = dtype, column = column - 1 }, name
+  end
+end
+
+-- Where a step's results lie in the mailbox, in multiples of its rows. The alternatives' ids follow their logits.
+local TOKEN, DRAWN, INFINITIES, LOGIT, LOG_TOTAL, BEST = 0, 1, 2, 3, 4, 5
+
+---@param settings tycho.GenerationSettings
+---@param name string of a column
+---@return number? value nil if it is neutral
+local function setting_of(settings, name)
+  local is_early = settings.typical_p < 1 or settings.epsilon_cutoff > 0 or settings.eta_cutoff > 0
+  local value = settings[name]
+  if is_early then
+    value = not IS_EARLY_OR_LATE[name] and settings[name:match("^early_(.*)") or name] or nil
+  end
+  return value ~= (IS_ONE_WHEN_NEUTRAL[name] or 0) and value or nil
+end
+
+---@param sequence tycho.Sequence
 ---@param dtype tycho.Dtype
----@param value_of fun(sequence: tycho.Sequence): number
----@return tycho.DeviceArray column {batch, 1}
-local function column(sequences, dtype, value_of)
-  local values = {}
-  for i, sequence in ipairs(sequences) do
-    values[i] = { value_of(sequence) }
+---@return number[]
+local function settings_row(sequence, dtype)
+  local row = {}
+  for i, name in ipairs(COLUMNS[dtype]) do
+    row[i] = sequence[name] or setting_of(sequence.settings, name) or IS_ONE_WHEN_NEUTRAL[name] or 0
   end
-  return tycho.array(values, dtype)
+  return row
 end
 
---- The column of one setting, or nil if it is `usual` for every sequence.
----@param sequences tycho.Sequence[]
----@param key string
----@param dtype tycho.Dtype
----@param usual number
----@return tycho.DeviceArray?
-local function setting(sequences, key, dtype, usual)
-  for _, other in ipairs(sequences) do
-    if other.request[key] ~= usual then
-      return column(sequences, dtype, function(sequence)
-        return sequence.request[key]
-      end)
-    end
-  end
+---@param sequence tycho.Sequence
+---@return integer[]
+local function ids_of(sequence)
+  return sequence.ids
 end
 
----@param sequences tycho.Sequence[]
----@param length tycho.DeviceArray
----@return table options of `sample`
----@return table? filters in place of its own, if it lacks one of them
-local function sampling_options(sequences, length)
-  local temperature, top_k = setting(sequences, "temperature", "float32", 0), sequences[1].request.top_k
-  if not temperature then
-    return { temperature = 0 }
-  end
-  local seeds = column(sequences, "int64", function(sequence)
-    return sequence.seed or -1
-  end)
-  seeds = tycho.where(seeds:lt(0), tycho.randint(0, 2 ^ 53, seeds.shape), seeds) --[[@as tycho.DeviceArray]]
-  local options = { temperature = temperature, seeds = seeds, counter = length }
-  local others = {
-    typical_p = setting(sequences, "typical_p", "float32", 1),
-    epsilon_cutoff = setting(sequences, "epsilon_cutoff", "float32", 0),
-    eta_cutoff = setting(sequences, "eta_cutoff", "float32", 0),
-  }
-  local top_p, min_p = setting(sequences, "top_p", "float32", 1), setting(sequences, "min_p", "float32", 0)
-  if next(others) then
-    others.top_k, others.top_p, others.min_p = setting(sequences, "top_k", "int64", 0), top_p, min_p
-    return options, others
-  end
-  options.top_k = setting(sequences, "top_k", "int64", top_k) or top_k -- a number lets the host choose quicker kernels
-  options.top_p, options.min_p = top_p, min_p
-  return options
+---@param _ tycho.Sequence
+---@param mask string
+---@return string
+local function given_mask(_, mask)
+  return mask
 end
 
----@param sequences tycho.Sequence[]
----@param length tycho.DeviceArray
----@return table?
-local function penalty_options(sequences, length)
-  local options = {
-    repetition = setting(sequences, "repetition_penalty", "float32", 1),
-    presence = setting(sequences, "presence_penalty", "float32", 0),
-    frequency = setting(sequences, "frequency_penalty", "float32", 0),
-    ngram = setting(sequences, "no_repeat_ngram_size", "int64", 0),
-  }
-  if next(options) then
-    options.length, options.start = length, column(sequences, "int64", function(sequence)
-      return sequence.length
-    end)
-    return options
+--- The stages for one sequence.
+---@param settings tycho.GenerationSettings
+---@param list tycho.Bias[]
+---@return tycho.Stages
+function Sampler.needs(settings, list)
+  local needs, logprobs = {}, settings.logprobs
+  for name in pairs(PLACES) do
+    needs[name] = setting_of(settings, name) and 1
   end
-end
-
----@param sequences tycho.Sequence[]
----@param capacity integer
----@return tycho.DeviceArray
-local function new_history(sequences, capacity)
-  local rows, longest = {}, 0
-  for _, sequence in ipairs(sequences) do
-    longest = math.max(longest, sequence.length)
+  needs.penalties = needs.repetition_penalty or needs.presence_penalty or needs.frequency_penalty
+    or needs.no_repeat_ngram_size
+  needs.filters = needs.typical_p or needs.epsilon_cutoff or needs.eta_cutoff
+  needs.settings = needs.temperature or needs.penalties or needs.has_schema
+  if list[1] then
+    needs.biases, needs.bias_fields = buckets.geometric(#list, 4, 4), biases.fields(list)
   end
-  for i, sequence in ipairs(sequences) do
-    local row = {}
-    for position = 1, longest do
-      row[position] = sequence.ids[position] or -1
-    end
-    rows[i] = { row }
-  end
-  return tycho.array(rows, "int64"):pad({ 0, capacity - longest }, { axis = -1, value = -1 })
-end
-
----@param batch integer
----@param options tycho.SamplerOptions
----@return tycho.Mailbox
-local function new_mailbox(batch, options)
-  local function field(dtype, width)
-    return { dtype = dtype, shape = { batch, 1, width } }
-  end
-  local fields = { token = field("int64"), drawn = field("float32", 1) }
-  fields.infinities = options.may_force and field("int64") or nil
-  if options.alternatives then
-    fields.logit, fields.log_total = field("float32", 1), field("float32")
-    if options.alternatives > 0 then
-      fields.best_logits, fields.best_ids = field("float32", options.alternatives), field("int64", options.alternatives)
-    end
-  end
-  return Mailbox.new(fields)
+  needs.history = needs.penalties or (needs.bias_fields or 0) > 3 and 1 or nil
+  needs.alternatives = logprobs == true and 0 or logprobs or nil
+  return needs
 end
 
 --- Call it in a scope.
----@param sequences tycho.Sequence[]
----@param options tycho.SamplerOptions
+---@param self tycho.SamplerOptions
 ---@return tycho.Sampler
-function Sampler.new(sequences, options)
-  local mailbox, biases = new_mailbox(#sequences, options), Biases.new(sequences)
-  local sampling, own_filters = sampling_options(sequences, options.length)
-  local penalties = penalty_options(sequences, options.length)
-  sampling.out = mailbox.arrays.token
-  return setmetatable({
-    tokens = sampling.out,
-    mailbox = mailbox,
-    options = options,
-    sampling = sampling,
-    filters = own_filters,
-    penalties = penalties,
-    biases = biases,
-    history = (penalties or biases and biases.needs_history) and new_history(sequences, options.capacity) or nil,
-  }, Sampler)
+function Sampler.new(self)
+  ---@cast self tycho.Sampler
+  self.tokens, self.mailboxes, self.scope = tycho.zeros({ self.rows, 1 }, "int64"), {}, scopes.current()
+  return setmetatable(self, Sampler)
 end
 
---- Queues the entry of the latest draw into each sequence's history. Call it in a scope.
----@param positions tycho.DeviceArray {batch, 1}
-function Sampler:remember(positions)
-  if self.history then
-    self.history:select(1, 0):put_along_axis(positions, self.tokens, { unique = true })
+--- The stages for a step of those sequences.
+---@param sequences tycho.Sequence[]
+---@param rows integer
+---@return tycho.Stages
+function Sampler:stages(sequences, rows)
+  local stages, top_k, key = { rows = rows }, nil, {}
+  for _, sequence in ipairs(sequences) do
+    local needs = sequence.needs
+    for name, amount in pairs(needs) do
+      stages[name] = math.max(amount, stages[name] or 0)
+    end
+    if needs.temperature then
+      local own = needs.top_k and sequence.settings.top_k or 0
+      top_k = (top_k == nil or top_k == own) and own
+    end
+  end
+  stages.common_top_k = top_k or nil -- a number lets the host choose quicker kernels
+  if (stages.alternatives or 0) > 0 then
+    stages.alternatives = math.min(buckets.up(stages.alternatives, 64), self.vocabulary)
+  end
+  for i, name in ipairs(KEY_PARTS) do
+    key[i] = stages[name] or ""
+  end
+  stages.key = table.concat(key, ",")
+  return stages
+end
+
+---@private
+---@param stages tycho.Stages
+---@return tycho.Mailbox
+function Sampler:mailbox(stages)
+  local fields = stages.alternatives and BEST + 2 * stages.alternatives or self.may_force and LOGIT or INFINITIES
+  local size = buckets.geometric(stages.rows * fields, 2, 2)
+  self.mailboxes[size] = self.mailboxes[size] or scopes.run_in(self.scope, Mailbox.new, size)
+  return self.mailboxes[size]
+end
+
+--- Makes the arrays that `draw` needs, and uploads what the seats lack. It cannot be captured. With a schema,
+--- the sequences must have all their earlier tokens.
+---@param stages tycho.Stages
+---@param sequences tycho.Sequence[]
+function Sampler:load(stages, sequences)
+  local seats = self.seats
+  self:mailbox(stages)
+  if stages.settings then
+    for dtype, names in pairs(COLUMNS) do
+      seats:declare(dtype, #names, dtype)
+      for _, sequence in ipairs(sequences) do
+        seats:update(dtype, sequence, sequence.ticket, settings_row, dtype)
+      end
+    end
+  end
+  if stages.history then
+    seats:declare("history", self.capacity + 1, "int32")
+    for _, sequence in ipairs(sequences) do
+      if sequence.needs.history then -- since its first draw, at which the host had all its tokens
+        seats:update("history", sequence, sequence.ticket, ids_of)
+      end
+    end
+  end
+  if stages.biases then
+    biases.load(seats, stages, sequences)
+  end
+  if stages.has_schema then
+    seats:declare("masks", math.ceil(self.vocabulary / 8), "uint8")
+    for _, sequence in ipairs(sequences) do
+      local mask = sequence.matcher and not sequence.reason and sequence.matcher:mask()
+      if mask then
+        seats:update("masks", sequence, mask, given_mask, mask)
+      end
+    end
   end
 end
 
---- Queues a draw into `tokens`. Log-probabilities are those of the logits as they come. Call it in a scope.
----@param logits tycho.DeviceArray {batch, 1, vocabulary}
-function Sampler:draw(logits)
-  local out, adjusted = self.mailbox.arrays, logits
-  adjusted = self.biases and self.biases:apply(adjusted, self.options.length, self.history) or adjusted
-  adjusted = self.penalties and adjusted:penalize(self.history, self.penalties) or adjusted
-  adjusted = self.filters and filters.apply(adjusted, self.sampling.temperature, self.filters) or adjusted
-  local index = adjusted:sample(self.sampling):reshape({ -1, 1, 1 })
-  adjusted:take_along_axis(index, { out = out.drawn })
-  if out.infinities then
-    adjusted:eq(math.huge):sum({ axis = -1, out = out.infinities })
+--- Queues the copying of what the host needs to the mailbox. Log-probabilities are those of the logits as they came.
+---@private
+---@param stages tycho.Stages
+---@param tokens tycho.DeviceArray
+---@param logits tycho.DeviceArray
+---@param adjusted tycho.DeviceArray
+function Sampler:report(stages, tokens, logits, adjusted)
+  local mailbox, rows, count = self:mailbox(stages), stages.rows, stages.alternatives
+  local function part(field, width)
+    return mailbox:part(field * rows, { rows, 1, width })
   end
-  if out.logit then
-    logits:take_along_axis(index, { out = out.logit })
-    logits:logsumexp({ axis = -1, out = out.log_total })
+  local index = tokens:expand_dims(2)
+  tokens:cast("float32", { out = part(TOKEN) })
+  adjusted:take_along_axis(index, { out = part(DRAWN, 1) })
+  if self.may_force then
+    adjusted:eq(math.huge):sum(-1):cast("float32", { out = part(INFINITIES) })
   end
-  if out.best_ids then
-    logits:topk(self.options.alternatives, { out = { out.best_logits, out.best_ids } })
+  if count then
+    logits:take_along_axis(index, { out = part(LOGIT, 1) })
+    logits:logsumexp({ axis = -1, out = part(LOG_TOTAL) })
+  end
+  if count and count > 0 then
+    local ids = tycho.DeviceArray({ rows, 1, count }, "int64")
+    logits:topk(count, { out = { part(BEST, count), ids } })
+    ids:cast("float32", { out = part(BEST + count, count) })
   end
 end
 
----@param logit number the drawn one
----@param infinities integer?
+--- Queues a draw into `tokens`. It can be captured. Call it in a scope.
+---@param stages tycho.Stages
+---@param logits tycho.DeviceArray {rows, 1, vocabulary}
+---@param length tycho.DeviceArray {rows}: the tokens that each sequence has
+---@param seats tycho.DeviceArray? {rows}; nil if each row's seat is its number
+---@param longest integer? a bound on the lengths
+function Sampler:draw(stages, logits, length, seats, longest)
+  local tokens, adjusted, gathered = self.tokens:slice(0, 0, stages.rows), logits, {}
+  local function rows_of(name, width)
+    gathered[name] = gathered[name] or self.seats:rows(name, seats, width)
+    return gathered[name]
+  end
+  local function column(name, is_needed)
+    local place = PLACES[name]
+    return (is_needed or stages[name]) and rows_of(place.dtype):slice(1, place.column, place.column + 1) or nil
+  end
+  length = length:reshape({ -1, 1 }) --[[@as tycho.DeviceArray]]
+  local history = stages.history and rows_of("history", longest):expand_dims(1)
+
+  adjusted = stages.biases and biases.apply(adjusted, stages, rows_of, length, history) or adjusted
+  adjusted = stages.penalties and adjusted:penalize(history, {
+    length = length,
+    start = column("length", true),
+    repetition = column("repetition_penalty"),
+    presence = column("presence_penalty"),
+    frequency = column("frequency_penalty"),
+    ngram = column("no_repeat_ngram_size"),
+  }) or adjusted
+  if stages.has_schema then
+    local masked = schemas.apply(adjusted, rows_of("masks"):expand_dims(1))
+    adjusted = tycho.where(column("has_schema"):expand_dims(2):eq(1), masked, adjusted) --[[@as tycho.DeviceArray]]
+  end
+  adjusted = stages.filters and filters.apply(adjusted, column("temperature"), {
+    top_k = column("early_top_k"),
+    top_p = column("early_top_p"),
+    min_p = column("early_min_p"),
+    typical_p = column("typical_p"),
+    epsilon_cutoff = column("epsilon_cutoff"),
+    eta_cutoff = column("eta_cutoff"),
+  }) or adjusted
+  adjusted:sample({
+    temperature = column("temperature") or 0,
+    seeds = stages.temperature and column("seed", true),
+    counter = stages.temperature and length,
+    top_k = stages.common_top_k or column("top_k"),
+    top_p = column("top_p"),
+    min_p = column("min_p"),
+    out = tokens,
+  })
+
+  local whole = history and self.seats:whole("history")
+  if whole and seats then
+    whole:flatten():put_along_axis(seats * whole:dim(1) + length:flatten(), tokens:flatten(), { unique = true })
+  elseif whole then
+    whole:put_along_axis(length, tokens, { unique = true })
+  end
+  self:report(stages, tokens, logits, adjusted)
+end
+
+--- Queues the copy of the latest draw to the host.
+---@param stages tycho.Stages
+---@return tycho.HostArray inbox whose values the two functions below read
+function Sampler:send(stages)
+  return self:mailbox(stages):send()
+end
+
+--- What is wrong with the logits of a row, if its token means nothing.
+---@param stages tycho.Stages
+---@param values number[]
+---@param row integer from 1
 ---@return string?
-local function problem_of(logit, infinities)
-  if math.abs(logit) < math.huge or logit == math.huge and infinities == 1 then
+function Sampler:problem(stages, values, row)
+  local logit = values[DRAWN * stages.rows + row]
+  if math.abs(logit) < math.huge then
+    return nil
+  elseif logit == math.huge and self.may_force and values[INFINITIES * stages.rows + row] == 1 then
     return nil
   end
   return logit ~= logit and "hold NaN" or logit > 0 and "hold +infinity" or "are all masked, as -infinity"
@@ -219,24 +313,24 @@ local function logprob_of(logit, log_total)
   return logit == math.huge and 0 or logit - log_total
 end
 
---- Waits for the draws of a step, whose copy `mailbox` has sent.
----@param step integer
----@return tycho.Draw[]
-function Sampler:receive(step)
-  local values, count, draws = self.mailbox:receive(step), self.options.alternatives, {}
-  for i, id in ipairs(values.token) do
-    local draw = { id = id, problem = problem_of(values.drawn[i], values.infinities and values.infinities[i]) }
-    if count then
-      draw.logprob, draw.alternatives = logprob_of(values.logit[i], values.log_total[i]), {}
-      for rank = 1, count do
-        local at = (i - 1) * count + rank
-        local logprob = logprob_of(values.best_logits[at], values.log_total[i])
-        draw.alternatives[rank] = { id = values.best_ids[at], logprob = logprob }
-      end
-    end
-    draws[i] = draw
+---@param stages tycho.Stages
+---@param values number[]
+---@param row integer from 1
+---@param wanted integer? the alternatives that the row's sequence needs
+---@return integer id
+---@return number? logprob
+---@return { id: integer, logprob: number }[]? alternatives
+function Sampler.read(stages, values, row, wanted)
+  local rows, count = stages.rows, stages.alternatives
+  if not wanted then
+    return values[TOKEN * rows + row]
   end
-  return draws
+  local log_total, alternatives = values[LOG_TOTAL * rows + row], {}
+  for rank = 1, wanted do
+    local at = BEST * rows + (row - 1) * count + rank
+    alternatives[rank] = { id = values[at + count * rows], logprob = logprob_of(values[at], log_total) }
+  end
+  return values[TOKEN * rows + row], logprob_of(values[LOGIT * rows + row], log_total), alternatives
 end
 
 return Sampler

@@ -1,0 +1,156 @@
+-- The host's record of the cache's pages: which are in use, and which hold a prefix that another sequence can reuse.
+--
+-- A full page is *published* under its tokens and the *prefix* before them, which is a number that stands for all the
+-- earlier tokens and is never given out twice. Published pages that nobody uses stay until their memory is needed, and
+-- then the least recently used goes first. Pages count from 1, since page 0 takes what a step's padding writes.
+local Queue = require("tycho.models.scheduler.queue")
+
+---@class tycho.PublishedPage: integer[] its tokens
+---@field before integer the prefix before them
+---@field prefix integer the one that ends with them
+---@field hash integer
+
+--- What a sequence has in the cache.
+---@class tycho.PageList: integer[]
+---@field published integer how many of its first pages are full and have been offered to others
+---@field prefix integer of those
+
+---@class tycho.Pages
+---@field size integer in tokens
+---@field count integer
+---@field private untouched integer the pages above this have never been used
+---@field private empty integer[] unused pages that hold nothing
+---@field private idle tycho.Queue unused pages that are published
+---@field private users integer[]
+---@field private contents table<integer, tycho.PublishedPage>
+---@field private by_hash table<integer, integer>
+---@field private prefixes integer the latest number that was given to one
+---@field private root integer that of the empty prefix. The one before it is the same for LongRoPE's long frequencies
+local Pages = {}
+Pages.__index = Pages
+
+local HASH_FACTOR, HASH_MODULUS = 1000003, 2 ^ 31 - 1 -- their product is exact
+
+---@param count integer
+---@param size integer
+---@return tycho.Pages
+function Pages.new(count, size)
+  local self = { count = count, size = size, untouched = 0, empty = {}, idle = Queue.new(), prefixes = 2, root = 2 }
+  self.users, self.contents, self.by_hash = {}, {}, {}
+  return setmetatable(self, Pages)
+end
+
+--- No sequence that starts from now on reuses anything of those that have started.
+function Pages:forget()
+  self.prefixes = self.prefixes + 2
+  self.root = self.prefixes
+end
+
+--- How many pages no sequence uses.
+---@return integer
+function Pages:available()
+  return self.count - self.untouched + #self.empty + self.idle.count
+end
+
+--- The published page that holds the tokens after `ids[start]`, following that prefix.
+---@private
+---@param prefix integer
+---@param ids integer[]
+---@param start integer
+---@return integer? page
+---@return integer hash
+function Pages:find(prefix, ids, start)
+  local hash = prefix % HASH_MODULUS
+  for i = start + 1, start + self.size do
+    hash = (hash * HASH_FACTOR + ids[i]) % HASH_MODULUS
+  end
+  local page = self.by_hash[hash]
+  local contents = page and self.contents[page]
+  if not contents or contents.before ~= prefix then
+    return nil, hash
+  end
+  for i = 1, self.size do
+    if contents[i] ~= ids[start + i] then
+      return nil, hash
+    end
+  end
+  return page, hash
+end
+
+--- Adds a page to the list. One must be available.
+---@param list tycho.PageList
+function Pages:grow(list)
+  local page = table.remove(self.empty)
+  if not page and self.untouched < self.count then
+    page, self.untouched = self.untouched + 1, self.untouched + 1
+  elseif not page then
+    page = self.idle:first()
+    self.idle:remove(page)
+    local hash = self.contents[page].hash
+    self.by_hash[hash] = self.by_hash[hash] ~= page and self.by_hash[hash] or nil
+  end
+  self.users[page], self.contents[page], list[#list + 1] = 1, false, page
+end
+
+--- The pages for a sequence, of which the published ones hold their tokens already. The last token is never among
+--- those, since its logits are needed.
+---@param ids integer[]
+---@param is_long boolean whether it has LongRoPE's long frequencies
+---@param spare integer how many pages must be left available
+---@return tycho.PageList? list nil if there are too few
+function Pages:acquire(ids, is_long, spare)
+  local list, prefix, needed = {}, self.root - (is_long and 1 or 0), math.ceil(#ids / self.size)
+  local taken = needed
+  while #list < needed - 1 do
+    local page = self:find(prefix, ids, #list * self.size)
+    if not page then
+      break
+    end
+    list[#list + 1], prefix, taken = page, self.contents[page].prefix, taken - math.min(self.users[page], 1)
+  end
+  if taken + spare > self:available() then
+    return nil
+  end
+  list.published, list.prefix = #list, prefix
+  for _, page in ipairs(list) do
+    self.users[page] = self.users[page] + 1
+    self.idle:remove(page)
+  end
+  for _ = #list + 1, needed do
+    self:grow(list)
+  end
+  return list
+end
+
+--- Offers the full pages among the first positions to other sequences. Their work need only have been queued.
+---@param list tycho.PageList
+---@param ids integer[]
+---@param positions integer
+function Pages:publish(list, ids, positions)
+  while (list.published + 1) * self.size <= positions do
+    local start = list.published * self.size
+    local page, hash = self:find(list.prefix, ids, start)
+    if not page then
+      page, self.prefixes = list[list.published + 1], self.prefixes + 1
+      local contents = { before = list.prefix, prefix = self.prefixes, hash = hash }
+      self.contents[page], self.by_hash[hash] = table.move(ids, start + 1, start + self.size, 1, contents), page
+    end
+    list.published, list.prefix = list.published + 1, self.contents[page].prefix
+  end
+end
+
+--- The last pages come first, so that what stays of a prefix is its start.
+---@param list tycho.PageList
+function Pages:release(list)
+  for i = #list, 1, -1 do
+    local page = list[i]
+    self.users[page] = self.users[page] - 1
+    if self.users[page] == 0 and self.contents[page] then
+      self.idle:push_last(page)
+    elseif self.users[page] == 0 then
+      self.empty[#self.empty + 1] = page
+    end
+  end
+end
+
+return Pages
