@@ -10,11 +10,14 @@
 
 #include "backend/quantized_tasks.h"
 
-// A GPU keeps an array in registers only if the loops over it are gone.
+// A GPU keeps an array in registers only if the loops over it are gone. GCC vectorises only a loop that is
+// still there.
 #ifdef __CUDACC__
 #define GPU_UNROLLED WHOLE_BLOCK
+#define CPU_VECTORISED
 #else
 #define GPU_UNROLLED
+#define CPU_VECTORISED _Pragma("GCC unroll 1")
 #endif
 
 enum { SCALE_TRIALS = 8, INT4_LOWEST = -8, INT4_HIGHEST = 7, INT8_HIGHEST = 127, E4M3_HIGHEST = 448 };
@@ -37,12 +40,15 @@ PORTABLE uint32_t greatest_rank(uint32_t rank, const float weights[QUANTIZED_BLO
   return rank;
 }
 
-// A NaN gives `lowest`.
-PORTABLE float nearest_level(float value, float lowest, float highest) {
-  const float without_fraction = 0x1.8p23F;
-  value = value > lowest ? value : lowest;
-  value = value < highest ? value : highest;
-  return (value + without_fraction) - without_fraction;
+// Adding this rounds to an integer, which is then in the low bits. They are clamped as integers, since
+// compilers make a slow job of that for floats. A NaN gives one of the two ends.
+#define WITHOUT_FRACTION 0x1.8p23F
+
+PORTABLE float nearest_level(float value, int lowest, int highest) {
+  int32_t bits = float_to_bits(value + WITHOUT_FRACTION), zero = float_to_bits(WITHOUT_FRACTION);
+  bits = bits > zero + lowest ? bits : zero + lowest;
+  bits = bits < zero + highest ? bits : zero + highest;
+  return float_from_bits(bits) - WITHOUT_FRACTION;
 }
 
 // For each trial, the sums of weight / extreme * level and of the squared levels.
@@ -52,9 +58,11 @@ typedef struct Trials {
 
 PORTABLE void trials_add(Trials *trials, const float weights[QUANTIZED_BLOCK], float extreme) {
   const float level_of_extreme[SCALE_TRIALS] = {-8, -7, -7.35F, -7.7F, -8.3F, -8.6F, -9, -9.6F};
+  float shares[QUANTIZED_BLOCK];
+  GPU_UNROLLED for (int i = 0; i < QUANTIZED_BLOCK; i++) shares[i] = weights[i] / extreme;
   GPU_UNROLLED for (int i = 0; i < QUANTIZED_BLOCK; i++) {
-    float share = weights[i] / extreme;
-    for (int t = 0; t < SCALE_TRIALS; t++) {
+    float share = shares[i];
+    CPU_VECTORISED for (int t = 0; t < SCALE_TRIALS; t++) {
       float level = nearest_level(share * level_of_extreme[t], INT4_LOWEST, INT4_HIGHEST);
       trials->products[t] += share * level;
       trials->squares[t] += level * level;
@@ -91,7 +99,7 @@ PORTABLE uint32_t encode_scale(tycho_dtype dtype, float ideal, float *stored) {
 PORTABLE uint32_t nearest_code(QuantizedLayout q, float weight, float scale) {
   float level = scale == 0 ? 0 : weight / scale;
   if (q.float8) return minifloat_narrow(level, 4, 3);
-  return (uint32_t)((int)nearest_level(level, (float)-q.zero, (float)(q.zero - 1)) + q.zero);
+  return (uint32_t)((int)nearest_level(level, -q.zero, q.zero - 1) + q.zero);
 }
 
 // The blocks of each group but a short last one.

@@ -60,10 +60,11 @@ typedef struct FieldPart {
   BitStrides rows, columns;
 } FieldPart;
 
-// An entry is (its joined parts ^ flip) + add. That extends a sign, biases a code or negates a float.
+// An entry is ((its joined parts ^ flip) + add) & mask. That extends a sign, biases a code or negates a
+// float.
 typedef struct Field {
   FieldPart parts[2];
-  uint32_t flip, add;
+  uint32_t flip, add, mask;
 } Field;
 
 enum {
@@ -97,15 +98,17 @@ PORTABLE void clear_up_to(char *from, const char *end) {
   while (from < end) *from++ = 0;
 }
 
-// The first block also clears the ends of the planes.
-PORTABLE void quantized_store_block(const QuantizedRow *row, int k, int block, const QuantizedBlock *bits) {
+PORTABLE void quantized_store_block(const QuantizedRow *row, int block, const QuantizedBlock *bits) {
   for (int i = 0; i < 8; i++) {
     if (4 * i < quantized_code_bytes(row->layout)) quantized_codes_at(row, block)[i] = bits->codes[i];
   }
   for (int i = 0; i < 2; i++) {
     if (4 * i < quantized_high_bytes(row->layout)) quantized_high_at(row, block)[i] = bits->high[i];
   }
-  if (block) return;
+}
+
+// The ends of the planes.
+PORTABLE void quantized_clear_padding(const QuantizedRow *row, int k) {
   clear_up_to((char *)quantized_high_at(row, quantized_blocks(k)), row->data + row->planes.groups);
   clear_up_to(quantized_group_at(row, quantized_groups(row->layout, k)), row->data + row->planes.spans);
   clear_up_to((char *)quantized_span_at(row, quantized_spans(k)), row->data + row->planes.row_bytes);
@@ -132,10 +135,9 @@ PORTABLE void quantized_store_group(const QuantizedRow *row, int group, uint32_t
   if (q.has_zeros) store_unsigned(entry + quantized_group_bytes(q) - size, size, zero & 255);
 }
 
-// The groups that start in a block, from `*first` up to the result.
-PORTABLE int groups_starting_in(QuantizedLayout q, int block, int *first) {
-  *first = block ? quantized_group_of(q, block * QUANTIZED_BLOCK - 1) + 1 : 0;
-  return quantized_group_of(q, block * QUANTIZED_BLOCK + QUANTIZED_BLOCK - 1) + 1;
+// How many groups start before a block.
+PORTABLE int groups_before(QuantizedLayout q, int block) {
+  return block ? quantized_group_of(q, block * QUANTIZED_BLOCK - 1) + 1 : 0;
 }
 
 PORTABLE bool starts_span(QuantizedLayout q, int block) {
@@ -160,36 +162,55 @@ PORTABLE uint32_t narrow_bits_at(const FieldPart *part, int64_t position) {
   return (uint32_t)(uint8_t)part->data[position >> 3] >> (position & 7) & ((1U << part->bits) - 1);
 }
 
-PORTABLE uint32_t part_entry(const FieldPart *part, int64_t row, int entry) {
-  if (!part->bits) return 0;
-  int64_t position = part_position(part, row, entry);
+PORTABLE uint32_t part_bits(const FieldPart *part, int64_t position) {
   if (part->bits <= 8) return narrow_bits_at(part, position);
   const uint8_t *bytes = (const uint8_t *)part->data + (position >> 3);
   uint32_t low = bytes[0] | (uint32_t)bytes[1] << 8;
   return part->bits == 16 ? low : low | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
 }
 
-PORTABLE uint32_t field_entry(const Field *field, int64_t row, int entry) {
-  uint32_t bits = part_entry(&field->parts[0], row, entry);
-  if (field->parts[1].bits) bits |= part_entry(&field->parts[1], row, entry) << field->parts[0].bits;
-  return (bits ^ field->flip) + field->add;
+// The entry whose parts have these positions.
+PORTABLE uint32_t field_bits(const Field *field, int64_t low, int64_t high) {
+  uint32_t bits = part_bits(&field->parts[0], low);
+  if (field->parts[1].bits) bits |= part_bits(&field->parts[1], high) << field->parts[0].bits;
+  return ((bits ^ field->flip) + field->add) & field->mask;
 }
 
-// The entries of the groups and the span that start in a block.
-PORTABLE void pack_entries(const PackTask *task, const QuantizedRow *out, int64_t row, int block) {
-  QuantizedLayout q = out->layout;
-  const Field *fields = task->fields;
-  int group = 0, end = groups_starting_in(q, block, &group), last = quantized_group_of(q, task->rows.k - 1);
-  for (; group < end; group++) {
-    int entry = group < last ? group : last;
-    quantized_store_group(out, group, field_entry(&fields[FIELD_SCALES], row, entry),
-                          q.has_offsets ? field_entry(&fields[FIELD_OFFSETS], row, entry) : 0,
-                          q.has_zeros ? field_entry(&fields[FIELD_ZEROS], row, entry) : 0);
-  }
-  if (!starts_span(q, block)) return;
-  int span = block / (QUANTIZED_SPAN / QUANTIZED_BLOCK);
-  for (int i = 0; i <= q.has_offsets; i++)
-    quantized_span_at(out, span)[i] = (uint16_t)field_entry(&fields[FIELD_SPAN_SCALES + i], row, span);
+// Whether the codes of the next row lie nearer than those of the next block, as in AWQ and GPTQ.
+PORTABLE bool has_transposed_codes(const PackTask *task) {
+  const FieldPart *codes = &task->fields[FIELD_CODES].parts[0];
+  return task->rows.count > 1 && task->rows.k > QUANTIZED_BLOCK &&
+         bit_distance(&codes->rows, 1) < bit_distance(&codes->columns, QUANTIZED_BLOCK);
+}
+
+// The next three are for any field but the codes.
+
+// How many entries start before a block.
+PORTABLE int entries_before(QuantizedLayout q, int field, int block) {
+  return field < FIELD_SPAN_SCALES ? groups_before(q, block) : quantized_spans(block * QUANTIZED_BLOCK);
+}
+
+// Of those that the description has.
+PORTABLE int last_entry(QuantizedLayout q, int field, int k) {
+  return field < FIELD_SPAN_SCALES ? quantized_group_of(q, k - 1) : quantized_spans(k) - 1;
+}
+
+// Where a row keeps a field's entries, in bytes.
+typedef struct EntryPlace {
+  char *first;
+  int size, step;
+} EntryPlace;
+
+PORTABLE EntryPlace entry_place(const QuantizedRow *row, int field) {
+  QuantizedLayout q = row->layout;
+  int size = quantized_scale_bytes(q), step = quantized_group_bytes(q);
+  EntryPlace of_group = {quantized_group_at(row, 0) + (field == FIELD_ZEROS     ? step - size
+                                                       : field == FIELD_OFFSETS ? size
+                                                                                : 0),
+                         size, step};
+  EntryPlace of_span = {(char *)(quantized_span_at(row, 0) + (field == FIELD_SPAN_OFFSETS)), 2,
+                        quantized_span_bytes(q)};
+  return field < FIELD_SPAN_SCALES ? of_group : of_span;
 }
 
 // Adds one part of each code of a block. The padding repeats the block's first code.
@@ -236,8 +257,9 @@ PORTABLE void widen_block(QuantizedLayout q, QuantizedLayout from, const WidenTa
   uint32_t shift = q.has_zeros ? 0 : (uint32_t)(q.zero - from.zero);
   WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++)
       quantized_block_set(q.bits, &packed, i, quantized_block_code(from.bits, &given, i) + shift);
-  quantized_store_block(&out, task->rows.k, block, &packed);
-  for (int group = 0, end = groups_starting_in(q, block, &group); group < end; group++)
+  quantized_store_block(&out, block, &packed);
+  if (block == 0) quantized_clear_padding(&out, task->rows.k);
+  for (int group = groups_before(q, block); group < groups_before(q, block + 1); group++)
     widen_group(&out, &source, group);
   if (!starts_span(q, block)) return;
   int span = block / (QUANTIZED_SPAN / QUANTIZED_BLOCK);
@@ -255,7 +277,7 @@ PORTABLE void unpack_block(QuantizedLayout q, const UnpackTask *task, int64_t ro
   }
   bool is_nested = quantized_is_nested(q);
   int size = is_nested ? 4 : quantized_scale_bytes(q);
-  for (int group = 0, end = groups_starting_in(q, block, &group); group < end && group < groups; group++) {
+  for (int group = groups_before(q, block); group < groups_before(q, block + 1) && group < groups; group++) {
     QuantizedGroup values = quantized_load_group(&source, group * q.group);
     const char *entry = quantized_group_at(&source, group);
     int64_t at = row * groups + group;

@@ -61,4 +61,7 @@ bool cpu_gemm_accepts(Gemm *gemm, GemmAlgorithm *algorithm);
 tycho_status cpu_gemm_run(Queue queue, const GemmTask *task, void *workspace);
 void cpu_gemm_destroy(Gemm *gemm);
 
+bool cpu_quantized_serves(int device, const FusedProduct *product, size_t *workspace);
+tycho_status cpu_quantized_run(Queue queue, const FusedProduct *product, void *workspace);
+
 #endif

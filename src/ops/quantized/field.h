@@ -6,7 +6,7 @@
 
 // A field that lies within its arrays.
 typedef struct CheckedField {
-  Field field;        // without its flip and add
+  Field field;        // with only its parts
   View views[2];      // of the parts that it has
   tycho_dtype dtype;  // uint8, int8 or a float of up to 32 bits; none if the field is absent
   int bits;

@@ -132,6 +132,7 @@ static tycho_status launch_pack(Op *op, const Packing *packing, View rows) {
   for (int which = 0; which < FIELD_COUNT; which++) {
     const CheckedField *checked = &packing->fields[which];
     task.fields[which] = checked->field;
+    task.fields[which].mask = which == FIELD_ZEROS ? UINT8_MAX : UINT32_MAX;
     for (int i = 0; i < 2 && checked->field.parts[i].bits; i++)
       accesses[count++] = access_to(&checked->views[i], false);
   }

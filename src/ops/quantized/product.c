@@ -40,8 +40,7 @@ tycho_status align_rows(Op *op, View *view) {
 bool product_is_served(const Op *op, const FusedProduct *product, size_t *workspace) {
   const Backend *backend = op->stream->device->backend;
   *workspace = 0;
-  return backend->quantized_serves &&
-         backend->quantized_serves(op->stream->device->index, product, workspace);
+  return backend->quantized_serves(op->stream->device->index, product, workspace);
 }
 
 static tycho_status run_product(const Launch *launch, const void *task) {

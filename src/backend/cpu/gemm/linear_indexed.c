@@ -1,10 +1,13 @@
 // linear_indexed as a grouped product: the pairs are sorted by expert, and each expert multiplies its rows
 // in blocks, so its weights are read once for many rows.
+#include "backend/cpu/gemm/linear_indexed.h"
+
 #include <stdlib.h>
 
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/gemm/gemm_dots.h"
 #include "backend/cpu/gemm/packed.h"
+#include "backend/cpu/gemm/quantized.h"
 #include "backend/cpu/ops/runs.h"
 #include "backend/cpu/runtime/parallel.h"
 
@@ -21,6 +24,7 @@ typedef struct Offsets {
 
 typedef struct Job {
   LinearIndexedTask task;
+  QuantizedLayout quantized;
   char *workspace;
   IndexFault *fault;
   Offsets offsets;
@@ -29,24 +33,37 @@ typedef struct Job {
 
 static GemmProblem block_problem(const LinearIndexedTask *task, int64_t rows) {
   const Layout *weights = &task->weights;
-  int64_t n = weights->shape.dims[1], k = weights->shape.dims[2];
+  int64_t n = weights->shape.dims[1], k = task->x.shape.dims[2];
   return (GemmProblem){.m = rows,
                        .n = n,
                        .k = k,
                        .batch = 1,
-                       .dtype = weights->dtype,
-                       .b_dtype = weights->dtype,
+                       .dtype = task->x.dtype,
+                       .b_dtype = task->x.dtype,
                        .out_dtype = TYCHO_FLOAT32,
                        .a = {.pitch = k},
                        .b = {.pitch = weights->strides[1], .transposed = true},
                        .out = {.pitch = n}};
 }
 
+static FusedProduct quantized_product(const GemmProblem *p, const GemmTask *task, QuantizedLayout layout) {
+  return (FusedProduct){.out = {task->out, p->n},
+                        .a = {(char *)task->a, p->k},
+                        .b = {(char *)task->b, p->b.pitch},
+                        .m = (int)p->m,
+                        .n = (int)p->n,
+                        .k = (int)p->k,
+                        .alpha = 1,
+                        .dtype = p->dtype,
+                        .wide = true,
+                        .quantized = layout};
+}
+
 static size_t aligned(int64_t bytes) {
   return ((size_t)bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-static Offsets find_offsets(const LinearIndexedTask *task) {
+static Offsets find_offsets(const LinearIndexedTask *task, QuantizedLayout layout) {
   int64_t pairs = layout_count(&task->index), size = dtype_size(task->x.dtype);
   GemmProblem block = block_problem(task, least_of(pairs, BLOCK_ROWS));
   Offsets offsets = {.rows = aligned(pairs * (int64_t)sizeof(Pair))};
@@ -54,7 +71,8 @@ static Offsets find_offsets(const LinearIndexedTask *task) {
   offsets.products = offsets.sums + aligned(block.m * block.n * (int64_t)sizeof(float));
   offsets.library =
       offsets.products + aligned(task->scales.data ? pairs * block.n * (int64_t)sizeof(float) : 0);
-  offsets.end = offsets.library + dots_workspace(&block);
+  FusedProduct quantized = quantized_product(&block, &(GemmTask){0}, layout);
+  offsets.end = offsets.library + (layout.bits ? quantized_workspace(&quantized) : dots_workspace(&block));
   return offsets;
 }
 
@@ -77,9 +95,13 @@ static void multiply_block(const Job *job, const Pair *pairs, int64_t count) {
   float *sums = (float *)(job->workspace + job->offsets.sums);
   for (int64_t i = 0; i < count; i++)
     memcpy(rows + i * p.k * size, pair_row(&task->x, pairs[i].number), (size_t)(p.k * size));
-  const char *weights = task->weights.data + pairs->expert * task->weights.strides[0] * size;
+  const char *weights =
+      task->weights.data + pairs->expert * task->weights.strides[0] * dtype_size(task->weights.dtype);
   GemmTask product = {.out = sums, .a = rows, .b = weights, .alpha = 1};
-  if (dots_are_fastest(&p)) {
+  if (job->quantized.bits) {
+    FusedProduct quantized = quantized_product(&p, &product, job->quantized);
+    quantized_multiply(&quantized, job->workspace + job->offsets.library);
+  } else if (dots_are_fastest(&p)) {
     dots_multiply(simd_level(), &p, &product, job->workspace + job->offsets.library);
   } else {
     SIMD_CHOOSE(packed_multiply)(&p, &product, packed_prefers_bf16(&p));
@@ -123,13 +145,13 @@ static void multiply(const void *arguments) {
     cpu_parallel(dims[0], GRAIN / dims[1] / job->products.shape.dims[1], sum_choices, job);
 }
 
-size_t cpu_linear_indexed_workspace(const LinearIndexedTask *task) {
-  return find_offsets(task).end;
+size_t indexed_workspace(const LinearIndexedTask *task, QuantizedLayout layout) {
+  return find_offsets(task, layout).end;
 }
 
-tycho_status cpu_linear_indexed(Queue queue, const LinearIndexedTask *task, void *workspace,
-                                IndexFault *fault) {
-  Job job = {*task, workspace, fault, find_offsets(task), task->out};
+tycho_status indexed_enqueue(Queue queue, const LinearIndexedTask *task, QuantizedLayout layout,
+                             void *workspace, IndexFault *fault) {
+  Job job = {*task, layout, workspace, fault, find_offsets(task, layout), task->out};
   if (task->scales.data) {
     tycho_shape shape = task->out.shape;
     shape.dims[0] = layout_count(&task->index);
@@ -138,4 +160,13 @@ tycho_status cpu_linear_indexed(Queue queue, const LinearIndexedTask *task, void
     job.products.data = job.workspace + job.offsets.products;
   }
   return cpu_enqueue(queue, multiply, &job, sizeof job);
+}
+
+size_t cpu_linear_indexed_workspace(const LinearIndexedTask *task) {
+  return indexed_workspace(task, (QuantizedLayout){0});
+}
+
+tycho_status cpu_linear_indexed(Queue queue, const LinearIndexedTask *task, void *workspace,
+                                IndexFault *fault) {
+  return indexed_enqueue(queue, task, (QuantizedLayout){0}, workspace, fault);
 }

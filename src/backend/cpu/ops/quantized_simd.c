@@ -1,7 +1,7 @@
-// Quantising, dequantising and packing rows.
+// Quantising and dequantising rows.
 #include "backend/cpu/ops/quantized.h"
 #include "backend/cpu/ops/runs.h"
-#include "backend/cpu/simd/vectors.h"
+#include "backend/cpu/simd/levels.h"
 #include "backend/quantize.h"
 
 static char *floats_at(const FloatRows *floats, int64_t row, int block) {
@@ -20,10 +20,11 @@ static void load_weights(float weights[QUANTIZED_BLOCK], const QuantizeTask *tas
   }
 }
 
-PORTABLE QuantizedBlock block_of_codes(int bits, const uint32_t codes[QUANTIZED_BLOCK]) {
-  QuantizedBlock packed = {{0}, {0}};
-  WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++) quantized_block_set(bits, &packed, i, codes[i]);
-  return packed;
+PORTABLE void nearest_codes(uint8_t codes[QUANTIZED_BLOCK], QuantizedLayout q, const float *weights,
+                            float scale) {
+  uint32_t wide[QUANTIZED_BLOCK];
+  CPU_VECTORISED for (int i = 0; i < QUANTIZED_BLOCK; i++) wide[i] = nearest_code(q, weights[i], scale);
+  CPU_VECTORISED for (int i = 0; i < QUANTIZED_BLOCK; i++) codes[i] = (uint8_t)wide[i];
 }
 
 static void quantize_group(const QuantizeTask *task, const QuantizedRow *out, int64_t row, int group) {
@@ -31,7 +32,8 @@ static void quantize_group(const QuantizeTask *task, const QuantizedRow *out, in
   int k = task->rows.k, first = group * blocks_of_group(q, k);
   int end = (int)least_of(first + blocks_of_group(q, k), quantized_blocks(k));
   float weights[QUANTIZED_BLOCK], scale = 0;
-  uint32_t rank = 0, codes[QUANTIZED_BLOCK];
+  uint32_t rank = 0;
+  uint64_t codes[QUANTIZED_BLOCK / 8];
   Trials trials = {{0}, {0}};
   for (int block = first; block < end; block++) {
     load_weights(weights, task, row, block);
@@ -46,9 +48,10 @@ static void quantize_group(const QuantizeTask *task, const QuantizedRow *out, in
                         0);
   for (int block = first; block < end; block++) {
     load_weights(weights, task, row, block);
-    for (int i = 0; i < QUANTIZED_BLOCK; i++) codes[i] = nearest_code(q, weights[i], scale);
-    QuantizedBlock packed = q.bits == 4 ? block_of_codes(4, codes) : block_of_codes(8, codes);
-    quantized_store_block(out, k, block, &packed);
+    if (q.float8) nearest_codes((uint8_t *)codes, (QuantizedLayout){.float8 = true}, weights, scale);
+    if (!q.float8) nearest_codes((uint8_t *)codes, (QuantizedLayout){.zero = q.zero}, weights, scale);
+    QuantizedBlock packed = block_of_codes(q.bits, codes);
+    quantized_store_block(out, block, &packed);
   }
 }
 
@@ -57,33 +60,41 @@ void SIMD(quantize_rows)(const void *context, int64_t begin, int64_t end) {
   int groups = quantized_groups(task->rows.layout, task->rows.k);
   for (int64_t row = begin; row < end; row++) {
     QuantizedRow out = quantized_row(task->rows.layout, &task->rows, row);
+    quantized_clear_padding(&out, task->rows.k);
     for (int group = 0; group < groups; group++) quantize_group(task, &out, row, group);
   }
 }
 
-void SIMD(dequantize_rows)(const void *context, int64_t begin, int64_t end) {
-  const QuantizeTask *task = context;
-  for (int64_t row = begin; row < end; row++) {
-    QuantizedRow source = quantized_row(task->rows.layout, &task->rows, row);
-    for (int block = 0; block < quantized_blocks(task->rows.k); block++) {
-      float weights[QUANTIZED_BLOCK];
-      for (int i = 0; i < QUANTIZED_BLOCK; i++)
-        weights[i] = quantized_weight(&source, block * QUANTIZED_BLOCK + i);
-      int64_t count = least_of(QUANTIZED_BLOCK, task->rows.k - block * QUANTIZED_BLOCK);
-      run_convert(run_of(floats_at(&task->floats, row, block), task->floats.dtype, count),
-                  run_of(weights, TYCHO_FLOAT32, count));
-    }
+PORTABLE void dequantize_block(int kind, Floats weights[BLOCK_VECTORS], const QuantizedRow *row, int block,
+                               const QuantizedGroup groups[2]) {
+  const char *codes = (const char *)quantized_codes_at(row, block),
+             *high = (const char *)quantized_high_at(row, block);
+  UNROLLED for (int v = 0; v < BLOCK_VECTORS; v++) {
+    QuantizedGroup group = groups[v >= BLOCK_VECTORS / 2];
+    Floats levels = block_levels(kind, codes, high, v) - (float)group.zero;
+    weights[v] = floats_multiply_add(levels, floats_splat(group.scale), floats_splat(group.offset));
   }
 }
 
-void SIMD(pack_rows)(const void *context, int64_t begin, int64_t end) {
-  const PackTask *task = context;
+PORTABLE void store_weights(tycho_dtype dtype, char *out, const Floats weights[BLOCK_VECTORS]) {
+  UNROLLED for (int v = 0; v < BLOCK_VECTORS; v++)
+      floats_store_as(out + v * FLOATS_LANES * dtype_size(dtype), dtype, weights[v]);
+}
+
+void SIMD(dequantize_rows)(const void *context, int64_t begin, int64_t end) {
+  const QuantizeTask task = *(const QuantizeTask *)context;
+  const QuantizedLayout q = task.rows.layout;
   for (int64_t row = begin; row < end; row++) {
-    QuantizedRow out = quantized_row(task->rows.layout, &task->rows, row);
-    for (int block = 0; block < quantized_blocks(task->rows.k); block++) {
-      QuantizedBlock packed = pack_codes(out.layout.bits, task, row, block);
-      quantized_store_block(&out, task->rows.k, block, &packed);
-      pack_entries(task, &out, row, block);
+    QuantizedRow source = quantized_row(q, &task.rows, row);
+    for (int block = 0; block < quantized_blocks(task.rows.k); block++) {
+      int first = block * QUANTIZED_BLOCK, count = task.rows.k - first;
+      QuantizedGroup groups[2] = {quantized_load_group(&source, first)};
+      groups[1] = q.group == QUANTIZED_BLOCK / 2 ? quantized_load_group(&source, first + q.group) : groups[0];
+      Floats weights[BLOCK_VECTORS];
+      char *out = floats_at(&task.floats, row, block), few[sizeof weights];
+      WITH_CODE_KIND(code_kind(q), dequantize_block, weights, &source, block, groups);
+      WITH_FLOAT_DTYPE(task.floats.dtype, store_weights, count >= QUANTIZED_BLOCK ? out : few, weights);
+      if (count < QUANTIZED_BLOCK) memcpy(out, few, (size_t)(count * dtype_size(task.floats.dtype)));
     }
   }
 }

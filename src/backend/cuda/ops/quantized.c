@@ -47,13 +47,10 @@ tycho_status cuda_dequantize(Queue queue, const QuantizeTask *task, void *worksp
                      (RowKernel){"dequantize", element_type_name(task->floats.dtype), threads, false});
 }
 
-// Neighbouring threads read neighbouring codes, also from a transposed matrix such as AWQ's.
 tycho_status cuda_pack_fields(Queue queue, const PackTask *task, void *workspace, IndexFault *fault) {
-  const FieldPart *codes = &task->fields[FIELD_CODES].parts[0];
-  bool is_transposed = task->rows.count > 1 && task->rows.k > QUANTIZED_BLOCK &&
-                       bit_distance(&codes->rows, 1) < bit_distance(&codes->columns, QUANTIZED_BLOCK);
-  return launch_rows(queue, task,
-                     (RowKernel){"pack_fields", NULL, quantized_blocks(task->rows.k), is_transposed});
+  return launch_rows(
+      queue, task,
+      (RowKernel){"pack_fields", NULL, quantized_blocks(task->rows.k), has_transposed_codes(task)});
 }
 
 tycho_status cuda_unpack_fields(Queue queue, const UnpackTask *task, void *workspace, IndexFault *fault) {

@@ -159,21 +159,36 @@ __global__ void quantize(QuantizeTask task, RowThreads threads) {
 #pragma unroll
     for (int i = 0; i < QUANTIZED_BLOCK; i++)
       quantized_block_set(Q.bits, &packed, i, nearest_code(Q, weights[i], scale));
-    quantized_store_block(&out, k, block, &packed);
+    quantized_store_block(&out, block, &packed);
+    if (block == 0) quantized_clear_padding(&out, k);
   });
 }
 
 // In the other three a thread has a block.
 
 template <uint64_t KEY>
-__global__ void pack_fields(const __grid_constant__ PackTask task, RowThreads threads) {
+__global__ void __launch_bounds__(QUANTIZED_THREADS, 3)
+    pack_fields(const __grid_constant__ PackTask task, RowThreads threads) {
   constexpr QuantizedLayout Q = quantized_from_key(KEY);
   ThreadPlace place = find_place(threads);
   if (!place.is_real) return;
   QuantizedRow out = aligned_row(Q, task.rows, place.row);
   QuantizedBlock packed = pack_codes(Q.bits, &task, place.row, place.piece);
-  quantized_store_block(&out, task.rows.k, place.piece, &packed);
-  pack_entries(&task, &out, place.row, place.piece);
+  quantized_store_block(&out, place.piece, &packed);
+  if (place.piece == 0) quantized_clear_padding(&out, task.rows.k);
+#pragma unroll 1
+  for (int which = FIELD_SCALES; which < FIELD_COUNT; which++) {
+    const Field &field = task.fields[which];
+    if (!field.parts[0].bits) continue;
+    EntryPlace to = entry_place(&out, which);
+    for (int at = entries_before(Q, which, place.piece); at < entries_before(Q, which, place.piece + 1);
+         at++) {
+      int entry = min(at, last_entry(Q, which, task.rows.k));
+      int64_t high = field.parts[1].bits ? part_position(&field.parts[1], place.row, entry) : 0;
+      store_unsigned(to.first + at * to.step, to.size,
+                     field_bits(&field, part_position(&field.parts[0], place.row, entry), high));
+    }
+  }
 }
 
 template <uint64_t KEY>
