@@ -449,6 +449,7 @@ call("Decoder.finish", "decoder")
 call("hub.resolve", FOLDER .. ", {}")
 call("hub.resolve", "'nobody/nothing', { revision = 'main' }", { refused = true })
 call("models.load", FOLDER .. ", { quiet = true, tokenizer = false }", copy(SLOW))
+call("models.load", FOLDER .. ", { tokenizer = false, quantize = { format = 'int4', group = 32 } }", copy(SLOW))
 call("models.load_async", FOLDER .. ", { quiet = true, tokenizer = false }", { slow = true, varies = true })
 for name in words("poll await synchronize free") do
   call("Loading." .. name, "loading", { slow = true, alike = name == "await" })

@@ -93,6 +93,7 @@ describe("a quantised safetensors checkpoint", function()
       { "fp8_block", { fmt = "e5m2" }, "the float8 fmt 'e5m2'" },
       { "ct_int8", { format = "nvfp4-pack-quantized" }, "format 'nvfp4-pack-quantized'" },
       { "ct_int8", { sparsity_config = { format = "sparse-24-bitmask" } }, "sparsity format 'sparse-24-bitmask'" },
+      { "ct_int8", { config_groups = { W8A8 = { "Linear" } } }, "the preset scheme 'W8A8'" },
       { "ct_int8", { transform_config = { config_groups = { "v" } } }, "transform_config" },
       { "ct_int8", { config_groups = { a = { weights = { num_bits = 3 } } } }, "the weight type int3" },
       { "ct_int8", { config_groups = { a = { weights = { strategy = "tensor_group" } } } }, "strategy 'tensor_group'" },
@@ -105,6 +106,9 @@ describe("a quantised safetensors checkpoint", function()
     end
     local bare = folders.with_settings("quantized/fp8_block", { quantization_config = {} })
     expect.refused("unsupported", "_scale_inv scales a weight, but no quantization_config", models.load, bare)
+    expect.refused("unsupported", "mlp.act.scales scales an activation", models.load, folders.changed("quantized/awq", {
+      tensors = function(tensors) tensors[AT .. "mlp.act.scales"] = tycho.ones(64) end,
+    }))
   end)
 
   it("names a tensor that is missing or malformed, and holds no memory afterwards", function()

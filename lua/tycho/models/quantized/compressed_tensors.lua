@@ -168,11 +168,13 @@ local function compressed_tensors(checkpoint, settings)
   checkpoint:refuse(("the sparsity format '%s'"):format(sparsity), sparsity ~= "dense")
   checkpoint:refuse("the transform_config of compressed-tensors", next(transforms) ~= nil)
   local groups, schemes = checkpoint:setting("config_groups", checks.table, {}, settings), {}
-  if next(groups) then
-    check_format(checkpoint, settings, "dense")
-  end
-  for i, key in ipairs(json.keys(groups)) do
-    schemes[i] = read_scheme(checkpoint, checkpoint:setting(key, checks.table, nil, groups))
+  for _, key in ipairs(json.keys(groups)) do
+    local group = checkpoint:setting(key, checks.table, nil, groups)
+    checkpoint:refuse(("the preset scheme '%s' of compressed-tensors"):format(key), group[1])
+    if group.weights then -- one for attention has only activations
+      check_format(checkpoint, settings, "dense")
+      schemes[#schemes + 1] = read_scheme(checkpoint, group)
+    end
   end
   local scheme_of = scheme_finder(schemes)
   return {

@@ -34,6 +34,7 @@ local function gptq(checkpoint, settings)
   checkpoint:refuse(("the GPTQ %s '%s'"):format(key, format), format ~= "gptq" and format ~= "gptq_v2")
   checkpoint:refuse(("GPTQ with %d bits"):format(usual_bits), not ONES[usual_bits])
   checkpoint:refuse("GPTQ with a rotation", settings.rotation)
+  checkpoint:refuse("GPTQ with an adapter", settings.adapter)
 
   local function describe(layer)
     local scales = layer:get("scales", StoredLayer.FLOATS, { -1, -1 })

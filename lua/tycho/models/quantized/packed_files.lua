@@ -67,7 +67,9 @@ function PackedFiles.open(checkpoint, files, packing)
   end
   for name in pairs(files.names) do
     local layer, part = name:match("^(.*)%.([^.]*)$")
-    if is_marker[part] then
+    if name:find("%.act%.scales$") then -- AWQ's, in GPT-NeoX
+      checkpoint:fail("unsupported", "the tensor %s scales an activation, which is not implemented", name)
+    elseif is_marker[part] then
       self.layers[layer .. ".weight"] = StoredLayer.new(checkpoint.folder, files, layer)
     elseif not CACHE_SCALES[part] then
       self.names[name] = true
