@@ -1,4 +1,5 @@
 -- The tensors of a GGUF file, under their names in transformers and as it arranges them.
+local interrupts = require("tycho.interrupts")
 local is_quantized = require("tycho.models.replacement").is_quantized
 local pairs = require("tycho.pairs")
 local scopes = require("tycho.scopes")
@@ -38,6 +39,23 @@ local function usual_dtype(file, family)
   return dtype
 end
 
+--- Has the pool take one segment for nearly all the weights. With a segment for each matrix, the rounding and the holes
+--- that joining leaves would waste several percent. If memory is short, the load itself will say so.
+---@param file tycho.GgufFile
+local function reserve(file)
+  local bytes = 0
+  for _, entry in ipairs(file.list) do
+    local bits = tonumber((entry.quantization or ""):match("%d"))
+    bytes = bytes + (bits and entry.shape[1] * (entry.shape[2] or 1) * (entry.shape[3] or 1) * (bits + 0.5) / 8 or 0)
+  end
+  local is_made, result = pcall(tycho.DeviceArray, { math.floor(bytes) }, "uint8")
+  if is_made then
+    result:free()
+  elseif interrupts.is_one(result) then
+    error(result, 0)
+  end
+end
+
 --- A tensor that the family lacks keeps its name, for the notice of those that are not used.
 ---@private
 ---@param name string
@@ -74,6 +92,10 @@ function GgufTensors.open(checkpoint, file, family)
     if not entry.name:find("^rope_f[%w_]+%.weight$") then
       self:add(entry.name)
     end
+  end
+  local conversion = checkpoint.conversion -- only a built-in family has a log, and it takes all tensors
+  if checkpoint.log and not (conversion:is_active() or conversion.is_off) and not os.getenv("GGUF_NO_RESERVE") then
+    reserve(file)
   end
   return self
 end
