@@ -100,7 +100,7 @@ function Sequence:extend(id, logprob, alternatives)
   self.logprobs[count], self.alternatives[count] = logprob, alternatives
   if decoder then
     local text = (is_end and "" or decoder:push(id)) .. (self.reason and decoder:finish() or "")
-    local piece, held = stops.split(self.held .. text, settings.stop, self.reason ~= nil)
+    local piece, held = stops.split(self.held .. text, settings.stop, self.reason ~= false)
     self.pieces[#self.pieces + 1], self.held, self.reason = piece, held, not held and "stop" or self.reason
     return piece
   end
