@@ -95,6 +95,17 @@ describe("a scheduler in a host", function()
     assert.same({ "cancelled", "cancelled", "max_tokens" }, { running.reason, waiting.reason, last.reason })
   end)
 
+  it("can be cancelled in the middle of planning a step, as by a finalizer", function()
+    local scheduler, embed = model:scheduler({ graph = false }), model.network.embed
+    local first, second = submit(scheduler), submit(scheduler)
+    function model.network.embed(...)
+      first:cancel()
+      return embed(...)
+    end
+    scheduler:run()
+    assert.same({ "cancelled", greedy, 0 }, { first.reason, second.ids, scheduler:stats().used_tokens })
+  end)
+
   it("lets a callback end its reply, submit, poll, await and free", function()
     local scheduler, inner = model:scheduler(), nil
     local ended = submit(scheduler, function() return false end)

@@ -151,6 +151,23 @@ describe("an interrupt anywhere", function()
       end)
     end)
 
+    it("leaves a scheduler able to go on with every request", function()
+      local scheduler, requests = model:scheduler({ max_sequences = 2, chunk_tokens = 16, page_size = 4 }), {}
+      sweep(STRIDE * 3, function()
+        for i = 1, 3 do
+          requests[i] = scheduler:submit(expected.ids, { max_tokens = 3, ignore_eos = true })
+        end
+        scheduler:run()
+      end, function()
+        scheduler:run()
+        for _, request in ipairs(requests) do
+          assert.same(folders.part(expected.greedy, 1, 3), request.ids)
+        end
+        assert.equal(0, scheduler:stats().used_tokens)
+      end)
+      scheduler:free()
+    end)
+
     it("is passed on from the coroutine of a model that is the reference", function()
       local ids = { 1 }
       sweep(STRIDE * 3, function()

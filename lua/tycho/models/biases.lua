@@ -15,8 +15,6 @@ local biases = {}
 -- It outweighs any logit, and stays finite under a penalty.
 local FORCING = 2 ^ 100
 
-local NONE = { id = 0, amount = 0 }
-
 --- As transformers' logits processors of the settings' names have them.
 ---@param settings tycho.GenerationSettings
 ---@param length integer the prompt's
@@ -67,14 +65,12 @@ function biases.fields(list)
   return fields
 end
 
---- Rows are padded with amounts of 0.
 ---@param sequence tycho.Sequence
----@param stages tycho.Stages
 ---@return number[]
-local function amounts_of(sequence, stages)
-  local amounts = {}
-  for i = 1, stages.biases do
-    amounts[i] = (sequence.biases[i] or NONE).amount
+local function amounts_of(sequence)
+  local amounts = { 0 }
+  for i, bias in ipairs(sequence.biases) do
+    amounts[i] = bias.amount
   end
   return amounts
 end
@@ -84,9 +80,9 @@ end
 ---@param stages tycho.Stages
 ---@return integer[]
 local function fields_of(sequence, stages)
-  local all, fields = {}, stages.bias_fields
-  for i = 1, stages.biases do
-    local bias, at = sequence.biases[i] or NONE, (i - 1) * fields
+  local all, fields = { 0 }, stages.bias_fields
+  for i, bias in ipairs(sequence.biases) do
+    local at = (i - 1) * fields
     all[at + 1] = bias.id
     if fields > 1 then
       all[at + 2], all[at + 3] = bias.from or 0, bias.before or (2 ^ 53)
@@ -105,16 +101,16 @@ local function names_of(stages)
   return "amounts " .. stages.biases, ("biases %d %d"):format(stages.biases, stages.bias_fields)
 end
 
---- Uploads what the sequences' seats lack.
+--- Uploads what the sequences' seats lack. The rest of a row has amounts of 0, so its other fields do not matter.
 ---@param seats tycho.Seats
 ---@param stages tycho.Stages
 ---@param sequences tycho.Sequence[]
 function biases.load(seats, stages, sequences)
   local amounts, fields = names_of(stages)
-  seats:declare(amounts, stages.biases, "float32")
+  seats:declare(amounts, stages.biases, "float32", true)
   seats:declare(fields, stages.biases * stages.bias_fields, "int64")
   for _, sequence in ipairs(sequences) do
-    seats:update(amounts, sequence, sequence.ticket, amounts_of, stages)
+    seats:update(amounts, sequence, sequence.ticket, amounts_of)
     seats:update(fields, sequence, sequence.ticket, fields_of, stages)
   end
 end

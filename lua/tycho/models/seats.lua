@@ -7,6 +7,7 @@ local tycho = require("tycho")
 ---@field private count integer
 ---@field private scope tycho.Scope? holds the arrays
 ---@field private arrays table<string, tycho.DeviceArray>
+---@field private is_padded table<string, boolean?>
 ---@field private versions table<string, any[]> of each row
 local Seats = {}
 Seats.__index = Seats
@@ -15,16 +16,17 @@ Seats.__index = Seats
 ---@param count integer
 ---@return tycho.Seats
 function Seats.new(count)
-  return setmetatable({ count = count, scope = scopes.current(), arrays = {}, versions = {} }, Seats)
+  return setmetatable({ count = count, scope = scopes.current(), arrays = {}, is_padded = {}, versions = {} }, Seats)
 end
 
 --- Makes that array, of zeros, unless it exists.
 ---@param name string
 ---@param width integer
 ---@param dtype tycho.Dtype
-function Seats:declare(name, width, dtype)
+---@param is_padded boolean? an upload makes the rest of its row 0
+function Seats:declare(name, width, dtype, is_padded)
   if not self.arrays[name] then
-    self.versions[name] = {}
+    self.versions[name], self.is_padded[name] = {}, is_padded
     self.arrays[name] = scopes.run_in(self.scope, tycho.zeros, { self.count, width }, dtype)
   end
 end
@@ -39,6 +41,9 @@ function Seats:update(name, sequence, version, contents_of, detail)
   local versions, seat = self.versions[name], sequence.seat
   if versions[seat] ~= version then
     local row = self.arrays[name]:select(0, seat)
+    if self.is_padded[name] then
+      row:fill(0)
+    end
     row:copy_from(contents_of(sequence, detail), tycho.current_stream()):free()
     versions[seat] = version
   end

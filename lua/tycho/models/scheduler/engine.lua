@@ -28,6 +28,8 @@ local waiting = require("tycho.waiting")
 ---@field private descriptor? integer once the script has asked for it
 ---@field private is_overridden? boolean the descriptor does not follow the event
 ---@field package is_sound boolean false from an error until the plan has been made anew
+---@field private is_busy boolean the plan is being changed
+---@field package late tycho.RequestState[] those that a finalizer has cancelled meanwhile
 ---@field private is_closed boolean
 local Engine = {}
 Engine.__index = Engine
@@ -66,6 +68,7 @@ function Engine.new(self)
   ---@cast self tycho.Engine
   self.sampler, self.planner, self.live, self.arrivals = self.runner.sampler, Planner.new(self.limits), {}, 0
   self.loop, self.is_sound, self.is_closed = Loop.new(self, STEPS_IN_FLIGHT, self.event), true, false
+  self.is_busy, self.late = false, {}
   return setmetatable(self, Engine)
 end
 
@@ -119,7 +122,7 @@ function Engine:retire(sequence)
   request.engine, request.on_token = false, nil
 end
 
----@private
+---@package
 ---@param request tycho.RequestState
 ---@param reason "cancelled"|"error"
 ---@param problem any
@@ -182,6 +185,9 @@ local function call_when_sound(self, method, ...)
     self:start_again()
   end
   method(self, ...)
+  while self.late[1] do
+    self:finish(table.remove(self.late), "cancelled")
+  end
 end
 
 --- Calls a method that changes the plan.
@@ -190,7 +196,9 @@ end
 ---@param request tycho.RequestState? passed to it. With one, an error is the caller's
 ---@param ... any
 function Engine:guard(method, request, ...)
+  self.is_busy = true
   local ok, problem = pcall(call_when_sound, self, method, request, ...)
+  self.is_busy = false
   if ok or self.is_closed then
     return
   end
@@ -228,6 +236,12 @@ end
 
 ---@param request tycho.RequestState
 function Engine:cancel(request)
+  if self.is_busy then
+    for _, sequence in ipairs(request.sequences) do
+      sequence.reason = sequence.reason or "cancelled"
+    end
+    return table.insert(self.late, request)
+  end
   self:guard(self.finish, request, "cancelled")
   if not self.loop.steps[1] then
     self:signal()
@@ -271,7 +285,9 @@ function Engine:deliver(sequence, text)
     self:retire(sequence)
   end
   if on_token then
+    self.is_busy = false
     local ok, problem = pcall(sequence.announce, sequence, on_token, text)
+    self.is_busy = true
     if not ok and is_callers(problem) then
       error(problem, 0)
     elseif not ok then
