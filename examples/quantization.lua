@@ -83,7 +83,8 @@ local function main(args)
   assert(#ids >= 2, args.file .. " must have at least two tokens")
   ids = table.move(ids, 1, math.min(#ids, args.tokens, model.context), 1, {})
 
-  local rows, dtype, expected, outputs = {}, model.dtype, predictions(model, ids)
+  local rows, expected, outputs = {}, predictions(model, ids)
+  local dtype = model.dtype --[[@as "float32"|"float16"|"bfloat16"]]
   local function add(name, variant)
     local row = tycho.scope(measure, variant, ids, expected, outputs)
     variant:free() -- so that only one model is in memory at a time

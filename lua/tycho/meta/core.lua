@@ -118,12 +118,12 @@ function core.raise(name, kind, message) end
 function core.leave_scope(array) end
 
 --- Makes each of two handles stand for the other's array. Restricted states lack it.
----@param a tycho.DeviceArray
----@param b tycho.DeviceArray
+---@param a tycho.Weight
+---@param b tycho.Weight
 function core.exchange(a, b) end
 
 --- As `tycho_array_read_count`.
----@param array tycho.Array
+---@param array tycho.Array|tycho.QuantizedArray
 ---@return number
 function core.read_count(array) end
 

@@ -288,7 +288,7 @@ function Checkpoint:logged(find, ...)
   local log = self.log
   if log and self.replayed then
     self.replayed = self.replayed + 1
-    return unpack(log[self.replayed], 1, 2)
+    return log[self.replayed][1], log[self.replayed][2]
   end
   local first, second = find(self, ...)
   if log then

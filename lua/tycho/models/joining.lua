@@ -14,7 +14,7 @@ local joining = {}
 ---@class tycho.TakenPart
 ---@field name string
 ---@field outputs integer
----@field tensor tycho.Weight
+---@field tensor any a tycho.Weight
 ---@field extras tycho.WeightExtras
 ---@field is_held boolean the architecture has asked for it before, so it is not freed
 ---@field is_transposed? boolean

@@ -31,7 +31,7 @@ local function join_runs(checkpoint, parts, bias)
   for i, run in ipairs(runs) do
     local order, weight = run[1].extras.order, joining.join(checkpoint, run)
     for j = 2, order and #run or 0 do
-      joining.rename(checkpoint, run[j], order:slice(0), "order")
+      joining.rename(checkpoint, run[j], assert(order):slice(0), "order")
     end
     local stop = start + weight:dim(0)
     local terms = { trans_b = true, bias = bias and #runs > 1 and bias:slice(0, start, stop) or bias }

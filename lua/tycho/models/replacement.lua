@@ -14,9 +14,8 @@ function replacement.is_quantized(x)
 end
 
 --- Another handle of the same memory. A script and the model each have their own, so neither can free the other's.
----@generic T: tycho.Weight
----@param x T
----@return T
+---@param x tycho.Weight
+---@return any
 function replacement.alias(x)
   return #x.shape > 0 and x:slice(0) or x:reshape({})
 end
@@ -67,11 +66,11 @@ local function widened(new, old)
 end
 
 --- Copies the values of `new`, which has passed `check`, into `old`. Call it in a scope.
----@param new tycho.Weight
----@param old tycho.Weight
+---@param new any
+---@param old any
 function replacement.copy(new, old)
   if replacement.is_quantized(old) then
-    new, old = widened(new --[[@as tycho.QuantizedArray]], old --[[@as tycho.QuantizedArray]]):rows(), old:rows()
+    new, old = widened(new, old):rows(), old:rows()
   end
   new:clone({ out = old })
 end

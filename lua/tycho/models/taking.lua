@@ -50,13 +50,14 @@ end
 
 ---@param checkpoint tycho.Checkpoint
 ---@param request tycho.TensorRequest
----@param tensor tycho.Weight
+---@param tensor any
 ---@param extras? tycho.WeightExtras
 ---@return tycho.QuantizedArray?
 local function quantized_anew(checkpoint, request, tensor, extras)
   local stored = is_quantized(tensor) and tensor or nil --[[@as tycho.QuantizedArray?]]
   local format = checkpoint.conversion:format_for(request.role, stored)
   return format and tycho.scope(function()
+    ---@type any
     local matrix = not stored and request.transposed and tensor:transpose() or tensor
     matrix = stored and next(extras or {}) and floats(stored, extras) or matrix
     return checkpoint.conversion:quantize(format, matrix.shape, function(start, stop)
@@ -79,6 +80,7 @@ local function fetch(checkpoint, source, request)
   if format and read_rows then
     return conversion:quantize(format, shape, read_rows)
   end
+  ---@type any, string?, tycho.WeightExtras?
   local tensor, problem, extras = source:get(name, shape, request.transposed)
   if not tensor then
     return checkpoint:fail("io", "the tensor %s %s", name, problem and "cannot be read: " .. problem or "is missing")
@@ -103,6 +105,7 @@ end
 function taking.take(checkpoint, request)
   local given, name = checkpoint.given, request.name
   if not given[name] then
+    ---@type any, tycho.WeightExtras?
     local tensor, extras = fetch(checkpoint, checkpoint:tensors(), request)
     if is_quantized(tensor) then
       tensor = checkpoint.conversion:with_activations(tensor, request.role)
@@ -114,6 +117,7 @@ function taking.take(checkpoint, request)
     end
     return tensor, extras or {}
   end
+  ---@type any, tycho.WeightExtras
   local tensor, extras = given[name][1], {}
   check(checkpoint, request, tensor)
   for _, key in ipairs(is_quantized(tensor) and taking.EXTRAS or {}) do

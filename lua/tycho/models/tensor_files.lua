@@ -140,7 +140,7 @@ function TensorFiles:stored(name)
   if not entry or entry.problem then
     return nil, entry and entry.problem
   end
-  return tycho.load(self.shards[name], { name = name }) --[[@as tycho.DeviceArray]]
+  return (tycho.load(self.shards[name], { name = name })) --[[@as tycho.DeviceArray]]
 end
 
 ---@param name string

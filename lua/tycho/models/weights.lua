@@ -111,7 +111,7 @@ function Weights:survey()
   local starts, ends = {}, {} -- read once, since a mixture of experts has tens of thousands of slots
   for array in pairs(self.scope) do
     if checks.class_of(array) ~= "HostArray" and not (self.views[array] or self.originals[array]) then
-      starts[#starts + 1], ends[#ends + 1] = extent_of(array)
+      starts[#starts + 1], ends[#ends + 1] = extent_of(array --[[@as tycho.Weight]])
     end
   end
   for _, slot in pairs(self.slots) do

@@ -109,7 +109,7 @@ local function packed_codes(layer)
 end
 
 ---@param layer tycho.StoredLayer
----@param description table
+---@param description any
 local function add_zeros(layer, description)
   local rows, groups = unpack(description.scales.shape)
   local bits = description.zero and description.codes.bits or 8

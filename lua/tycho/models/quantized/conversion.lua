@@ -126,7 +126,7 @@ function Conversion:quantize(format, shape, read_rows)
   for start = 0, math.max(rows - 1, 0), math.max(step, 1) do
     tycho.scope(convert, start, math.min(start + step, rows))
   end
-  return whole
+  return whole --[[@as tycho.QuantizedArray]]
 end
 
 --- The same weights with the activations that the caller asks for. Those of the head keep their precision.

@@ -97,7 +97,7 @@ local function target_of(name)
   return "re:(.*\\.)?" .. layer:gsub("%.", "\\."):gsub("vision_model\\%.", "(%0)?") .. "$"
 end
 
----@param set table<string, true>
+---@param set table<string, any>
 ---@return string[]
 local function sorted(set)
   local list = {}

@@ -15,12 +15,13 @@ local tycho = require("tycho")
 ---@param transposed? boolean
 ---@return tycho.DeviceArray
 local function compute(weight, extras, dtype, transposed)
-  local values = weight:dequantize(extras.lora_A and "float32" or dtype)
-  if extras.order then
-    values = values:take(extras.order:argsort(), { axis = 1 })
+  local order, down, up = extras.order, extras.lora_A, extras.lora_B
+  local values = weight:dequantize(down and "float32" or dtype)
+  if order then
+    values = values:take(order:argsort(), { axis = 1 })
   end
-  if extras.lora_A then
-    values:add(extras.lora_B:cast("float32"):matmul(extras.lora_A:cast("float32")), { out = values })
+  if down and up then
+    values:add(up:cast("float32"):matmul(down:cast("float32")), { out = values })
     values = dtype == "float32" and values or values:cast(dtype)
   end
   return transposed and values:transpose():contiguous() or values
