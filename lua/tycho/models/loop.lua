@@ -23,6 +23,7 @@ local Sampler = require("tycho.models.sampler")
 ---@class tycho.Loop
 ---@field steps tycho.Step[] those in flight, the oldest first
 ---@field event? tycho.Event is done when the oldest is, once `queue` has returned
+---@field extending? tycho.Sequence after an error, the one that it left with only a part of a token
 ---@field private batch tycho.Batch
 ---@field private depth 1|2 the most steps in flight
 ---@field private marked? tycho.Step the one that the event is behind
@@ -90,7 +91,10 @@ function Loop:collect()
     local sequence = sequences[row]
     step.delivered = row
     if not sequence.reason then
-      batch:deliver(sequence, sequence:extend(Sampler.read(stages, step.values, row, sequence.needs.alternatives)))
+      self.extending = sequence
+      local text = sequence:extend(Sampler.read(stages, step.values, row, sequence.needs.alternatives))
+      self.extending = nil
+      batch:deliver(sequence, text)
     end
   end
   if step == self.steps[1] then
@@ -101,7 +105,7 @@ end
 
 --- Forgets the steps in flight.
 function Loop:clear()
-  self.steps, self.marked = {}, nil
+  self.steps, self.marked, self.extending = {}, nil, nil
 end
 
 return Loop

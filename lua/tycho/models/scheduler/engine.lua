@@ -204,11 +204,16 @@ function Engine:guard(method, request, ...)
   end
   self.is_sound = false
   self:signal()
+  local torn = self.loop.extending --[[@as tycho.ScheduledSequence?]]
+  if torn then
+    self:finish(torn.request, "error", problem)
+  end
   if request or is_callers(problem) then
     error(problem, 0)
+  elseif not torn then
+    self:recover(problem)
+    self:signal()
   end
-  self:recover(problem)
-  self:signal()
 end
 
 ---@private
