@@ -11,6 +11,7 @@ describe("the CPU's elementwise functions, casts, products and attention", funct
           [0] = "busted", "spec/ops/elementwise_values_spec.lua", "spec/ops/cast_spec.lua",
           "spec/gemm/packed_spec.lua", "spec/ops/attention_cpu_spec.lua",
           "spec/quantized/pack_spec.lua", "spec/quantized/product_spec.lua",
+          "spec/invariance/attention_spec.lua", "spec/invariance/products_spec.lua",
         }
         require("busted.runner")({ standalone = false })
       ]], { TYCHO_DEVICE = "cpu", TYCHO_CPU_SIMD = level, TYCHO_TEST_COUNTS = counts })

@@ -203,7 +203,7 @@ static tycho_status run_route(Op *op, tycho_gemm_plan *plan, Route route, GemmOp
   if (is_narrow(dtype) || avoids_library(op)) {
     TRY(fit_along_k(op, x, &key, dtype));
   } else {
-    TRY(fit_input(op, &x->a, &key.a, dtype, NEED_LINES));
+    TRY(fit_input(op, &x->a, &key.a, dtype, key.batch_invariant ? NEED_ROWS : NEED_LINES));
     TRY(fit_input(op, &x->b, &key.b, dtype, NEED_LINES));
   }
   if (route == ROUTE_FUSED) return run_fused(op, plan, &key, x);

@@ -119,8 +119,8 @@ static Method default_method(const GemmProblem *p) {
   if (packed_prefers_bf16(p)) return PACKED_BF16;
   if (!can_multiply(LIBRARY, p)) return PACKED;
   // OpenBLAS has threads of its own, which compete with the backend's, and on a processor newer than itself
-  // it falls back to the kernels of one that has no AVX.
-  return can_multiply(PACKED, p) && simd_level() > SIMD_BASELINE ? PACKED : LIBRARY;
+  // it falls back to the kernels of one that has no AVX. Nor is it batch-invariant.
+  return can_multiply(PACKED, p) && (simd_level() > SIMD_BASELINE || p->batch_invariant) ? PACKED : LIBRARY;
 }
 
 static void list_algorithms(Method method, const GemmProblem *p, GemmAlgorithm *algorithms, int capacity,

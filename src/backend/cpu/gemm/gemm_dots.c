@@ -5,14 +5,17 @@
 // The threads divide b. They share a block of a, which is widened into the workspace if it has a half type.
 #include "backend/cpu/gemm/gemm_dots.h"
 
+#include "backend/cpu/gemm/packed.h"
 #include "backend/cpu/ops/runs.h"
 #include "backend/cpu/runtime/parallel.h"
 
 enum {
   BLOCK_BYTES = 512 << 10,  // a block stays in the second-level cache
-  BLOCK_STEP = 12,          // rows; a multiple of every x86 kernel's tile
-  GRAIN = 1 << 13,          // multiplications that are worth handing to another thread
-  BATCH_GRAIN = 1 << 15,    // the same for whole matrices
+  BLOCK_STEP = 12,          // rows; a multiple of the kernel's tile
+  PADDING = 16,             // floats, which keep widened rows in different sets of the cache
+  FEW_COLUMNS = 4,
+  GRAIN = 1 << 13,        // multiplications that are worth handing to another thread
+  BATCH_GRAIN = 1 << 15,  // the same for whole matrices
 };
 
 static const struct {
@@ -37,7 +40,7 @@ bool dots_are_fastest(const GemmProblem *problem) {
   const GemmProblem *p = problem;
   // A dot product ends by adding up its lanes, and a short one costs little else.
   return dots_can_multiply(p) &&
-         (p->n < DOTS_PANEL || (p->m <= KERNELS[simd_level()].few_rows && p->k >= 4 * p->m));
+         (p->n < FEW_COLUMNS || (p->m <= KERNELS[simd_level()].few_rows && p->k >= 4 * p->m));
 }
 
 const char *dots_name(SimdLevel level) {
@@ -51,13 +54,15 @@ static int64_t block_rows(const GemmProblem *problem, int64_t start) {
 }
 
 size_t dots_workspace(const GemmProblem *problem) {
-  return problem->dtype == TYCHO_FLOAT32 ? 0 : (size_t)(block_rows(problem, 0) * problem->k) * sizeof(float);
+  return problem->dtype == TYCHO_FLOAT32
+             ? 0
+             : (size_t)(block_rows(problem, 0) * (problem->k + PADDING)) * sizeof(float);
 }
 
 static void widen_block(float *block, const char *a, const GemmProblem *p, int64_t rows) {
   int64_t size = dtype_size(p->dtype);
   for (int64_t i = 0; i < rows; i++) {
-    run_convert((Run){(char *)(block + i * p->k), TYCHO_FLOAT32, sizeof(float), p->k},
+    run_convert((Run){(char *)(block + i * (p->k + PADDING)), TYCHO_FLOAT32, sizeof(float), p->k},
                 (Run){(char *)a + i * p->a.pitch * size, p->dtype, size, p->k});
   }
 }
@@ -68,6 +73,7 @@ typedef struct Job {
   const GemmTask *task;
   float *workspace;
   int64_t out_step;
+  bool uses_bf16;
   bool divides_batch;  // among the threads, in place of each b
 } Job;
 
@@ -75,20 +81,22 @@ static void multiply_matrix(const Job *job, int64_t position) {
   const GemmProblem *p = job->problem;
   const GemmTask *task = job->task;
   int64_t size = dtype_size(p->dtype), panels = (p->n + DOTS_PANEL - 1) / DOTS_PANEL;
-  bool widens = p->dtype != TYCHO_FLOAT32;
+  bool widens = p->dtype != TYCHO_FLOAT32 && !job->uses_bf16;
+  int64_t per_element = job->uses_bf16 ? 2 : 1;
   Dots dots = {.b = (const char *)task->b + position * p->b.batch_stride * size,
-               .b_dtype = p->dtype,
+               .b_dtype = job->uses_bf16 ? TYCHO_FLOAT32 : p->dtype,
                .n = p->n,
-               .k = p->k,
+               .k = p->k / per_element,
                .out_pitch = p->out.pitch,
                .out_step = job->out_step,
-               .a_pitch = widens ? p->k : p->a.pitch,
-               .b_pitch = p->b.pitch,
-               .alpha = (float)task->alpha};
+               .a_pitch = widens ? (p->k + PADDING) * (int64_t)sizeof(float) : p->a.pitch * size,
+               .b_pitch = p->b.pitch * size,
+               .alpha = (float)task->alpha,
+               .uses_bf16 = job->uses_bf16};
   for (int64_t row = 0; row < p->m; row += dots.m) {
     const char *a = (const char *)task->a + (position * p->a.batch_stride + row * p->a.pitch) * size;
     dots.m = block_rows(p, row);
-    dots.a = widens ? job->workspace : (const float *)a;
+    dots.a = widens ? (const char *)job->workspace : a;
     dots.out = (float *)task->out + position * p->out.batch_stride + row * p->out.pitch;
     if (widens) widen_block(job->workspace, a, p, dots.m);
     cpu_parallel(panels, job->divides_batch ? panels : GRAIN / (DOTS_PANEL * p->k * dots.m),
@@ -103,10 +111,11 @@ static void multiply_matrices(const void *job, int64_t begin, int64_t end) {
 void dots_multiply(SimdLevel level, const GemmProblem *problem, const GemmTask *task, void *workspace) {
   GemmProblem p = *problem;
   GemmTask operands = *task;
-  Job job = {level, &p, &operands, workspace, .out_step = 1};
-  // With less than a panel of columns it computes the transpose, so that the threads divide the larger
-  // operand.
-  if (p.n < DOTS_PANEL && p.n < p.m) {
+  Job job = {level,         &p,
+             &operands,     workspace,
+             .out_step = 1, .uses_bf16 = level == SIMD_AVX512 && packed_prefers_bf16(problem)};
+  // With very few columns it computes the transpose, so that the threads divide the larger operand.
+  if (p.n < FEW_COLUMNS && p.n < p.m) {
     p.m = problem->n, p.a = problem->b, operands.a = task->b;
     p.n = problem->m, p.b = problem->a, operands.b = task->a;
     job.out_step = p.out.pitch, p.out.pitch = 1;

@@ -41,6 +41,7 @@ static GemmProblem block_problem(const LinearIndexedTask *task, int64_t rows) {
                        .dtype = task->x.dtype,
                        .b_dtype = task->x.dtype,
                        .out_dtype = TYCHO_FLOAT32,
+                       .batch_invariant = task->batch_invariant,
                        .a = {.pitch = k},
                        .b = {.pitch = weights->strides[1], .transposed = true},
                        .out = {.pitch = n}};

@@ -4,12 +4,14 @@
 //
 // An element is summed in the order of k, in blocks whose depth depends only on k. So its bits depend only on
 // its row of a and its column of b, and not on the tile or the thread that they fall to.
+//
+// A batch-invariant product must also have the bits of dots_simd.c, and so sums each block in its four
+// chains.
 #include "backend/cpu/gemm/packed.h"
 #include "backend/cpu/gemm/packing.h"
 #include "backend/cpu/ops/tiles.h"
 
 enum {
-  DEPTH_STEP = 32,  // a cache line of a half type
   BLOCK_COLUMNS = 256,
   TILES_PER_PACKING = 32,  // so many make the cost of packing small
   GRAIN = 1 << 16,         // multiplications that are worth handing to another thread
@@ -31,7 +33,7 @@ typedef struct Update {
   const Panel *panel;
   int64_t columns, depth;
   float alpha;
-  bool adds;
+  bool adds, in_chains;
   unsigned tiny_rows;  // see pack_bfloat16_tile
 } Update;
 
@@ -55,13 +57,42 @@ PORTABLE void store_sums(Arithmetic arithmetic, const Update *update, float *out
   }
 }
 
-PORTABLE void update_vectors(Arithmetic arithmetic, const Update *update, int64_t vectors) {
+// The sums of a block, for `vectors` vectors of the panel from `first` on. A chain takes every fourth term,
+// and the chains are added as (0 + 2) + (1 + 3).
+PORTABLE void sum_block(Arithmetic arithmetic, bool in_chains, Floats sums[TILE_ROWS][TILE_VECTORS],
+                        const Update *update, int64_t first, int64_t vectors) {
+  const PanelRow *rows = update->panel->rows;
+  if (!in_chains) {
+    multiply_strip(arithmetic, sums, update->a, rows[0] + first, update->depth, vectors);
+    return;
+  }
+  Floats waiting[2][TILE_ROWS][TILE_VECTORS];
+  Strip a = update->a;
+  a.column_step *= QUAD;
+  ROLLED for (unsigned turn = 0; turn < QUAD; turn++) {
+    int64_t chain = turn % 2 * 2 + turn / 2;
+    a.data = update->a.data + chain * update->a.column_step;
+    multiply_strip(arithmetic, sums, a, rows[chain * (DEPTH / QUAD)] + first,
+                   (update->depth - chain + QUAD - 1) >> 2, vectors);
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+      UNROLLED for (int64_t v = 0; v < vectors; v++) {
+        if (turn % 2) sums[i][v] += waiting[turn / 2][i][v];
+        waiting[turn / 2][i][v] = sums[i][v];
+      }
+    }
+  }
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+    UNROLLED for (int64_t v = 0; v < vectors; v++) sums[i][v] += waiting[0][i][v];
+  }
+}
+
+PORTABLE void update_vectors(Arithmetic arithmetic, bool in_chains, const Update *update, int64_t vectors) {
   UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
     const float *out = update->out + least_of(i, update->a.rows - 1) * update->out_pitch;
     UNROLLED for (int64_t v = 0; v < vectors; v++) __builtin_prefetch(out + v * LANES, 1);
   }
   Floats sums[TILE_ROWS][TILE_VECTORS];
-  multiply_strip(arithmetic, sums, update->a, update->panel->rows, update->depth, vectors);
+  sum_block(arithmetic, in_chains, sums, update, 0, vectors);
   UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
     if (i >= update->a.rows) return;
     float *out = update->out + i * update->out_pitch;
@@ -70,18 +101,23 @@ PORTABLE void update_vectors(Arithmetic arithmetic, const Update *update, int64_
   }
 }
 
-PORTABLE void update_tile_by(Arithmetic arithmetic, const Update *update) {
+PORTABLE void update_tile_by(Arithmetic arithmetic, bool in_chains, const Update *update) {
   UNROLLED for (int64_t vectors = 1; vectors <= TILE_VECTORS; vectors++) {
-    if (pieces_of(update->columns, LANES) == vectors) update_vectors(arithmetic, update, vectors);
+    if (pieces_of(update->columns, LANES) == vectors) update_vectors(arithmetic, in_chains, update, vectors);
   }
 }
 
 // Inlined, it would lose registers to its caller.
 __attribute__((noinline)) static void update_tile(Arithmetic arithmetic, const Update *update) {
-  if (arithmetic == ARITHMETIC_FLOATS) update_tile_by(ARITHMETIC_FLOATS, update);
-  if (arithmetic == ARITHMETIC_INT16) update_tile_by(ARITHMETIC_INT16, update);
-  if (HAS_EXTENSIONS && arithmetic == ARITHMETIC_BFLOAT16) update_tile_by(ARITHMETIC_BFLOAT16, update);
-  if (HAS_EXTENSIONS && arithmetic == ARITHMETIC_VNNI) update_tile_by(ARITHMETIC_VNNI, update);
+  if (arithmetic == ARITHMETIC_FLOATS) update_tile_by(ARITHMETIC_FLOATS, false, update);
+  if (arithmetic == ARITHMETIC_INT16) update_tile_by(ARITHMETIC_INT16, false, update);
+  if (HAS_EXTENSIONS && arithmetic == ARITHMETIC_BFLOAT16) update_tile_by(ARITHMETIC_BFLOAT16, false, update);
+  if (HAS_EXTENSIONS && arithmetic == ARITHMETIC_VNNI) update_tile_by(ARITHMETIC_VNNI, false, update);
+}
+
+__attribute__((noinline)) static void update_tile_in_chains(Arithmetic arithmetic, const Update *update) {
+  if (arithmetic == ARITHMETIC_FLOATS) update_tile_by(ARITHMETIC_FLOATS, true, update);
+  if (HAS_EXTENSIONS && arithmetic == ARITHMETIC_BFLOAT16) update_tile_by(ARITHMETIC_BFLOAT16, true, update);
 }
 
 // The BF16 instruction would flush a subnormal, so the sums of tiny rows and columns are computed without it.
@@ -89,8 +125,8 @@ __attribute__((noinline)) static void update_tile(Arithmetic arithmetic, const U
 static void update_tiny_tile(const Update *update) {
   for (int64_t v = 0; v * LANES < update->columns; v++) {
     Floats usual[TILE_ROWS][TILE_VECTORS], widened[TILE_ROWS][TILE_VECTORS];
-    multiply_strip(ARITHMETIC_BFLOAT16, usual, update->a, *update->panel->rows + v, update->depth, 1);
-    multiply_strip(ARITHMETIC_WIDENED, widened, update->a, *update->panel->rows + v, update->depth, 1);
+    sum_block(ARITHMETIC_BFLOAT16, update->in_chains, usual, update, v, 1);
+    sum_block(ARITHMETIC_WIDENED, update->in_chains, widened, update, v, 1);
     FloatsMask tiny_columns = (FloatsMask)update->panel->rows[MARKS][v];
     for (int64_t i = 0; i < update->a.rows; i++) {
       Floats sums =
@@ -108,7 +144,8 @@ typedef struct Block {
 } Block;
 
 static void multiply_block(Arithmetic arithmetic, Block block, Update update) {
-  Panel panels[BLOCK_COLUMNS / PANEL];
+  Panel items[BLOCK_COLUMNS / PANEL];
+  Panels panels = {items, update.in_chains};
   _Alignas(VECTOR_BYTES) float tile[DEPTH * TILE_ROWS];
   bool is_int8 = arithmetic >= ARITHMETIC_INT16,
        is_bfloat16 = HAS_EXTENSIONS && arithmetic == ARITHMETIC_BFLOAT16;
@@ -127,13 +164,13 @@ static void multiply_block(Arithmetic arithmetic, Block block, Update update) {
       prefetch_tile(matrix_from(block.a, next, 0), least_of(TILE_ROWS, block.rows - next), block.depth);
     for (int64_t j = 0; j < block.columns; j += PANEL) {
       update.out = out + row * update.out_pitch + j;
-      update.panel = &panels[j / PANEL];
+      update.panel = &items[j / PANEL];
       update.columns = least_of(PANEL, block.columns - j);
       if (is_bfloat16 &&
           (update.tiny_rows || (has_tiny_columns && is_marked(update.panel, update.columns)))) {
         update_tiny_tile(&update);
       } else {
-        update_tile(arithmetic, &update);
+        (update.in_chains ? update_tile_in_chains : update_tile)(arithmetic, &update);
       }
     }
   }
@@ -156,14 +193,14 @@ static void multiply_rows(const Job *job, int64_t number, int64_t first_row, int
   Update update = {
       .out = (float *)job->task->out + position * p->out.batch_stride + first_row * p->out.pitch + column,
       .out_pitch = p->out.pitch,
-      .alpha = (float)job->task->alpha};
+      .alpha = (float)job->task->alpha,
+      .in_chains = p->batch_invariant && p->dtype != TYCHO_INT8};
   bool is_int8 = p->dtype == TYCHO_INT8;
   int64_t k = p->k / (is_int8                                ? 4
                       : job->arithmetic == ARITHMETIC_FLOATS ? 1
                                                              : 2),
           deepest = is_int8 ? DEPTH / 2 : DEPTH;
-  // Blocks of about equal depth, since a short one costs as much to store as a long one.
-  int64_t depth = pieces_of(pieces_of(k, DEPTH_STEP), pieces_of(k, deepest)) * DEPTH_STEP;
+  int64_t depth = block_depth(k, deepest);
   for (int64_t start = 0; start < k; start += depth, update.adds = true) {
     Block block = {matrix_from(a, first_row, start), matrix_from(b, start, column), end_row - first_row,
                    least_of(job->width, p->n - column), least_of(depth, k - start)};

@@ -3,6 +3,7 @@
 #define TYCHO_BACKEND_CPU_PACKING_H
 
 #include "backend/cpu/gemm/microkernel.h"
+#include "backend/cpu/ops/tiles.h"
 #include "backend/cpu/simd/transpose.h"
 
 enum {
@@ -11,6 +12,12 @@ enum {
   MARKS = DEPTH,   // the row after those
   ROWS_AHEAD = 8,  // of a prefetch
 };
+
+// The blocks of k have about equal depth, since a short one costs as much to store as a long one.
+static inline int64_t block_depth(int64_t k, int64_t deepest) {
+  enum { STEP = 32 };  // a cache line of a half type
+  return pieces_of(pieces_of(k, STEP), pieces_of(k, deepest)) * STEP;
+}
 
 // Row-major, with zeros up to a whole vector. The last row also keeps panels in different sets of the cache.
 typedef struct Panel {
@@ -33,12 +40,21 @@ static inline Plane plane_of(Matrix x, int64_t rows, int64_t columns) {
   return (Plane){{x.data, x.dtype, x.column_step, columns}, x.row_step, rows};
 }
 
-PORTABLE Floats *place_in(Panel *panels, int64_t row, int64_t column) {
-  return &panels[(size_t)column / PANEL].rows[row][(size_t)column % PANEL / LANES];
+// The panels of a block. In chains, every fourth row comes first, and so on, so that each chain reads one
+// stretch.
+typedef struct Panels {
+  Panel *items;
+  bool in_chains;
+} Panels;
+
+PORTABLE Floats *place_in(Panels panels, int64_t row, int64_t column) {
+  size_t place = (size_t)row % QUAD * (panels.in_chains ? DEPTH / QUAD : 1) +
+                 (size_t)row / QUAD * (panels.in_chains ? 1 : QUAD);
+  return &panels.items[(size_t)column / PANEL].rows[place][(size_t)column % PANEL / LANES];
 }
 
 // These two pack whole vectors of columns, and return how many rows they did. Here the rows are contiguous.
-PORTABLE int64_t pack_rows(tycho_dtype dtype, Panel *panels, Matrix b, int64_t depth, int64_t columns) {
+PORTABLE int64_t pack_rows(tycho_dtype dtype, Panels panels, Matrix b, int64_t depth, int64_t columns) {
   int64_t size = dtype_size(dtype);
   for (int64_t p = 0; p < depth; p++) {
     const char *row = matrix_from(b, p, 0).data;
@@ -53,7 +69,7 @@ PORTABLE int64_t pack_rows(tycho_dtype dtype, Panel *panels, Matrix b, int64_t d
 
 // Here the columns are contiguous. They are transposed as words of 32 bits, which hold two elements of a half
 // type.
-PORTABLE int64_t pack_columns(tycho_dtype dtype, Panel *panels, Matrix b, int64_t depth, int64_t columns) {
+PORTABLE int64_t pack_columns(tycho_dtype dtype, Panels panels, Matrix b, int64_t depth, int64_t columns) {
   int64_t per_word = dtype == TYCHO_FLOAT32 ? 1 : 2, whole = depth - depth % (QUAD * per_word);
   for (int64_t j = 0; j < columns; j += LANES) {
     int64_t ahead = j + LANES < columns ? LANES * b.column_step : 0;
@@ -72,13 +88,20 @@ PORTABLE int64_t pack_columns(tycho_dtype dtype, Panel *panels, Matrix b, int64_
 }
 
 // Packs what those leave, within one panel.
-static inline void pack_edge(Panel *panels, Matrix b, int64_t row, int64_t rows, int64_t column,
+static inline void pack_edge(Panels panels, Matrix b, int64_t row, int64_t rows, int64_t column,
                              int64_t columns) {
-  Plane place = {run_of(place_in(panels, row, column), TYCHO_FLOAT32, columns), sizeof(PanelRow), rows};
-  if (rows && columns) plane_convert(place, plane_of(matrix_from(b, row, column), rows, columns));
+  int64_t chains = panels.in_chains ? QUAD : 1;
+  for (int64_t chain = 0; columns && chain < least_of(chains, rows); chain++) {
+    int64_t count = pieces_of(rows - chain, chains);
+    Matrix some = matrix_from(b, row + chain, column);
+    some.row_step *= chains;
+    Plane place = {run_of(place_in(panels, row + chain, column), TYCHO_FLOAT32, columns), sizeof(PanelRow),
+                   count};
+    plane_convert(place, plane_of(some, count, columns));
+  }
 }
 
-__attribute__((noinline, unused)) static void pack_block(Panel *panels, Matrix b, int64_t depth,
+__attribute__((noinline, unused)) static void pack_block(Panels panels, Matrix b, int64_t depth,
                                                          int64_t columns) {
   int64_t whole = columns - columns % LANES;
   int64_t done = b.column_step == dtype_size(b.dtype)
@@ -125,7 +148,7 @@ static inline void prefetch_tile(Matrix a, int64_t rows, int64_t depth) {
 // Pairs. Their operands lie along k, and are packed as if each word were a float32.
 
 // The even bytes of a column's words come first, and then its odd ones. So do those of a row of a tile.
-static inline void widen_int8_block(Panel *panels, int64_t words, int64_t columns) {
+static inline void widen_int8_block(Panels panels, int64_t words, int64_t columns) {
   for (int64_t j = 0; j < columns; j += LANES) {
     for (int64_t p = 0; p < words; p++) {
       *place_in(panels, words + p, j) = pairs_from_int8(*place_in(panels, p, j), true);
@@ -151,12 +174,12 @@ static inline Strip pack_int8_tile(float *buffer, Matrix a, int64_t rows, int64_
 }
 
 // Marks the columns of each panel that hold a tiny bfloat16, and says whether there are any.
-static inline bool mark_tiny_columns(Panel *panels, int64_t words, int64_t columns) {
+static inline bool mark_tiny_columns(Panels panels, int64_t words, int64_t columns) {
   bool has_any = false;
   for (int64_t j = 0; j < columns; j += LANES) {
     FloatsBits tiny = {0};
     for (int64_t p = 0; p < words; p++) tiny |= find_tiny_bfloat16(*place_in(panels, p, j));
-    *place_in(panels, MARKS, j) = (Floats)(tiny != 0);
+    *place_in((Panels){panels.items, false}, MARKS, j) = (Floats)(tiny != 0);
     has_any |= floats_any(tiny != 0);
   }
   return has_any;

@@ -42,6 +42,7 @@ enum { FLOATS_LANES = VECTOR_BYTES / sizeof(float), DOUBLES_LANES = VECTOR_BYTES
 
 // An array of vectors stays in registers only if the loops over it are gone.
 #define UNROLLED _Pragma("GCC unroll 16")
+#define ROLLED _Pragma("GCC unroll 1")
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parts of names
 
