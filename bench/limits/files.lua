@@ -1,5 +1,6 @@
 -- Files with many tensors, long headers and many shards.
 local ffi = require("ffi")
+local gguf = require("gguf.writer")
 local scratch = require("limits.scratch")
 local tycho = require("tycho")
 
@@ -59,6 +60,22 @@ end)
 
 loading("safetensors: bytes of one string", 1000000, function(length)
   return safetensors("x.safetensors", ('{"__metadata__":{"notes":"%s"}}'):format(("x"):rep(length)), "")
+end)
+
+loading("gguf: quantised tensors", 1000, function(count)
+  local list = {}
+  for i = 1, count do
+    list[i] = { name = ("blk.%d.weight"):format(i), type = "Q4_0", shape = { 2, 32 }, data = "\1" }
+  end
+  return gguf.write(scratch.path("x.gguf"), {}, list)
+end)
+
+loading("gguf: keys of metadata", 5000, function(count)
+  local metadata = {}
+  for i = 1, count do
+    metadata["key " .. i] = i % 2 == 0 and "value" or { "a", "list" }
+  end
+  return gguf.write(scratch.path("x.gguf"), metadata, {})
 end)
 
 loading("npy: bytes of the header", 100000, function(length)

@@ -60,6 +60,27 @@ function seeds.npz()
   add_files("spec/io/fixtures", "%.npz$")
 end
 
+function seeds.gguf()
+  local writer = require("bench.gguf.writer")
+  for kind, form in pairs(writer.TYPES) do
+    local tensors = { { name = "a", type = kind, shape = { 2, form.values }, data = "\1\2\3" },
+      { name = "b", type = "F32", shape = {}, data = "\0" } }
+    writer.write(folder .. "/seed-" .. kind, { ["general.alignment"] = 8, list = { { 1 }, { "a" } } }, tensors)
+  end
+  for _, model in ipairs({ "gpt2", "llama" }) do
+    local metadata = { ["tokenizer.chat_template"] = "{{ messages }}", ["general.architecture"] = "phi3" }
+    for key, value in pairs({
+      model = model, pre = "llama-bpe", tokens = { "<unk>", "<s>", "<|end|>", "a", "b", "ab", "▁" }, merges = { "a b" },
+      token_type = { 2, 3, 4, 1, 1, 1, 1 }, scores = { kind = "float", 0, 0, 0, -1, -2, -3, -4 }, bos_token_id = 1,
+      add_eos_token = true,
+    }) do
+      metadata["tokenizer.ggml." .. key] = value
+    end
+    writer.write(folder .. "/seed-" .. model, metadata, {})
+  end
+  add_files("spec/io/fixtures", "^split.*%.gguf$")
+end
+
 function seeds.shard_index()
   add_files("spec/io/fixtures", "%.index%.json$")
 end

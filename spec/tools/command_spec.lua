@@ -126,6 +126,7 @@ describe("the tycho command", function()
     assert.same({ "a?b   float32     {20, 100}\nwide  int8        {}\n2 arrays, 2,001 elements\n", 0, "" },
       { run("inspect " .. quote(prefix .. "/x.safetensors")) })
     assert.matches("\ntransformer.wte.weight +float32 +{300, %d+}\n", (run("inspect " .. GPT2)))
+    assert.matches("\nQ4_K +Q4_K +{2, 512}\n", (run("inspect spec/io/fixtures/types.gguf")))
     check_refused(1, "README.md", "inspect README.md")
   end)
 

@@ -96,7 +96,7 @@ end
 ---@return table<string, tycho.chat.Source>
 local function read_own(tokenizer)
   local named = tokenizer.folder and read_folder(tokenizer.folder) or {}
-  for name, text in pairs(tokenizer.gguf_templates or {}) do
+  for name, text in pairs((tokenizer --[[@as tycho.GgufTokenizer]]).gguf_templates or {}) do
     named[name] = { name = ("the GGUF file's chat template '%.40s'"):format(name), text = text }
   end
   return named
@@ -146,7 +146,7 @@ function templates.choose(tokenizer, choice, has_tools)
   local named = own.named or read_own(tokenizer)
   local name = choice or has_tools and named.tool_use and "tool_use" or "default"
   own.named, named[name] = named, named[name] or folder and read_additional(folder, name)
-  local origin = folder or tokenizer.gguf_templates and "the GGUF file" or nil
+  local origin = folder or (tokenizer --[[@as tycho.GgufTokenizer]]).gguf_templates and "the GGUF file" or nil
   return compile(named[name] or fail_to_find(named, origin, name), "io")
 end
 

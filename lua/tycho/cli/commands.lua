@@ -27,7 +27,8 @@ end
 
 ---@param command table
 local function add_model_arguments(command)
-  command:argument("model", "A folder, or a name on the Hugging Face hub, such as HuggingFaceTB/SmolLM2-135M-Instruct.")
+  command:argument("model", "A folder, a GGUF file, or a name on the Hugging Face hub, such as "
+    .. "HuggingFaceTB/SmolLM2-135M-Instruct or Qwen/Qwen3-8B-GGUF:Q4_K_M.")
   command:option("--system", "The system message.")
   add_number(command, "--max-tokens", "The most tokens of a reply.", "1024")
   add_number(command, "--temperature", "0 is greedy. In a chat the default is the checkpoint's.")
@@ -68,7 +69,7 @@ local function new_parser()
 
   local inspect = parser:command("inspect"):summary("List the arrays of a file or a checkpoint.")
   inspect:description("Lists arrays with their dtypes and shapes. Only the headers are read.")
-  inspect:argument("file", "A .safetensors, .npy or .npz file, an index of shards, or a checkpoint's folder.")
+  inspect:argument("file", "A .safetensors, .gguf, .npy or .npz file, an index of shards, or a checkpoint's folder.")
 
   parser:command("info"):summary("Show versions and devices, and why a GPU was not found.")
   local help = parser:command("help"):summary("Show the help of a command.")

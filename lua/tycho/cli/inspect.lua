@@ -1,4 +1,6 @@
 -- `tycho inspect`: a table of the arrays in a file.
+local files = require("tycho.hub.files")
+local gguf = require("tycho.models.gguf")
 local terminal = require("tycho.cli.terminal")
 local text = require("tycho.text")
 local tycho = require("tycho")
@@ -16,7 +18,7 @@ local function file_of(path)
       return path .. "/" .. name
     end
   end
-  return path
+  return files.kind(path) == "folder" and gguf.find_in(path) or path
 end
 
 ---@param count number
@@ -37,7 +39,7 @@ function inspect.run(path)
     for axis, size in ipairs(entry.shape or {}) do
       shape[axis], count = ("%.0f"):format(size), count * size
     end
-    local form = entry.problem or ("%-11s {%s}"):format(entry.dtype, table.concat(shape, ", "))
+    local form = entry.problem or ("%-11s {%s}"):format(entry.quantization or entry.dtype, table.concat(shape, ", "))
     local padding = (" "):rep(math.min(width, 80) - text.width(names[i]))
     terminal.write(names[i], padding, "  ", text.printable(form), "\n")
     elements = elements + count

@@ -17,7 +17,7 @@ local function load(arguments)
   local options = { device = arguments.device, dtype = arguments.dtype, revision = arguments.revision }
   options.quantize = arguments.quantize
   local model = models.load(arguments.model, options)
-  return model.tokenizer and model or error(("tycho: %s has no tokenizer.json"):format(arguments.model), 0)
+  return model.tokenizer and model or error(("tycho: %s has no tokenizer"):format(arguments.model), 0)
 end
 
 --- Prints a reply as it comes.

@@ -13,7 +13,6 @@ function tokenizer.load(path) end
 ---@field size integer the highest id plus 1, counting added tokens
 ---@field special_tokens table<string, string> by role, such as `eos_token`, as the folder's settings name them
 ---@field folder? string the absolute path of the folder that it was loaded from
----@field gguf_templates? table<string, string> the chat templates of the GGUF file that it was loaded from, by name
 local Tokenizer = {}
 
 ---@class tycho.BatchOptions

@@ -43,7 +43,7 @@ end
 ---@param path string
 ---@return table<string, string>
 local function tokenizer_texts(path)
-  local tokenizer = require("tycho.tokenizer").load(path)
+  local tokenizer = require("tycho.tokenizer").load(path) --[[@as tycho.GgufTokenizer]]
   local settings, templates = tokenizer.special_tokens, tokenizer.gguf_templates or {}
   tokenizer:free()
   settings.tokenizer_class = "PreTrainedTokenizerFast"

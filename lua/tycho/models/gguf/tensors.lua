@@ -24,6 +24,8 @@ local tycho = require("tycho")
 local GgufTensors = {}
 GgufTensors.__index = GgufTensors
 
+local SMALL_BYTES = 2 ^ 20 -- the pool keeps such arrays in segments of their own
+
 --- That of the matrices. Quantised ones compute as most checkpoints do, in bfloat16.
 ---@param file tycho.GgufFile
 ---@param family tycho.GgufFamily
@@ -45,8 +47,9 @@ end
 local function reserve(file)
   local bytes = 0
   for _, entry in ipairs(file.list) do
-    local bits = tonumber((entry.quantization or ""):match("%d"))
-    bytes = bytes + (bits and entry.shape[1] * (entry.shape[2] or 1) * (entry.shape[3] or 1) * (bits + 0.5) / 8 or 0)
+    local bits, shape = tonumber((entry.quantization or ""):match("%d")), entry.shape --[[@as integer[] ]]
+    local size = bits and shape[1] * (shape[2] or 1) * (shape[3] or 1) * (bits + 0.5) / 8 or 0
+    bytes = bytes + (size > SMALL_BYTES and size or 0)
   end
   local is_made, result = pcall(tycho.DeviceArray, { math.floor(bytes) }, "uint8")
   if is_made then
