@@ -75,7 +75,7 @@ for _, row in ipairs(rows(device.kind)) do
         loaded = model and model:free()
         model, loaded = random_model(folder .. "/shapes/" .. row.model, nil, row.quantize), wanted
       end
-      return row.measure(model, run)
+      return row.measure(assert(model), run)
     end)
     local judged = not ran and "FAILED" or figure and verdict(row, figure) or ""
     print(ROW:format(row.title, shown(row, ran and figure or nil), shown(row, row.must), shown(row, row.aim), judged,

@@ -113,7 +113,7 @@ end
 ---@field stream tycho.Stream
 ---@field random bench.Random
 ---@field cases table[]
----@field flying { request: tycho.Request, case: table, read: string, fails?: boolean, cancel_at?: integer }[]
+---@field flying table[] each with its `request`, its `case` and the text that has been `read`
 ---@field polls integer
 ---@field report table
 local Soak = {}
@@ -125,7 +125,9 @@ function Soak:submit()
   if random(1, 20) == 1 then
     local accepted, problem = pcall(self.scheduler.submit, self.scheduler, unpack(BAD_REQUESTS[random(1, 8)]))
     report.refused = report.refused + 1
-    report.problem = report.problem or not (not accepted and problem:find("tycho: ")) and "a bad request got in" or nil
+    if accepted or not tostring(problem):find("tycho: ") then
+      report.problem = report.problem or "a bad request was not refused"
+    end
     return
   end
   local entry, fate = { case = self.cases[random(1, #self.cases)], read = "" }, random(1, 20)

@@ -95,11 +95,11 @@ end
 ---@param run bench.SchedulerRun
 ---@return number?, string?
 function throughput.invariance(model, run)
-  local is_gpu, seconds, most, notes = model.device.kind == "cuda", {}, -math.huge, {}
+  local is_gpu, most, notes = model.device.kind == "cuda", -math.huge, {}
+  local seconds = { [false] = {}, [true] = {} }
   local loads = is_gpu and { { 1, 32, 128 }, { 64, 32, 128 }, { 1, 4096, 1 } }
     or { { 1, 32, 64 }, { 8, 8, 32 }, { 1, 512, 1 } }
   for _, is_invariant in ipairs({ false, true }) do
-    seconds[is_invariant] = {}
     work.with_scheduler(model, run, 16384, { batch_invariant = is_invariant }, function(scheduler)
       for i, load in ipairs(loads) do
         seconds[is_invariant][i] = work.median(run, is_gpu and 1 or 3, function()

@@ -25,7 +25,7 @@ end
 ---@param run bench.SchedulerRun
 ---@param tokens integer
 ---@param options table
----@param fn fun(scheduler: tycho.Scheduler): any
+---@param fn fun(scheduler: tycho.Scheduler): ...
 ---@return any ...
 function work.with_scheduler(model, run, tokens, options, fn)
   tokens = run.warm and math.min(tokens, 2 ^ 15) or tokens

@@ -14,12 +14,16 @@ local scopes = require("tycho.scopes")
 local tycho = require("tycho")
 
 --- What the draws of some sequences need. A setting is present, as 1, if it is not neutral for one of them.
----@class tycho.Stages: table<string, any>
+---@class tycho.Stages
+---@field [string] any
 ---@field rows integer with padding
 ---@field key string equal for steps that one graph can serve
 ---@field biases? integer the most that a sequence has
 ---@field bias_fields? integer
----@field history? 1
+---@field history? 1 whether the tokens so far are read
+---@field settings? 1 whether the columns are
+---@field penalties? 1
+---@field filters? 1
 ---@field alternatives? integer how many of the likeliest tokens to list; nil for no log-probabilities
 ---@field common_top_k? integer that of all sequences that sample, if they agree
 
@@ -236,12 +240,13 @@ function Sampler:draw(stages, logits, length, seats, longest)
     gathered[name] = gathered[name] or self.seats:rows(name, seats, width)
     return gathered[name]
   end
+  ---@return any column {rows, 1}, or nil if it is neutral for every row
   local function column(name, is_needed)
     local place = PLACES[name]
     return (is_needed or stages[name]) and rows_of(place.dtype):slice(1, place.column, place.column + 1) or nil
   end
   length = length:reshape({ -1, 1 }) --[[@as tycho.DeviceArray]]
-  local history = stages.history and rows_of("history", longest):expand_dims(1)
+  local history = stages.history and rows_of("history", longest):expand_dims(1) --[[@as tycho.DeviceArray]]
 
   adjusted = stages.biases and biases.apply(adjusted, stages, rows_of, length, history) or adjusted
   adjusted = stages.penalties and adjusted:penalize(history, {

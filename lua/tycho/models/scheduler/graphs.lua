@@ -30,7 +30,7 @@ end
 
 ---@private
 function Graphs:drop_oldest()
-  local oldest = next(self.kept)
+  local oldest = next(self.kept) --[[@as string]]
   for key, entry in pairs(self.kept) do
     oldest = entry.used < self.kept[oldest].used and key or oldest
   end

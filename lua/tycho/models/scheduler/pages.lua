@@ -89,7 +89,7 @@ function Pages:grow(list)
     local hash = self.contents[page].hash
     self.by_hash[hash] = self.by_hash[hash] ~= page and self.by_hash[hash] or nil
   end
-  self.users[page], self.contents[page], list[#list + 1] = 1, false, page
+  self.users[page], self.contents[page], list[#list + 1] = 1, nil, page
 end
 
 --- The pages for a sequence, of which the published ones hold their tokens already. The last token is never among

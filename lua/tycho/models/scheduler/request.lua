@@ -90,7 +90,7 @@ function Request:cancel(...)
 end
 
 --- Polls its scheduler until it is done, and yields in between. Outside a coroutine it blocks.
----@return any text, any ids, any reason, any logprobs, any alternatives as from `generate`
+---@return any ... the results of `generate`
 function Request:await(...)
   checks.method("await", self, Request, 0, ...)
   core.check_uncaptured("await", "waiting")
