@@ -75,6 +75,12 @@ describe("a GGUF model", function()
     end
   end)
 
+  it("is saved with the floats and nulls that transformers insists on", function()
+    local folder = folders.empty()
+    folders.load(fixture("gemma2")):save(folder)
+    assert.matches('"pad_token_id": null,.*"attn_logit_softcapping": 2%.0,', shell.read(folder .. "/config.json"))
+  end)
+
   it("keeps the bits of Gemma's small norm weights, which the file has plus one", function()
     local model = folders.load(changed(fixture("gemma2"), {}, function(tensors)
       for _, tensor in ipairs(tensors) do

@@ -1,5 +1,7 @@
 -- The config.json that a GGUF file's metadata stands for: what all families share.
 local checks = require("tycho.checks")
+local layouts = require("tycho.json.layouts")
+local pairs = require("tycho.pairs")
 
 -- A file names one token that ends a text, which often is not the one that ends a turn of a chat. llama.cpp knows those
 -- by their spelling too.
@@ -110,6 +112,24 @@ local function rope_of(file, config, default_theta)
   return rope
 end
 
+-- transformers refuses 50 for 50.0, and its default for the padding may lie outside the vocabulary.
+local SPELLINGS = { pad_token_id = "null" }
+for key in ([[attention_factor attn_logit_softcapping beta_fast beta_slow factor final_logit_softcapping
+  high_freq_factor low_freq_factor partial_rotary_factor rope_theta]]):gmatch("%S+") do
+  SPELLINGS[key] = "float"
+end
+
+--- For when the settings are saved as JSON.
+---@param object table
+local function note_spellings(object)
+  layouts.spellings[object] = SPELLINGS
+  for _, member in pairs(object) do
+    if type(member) == "table" then
+      note_spellings(member)
+    end
+  end
+end
+
 ---@param file tycho.GgufFile
 ---@param family tycho.GgufFamily
 ---@return table
@@ -142,6 +162,8 @@ local function config_of(file, family)
   config.rope_parameters = family.theta and rope_of(file, config, family.theta)
   local model_type, class = family.config(file, config)
   config.model_type, config.architectures = model_type, { class }
+  note_spellings(config)
+  layouts.keys[config] = { "architectures", "model_type", "pad_token_id" }
   return config
 end
 

@@ -1,5 +1,4 @@
 -- The tensors of a GGUF file, under their names in transformers and as it arranges them.
-local interrupts = require("tycho.interrupts")
 local is_quantized = require("tycho.models.replacement").is_quantized
 local pairs = require("tycho.pairs")
 local scopes = require("tycho.scopes")
@@ -24,8 +23,6 @@ local tycho = require("tycho")
 local GgufTensors = {}
 GgufTensors.__index = GgufTensors
 
-local SMALL_BYTES = 2 ^ 20 -- the pool keeps such arrays in segments of their own
-
 --- That of the matrices. Quantised ones compute as most checkpoints do, in bfloat16.
 ---@param file tycho.GgufFile
 ---@param family tycho.GgufFamily
@@ -39,24 +36,6 @@ local function usual_dtype(file, family)
     dtype = entry.dtype == "float16" and (family.needs_range and "bfloat16" or "float16") or dtype
   end
   return dtype
-end
-
---- Has the pool take one segment for nearly all the weights. With a segment for each matrix, the rounding and the holes
---- that joining leaves would waste several percent. If memory is short, the load itself will say so.
----@param file tycho.GgufFile
-local function reserve(file)
-  local bytes = 0
-  for _, entry in ipairs(file.list) do
-    local bits, shape = tonumber((entry.quantization or ""):match("%d")), entry.shape --[[@as integer[] ]]
-    local size = bits and shape[1] * (shape[2] or 1) * (shape[3] or 1) * (bits + 0.5) / 8 or 0
-    bytes = bytes + (size > SMALL_BYTES and size or 0)
-  end
-  local is_made, result = pcall(tycho.DeviceArray, { math.floor(bytes) }, "uint8")
-  if is_made then
-    result:free()
-  elseif interrupts.is_one(result) then
-    error(result, 0)
-  end
 end
 
 --- A tensor that the family lacks keeps its name, for the notice of those that are not used.
@@ -95,10 +74,6 @@ function GgufTensors.open(checkpoint, file, family)
     if not entry.name:find("^rope_f[%w_]+%.weight$") then
       self:add(entry.name)
     end
-  end
-  local conversion = checkpoint.conversion -- only a built-in family has a log, and it takes all tensors
-  if checkpoint.log and not (conversion:is_active() or conversion.is_off) and not os.getenv("GGUF_NO_RESERVE") then
-    reserve(file)
   end
   return self
 end
