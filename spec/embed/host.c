@@ -88,7 +88,10 @@ static int run(lua_State *L) {
   }
   int error = luaL_loadbuffer(guest, source, strlen(source), "@guest.lua");
   if (!error) error = lua_pcall(guest, luaopen_tycho_host(guest), 1, 0);
-  lua_pushstring(L, lua_tostring(guest, -1));
+  size_t length = 0;
+  const char *result = lua_tolstring(guest, -1, &length);
+  lua_pushnil(L);
+  if (result) lua_pushlstring(L, result, length);
   lua_close(guest);
   return error ? lua_error(L) : 1;
 }

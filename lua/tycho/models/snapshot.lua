@@ -1,7 +1,7 @@
 -- A model as plain data and shared arrays, from which another Lua state makes the same model.
 --
--- The network's closures cannot go to another state, so its architecture runs again there. Its checkpoint reads nothing:
--- it answers each request for weights from the log of the first load.
+-- The network's closures cannot go to another state, so its architecture runs again there. Its checkpoint reads
+-- nothing: it answers each request for weights from the log of the first load.
 local Checkpoint = require("tycho.models.checkpoint")
 local Model = require("tycho.models.model")
 local checks = require("tycho.checks")
