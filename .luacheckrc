@@ -4,6 +4,9 @@ codes = true
 
 files["spec"] = { std = "+busted" }
 
+files["examples/love"] = { globals = { "love" } }
+files["examples/nginx"] = { globals = { "ngx" } }
+
 -- LuaCATS stubs declare functions with empty bodies, on classes that only the language server reads.
 files["lua/tycho/meta"] = { unused = false, unused_args = false, ignore = { "241" } }
 

@@ -22,6 +22,7 @@ typedef struct Script {
   const char *path;
   char *text;  // what the file held when it was last read
   int update;  // the newest function that has worked, as a reference into the registry
+  bool has_ended;
 } Script;
 
 Script script_open(const char *path);

@@ -24,12 +24,12 @@ int main(int argc, char **argv) {
   Buffer buffer = buffer_create(1024);
   Script script = script_open(argv[1]);
   long frame = 0;
-  for (; frame < frames && script_run_frame(&script, &buffer, frame); frame++) {
+  for (; frame < frames && !script.has_ended && script_run_frame(&script, &buffer, frame); frame++) {
     printf("frame %ld: %g\n", frame, buffer_first_value(&buffer));
     fflush(stdout);
     thrd_sleep(&(struct timespec){.tv_nsec = 1000000000 / 30}, NULL);
   }
   script_close(&script);
   buffer_destroy(&buffer);
-  return frame < frames;
+  return frame < frames && !script.has_ended;
 }

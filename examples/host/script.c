@@ -1,4 +1,5 @@
-// A script that returns `update(buffer, frame)`, and that is loaded again when its file changes.
+// A script that returns `update(buffer, frame)`, and that is loaded again when its file changes. If
+// `update` returns false, the program ends.
 #define _POSIX_C_SOURCE 200809L
 #include <lauxlib.h>
 #include <lualib.h>
@@ -71,7 +72,8 @@ bool script_run_frame(Script *script, const Buffer *buffer, long frame) {
   if (!script->text) fprintf(stderr, "host: %s is missing or empty\n", script->path);
   if (script->update == LUA_NOREF) return false;
   lua_rawgeti(script->L, LUA_REGISTRYINDEX, script->update);
-  call(script->L, buffer, frame);
+  script->has_ended =
+      call(script->L, buffer, frame) && lua_isboolean(script->L, -1) && !lua_toboolean(script->L, -1);
   return true;
 }
 

@@ -55,6 +55,20 @@ missing_for_tests() {
   missing_rock dkjson lua-dkjson
 }
 
+missing_for_love() {
+  missing_for_build
+  missing_program love love
+}
+
+missing_for_hosts() {
+  missing_for_tests
+  missing_program love love
+  missing_program xvfb-run xvfb
+  missing_program xauth xauth
+  missing_program curl curl
+  compgen -G '/usr/lib/*/dri/swrast_dri.so' >/dev/null || echo libgl1-mesa-dri
+}
+
 missing_for_packages() {
   missing_for_tests
   missing_program git git

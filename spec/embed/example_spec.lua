@@ -16,6 +16,19 @@ describe("the example host", function()
     assert.equal("frame 0: 50\nframe 1: 75\nframe 2: 87.5", shell.output(HOST .. " examples/host/frame.lua 3"))
   end)
 
+  it("streams a model's reply during its frames", function()
+    local path, model = require("spec.examples.chatty")(folder)
+    local expected = model:chat({ { role = "user", content = "Hello" } }, { max_tokens = 40, temperature = 0 })
+    local output = shell.output(("MODEL=%s QUESTION=Hello %s examples/host/talk.lua 3000"):format(path, HOST))
+    local pieces = {}
+    for quoted in output:gsub("\\\n", "\\n"):gmatch("says ([^\n]*)") do
+      pieces[#pieces + 1] = loadstring("return " .. quoted)()
+    end
+    assert.equal(expected, table.concat(pieces))
+    assert.is_true(#pieces > 1)
+    assert.matches("frame %d+: 40$", output)
+  end)
+
   it("reloads a script that changes, and keeps the last one that worked", function()
     shell.write(folder .. "/edits.lua", [[
       local function adding(amount)
