@@ -140,10 +140,6 @@ PORTABLE int groups_before(QuantizedLayout q, int block) {
   return block ? quantized_group_of(q, block * QUANTIZED_BLOCK - 1) + 1 : 0;
 }
 
-PORTABLE bool starts_span(QuantizedLayout q, int block) {
-  return quantized_is_nested(q) && block % (QUANTIZED_SPAN / QUANTIZED_BLOCK) == 0;
-}
-
 PORTABLE int64_t bit_distance(const BitStrides *strides, int64_t index) {
   int64_t distance = 0;
   for (int i = 0; i < TYCHO_MAX_DIGITS && strides->widths[i]; i++) {
@@ -234,38 +230,34 @@ PORTABLE QuantizedBlock pack_codes(int bits, const PackTask *task, int64_t row, 
   return packed;
 }
 
+// What widening adds to each code.
+PORTABLE uint32_t code_shift(QuantizedLayout q, QuantizedLayout from) {
+  return q.has_zeros ? 0 : (uint32_t)(q.zero - from.zero);
+}
+
 // Scales keep their bits if their dtype stays, and else become float32.
 PORTABLE void widen_group(const QuantizedRow *out, const QuantizedRow *source, int group) {
   QuantizedLayout q = out->layout, from = source->layout;
   int column = group * q.group, size = quantized_scale_bytes(q);
-  QuantizedGroup values = quantized_load_group(source, column);
-  uint32_t scale = (uint32_t)float_to_bits(values.scale), offset = (uint32_t)float_to_bits(values.offset);
-  if (q.scale_dtype == from.scale_dtype) {
-    const char *entry = quantized_group_at(source, quantized_group_of(from, column));
-    uint32_t minus_zero = quantized_is_nested(q) ? 0 : 1U << (8 * size - 1);
-    scale = load_unsigned(entry, size);
-    offset = from.has_offsets ? load_unsigned(entry + size, size) : minus_zero;
+  if (q.scale_dtype != from.scale_dtype) {
+    QuantizedGroup values = quantized_load_group(source, column);
+    quantized_store_group(out, group, (uint32_t)float_to_bits(values.scale),
+                          (uint32_t)float_to_bits(values.offset), (uint32_t)values.zero);
+    return;
   }
-  quantized_store_group(out, group, scale, offset, (uint32_t)values.zero);
+  const char *entry = quantized_group_at(source, quantized_group_of(from, column));
+  uint32_t minus_zero = quantized_is_nested(q) ? 0 : 1U << (8 * size - 1);
+  quantized_store_group(
+      out, group, load_unsigned(entry, size),
+      from.has_offsets ? load_unsigned(entry + size, size) : minus_zero,
+      from.has_zeros ? (uint8_t)entry[quantized_group_bytes(from) - size] : (uint32_t)from.zero);
 }
 
-PORTABLE void widen_block(QuantizedLayout q, QuantizedLayout from, const WidenTask *task, int64_t row,
-                          int block) {
-  enum { FLOAT16_MINUS_ZERO = 0x8000 };
-  QuantizedRow out = quantized_row(q, &task->rows, row), source = quantized_row(from, &task->source, row);
-  QuantizedBlock given = quantized_load_block(&source, block), packed = {{0}, {0}};
-  uint32_t shift = q.has_zeros ? 0 : (uint32_t)(q.zero - from.zero);
-  WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++)
-      quantized_block_set(q.bits, &packed, i, quantized_block_code(from.bits, &given, i) + shift);
-  quantized_store_block(&out, block, &packed);
-  if (block == 0) quantized_clear_padding(&out, task->rows.k);
-  for (int group = groups_before(q, block); group < groups_before(q, block + 1); group++)
-    widen_group(&out, &source, group);
-  if (!starts_span(q, block)) return;
-  int span = block / (QUANTIZED_SPAN / QUANTIZED_BLOCK);
-  const uint16_t *factors = quantized_span_at(&source, span);
-  quantized_span_at(&out, span)[0] = factors[0];
-  if (q.has_offsets) quantized_span_at(&out, span)[1] = from.has_offsets ? factors[1] : FLOAT16_MINUS_ZERO;
+PORTABLE void widen_span(const QuantizedRow *out, const QuantizedRow *source, int span) {
+  const uint16_t minus_zero = 0x8000, *factors = quantized_span_at(source, span);
+  quantized_span_at(out, span)[0] = factors[0];
+  if (out->layout.has_offsets)
+    quantized_span_at(out, span)[1] = source->layout.has_offsets ? factors[1] : minus_zero;
 }
 
 PORTABLE void unpack_block(QuantizedLayout q, const UnpackTask *task, int64_t row, int block) {

@@ -12,7 +12,7 @@ void quantized_multiply(const FusedProduct *product, void *workspace);
 // A panel is so many rows of weights, or fewer at their end.
 enum { QUANTIZED_PANEL = 4, QUANTIZED_MOST_ROWS = 96 };
 
-// Up to QUANTIZED_MOST_ROWS rows of a product, whose activations are float32, with zeros up to a whole block.
+// Up to QUANTIZED_MOST_ROWS rows of a product, with their activations in the order of quantized_chains.h.
 typedef struct ActivationRows {
   const FusedProduct *product;
   int64_t first, count;
@@ -20,8 +20,10 @@ typedef struct ActivationRows {
   int64_t pitch;
 } ActivationRows;
 
+SIMD_DECLARE(int64_t, activation_pitch, (const FusedProduct *product));
+
 // Fills those rows from `begin` to `end`.
-SIMD_DECLARE(void, widen_activations, (const void *context, int64_t begin, int64_t end));
+SIMD_DECLARE(void, arrange_activations, (const void *context, int64_t begin, int64_t end));
 
 // Computes their results for the panels from `begin` to `end`.
 SIMD_DECLARE(void, quantized_panels, (const void *context, int64_t begin, int64_t end));

@@ -1,32 +1,39 @@
-// The scales of a stretch of a quantised row as floats, so that the loops over its codes serve every layout.
+// A stretch of a panel of quantised rows, with its scales as floats, so that the loops over its codes serve
+// every layout.
 #ifndef TYCHO_BACKEND_CPU_GEMM_QUANTIZED_SCALES_H
 #define TYCHO_BACKEND_CPU_GEMM_QUANTIZED_SCALES_H
 
-#include "backend/cpu/simd/vectors.h"
-#include "backend/quantized.h"
+#include "backend/cpu/gemm/quantized.h"
+#include "backend/cpu/gemm/quantized_chains.h"
 
 // A stretch starts at a span.
-enum { STRETCH = 1024, HALF_BLOCK = QUANTIZED_BLOCK / 2 };
+enum { PANEL = QUANTIZED_PANEL, STRETCH = 1024, MOST_CHAINS = 2 * STRETCH / QUANTIZED_BLOCK };
 
-// A weight is scale * code + bias. There is an entry for each block, or for each half of one if that is a
-// group.
-typedef struct RowScales {
-  float scales[STRETCH / HALF_BLOCK + FLOATS_LANES], biases[STRETCH / HALF_BLOCK + FLOATS_LANES];
-} RowScales;
+typedef struct Panel {
+  QuantizedLayout layout;
+  QuantizedPlanes planes;
+  const char *rows[PANEL];  // those past the last repeat it
+  int64_t first, blocks;    // of the stretch
+  const char *end;          // of the weights' memory
+  int64_t ahead;            // so many bytes after each row, its stretch has weights to prefetch
+  bool has_biases;
+  _Alignas(VECTOR_BYTES) float scales[PANEL][MOST_CHAINS + FLOATS_LANES],
+      biases[PANEL][MOST_CHAINS + FLOATS_LANES];
+} Panel;
 
-PORTABLE int entries_per_block(QuantizedLayout layout) {
-  return layout.group == HALF_BLOCK ? 2 : 1;
-}
-
-__attribute__((noinline)) static void expand_any_scales(RowScales *out, const QuantizedRow *row, int first,
-                                                        int blocks) {
-  int step = QUANTIZED_BLOCK / entries_per_block(row->layout), group = row->layout.group;
-  for (int column = 0, end = blocks * QUANTIZED_BLOCK, at = 0; column < end;) {
-    QuantizedGroup own = quantized_load_group(row, first + column);
-    float bias = own.offset - own.scale * (float)own.zero;
-    int next = group > step ? column + group - (first + column) % group : group ? column + step : end;
-    for (; column < next && column < end; column += step, at++)
-      out->scales[at] = own.scale, out->biases[at] = bias;
+__attribute__((noinline)) static void expand_any_scales(Panel *panel) {
+  QuantizedLayout q = panel->layout;
+  int step = QUANTIZED_BLOCK / chains_per_block(q), first = (int)panel->first * QUANTIZED_BLOCK;
+  for (int column = first, end = first + (int)panel->blocks * QUANTIZED_BLOCK, at = 0; column < end;) {
+    int next = q.group > step ? column + q.group - column % q.group : q.group ? column + step : end;
+    int count = ((next < end ? next : end) - column) / step;
+    for (int j = 0; j < PANEL; j++) {
+      QuantizedGroup own =
+          quantized_load_group(&(QuantizedRow){q, panel->planes, (char *)panel->rows[j]}, column);
+      float bias = own.offset + own.scale * (float)(centre_of(q) - own.zero);
+      for (int i = at; i < at + count; i++) panel->scales[j][i] = own.scale, panel->biases[j][i] = bias;
+    }
+    column = next, at += count;
   }
 }
 
@@ -60,47 +67,55 @@ PORTABLE Floats stored_numbers(QuantizedLayout q, const char *entries, int which
 }
 
 // It has the bits of expand_any_scales, and reads up to a vector of entries past the last.
-PORTABLE void expand_scales_as(tycho_dtype dtype, bool has_offsets, RowScales *out, const QuantizedRow *row,
-                               int first, int blocks) {
+PORTABLE void expand_scales_as(tycho_dtype dtype, bool has_offsets, Panel *panel) {
   const QuantizedLayout q = {.scale_dtype = dtype, .has_offsets = has_offsets};
-  int per_block = entries_per_block(row->layout), count = blocks * per_block, size = quantized_group_bytes(q);
-  int per_span = quantized_is_nested(q) ? QUANTIZED_SPAN / QUANTIZED_BLOCK * per_block : count;
-  const char *entries =
-      row->data + row->planes.groups + (int64_t)(first / QUANTIZED_BLOCK * per_block) * size;
-  const uint16_t *factors = (const uint16_t *)(row->data + row->planes.spans) +
-                            first / QUANTIZED_SPAN * quantized_span_bytes(q) / 2;
-  float zero = (float)row->layout.zero;
-  for (int start = 0; start < count; start += per_span, factors += quantized_span_bytes(q) / 2) {
-    for (int at = start; at < start + per_span && at < count; at += FLOATS_LANES) {
-      Floats scales = stored_numbers(q, entries + (int64_t)at * size, 0);
-      Floats offsets = has_offsets ? stored_numbers(q, entries + (int64_t)at * size, 1) : floats_splat(-0.0F);
-      if (quantized_is_nested(q)) scales *= factor_of(factors[0]);
-      if (quantized_is_nested(q) && has_offsets) offsets *= factor_of(factors[1]);
-      floats_store(out->scales + at, scales);
-      floats_store(out->biases + at, offsets - scales * zero);
+  int64_t chains = chains_per_block(panel->layout), count = panel->blocks * chains,
+          size = quantized_group_bytes(q);
+  int64_t per_span = quantized_is_nested(q) ? QUANTIZED_SPAN / QUANTIZED_BLOCK * chains : count;
+  int64_t entries = panel->planes.groups + panel->first * chains * size;
+  int64_t factors =
+      panel->planes.spans + panel->first * QUANTIZED_BLOCK / QUANTIZED_SPAN * quantized_span_bytes(q);
+  float shift = (float)(centre_of(panel->layout) - panel->layout.zero);
+  for (int64_t start = 0; start < count; start += per_span, factors += quantized_span_bytes(q)) {
+    for (int64_t at = start; at < start + per_span && at < count; at += FLOATS_LANES) {
+      UNROLLED for (int j = 0; j < PANEL; j++) {
+        const char *own = panel->rows[j] + entries + at * size;
+        const uint16_t *factor = (const uint16_t *)(panel->rows[j] + factors);
+        Floats scales = stored_numbers(q, own, 0);
+        if (quantized_is_nested(q)) scales *= factor_of(factor[0]);
+        floats_store(panel->scales[j] + at, scales);
+        if (!has_offsets) continue;
+        Floats offsets = stored_numbers(q, own, 1);
+        if (quantized_is_nested(q)) offsets *= factor_of(factor[1]);
+        floats_store(panel->biases[j] + at, offsets + scales * shift);
+      }
     }
   }
 }
 
-// For `blocks` blocks from the column `first` on. The weights' memory goes on up to `end`.
-PORTABLE void expand_scales(RowScales *out, const QuantizedRow *row, int first, int blocks, const char *end) {
-  const QuantizedLayout *q = &row->layout;
-  bool is_dense = q->group && q->group <= QUANTIZED_BLOCK && !q->has_zeros &&
-                  end - row->data >= row->planes.spans + VECTOR_BYTES;
-  tycho_dtype dtype = is_dense ? q->scale_dtype : TYCHO_DTYPE_NONE;
+// The blocks that fill the last vector get scales of 0.
+PORTABLE void expand_scales(Panel *panel) {
+  const QuantizedLayout *q = &panel->layout;
+  bool is_usual = q->group && q->group <= QUANTIZED_BLOCK && !q->has_zeros &&
+                  (q->has_offsets || !panel->has_biases) &&
+                  panel->end - panel->rows[PANEL - 1] >= panel->planes.spans + VECTOR_BYTES;
+  tycho_dtype dtype = is_usual ? q->scale_dtype : TYCHO_DTYPE_NONE;
   if (dtype == TYCHO_FLOAT16 && !q->has_offsets) {
-    expand_scales_as(TYCHO_FLOAT16, false, out, row, first, blocks);
+    expand_scales_as(TYCHO_FLOAT16, false, panel);
   } else if (dtype == TYCHO_BFLOAT16 && !q->has_offsets) {
-    expand_scales_as(TYCHO_BFLOAT16, false, out, row, first, blocks);
+    expand_scales_as(TYCHO_BFLOAT16, false, panel);
   } else if (dtype == TYCHO_FLOAT16) {
-    expand_scales_as(TYCHO_FLOAT16, true, out, row, first, blocks);
+    expand_scales_as(TYCHO_FLOAT16, true, panel);
   } else if (dtype == TYCHO_INT8 && !q->has_offsets) {
-    expand_scales_as(TYCHO_INT8, false, out, row, first, blocks);
+    expand_scales_as(TYCHO_INT8, false, panel);
   } else if (dtype == TYCHO_INT8) {
-    expand_scales_as(TYCHO_INT8, true, out, row, first, blocks);
+    expand_scales_as(TYCHO_INT8, true, panel);
   } else {
-    expand_any_scales(out, row, first, blocks);
+    expand_any_scales(panel);
   }
+  int64_t count = panel->blocks * chains_per_block(*q);
+  for (int j = 0; j < PANEL && panel->blocks % VECTOR_BLOCKS; j++)
+    floats_store(panel->scales[j] + count, (Floats){0});
 }
 
 #endif

@@ -1,26 +1,28 @@
 // Dot products of float32 activations with a panel of quantised weights. One row of activations takes the
-// weights straight from their codes. More rows share a panel that is dequantised into the first-level cache.
+// weights straight from their codes. More rows share a panel whose codes are converted into the first-level
+// cache.
 //
-// Both add in one order, so a row's bits do not depend on the other rows: each lane of a vector sums its
-// share of a stretch of k, the lanes are added, and then the stretches, whose length depends only on k.
+// Both add in one order, so a row's bits do not depend on the other rows: each lane of a vector sums the
+// chains of a stretch of k, the lanes are added, and then the stretches, whose length depends only on k.
+//
+// As in dots_simd.c, a range of the weights is divided into as many parts as a panel has rows, and each panel
+// takes the next row of every part, because a few long streams come from memory faster than one.
 #include "backend/cpu/gemm/dots_loops.h"
-#include "backend/cpu/gemm/quantized.h"
 #include "backend/cpu/gemm/quantized_scales.h"
 #include "backend/cpu/ops/runs.h"
-#include "backend/cpu/simd/levels.h"
 
-enum { PANEL = QUANTIZED_PANEL, COLUMNS = 32, CACHE_LINE = 64, BYTES_AHEAD = 2048 };
+enum { PLACES = FLOATS_LANES, CACHE_LINE = 64, BYTES_AHEAD = 512 };
+
+// For a loop that would spill registers if it were unrolled.
+#define ROLLED _Pragma("GCC unroll 1")
 
 typedef float PanelSums __attribute__((vector_size(PANEL * sizeof(float))));
+typedef Floats PanelVectors[PANEL];
 
-// One stretch of a panel. Rows past the last repeat it.
-typedef struct Panel {
-  const char *codes[PANEL];
-  int64_t to_high;  // from the codes of its first block
-  int64_t blocks, entries_per_block;
-  const char *ahead;  // weights to prefetch
-  RowScales rows[PANEL];
-} Panel;
+// The activations of a stretch.
+typedef struct Stretch {
+  const float *chains, *group_sums;
+} Stretch;
 
 // The total of each vector's lanes.
 PORTABLE PanelSums add_lanes(const Floats sums[PANEL]) {
@@ -43,86 +45,136 @@ PORTABLE PanelSums add_lanes(const Floats sums[PANEL]) {
 #endif
 }
 
-PORTABLE Floats weights_of(int kind, const Panel *panel, int row, int64_t block, int vector) {
-  QuantizedLayout layout = layout_of_kind(kind);
-  const char *codes = panel->codes[row];
-  int64_t step = panel->entries_per_block,
-          entry = vector < BLOCK_VECTORS / 2 ? block * step : block * step + step - 1;
-  Floats levels = block_levels(kind, codes + block * quantized_code_bytes(layout),
-                               codes + panel->to_high + block * quantized_high_bytes(layout), vector);
-  return floats_multiply_add(levels, floats_splat(panel->rows[row].scales[entry]),
-                             floats_splat(panel->rows[row].biases[entry]));
-}
-
-// Memory is read in one sequential stream, at a little more than the pace of the panel's rows together.
+// At about the pace of a row's planes together.
 PORTABLE void prefetch_weights(int kind, const Panel *panel, int64_t block) {
-  const int64_t bytes = PANEL * (4 * layout_of_kind(kind).bits + 4);
-  UNROLLED for (int64_t at = 0; at < bytes; at += CACHE_LINE)
-      __builtin_prefetch(panel->ahead + block * bytes + at);
+  const int64_t bytes = 4 * layout_of_kind(kind).bits + 2,
+                lines = (VECTOR_BLOCKS * bytes + CACHE_LINE * 7 / 8) / CACHE_LINE;
+  UNROLLED for (int j = 0; j < PANEL; j++) {
+    UNROLLED for (int64_t i = 0; i < lines; i++)
+        __builtin_prefetch(panel->rows[j] + panel->ahead + block * bytes + i * CACHE_LINE);
+  }
 }
 
-PORTABLE PanelSums multiply_codes(int kind, const Panel *panel, const float *x) {
-  Floats sums[PANEL] = {{0}};
-  for (int64_t block = 0; block < panel->blocks; block++, x += QUANTIZED_BLOCK) {
-    prefetch_weights(kind, panel, block);
+PORTABLE Floats levels_of(int kind, Step step, const Panel *panel, int row, int64_t block) {
+  QuantizedLayout layout = layout_of_kind(kind);
+  Blocks blocks = {
+      panel->rows[row] + (panel->first + block) * quantized_code_bytes(layout),
+      panel->rows[row] + panel->planes.high + (panel->first + block) * quantized_high_bytes(layout),
+      panel->blocks - block};
+  return step_levels(kind, code_word(kind, blocks, step.word), step.byte);
+}
+
+PORTABLE Floats scales_of(int chains, int chain, const Panel *panel, int row, int64_t block) {
+  FloatsBits picks = columns_of(0) / 4 * (uint32_t)chains + (uint32_t)chain;
+  return (Floats)pick_words(panel->scales[row] + block * chains, VECTOR_BLOCKS * chains, picks);
+}
+
+// The sums of a row of activations start with these.
+PORTABLE void multiply_biases(PanelVectors sums, const Panel *panel, const float *group_sums) {
+  int64_t count = panel->has_biases ? panel->blocks * chains_per_block(panel->layout) : 0;
+  UNROLLED for (int j = 0; j < PANEL; j++) sums[j] = (Floats){0};
+  for (int64_t at = 0; at < count; at += FLOATS_LANES) {
+    FloatsMask is_real = (FloatsMask)columns_of(0) < (int32_t)(count - at);
     UNROLLED for (int j = 0; j < PANEL; j++) {
-      UNROLLED for (int v = 0; v < BLOCK_VECTORS; v++) sums[j] = floats_multiply_add(
-          floats_load(x + v * FLOATS_LANES), weights_of(kind, panel, j, block, v), sums[j]);
+      Floats biases = (Floats)((FloatsMask)floats_load(panel->biases[j] + at) & is_real);
+      sums[j] = floats_multiply_add(floats_load(group_sums + at), biases, sums[j]);
+    }
+  }
+}
+
+PORTABLE PanelSums multiply_codes(int kind, int chains, const Panel *panel, Stretch stretch) {
+  PanelVectors sums, own;
+  const float *x = stretch.chains;
+  multiply_biases(sums, panel, stretch.group_sums);
+  for (int64_t block = 0; block < panel->blocks; block += VECTOR_BLOCKS) {
+    prefetch_weights(kind, panel, block);
+    UNROLLED for (int chain = 0, step = 0; chain < chains; chain++) {
+      UNROLLED for (int j = 0; j < PANEL; j++) own[j] = floats_load(x);
+      x += FLOATS_LANES;
+      UNROLLED for (int i = 0; i < BLOCK_STEPS / chains; i++, step++, x += FLOATS_LANES) {
+        UNROLLED for (int j = 0; j < PANEL; j++) own[j] = floats_multiply_add(
+            floats_load(x), levels_of(kind, step_of(kind, chains, step), panel, j, block), own[j]);
+      }
+      UNROLLED for (int j = 0; j < PANEL; j++) sums[j] =
+          floats_multiply_add(own[j], scales_of(chains, chain, panel, j, block), sums[j]);
     }
   }
   return add_lanes(sums);
 }
 
-typedef Floats PanelVectors[PANEL];
-
-PORTABLE void dequantize_panel(int kind, PanelVectors *restrict weights, const Panel *restrict panel) {
-  for (int64_t block = 0; block < panel->blocks; block++, weights += BLOCK_VECTORS) {
+// Each chain gets a vector for each step, and then its scales.
+PORTABLE void convert_panel(int kind, int chains, PanelVectors *restrict out, const Panel *restrict panel) {
+  for (int64_t block = 0; block < panel->blocks; block += VECTOR_BLOCKS, out += BLOCK_STEPS + chains) {
     prefetch_weights(kind, panel, block);
-    for (int j = 0; j < PANEL; j++) {
-      Floats own[BLOCK_VECTORS];
-      UNROLLED for (int v = 0; v < BLOCK_VECTORS; v++) own[v] = weights_of(kind, panel, j, block, v);
-      UNROLLED for (int v = 0; v < BLOCK_VECTORS; v++) weights[v][j] = own[v];
+    ROLLED for (int j = 0; j < PANEL; j++) {
+      UNROLLED for (int step = 0; step < BLOCK_STEPS; step++) out[step + step * chains / BLOCK_STEPS][j] =
+          levels_of(kind, step_of(kind, chains, step), panel, j, block);
+      UNROLLED for (int chain = 0; chain < chains; chain++)
+          out[(chain + 1) * (BLOCK_STEPS / chains + 1) - 1][j] = scales_of(chains, chain, panel, j, block);
     }
   }
 }
 
-// The sums of each row of activations with COLUMNS rows of weights.
-typedef PanelSums RowSums[COLUMNS / PANEL];
+// The sums of a row of activations with PLACES panels.
+typedef PanelSums RowSums[PLACES];
 
-PORTABLE void multiply_tile(int rows, RowSums *out, int place, const float *x, int64_t pitch,
-                            const Floats *weights, int64_t vectors) {
-  Floats sums[DOTS_ROWS][PANEL], own[DOTS_ROWS];
-  UNROLLED for (int i = 0; i < rows; i++) {
-    UNROLLED for (int j = 0; j < PANEL; j++) sums[i][j] = (Floats){0};
-  }
-  for (const Floats *end = weights + vectors * PANEL; weights < end; weights += PANEL, x += FLOATS_LANES) {
-    UNROLLED for (int i = 0; i < rows; i++) own[i] = floats_load(x + i * pitch);
+// Without this, GCC loads a vector again for each use.
+PORTABLE Floats in_register(Floats x) {
+#ifdef X86
+  __asm__("" : "+v"(x));
+#endif
+  return x;
+}
+
+// The registers hold the chains, so the sums stay in memory.
+PORTABLE void multiply_tile(int rows, int64_t steps, PanelVectors *sums, const float *x, int64_t pitch,
+                            const Floats *weights, const Floats *end) {
+  Floats own[DOTS_ROWS][PANEL], activations[DOTS_ROWS];
+  for (; weights < end; weights += PANEL, x += FLOATS_LANES) {
+    UNROLLED for (int i = 0; i < rows; i++) {
+      UNROLLED for (int j = 0; j < PANEL; j++) own[i][j] = floats_load(x + i * pitch);
+    }
+    ROLLED for (const Floats *scales = weights + steps * PANEL; weights != scales; weights += PANEL) {
+      x += FLOATS_LANES;
+      UNROLLED for (int i = 0; i < rows; i++) activations[i] = in_register(floats_load(x + i * pitch));
+      UNROLLED for (int j = 0; j < PANEL; j++) {
+        Floats weight = in_register(weights[j]);
+        UNROLLED for (int i = 0; i < rows; i++) own[i][j] =
+            floats_multiply_add(activations[i], weight, own[i][j]);
+      }
+    }
     UNROLLED for (int j = 0; j < PANEL; j++) {
-      Floats weight = weights[j];
-      UNROLLED for (int i = 0; i < rows; i++) sums[i][j] = floats_multiply_add(own[i], weight, sums[i][j]);
+      Floats scale = in_register(weights[j]);
+      UNROLLED for (int i = 0; i < rows; i++) sums[i][j] = floats_multiply_add(own[i][j], scale, sums[i][j]);
     }
   }
-  UNROLLED for (int i = 0; i < rows; i++) out[i][place] += add_lanes(sums[i]);
 }
 
 // Inlined, these two would lose registers to their caller.
 
-__attribute__((noinline)) static void multiply_one_row(RowSums *sums, int place, int kind, const Panel *panel,
-                                                       const float *x) {
-  sums[0][place] += WITH_CODE_KIND(kind, multiply_codes, panel, x);
+__attribute__((noinline)) static PanelSums multiply_one_row(const Panel *panel, Stretch x) {
+  int kind = code_kind(panel->layout);
+  if (chains_per_block(panel->layout) == 2) return multiply_codes(6, 2, panel, x);
+  return WITH_CODE_KIND(kind, multiply_codes, 1, panel, x);
 }
 
-__attribute__((noinline)) static void multiply_many_rows(RowSums *sums, int place, int kind,
-                                                         const Panel *panel, const float *x,
-                                                         const ActivationRows *rows) {
-  PanelVectors weights[STRETCH / FLOATS_LANES];
-  WITH_CODE_KIND(kind, dequantize_panel, weights, panel);
-  int64_t row = 0, vectors = panel->blocks * BLOCK_VECTORS, pitch = rows->pitch;
-  for (; rows->count - row >= DOTS_ROWS; row += DOTS_ROWS)
-    multiply_tile(DOTS_ROWS, sums + row, place, x + row * pitch, pitch, *weights, vectors);
-  UNROLLED for (int left = 1; left < DOTS_ROWS; left++) {
-    if (rows->count - row == left)
-      multiply_tile(left, sums + row, place, x + row * pitch, pitch, *weights, vectors);
+__attribute__((noinline)) static void multiply_many_rows(RowSums *out, int place, const Panel *panel,
+                                                         Stretch x, const ActivationRows *rows) {
+  PanelVectors weights[STRETCH / QUANTIZED_BLOCK / VECTOR_BLOCKS * (BLOCK_STEPS + 2)], sums[DOTS_ROWS];
+  int kind = code_kind(panel->layout), chains = chains_per_block(panel->layout);
+  WITH_CHAINS(kind, chains, convert_panel, weights, panel);
+  const Floats *start = (const Floats *)weights,
+               *end = start + chain_floats(chains, panel->blocks) / FLOATS_LANES * PANEL;
+  for (int64_t row = 0, count = 0, pitch = rows->pitch; row < rows->count; row += count) {
+    count = rows->count - row >= DOTS_ROWS ? DOTS_ROWS : 1;
+    const float *own = x.chains + row * pitch;
+    for (int64_t i = 0; i < count; i++) multiply_biases(sums[i], panel, x.group_sums + (row + i) * pitch);
+    if (count == 1) {
+      multiply_tile(1, BLOCK_STEPS / chains, sums, own, pitch, start, end);
+    } else {
+      multiply_tile(DOTS_ROWS, BLOCK_STEPS / chains, sums, own, pitch, start, end);
+    }
+    for (int64_t i = 0; i < count; i++) out[row + i][place] += add_lanes(sums[i]);
   }
 }
 
@@ -130,19 +182,21 @@ PORTABLE Floats load_up_to(const char *data, tycho_dtype dtype, int64_t count) {
   return count >= FLOATS_LANES ? floats_load_as(data, dtype) : floats_load_some_as(data, dtype, count);
 }
 
-PORTABLE void finish_row(tycho_dtype dtype, const FusedProduct *p, const float *sums, int64_t row,
-                         int64_t first, int64_t count) {
+// Up to a vector of columns.
+PORTABLE void finish_columns(tycho_dtype dtype, const FusedProduct *p, Floats sums, int64_t row,
+                             int64_t column, int64_t count) {
   int64_t size = dtype_size(dtype);
-  for (int64_t column = first; column < first + count; column += FLOATS_LANES, sums += FLOATS_LANES) {
-    int64_t left = first + count - column;
-    Floats y = floats_load(sums) * p->alpha;
-    if (p->c.data) y += load_up_to(p->c.data + (row * p->c.pitch + column) * size, dtype, left) * p->beta;
-    if (p->bias) y += load_up_to(p->bias + column * size, dtype, left);
-    if (p->relu) y = floats_select(y < 0, (Floats){0}, y);
-    char *out = p->out.data + (row * p->out.pitch + column) * size, few[VECTOR_BYTES];
-    floats_store_as(left >= FLOATS_LANES ? out : few, dtype, y);
-    if (left < FLOATS_LANES) memcpy(out, few, (size_t)(left * size));
-  }
+  Floats y = sums * p->alpha;
+  if (p->c.data) y += load_up_to(p->c.data + (row * p->c.pitch + column) * size, dtype, count) * p->beta;
+  if (p->bias) y += load_up_to(p->bias + column * size, dtype, count);
+  if (p->relu) y = floats_select(y < 0, (Floats){0}, y);
+  char *out = p->out.data + (row * p->out.pitch + column) * size, few[VECTOR_BYTES];
+  floats_store_as(count == FLOATS_LANES ? out : few, dtype, y);
+  if (count < FLOATS_LANES) memcpy(out, few, (size_t)(count * size));
+}
+
+PORTABLE Floats sums_of_part(const RowSums sums, int part) {
+  RETURN_BY_LANES(Floats, sums[i][part]);
 }
 
 // The stretches have about equal lengths, since a short one costs as much to add up as a long one.
@@ -151,59 +205,109 @@ static int stretch_length(int k) {
   return (spans + stretches - 1) / stretches * QUANTIZED_SPAN;
 }
 
-static void multiply_columns(const ActivationRows *rows, QuantizedRow *weights, int64_t first,
-                             int64_t count) {
+// `count` rows of weights from `first` on, and as many in each further part, but none from `end` on.
+typedef struct Parts {
+  int64_t first, count, spacing, end;
+} Parts;
+
+static void multiply_parts(const ActivationRows *rows, Panel *panel, Parts parts) {
   const FusedProduct *p = rows->product;
-  const QuantizedLayout q = weights->layout;
-  const char *end = p->b.data + (p->n - 1) * p->b.pitch + weights->planes.row_bytes;
-  int64_t panel_bytes = PANEL * p->b.pitch, ahead = panel_bytes > BYTES_AHEAD ? panel_bytes : BYTES_AHEAD;
-  int length = stretch_length(p->k);
-  _Alignas(VECTOR_BYTES) RowSums sums[QUANTIZED_MOST_ROWS];
+  int64_t blocks = quantized_blocks(p->k), length = stretch_length(p->k) / QUANTIZED_BLOCK;
+  int chains = chains_per_block(p->quantized);
+  bool is_direct =
+      rows->count == 1 && (chains == 1 || p->quantized.bits == 6);  // other pairs are too rare to compile
+  RowSums sums[QUANTIZED_MOST_ROWS];
   memset(sums, 0, (size_t)rows->count * sizeof *sums);
-  Panel panel;
-  panel.entries_per_block = entries_per_block(q);
-  for (int start = 0; start < p->k; start += length) {
-    int64_t block = start / QUANTIZED_BLOCK, codes_at = block * quantized_code_bytes(q);
-    panel.blocks = quantized_blocks((int)least_of(length, p->k - start));
-    panel.to_high = weights->planes.high + block * quantized_high_bytes(q) - codes_at;
-    for (int place = 0; (int64_t)place * PANEL < count; place++) {
-      int64_t row = first + (int64_t)place * PANEL;
-      panel.ahead = p->b.data + row * p->b.pitch + ahead + PANEL * block * (4 * q.bits + 2);
-      for (int j = 0; j < PANEL; j++) {
-        weights->data = p->b.data + least_of(row + j, p->n - 1) * p->b.pitch;
-        panel.codes[j] = weights->data + codes_at;
-        expand_scales(&panel.rows[j], weights, start, (int)panel.blocks, end);
+  // Few rows are bound by memory, and read each panel whole. Many keep a stretch of activations in the cache.
+  int64_t together = rows->count < DOTS_ROWS ? 1 : parts.count;
+  for (int first = 0; first < parts.count; first += (int)together) {
+    for (int64_t block = 0; block < blocks; block += length) {
+      Stretch x = {rows->data + chain_floats(chains, block),
+                   rows->data + chain_floats(chains, blocks) + block * chains};
+      panel->first = block;
+      panel->blocks = least_of(length, blocks - block);
+      panel->ahead = p->b.pitch + BYTES_AHEAD + block * (4 * p->quantized.bits + 2);
+      for (int place = first; place < first + together; place++) {
+        UNROLLED for (int j = 0; j < PANEL; j++) panel->rows[j] =
+            p->b.data + least_of(parts.first + j * parts.spacing + place, parts.end - 1) * p->b.pitch;
+        expand_scales(panel);
+        if (is_direct) sums[0][place] += multiply_one_row(panel, x);
+        if (!is_direct) multiply_many_rows(sums, place, panel, x, rows);
       }
-      if (rows->count == 1) multiply_one_row(sums, place, code_kind(q), &panel, rows->data + start);
-      if (rows->count > 1) multiply_many_rows(sums, place, code_kind(q), &panel, rows->data + start, rows);
     }
   }
-  for (int64_t i = 0; i < rows->count; i++)
-    WITH_FLOAT_DTYPE(p->wide ? TYCHO_FLOAT32 : p->dtype, finish_row, p, (const float *)sums[i],
-                     rows->first + i, first, count);
+  for (int64_t i = 0; i < rows->count; i++) {
+    for (int j = 0; j < PANEL; j++) {
+      int64_t column = parts.first + j * parts.spacing, count = least_of(parts.count, parts.end - column);
+      if (count <= 0) break;
+      WITH_FLOAT_DTYPE(p->wide ? TYCHO_FLOAT32 : p->dtype, finish_columns, p, sums_of_part(sums[i], j),
+                       rows->first + i, column, count);
+    }
+  }
 }
 
 void SIMD(quantized_panels)(const void *context, int64_t begin, int64_t end) {
   const ActivationRows *rows = context;
   const FusedProduct *p = rows->product;
-  QuantizedRow weights = {p->quantized, quantized_planes(p->quantized, p->k), NULL};
-  int64_t last = least_of(end * PANEL, p->n);
-  // One row is bound by memory, so it reads each panel whole before the next.
-  int64_t step = rows->count < DOTS_ROWS && p->k > STRETCH ? PANEL : COLUMNS;
-  for (int64_t first = begin * PANEL; first < last; first += step)
-    multiply_columns(rows, &weights, first, least_of(step, last - first));
+  Panel panel;
+  panel.layout = p->quantized;
+  panel.planes = quantized_planes(p->quantized, p->k);
+  panel.end = p->b.data + (p->n - 1) * p->b.pitch + panel.planes.row_bytes;
+  panel.has_biases = has_biases(p->quantized);
+  for (int64_t at = 0, spacing = end - begin; at < spacing; at += PLACES)
+    multiply_parts(
+        rows, &panel,
+        (Parts){begin * PANEL + at, least_of(PLACES, spacing - at), spacing, least_of(end * PANEL, p->n)});
 }
 
-PORTABLE void widen_row(tycho_dtype dtype, float *out, const char *row, int64_t k) {
-  for (int64_t i = 0; i < (int64_t)quantized_blocks((int)k) * QUANTIZED_BLOCK; i += FLOATS_LANES)
-    floats_store(out + i, i < k ? load_up_to(row + i * dtype_size(dtype), dtype, k - i) : (Floats){0});
+// The lanes of one block in each vector of its chains, and the sums of its groups.
+PORTABLE void arrange_block(int kind, int chains, float *out, float *group_sums, const FourFloats x[8],
+                            float centre) {
+  UNROLLED for (int chain = 0, step = 0; chain < chains; chain++) {
+    FourFloats sum = {0};
+    float *start = out;
+    out += FLOATS_LANES;
+    UNROLLED for (int i = 0; i < BLOCK_STEPS / chains; i++, step++, out += FLOATS_LANES) {
+      Step own = step_of(kind, chains, step);
+      FourFloats low = x[own.column / 8 * 2], high = x[own.column / 8 * 2 + 1];
+      FourFloats lanes = own.column % 2 ? __builtin_shufflevector(low, high, 1, 3, 5, 7)
+                                        : __builtin_shufflevector(low, high, 0, 2, 4, 6);
+      sum += lanes;
+      *(FourFloats *)out = lanes * step_factor(kind, own);
+    }
+    *(FourFloats *)start = kind == E4M3_CODES ? (FourFloats){0} : sum * -centre;
+    group_sums[chain] = (sum[0] + sum[2]) + (sum[1] + sum[3]);
+  }
 }
 
-void SIMD(widen_activations)(const void *context, int64_t begin, int64_t end) {
+static void arrange_row(float *out, const char *row, const FusedProduct *p) {
+  int kind = code_kind(p->quantized), chains = chains_per_block(p->quantized);
+  int64_t blocks = quantized_blocks(p->k), size = dtype_size(p->dtype);
+  float *group_sums = out + chain_floats(chains, blocks), centre = (float)centre_of(p->quantized);
+  for (int64_t block = 0; block < blocks || block % VECTOR_BLOCKS; block++) {
+    FourFloats x[QUANTIZED_BLOCK / 4];
+    for (int64_t i = 0, column = block * QUANTIZED_BLOCK; i < QUANTIZED_BLOCK;
+         i += FLOATS_LANES, column += FLOATS_LANES)
+      floats_store(x + i / 4,
+                   column < p->k ? load_up_to(row + column * size, p->dtype, p->k - column) : (Floats){0});
+    float *own = out + chain_floats(chains, block - block % VECTOR_BLOCKS) + block % VECTOR_BLOCKS * 4;
+    WITH_CHAINS(kind, chains, arrange_block, own, group_sums + block * chains, x, centre);
+  }
+  floats_store(group_sums + blocks * chains, (Floats){0});
+}
+
+void SIMD(arrange_activations)(const void *context, int64_t begin, int64_t end) {
   const ActivationRows *rows = context;
   const FusedProduct *p = rows->product;
-  for (int64_t i = begin; i < end; i++) {
-    const char *row = p->a.data + (rows->first + i) * p->a.pitch * dtype_size(p->dtype);
-    WITH_FLOAT_DTYPE(p->dtype, widen_row, rows->data + i * rows->pitch, row, p->k);
-  }
+  for (int64_t i = begin; i < end; i++)
+    arrange_row(rows->data + i * rows->pitch,
+                p->a.data + (rows->first + i) * p->a.pitch * dtype_size(p->dtype), p);
+}
+
+// An odd number of cache lines, so that the rows fall into different sets of the cache.
+int64_t SIMD(activation_pitch)(const FusedProduct *product) {
+  enum { LINE = CACHE_LINE / sizeof(float) };
+  int chains = chains_per_block(product->quantized);
+  int64_t blocks = quantized_blocks(product->k);
+  return ((chain_floats(chains, blocks) + blocks * chains + FLOATS_LANES + LINE - 1) / LINE | 1) * LINE;
 }

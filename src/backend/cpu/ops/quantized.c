@@ -28,14 +28,6 @@ static tycho_status enqueue_rows(Queue queue, RowLoop *loop, const void *task, s
   return cpu_enqueue(queue, run_rows, &job, offsetof(RowJob, task) + size);
 }
 
-static void widen_rows(const void *context, int64_t begin, int64_t end) {
-  const WidenTask task = *(const WidenTask *)context;
-  for (int64_t row = begin; row < end; row++) {
-    for (int block = 0; block < quantized_blocks(task.rows.k); block++)
-      widen_block(task.rows.layout, task.source.layout, &task, row, block);
-  }
-}
-
 static void unpack_rows(const void *context, int64_t begin, int64_t end) {
   const UnpackTask task = *(const UnpackTask *)context;
   for (int64_t row = begin; row < end; row++) {
@@ -61,5 +53,5 @@ tycho_status cpu_unpack_fields(Queue queue, const UnpackTask *task, void *worksp
 }
 
 tycho_status cpu_widen(Queue queue, const WidenTask *task, void *workspace, IndexFault *fault) {
-  return enqueue_rows(queue, widen_rows, task, sizeof *task);
+  return enqueue_rows(queue, SIMD_CHOOSE(widen_rows), task, sizeof *task);
 }

@@ -7,6 +7,7 @@
 
 SIMD_DECLARE(void, quantize_rows, (const void *context, int64_t begin, int64_t end));
 SIMD_DECLARE(void, dequantize_rows, (const void *context, int64_t begin, int64_t end));
+SIMD_DECLARE(void, widen_rows, (const void *context, int64_t begin, int64_t end));
 SIMD_DECLARE(void, pack_rows, (const void *context, int64_t begin, int64_t end));
 
 #endif

@@ -98,3 +98,32 @@ void SIMD(dequantize_rows)(const void *context, int64_t begin, int64_t end) {
     }
   }
 }
+
+PORTABLE void load_codes(int kind, uint32_t wide[QUANTIZED_BLOCK], const QuantizedRow *row, int block) {
+  const char *codes = (const char *)quantized_codes_at(row, block),
+             *high = (const char *)quantized_high_at(row, block);
+  UNROLLED for (int v = 0; v < BLOCK_VECTORS; v++)
+      floats_store(wide + v * FLOATS_LANES, (Floats)block_codes(layout_of_kind(kind).bits, codes, high, v));
+}
+
+void SIMD(widen_rows)(const void *context, int64_t begin, int64_t end) {
+  const WidenTask task = *(const WidenTask *)context;
+  const QuantizedLayout q = task.rows.layout, from = task.source.layout;
+  uint32_t shift = code_shift(q, from), wide[QUANTIZED_BLOCK];
+  for (int64_t row = begin; row < end; row++) {
+    QuantizedRow out = quantized_row(q, &task.rows, row), source = quantized_row(from, &task.source, row);
+    for (int block = 0; block < quantized_blocks(task.rows.k); block++) {
+      uint64_t codes[QUANTIZED_BLOCK / 8];
+      WITH_CODE_KIND(from.bits, load_codes, wide, &source, block);
+      CPU_VECTORISED for (int i = 0; i < QUANTIZED_BLOCK; i++)((uint8_t *)codes)[i] =
+          (uint8_t)(wide[i] + shift);
+      QuantizedBlock packed = block_of_codes(q.bits, codes);
+      quantized_store_block(&out, block, &packed);
+    }
+    for (int group = 0, groups = quantized_groups(q, task.rows.k); group < groups; group++)
+      widen_group(&out, &source, group);
+    for (int span = 0; quantized_is_nested(q) && span < quantized_spans(task.rows.k); span++)
+      widen_span(&out, &source, span);
+    quantized_clear_padding(&out, task.rows.k);
+  }
+}

@@ -1,5 +1,5 @@
-// The codes of a quantised block as vectors of floats, in the order of their columns. This and the GPU's
-// dequantize.cuh are the only code that knows the order of bits in backend/quantized.h.
+// The codes of a quantised block as vectors of floats, in the order of their columns. Like the products'
+// kernels, this knows the order of bits in backend/quantized.h.
 #ifndef TYCHO_BACKEND_CPU_SIMD_LEVELS_H
 #define TYCHO_BACKEND_CPU_SIMD_LEVELS_H
 
@@ -93,14 +93,17 @@ PORTABLE Floats e4m3_levels(FloatsBits top_bytes) {
   return (Floats)((FloatsBits)((Floats)bits * 0x1p120F) | is_nan);
 }
 
-// Integer codes, without their zero, or the values of E4M3. `kind` and `vector` must be constants.
+// `bits` and `vector` must be constants.
+PORTABLE FloatsBits block_codes(int bits, const char *codes, const char *high, int vector) {
+  if (bits == 8) return bytes_of(codes, vector, 0);
+  FloatsBits low = nibbles_of(codes, vector) & 15;
+  return bits == 4 ? low : low | (high_bits_of(bits, high, vector) & (bits == 5 ? 0x10U : 0x30U));
+}
+
+// Integer codes, without their zero, or the values of E4M3.
 PORTABLE Floats block_levels(int kind, const char *codes, const char *high, int vector) {
   if (kind == E4M3_CODES) return e4m3_levels(bytes_of(codes, vector, 3));
-  FloatsBits code = kind == 8 ? bytes_of(codes, vector, 0) : nibbles_of(codes, vector);
-  bool is_top_nibble = vector * FLOATS_LANES >= 24;
-  if (kind < 8 && !is_top_nibble) code &= 15;
-  if (kind == 5 || kind == 6) code |= high_bits_of(kind, high, vector) & (kind == 5 ? 0x10U : 0x30U);
-  return __builtin_convertvector((FloatsMask)code, Floats);
+  return __builtin_convertvector((FloatsMask)block_codes(kind, codes, high, vector), Floats);
 }
 
 // The inverse of those, for codes that are bytes in the order of their columns.

@@ -201,7 +201,19 @@ template <uint64_t KEY, uint64_t SOURCE_KEY>
 __global__ void widen(WidenTask task, RowThreads threads) {
   ThreadPlace place = find_place(threads);
   if (!place.is_real) return;
-  widen_block(quantized_from_key(KEY), quantized_from_key(SOURCE_KEY), &task, place.row, place.piece);
+  constexpr QuantizedLayout Q = quantized_from_key(KEY), FROM = quantized_from_key(SOURCE_KEY);
+  constexpr int SPAN_BLOCKS = QUANTIZED_SPAN / QUANTIZED_BLOCK;
+  QuantizedRow out = aligned_row(Q, task.rows, place.row), source = aligned_row(FROM, task.source, place.row);
+  int block = place.piece;
+  QuantizedBlock given = quantized_load_block(&source, block), packed = {};
+#pragma unroll
+  for (int i = 0; i < QUANTIZED_BLOCK; i++)
+    quantized_block_set(Q.bits, &packed, i, quantized_block_code(FROM.bits, &given, i) + code_shift(Q, FROM));
+  quantized_store_block(&out, block, &packed);
+  for (int group = groups_before(Q, block); group < groups_before(Q, block + 1); group++)
+    widen_group(&out, &source, group);
+  if (quantized_is_nested(Q) && block % SPAN_BLOCKS == 0) widen_span(&out, &source, block / SPAN_BLOCKS);
+  if (block == 0) quantized_clear_padding(&out, task.rows.k);
 }
 
 #endif
