@@ -1,6 +1,8 @@
 -- The option `quantize`, and changing a quantised model.
+-- A GPU compiles kernels for each layout, so only a few cases run there.
 local expect = require("spec.support.expect")
 local folders = require("spec.models.folders")
+local it_on_cpu = require("spec.support.it_on_cpu")
 local json = require("dkjson")
 local measure = require("spec.models.measure")
 local models = require("tycho.models")
@@ -45,7 +47,7 @@ describe("models.load with quantize", function()
     gemma2 = "float8", gemma3 = "int8", gpt2 = "int4", gpt_neox = "int8", llama = "int4", mixtral = "int4",
     phi3 = "float8", qwen2 = "int4", qwen3_moe = "int8",
   }) do
-    it(("gives %s the logits of its weights in %s"):format(name, format), function()
+    it_on_cpu(("gives %s the logits of its weights in %s"):format(name, format), function()
       local model, twin, count = load(name, format), load(name), 0
       for key, weight in pairs(model.weights) do
         if getmetatable(weight) == "QuantizedArray" then
@@ -67,7 +69,7 @@ describe("models.load with quantize", function()
     end)
   end
 
-  it("quantises experts that the file has stacked", function()
+  it_on_cpu("quantises experts that the file has stacked", function()
     local folder = folders.changed("qwen3_moe", {
       tensors = function(tensors)
         for key in pairs(tycho.load(folders.fixture("qwen3_moe") .. "/model.safetensors")) do
@@ -87,7 +89,7 @@ describe("models.load with quantize", function()
     expect.bytes(load("qwen3_moe", "int4"):forward(IDS):bytes(), model:forward(IDS):bytes())
   end)
 
-  it("follows the options, and gives the head more bits than int4 unless told otherwise", function()
+  it_on_cpu("follows the options, and gives the head more bits than int4 unless told otherwise", function()
     local function formats(name, quantize)
       local weights = load(name, quantize).weights
       return { getmetatable(weights[KEYS]) == "QuantizedArray" and weights[KEYS].format, weights[TOKENS].format,
@@ -101,7 +103,7 @@ describe("models.load with quantize", function()
     assert.not_equal("float8", weights["lm_head.weight"].layout.activations)
   end)
 
-  it("rounds a quantised checkpoint again only to fewer bits", function()
+  it_on_cpu("rounds a quantised checkpoint again only to fewer bits", function()
     local folder = folders.fixture("quantized/gptq_v1")
     local stored, plain, model = load(folder), load(folder, false), load(folder, "int4")
     expect.bytes(stored.weights[KEYS]:dequantize():bytes(), model.weights[KEYS]:dequantize():bytes())
@@ -141,7 +143,7 @@ describe("models.load with quantize", function()
     expect.bytes(tycho.quantize(tokens, "int8"):dequantize():bytes(), model.weights[TOKENS]:dequantize():bytes())
   end)
 
-  it("gives an architecture floats where it asks for a tensor", function()
+  it_on_cpu("gives an architecture floats where it asks for a tensor", function()
     local folder, seen = folders.fixture("quantized/gptq_v1"), {}
     local model = folders.load(folder, {
       dtype = "float32",
@@ -174,7 +176,7 @@ describe("a quantised model", function()
     measure.check_graph(model, { IDS, { 1, 2 } })
   end)
 
-  it("takes an assigned QuantizedArray that its layout can hold, until the old one is put back", function()
+  it_on_cpu("takes an assigned QuantizedArray that its layout can hold, until the old one is put back", function()
     for _, case in ipairs({ { "int4", "int4" }, { "int8", "int4" }, { "float8", "float8" } }) do
       local model, floats = load("llama", case[1]), load("llama", { format = case[1], except = KEYS })
       local before, original = model:forward(IDS), model.weights[KEYS]
@@ -188,7 +190,7 @@ describe("a quantised model", function()
     end
   end)
 
-  it("refuses floats and layouts that would have to be rounded", function()
+  it_on_cpu("refuses floats and layouts that would have to be rounded", function()
     local model, x = load("llama", "int4"), tycho.ones({ 16, 32 })
     local before = model:forward(IDS):bytes()
     for message, entry in pairs({
@@ -204,7 +206,7 @@ describe("a quantised model", function()
   end)
 
   for _, name in ipairs({ "gemma2", "gemma3", "gpt2", "gpt_neox", "llama", "mistral" }) do
-    it("takes an adapter as its weights in floats would, for " .. name, function()
+    it_on_cpu("takes an adapter as its weights in floats would, for " .. name, function()
       local adapter, saved = folders.fixture("adapters/" .. name), folders.empty()
       load(name, "int8"):save(saved)
       local model = load(saved, nil, adapter)
@@ -216,7 +218,7 @@ describe("a quantised model", function()
     end)
   end
 
-  it("keeps a weight quantised under an adapter", function()
+  it_on_cpu("keeps a weight quantised under an adapter", function()
     local saved = folders.empty()
     load("llama", "int4"):save(saved)
     local weights = load(saved, nil, folders.fixture("adapters/llama")).weights

@@ -1,6 +1,8 @@
 -- The checkpoints, their weights' digests and their logits are from make_quantized.py.
+-- A GPU compiles kernels for each layout, so only a few cases run there.
 local expect = require("spec.support.expect")
 local folders = require("spec.models.folders")
+local it_on_cpu = require("spec.support.it_on_cpu")
 local measure = require("spec.models.measure")
 local models = require("tycho.models")
 local shell = require("spec.support.shell")
@@ -18,9 +20,9 @@ describe("a quantised safetensors checkpoint", function()
   after_each(folders.clean_up)
 
   for _, name in ipairs(folders.QUANTIZED) do
-    local folder = folders.fixture("quantized/" .. name)
+    local folder, declare = folders.fixture("quantized/" .. name), name == "gptq_experts" and it or it_on_cpu
 
-    it("has exactly the values that its maker's code gives, in " .. name, function()
+    declare("has exactly the values that its maker's code gives, in " .. name, function()
       local _, metadata = tycho.load(folder .. "/expected.safetensors", { metadata = true })
       local model, bytes, path = folders.load(folder, { dtype = "float32", quantize = false }), {}, folders.empty()
       for weight in metadata.weights:gmatch("%S+") do
@@ -30,7 +32,7 @@ describe("a quantised safetensors checkpoint", function()
       assert.equal(metadata.sha256, shell.output("sha256sum " .. shell.quote(path .. "/bytes")):match("^%x+"))
     end)
 
-    it("stays quantised, and has the logits of those values, in " .. name, function()
+    declare("stays quantised, and has the logits of those values, in " .. name, function()
       local expected, metadata = tycho.load(folder .. "/expected.safetensors", { metadata = true })
       local model = folders.load(folder, PRECISE)
       for weight in metadata.weights:gmatch("%S+") do
@@ -43,20 +45,20 @@ describe("a quantised safetensors checkpoint", function()
     end)
   end
 
-  it("decodes from a graph as it does step by step, when inputs are reordered", function()
+  it_on_cpu("decodes from a graph as it does step by step, when inputs are reordered", function()
     for _, name in ipairs({ "gptq_v1", "gptq_experts" }) do
       measure.check_graph(folders.load(folders.fixture("quantized/" .. name), {}), { IDS, { 1, 2 } })
     end
   end)
 
-  it("says which input each column takes", function()
+  it_on_cpu("says which input each column takes", function()
     local folder = folders.fixture("quantized/ct_actorder")
     local weights, plain = folders.load(folder).weights, folders.load(folder, { dtype = "float32", quantize = false })
     local sorted = plain.weights[KEYS .. ".weight"]:take(weights[KEYS .. ".weight_order"], { axis = 1 })
     expect.bytes(sorted:bytes(), weights[KEYS .. ".weight"]:dequantize():bytes())
   end)
 
-  it("has the activations that it asks for, unless the caller says otherwise", function()
+  it_on_cpu("has the activations that it asks for, unless the caller says otherwise", function()
     local function activations(name, layer, quantize)
       local model = folders.load(folders.fixture("quantized/" .. name), { quantize = quantize })
       local layout = model.weights[AT .. layer .. ".weight"].layout
@@ -71,7 +73,7 @@ describe("a quantised safetensors checkpoint", function()
     assert.same({ "none" }, activations("fp8_tensor", "mlp.down_proj", { activations = "none" }))
   end)
 
-  it("loads float8 by channel, and takes no notice of a KV cache's scales", function()
+  it_on_cpu("loads float8 by channel, and takes no notice of a KV cache's scales", function()
     local folder = folders.changed("quantized/fp8_tensor", {
       config = function(config) config.quantization_config = { quant_method = "fbgemm_fp8" } end,
       tensors = function(tensors)
@@ -111,7 +113,7 @@ describe("a quantised safetensors checkpoint", function()
     }))
   end)
 
-  it("names a tensor that is missing or malformed, and holds no memory afterwards", function()
+  it_on_cpu("names a tensor that is missing or malformed, and holds no memory afterwards", function()
     local function cut(x) return x:slice(0, 1) end
     collectgarbage()
     local before = tycho.memory.stats().in_use

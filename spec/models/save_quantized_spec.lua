@@ -1,5 +1,7 @@
+-- A GPU compiles kernels for each layout, so only a few cases run there.
 local expect = require("spec.support.expect")
 local folders = require("spec.models.folders")
+local it_on_cpu = require("spec.support.it_on_cpu")
 local models = require("tycho.models")
 local python = require("spec.support.python")
 local saving = require("tycho.models.saving")
@@ -99,13 +101,13 @@ describe("model:save of a quantised model", function()
   end
 
   for _, case in ipairs(CASES) do
-    it("keeps every value of " .. case[1], function()
+    it_on_cpu("keeps every value of " .. case[1], function()
       check_reloaded(load(folders.fixture(case[2]), case[3]), folders.empty())
     end)
   end
 
   for name, layout in pairs(LAYOUTS) do
-    it("keeps every value of a layout with " .. name, function()
+    it_on_cpu("keeps every value of a layout with " .. name, function()
       local settings = check_reloaded(model_in(layout), folders.empty()).config.quantization_config
       assert.equal(layout[3] and "compressed-tensors" or nil, (settings or {}).quant_method)
     end)
@@ -117,19 +119,19 @@ describe("model:save of a quantised model", function()
     assert.same({ model.nbytes, "int4" }, { loaded.nbytes, loaded.weights[KEYS].format })
   end)
 
-  it("keeps the activations, and an assigned weight", function()
+  it_on_cpu("keeps the activations, and an assigned weight", function()
     local model = load(folders.fixture("quantized/fp8_tensor"))
     model.weights[KEYS] = tycho.quantize(tycho.randn({ 32, 32 }, "float32", { seed = 1 }), "float8")
     local layout = check_reloaded(model, folders.empty()).weights[KEYS].layout
     assert.same({ "float8", 1 / 32 }, { layout.activations, layout.activation_scale })
   end)
 
-  it("writes floats and no quantization_config once the model has none", function()
+  it_on_cpu("writes floats and no quantization_config once the model has none", function()
     local loaded = check_reloaded(load(folders.fixture("quantized/awq"), false), folders.empty())
     assert.is_nil(loaded.config.quantization_config)
   end)
 
-  it("writes shards, also over its own folder, and keeps the layers that it does not use", function()
+  it_on_cpu("writes shards, also over its own folder, and keeps the layers that it does not use", function()
     local usual, folder = saving.shard_bytes, folders.changed("quantized/awq", {})
     finally(function() saving.shard_bytes = usual end)
     local whole = load(folder, false)
@@ -151,7 +153,7 @@ describe("model:save of a quantised model", function()
     end
   end)
 
-  it("writes what transformers loads, with the same logits", function()
+  it_on_cpu("writes what transformers loads, with the same logits", function()
     local problem = python.run("spec/models/load_saved.py")
     if problem then
       return pending(problem)
