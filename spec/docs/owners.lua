@@ -33,7 +33,7 @@ local INTERNAL = {
   checkpoint = [[
     above_zero dtype dtype_rule eos fail finish folder generation_config has_file head_size open rule setting tensors
     defaults given origins scope source take tokenizer whole_config folder_rule logged
-    conversion files packing tied transposed
+    conversion files tied transposed
   ]],
   loading = "finish holder start worker",
   model = "arrays assignments new on source",
