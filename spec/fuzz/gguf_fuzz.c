@@ -5,7 +5,7 @@
 #include "tokenizer_checks.h"
 #include "tycho/tycho.h"
 
-static const char TEXT[] = " They're  at the st\u00E4rs 123\n<s>ab<|end|> \u2581a";
+static const char SAMPLE[] = " They're  at the st\u00E4rs 123\n<s>ab<|end|> \u2581a";
 
 // Returns the number of values.
 static int64_t check_tensor(const tycho_archive *archive, const tycho_file_entry *entry) {
@@ -40,8 +40,8 @@ static void check_tokenizer(const char *path) {
   OK(gguf_translate(&translation, path, true));
   OK(tokenizer_parse(&saved, buffer_text(&translation.text), "saved", NULL));
   HOLDS(saved->vocabulary.count == tokenizer->vocabulary.count);
-  check_encoding(tokenizer, text_of(TEXT));
-  check_encoding(saved, text_of(TEXT));
+  check_encoding(tokenizer, text_of(SAMPLE));
+  check_encoding(saved, text_of(SAMPLE));
   translation_free(&translation);
   tokenizer_release(saved);
   tokenizer_release(tokenizer);
