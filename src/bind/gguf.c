@@ -2,6 +2,7 @@
 #include "bind/gguf.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "bind/arguments.h"
 #include "bind/handle.h"
@@ -32,15 +33,32 @@ static void push_value(lua_State *L, GgufValue value) {
   }
 }
 
-static bool is_in_set(lua_State *L, int set, const char *key) {
-  lua_pushstring(L, key);
-  lua_rawget(L, set);
-  bool found = lua_toboolean(L, -1);
-  lua_pop(L, 1);
-  return found;
+// Those of a list's strings that start with that text, at their positions.
+static void push_matches(lua_State *L, GgufValue list, const char *start) {
+  size_t length = strlen(start);
+  lua_newtable(L);
+  for (int i = 1; list.kind == GGUF_LIST && list.length; i++) {
+    GgufValue item = gguf_next(&list);
+    if (item.kind != GGUF_STRING || item.length < length || memcmp(item.bytes, start, length) != 0) continue;
+    push_value(L, item);
+    lua_rawseti(L, -2, i);
+  }
 }
 
-void push_gguf_metadata(const Call *call, const char *path, int skipped) {
+static void push_filtered(lua_State *L, GgufValue value, const char *key, int filters) {
+  lua_pushstring(L, key);
+  lua_rawget(L, filters);
+  if (lua_isnil(L, -1)) {
+    push_value(L, value);
+  } else if (lua_type(L, -1) == LUA_TSTRING) {
+    push_matches(L, value, lua_tostring(L, -1));
+  } else {
+    lua_pushnil(L);
+  }
+  lua_remove(L, -2);
+}
+
+void push_gguf_metadata(const Call *call, const char *path, int filters) {
   lua_State *L = call->L;
   Handle *holder = handle_push_private(call, release_header);
   GgufHeader *header = holder->object.any = calloc(1, sizeof *header);
@@ -51,19 +69,22 @@ void push_gguf_metadata(const Call *call, const char *path, int skipped) {
   const char *key = NULL;
   Json *position = NULL;
   FOR_EACH_MEMBER(header->keys, key, position) {
-    if (skipped && is_in_set(L, skipped, key)) continue;
-    push_value(L, gguf_find(header, key));
+    if (filters) {
+      push_filtered(L, gguf_find(header, key), key, filters);
+    } else {
+      push_value(L, gguf_find(header, key));
+    }
     lua_setfield(L, -2, key);
   }
   handle_close(holder);
   lua_remove(L, -2);
 }
 
-// gguf_metadata(path, skipped), for a model, which has no use for the largest lists.
+// gguf_metadata(path, filters), for a model, which needs little of the largest lists.
 static int gguf_metadata(Call *call) {
   call_rename(call, "load");
   const char *path = read_string(call, 1, "the path");
-  if (!lua_istable(call->L, 2)) call_expected(call, 2, "the skipped keys", "a table");
+  if (!lua_istable(call->L, 2)) call_expected(call, 2, "the filters", "a table");
   push_gguf_metadata(call, path, 2);
   return 1;
 }

@@ -4,7 +4,8 @@
 
 #include "bind/call.h"
 
-// Pushes a table by key. `skipped` is 0, or the index of a set of keys to leave out.
-void push_gguf_metadata(const Call *call, const char *path, int skipped);
+// Pushes a table by key. `filters` is 0, or the index of a table by key: false leaves a key out, and a text
+// keeps only those of a list's strings that start with it.
+void push_gguf_metadata(const Call *call, const char *path, int filters);
 
 #endif

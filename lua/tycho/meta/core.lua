@@ -186,9 +186,9 @@ function core.list_positions(counts) end
 function core.read_json(path, keys, spellings, any_value) end
 
 ---@param path string
----@param skipped table<string, true> the keys to leave out
+---@param filters table<string, string|false> false leaves a key out, and a text keeps the strings that start with it
 ---@return table<string, any>
-function core.gguf_metadata(path, skipped) end
+function core.gguf_metadata(path, filters) end
 
 --- In no order. Empty if the folder cannot be read.
 ---@param path string

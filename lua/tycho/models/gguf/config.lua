@@ -32,8 +32,13 @@ local function ending_ids(file, vocabulary)
     add(token_id(file, role, vocabulary))
   end
   local types = file:value("tokenizer.ggml.token_type", checks.table) or {}
-  for position, spelling in ipairs(file:value("tokenizer.ggml.tokens", checks.table) or {}) do
-    add(ENDINGS[spelling] and types[position] ~= NORMAL_TOKEN and position - 1 or nil)
+  local spelled = {}
+  for position, spelling in pairs(file.metadata["tokenizer.ggml.tokens"] or {}) do
+    spelled[#spelled + 1] = ENDINGS[spelling] and types[position] ~= NORMAL_TOKEN and position - 1 or nil
+  end
+  table.sort(spelled)
+  for _, id in ipairs(spelled) do
+    add(id)
   end
   return ids[2] and ids or ids[1]
 end

@@ -13,13 +13,15 @@ local tycho = require("tycho")
 local GgufFile = {}
 GgufFile.__index = GgufFile
 
-local SKIPPED = { ["tokenizer.ggml.merges"] = true, ["tokenizer.ggml.scores"] = true }
+-- The tokenizer reads these itself. Here only the markers among the tokens matter.
+local FILTERS = { ["tokenizer.ggml.merges"] = false, ["tokenizer.ggml.scores"] = false }
+FILTERS["tokenizer.ggml.tokens"] = "<"
 
 ---@param path string
 ---@return tycho.GgufFile
 function GgufFile.open(path)
   local self = setmetatable({ path = path, list = tycho.list_arrays(path), entries = {} }, GgufFile)
-  self.metadata = core.gguf_metadata(path, SKIPPED)
+  self.metadata = core.gguf_metadata(path, FILTERS)
   for _, entry in ipairs(self.list) do
     self.entries[entry.name] = entry
   end
