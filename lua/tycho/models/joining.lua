@@ -144,7 +144,8 @@ function joining.stack(checkpoint, parts, shape)
   end
   for _, part in ipairs(can_stay and {} or taken) do
     if is_quantized(part.tensor) then
-      part.tensor, part.extras = taking.dequantize(checkpoint, part.name, part.tensor, part.extras, part.is_held), {}
+      local weight = part.tensor --[[@as tycho.QuantizedArray]]
+      part.tensor, part.extras = taking.dequantize(checkpoint, part.name, weight, part.extras, part.is_held), {}
     end
   end
   local orders = can_stay and has_order and tycho.scope(function()

@@ -116,7 +116,8 @@ local function add_zeros(layer, description)
   local zeros = layer:get("weight_zero_point", { int32 = true, int8 = true })
   if zeros.dtype == "int32" then
     layer:check_shape("weight_zero_point", zeros, { math.ceil(rows * bits / 32), groups })
-    description.zeros = { array = zeros, bits = bits, rows = { { 32 / bits, bits }, 32 * groups }, columns = 32 }
+    local strides = { { 32 / bits, bits }, 32 * groups }
+    description.zeros = { array = zeros, bits = bits, rows = strides, columns = 32 } --[[@as any]]
   else
     layer:check_shape("weight_zero_point", zeros, zeros.size == 1 and zeros.shape or { rows, groups })
     description.zeros = (zeros:cast("int16") + 2 ^ (bits - 1)):cast("uint8")
