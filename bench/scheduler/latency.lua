@@ -14,15 +14,15 @@ local LONG_PROMPT, PREFIX, AFTER_PREFIX = 8192, 4096, 32
 ---@param times number[] gets the milliseconds of each poll
 ---@return number ms of submitting that prompt
 local function converse(model, scheduler, length, times)
-  local long, submitting = work.prompt(model, length), 0
+  local long, submitting, requests = work.prompt(model, length), 0, {}
   for i = 1, 7 do
     local options = { max_tokens = 100 + 10 * i, ignore_eos = true, temperature = i % 2, top_p = 0.9, seed = i }
-    scheduler:submit(work.prompt(model, 20 * i), options)
+    requests[i] = scheduler:submit(work.prompt(model, 20 * i), options)
   end
   for turn = 1, math.huge do
     local start = timing.now()
     if turn == 20 then
-      scheduler:submit(long, { max_tokens = 20, ignore_eos = true })
+      requests[8] = scheduler:submit(long, { max_tokens = 20, ignore_eos = true })
       submitting = timing.now() - start
     end
     work.sleep_on(scheduler)
@@ -32,6 +32,9 @@ local function converse(model, scheduler, length, times)
     if not has_work then
       break
     end
+  end
+  for _, request in ipairs(requests) do
+    assert(request.reason == "max_tokens", request.error)
   end
   return submitting / 1e3
 end
@@ -68,7 +71,9 @@ function latency.cached_prefix(model, run)
     local function first_token()
       local prompt = table.move(prefix, 1, PREFIX, 1, work.prompt(model, PREFIX + AFTER_PREFIX))
       return 1e3 * work.seconds(function()
-        assert(#select(2, scheduler:submit(prompt, { max_tokens = 1 }):await()) == 1)
+        local request = scheduler:submit(prompt, { max_tokens = 1 })
+        request:await()
+        assert(request.ids[1], request.error)
       end)
     end
     local without = work.median(run, 3, function()
