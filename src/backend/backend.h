@@ -27,7 +27,7 @@
 #include "backend/order.h"
 #include "backend/pad.h"
 #include "backend/penalize.h"
-#include "backend/quantized_tasks.h"
+#include "backend/quantized_fields.h"
 #include "backend/ravel.h"
 #include "backend/reduce.h"
 #include "backend/sample.h"

@@ -4,13 +4,10 @@
 #define TYCHO_BACKEND_QUANTIZED_TASKS_H
 
 #include "backend/quantized.h"
-#include "tycho/quantized.h"
 
 #ifdef __CUDACC__
 #define WHOLE_BLOCK _Pragma("unroll")
-#define NOT_UNROLLED _Pragma("unroll 1")
 #else
-#define NOT_UNROLLED
 #define WHOLE_BLOCK _Pragma("GCC unroll 32")
 #endif
 
@@ -45,44 +42,6 @@ typedef struct UnpackTask {
   QuantizedRows rows;
   char *codes, *scales, *zeros, *offsets;
 } UnpackTask;
-
-// A tycho_bit_strides, whose unused digits have a width of 0.
-typedef struct BitStrides {
-  int widths[TYCHO_MAX_DIGITS];
-  int64_t strides[TYCHO_MAX_DIGITS], rest;
-} BitStrides;
-
-// No entry of up to 8 bits crosses a byte, and the wider ones start at one. It is absent without bits.
-typedef struct FieldPart {
-  const char *data;
-  int bits;
-  int64_t start;
-  BitStrides rows, columns;
-} FieldPart;
-
-// An entry is ((its joined parts ^ flip) + add) & mask. That extends a sign, biases a code or negates a
-// float.
-typedef struct Field {
-  FieldPart parts[2];
-  uint32_t flip, add, mask;
-} Field;
-
-enum {
-  FIELD_CODES,
-  FIELD_SCALES,
-  FIELD_ZEROS,
-  FIELD_OFFSETS,
-  FIELD_SPAN_SCALES,
-  FIELD_SPAN_OFFSETS,
-  FIELD_COUNT
-};
-
-typedef struct PackTask {
-  QuantizedRows rows;
-  Field fields[FIELD_COUNT];
-  // How far each column of a block lies from its first, in each part of the codes.
-  int64_t distances[2][QUANTIZED_BLOCK];
-} PackTask;
 
 PORTABLE QuantizedRow quantized_row(QuantizedLayout q, const QuantizedRows *rows, int64_t row) {
   QuantizedRow result = {q, quantized_planes(q, rows->k), rows->data + row * rows->pitch};
@@ -138,96 +97,6 @@ PORTABLE void quantized_store_group(const QuantizedRow *row, int group, uint32_t
 // How many groups start before a block.
 PORTABLE int groups_before(QuantizedLayout q, int block) {
   return block ? quantized_group_of(q, block * QUANTIZED_BLOCK - 1) + 1 : 0;
-}
-
-PORTABLE int64_t bit_distance(const BitStrides *strides, int64_t index) {
-  int64_t distance = 0;
-  for (int i = 0; i < TYCHO_MAX_DIGITS && strides->widths[i]; i++) {
-    distance += (index & (((int64_t)1 << strides->widths[i]) - 1)) * strides->strides[i];
-    index >>= strides->widths[i];
-  }
-  return distance + index * strides->rest;
-}
-
-PORTABLE int64_t part_position(const FieldPart *part, int64_t row, int entry) {
-  return part->start + bit_distance(&part->rows, row) + bit_distance(&part->columns, entry);
-}
-
-// For a part of up to 8 bits.
-PORTABLE uint32_t narrow_bits_at(const FieldPart *part, int64_t position) {
-  return (uint32_t)(uint8_t)part->data[position >> 3] >> (position & 7) & ((1U << part->bits) - 1);
-}
-
-PORTABLE uint32_t part_bits(const FieldPart *part, int64_t position) {
-  if (part->bits <= 8) return narrow_bits_at(part, position);
-  const uint8_t *bytes = (const uint8_t *)part->data + (position >> 3);
-  uint32_t low = bytes[0] | (uint32_t)bytes[1] << 8;
-  return part->bits == 16 ? low : low | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
-}
-
-// The entry whose parts have these positions.
-PORTABLE uint32_t field_bits(const Field *field, int64_t low, int64_t high) {
-  uint32_t bits = part_bits(&field->parts[0], low);
-  if (field->parts[1].bits) bits |= part_bits(&field->parts[1], high) << field->parts[0].bits;
-  return ((bits ^ field->flip) + field->add) & field->mask;
-}
-
-// Whether the codes of the next row lie nearer than those of the next block, as in AWQ and GPTQ.
-PORTABLE bool has_transposed_codes(const PackTask *task) {
-  const FieldPart *codes = &task->fields[FIELD_CODES].parts[0];
-  return task->rows.count > 1 && task->rows.k > QUANTIZED_BLOCK &&
-         bit_distance(&codes->rows, 1) < bit_distance(&codes->columns, QUANTIZED_BLOCK);
-}
-
-// The next three are for any field but the codes.
-
-// How many entries start before a block.
-PORTABLE int entries_before(QuantizedLayout q, int field, int block) {
-  return field < FIELD_SPAN_SCALES ? groups_before(q, block) : quantized_spans(block * QUANTIZED_BLOCK);
-}
-
-// Of those that the description has.
-PORTABLE int last_entry(QuantizedLayout q, int field, int k) {
-  return field < FIELD_SPAN_SCALES ? quantized_group_of(q, k - 1) : quantized_spans(k) - 1;
-}
-
-// Where a row keeps a field's entries, in bytes.
-typedef struct EntryPlace {
-  char *first;
-  int size, step;
-} EntryPlace;
-
-PORTABLE EntryPlace entry_place(const QuantizedRow *row, int field) {
-  QuantizedLayout q = row->layout;
-  int size = quantized_scale_bytes(q), step = quantized_group_bytes(q);
-  EntryPlace of_group = {quantized_group_at(row, 0) + (field == FIELD_ZEROS     ? step - size
-                                                       : field == FIELD_OFFSETS ? size
-                                                                                : 0),
-                         size, step};
-  EntryPlace of_span = {(char *)(quantized_span_at(row, 0) + (field == FIELD_SPAN_OFFSETS)), 2,
-                        quantized_span_bytes(q)};
-  return field < FIELD_SPAN_SCALES ? of_group : of_span;
-}
-
-// Adds one part of each code of a block. The padding repeats the block's first code.
-PORTABLE void gather_part(uint32_t codes[QUANTIZED_BLOCK], const PackTask *task, int which, int64_t row,
-                          int block) {
-  const FieldPart *parts = task->fields[FIELD_CODES].parts, *part = &parts[which];
-  int first = block * QUANTIZED_BLOCK, count = task->rows.k - first, shift = which ? parts[0].bits : 0;
-  int64_t position = part_position(part, row, first);
-  WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++) codes[i] |=
-      narrow_bits_at(part, position + (i < count ? task->distances[which][i] : 0)) << shift;
-}
-
-PORTABLE QuantizedBlock pack_codes(int bits, const PackTask *task, int64_t row, int block) {
-  const Field *field = &task->fields[FIELD_CODES];
-  uint32_t codes[QUANTIZED_BLOCK] = {0};
-  NOT_UNROLLED for (int which = 0; which < 2 && field->parts[which].bits; which++)
-      gather_part(codes, task, which, row, block);
-  QuantizedBlock packed = {{0}, {0}};
-  WHOLE_BLOCK for (int i = 0; i < QUANTIZED_BLOCK; i++)
-      quantized_block_set(bits, &packed, i, codes[i] ^ field->flip);
-  return packed;
 }
 
 // What widening adds to each code.

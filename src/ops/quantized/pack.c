@@ -124,6 +124,13 @@ static tycho_status check_fields(Op *op, Packing *packing) {
   return format_set_settings(format, &description->settings);
 }
 
+static int64_t even_stride(const int64_t distances[QUANTIZED_BLOCK]) {
+  for (int i = 1; i < QUANTIZED_BLOCK; i++) {
+    if (i % 8 && distances[i] - distances[i - 1] != distances[1]) return 0;
+  }
+  return distances[1];
+}
+
 static tycho_status launch_pack(Op *op, const Packing *packing, View rows) {
   TRY(fold_rows(op, &rows));
   PackTask task = {.rows = task_rows(&packing->format, &rows)};
@@ -140,6 +147,7 @@ static tycho_status launch_pack(Op *op, const Packing *packing, View rows) {
   for (int i = 0; i < 2; i++) {
     for (int column = 0; column < QUANTIZED_BLOCK && column < packing->format.k; column++)
       task.distances[i][column] = bit_distance(&task.fields[FIELD_CODES].parts[i].columns, column);
+    task.strides[i] = even_stride(task.distances[i]);
   }
   return op_submit(
       op,

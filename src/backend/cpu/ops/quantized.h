@@ -3,7 +3,7 @@
 #define TYCHO_BACKEND_CPU_OPS_QUANTIZED_H
 
 #include "backend/cpu/simd/dispatch.h"
-#include "backend/quantized_tasks.h"
+#include "backend/quantized_fields.h"
 
 SIMD_DECLARE(void, quantize_rows, (const void *context, int64_t begin, int64_t end));
 SIMD_DECLARE(void, dequantize_rows, (const void *context, int64_t begin, int64_t end));

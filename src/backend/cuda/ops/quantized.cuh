@@ -166,27 +166,52 @@ __global__ void quantize(QuantizeTask task, RowThreads threads) {
 
 // In the other three a thread has a block.
 
+// Calls `body(row, low, high)` with the positions of an entry's two parts in each of a thread's rows.
+template <class Body>
+__device__ __forceinline__ void for_each_row(const Field &field, int entry, int64_t first, int64_t end,
+                                             Body body) {
+  const FieldPart *parts = field.parts;
+  int64_t low = parts[0].start + bit_distance(&parts[0].columns, entry);
+  int64_t high = parts[1].bits ? parts[1].start + bit_distance(&parts[1].columns, entry) : 0;
+#pragma unroll 1
+  for (int64_t row = first; row < end; row++)
+    body(row, low + bit_distance(&parts[0].rows, row),
+         parts[1].bits ? high + bit_distance(&parts[1].rows, row) : 0);
+}
+
+// Here it has that block of several rows, which share the distances of its columns.
 template <uint64_t KEY>
-__global__ void __launch_bounds__(QUANTIZED_THREADS, 3)
+__global__ void __launch_bounds__(QUANTIZED_THREADS, 4)
     pack_fields(const __grid_constant__ PackTask task, RowThreads threads) {
   constexpr QuantizedLayout Q = quantized_from_key(KEY);
   ThreadPlace place = find_place(threads);
   if (!place.is_real) return;
-  QuantizedRow out = aligned_row(Q, task.rows, place.row);
-  QuantizedBlock packed = pack_codes(Q.bits, &task, place.row, place.piece);
-  quantized_store_block(&out, place.piece, &packed);
-  if (place.piece == 0) quantized_clear_padding(&out, task.rows.k);
+  int block = place.piece;
+  int64_t first = place.row * PACKED_ROWS, end = std::min<int64_t>(first + PACKED_ROWS, task.rows.count);
+  for_each_row(task.fields[FIELD_CODES], block * QUANTIZED_BLOCK, first, end,
+               [&](int64_t row, int64_t low, int64_t high) {
+                 uint64_t codes[QUANTIZED_BLOCK / 8];
+                 gather_codes(codes, &task, block, low, high);
+                 QuantizedBlock packed = {};
+#pragma unroll
+                 for (int i = 0; i < QUANTIZED_BLOCK; i++)
+                   quantized_block_set(Q.bits, &packed, i, codes[i / 8] >> i % 8 * 8 & 255);
+                 QuantizedRow out = aligned_row(Q, task.rows, row);
+                 quantized_store_block(&out, block, &packed);
+                 if (block == 0) quantized_clear_padding(&out, task.rows.k);
+               });
+  QuantizedRow top = quantized_row(Q, &task.rows, 0);
 #pragma unroll 1
   for (int which = FIELD_SCALES; which < FIELD_COUNT; which++) {
     const Field &field = task.fields[which];
     if (!field.parts[0].bits) continue;
-    EntryPlace to = entry_place(&out, which);
-    for (int at = entries_before(Q, which, place.piece); at < entries_before(Q, which, place.piece + 1);
-         at++) {
-      int entry = min(at, last_entry(Q, which, task.rows.k));
-      int64_t high = field.parts[1].bits ? part_position(&field.parts[1], place.row, entry) : 0;
-      store_unsigned(to.first + at * to.step, to.size,
-                     field_bits(&field, part_position(&field.parts[0], place.row, entry), high));
+    EntryPlace to = entry_place(&top, which);
+    for (int at = entries_before(Q, which, block); at < entries_before(Q, which, block + 1); at++) {
+      for_each_row(field, min(at, last_entry(Q, which, task.rows.k)), first, end,
+                   [&](int64_t row, int64_t low, int64_t high) {
+                     store_unsigned(to.first + row * task.rows.pitch + at * to.step, to.size,
+                                    field_bits(&field, low, high));
+                   });
     }
   }
 }

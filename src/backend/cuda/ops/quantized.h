@@ -3,10 +3,12 @@
 #define TYCHO_BACKEND_CUDA_OPS_QUANTIZED_H
 
 #include "backend/quantize.h"
+#include "backend/quantized_fields.h"
 
-enum { QUANTIZED_THREADS = 256 };
+enum { QUANTIZED_THREADS = 256, PACKED_ROWS = 4 };
 
-// The threads of one launch: `per_row` for each of `rows` rows. They are fewer than 2^31.
+// The threads of one launch: `per_row` for each of `rows` rows, or in pack_fields groups of rows. They are
+// fewer than 2^31.
 typedef struct RowThreads {
   int64_t first_row;
   unsigned rows, per_row;
