@@ -102,9 +102,10 @@ class RowPiece {
   Pack packs[PACKS], others[PACKS];
 };
 
-// With more than one pack there is a norm, and so no activation.
+// With more than one pack there is a norm, and so no activation. The launch bounds leave registers for the
+// tiled kernel.
 template <class T, int N, int PACKS>
-__global__ void __launch_bounds__(THREADS, PACKS <= 4 ? 2 : 1)
+__global__ void __launch_bounds__(PACKS <= 2 ? THREADS + 2 * WARP : THREADS, PACKS <= 4 ? 2 : 1)
     finish_rows(const __grid_constant__ FusedProduct task, PartialSums sums, Chaining chaining) {
   enter_chain(chaining);
   RowPiece<T, N, PACKS> piece(task);

@@ -11,51 +11,33 @@
 #include "backend/cuda/gemm/tiled_copies.cuh"
 #include "backend/cuda/gemm/tiled_store.cuh"
 
-// Where they can, the launch bounds leave half of the registers for a second block of a grouped product, or
-// for the next kernel of a chain.
-template <class Tile>
-constexpr int RESIDENT_BLOCKS = Tile::THREADS <= THREADS &&Tile::FORM !=
-                                        TILED_SERIAL &&Tile::ROWS <= (Tile::KEY                     ? 64
-                                                                      : Tile::FORM == TILED_GROUPED ? 128
-                                                                                                    : 144)
-                                    ? 2
-                                    : 1;
+inline __device__ void mark(const TiledProduct &task, int i) {  // THROWAWAY
+  if (!task.trace || threadIdx.x) return;
+  int64_t now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
+  task.trace[blockIdx.x % 132 * 8 + i] = now;
+}
 
-// It stores packs of N elements of type Stored.
-template <class Tile, template <class> class Loader, class Stored, int N>
-__global__ void __launch_bounds__(Tile::THREADS, RESIDENT_BLOCKS<Tile>)
-    tiled_kernel(const __grid_constant__ TiledProduct task,
-                 const __grid_constant__ typename Loader<Tile>::Maps maps, Chaining chaining) {
-  constexpr bool GROUPED = Tile::FORM == TILED_GROUPED;
-  extern __shared__ __align__(1024) char memory[];
+template <class Tile, class Stored, int N, class Loader>
+__device__ __forceinline__ void consume(const TiledProduct &task, WorkItems<Tile> items, Loader &loader,
+                                        char *memory) {
   char *stages = memory + TILED_BARRIER_BYTES;
-  auto mark = [&](int i) {  // THROWAWAY
-    if (!task.trace || threadIdx.x) return;
-    int64_t now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
-    task.trace[blockIdx.x % 132 * 8 + i] = now;
-  };
-  mark(0);  // THROWAWAY
-  if (GROUPED) enter_chain(chaining);
-  WorkItems<Tile> items(task);
-  if (GROUPED && blockIdx.x >= items.count()) return await_chain();
-  Loader<Tile> loader(task, maps, items, memory);
-  if (!GROUPED) enter_chain(chaining);
-  loader.start(!GROUPED && chaining.link == LINK_AHEAD);
-  mark(1);  // THROWAWAY
-
-  unsigned done = 0;  // the block's steps so far
+  StageSlot<Tile> slot;
   auto multiply = [&](typename Tile::Sums &sums, int step, int end) {
     Multiplier<Tile> multiplier;
 #pragma unroll 1
-    for (; step < end; step++, done++) {
-      loader.await(done);
-      if (done == 0) mark(2);  // THROWAWAY
-      multiplier.add(sums, stages + done % Tile::STAGES * Tile::STAGE_BYTES, step,
-                     [&] { loader.meanwhile(done); });
+    for (; step < end; step++, slot.advance()) {
+      loader.await(slot);
+      multiplier.add(sums, stages + slot.number * Tile::STAGE_BYTES, step, [&] { loader.meanwhile(slot); });
     }
     multiplier.settle(sums, task.alpha);
   };
+  if (task.trace && Loader::PRODUCERS) {  // THROWAWAY
+    await_chain();
+    mark(task, 1);
+    loader.await(slot);
+    mark(task, 2);
+  }
 #pragma unroll 1
   for (int number = blockIdx.x; number < items.count(); number += gridDim.x) {
     WorkItem item = items[number];
@@ -72,13 +54,34 @@ __global__ void __launch_bounds__(Tile::THREADS, RESIDENT_BLOCKS<Tile>)
     } else {
       multiply(sums, item.first_step, item.end_step);
     }
-    mark(3);  // THROWAWAY
+    await_chain();
+    mark(task, 3);  // THROWAWAY
     // The next item is already arriving in all stages but the one that was used last.
     bool is_last = number + gridDim.x >= items.count();
-    char *unused = is_last ? stages : stages + (done - 1) % Tile::STAGES * Tile::STAGE_BYTES;
-    TileStore<Tile, Stored, N>(task, item, unused, is_last ? task.shared_bytes : Tile::STAGE_BYTES).run(sums);
-    mark(4);  // THROWAWAY
+    char *unused = is_last ? stages : stages + slot.before(1) * Tile::STAGE_BYTES;
+    TileStore<Tile, Stored, N>(task, item, unused, is_last ? task.shared_bytes : Tile::STAGE_BYTES)
+        .run(sums, reinterpret_cast<Barriers<Tile> *>(memory)->splits);
+    mark(task, 4);  // THROWAWAY
   }
+}
+
+// It stores packs of N elements of type Stored. The launch bounds serve to set the registers.
+template <class Tile, template <class> class Loader, class Stored, int N>
+__global__ void __launch_bounds__((64 << 10) / Tile::REGISTERS / 128 * 128, 1)
+    tiled_kernel(const __grid_constant__ TiledProduct task,
+                 const __grid_constant__ typename Loader<Tile>::Maps maps, Chaining chaining) {
+  constexpr bool GROUPED = Tile::FORM == TILED_GROUPED;
+  extern __shared__ __align__(1024) char shared[];
+  // The compiler would work this address out again in every step.
+  auto memory = static_cast<char *>(__cvta_shared_to_generic(__shfl_sync(~0U, shared_address(shared), 0)));
+  mark(task, 0);  // THROWAWAY
+  if (GROUPED) enter_chain(chaining);
+  WorkItems<Tile> items(task);
+  if (GROUPED && blockIdx.x >= items.count()) return await_chain();
+  Loader<Tile> loader(task, maps, items, memory);
+  if (!GROUPED) enter_chain(chaining);
+  loader.run(!GROUPED && chaining.link == LINK_AHEAD,
+             [&] { consume<Tile, Stored, N>(task, items, loader, memory); });
 }
 
 #endif

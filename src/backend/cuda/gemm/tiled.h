@@ -13,7 +13,8 @@ enum {
   TILED_WARPGROUP_LINES = 64,  // of weights. A block has two threads for each line
   TILED_USUAL_LINES = 128,     // all that a block can have without TMA
   TILED_BARRIER_BYTES = 1024,  // before the stages
-  TILED_PADDING = 4            // the floats after each row of sums in shared memory
+  TILED_MOST_CLUSTER = 8,
+  TILED_PADDING = 4  // the floats after each row of sums in shared memory
 };
 
 // Neighbouring rows of the input that meet the same weights.

@@ -1,7 +1,7 @@
 // Filling the stages of the tiled kernel with Hopper's TMA.
 //
-// The first lane of the first warp fetches the input, and that of another warp each plane of the weights. A
-// stage has an mbarrier for each of the two operands.
+// The block has a further warpgroup of producers. Its first warp fetches the input, and the others the planes
+// of the weights. They meet the consumers only at the mbarriers of each stage.
 #ifndef TYCHO_BACKEND_CUDA_TILED_BOXES_CUH
 #define TYCHO_BACKEND_CUDA_TILED_BOXES_CUH
 
@@ -11,6 +11,9 @@
 template <class Tile>
 class BoxLoader {
  public:
+  using Slot = StageSlot<Tile>;
+  static constexpr int PRODUCERS = hopper::WARPGROUP;
+
   // Their axes are the bytes of a row, the rows, and the halves of a gate.
   struct Maps {
     hopper::TensorMap input, planes[TILED_PLANES];
@@ -19,74 +22,62 @@ class BoxLoader {
   __device__ BoxLoader(const TiledProduct &task, const Maps &maps, WorkItems<Tile> items, char *memory)
       : task(task),
         maps(maps),
-        cursor{items},
-        barriers(*reinterpret_cast<Barriers *>(memory)),
+        items(items),
+        barriers(*reinterpret_cast<Barriers<Tile> *>(memory)),
         stages(shared_address(memory) + TILED_BARRIER_BYTES) {
     int planes = 0;
     Tile::each_plane([&](auto plane) {
       planes++;
-      if (fetches(plane)) hopper::prefetch_map(maps.planes[plane]);
+      if (threadIdx.x == Tile::THREADS + warp_of(plane) * WARP) hopper::prefetch_map(maps.planes[plane]);
     });
-    if (threadIdx.x == 0) hopper::prefetch_map(maps.input);
+    if (threadIdx.x == Tile::THREADS) hopper::prefetch_map(maps.input);
     if (threadIdx.x < Tile::STAGES) {
       barriers.inputs[threadIdx.x].initialize(1);
       barriers.weights[threadIdx.x].initialize(planes);
-      if (threadIdx.x == 0) barriers.chain.initialize(1);
+      barriers.empties[threadIdx.x].initialize(Tile::THREADS / WARP);
+      if (threadIdx.x == 0) barriers.chain.initialize(1), barriers.splits.initialize(1);
       hopper::fence_async_proxy();
     }
     __syncthreads();
   }
 
-  // Fills every stage, and waits for the chain. A burst would delay the small loads of the kernels that still
-  // run, so until they have ended it fetches one stage at a time.
-  __device__ __forceinline__ void start(bool is_early) {
-    bool has_plane = false;
-    Tile::each_plane([&](auto plane) { has_plane |= fetches(plane); });
-    Cursor<Tile> early = cursor;
-#pragma unroll 1
-    for (int i = 0; is_early && has_plane && i < Tile::STAGES && !early.has_ended(); i++, early.advance()) {
-      while (i >= task.burst && (i >= task.early || !barriers.weights[i - task.burst].has_ended(0)) &&
-             !barriers.chain.has_ended(0))
-        __nanosleep(32);
-      fetch_weights(early, i);
+  // Runs `consume` in the consumers. The producers hand most of their registers to them.
+  template <class Consume>
+  __device__ __forceinline__ void run(bool is_early, Consume consume) {
+    constexpr int ALL = Tile::THREADS + PRODUCERS, AT_ENTRY = Tile::REGISTERS, FEW = 32;
+    constexpr int MANY = std::min((AT_ENTRY * ALL - FEW * PRODUCERS) / Tile::THREADS / 8 * 8, 232);
+    int warp = __shfl_sync(~0U, threadIdx.x / WARP, 0) - Tile::THREADS / WARP;
+    if (warp >= 0) {
+      if (MANY > AT_ENTRY) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(FEW));
+      if (warp == 0) produce_input();
+      if (warp == 1) produce_weights<1>(is_early);
+      if (warp == 2) produce_weights<2>(is_early);
+      if (warp == 3) produce_weights<3>(is_early);
+    } else {
+      if (MANY > AT_ENTRY) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(MANY));
+      consume();
     }
-    await_chain();
-    barriers.chain.arrive(threadIdx.x == 0);
-#pragma unroll 1
-    for (int i = 0; i < Tile::STAGES; i++) refill(i, !is_early);
   }
 
-  // Waits for the block's step of that number.
-  __device__ __forceinline__ void await(unsigned number) {
-    __syncthreads();
-    if (number > Tile::LAG) refill((number - 1 - Tile::LAG) % Tile::STAGES, true);
-    bounded(barriers.weights[number % Tile::STAGES], number / Tile::STAGES);
-    bounded(barriers.inputs[number % Tile::STAGES], number / Tile::STAGES);
-    __syncwarp();
+  __device__ __forceinline__ void await(Slot slot) {
+    barriers.weights[slot.number].await(slot.round);
+    barriers.inputs[slot.number].await(slot.round);
   }
 
-  __device__ void meanwhile(unsigned) const {}
+  // Runs once the warp has done with the step before that one.
+  __device__ __forceinline__ void meanwhile(Slot slot) {
+    barriers.empties[slot.before(1)].arrive_as_warp(slot.number | slot.round);
+  }
 
  private:
-  struct Barriers {
-    hopper::Barrier inputs[Tile::STAGES], weights[Tile::STAGES];
-    hopper::Barrier chain;  // the kernels before this one have ended
-  };
-  static_assert(sizeof(Barriers) <= TILED_BARRIER_BYTES);
-
-  int patience = 1 << 22;  // THROWAWAY
-  __device__ void bounded(hopper::Barrier &barrier, unsigned phase) {
-    asm volatile(
-        "{ .reg .pred p;\n"
-        "AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2, 1000;\n"
-        "@p bra DONE; sub.s32 %0, %0, 1; setp.gt.s32 p, %0, 0; @p bra AGAIN; DONE: }"
-        : "+r"(patience)
-        : "r"(shared_address(&barrier)), "r"(phase % 2)
-        : "memory");
+  __device__ static constexpr int warp_of(int plane) {
+    return plane == PLANE_CODES ? 1 : plane == PLANE_GROUPS ? 2 : 3;
   }
 
-  __device__ static bool fetches(int plane) {
-    return threadIdx.x == (1 + plane % (Tile::THREADS / WARP - 1)) * WARP;
+  __device__ static bool is_elected() {
+    int elected;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p; }" : "=r"(elected));
+    return elected;
   }
 
   // What lies outside the array gives zeros. L2 drops what `streams` first.
@@ -97,47 +88,75 @@ class BoxLoader {
     asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(normal));
     asm volatile(
         "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], "
-        "[%1, "
-        "{%2, %3, 0}], [%4], %5;"
+        "[%1, {%2, %3, 0}], [%4], %5;"
         :
         : "r"(target), "l"(&map), "r"(byte), "r"(row), "r"(shared_address(&barrier)),
           "l"(streams ? first : normal)
         : "memory");
   }
 
-  __device__ __forceinline__ void fetch_weights(const Cursor<Tile> &at, int slot) const {
-    Tile::each_plane([&](auto plane) {
-      constexpr int PLANE = plane.value, BYTES = Tile::template PLANE_BYTES<PLANE>;
-      if (!fetches(PLANE)) return;
-      barriers.weights[slot].arrive_and_expect(task.width * BYTES);
+  // Calls `fetch(cursor, slot)` for each step of the block, when its stage is free.
+  template <class Fetch>
+  __device__ __forceinline__ void produce(Cursor<Tile> cursor, Fetch fetch) const {
+#pragma unroll 1
+    for (Slot slot; !cursor.has_ended(); cursor.advance(), slot.advance()) {
+      if (slot.round) barriers.empties[slot.number].await(slot.round - 1);
+      fetch(cursor, slot);
+    }
+  }
+
+  __device__ __forceinline__ void produce_input() const {
+    Cursor<Tile> first = {items};
+    first.step = kept(first.step), first.item.end_step = kept(first.item.end_step);
+    await_chain();
+    if (!is_elected()) return;
+    barriers.chain.arrive();
+    produce(first, [&](const Cursor<Tile> &at, Slot slot) {
+      hopper::Barrier &barrier = barriers.inputs[slot.number];
+      barrier.arrive_and_expect(Tile::PANELS * Tile::PANEL_BYTES);
 #pragma unroll
-      for (int byte = 0; byte < BYTES; byte += Tile::template BOX_BYTES<PLANE>)
-        copy_box(stages + slot * Tile::STAGE_BYTES + Tile::template place_of<PLANE>(0, byte),
-                 maps.planes[PLANE], Tile::template plane_position<PLANE>(at.step) + byte,
-                 at.item.first_column, barriers.weights[slot], task.streams);
+      for (int i = 0; i < Tile::PANELS; i++)
+        copy_box(stages + slot.number * Tile::STAGE_BYTES + i * Tile::PANEL_BYTES, maps.input,
+                 (at.step * Tile::PANELS + i) * TILED_PANEL_BYTES, at.item.rows.first, barrier, false);
     });
   }
 
-  __device__ __forceinline__ void fetch_input(int slot) const {
-    barriers.inputs[slot].arrive_and_expect(Tile::PANELS * Tile::PANEL_BYTES);
-#pragma unroll
-    for (int i = 0; i < Tile::PANELS; i++)
-      copy_box(stages + slot * Tile::STAGE_BYTES + i * Tile::PANEL_BYTES, maps.input,
-               (cursor.step * Tile::PANELS + i) * TILED_PANEL_BYTES, cursor.item.rows.first,
-               barriers.inputs[slot], false);
+  // A burst would delay the small loads of the kernels that still run, so until they have ended the weights
+  // come one stage at a time.
+  template <int NUMBER>
+  __device__ __forceinline__ void produce_weights(bool is_early) const {
+    constexpr int LAST_BYTES =
+        Tile::template PLANE_BYTES<PLANE_HIGH> + Tile::template PLANE_BYTES<PLANE_SPANS>;
+    if constexpr (NUMBER == 1 || (NUMBER == 2 ? Tile::KEY : LAST_BYTES) > 0) {
+      Cursor<Tile> first = {items};
+      if (!is_early) await_chain();
+      if (!is_elected()) return;
+      produce(first, [&](const Cursor<Tile> &at, Slot slot) {
+        while (is_early && !slot.round && slot.number >= task.burst && !barriers.chain.has_ended(0) &&
+               (slot.number >= task.early || !barriers.weights[slot.number - task.burst].has_ended(0)))
+          __nanosleep(32);
+        Tile::each_plane([&](auto plane) {
+          if constexpr (warp_of(plane.value) == NUMBER) fetch_plane<plane.value>(at, slot.number);
+        });
+      });
+    }
   }
 
-  __device__ __forceinline__ void refill(int slot, bool with_weights) {
-    if (cursor.has_ended()) return;
-    if (threadIdx.x == 0) fetch_input(slot);
-    if (with_weights) fetch_weights(cursor, slot);
-    cursor.advance();
+  template <int PLANE>
+  __device__ __forceinline__ void fetch_plane(const Cursor<Tile> &at, int slot) const {
+    constexpr int BYTES = Tile::template PLANE_BYTES<PLANE>;
+    barriers.weights[slot].arrive_and_expect(task.width * BYTES);
+#pragma unroll
+    for (int byte = 0; byte < BYTES; byte += Tile::template BOX_BYTES<PLANE>)
+      copy_box(stages + slot * Tile::STAGE_BYTES + Tile::template place_of<PLANE>(0, byte),
+               maps.planes[PLANE], Tile::template plane_position<PLANE>(at.step) + byte, at.item.first_column,
+               barriers.weights[slot], task.streams);
   }
 
   const TiledProduct &task;
   const Maps &maps;
-  Cursor<Tile> cursor;
-  Barriers &barriers;
+  WorkItems<Tile> items;
+  Barriers<Tile> &barriers;
   uint32_t stages;
 };
 

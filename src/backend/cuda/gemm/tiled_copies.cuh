@@ -9,6 +9,9 @@
 template <class Tile>
 class CopyLoader {
  public:
+  using Slot = StageSlot<Tile>;
+  static constexpr int PRODUCERS = 0;
+
   struct Maps {};
 
   __device__ CopyLoader(const TiledProduct &task, const Maps &, WorkItems<Tile> items, char *memory)
@@ -21,7 +24,8 @@ class CopyLoader {
 
   // Fills every stage, and waits for the chain. A burst would delay the small loads of the kernels that still
   // run, so until then it fetches one stage at a time.
-  __device__ __forceinline__ void start(bool is_early) {
+  template <class Consume>
+  __device__ __forceinline__ void run(bool is_early, Consume consume) {
     CopyLoader early = *this;
     int count = is_early ? min(Tile::STAGES, task.early) : 0;
 #pragma unroll 1
@@ -32,11 +36,11 @@ class CopyLoader {
     await_chain();
 #pragma unroll 1
     for (int i = 0; i < Tile::STAGES; i++) refill(i, i >= count);
+    consume();
   }
 
-  // Waits for the block's step of that number.
-  __device__ __forceinline__ void await(unsigned number) const {
-    if (number == 0) {
+  __device__ __forceinline__ void await(Slot slot) const {
+    if (!slot.number && !slot.round) {
       await_batches<Tile::STAGES - 1>();
     } else {
       await_batches<Tile::STAGES - 2 - Tile::LAG>();
@@ -46,8 +50,8 @@ class CopyLoader {
   }
 
   // Runs while the tensor cores work on that step.
-  __device__ __forceinline__ void meanwhile(unsigned number) {
-    if (number > Tile::LAG) refill((number - 1 - Tile::LAG) % Tile::STAGES, true);
+  __device__ __forceinline__ void meanwhile(Slot slot) {
+    if (slot.round || slot.number > Tile::LAG) refill(slot.before(1 + Tile::LAG), true);
   }
 
  private:

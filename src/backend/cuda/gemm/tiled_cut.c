@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { WIDTH_STEP = 16, MOST_CLUSTER = 8, MOST_PARTIAL_BYTES = 32 << 20 };
+enum { WIDTH_STEP = 16, MOST_PARTIAL_BYTES = 32 << 20 };
 
 int64_t partial_sums_pitch(const FusedProduct *product) {
   enum { ALIGNMENT = 8 };
@@ -59,7 +59,8 @@ static Sizes sizes_of(const FusedProduct *p, int device) {
 // The blocks that run at once. A cluster lies within one GPC, and large ones leave more of it unused.
 static int count_slots(const Sizes *s, TiledCut cut) {
   int cluster = cut.adding == ADD_IN_CLUSTER ? cut.splits : 1;
-  return (cluster > 2 ? s->multiprocessors * knob("TX_SLOTS", 120) / 132 : s->multiprocessors) / cluster *
+  return (1 + knob("TX_TWO", 0)) *
+         (cluster > 2 ? s->multiprocessors * knob("TX_SLOTS", 117) / 132 : s->multiprocessors) / cluster *
          cluster;
 }
 
@@ -69,11 +70,11 @@ static int64_t items_of_tile(const Sizes *s, TiledCut cut) {
 
 // The time that a block takes for a panel.
 static float panel_time(const Sizes *s, TiledCut cut) {
-  static const float BOX_RATE = 70, COPY_RATE = 42, MMA_TIME = 1.2F, FMA_TIME = 20, EXPANDING_TIME = 70;
+  static const float BOX_RATE = 55, COPY_RATE = 42, MMA_TIME = 1.2F, FMA_TIME = 20, EXPANDING_TIME = 60;
   float rows = (float)cut.rows, warpgroups = (float)pieces_in(cut.width, TILED_WARPGROUP_LINES);
   float bytes = (float)(cut.width * s->weight_bytes + cut.rows * TILED_PANEL_BYTES);
   float work = s->is_float       ? FMA_TIME * rows
-               : s->is_quantized ? warpgroups * fmaxf(MMA_TIME * rows, EXPANDING_TIME)
+               : s->is_quantized ? warpgroups * fmaxf(MMA_TIME * rows, EXPANDING_TIME) + 90
                                  : warpgroups * MMA_TIME * fmaxf(rows, rows / 2 + 32);
   return fmaxf(work, bytes / (s->has_boxes ? (float)knob("TX_RATE", (int)BOX_RATE) : COPY_RATE));
 }
@@ -138,7 +139,8 @@ static void consider_rows(Choice *best, const Sizes *s, int splits, Adding addin
 }
 
 static void consider_splits(Choice *best, const Sizes *s, int splits) {
-  if (splits == 1 || (s->has_boxes && splits <= knob("TX_MOSTCLUSTER", MOST_CLUSTER)))
+  if (splits == 1 ||
+      (s->has_boxes && (splits <= 4 || splits == TILED_MOST_CLUSTER) && splits <= knob("TX_MOSTCLUSTER", 8)))
     consider_rows(best, s, splits, ADD_IN_CLUSTER);
   if (splits == 1) return;
   if ((int64_t)s->m * (s->n + WIDTH_STEP) * splits <= MOST_PARTIAL_BYTES / (int64_t)sizeof(float))

@@ -21,7 +21,7 @@ __device__ uint32_t swizzled(int line, int byte) {
 
 // Inputs of type T meet weights of that type, or quantised ones of that KEY.
 template <class Element, uint64_t LAYOUT_KEY, int TILE_LINES, int TILE_ROWS, int STAGE_PANELS,
-          int STAGE_COUNT, TiledForm TILE_FORM>
+          int STAGE_COUNT, TiledForm TILE_FORM, int THREAD_REGISTERS, bool USES_WGMMA>
 struct Tiling {
   using T = Element;
   using Sums = Fragment<1, TILE_ROWS>;
@@ -29,10 +29,12 @@ struct Tiling {
   static constexpr int LINES = TILE_LINES, ROWS = TILE_ROWS, PANELS = STAGE_PANELS, STAGES = STAGE_COUNT;
   static constexpr TiledForm FORM = TILE_FORM;
   static constexpr int THREADS = 2 * LINES, HALVES = FORM == TILED_GATED ? 2 : 1;
+  static constexpr int REGISTERS = THREAD_REGISTERS;  // at the launch
+  static constexpr bool WGMMA = HAS_WGMMA && USES_WGMMA;
   static constexpr int STEP_COLUMNS = PANELS * TILED_PANEL_BYTES / sizeof(T);
 
   // The earlier stages that wgmma may still be reading when a step begins.
-  static constexpr int LAG = HAS_WGMMA && sizeof(T) == 2 && STAGES > 3;
+  static constexpr int LAG = WGMMA && sizeof(T) == 2 && STAGES > 3;
 
   template <int PLANE>
   static constexpr int PLANE_BYTES = tiled_plane_bytes(quantized_from_key(KEY), PANELS, PLANE);
@@ -70,6 +72,28 @@ struct Tiling {
     if constexpr (PLANE_BYTES < FIRST >> 0) body(std::integral_constant<int, FIRST>{});
     if constexpr (FIRST + 1 < TILED_PLANES) each_plane<FIRST + 1>(body);
   }
+};
+
+// The stage of a step, and how often the block has used it before.
+template <class Tile>
+struct StageSlot {
+  int number = 0, round = 0;
+
+  __device__ void advance() {
+    if (++number == Tile::STAGES) number = 0, round++;
+  }
+
+  __device__ int before(int steps) const {
+    return number - steps + (number < steps ? Tile::STAGES : 0);
+  }
+};
+
+// On Hopper they lie before the stages.
+template <class Tile>
+struct Barriers {
+  hopper::Barrier inputs[Tile::STAGES], weights[Tile::STAGES], empties[Tile::STAGES];
+  hopper::Barrier chain;   // the kernels before this one have ended
+  hopper::Barrier splits;  // the sums of the cluster's other blocks have arrived
 };
 
 // One tile of columns, one group of rows, and one split of k or all of them. A step along k fills one stage.

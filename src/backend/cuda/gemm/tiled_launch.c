@@ -6,6 +6,8 @@
 #include "backend/cuda/gemm/kernel_name.h"
 #include "backend/cuda/gemm/product.h"
 
+enum { PRODUCERS = 128 };
+
 bool tiled_takes(const FusedProduct *p) {
   bool has_dtype = !is_quantized(p) || (is_half(p->dtype) && p->k % pack_lanes(p->dtype) == 0);
   return has_dtype && p->n <= TILED_MAX_LENGTH && p->k <= TILED_MAX_LENGTH && cuda_can_generate();
@@ -24,9 +26,10 @@ static void plan_stages(TiledLaunch *launch, int device, QuantizedLayout layout)
   int most = tiled_most_panels(layout), room = cuda_half_shared_bytes(device) - TILED_BARRIER_BYTES;
   bool shares =
       launch->form == TILED_GROUPED && room >= FEWEST_STAGES * stage_bytes(launch, layout, most / 2);
+  if (knob("TX_TWO", 0)) shares = true;
   if (!shares) room = tiled_room(device);
   if (room > knob("TX_ROOM", 227) << 10) room = knob("TX_ROOM", 227) << 10;
-  int enough = launch->form == TILED_GROUPED ? FEWEST_STAGES : knob("TX_ENOUGH", 5);
+  int enough = launch->form == TILED_GROUPED ? FEWEST_STAGES : knob("TX_ENOUGH", 4);
   launch->panels = room >= enough * stage_bytes(launch, layout, most) ? most : most / 2;
   launch->stage_bytes = stage_bytes(launch, layout, launch->panels);
   launch->stages = room / launch->stage_bytes < MOST_STAGES ? room / launch->stage_bytes : MOST_STAGES;
@@ -95,7 +98,7 @@ static tycho_status describe_boxes(CUtensorMap *map, int device, Boxes b) {
                    TensorMapEncodeTiled(map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 3, b.matrix.data, dims, strides,
                                         box, (cuuint32_t[]){1, 1, 1}, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
                                         (CUtensorMapL2promotion)(b.box_bytes < 64 ? knob("TX_NARROW", 2)
-                                                                                  : knob("TX_PROMOTE", 3)),
+                                                                                  : knob("TX_PROMOTE", 2)),
                                         CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
 }
 
@@ -117,6 +120,16 @@ static tycho_status describe_maps(TiledLaunch *launch, int device, const FusedPr
   return TYCHO_OK;
 }
 
+// Where it can, a block leaves registers for a second one, or for the next kernel of a chain.
+static int count_registers(const TiledLaunch *launch, const FusedProduct *product) {
+  int rows = launch->task.group_rows, weights = is_quantized(product) || !is_half(product->dtype) ? 64 : 0;
+  int load = launch->form == TILED_SERIAL ? 256 : rows + weights;
+  if (!launch->has_boxes) return load <= 128 ? 128 : 256;
+  if (launch->lines != TILED_USUAL_LINES)
+    return launch->lines < 128 ? (load <= 176 ? 128 : 256) : launch->lines == 192 ? 128 : 96;
+  return knob("TX_REGS", load <= 96 ? 80 : load <= 136 ? 96 : 168);
+}
+
 tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, TiledCut cut,
                            float *partials, int count) {
   static const char *const FORMS[] = {"TILED_PLAIN", "TILED_GATED", "TILED_SERIAL", "TILED_GROUPED"};
@@ -135,14 +148,16 @@ tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *
   if (launch->form != TILED_GATED && (partials || has_row_steps(product) || has_head_steps(product)))
     TRY(finish_prepare(&launch->finish, device, product));
   plan_stages(launch, device, product->quantized);
-  bool has_boxes = tiled_has_boxes(product, device);
+  bool has_boxes = launch->has_boxes = tiled_has_boxes(product, device);
   if (has_boxes) TRY(describe_maps(launch, device, product));
   tycho_dtype stored = partials || product->wide ? TYCHO_FLOAT32 : product->dtype;
   return find_product_kernel(&launch->kernel, device, "tiled",
-                             "tiled_kernel<Tiling<%s, %" PRIu64 ", %d, %d, %d, %d, %s>, %s, %s, %d>",
+                             "tiled_kernel<Tiling<%s, %" PRIu64 ", %d, %d, %d, %d, %s, %d, %s>, %s, %s, %d>",
                              element_type_name(product->dtype),
                              is_quantized(product) ? quantized_key(product->quantized) : 0, launch->lines,
                              cut.rows, launch->panels, launch->stages, FORMS[launch->form],
+                             count_registers(launch, product),
+                             is_quantized(product) && cut.rows <= knob("TX_MMA", 0) ? "false" : "true",
                              has_boxes ? "BoxLoader" : "CopyLoader", element_type_name(stored),
                              partials || is_in_packs(product) ? pack_lanes(stored) : 1);
 }
@@ -156,6 +171,8 @@ static int count_stages(const TiledLaunch *launch, const FusedProduct *product, 
   int64_t steps = rounds * units * unit / launch->panels;
   int64_t sums =
       pieces_in(task->group_rows, 16) * 16 * (launch->lines + TILED_PADDING) * (int64_t)sizeof(float);
+  if (task->cluster > 1)
+    sums = 2 * sums + TILED_MOST_CLUSTER * (launch->lines + TILED_PADDING) * (int64_t)sizeof(float);
   if (steps * launch->stage_bytes < sums) steps = pieces_in(sums, launch->stage_bytes);
   return steps < launch->stages ? (int)steps : launch->stages;
 }
@@ -168,7 +185,7 @@ tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *
   if (items < blocks || task->cluster > 1) blocks = items;
   task->shared_bytes = count_stages(launch, product, pieces_in(items, blocks)) * launch->stage_bytes;
   LaunchShape shape = {.blocks = (unsigned)blocks,
-                       .threads = 2 * (unsigned)launch->lines,
+                       .threads = 2 * (unsigned)launch->lines + (launch->has_boxes ? PRODUCERS : 0),
                        .shared = (unsigned)(TILED_BARRIER_BYTES + task->shared_bytes),
                        .link = chaining.link,
                        .cluster = (unsigned)task->cluster};
@@ -205,7 +222,8 @@ tycho_status cuda_tiled(Queue queue, const FusedProduct *product, void *workspac
   TRY(tiled_prepare(&launch, queue.device, product, cut, cut.adding == ADD_LATER ? workspace : NULL,
                     cut.splits));
   int64_t groups = pieces_in(product->m, cut.rows);
-  launch.task.streams = groups == 1 && knob("TX_STREAMS", 1);
+  launch.task.streams = groups == 1 && knob("TX_STREAMS", chaining.link == LINK_AHEAD ||
+                                                              product->n * launch.task.b.pitch > 40 << 20);
   int64_t items = pieces_in(product->n, cut.width) * groups * (cut.adding == ADD_IN_BLOCK ? 1 : cut.splits);
   return tiled_launch(queue, &launch, product, items, chaining);
 }

@@ -10,20 +10,26 @@
 template <class Tile, class Stored, int N>
 class TileStore {
  public:
+  // A cluster needs as many rows again for what the other blocks send.
   __device__ TileStore(const TiledProduct &task, const WorkItem &item, char *memory, unsigned bytes)
-      : task(task),
-        item(item),
-        buffer(reinterpret_cast<float *>(memory)),
-        capacity(bytes / (SIDE * PITCH * sizeof(float)) * SIDE) {}
+      : task(task), item(item), buffer(reinterpret_cast<float *>(memory)) {
+    int rows = bytes / ROW_BYTES;
+    capacity = (is_clustered() ? (rows - TILED_MOST_CLUSTER) / 2 : rows) / SIDE * SIDE;
+  }
 
-  __device__ __forceinline__ void run(const typename Tile::Sums &sums) const {
+  __device__ __forceinline__ void run(const typename Tile::Sums &sums, hopper::Barrier &arrivals) const {
 #pragma unroll 1
-    for (int first = 0; first < item.rows.count; first += capacity) {
-      __syncthreads();
+    for (int first = 0, phase = 0; first < item.rows.count; first += capacity, phase++) {
+      int count = min(capacity, item.rows.count - first), share = count;
+      synchronize();
+      if (is_clustered()) arrive_in_cluster();
       spill(sums, first);
-      is_clustered() ? synchronize_cluster() : __syncthreads();
-      store_rows(first, min(capacity, item.rows.count - first));
-      if (is_clustered()) synchronize_cluster();
+      if constexpr (HAS_WGMMA) hopper::fence_async_proxy();
+      synchronize();
+      if (is_clustered()) share = exchange(count, arrivals, phase);
+      int own = is_clustered() ? item.split * share : 0;
+      store_rows(first, own, min(share, count - own), share);
+      if (is_clustered()) await_cluster();
     }
     if constexpr (HAS_WGMMA) hopper::fence_async_proxy();
   }
@@ -31,19 +37,53 @@ class TileStore {
  private:
   using Access = Packs<Stored, N>;
   using Floats = Vector<float, N>;
-  static constexpr int PITCH = Tile::LINES + TILED_PADDING, ROW_PACKS = Tile::LINES / Tile::HALVES / N;
+  static constexpr int PITCH = Tile::LINES + TILED_PADDING, ROW_BYTES = PITCH * sizeof(float);
+  static constexpr int ROW_PACKS = Tile::LINES / Tile::HALVES / N;
 
   __device__ bool is_clustered() const {
     return HAS_WGMMA && Tile::FORM != TILED_GROUPED && Tile::FORM != TILED_SERIAL && task.cluster > 1;
   }
 
-  __device__ static void synchronize_cluster() {
-    if constexpr (HAS_WGMMA) asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  // Of the consumers.
+  __device__ static void synchronize() {
+    asm volatile("bar.sync 1, %0;" : : "n"(Tile::THREADS) : "memory");
   }
 
-  __device__ static const Floats *in_block(const Floats *address, int rank) {
-    if constexpr (HAS_WGMMA) asm("mapa.u64 %0, %0, %1;" : "+l"(address) : "r"(rank));
-    return address;
+  // It only says that a buffer is free. An ordered barrier would wait for the stores to global memory.
+  __device__ static void arrive_in_cluster() {
+    if constexpr (HAS_WGMMA) asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+  }
+
+  __device__ static void await_cluster() {
+    if constexpr (HAS_WGMMA) asm volatile("barrier.cluster.wait;" ::: "memory");
+  }
+
+  // Each block of the cluster gets a share of the rows from all the others. Returns the size of a share.
+  __device__ __forceinline__ int exchange(int count, hopper::Barrier &arrivals, int phase) const {
+    int share = (count - 1U) / task.cluster + 1, rank = threadIdx.x / WARP;
+    if constexpr (HAS_WGMMA) {
+      await_cluster();
+#pragma unroll 1
+      for (; threadIdx.x % WARP == 0 && rank < task.cluster; rank += Tile::THREADS / WARP) {
+        int bytes = max(min(share, count - rank * share), 0) * ROW_BYTES;
+        if (rank == item.split) arrivals.arrive_and_expect((task.cluster - 1) * bytes);
+        if (rank == item.split || !bytes) continue;
+        asm volatile(
+            "{ .reg .u32 target, barrier; mapa.shared::cluster.u32 target, %0, %4;"
+            "  mapa.shared::cluster.u32 barrier, %3, %4;"
+            "  cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [target], [%1], %2, "
+            "[barrier]; }"
+            :
+            : "r"(shared_address(buffer + (capacity + item.split * share) * PITCH)),
+              "r"(shared_address(buffer + rank * share * PITCH)), "r"(bytes), "r"(shared_address(&arrivals)),
+              "r"(rank)
+            : "memory");
+      }
+      __syncwarp();
+      arrivals.await(phase);
+      arrive_in_cluster();
+    }
+    return share;
   }
 
   __device__ __forceinline__ void spill(const typename Tile::Sums &sums, int first) const {
@@ -55,36 +95,35 @@ class TileStore {
     }
   }
 
-  // Adds the splits in the order of Packs::add_up.
-  __device__ __forceinline__ Floats load(int row, int line) const {
-    auto own = reinterpret_cast<const Floats *>(buffer + row * PITCH + line);
-    if (!is_clustered()) return *own;
+  // Of that row of the block's share, which starts at `own`. Adds the splits in the order of Packs::add_up.
+  __device__ __forceinline__ Floats load(int own, int share, int row, int line) const {
+    auto at = [&](int first) {
+      return *reinterpret_cast<const Floats *>(buffer + (first + row) * PITCH + line);
+    };
+    if (!is_clustered()) return at(0);
     Floats total = {};
-#pragma unroll 1
-    for (int rank = 0; rank < task.cluster; rank += 2) {
-      Floats first = *in_block(own, rank),
-             second = load_or(in_block(own, min(rank + 1, task.cluster - 1)), rank + 1 < task.cluster, 0.0F);
-      for (int i = 0; i < N; i++) total.lanes[i] = total.lanes[i] + first.lanes[i] + second.lanes[i];
+#pragma unroll 2
+    for (int rank = 0; rank < task.cluster; rank++) {
+      Floats part = at(rank == item.split ? own : capacity + rank * share);
+      for (int i = 0; i < N; i++) total.lanes[i] += part.lanes[i];
     }
     return total;
   }
 
-  // The blocks of a cluster take turns.
-  __device__ __forceinline__ void store_rows(int first, int count) const {
+  __device__ __forceinline__ void store_rows(int first, int own, int count, int share) const {
     int width = task.width / Tile::HALVES, columns = min(width, task.n / Tile::HALVES - item.first_column);
-    int blocks = is_clustered() ? task.cluster : 1, rank = is_clustered() ? item.split : 0;
+    int line = threadIdx.x % ROW_PACKS * N, column = item.first_column + line;
+    first += item.rows.first + own;
 #pragma unroll 1
-    for (unsigned i = rank * Tile::THREADS + threadIdx.x; i < count * ROW_PACKS;
-         i += blocks * Tile::THREADS) {
-      int row = i / ROW_PACKS, line = i % ROW_PACKS * N;
-      if (line >= columns) continue;
-      Floats sums = load(row, line);
+    for (int row = threadIdx.x / ROW_PACKS; row < count && line < columns; row += Tile::THREADS / ROW_PACKS) {
+      Floats sums = load(own, share, row, line);
       if constexpr (Tile::FORM == TILED_GATED) {
-        store_gated(item.rows.first + first + row, item.first_column + line, sums, load(row, width + line));
+        store_gated(first + row, column, sums, load(own, share, row, width + line));
       } else {
-        store_plain(item.rows.first + first + row, item.first_column + line, sums);
+        store_plain(first + row, column, sums);
       }
     }
+    __syncwarp();
   }
 
   __device__ __forceinline__ void store_plain(int row, int column, Floats sums) const {

@@ -103,21 +103,30 @@ class QuantizedWeights {
 
   template <class Value, int PLANE>
   __device__ const Value *find(int line, int byte) const {
-    return reinterpret_cast<const Value *>(stage +
-                                           Tile::template place_of<PLANE>(top_line() + 8 * line, byte));
+    return reinterpret_cast<const Value *>(stage + Tile::template place_of<PLANE>(top_line(), byte) +
+                                           8 * line * Tile::template BOX_BYTES<PLANE>);
   }
 
   // The column counts from the start of the stage.
   __device__ __forceinline__ QuantizedGroup load_group(int line, int column) const {
     constexpr QuantizedLayout Q = quantized_from_key(KEY);
     constexpr int SIZE = quantized_scale_bytes(Q), ENTRY = quantized_group_bytes(Q);
+    constexpr bool STARTS_STAGE = GROUP && SLICE == GROUP && SLICES * ENTRY % VECTOR_BYTES == 0;
     using Half = std::conditional_t<Q.scale_dtype == TYCHO_FLOAT16, __half, __nv_bfloat16>;
     using Number = std::conditional_t<SIZE == 1, int8_t, std::conditional_t<SIZE == 2, Half, float>>;
-    int at = quantized_group_of(Q, step * COLUMNS + column) * ENTRY -
-             Tile::template plane_position<PLANE_GROUPS>(step);
-    QuantizedGroup group = {static_cast<float>(*find<Number, PLANE_GROUPS>(line, at)), 0, Q.zero};
-    if (Q.has_offsets) group.offset = static_cast<float>(*find<Number, PLANE_GROUPS>(line, at + SIZE));
-    if (Q.has_zeros) group.zero = *find<uint8_t, PLANE_GROUPS>(line, at + ENTRY - SIZE);
+    int at = STARTS_STAGE ? quantized_group_of(Q, column) * ENTRY
+                          : quantized_group_of(Q, step * COLUMNS + column) * ENTRY -
+                                Tile::template plane_position<PLANE_GROUPS>(step);
+    // An entry of three fields may lie in two vectors, which the swizzle parts.
+    auto field = [&](int byte) {
+      return ENTRY % 3 ? find<char, PLANE_GROUPS>(line, at) + byte
+                       : find<char, PLANE_GROUPS>(line, at + byte);
+    };
+    auto number = [&](int byte) {
+      return static_cast<float>(*reinterpret_cast<const Number *>(field(byte)));
+    };
+    QuantizedGroup group = {number(0), Q.has_offsets ? number(SIZE) : 0,
+                            Q.has_zeros ? static_cast<uint8_t>(*field(ENTRY - SIZE)) : Q.zero};
     if constexpr (quantized_is_nested(Q)) {
       unsigned span = static_cast<unsigned>(step) * COLUMNS / QUANTIZED_SPAN;
       float2 factors =
