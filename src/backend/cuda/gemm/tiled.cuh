@@ -61,6 +61,9 @@ __device__ __forceinline__ void consume(const TiledProduct &task, WorkItems<Tile
     char *unused = is_last ? stages : stages + slot.before(1) * Tile::STAGE_BYTES;
     TileStore<Tile, Stored, N>(task, item, unused, is_last ? task.shared_bytes : Tile::STAGE_BYTES)
         .run(sums, reinterpret_cast<Barriers<Tile> *>(memory)->splits);
+    if constexpr (HAS_WGMMA) {
+      if (!is_last) hopper::fence_async_proxy();
+    }
     mark(task, 4);  // THROWAWAY
   }
 }

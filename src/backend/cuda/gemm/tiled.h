@@ -45,6 +45,7 @@ typedef struct TiledProduct {
   int group_rows;  // without `groups`, the rows are cut into groups of this many
   int splits;      // of k
   int cluster;     // the blocks that add up their splits through distributed shared memory: 1 or `splits`
+  int sharers;     // otherwise 2 if a cluster has neighbouring tiles, and multicasts their input
   int shared_bytes;
   int plane_starts[TILED_PLANES + 1];  // in a row of `b`
   int burst, early;                    // THROWAWAY

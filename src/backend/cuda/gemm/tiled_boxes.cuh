@@ -34,11 +34,15 @@ class BoxLoader {
     if (threadIdx.x < Tile::STAGES) {
       barriers.inputs[threadIdx.x].initialize(1);
       barriers.weights[threadIdx.x].initialize(planes);
-      barriers.empties[threadIdx.x].initialize(Tile::THREADS / WARP);
+      barriers.empties[threadIdx.x].initialize(task.sharers * Tile::THREADS / WARP);
       if (threadIdx.x == 0) barriers.chain.initialize(1), barriers.splits.initialize(1);
       hopper::fence_async_proxy();
     }
     __syncthreads();
+    if (task.sharers > 1)
+      asm volatile(
+          "fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::
+              : "memory");
   }
 
   // Runs `consume` in the consumers. The producers hand most of their registers to them.
@@ -56,6 +60,8 @@ class BoxLoader {
     } else {
       if (MANY > AT_ENTRY) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(MANY));
       consume();
+      if (task.sharers > 1)
+        asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
     }
   }
 
@@ -66,7 +72,16 @@ class BoxLoader {
 
   // Runs once the warp has done with the step before that one.
   __device__ __forceinline__ void meanwhile(Slot slot) {
-    barriers.empties[slot.before(1)].arrive_as_warp(slot.number | slot.round);
+    hopper::Barrier &empty = barriers.empties[slot.before(1)];
+    bool has_previous = slot.number | slot.round;
+    empty.arrive_as_warp(has_previous);
+    asm volatile(
+        "{ .reg .pred p; .reg .u32 theirs; setp.ne.b32 p, %2, 0; @p mapa.shared::cluster.u32 theirs, %0, %1;"
+        "  @p mbarrier.arrive.shared::cluster.b64 _, [theirs]; }"
+        :
+        : "r"(shared_address(&empty)), "r"(~blockIdx.x & 1),
+          "r"(int{has_previous && task.sharers > 1 && threadIdx.x % WARP == 0})
+        : "memory");
   }
 
  private:
@@ -95,6 +110,17 @@ class BoxLoader {
         : "memory");
   }
 
+  __device__ static void multicast_box(uint32_t target, const hopper::TensorMap &map, int byte, int row,
+                                       hopper::Barrier &barrier) {
+    asm volatile(
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
+        "[%0], "
+        "[%1, {%2, %3, 0}], [%4], %5;"
+        :
+        : "r"(target), "l"(&map), "r"(byte), "r"(row), "r"(shared_address(&barrier)), "h"(uint16_t{3})
+        : "memory");
+  }
+
   // Calls `fetch(cursor, slot)` for each step of the block, when its stage is free.
   template <class Fetch>
   __device__ __forceinline__ void produce(Cursor<Tile> cursor, Fetch fetch) const {
@@ -115,9 +141,15 @@ class BoxLoader {
       hopper::Barrier &barrier = barriers.inputs[slot.number];
       barrier.arrive_and_expect(Tile::PANELS * Tile::PANEL_BYTES);
 #pragma unroll
-      for (int i = 0; i < Tile::PANELS; i++)
-        copy_box(stages + slot.number * Tile::STAGE_BYTES + i * Tile::PANEL_BYTES, maps.input,
-                 (at.step * Tile::PANELS + i) * TILED_PANEL_BYTES, at.item.rows.first, barrier, false);
+      for (int i = 0; i < Tile::PANELS; i++) {
+        uint32_t target = stages + slot.number * Tile::STAGE_BYTES + i * Tile::PANEL_BYTES;
+        int panel = at.step * Tile::PANELS + i;
+        if (task.sharers == 1) {
+          copy_box(target, maps.input, panel * TILED_PANEL_BYTES, at.item.rows.first, barrier, false);
+        } else if ((panel ^ blockIdx.x) % 2 == 0) {
+          multicast_box(target, maps.input, panel * TILED_PANEL_BYTES, at.item.rows.first, barrier);
+        }
+      }
     });
   }
 

@@ -107,11 +107,11 @@ class WorkItems {
  public:
   __device__ explicit WorkItems(const TiledProduct &task)
       : task(task),
-        tiles((task.n - 1U) / task.width + 1),
+        tiles((task.n - 1U) / (task.width << pairing()) + 1),
         groups(GROUPED ? __ldcg(task.group_count) : (task.m - 1U) / task.group_rows + 1) {}
 
   __device__ int count() const {
-    return tiles * groups * splits();
+    return tiles * groups * splits() << pairing();
   }
 
   __device__ int first_step(unsigned split) const {
@@ -123,15 +123,22 @@ class WorkItems {
   // A band of groups goes through the tiles together, so that both operands are reused from L2.
   __device__ WorkItem operator[](unsigned number) const {
     constexpr unsigned BAND = GROUPED ? 8 : 16;
+    unsigned partner = number & pairing();
+    number >>= pairing();
     unsigned split = number % splits(), rest = number / splits();
     unsigned band = groups > BAND ? rest / (BAND * tiles) * BAND : 0, width = min(BAND, groups - band);
     rest -= band * tiles;
-    return {group(band + rest % width), static_cast<int>(rest / width * (task.width / Tile::HALVES)),
+    return {group(band + rest % width),
+            static_cast<int>(((rest / width << pairing()) + partner) * (task.width / Tile::HALVES)),
             static_cast<int>(split), first_step(split), first_step(SERIAL ? task.splits : split + 1)};
   }
 
  private:
   static constexpr bool GROUPED = Tile::FORM == TILED_GROUPED, SERIAL = Tile::FORM == TILED_SERIAL;
+
+  __device__ unsigned pairing() const {
+    return !GROUPED && task.sharers > 1;
+  }
 
   __device__ unsigned splits() const {
     return GROUPED || SERIAL ? 1 : task.splits;

@@ -57,6 +57,7 @@ static TiledProduct describe_operands(const FusedProduct *p, TiledCut cut) {
                        .group_rows = cut.rows,
                        .splits = cut.splits,
                        .cluster = cut.adding == ADD_IN_CLUSTER ? cut.splits : 1,
+                       .sharers = 1,
                        .plane_starts = {0, p->k * (int)size},
                        .burst = knob("TX_BURST", 1),
                        .early = knob("TX_EARLY", 99),
@@ -188,7 +189,7 @@ tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *
                        .threads = 2 * (unsigned)launch->lines + (launch->has_boxes ? PRODUCERS : 0),
                        .shared = (unsigned)(TILED_BARRIER_BYTES + task->shared_bytes),
                        .link = chaining.link,
-                       .cluster = (unsigned)task->cluster};
+                       .cluster = (unsigned)(task->cluster * task->sharers)};
   if (knob("TX_TRACE", 0)) {  // THROWAWAY
     static int64_t count;
     task->trace = (int64_t *)(intptr_t)atoll(getenv("TX_ADDRESS")) + count++ % knob("TX_TRACE", 0) * 132 * 8;
@@ -224,6 +225,8 @@ tycho_status cuda_tiled(Queue queue, const FusedProduct *product, void *workspac
   int64_t groups = pieces_in(product->m, cut.rows);
   launch.task.streams = groups == 1 && knob("TX_STREAMS", chaining.link == LINK_AHEAD ||
                                                               product->n * launch.task.b.pitch > 40 << 20);
-  int64_t items = pieces_in(product->n, cut.width) * groups * (cut.adding == ADD_IN_BLOCK ? 1 : cut.splits);
+  if (launch.has_boxes && launch.task.cluster == 1 && knob("TX_SHARE", 0)) launch.task.sharers = 2;
+  int64_t items = pieces_in(product->n, (int64_t)cut.width * launch.task.sharers) * launch.task.sharers *
+                  groups * (cut.adding == ADD_IN_BLOCK ? 1 : cut.splits);
   return tiled_launch(queue, &launch, product, items, chaining);
 }

@@ -31,7 +31,6 @@ class TileStore {
       store_rows(first, own, min(share, count - own), share);
       if (is_clustered()) await_cluster();
     }
-    if constexpr (HAS_WGMMA) hopper::fence_async_proxy();
   }
 
  private:
