@@ -156,6 +156,8 @@ function Soak:judge(entry)
   check("text that was read", entry.read == (entry.case.options.choices and request.text[1] or request.text))
   check("reason", is_cut or agrees(request.reason, expected[3], false))
   check("error", (request.error ~= nil) == (entry.fails or false))
+  check("list of log-probabilities", agrees(request.logprobs, expected[4], is_cut))
+  check("list of alternatives", agrees(request.alternatives, expected[5], is_cut))
   report[outcome] = report[outcome] + 1
 end
 

@@ -89,6 +89,21 @@ describe("a scheduler", function()
     end
   end)
 
+  for name, dtype in pairs({ llama = "bfloat16", gemma3_text = "float32", qwen3_moe = "bfloat16" }) do
+    it("gives the same bits in company, in any chunks and after a reused prefix, for " .. name, function()
+      local model, prompt = folders.load(name, { dtype = dtype }), folders.expected(name).ids
+      local options = { max_tokens = 12, ignore_eos = true, temperature = 1.5, seed = 4, logprobs = 2 }
+      local alone = { model:scheduler({ batch_invariant = true }):submit(prompt, options):await() }
+      local scheduler = model:scheduler({ batch_invariant = true, chunk_tokens = 7, page_size = 8 })
+      for i = 1, 10 do
+        scheduler:submit({ i, 2 * i }, { max_tokens = 2 * i, ignore_eos = true })
+      end
+      assert.same(alone, { scheduler:submit(prompt, options):await() })
+      assert.same(alone, { scheduler:submit(prompt, options):await() })
+      assert.is_true(scheduler:stats().reused_tokens > 0)
+    end)
+  end
+
   it("draws differently for requests without a seed", function()
     local scheduler, options = folders.load("llama"):scheduler(), { temperature = 9, ignore_eos = true }
     assert.are_not.same(reply(scheduler, { 1 }, options), reply(scheduler, { 1 }, options))
