@@ -101,9 +101,9 @@ describe("layer_norm and rms_norm", function()
     }, check_norm)
   end)
 
-  -- A GPU keeps more of each row in registers if the array is large.
+  -- A GPU keeps more of each row in registers if the array is large, and the longest rows in a cluster.
   it("give a long row the same bits among many as among two", function()
-    for _, case in ipairs({ { "float32", 8200 }, { "float32", 20001 }, { "bfloat16", 40000 } }) do
+    for _, case in ipairs({ { "float32", 8200 }, { "float16", 5001 }, { "float32", 20001 }, { "bfloat16", 40000 } }) do
       local dtype, width = case[1], case[2]
       check_norm({ name = "layer_norm", dtype = dtype, shape = { 2, width } })
       local two, weight = tycho.randn({ 2, width }):cast(dtype), tycho.randn({ width }):cast(dtype)

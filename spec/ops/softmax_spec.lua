@@ -94,6 +94,11 @@ describe("softmax and log_softmax", function()
     end
   end)
 
+  it("give a row the same bits among many as among two", function()
+    local two = tycho.randn({ 2, 5001 })
+    assert.is_true(two:tile({ 420, 1 }):softmax():reshape({ 420, 2, 5001 }):eq(two:softmax()):all():item())
+  end)
+
   it("handle columns of every class of length", function()
     local cuts = { { { 3, 1031 }, 0 }, { { 4200, 3 }, 0 }, { { 200, 9 }, 0 }, { { 500, 5 }, 0 } }
     for _, length in ipairs({ 128, 129, 513, 1025 }) do

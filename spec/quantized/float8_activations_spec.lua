@@ -124,7 +124,8 @@ describe("float8 activations", function()
   end)
 
   it("take any number of rows, both half types, and a product's terms", function()
-    local cases = { { m = ROWS + 1 }, { dtype = "float16" }, { out_dtype = "float32" }, { has_terms = true } }
+    local cases = { { m = 1103 }, { dtype = "float16" }, { out_dtype = "float32" }, { has_terms = true } }
+    cases[#cases + 1] = { m = ROWS + 1, has_terms = true }
     expect.sweep({ case = cases, settings = { SETTINGS[1], SETTINGS[3] } }, function(drawn)
       drawn.case.k, drawn.case.settings = 384, drawn.settings
       check_product(drawn.case, ROUNDS)
@@ -135,7 +136,7 @@ describe("float8 activations", function()
     if not ROUNDS then
       return pending("this device does not round activations")
     end
-    expect.sweep({ settings = { SETTINGS[1], SETTINGS[3] }, m = { 5000 }, k = { 14336 } }, function(case)
+    expect.sweep({ settings = { SETTINGS[1], SETTINGS[3] }, m = { 5001 }, k = { 14336 } }, function(case)
       check_product(case, true)
     end)
   end)

@@ -118,6 +118,9 @@ PORTABLE_CONSTEXPR QuantizedPlanes quantized_planes(QuantizedLayout q, int k) {
   int high = quantized_blocks(k) * quantized_code_bytes(q);
   int groups = high + quantized_padded(quantized_blocks(k) * quantized_high_bytes(q));
   int spans = groups + quantized_padded(quantized_groups(q, k) * quantized_group_bytes(q));
+  // Tensor cores read long float8 rows as they are, an eighth faster if each starts at a multiple of 64
+  // bytes.
+  if (q.float8 && k >= 1024) spans = (spans + 63) & -64;
   QuantizedPlanes planes = {high, groups, spans,
                             spans + quantized_padded(quantized_spans(k) * quantized_span_bytes(q))};
   return planes;

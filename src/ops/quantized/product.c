@@ -3,9 +3,8 @@
 
 #include "ops/cast.h"
 
-#include <stdlib.h>
-
-enum { PANEL_STEP = 256, FEWEST_PANEL_ROWS = 16 };
+// A panel must be wide enough for its product to fill a GPU. That gains more than staying in the cache does.
+enum { PANEL_BYTES = 64 << 20, MOST_PANEL_ROWS = 8192, PANEL_STEP = 256, FEWEST_PANEL_ROWS = 16 };
 
 static bool is_aligned(const Layout *layout) {
   int last = layout->shape.rank - 1;
@@ -63,11 +62,9 @@ tycho_status product_launch(const Op *op, const KernelCall *call, size_t workspa
 }
 
 int64_t panel_rows(int64_t n, int64_t row_bytes) {
-  int64_t PANEL_BYTES = (getenv("X_PANEL_MB") ? atoi(getenv("X_PANEL_MB")) : 128) << 20;
-  int64_t MOST_ROWS = getenv("X_PANEL_ROWS") ? atoi(getenv("X_PANEL_ROWS")) : 8448;
   int64_t rows = PANEL_BYTES / row_bytes;
   rows -= rows % (rows >= PANEL_STEP ? PANEL_STEP : FEWEST_PANEL_ROWS);
-  if (rows > MOST_ROWS) rows = MOST_ROWS;
+  if (rows > MOST_PANEL_ROWS) rows = MOST_PANEL_ROWS;
   if (rows < FEWEST_PANEL_ROWS) rows = FEWEST_PANEL_ROWS;
   return rows < n ? rows : n;
 }

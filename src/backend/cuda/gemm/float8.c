@@ -4,13 +4,16 @@
 #include "backend/cuda/gemm/float8.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 #include "backend/cuda/gemm/gemm.h"
 #include "backend/cuda/gemm/round_rows.h"
 #include "backend/cuda/jit/generated.h"
 
-enum { ALIGNMENT = 16 };
+enum { ALIGNMENT = 16, CHUNK_BYTES = 64 << 20, CHUNK_STEP = 256 };
+
+static tycho_dtype result_of(const FusedProduct *p) {
+  return p->wide ? TYCHO_FLOAT32 : p->dtype;
+}
 
 static bool has_groups(const FusedProduct *p) {
   return p->quantized.group || p->quantized.activations == ROUND_BY_GROUP;
@@ -21,15 +24,19 @@ static int groups_of(const FusedProduct *p) {
 }
 
 static bool has_aligned_rows(Strip strip, const FusedProduct *p) {
-  return (uintptr_t)strip.data % ALIGNMENT == 0 &&
-         strip.pitch % pack_lanes(p->wide ? TYCHO_FLOAT32 : p->dtype) == 0;
+  return (uintptr_t)strip.data % ALIGNMENT == 0 && strip.pitch % pack_lanes(result_of(p)) == 0;
 }
 
 // With fewer rows a product is bound by reading the weights, and the kernels that keep the activations as
 // they are fuse more steps.
 static bool may_round(int device, const FusedProduct *p) {
-  enum { SHORTEST = 256, LONGEST = 1 << 16, MOST_COLUMNS = 1 << 20 };
-  int FEWEST_ROWS = getenv("X_ROWS") ? atoi(getenv("X_ROWS")) : 129;
+  enum {
+    FEWEST_ROWS = 97,
+    SHORTEST = 256,
+    LONGEST_NORM = 12 * ROUNDING_THREADS * ROUNDING_LANES,
+    LONGEST = 1 << 16,
+    MOST_COLUMNS = 1 << 20
+  };
   const QuantizedLayout *q = &p->quantized;
   if (!q->float8 || q->activations == ROUND_NEVER || p->m < FEWEST_ROWS || p->batch_invariant) return false;
   if (is_indexed(p) || !is_half(p->dtype) || quantized_is_nested(*q) || (q->group && q->group != SCALE_GROUP))
@@ -37,34 +44,52 @@ static bool may_round(int device, const FusedProduct *p) {
   if (p->k < SHORTEST || p->k > LONGEST || p->k % (has_groups(p) ? SCALE_GROUP : QUANTIZED_BLOCK))
     return false;
   if (((uintptr_t)p->norm.weight | (uintptr_t)p->norm.bias) % ALIGNMENT) return false;
-  if (has_groups(p) && p->m % 4) return false;
+  if (p->norm.x.data && p->k > LONGEST_NORM) return false;  // a longer norm adds in another order
   return p->n <= MOST_COLUMNS && p->n % ALIGNMENT == 0 && has_aligned_rows(p->out, p) &&
          has_aligned_rows(p->c, p) && cuda_capability(device) >= 89 && cuda_can_generate();
 }
 
-// All chunks but the last have this many rows.
-static int chunk_rows(const FusedProduct *p) {
-  enum { MOST_BYTES = 64 << 20, STEP = 256 };
-  int most = MOST_BYTES / p->k / STEP * STEP, chunks = (p->m - 1) / most + 1;
-  return chunks == 1 ? p->m : ((p->m - 1) / chunks / STEP + 1) * STEP;
+// With groups the library takes only multiples of 4 rows. The result of any other chunk is *staged*: it goes
+// to the workspace, and is copied from there.
+static int library_rows(const FusedProduct *p, int rows) {
+  return has_groups(p) ? (rows + 3) / 4 * 4 : rows;
+}
+
+static int most_rows(const FusedProduct *p) {
+  return CHUNK_BYTES / p->k / CHUNK_STEP * CHUNK_STEP;
+}
+
+// As many as memory allows, up to those that make reading the weights once more cheap.
+static int most_staged_rows(const FusedProduct *p) {
+  int rows = (int)(CHUNK_BYTES / (p->n * dtype_size(result_of(p)))) / 8 * 8;
+  return rows < 2 * CHUNK_STEP ? rows : 2 * CHUNK_STEP;
+}
+
+// The rows of the chunk that starts with row `first`.
+static int chunk_rows(const FusedProduct *p, int first) {
+  int left = p->m - first, half = most_staged_rows(p) / 2;
+  if (library_rows(p, left) > left && left > 2 * half) left = (left - half) / half * half;
+  int chunks = (left - 1) / most_rows(p) + 1;
+  return chunks == 1 ? left : ((left - 1) / chunks / CHUNK_STEP + 1) * CHUNK_STEP;
 }
 
 static GemmProblem problem_of(const FusedProduct *p, int rows) {
-  return (GemmProblem){.m = rows,
+  bool is_staged = library_rows(p, rows) > rows;
+  return (GemmProblem){.m = library_rows(p, rows),
                        .n = p->n,
                        .k = p->k,
                        .batch = 1,
                        .dtype = TYCHO_FLOAT8_E4M3,
                        .b_dtype = TYCHO_FLOAT8_E4M3,
-                       .out_dtype = p->wide ? TYCHO_FLOAT32 : p->dtype,
+                       .out_dtype = result_of(p),
                        .activation = p->relu ? TYCHO_ACTIVATION_RELU : TYCHO_ACTIVATION_NONE,
                        .scaling = has_groups(p) ? SCALE_BY_GROUP : SCALE_BY_ROW,
                        .has_c = p->c.data,
                        .has_bias = p->bias,
                        .a = {.pitch = p->k, .alignment = ALIGNMENT},
                        .b = {.pitch = p->b.pitch, .transposed = 1, .alignment = ALIGNMENT},
-                       .c = {.pitch = p->c.pitch, .alignment = ALIGNMENT},
-                       .out = {.pitch = p->out.pitch, .alignment = ALIGNMENT}};
+                       .c = {.pitch = is_staged ? p->n : p->c.pitch, .alignment = ALIGNMENT},
+                       .out = {.pitch = is_staged ? p->n : p->out.pitch, .alignment = ALIGNMENT}};
 }
 
 // The descriptors of recent problems. Their mutex is held while one is used.
@@ -108,7 +133,7 @@ static tycho_status prepare(const Prepared **found, int device, GemmProblem prob
 
 // Where the parts of the workspace start. The codes come first.
 typedef struct Places {
-  size_t scales, weight_scales, library;
+  size_t scales, weight_scales, staged, library;
 } Places;
 
 static size_t padded(size_t bytes) {
@@ -117,9 +142,14 @@ static size_t padded(size_t bytes) {
 }
 
 static Places places_of(const FusedProduct *p) {
-  size_t rows = (size_t)chunk_rows(p), row_scales = (size_t)groups_of(p) * sizeof(float);
-  size_t scales = padded(rows * (size_t)p->k), weight_scales = scales + padded(rows * row_scales);
-  return (Places){scales, weight_scales, weight_scales + padded((size_t)p->n * row_scales)};
+  size_t rows = (size_t)library_rows(p, p->m < most_rows(p) ? p->m : most_rows(p));
+  size_t staged_rows = library_rows(p, p->m) > p->m ? (size_t)most_staged_rows(p) : 0;
+  size_t row_scales = (size_t)groups_of(p) * sizeof(float);
+  Places places = {.scales = padded(rows * (size_t)p->k)};
+  places.weight_scales = places.scales + padded(rows * row_scales);
+  places.staged = places.weight_scales + padded((size_t)p->n * row_scales);
+  places.library = places.staged + padded(staged_rows * (size_t)(p->n * dtype_size(result_of(p))));
+  return places;
 }
 
 // Raises `workspace` to what the library needs for that many rows, if it has a kernel.
@@ -134,10 +164,11 @@ static bool has_kernel(size_t *workspace, int device, const FusedProduct *p, int
 
 bool float8_serves(int device, const FusedProduct *product, size_t *workspace) {
   if (!may_round(device, product)) return false;
-  int rows = chunk_rows(product), rest = product->m % rows;
   size_t library = 0;
-  if (!has_kernel(&library, device, product, rows) || (rest && !has_kernel(&library, device, product, rest)))
-    return false;
+  for (int first = 0, rows = 0; first < product->m; first += rows) {
+    rows = chunk_rows(product, first);
+    if (!has_kernel(&library, device, product, rows)) return false;
+  }
   *workspace = places_of(product).library + library;
   return true;
 }
@@ -166,6 +197,7 @@ static RoundingTask rounding_of(const FusedProduct *p, char *workspace, int firs
       .normalizes = p->norm.x.data,
       .lanes = lanes,
       .groups = groups_of(p),
+      .scale_pitch = library_rows(p, rows),
       .codes = workspace,
       .scales = (float *)(workspace + places.scales),
       .weight_rows = first ? 0 : p->n,
@@ -183,6 +215,14 @@ static tycho_status round_rows(Queue queue, RoundingTask *task, const Producer *
   return cuda_launch_consumer(queue, producer, &kernel, x->dtype, shape, (void *[]){NULL, task});
 }
 
+static tycho_status copy_rows(Queue queue, const FusedProduct *p, Strip to, Strip from, int rows) {
+  size_t size = (size_t)dtype_size(result_of(p));
+  return ON_DEVICE(
+      queue.device, "queuing a copy",
+      cudaMemcpy2DAsync(to.data, (size_t)to.pitch * size, from.data, (size_t)from.pitch * size,
+                        (size_t)p->n * size, (size_t)rows, cudaMemcpyDeviceToDevice, queue.native));
+}
+
 static tycho_status multiply_chunk(Queue queue, const FusedProduct *p, char *workspace,
                                    const Producer *producer, int first, int rows) {
   const Prepared *prepared = NULL;
@@ -190,26 +230,32 @@ static tycho_status multiply_chunk(Queue queue, const FusedProduct *p, char *wor
   if (!prepared->gemm) return FAIL(UNSUPPORTED, "cuBLASLt has no kernel for this product");
   RoundingTask rounding = rounding_of(p, workspace, first, rows);
   TRY(round_rows(queue, &rounding, producer));
+  Strip out = {row_at(p->out, first, result_of(p)), p->out.pitch},
+        c = {row_at(p->c, first, result_of(p)), p->c.pitch};
+  Strip staged = {workspace + places_of(p).staged, p->n};
+  bool is_staged = library_rows(p, rows) > rows;
+  if (is_staged && c.data) TRY(copy_rows(queue, p, staged, c, rows));
   GemmTask task = {.gemm = prepared->gemm,
                    .algorithm = &prepared->algorithm,
-                   .out = row_at(p->out, first, prepared->problem.out_dtype),
+                   .out = is_staged ? staged.data : out.data,
                    .a = rounding.codes,
                    .b = p->b.data,
-                   .c = row_at(p->c, first, prepared->problem.out_dtype),
+                   .c = is_staged && c.data ? staged.data : c.data,
                    .bias = p->bias,
                    .alpha = p->alpha,
                    .beta = p->beta,
                    .scale_a = rounding.scales,
                    .scale_b = rounding.weight_scales};
-  return cuda_gemm_run(queue, &task, workspace + places_of(p).library);
+  TRY(cuda_gemm_run(queue, &task, workspace + places_of(p).library));
+  return is_staged ? copy_rows(queue, p, out, staged, rows) : TYCHO_OK;
 }
 
 tycho_status cuda_float8_from(Queue queue, const FusedProduct *product, void *workspace,
                               const Producer *producer) {
   tycho_status status = TYCHO_OK;
   pthread_mutex_lock(&mutex);
-  for (int first = 0, rows = chunk_rows(product); !status && first < product->m; first += rows) {
-    if (rows > product->m - first) rows = product->m - first;
+  for (int first = 0, rows = 0; !status && first < product->m; first += rows) {
+    rows = chunk_rows(product, first);
     status = multiply_chunk(queue, product, workspace, producer, first, rows);
   }
   pthread_mutex_unlock(&mutex);

@@ -117,7 +117,8 @@ __global__ void __launch_bounds__(THREADS, resident_blocks(HELD))
     int pack = team.lane + i * lanes, group = pack / GROUP_LANES;
     if (!is_held(i)) continue;
     reinterpret_cast<uint2 *>(task.codes + team.row * k)[pack] = codes;
-    if (pack % GROUP_LANES == 0 && group < task.groups) task.scales[group * rows + team.row] = scale;
+    if (pack % GROUP_LANES == 0 && group < task.groups)
+      task.scales[group * task.scale_pitch + team.row] = scale;
   }
 }
 

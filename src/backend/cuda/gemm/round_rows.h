@@ -15,7 +15,7 @@ typedef struct RoundingTask {
   NormTask input;  // `x` is the rows. The rest counts only if it `normalizes`, and `out` never
   bool normalizes;
   int lanes;  // the threads that share a row
-  int groups;
+  int groups, scale_pitch;
   char *codes;  // {rows, k}, in the order that the weights have within a block
   float *scales;
 

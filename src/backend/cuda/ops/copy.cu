@@ -81,7 +81,7 @@ tycho_status cast(Queue queue, const Pair &layouts) {
   return cast_any(queue, layouts);
 }
 
-// Handing a stream over to the copy engine takes longer than a kernel needs to download a few bytes.
+// Handing a busy stream over to the copy engine takes longer than a kernel needs to download a few bytes.
 constexpr size_t FEW_BYTES = 64;
 
 __global__ void few_bytes_kernel(char *dst, const char *src) {
@@ -257,8 +257,7 @@ tycho_status cuda_copy(Queue queue, const CopyTask *task, void *workspace, Index
   // The runtime copies from host to host before it returns, so that case takes a kernel.
   bool contiguous = layout_is_contiguous(&task->dst) && layout_is_contiguous(&task->src);
   size_t nbytes = layout_nbytes(&task->dst);
-  static bool off = getenv("X_NOCLUSTER");
-  if (contiguous && task->dst_on_host && nbytes <= FEW_BYTES && !off) {
+  if (contiguous && task->dst_on_host && task->follows_work && nbytes <= FEW_BYTES) {
     return launch(queue, 1, static_cast<unsigned>(nbytes), few_bytes_kernel, task->dst.data,
                   static_cast<const char *>(task->src.data));
   }

@@ -1,28 +1,26 @@
 // Chooses the kernel of layer_norm and rms_norm.
 #include <algorithm>
 
-#include "backend/cuda/jit/generated.h"
 #include "backend/cuda/ops/norm_kernel.cuh"
 
 namespace {
 
-// How many packs a thread holds changes no bit. So only an array that outgrows L2 is worth a compilation.
-int packs_to_hold(const NormTask &task, int lanes) {
-  constexpr int64_t WORTH_COMPILING = 1 << 22, VARIANTS = 6;
-  int64_t needed = divide_up(task.x.shape.dims[1] / lanes, THREADS);
-  if (needed <= FEW_HELD) return static_cast<int>(needed);
-  if (layout_count(&task.x) < WORTH_COMPILING || !cuda_can_generate() || getenv("X_NOCLUSTER"))
-    return FEW_HELD;
-  int64_t most = MOST_HELD_BYTES / register_bytes(lanes * dtype_size(task.x.dtype)), step = most / VARIANTS;
-  return static_cast<int>(std::min(divide_up(needed, step) * step, most));
-}
+constexpr const char *HEADER = "backend/cuda/ops/norm_kernel.cuh";
 
 template <class T, int N>
 tycho_status normalize(Queue queue, const NormTask &task, const Producer *producer) {
-  int64_t packs = task.x.shape.dims[1] / N;
-  Division division(task.x.shape.dims[0], power_of_two(packs), false);
-  int held = packs_to_hold(task, N);
-  ProgramKernel generated = {"backend/cuda/ops/norm_kernel.cuh", "norm_kernel", CONSUMED_PACK, held, N};
+  constexpr int MOST_HELD = MOST_HELD_BYTES / register_bytes(N * sizeof(T)), STEP = MOST_HELD / 6;
+  int64_t rows = task.x.shape.dims[0], width = task.x.shape.dims[1], needed = divide_up(width / N, THREADS);
+  if (int items = needed > MOST_HELD ? items_in_cluster(queue.device, width) : 0) {
+    return launch_generated(queue, producer, {HEADER, "cluster_norm", CONSUMED_PACK, items, N}, task.x.dtype,
+                            cluster_for_each_row(rows, width, items), task);
+  }
+  // How many packs a thread holds changes no bit.
+  auto held = static_cast<int>(std::min<int64_t>(needed, FEW_HELD));
+  if (needed > FEW_HELD && is_worth_compiling(rows * width))
+    held = static_cast<int>(std::min<int64_t>(divide_up(needed, STEP) * STEP, MOST_HELD));
+  Division division(rows, power_of_two(width / N), false);
+  ProgramKernel generated = {HEADER, "norm_kernel", CONSUMED_PACK, held, N};
   if (held > FEW_HELD)
     return launch_generated(queue, producer, generated, task.x.dtype, {division.blocks(), THREADS}, task,
                             division);

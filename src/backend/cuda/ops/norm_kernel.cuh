@@ -3,6 +3,7 @@
 #ifndef TYCHO_BACKEND_CUDA_NORM_KERNEL_CUH
 #define TYCHO_BACKEND_CUDA_NORM_KERNEL_CUH
 
+#include "backend/cuda/ops/cluster.cuh"
 #include "backend/cuda/ops/norm.cuh"
 #include "backend/cuda/ops/sources.cuh"
 #include "backend/cuda/ops/teams.cuh"
@@ -24,8 +25,8 @@ constexpr int resident_norms(int held, int held_bytes, int pack_bytes) {
 
 // `each_pack` calls its argument with the number of each of the thread's packs, and the pack. `store` gets
 // the same two, and the result.
-template <class Pack, class EachPack, class Store>
-__device__ __forceinline__ void normalize_row(const Team &team, const NormTask &task, EachPack each_pack,
+template <class Pack, class Threads, class EachPack, class Store>
+__device__ __forceinline__ void normalize_row(Threads &team, const NormTask &task, EachPack each_pack,
                                               Store store) {
   using T = ElementOf<Pack>;
   auto sum_of = [&](auto add) {
@@ -79,6 +80,32 @@ __global__ void __launch_bounds__(THREADS, resident_norms(HELD, HELD *register_b
     });
   };
   normalize_row<Pack>(team, task, each_pack, [&](int64_t p, Pack, Pack result) { out[p] = result; });
+}
+
+// For a row that no block can hold. It stores last, so that the loads of the weights can be in flight
+// together.
+template <class Pack, int ITEMS, class Source = InMemory>
+__global__ void __launch_bounds__(THREADS, resident_in_cluster(ITEMS, Source::IS_COMPUTED))
+    cluster_norm(const __grid_constant__ Source source, const __grid_constant__ NormTask task) {
+  using T = ElementOf<Pack>;
+  constexpr int N = sizeof(Pack) / sizeof(T), PACKS = ITEMS / N;
+  Cluster cluster;
+  int first = cluster.first_pack(PACKS), left = static_cast<int>(task.x.shape.dims[1]) / N - first;
+  auto first_of = [&](const Layout &rows) {
+    return reinterpret_cast<Pack *>(rows.data + cluster.row * rows.strides[0] * int64_t{sizeof(T)}) + first;
+  };
+  auto is_held = [&](int i) { return i * THREADS < left; };
+  Pack held[PACKS];
+  auto each_pack = [&](auto visit) {
+#pragma unroll
+    for (int i = 0; i < PACKS; i++) {
+      if (is_held(i)) visit(int64_t{first} + i * THREADS, held[i]);
+    }
+  };
+  source.enter();
+  source.read(held, first_of(task.x), THREADS, is_held, T{});
+  normalize_row<Pack>(cluster, task, each_pack, [](int64_t, Pack &pack, Pack result) { pack = result; });
+  each_pack([out = first_of(task.out) - first](int64_t p, Pack pack) { out[p] = pack; });
 }
 
 #endif

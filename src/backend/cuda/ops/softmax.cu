@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "backend/cuda/jit/generated.h"
-
 using namespace softmax;
 
 namespace {
@@ -34,35 +32,21 @@ Division divide(const Rows &x) {
 
 constexpr const char *HEADER = "backend/cuda/ops/softmax.cuh";
 
-// The elements that a thread of a cluster holds, or 0 if no cluster takes the task.
-int items_in_cluster(const SoftmaxTask &task, int device) {
-  constexpr int MOST = 96, STEP = 8;
-  int USUAL = getenv("X_ITEMS") ? atoi(getenv("X_ITEMS")) : 32;
-  int64_t per_lane = divide_up(task.x.length, THREADS);
-  if (per_lane <= MANY || per_lane > MOST * MOST_CLUSTER_BLOCKS || task.x.starts.dtype == TYCHO_FLOAT64 ||
-      getenv("X_NOCLUSTER"))
-    return 0;
-  if (task.x.stride != 1 || task.out.stride != 1 || !cuda_has_clusters(device) || !cuda_can_generate())
-    return 0;
-  int64_t blocks = std::min<int64_t>(divide_up(per_lane, USUAL), MOST_CLUSTER_BLOCKS);
-  return static_cast<int>(divide_up(per_lane, blocks * STEP)) * STEP;
-}
-
-tycho_status normalize_in_clusters(Queue queue, const SoftmaxTask &task, const Producer *producer, int items,
-                                   int lanes) {
-  const Layout layouts[] = {task.out.starts, task.x.starts};
-  auto splits = static_cast<unsigned>(divide_up(task.x.length, items * THREADS));
-  LaunchShape shape = {static_cast<unsigned>(layout_count(layouts)) * splits, THREADS};
-  shape.cluster = splits;
-  return launch_generated(queue, producer, {HEADER, "softmax::cluster_kernel", CONSUMED_PACK, items, lanes},
-                          layouts->dtype, shape, Indexer<2>(layouts),
-                          Job{task.x.length / lanes, 1, 1, task.logarithm}, splits);
+bool needs_cluster(const SoftmaxTask &task) {
+  return task.x.length > MANY * THREADS && task.x.stride == 1 && task.out.stride == 1 &&
+         task.x.starts.dtype != TYCHO_FLOAT64;
 }
 
 template <class T, int N>
 tycho_status normalize(Queue queue, const SoftmaxTask &task, void *workspace, const Producer *producer) {
-  if (int items = items_in_cluster(task, queue.device))
-    return normalize_in_clusters(queue, task, producer, items, N);
+  tycho_dtype dtype = task.x.starts.dtype;
+  int64_t rows = layout_count(&task.x.starts);
+  if (int items = needs_cluster(task) ? items_in_cluster(queue.device, task.x.length) : 0) {
+    const Layout layouts[] = {task.out.starts, task.x.starts};
+    return launch_generated(queue, producer, {HEADER, "softmax::cluster_kernel", CONSUMED_PACK, items, N},
+                            dtype, cluster_for_each_row(rows, task.x.length, items), Indexer<2>(layouts),
+                            Job{task.x.length / N, 1, 1, task.logarithm});
+  }
   Division division = divide(task.x);
   auto *measures = static_cast<Measure<Wide<T>> *>(workspace);
   int items = items_per_thread(task.x);
@@ -78,6 +62,10 @@ tycho_status normalize(Queue queue, const SoftmaxTask &task, void *workspace, co
     const Rows &x = producer && phase == Phase::WRITE ? task.out : task.x;
     const Layout layouts[] = {task.out.starts, x.starts};
     Job job = {x.length / N, x.stride, task.out.stride, task.logarithm, phase, left_to_join};
+    if (items > FEW && items <= MANY * 3 / 4 && is_worth_compiling(rows * x.length)) {
+      return launch_generated(queue, producer, generated, dtype, {division.blocks(), THREADS},
+                              Indexer<2>(layouts), job, division, measures);
+    }
     return launch_from(queue, phase == Phase::WRITE ? nullptr : producer, generated, division.blocks(),
                        kernel, Indexer<2>(layouts), job, division, measures);
   };

@@ -23,7 +23,7 @@ constexpr int resident_blocks(size_t held_bytes) {
   bool holds_few = held_bytes <= FEW * sizeof(float);
   if (Source::IS_COMPUTED && (!holds_few || Source::PACK_BYTES > 2 * VECTOR_BYTES)) return 2;
   if (Source::IS_COMPUTED && held_bytes == FEW * sizeof(float)) return 4;
-  return holds_few ? 5 : 3;
+  return holds_few ? 5 : held_bytes <= 2 * FEW * sizeof(float) ? 4 : 3;
 }
 
 enum class Phase { WHOLE, MEASURE, WRITE };
@@ -163,20 +163,16 @@ __global__ void __launch_bounds__(THREADS, resident_blocks<Source>(ITEMS * sizeo
       job.logarithm);
 }
 
-// The same for a row of neighbours, with a block of a cluster for each split.
+// The same for a row of neighbours that a cluster holds.
 template <class Pack, int ITEMS, class Source = InMemory>
-__global__ void __launch_bounds__(THREADS, ITEMS > 48 || Source::IS_COMPUTED ? 2
-                                           : ITEMS > 32                      ? 3
-                                                                             : 4)
-    cluster_kernel(const __grid_constant__ Source source, const __grid_constant__ Indexer<2> rows, Job job,
-                   unsigned splits) {
+__global__ void __launch_bounds__(THREADS, resident_in_cluster(ITEMS, Source::IS_COMPUTED))
+    cluster_kernel(const __grid_constant__ Source source, const __grid_constant__ Indexer<2> rows, Job job) {
   using T = ElementOf<Pack>;
   constexpr int N = sizeof(Pack) / sizeof(T), PACKS = ITEMS / N;
-  announce_start();
+  Cluster cluster;
   char *at[2];
-  rows.locate(at, blockIdx.x / splits);
-  unsigned split = blockIdx.x % splits;
-  int first = split * PACKS * THREADS + threadIdx.x, left = static_cast<int>(job.packs) - first;
+  rows.locate(at, cluster.row);
+  int first = cluster.first_pack(PACKS), left = static_cast<int>(job.packs) - first;
   auto is_held = [&](int p) { return p * THREADS < left; };
   Pack packs[PACKS];
   source.enter();
@@ -189,11 +185,10 @@ __global__ void __launch_bounds__(THREADS, ITEMS > 48 || Source::IS_COMPUTED ? 2
     values[i] = static_cast<float>(packs[i / N].lanes[i % N]);
     measure.largest = fmax(measure.largest, values[i]);
   }
-  await_cluster();
-  measure.largest =
-      across_cluster(measure.largest, -INFINITY, split, splits, [](float a, float b) { return fmax(a, b); });
+  measure.largest = cluster.merge(
+      measure.largest, [](float a, float b) { return fmax(a, b); }, -INFINITY);
   float sum = exponentiate<T>(values, measure.shift(), job.logarithm);
-  measure.sum = across_cluster(sum, 0, split, splits, [](float a, float b) { return a + b; });
+  measure.sum = cluster.merge(sum, [](float a, float b) { return a + b; });
   store_results(reinterpret_cast<Pack *>(at[OUT]) + first, THREADS, is_held, values, measure.sum,
                 job.logarithm);
 }

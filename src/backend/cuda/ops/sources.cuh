@@ -6,6 +6,7 @@
 #ifndef TYCHO_BACKEND_CUDA_SOURCES_CUH
 #define TYCHO_BACKEND_CUDA_SOURCES_CUH
 
+#include "backend/cuda/jit/generated.h"
 #include "backend/cuda/ops/program.h"
 #include "backend/cuda/vectors.cuh"
 
@@ -47,6 +48,11 @@ tycho_status launch_from(Queue queue, const Producer *producer, const ProgramKer
   if (!producer) return launch(queue, blocks, THREADS, kernel, InMemory{}, arguments...);
   void *pointers[] = {nullptr, &arguments...};
   return cuda_launch_program(queue, producer, &generated, {blocks, THREADS}, pointers);
+}
+
+// Whether so many elements outgrow the caches, so that a kernel with just the registers that it needs pays.
+inline bool is_worth_compiling(int64_t elements) {
+  return elements >= 1 << 22 && cuda_can_generate();
 }
 
 // For a kernel that is generated even without a producer.
