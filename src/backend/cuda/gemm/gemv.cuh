@@ -15,9 +15,9 @@ using Parts = RowParts<WARPS>;
 // The launch bounds limit the registers, so that the next kernels of a chain fit on the same multiprocessor.
 template <class T, int ROWS, class Tiles = DenseTiles, bool RESIDUAL = false,
           class Weights = PlainWeights<T, ROWS>>
-__global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
-                                           : ROWS == 1 && !Tiles::INDEXED ? 4
-                                                                          : 3)
+__global__ void __launch_bounds__(Weights::MOST_THREADS, Weights::IS_COSTLY             ? 2
+                                                         : ROWS == 1 && !Tiles::INDEXED ? 4
+                                                                                        : 3)
     gemv_kernel(const __grid_constant__ FusedProduct task, const __grid_constant__ GemvPlan plan,
                 Chaining chaining) {
   extern __shared__ __align__(CACHE_LINE) uint4 gemv_shared[];
@@ -42,6 +42,9 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
   stamp(0);
   enter_chain({chaining.link, chaining.followed && !plan.lead});
   if (blockIdx.x >= plan.tiles) return await_chain();
+  if constexpr (Weights::HAS_PRODUCER) {
+    if (Weights::produce(plan, shared_address(gemv_shared))) return;
+  }
   int rows = ROWS == 1 ? 1 : task.m, item = threadIdx.x / GEMV_LANES;  // a row of a tile of the group
   Tiles tiles(task, plan);
   bool normed = is_normed<Tiles>(task);
@@ -88,12 +91,12 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
       }
       Parts::share(parts + i * rows, rows, [&](int entry) { return sums[entry]; });
     }
-    __syncthreads();
+    sync_multipliers();
     stamp(5);
     if (Weights::IS_COSTLY && tile >= plan.tiles) hint(3);
     float values[2] = {};
     if (finishes) parts[item].gather(values);
-    if (tile < plan.tiles) __syncthreads();
+    if (tile < plan.tiles) sync_multipliers();
     if (finishes) finisher.finish(values);
     stamp(6);
   }

@@ -59,7 +59,7 @@ class StagedNorm {
         store_once(task.a, row, p, pack);
       });
     }
-    __syncthreads();
+    sync_multipliers();
   }
 
  private:
@@ -126,7 +126,7 @@ class StagedNorm {
     if (threadIdx.x % WARP == 0) {
       for (int row = 0; row < ROWS; row++) totals[row][threadIdx.x / WARP] = sums[row];
     }
-    __syncthreads();
+    sync_multipliers();
   }
 
   // One lane computes a function of each row's total, and broadcasts it to its warp.
