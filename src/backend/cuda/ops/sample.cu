@@ -2,6 +2,7 @@
 // find the peak of each chunk, which is its maximum with its position. Then
 //
 //   with a small top_k, one block lists the logits as high as the k highest peaks, and draws among them;
+//   with no temperature, that block takes the highest peak;
 //   otherwise each pass over the row is a launch, with a block for each slice.
 //
 // If each row has its own top_k, both ways are launched, and each skips the rows of the other.
@@ -41,7 +42,12 @@ __host__ __device__ bool is_small_k(int top_k) {
   return top_k > 0 && top_k <= SMALL_K;
 }
 
-// Whether the host knows that every row has one.
+// Whether the host knows that of every row.
+__host__ __device__ bool is_all_greedy(const SampleTask &task) {
+  return !task.temperature.each && task.temperature.all == 0;
+}
+
+// The same.
 bool has_small_k(const SampleTask &task) {
   return !task.top_k.each && is_small_k(effective_top_k(&task, task.top_k.all));
 }
@@ -170,7 +176,7 @@ __global__ void __launch_bounds__(ROW_THREADS) shortlist_kernel(const __grid_con
   Choices all = whole_row(batch.task, batch.row());
   uint64_t peak = batch.peak_of(threadIdx.x), winner = block_max(peak);
   Draw draw = begin_draw(batch.task, batch.row(), all.logits, winner);
-  if (!is_small_k(draw.top_k)) return;
+  if (!is_small_k(draw.top_k) && !is_all_greedy(batch.task)) return;
   if (!draw.is_greedy) winner = draw_among(shortlist(batch, all, peak, draw.top_k), draw);
   write_result(batch.task, batch.row(), winner);
 }
@@ -216,7 +222,7 @@ tycho_status sample_batch(Queue queue, const Batch &batch, unsigned rows) {
   dim3 by_chunks(divide_up(batch.chunks, THREADS / WARP), rows);
   dim3 by_slices(divide_up(row_length(task), SLICE), rows), by_rows(1, rows);
   TRY(launch(queue, by_chunks, THREADS, peaks_kernel, batch));
-  if (!has_small_k(task)) {
+  if (!has_small_k(task) && !is_all_greedy(task)) {
     int passes = most_passes(task);
     for (int pass = 0; pass < passes; pass++)
       TRY(launch(queue, by_slices, THREADS, histogram_kernel, batch, pass));
