@@ -38,7 +38,8 @@ end
 local function make_pool(kind)
   local form = writer.TYPES[kind]
   local count = POOL_BLOCKS[form.values]
-  local pool, float = ffi.new("uint8_t[?]", count * form.bytes), ffi.new("union { float value; uint16_t halves[2]; }")
+  local pool = ffi.new("uint8_t[?]", count * form.bytes)
+  local float = ffi.new("union { float value; uint16_t halves[2]; }") --[[@as any]]
   for i = 0, SCALES[kind] and count * form.bytes - 1 or -1 do
     pool[i] = math.random(0, 255)
   end

@@ -236,7 +236,7 @@ local function resolve_tag(remote, tag, options)
     return cache:snapshot(commit) .. "/" .. model
   elseif offline then
     fail("io", "%s: there is no such folder, %s is set, and in %s at '%s' %s", remote.name, offline, cache.root,
-      revision, problem or "it lacks " .. missing)
+      revision, problem or ("it lacks " .. missing))
   end
   local names
   commit, names = remote:list(revision)

@@ -38,6 +38,8 @@ describe("a GGUF model on the hub", function()
   it("is chosen by a whole tag, or by its name", function()
     gives("model.f16.gguf", "F16")
     gives("b-Q6_K.gguf", "b-Q6_K.gguf")
+    mock.files["model-BF16-00001-of-00002.gguf"] = "the same, split"
+    gives("model-BF16.gguf", "BF16")
   end)
 
   it("comes with all its shards, also after a download that broke off", function()

@@ -14,6 +14,7 @@
 --   slow       it is too slow for a quick run to give it every value
 --   unmeddled  it holds an address, so nothing may free the memory meanwhile
 --   discard    function(w, result...), which settles what has no finalizer once the call has worked
+local files = require("spec.misuse.files")
 local kernels = require("spec.extend.kernels")
 local tycho = require("tycho")
 local world = require("spec.misuse.world")
@@ -370,6 +371,9 @@ end
 call("tycho.load", "npz, { name = 'x' }")
 call("tycho.load", "safetensors, { metadata = true }")
 call("tycho.load", "safetensors, { name = 'x', rows = { 0, 1 } }")
+call("tycho.load", "safetensors, { names = { 'x' } }")
+call("tycho.load", ("%q, { name = 'Q4_K' }"):format(files.ROOT .. "spec/io/fixtures/types.gguf"))
+call("tycho.load", ("%q, { metadata = true }"):format(files.ROOT .. "spec/io/fixtures/split-00001-of-00003.gguf"))
 call("tycho.load", ("%q, {}"):format(world.MODEL .. "3/model.safetensors.index.json"))
 call("tycho.save", "npy, x:transpose(), {}")
 call("tycho.save", "npz, { y = y }, { compress = true }")
@@ -429,6 +433,7 @@ call("tycho.bench", "fn, { warmup = 2, calls = 1, samples = 1 }", {
 local FOLDER = ("%q"):format(world.MODEL)
 
 call("tokenizer.load", FOLDER)
+call("tokenizer.load", ("%q"):format(files.ROOT .. "spec/tokenizer/fixtures/sentencepiece.gguf"))
 call("Tokenizer.encode", "tokenizer, 'caf\195\169 au lait, 12', {}")
 call("Tokenizer.encode", "tokenizer, 'a<s>b', { pair = 'c', offsets = true, split_special_tokens = { { 2, 3 } } }")
 call("Tokenizer.encode_batch", "tokenizer, { 'caf\195\169', { 'a', 'b' } }, {}")

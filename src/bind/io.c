@@ -65,7 +65,7 @@ static int load(Call *call) {
     call_raise(call, TYCHO_ERROR_ARGUMENT, "metadata comes only with the whole table, or with `names = {}`");
   if (options.name && with_metadata)
     call_raise(call, TYCHO_ERROR_ARGUMENT, "metadata comes only with the whole table, so leave out the name");
-  tycho_shape rows = {0};
+  tycho_shape rows;
   if (OPTION(call, rows)) {
     rows = read_shape(call, OPTION(call, rows), "rows");
     if (rows.rank != 2) call_expected(call, OPTION(call, rows), "rows", "{ start, stop }");

@@ -1,6 +1,7 @@
 -- `tycho inspect`: a table of the arrays in a file.
 local files = require("tycho.hub.files")
 local gguf = require("tycho.models.gguf")
+local hub = require("tycho.hub")
 local terminal = require("tycho.cli.terminal")
 local text = require("tycho.text")
 local tycho = require("tycho")
@@ -18,7 +19,8 @@ local function file_of(path)
       return path .. "/" .. name
     end
   end
-  return files.kind(path) == "folder" and gguf.find_in(path) or path
+  local is_tagged = not files.kind(path) and files.kind(path:match("^(.+):[^:]+$") or path) == "folder"
+  return is_tagged and hub.resolve(path) or files.kind(path) == "folder" and gguf.find_in(path) or path
 end
 
 ---@param count number

@@ -40,6 +40,11 @@ function gguf.models_among(paths)
     end
   end
   table.sort(models)
+  for i = #models, 1, -1 do -- some offer one model both whole and split
+    if seen[(models[i]:match(SHARD) or "") .. ".gguf"] then
+      table.remove(models, i)
+    end
+  end
   return models
 end
 

@@ -17,9 +17,9 @@ local pairs = require("tycho.pairs")
 
 local RMS = { "rms_norm_eps", ".attention.layer_norm_rms_epsilon" }
 
----@param first table<string, string>
----@param second table<string, string>
----@return table<string, string>
+---@param first table
+---@param second table
+---@return table
 local function joined(first, second)
   for key, value in pairs(first) do
     second[key] = second[key] or value

@@ -90,7 +90,7 @@ end
 ---@param layer string?
 function GgufTensors:load_layer(layer)
   local names = self.pending[layer]
-  if names then
+  if layer and names then
     self.pending[layer] = nil
     for name, tensor in pairs(tycho.load(self.file.path, { names = names, dtype = self.dtype }) --[[@as table]]) do
       self.loaded[name] = tensor
