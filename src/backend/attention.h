@@ -122,7 +122,7 @@ PORTABLE Count query_offset(const AttentionTask *task, Count sequence, Count lea
   return least;
 }
 
-// It leaves bad offsets for `attention_tile` to report.
+// It leaves bad offsets for `check_offset` to report.
 PORTABLE Group attention_group(const AttentionTask *task, Count sequence, Count kv_head, IndexFault *fault) {
   const Layout *lengths = &task->length;
   Group group = {sequence, kv_head, sequence, 0, count_along(&task->q, TOKEN_AXIS), 0, (Count)task->capacity};
@@ -142,11 +142,17 @@ PORTABLE Group attention_group(const AttentionTask *task, Count sequence, Count 
   return group;
 }
 
+// Without `offsets`, for each KV head.
+PORTABLE Count tiles_per_sequence(const AttentionTask *task, Count tile_rows) {
+  return quotient(count_along(&task->q, TOKEN_AXIS) * attention_heads_per_group(task) + tile_rows - 1,
+                  tile_rows);
+}
+
 // How many tiles of that many rows each KV head has. With `offsets`, up to one for each sequence is empty.
 PORTABLE Count attention_tiles(const AttentionTask *task, Count tile_rows) {
   Count rows = count_along(&task->q, TOKEN_AXIS) * attention_heads_per_group(task);
   if (task->offsets.data) return rows / tile_rows + count_along(&task->offsets, 0);
-  return (Count)task->sequences * ((rows + tile_rows - 1) / tile_rows);
+  return (Count)task->sequences * tiles_per_sequence(task, tile_rows);
 }
 
 typedef struct RowTile {
@@ -160,32 +166,43 @@ PORTABLE Count first_tile_of(const AttentionTask *task, Count tile_rows, Count s
          sequence;
 }
 
-PORTABLE RowTile attention_tile(const AttentionTask *task, Count tile_rows, Count number, Count kv_head,
-                                IndexFault *fault) {
-  Count heads = attention_heads_per_group(task), sequence = 0, first_tile;
-  if (task->offsets.data) {
-    // The search may miss a sequence whose offsets are out of order, so the tile of its number checks it.
-    Count end = count_along(&task->offsets, 0);
-    if (fault && number < end)
-      query_offset(task, number, number ? query_offset(task, number - 1, 0, NULL) : 0, fault);
-    while (end - sequence > 1) {
-      Count middle = (sequence + end) / 2;
-      if (first_tile_of(task, tile_rows, middle) <= number) {
-        sequence = middle;
-      } else {
-        end = middle;
-      }
+// Reports an entry of `offsets` that is out of range or out of order.
+PORTABLE void check_offset(const AttentionTask *task, Count entry, IndexFault *fault) {
+  query_offset(task, entry, entry ? query_offset(task, entry - 1, 0, NULL) : 0, fault);
+}
+
+// The sequence that has the tile of that number.
+PORTABLE Count sequence_of_tile(const AttentionTask *task, Count tile_rows, Count number, IndexFault *fault) {
+  if (!task->offsets.data) return quotient(number, tiles_per_sequence(task, tile_rows));
+  // The search may miss a sequence whose offsets are out of order, so the tile of its number checks it.
+  Count sequence = 0, end = count_along(&task->offsets, 0);
+  if (fault && number < end) check_offset(task, number, fault);
+  while (end - sequence > 1) {
+    Count middle = (sequence + end) / 2;
+    if (first_tile_of(task, tile_rows, middle) <= number) {
+      sequence = middle;
+    } else {
+      end = middle;
     }
-    first_tile = first_tile_of(task, tile_rows, sequence);
-  } else {
-    Count tiles = quotient(count_along(&task->q, TOKEN_AXIS) * heads + tile_rows - 1, tile_rows);
-    sequence = quotient(number, tiles);
-    first_tile = sequence * tiles;
   }
+  return sequence;
+}
+
+PORTABLE RowTile tile_in_sequence(const AttentionTask *task, Count tile_rows, Count number, Count sequence,
+                                  Count kv_head, IndexFault *fault) {
+  Count first_tile = task->offsets.data ? first_tile_of(task, tile_rows, sequence)
+                                        : sequence * tiles_per_sequence(task, tile_rows);
   RowTile tile = {attention_group(task, sequence, kv_head, fault), (number - first_tile) * tile_rows, 0};
-  Count left = tile.group.queries * heads - tile.first_row;
+  Count left =
+      number < first_tile ? 0 : tile.group.queries * attention_heads_per_group(task) - tile.first_row;
   tile.rows = left < tile_rows ? left : tile_rows;
   return tile;
+}
+
+PORTABLE RowTile attention_tile(const AttentionTask *task, Count tile_rows, Count number, Count kv_head,
+                                IndexFault *fault) {
+  return tile_in_sequence(task, tile_rows, number, sequence_of_tile(task, tile_rows, number, fault), kv_head,
+                          fault);
 }
 
 // Rows

@@ -33,16 +33,18 @@ static bool is_small(const AttentionPlan *plan) {
   return rows * (double)keys_in_sight(task) * plan->size < budget;
 }
 
-// The Hopper kernel reads a tenth faster than the decode kernel, but takes longer to start and is no link of
-// a chain. With a `length` the cache may be nearly empty, and then only the number of groups is certain.
+// The Hopper kernel reads faster than the decode kernel, above all from pages, but takes longer to start.
+// With a `length` the cache may be nearly empty, and then only the number of groups is certain.
 static bool is_bound_by_bandwidth(const AttentionPlan *plan) {
   if (xswitch("hopper", -1) >= 0) return xswitch("hopper", -1);
-  enum { LONG_CACHE = 1024, MANY_ELEMENTS = 1 << 23 };
+  enum { LONG_CACHE = 1024, MANY_KEYS = 1 << 17, MANY_ELEMENTS = 1 << 23 };
   const AttentionTask *task = &plan->task;
   int64_t keys = keys_in_sight(task);
   if (!task->length.data)
     return keys > LONG_CACHE / 2 && (double)keys * plan->groups * plan->size > MANY_ELEMENTS;
-  return keys > LONG_CACHE && plan->groups > 2 * (unsigned)cuda_multiprocessors(task->device);
+  bool has_many_groups = plan->groups > 2 * (unsigned)cuda_multiprocessors(task->device);
+  if (!task->pages.data) return keys > LONG_CACHE && has_many_groups;
+  return has_many_groups ? keys > LONG_CACHE / 8 : keys > LONG_CACHE && keys * plan->groups >= MANY_KEYS;
 }
 
 static void choose_kernel(AttentionPlan *plan) {
@@ -90,28 +92,39 @@ size_t cuda_attention_workspace(const AttentionTask *task) {
 bool cuda_attention_chains(const AttentionTask *task) {
   AttentionPlan plan;
   make_plan(&plan, task);
-  return plan.kernel == DECODE_KERNEL || (plan.kernel == HOPPER_KERNEL && xswitch("chains", 1));
+  return plan.kernel == DECODE_KERNEL || plan.kernel == HOPPER_KERNEL;
+}
+
+static tycho_status attend(Queue queue, AttentionPlan *plan, void *workspace, IndexFault *fault,
+                           Chaining chaining) {
+  plan->fault = fault;
+  if (plan->splits > 1) plan->parts = workspace;
+  switch (plan->kernel) {
+    case DECODE_KERNEL: TRY(attend_decode(queue, plan, chaining)); break;
+    case HOPPER_KERNEL:
+      TRY(attend_hopper(queue, plan, (char *)workspace + parts_bytes(plan), chaining));
+      break;
+    case MMA_KERNEL: TRY(attend_mma(queue, plan)); break;
+    case GENERAL_KERNEL: TRY(attend_general(queue, plan)); break;
+  }
+  if (!plan->parts) return TYCHO_OK;
+  Chaining joining = {chaining.followed ? LINK_AHEAD : LINK_NONE, chaining.followed};
+  return (splits_segments(plan) ? join_segments : join_parts)(queue, plan, joining);
 }
 
 tycho_status cuda_chained_attention(Queue queue, const AttentionTask *task, void *workspace,
                                     IndexFault *fault, Chaining chaining) {
   AttentionPlan plan;
   make_plan(&plan, task);
-  plan.fault = fault;
-  if (plan.splits > 1) plan.parts = workspace;
-  switch (plan.kernel) {
-    case DECODE_KERNEL: TRY(attend_decode(queue, &plan, chaining)); break;
-    case HOPPER_KERNEL:
-      TRY(attend_hopper(queue, &plan, (char *)workspace + parts_bytes(&plan), chaining));
-      break;
-    case MMA_KERNEL: TRY(attend_mma(queue, &plan)); break;
-    case GENERAL_KERNEL: TRY(attend_general(queue, &plan)); break;
-  }
-  if (!plan.parts) return TYCHO_OK;
-  Chaining joining = {chaining.followed ? LINK_AHEAD : LINK_NONE, chaining.followed};
-  return (splits_segments(&plan) ? join_segments : join_parts)(queue, &plan, joining);
+  return attend(queue, &plan, workspace, fault, chaining);
 }
 
+// The Hopper kernel takes microseconds to start, so even outside a chain it does that while the kernel before
+// it ends.
 tycho_status cuda_attention(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault) {
-  return cuda_chained_attention(queue, task, workspace, fault, UNCHAINED);
+  AttentionPlan plan;
+  make_plan(&plan, task);
+  Chaining chaining = {plan.kernel == HOPPER_KERNEL && xswitch("early", 1) ? LINK_OVERLAPS : LINK_NONE,
+                       false};
+  return attend(queue, &plan, workspace, fault, chaining);
 }

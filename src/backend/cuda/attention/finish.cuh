@@ -112,9 +112,6 @@ __device__ __forceinline__ void finish_rows(const AttentionPlan &plan, const Uni
                                             const Softmax<T, Mask, SLABS> &softmax,
                                             Fragment<SLABS, WIDTH> &sums) {
   if (first_line >= unit.rows) return;
-#ifdef X_NOFINISH
-  if (plan.gain != 77) return;
-#endif
   constexpr int ROWS = 2 * SLABS;
   Part parts[ROWS];
 #pragma unroll
@@ -155,9 +152,6 @@ __device__ __forceinline__ void finish_rows(const AttentionPlan &plan, const Uni
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
       float factor = parts[r].factor_to_mean(factors[r]);
-#ifdef X_NOSTORE
-      sizes[r] = factor == 1234.5F;
-#endif
       store_row(reinterpret_cast<T *>(row_address(&plan.task.out, places[r])), sums, r, factor, sizes[r]);
     }
   }

@@ -1,5 +1,4 @@
 // Chooses a variant of hopper.cuh, which is compiled at its first use, and launches it.
-#include <limits.h>
 #include <stdio.h>
 
 #include "backend/cuda/attention/tensor_maps.h"
@@ -13,8 +12,8 @@ enum { COUNTER_BYTES = 16 };
 // Smaller boxes are slow, but the bits of a batch-invariant task may not depend on the size of its pages.
 bool hopper_serves(const AttentionPlan *plan) {
   const AttentionTask *task = &plan->task;
-  return cuda_capability(task->device) == 90 && task->q.dtype != TYCHO_FLOAT32 && has_tensor_map(&task->k) &&
-         has_tensor_map(&task->v) &&
+  return cuda_capability(task->device) == 90 && task->q.dtype != TYCHO_FLOAT32 && has_heads_map(&task->k) &&
+         has_heads_map(&task->v) &&
          (!task->pages.data || task->k.shape.dims[TOKEN_AXIS] % LEAST_BOX == 0 || task->batch_invariant);
 }
 
@@ -46,52 +45,74 @@ static double divide_among(AttentionPlan *plan, Crew crew) {
                                             keys_per_step(&plan->task, plan->width), slots);
 }
 
-// Only narrow heads leave registers and shared memory for the first and the last crew.
-static Crew choose_crew(AttentionPlan *plan) {
-  static const Crew CREWS[] = {{3, 1, 1.25}, {2, 1, 1}, {1, 1, 0.8}, {1, 2, 1.1}};
-  if (xswitch("crew", -1) >= 0) return CREWS[xswitch("crew", -1)];
-  bool is_narrow = plan->width <= PANEL_COLUMNS && !plan->task.mask.data;
-  Crew best = CREWS[1];
-  double least = INFINITY;
-  for (int i = !is_narrow; i < 3 + is_narrow; i++) {
-    double time = divide_among(plan, CREWS[i]);
-    bool fills_pairs = plan->groups * plan->tiles > (unsigned)cuda_multiprocessors(plan->task.device);
-    if (time < least && (CREWS[i].residents == 1 || fills_pairs)) least = time, best = CREWS[i];
-  }
-  return best;
-}
-
-// The segments are split where any other task would be, unless their parts would take too much memory.
-static void plan_segments(AttentionPlan *plan) {
-  enum { FIRST_STEPS = 4, MOST_PARTS_BYTES = 64 << 20 };
-  plan->alignment = plan->step_keys;
-  plan->segment_keys = xswitch("segment", FIRST_STEPS) * plan->step_keys;
-  unsigned segments = (unsigned)segment_of(plan, (int)plan->task.capacity - 1) + 1;
-  if (xswitch("split", plan->splits > 1))
-    set_splits(plan, segments);
-  else
-    set_splits(plan, 1);
-  if (parts_bytes(plan) > MOST_PARTS_BYTES) set_splits(plan, 1);
-  if (plan->splits < segments) plan->traits |= HOPPER_CARRIES;
-}
-
 static bool is_ragged(const AttentionTask *task) {
   return task->sequences > 1 && (task->length.data || task->offsets.data);
 }
 
-// Equal units go to the fewest blocks that need no more rounds. A last round with only a few would leave most
-// of the bandwidth unused. Dealing the units out in turn is even enough if they are short, or if their costs
-// are known never to rise.
-static void plan_rounds(AttentionPlan *plan, unsigned slots) {
+// Only narrow heads leave registers and shared memory for the first and the last crew. Where single queries
+// and chunks together fill the card, the former are bound by bandwidth, so a lone consumer gains nothing.
+static Crew choose_crew(AttentionPlan *plan) {
+  static const Crew CREWS[] = {{3, 1, 1.25}, {2, 1, 1}, {1, 1, 0.8}, {1, 2, 1.1}};
+  if (xswitch("crew", -1) >= 0) return CREWS[xswitch("crew", -1)];
   const AttentionTask *task = &plan->task;
-  unsigned rounds = (plan->units + slots - 1) / slots;
-  bool are_equal = plan->tiles == 1 && !is_ragged(task) && !splits_segments(plan);
+  bool is_narrow = plan->width <= PANEL_COLUMNS && !task->mask.data;
+  Crew best = CREWS[1];
+  double least = INFINITY;
+  for (const Crew *crew = CREWS + !is_narrow; crew < CREWS + 3 + is_narrow; crew++) {
+    double time = divide_among(plan, *crew);
+    bool fills_card = plan->groups * plan->tiles > (unsigned)cuda_multiprocessors(task->device);
+    bool suits = crew->residents > 1
+                     ? fills_card
+                     : crew->consumers > 1 || !fills_card || !task->offsets.data || task->packed_keys;
+    if (suits && time < least) least = time, best = *crew;
+  }
+  return best;
+}
+
+// Splits the keys at segments whose first ones have that many steps, unless their parts would take too much
+// memory. Returns their number.
+static unsigned split_segments(AttentionPlan *plan, int steps) {
+  enum { MOST_PARTS_BYTES = 64 << 20 };
+  plan->alignment = plan->step_keys;
+  plan->segment_keys = steps * plan->step_keys;
+  unsigned segments = (unsigned)segment_of(plan, (int)plan->task.capacity - 1) + 1;
+  set_splits(plan, segments);
+  if (parts_bytes(plan) > MOST_PARTS_BYTES) set_splits(plan, 1);
+  return segments;
+}
+
+// One long sequence among short ones would end long after them. Segments divide only the long ones.
+static void plan_segments(AttentionPlan *plan) {
+  enum { INVARIANT_STEPS = 8, LEAST_STEPS = 16, EQUAL_SEGMENTS = 2 * SEGMENTS_PER_DOUBLING };
+  const AttentionTask *task = &plan->task;
+  bool is_split = plan->splits > 1;
+  bool may_straggle = is_ragged(task) && plan->tiles == 1 && !task->offsets.data &&
+                      plan->steps > 2 * LEAST_STEPS &&
+                      plan->units < plan->steps * (unsigned)cuda_multiprocessors(task->device) / 4;
+  may_straggle = xswitch("straggle", may_straggle);
+  if (task->batch_invariant) {
+    unsigned segments = split_segments(plan, xswitch("segment", INVARIANT_STEPS));
+    if (!is_split && !may_straggle) set_splits(plan, 1);
+    if (plan->splits < segments) plan->traits |= HOPPER_CARRIES;
+  } else if (may_straggle && !is_split) {
+    int steps = (int)((task->capacity - 1) / plan->step_keys / EQUAL_SEGMENTS + 1);
+    split_segments(plan, steps > LEAST_STEPS ? steps : LEAST_STEPS);
+  }
+}
+
+// Equal units go to the fewest multiprocessors that need no more rounds. A last round with only a few would
+// leave most of the bandwidth unused. Dealing the units out in turn is even enough if they are short, or if
+// their costs are known never to rise.
+static void plan_rounds(AttentionPlan *plan, Crew crew) {
+  const AttentionTask *task = &plan->task;
+  unsigned slots = (unsigned)(crew.residents * cuda_multiprocessors(task->device)),
+           rounds = (plan->units + slots - 1) / slots;
+  bool are_equal = plan->tiles == 1 && !is_ragged(task) && !splits_segments(plan) && crew.residents == 1;
   plan->blocks = xswitch("even", are_equal) || rounds == 1 ? (plan->units + rounds - 1) / rounds : slots;
   bool is_uneven = is_ragged(task) || (task->causal && plan->tiles > 1 && plan->section < plan->groups);
-  plan->dealt_rounds =
-      rounds > 1 && plan->steps > FEW_STEPS && is_uneven && !splits_segments(plan) ? 1 : UINT_MAX;
-  int share = xswitch("dealt", -1);
-  if (share >= 0) plan->dealt_rounds = share >= 100 ? UINT_MAX : 1 + rounds * (unsigned)share / 100;
+  bool is_long = plan->steps > FEW_STEPS || (task->length.data && rounds > 2 * FEW_STEPS);
+  plan->claims = xswitch("claims", plan->groups * plan->tiles > slots && is_uneven && is_long);
+  plan->xtail = (float)xswitch("tail", 25) / 10;
 }
 
 void plan_hopper(AttentionPlan *plan) {
@@ -108,12 +129,8 @@ void plan_hopper(AttentionPlan *plan) {
   plan->box_keys = task->pages.data ? (int)(both & -both) : plan->step_keys;
   // A box lies within one page, and one of the mask starts at a multiple of 16 bytes.
   plan->alignment = task->pages.data && plan->box_keys > 16 ? plan->box_keys : 16;
-  if (task->batch_invariant) plan_segments(plan);
-  plan_rounds(plan, (unsigned)(crew.residents * cuda_multiprocessors(task->device)));
-}
-
-static bool has_counter(const AttentionPlan *plan) {
-  return plan->dealt_rounds != UINT_MAX;
+  plan_segments(plan);
+  plan_rounds(plan, crew);
 }
 
 static size_t carried_bytes(const AttentionPlan *plan) {
@@ -122,7 +139,7 @@ static size_t carried_bytes(const AttentionPlan *plan) {
 }
 
 size_t hopper_workspace(const AttentionPlan *plan) {
-  return carried_bytes(plan) + (has_counter(plan) ? COUNTER_BYTES : 0);
+  return carried_bytes(plan) + (plan->claims ? COUNTER_BYTES : 0);
 }
 
 static tycho_status generate_link(DeviceFunction **function, int device, const char *name) {
@@ -137,19 +154,11 @@ static tycho_status generate_join(DeviceFunction **function, const AttentionTask
 
 static tycho_status generate(DeviceFunction **function, const AttentionPlan *plan) {
   const AttentionTask *task = &plan->task;
-  char name[96], source[200];
+  char name[96];
   (void)snprintf(name, sizeof name, "hopper::attention<%s, %s, %d, %d, %d, %d>",
                  attention_type_name(&task->q), attention_type_name(&task->mask), plan->width,
                  plan->tile_rows / CONSUMER_ROWS, plan->step_keys, plan->traits);
-  static const char *const X[] = {"",
-                                  "#define X_NOEDGE\n",
-                                  "#define X_NOSTORE\n",
-                                  "#define X_NOFINISH\n",
-                                  "#define X_TURNS 9\n",
-                                  "#define X_SAMEKEYS\n"};
-  (void)snprintf(source, sizeof source, "%s#include \"backend/cuda/attention/hopper.cuh\"",
-                 X[xswitch("ablate", 0)]);
-  return cuda_generate(function, task->device, source, name);
+  return cuda_generate(function, task->device, "#include \"backend/cuda/attention/hopper.cuh\"", name);
 }
 
 static tycho_status clear_counter(Queue queue, unsigned *counter, Link link) {
@@ -166,9 +175,7 @@ tycho_status attend_hopper(Queue queue, AttentionPlan *plan, char *workspace, Ch
   if (splits_segments(plan)) TRY(generate_join(&join, &plan->task));
   TRY(describe_arrays(&maps, plan));
   plan->carried = (float *)workspace;
-  if (xswitch("early", 0) && chaining.link == LINK_NONE)
-    chaining = (Chaining){LINK_OVERLAPS, xswitch("early", 0) > 1};
-  if (has_counter(plan)) {
+  if (plan->claims) {
     plan->counter = (unsigned *)(workspace + carried_bytes(plan));
     TRY(clear_counter(queue, plan->counter, chaining.link));
     chaining.link = LINK_AHEAD;

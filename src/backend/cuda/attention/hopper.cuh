@@ -13,23 +13,19 @@
 
 #include "backend/cuda/attention/finish.cuh"
 #include "backend/cuda/attention/hopper_producers.cuh"
-
-#ifndef X_TURNS
-#define X_TURNS 1
-#endif
+#include "backend/cuda/attention/hopper_schedule.cuh"
 
 namespace hopper {
 
 // Each consumer has a named barrier, which the one before it opens.
 template <int CONSUMERS>
 __device__ void await_turn(int consumer) {
-  if (CONSUMERS > X_TURNS)
-    asm volatile("bar.sync %0, %1;" : : "r"(1 + consumer), "n"(2 * WARPGROUP) : "memory");
+  if (CONSUMERS > 1) asm volatile("bar.sync %0, %1;" : : "r"(1 + consumer), "n"(2 * WARPGROUP) : "memory");
 }
 
 template <int CONSUMERS>
 __device__ void pass_turn(int consumer) {
-  if (CONSUMERS > X_TURNS)
+  if (CONSUMERS > 1)
     asm volatile("bar.arrive %0, %1;" : : "r"(1 + (consumer + 1) % CONSUMERS), "n"(2 * WARPGROUP) : "memory");
 }
 
@@ -64,6 +60,7 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
   unsigned step = 0, nth = ~0U;
   int left = 0, key = 0;  // the steps that the unit still has, and its next key
   Softmax<T, Mask, 1> softmax;
+  float gain = softmax.BIASED ? kept(plan.gain) : 0;
   Fragment<1, WIDTH> sums;
   Fragment<1, KEYS> scores;
   uint4 weights[KEYS / SIDE];  // of the previous step
@@ -97,10 +94,11 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
 
     if constexpr (Block::MASK_BYTES != 0) {
       auto &box = block.masks[step % STAGES][consumer];
-      if (has_rows)
-        mask.load_boxed(reinterpret_cast<const char *>(&box), box.PANEL_BYTES, plan.mask_boxes,
-                        first_line % WARPGROUP_ROWS);
+      mask.load_boxed(reinterpret_cast<const char *>(&box), box.PANEL_BYTES, plan.mask_boxes,
+                      first_line % WARPGROUP_ROWS);
     }
+    SeenKeys<1, KEYS> seen;
+    if (at_edge & has_rows) seen.find(plan, unit, first_line, key);
     Softmax<T, Mask, 1> before = softmax;
     if (starts_unit) softmax = {};
     await_products<1>();
@@ -110,8 +108,7 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
     float decays[2] = {1, 1};
     // The branch also keeps the assembler from moving the next wait ahead of the softmax.
     if (has_rows) {
-      softmax.admit(scores, decays, mask, Block::TRAITS & HOPPER_CAPS ? plan.squeeze : 0, plan, unit,
-                    first_line, key, at_edge);
+      softmax.admit(scores, decays, mask, seen, Block::TRAITS & HOPPER_CAPS ? plan.squeeze : 0, gain, plan);
       softmax.weigh(scores, plan);
     }
     await_products<0>();

@@ -1,11 +1,10 @@
-// The shared memory of hopper.cuh, and the four warps that fill it.
+// The shared memory of hopper.cuh, and the three warps that fill it with queries, keys and values.
 #ifndef TYCHO_BACKEND_CUDA_ATTENTION_HOPPER_PRODUCERS_CUH
 #define TYCHO_BACKEND_CUDA_ATTENTION_HOPPER_PRODUCERS_CUH
 
 #include "backend/cuda/attention/pipeline.cuh"
 #include "backend/cuda/attention/units.cuh"
 #include "backend/cuda/attention/wgmma.cuh"
-#include "backend/cuda/runtime/chain.cuh"
 
 namespace hopper {
 
@@ -29,12 +28,12 @@ struct Block {
                        TILE_BYTES = CONSUMERS * sizeof(Queries),
                        STEP_BYTES = 2 * sizeof(Heads) + (MASK_BYTES ? CONSUMERS * sizeof(Masks) : 0);
   static constexpr int UNIT_STAGES = 8, FOUND_AT_ONCE = 16;
-  static constexpr int QUERY_STAGES = 3 * TILE_BYTES + 4 * STEP_BYTES <= ROOM                          ? 3
-                                      : 2 * (TILE_BYTES + STEP_BYTES) <= ROOM || TRAITS & HOPPER_PAIRS ? 2
-                                                                                                       : 1;
+  static constexpr int QUERY_STAGES = 3 * TILE_BYTES + 4 * STEP_BYTES <= ROOM ? 3
+                                      : 2 * (TILE_BYTES + STEP_BYTES) <= ROOM ? 2
+                                                                              : 1;
   static constexpr int FITTING = (ROOM - QUERY_STAGES * TILE_BYTES) / STEP_BYTES,
                        STAGES = FITTING < 4 ? FITTING : 4;
-  static_assert(STAGES >= (TRAITS & HOPPER_PAIRS ? 1 : 2));
+  static_assert(STAGES >= 2);
 
   Queries queries[QUERY_STAGES][CONSUMERS];
   Heads keys[STAGES], values[STAGES];
@@ -60,62 +59,6 @@ struct Block {
   }
 };
 
-// Hands a unit to the other warps, whole or segment by segment.
-template <class Block>
-__device__ void publish(Block &block, const AttentionPlan &plan, unsigned &nth, const Unit &found,
-                        bool announces) {
-  constexpr bool CARRIES = Block::TRAITS & HOPPER_CARRIES;
-  int first = CARRIES ? segment_of(&plan, found.begin) : 0,
-      last = CARRIES ? segment_of(&plan, max(found.end - 1, 0)) : 0;
-  for (int segment = first; segment <= last; segment++, nth++) {
-    block.unit_ring.await_room(nth);
-    Unit &unit = block.units[nth % Block::UNIT_STAGES] = found;
-    if (CARRIES) {
-      unit.narrow_to_segment<Block::KEYS>(plan, segment);
-      unit.resumes = segment > first, unit.continues = segment < last;
-    }
-    unit.announces = announces && segment == last;
-    block.unit_ring.full(nth).arrive();
-  }
-}
-
-// At first the blocks take the units in rounds, forwards and backwards, which evens out a falling cost.
-// Finding a unit takes longer than a step, so each lane finds one. After `dealt_rounds`, a block claims each
-// unit from the counter, and only shortly before it needs it.
-template <class Block>
-__device__ void schedule(Block &block, const AttentionPlan &plan) {
-  unsigned lane = threadIdx.x, nth = 0, announcements = 0;
-  bool is_last = false;
-  for (unsigned rounds = 0; !is_last;) {
-    bool claims = rounds >= plan.dealt_rounds;
-    unsigned count = claims ? 1 : min(plan.dealt_rounds - rounds, Block::FOUND_AT_ONCE),
-             round = rounds + lane;
-    unsigned number = round * gridDim.x + (round % 2 ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
-    if (claims && lane == 0) number = plan.dealt_rounds * gridDim.x + atomicAdd(plan.counter, 1);
-    rounds += count;
-    bool exists = lane < count && number < plan.units;
-    Unit &own = block.found[lane % Block::FOUND_AT_ONCE];
-    if (exists) own = find_unit<Block::ROWS, Block::KEYS>(plan, number);
-    is_last = __any_sync(~0U, lane < count && !exists);
-    unsigned filled = __ballot_sync(~0U, exists && own.rows > 0);
-    // This brings the start of each list of pages into L1.
-    if (count > 1 && plan.task.pages.data && filled >> lane & 1 && own.end > 0)
-      key_place(&plan.task, own.group, own.begin, plan.fault);
-    await_chain();
-    if (lane == 0 && filled) {
-      bool waits = rounds >= plan.dealt_rounds && !is_last;
-      for (; filled; filled &= filled - 1)
-        publish(block, plan, nth, block.found[__ffs(filled) - 1], waits && !(filled & filled - 1));
-      if (waits) block.unit_ending.await(announcements++);
-    }
-    __syncwarp();
-  }
-  if (lane) return;
-  block.unit_ring.await_room(nth);
-  block.units[nth % Block::UNIT_STAGES].steps = 0;
-  block.unit_ring.full(nth).arrive();
-}
-
 // Lines past the last row keep what they had.
 template <int WIDTH>
 __device__ void copy_rows(Panels<WARPGROUP_ROWS, WIDTH> &queries, const AttentionPlan &plan, const Unit &unit,
@@ -133,12 +76,12 @@ __device__ void copy_rows(Panels<WARPGROUP_ROWS, WIDTH> &queries, const Attentio
 }
 
 // Starts copying a box of rows into each panel, from the column `at.x` on.
-template <int COLUMNS = PANEL_COLUMNS, int ROWS, int WIDTH, class... Outer>
+template <int COLUMNS = PANEL_COLUMNS, int ROWS, int WIDTH>
 __device__ void copy_boxes(Panels<ROWS, WIDTH> &target, int line, Barrier &barrier, const TensorMap &map,
-                           int4 at, Outer... outer) {
+                           int4 at) {
 #pragma unroll
   for (int panel = 0; panel < target.COUNT; panel++, at.x += COLUMNS)
-    copy_box(target.chunks[panel][line], map, at, outer..., barrier);
+    copy_box(target.chunks[panel][line], map, at, barrier);
 }
 
 // A consumer's rows are a box of TMA if they are whole queries.
@@ -170,31 +113,41 @@ __device__ void fetch_queries(Block &block, const AttentionPlan &plan, const Ten
   }
 }
 
+// Returns how many bytes will arrive.
 template <class Block>
-__device__ void fetch_masks(Block &block, const AttentionPlan &plan, const TensorMap &map, const Unit &unit,
-                            int key, unsigned step) {
+__device__ int fetch_masks(Block &block, const AttentionPlan &plan, const TensorMap &map, const Unit &unit,
+                           int key, unsigned step) {
   const MaskBoxes &boxes = plan.mask_boxes;
   int consumer = threadIdx.x % WARP;
-  if (consumer >= Block::CONSUMERS) return;
   RowPlace place = unit.place_of(plan, consumer * WARPGROUP_ROWS);
   int4 at = {key, boxes.has_heads ? place.head : 0, boxes.has_tokens ? place.token : 0,
              boxes.has_batch ? place.batch : 0};
-  copy_boxes<PANEL_PITCH / Block::MASK_BYTES>(block.masks[step % Block::STAGES][consumer], 0,
-                                              block.key_ring.full(step), map, at);
+  if (consumer < Block::CONSUMERS)
+    copy_boxes<PANEL_PITCH / Block::MASK_BYTES>(block.masks[step % Block::STAGES][consumer], 0,
+                                                block.key_ring.full(step), map, at);
+  return Block::CONSUMERS * Block::Masks::COUNT * boxes.lines * PANEL_PITCH;
 }
 
-// A step comes in boxes of `box_keys` keys, which the lanes share. A cache may hold anything past the unit's
-// last key, so a box is cut off there (see `describe_heads`), and the rest arrives as zeros without being
-// read.
+// Fills the lines that no box reaches with zeros, since a weight of 0 does not cancel a NaN.
+template <int KEYS, int WIDTH>
+__device__ void clear_outside(Panels<KEYS, WIDTH> &values, int begin, int end) {
+  int lane = threadIdx.x % WARP;
+#pragma unroll 2
+  for (int i = lane / 8; i < KEYS - (end - begin); i += WARP / 8) {
+    for (auto &panel : values.chunks) panel[i < begin ? i : i + end - begin][lane % 8] = {};
+  }
+  fence_async_proxy();
+}
+
+// A step comes in boxes of `box_keys` keys, which the lanes share. Only boxes with a key that the unit sees
+// are fetched. A cache may hold anything past its length, so a box is cut off there: see `describe_heads`.
 template <class Block>
 __device__ void fetch_heads(Block &block, const AttentionPlan &plan, const TensorMap &map,
                             const TensorMap &mask_map, bool are_values) {
   constexpr int KEYS = Block::KEYS, NOTICE = 3;  // the steps before a unit's end at which the next is claimed
   auto &ring = are_values ? block.value_ring : block.key_ring;
-  int lane = threadIdx.x % WARP, box = plan.box_keys, bytes = sizeof(typename Block::Heads);
-  if constexpr (Block::MASK_BYTES != 0) {
-    if (!are_values) bytes += Block::CONSUMERS * Block::Masks::COUNT * plan.mask_boxes.lines * PANEL_PITCH;
-  }
+  const HeadSteps &apart = are_values ? plan.value_steps : plan.key_steps;
+  int lane = threadIdx.x % WARP, box = plan.box_keys;
   for (unsigned nth = 0, step = 0;; nth++) {
     const Unit &unit = block.await_unit(nth);
     if (!unit.steps) return;
@@ -202,27 +155,30 @@ __device__ void fetch_heads(Block &block, const AttentionPlan &plan, const Tenso
     for (int left = unit.steps, key = unit.first_key; left; left--, key += KEYS, step++) {
       if (left == notice) block.unit_ending.arrive_as_warp();
       auto &heads = (are_values ? block.values : block.keys)[step % Block::STAGES];
+      // A box is the whole step, or else a power of two.
+      int begin = box == KEYS ? 0 : max(unit.begin - key, 0) & -box;
+      int end = box == KEYS ? KEYS * (unit.end > 0) : min(unit.end - key + box - 1, KEYS) & -box;
+      auto locate = [&](int line) {
+        if (line >= end) return int4{};
+        KeyPlace place = key_place(&plan.task, unit.group, key + line, plan.fault);
+        int count = min(unit.group.length - key - line, box);
+        return int4{
+            0, CUT_AXIS_LENGTH - count,
+            place.page * apart.page + (place.slot + count) * apart.token + unit.group.kv_head * apart.head,
+            CUT_AXIS_LENGTH};
+      };
+      int line = begin + lane * box;
+      int4 at = locate(line);
+      ring.await_room(step);
 #pragma unroll 1
-      for (int first = 0; first < KEYS; first += WARP * box) {
-        int line = first + lane * box, count = min(max(unit.end - key - line, 0), box);
-        KeyPlace place = {-1, 0};
-        if (line < KEYS && count > 0 && key + line + box > unit.begin)
-          place = key_place(&plan.task, unit.group, key + line, plan.fault);
-#ifdef X_SAMEKEYS
-        place.page = min(place.page, 0);
-#endif
-        if (first == 0) {
-          ring.await_room(step);
-          if (lane == 0) ring.full(step).arrive_and_expect(bytes);
-          __syncwarp();
-        }
-        if (line < KEYS)
-          copy_boxes(heads, line, ring.full(step), map,
-                     {0, unit.group.kv_head, box - count, place.slot + count}, place.page);
-      }
+      for (; line < end; at = locate(line += WARP * box)) copy_boxes(heads, line, ring.full(step), map, at);
+      int bytes = (end - begin) * heads.COUNT * PANEL_PITCH;
       if constexpr (Block::MASK_BYTES != 0) {
-        if (!are_values) fetch_masks(block, plan, mask_map, unit, key, step);
+        if (!are_values) bytes += fetch_masks(block, plan, mask_map, unit, key, step);
       }
+      if (are_values && end - begin < KEYS) clear_outside(heads, begin, end);
+      __syncwarp();
+      if (lane == 0) ring.full(step).arrive_and_expect(bytes);
     }
     block.unit_ring.release(nth);
   }

@@ -1,9 +1,52 @@
-// Applying attention's mask to the scores in a warp's registers.
+// Applying attention's mask, and each row's range of keys, to the scores in a warp's registers.
 #ifndef TYCHO_BACKEND_CUDA_ATTENTION_MASK_CUH
 #define TYCHO_BACKEND_CUDA_ATTENTION_MASK_CUH
 
 #include "backend/cuda/attention/fragments.cuh"
 #include "backend/cuda/attention/units.cuh"
+
+// Which of the keys from `key` on lie in the range of each of a lane's rows. At first all do.
+template <int SLABS, int KEYS>
+struct SeenKeys {
+  static constexpr int ROWS = 2 * SLABS, OWN_COLUMNS = KEYS / QUAD;
+  static_assert(OWN_COLUMNS <= 32);
+
+  unsigned seen[ROWS] = {};  // a bit for each of the lane's columns
+  unsigned hidden = 0;       // those that some row of the warp does not see
+
+  __device__ __forceinline__ void find(const AttentionPlan &plan, const Unit &unit, int first_line, int key) {
+    auto before = [&](int limit) {
+      int columns = max(limit - key - own_column(0), 0),
+          count = min(columns, KEYS) / 8 * 2 + min(columns % 8, 2);
+      return __funnelshift_lc(~0U, 0, count);
+    };
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+      int2 keys = unit.keys_of(plan, first_line + own_row(r));
+      seen[r] = before(keys.y) & ~before(keys.x);
+      hidden |= ~seen[r];
+    }
+    hidden = __reduce_or_sync(~0U, hidden);
+  }
+
+  // A sequence often ends shortly before a step does, so the first columns are skipped if they can be.
+  __device__ __forceinline__ void apply(Fragment<SLABS, KEYS> &scores) const {
+    constexpr int FIRST = OWN_COLUMNS * 3 / 4;
+    if (!hidden) return;
+    hide<FIRST, OWN_COLUMNS>(scores);
+    if (hidden & ((1U << FIRST) - 1)) hide<0, FIRST>(scores);
+  }
+
+ private:
+  template <int BEGIN, int END>
+  __device__ __forceinline__ void hide(Fragment<SLABS, KEYS> &scores) const {
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+#pragma unroll
+      for (int i = BEGIN; i < END; i++) scores.at(r, i) = seen[r] & 1U << i ? scores.at(r, i) : -INFINITY;
+    }
+  }
+};
 
 // A lane's entries of the mask, for the keys from `key` on. They are loaded ahead of the scores, two
 // neighbours at a time where they can be. The warp's rows start at the tile's line `first_line`.
@@ -15,7 +58,9 @@ struct MaskEntries {
   using Pair = std::conditional_t<sizeof(Mask) == 1, uint16_t,
                                   std::conditional_t<sizeof(Mask) == 2, uint32_t, uint64_t>>;
 
-  std::conditional_t<sizeof(Mask) == 4, uint64_t, uint32_t> pairs[ROWS][PAIRS];
+  using Held = std::conditional_t<sizeof(Mask) == 4, uint64_t, uint32_t>;
+
+  Held pairs[ROWS][PAIRS];
 
   __device__ __forceinline__ void load(const AttentionPlan &plan, const Unit &unit, int first_line, int key) {
     const Layout &mask = plan.task.mask;
@@ -62,19 +107,29 @@ struct MaskEntries {
     }
   }
 
+  static __device__ float bias_in(Held pair, bool second) {
+    if constexpr (std::is_same_v<Mask, __nv_bfloat16>)
+      return __uint_as_float(second ? pair & 0xFFFF0000 : pair << 16);
+    auto bits = static_cast<Entry>(pair >> second * 8 * sizeof(Entry));
+    return static_cast<float>(reinterpret_cast<const Mask &>(bits));
+  }
+
   // Floats make the products into whole scores. A bool leaves the gain to the softmax.
   __device__ __forceinline__ void apply(Fragment<SLABS, KEYS> &scores, float gain) const {
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
 #pragma unroll
       for (int i = 0; i < scores.OWN_COLUMNS; i++) {
-        auto bits = static_cast<Entry>(pairs[r][i / 2] >> i % 2 * 8 * sizeof(Entry));
         float &score = scores.at(r, i);
         if constexpr (std::is_same_v<Mask, bool>) {
-          score = bits ? score : -INFINITY;
+          score = pairs[r][i / 2] & 0xFF << i % 2 * 8 ? score : -INFINITY;
         } else {
-          auto bias = static_cast<float>(reinterpret_cast<const Mask &>(bits));
-          score = bias == -INFINITY ? bias : fmaf(score, gain, bias);
+          // A bias of -inf stays, whatever the product. In C++ this takes twice as many instructions.
+          float bias = bias_in(pairs[r][i / 2], i % 2);
+          asm("{ .reg .pred p; setp.neu.f32 p, %0, 0fFF800000; @p fma.rn.f32 %0, %1, %2, %0; }"
+              : "+f"(bias)
+              : "f"(score), "f"(gain));
+          score = bias;
         }
       }
     }

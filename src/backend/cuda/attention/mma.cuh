@@ -57,7 +57,8 @@ __global__ void __launch_bounds__(MMA_THREADS, 2) mma_attention(const __grid_con
   __shared__ const char *first_key, *first_value;
   auto *queries = reinterpret_cast<Line<T, WIDTH> *>(memory), *keys = queries + ROWS, *values = keys + KEYS;
   if (threadIdx.x == 0) {
-    unit = find_unit<ROWS, KEYS>(plan, blockIdx.x);
+    UnitPlace own = place_unit(plan, plan.tiles, blockIdx.x);
+    unit = find_unit<ROWS, KEYS>(plan, own, sequence_of_tile(&plan.task, ROWS, own.tile, plan.fault));
     KeyPlace place = plan.task.pages.data ? KeyPlace{} : key_place(&plan.task, unit.group, 0, nullptr);
     first_key = key_address(&plan.task.k, unit.group, place);
     first_value = key_address(&plan.task.v, unit.group, place);
@@ -82,14 +83,15 @@ __global__ void __launch_bounds__(MMA_THREADS, 2) mma_attention(const __grid_con
     fetch_step<T, WIDTH, KEYS, PLAIN>(values, plan, plan.task.v, first_value, unit, key);
     MaskEntries<Mask, SLABS, KEYS> mask;
     mask.load(plan, unit, first_line, key);
-    bool at_edge = unit.has_edge(key, KEYS);
     auto scores = multiply_lines<T, WIDTH, SLABS, KEYS>(query, keys);
     await_copies();
     __syncthreads();
     fetch_step<T, WIDTH, KEYS, PLAIN>(keys, plan, plan.task.k, first_key, unit, key + KEYS);
     if (!PLAIN && first_line >= unit.rows) continue;
     float decays[2 * SLABS];
-    softmax.admit(scores, decays, mask, PLAIN ? 0 : plan.squeeze, plan, unit, first_line, key, at_edge);
+    SeenKeys<SLABS, KEYS> seen;
+    if (unit.has_edge(key, KEYS)) seen.find(plan, unit, first_line, key);
+    softmax.admit(scores, decays, mask, seen, PLAIN ? 0 : plan.squeeze, plan.gain, plan);
     softmax.shrink(sums, decays);
     softmax.weigh(scores, plan);
     add_weighted_lines<T>(sums, scores, values);

@@ -116,18 +116,6 @@ inline __device__ void copy_box(void *target, const TensorMap &map, int4 at, Bar
       : "memory");
 }
 
-// The same with a fifth axis.
-inline __device__ void copy_box(void *target, const TensorMap &map, int4 at, int outermost,
-                                Barrier &barrier) {
-  asm volatile(
-      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, "
-      "%5, %6}], [%7];"
-      :
-      : "r"(shared_address(target)), "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(outermost),
-        "r"(shared_address(&barrier))
-      : "memory");
-}
-
 inline __device__ void prefetch_map(const TensorMap &map) {
   asm volatile("prefetch.tensormap [%0];" : : "l"(&map) : "memory");
 }

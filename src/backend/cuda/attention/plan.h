@@ -49,6 +49,13 @@ typedef struct MaskBoxes {
   bool has_batch, has_tokens, has_heads;
 } MaskBoxes;
 
+// In the tensor map of keys or values, how far neighbours lie apart along the axis that stands for all three.
+typedef struct HeadSteps {
+  int page, token, head;
+} HeadSteps;
+
+enum { CUT_AXIS_LENGTH = 1 << 30 };
+
 // The counts have 32 bits, which a GPU divides far faster. Only the general kernel takes larger tasks.
 typedef struct AttentionPlan {
   float *parts;       // NULL if there is only one split
@@ -62,6 +69,7 @@ typedef struct AttentionPlan {
   int segment_keys;          // of the first segments, or 0 for none
   int team;                  // the warps that share a unit of the decode kernel
   int traits, box_keys;      // of the Hopper kernel
+  HeadSteps key_steps, value_steps;
   MaskBoxes mask_boxes;
   bool boxes_queries;        // the Hopper kernel fetches them with TMA
   bool runs_plain;           // the mma kernel is the variant without pages and caps
@@ -69,7 +77,9 @@ typedef struct AttentionPlan {
   unsigned groups, tiles;    // with `offsets`, a KV head counts as one group; `tiles` are those of each
   unsigned section;          // the groups that run together, because their keys fit in L2
   unsigned splits, units;
-  unsigned blocks, dealt_rounds;      // of a persistent kernel; the rounds before it turns to the counter
+  unsigned blocks;  // of a persistent kernel
+  bool claims;      // it has a counter
+  float xtail;
   unsigned steps;                     // of the longest unit, as far as the host can tell
   unsigned by_heads, by_heads_shift;  // a product with the one and a shift by the other divide by `heads`
   // A score is `gain * tanh(squeeze * product)`, or without a cap, where `squeeze` is 0, `gain * product`.

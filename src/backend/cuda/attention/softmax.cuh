@@ -40,14 +40,12 @@ struct Softmax {
   // factors by which the earlier weights shrink.
   template <int KEYS>
   __device__ __forceinline__ void admit(Fragment<SLABS, KEYS> &scores, float (&decays)[ROWS],
-                                        const MaskEntries<Mask, SLABS, KEYS> &mask, float squeeze,
-                                        const AttentionPlan &plan, const Unit &unit, int first_line, int key,
-                                        bool at_edge) {
+                                        const MaskEntries<Mask, SLABS, KEYS> &mask,
+                                        const SeenKeys<SLABS, KEYS> &seen, float squeeze, float gain,
+                                        const AttentionPlan &plan) {
     if (squeeze != 0) cap(scores, squeeze);
-    mask.apply(scores, plan.gain);
-#ifndef X_NOEDGE
-    if (at_edge) hide_unseen(scores, plan, unit, first_line, key);
-#endif
+    mask.apply(scores, gain);
+    seen.apply(scores);
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
       float even = scores.at(r, 0), odd = scores.at(r, 1);
@@ -107,26 +105,6 @@ struct Softmax {
     for (int r = 0; r < ROWS; r++) {
 #pragma unroll
       for (int i = 0; i < scores.OWN_COLUMNS; i++) scores.at(r, i) = tanh_for<T>(scores.at(r, i) * squeeze);
-    }
-  }
-
-  template <int KEYS>
-  static __device__ __forceinline__ void hide_unseen(Fragment<SLABS, KEYS> &scores, const AttentionPlan &plan,
-                                                     const Unit &unit, int first_line, int key) {
-    static_assert(KEYS / QUAD <= 32);
-    // A bit for each of this lane's columns before that key.
-    auto before = [&](int limit) {
-      int columns = max(limit - key - own_column(0), 0),
-          count = min(columns, KEYS) / 8 * 2 + min(columns % 8, 2);
-      return __funnelshift_lc(~0U, 0, count);
-    };
-#pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-      int2 keys = unit.keys_of(plan, first_line + own_row(r));
-      unsigned seen = before(keys.y) & ~before(keys.x);
-#pragma unroll
-      for (int i = 0; i < scores.OWN_COLUMNS; i++)
-        scores.at(r, i) = seen & 1U << i ? scores.at(r, i) : -INFINITY;
     }
   }
 };

@@ -1,6 +1,8 @@
 #include "backend/cuda/attention/tensor_maps.h"
 
-enum { MOST_AXES = 5, STRIDE_ALIGNMENT = 16 };
+enum { AXES = 4, STRIDE_ALIGNMENT = 16, LONGEST_AXIS = 0x7FFF0000 };
+
+static const int64_t WRAPPING_STRIDE = INT64_C(1) << 34;  // times CUT_AXIS_LENGTH it is 2^64
 
 bool has_tensor_map(const Layout *layout) {
   for (int axis = 0; axis < SIZE_AXIS; axis++) {
@@ -44,44 +46,70 @@ bool plan_mask_boxes(AttentionPlan *plan) {
   return true;
 }
 
-// A box has that many positions of the two axes before the last, and one of any earlier axis.
-static tycho_status describe(CUtensorMap *map, int device, const Layout *layout, unsigned tokens,
-                             unsigned heads) {
-  int rank = layout->shape.rank;
+// A box has that many positions of the second and the third axis, and one of the first.
+static tycho_status describe(CUtensorMap *map, int device, const Layout *layout, unsigned second,
+                             unsigned third) {
   int64_t size = dtype_size(layout->dtype);
-  cuuint64_t dims[MOST_AXES], strides[MOST_AXES];
-  for (int axis = 0; axis < rank; axis++) {
-    dims[rank - 1 - axis] = (cuuint64_t)layout->shape.dims[axis];
-    strides[rank - 1 - axis] =
+  cuuint64_t dims[AXES], strides[AXES];
+  for (int axis = 0; axis < AXES; axis++) {
+    dims[SIZE_AXIS - axis] = (cuuint64_t)layout->shape.dims[axis];
+    strides[SIZE_AXIS - axis] =
         (cuuint64_t)((layout->shape.dims[axis] > 1 ? layout->strides[axis] : MAX_HEAD_SIZE) * size);
   }
-  cuuint32_t box[] = {(cuuint32_t)(BOX_ROW_BYTES / size), heads, tokens, 1, 1}, steps[] = {1, 1, 1, 1, 1};
+  cuuint32_t box[] = {(cuuint32_t)(BOX_ROW_BYTES / size), third, second, 1}, steps[] = {1, 1, 1, 1};
   CUtensorMapDataType type = size == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                              : size == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                          : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   return ON_DRIVER(
       device, "describing an array to the copy engine",
-      TensorMapEncodeTiled(map, type, (cuuint32_t)rank, layout->data, dims, strides + 1, box, steps,
+      TensorMapEncodeTiled(map, type, AXES, layout->data, dims, strides + 1, box, steps,
                            CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                           (CUtensorMapL2promotion)xswitch("promo", CU_TENSOR_MAP_L2_PROMOTION_L2_256B),
+                           (CUtensorMapL2promotion)xswitch("promo", CU_TENSOR_MAP_L2_PROMOTION_L2_128B),
                            CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
 }
 
-// TMA cuts a box off only at the end of an axis, so the tokens get two axes with one stride. The inner one is
-// as long as a box, and the map starts that many tokens early. Then the box at (slot + count, box_keys -
-// count) has `count` keys from `slot` on, and zeros after them.
-static tycho_status describe_heads(CUtensorMap *map, const AttentionPlan *plan, Layout heads) {
-  int64_t *dims = heads.shape.dims, *strides = heads.strides;
-  if (dims[TOKEN_AXIS] == 1) strides[TOKEN_AXIS] = MAX_HEAD_SIZE;
-  layout_insert_axis(&heads, TOKEN_AXIS + 1, plan->box_keys);
-  strides[TOKEN_AXIS + 1] = strides[TOKEN_AXIS];
-  dims[TOKEN_AXIS]++;
-  uintptr_t early = (uintptr_t)(plan->box_keys * strides[TOKEN_AXIS] * dtype_size(heads.dtype));
-  heads.data = (char *)((uintptr_t)heads.data - early);
-  return describe(map, plan->task.device, &heads, (unsigned)plan->box_keys, 1);
+// The greatest common divisor of the first three strides, as far as they matter.
+static int64_t common_stride(const Layout *heads) {
+  int64_t common = 0;
+  for (int axis = 0; axis < SIZE_AXIS; axis++) {
+    for (int64_t other = heads->shape.dims[axis] > 1 ? heads->strides[axis] : 0; other;) {
+      int64_t rest = common % other;
+      common = other, other = rest;
+    }
+  }
+  return common ? common : MAX_HEAD_SIZE;
 }
 
-tycho_status describe_arrays(TensorMaps *maps, const AttentionPlan *plan) {
+static int64_t step_along(const Layout *heads, int axis) {
+  return heads->shape.dims[axis] > 1 ? heads->strides[axis] / common_stride(heads) : 1;
+}
+
+bool has_heads_map(const Layout *heads) {
+  if (!has_tensor_map(heads)) return false;
+  int64_t reach = 0;
+  for (int axis = 0; axis < SIZE_AXIS; axis++) reach += heads->shape.dims[axis] * step_along(heads, axis);
+  return reach < LONGEST_AXIS && step_along(heads, TOKEN_AXIS) * common_stride(heads) < WRAPPING_STRIDE;
+}
+
+// TMA cuts a box off only at the end of an axis. So the tokens of a box lie along an axis of their own, and a
+// box with `count` keys starts that many before its end. The outermost axis takes the address back by that
+// axis's whole length, since addresses wrap around. The axis between them then goes to the token after the
+// last.
+//
+// The map itself must start within the array: TMA reads there in place of whatever is out of bounds.
+static tycho_status describe_heads(CUtensorMap *map, HeadSteps *steps, const AttentionPlan *plan,
+                                   const Layout *heads) {
+  *steps = (HeadSteps){(int)step_along(heads, SEQUENCE_AXIS), (int)step_along(heads, TOKEN_AXIS),
+                       (int)step_along(heads, HEAD_AXIS)};
+  int64_t common = common_stride(heads), token = steps->token * common;
+  Layout cut = {heads->data,
+                heads->dtype,
+                {AXES, {LONGEST_AXIS, LONGEST_AXIS, CUT_AXIS_LENGTH, plan->size}},
+                {WRAPPING_STRIDE - token, common, token, 1}};
+  return describe(map, plan->task.device, &cut, 1, (unsigned)plan->box_keys);
+}
+
+tycho_status describe_arrays(TensorMaps *maps, AttentionPlan *plan) {
   const AttentionTask *task = &plan->task;
   unsigned tokens = CONSUMER_ROWS / plan->heads;
   if (plan->boxes_queries) TRY(describe(&maps->queries, task->device, &task->q, tokens, plan->heads));
@@ -91,6 +119,6 @@ tycho_status describe_arrays(TensorMaps *maps, const AttentionPlan *plan) {
     TRY(describe(&maps->masks, task->device, &mask, boxes->has_tokens ? tokens : 1,
                  boxes->has_heads ? plan->heads : 1));
   }
-  TRY(describe_heads(&maps->keys, plan, task->k));
-  return describe_heads(&maps->values, plan, task->v);
+  TRY(describe_heads(&maps->keys, &plan->key_steps, plan, &task->k));
+  return describe_heads(&maps->values, &plan->value_steps, plan, &task->v);
 }

@@ -10,6 +10,9 @@ enum { CONSUMER_ROWS = 64, BOX_ROW_BYTES = 128 };
 // Whether TMA can step along the first three of its four axes.
 bool has_tensor_map(const Layout *layout);
 
+// The same for keys or values, whose boxes can be cut off at any token.
+bool has_heads_map(const Layout *heads);
+
 // Sets the plan's `mask_boxes`, or returns false if TMA cannot fetch the mask.
 bool plan_mask_boxes(AttentionPlan *plan);
 
@@ -17,7 +20,7 @@ typedef struct TensorMaps {
   CUtensorMap queries, keys, values, masks;
 } TensorMaps;
 
-// Fills in those that the plan uses.
-tycho_status describe_arrays(TensorMaps *maps, const AttentionPlan *plan);
+// Fills in those that the plan uses, and its HeadSteps.
+tycho_status describe_arrays(TensorMaps *maps, AttentionPlan *plan);
 
 #endif

@@ -59,20 +59,29 @@ struct alignas(16) Unit {
   }
 };
 
-// A section's last tiles come first, because under `causal` they see the most keys. So do the first segments,
-// because most sequences end early. A unit may have no rows.
-template <int ROWS, int KEYS>
-__device__ Unit find_unit(const AttentionPlan &plan, unsigned number) {
+struct UnitPlace {
+  int tile, kv_head, split;
+};
+
+// A group has that many tiles. A section's last ones come first, because under `causal` they see the most
+// keys. So do the last segments, which are the longest unless they are empty.
+inline __device__ UnitPlace place_unit(const AttentionPlan &plan, unsigned tiles, unsigned number) {
   bool is_segment = splits_segments(&plan);
-  unsigned divisor = is_segment ? plan.groups * plan.tiles : plan.splits, high = number / divisor,
+  unsigned divisor = is_segment ? plan.groups * tiles : plan.splits, high = number / divisor,
            low = number % divisor;
-  unsigned place = is_segment ? low : high, first_group = place / (plan.section * plan.tiles) * plan.section;
+  unsigned place = is_segment ? low : high, first_group = place / (plan.section * tiles) * plan.section;
   unsigned neighbours = min(plan.section, plan.groups - first_group);
-  place -= first_group * plan.tiles;
-  unsigned group = first_group + place % neighbours, position = plan.tiles - 1 - place / neighbours;
-  RowTile tile = attention_tile(&plan.task, ROWS, group / plan.kv_heads * plan.tiles + position,
-                                group % plan.kv_heads, plan.fault);
-  Unit unit = {tile.group, tile.first_row, tile.rows, static_cast<int>(is_segment ? high : low)};
+  place -= first_group * tiles;
+  unsigned group = first_group + place % neighbours, position = tiles - 1 - place / neighbours;
+  return {static_cast<int>(group / plan.kv_heads * tiles + position), static_cast<int>(group % plan.kv_heads),
+          static_cast<int>(is_segment ? plan.splits - 1 - high : low)};
+}
+
+// A unit may have no rows.
+template <int ROWS, int KEYS>
+__device__ Unit find_unit(const AttentionPlan &plan, UnitPlace place, int sequence) {
+  RowTile tile = tile_in_sequence(&plan.task, ROWS, place.tile, sequence, place.kv_head, plan.fault);
+  Unit unit = {tile.group, tile.first_row, tile.rows, place.split};
   if (unit.rows <= 0) return unit;
 
   unit.end = INT_MAX;
@@ -80,7 +89,7 @@ __device__ Unit find_unit(const AttentionPlan &plan, unsigned number) {
   int start = unit.first_key = top.x - static_cast<unsigned>(top.x) % plan.alignment;
   unit.begin = top.x, unit.end = bottom.y;
   unit.inner_begin = bottom.x, unit.inner_end = top.y;
-  if (is_segment) {
+  if (splits_segments(&plan)) {
     unit.narrow_to_segment<KEYS>(plan, unit.split);
     if (unit.end == 0) unit.rows = 0;
   } else {
