@@ -6,7 +6,7 @@
 #include "backend/cpu/runtime/parallel.h"
 
 enum {
-  BLOCK_BYTES = 1 << 20,
+  BLOCK_BYTES = 320 << 10,
   FEWEST_ROWS = 30,  // a multiple of every kernel's tile
   GRAIN = 1 << 14,   // multiplications, or conversions, that are worth handing to another thread
 };

@@ -147,6 +147,7 @@ PORTABLE void multiply_tile(int rows, int64_t steps, PanelVectors *sums, const f
       Floats scale = in_register(weights[j]);
       UNROLLED for (int i = 0; i < rows; i++) sums[i][j] = floats_multiply_add(own[i][j], scale, sums[i][j]);
     }
+    __asm__("" : : "r"(sums) : "memory");  // or GCC would copy them in and out for each tile
   }
 }
 

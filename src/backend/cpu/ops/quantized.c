@@ -45,7 +45,7 @@ tycho_status cpu_dequantize(Queue queue, const QuantizeTask *task, void *workspa
 }
 
 tycho_status cpu_pack_fields(Queue queue, const PackTask *task, void *workspace, IndexFault *fault) {
-  return enqueue_rows(queue, SIMD_CHOOSE(pack_rows), task, sizeof *task);
+  return enqueue_rows(queue, pack_rows, task, sizeof *task);
 }
 
 tycho_status cpu_unpack_fields(Queue queue, const UnpackTask *task, void *workspace, IndexFault *fault) {

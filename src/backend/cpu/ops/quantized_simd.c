@@ -1,4 +1,5 @@
-// Quantising and dequantising rows.
+// Quantising, dequantising and widening rows.
+#include "backend/cpu/ops/blocks.h"
 #include "backend/cpu/ops/quantized.h"
 #include "backend/cpu/ops/runs.h"
 #include "backend/cpu/simd/levels.h"

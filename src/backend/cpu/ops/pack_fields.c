@@ -1,8 +1,8 @@
 // Packing described bit fields into quantised rows. It goes through tiles of columns, so that the distances
 // of a tile's entries are worked out once for all rows.
+#include "backend/cpu/ops/blocks.h"
 #include "backend/cpu/ops/quantized.h"
 #include "backend/cpu/ops/runs.h"
-#include "backend/cpu/simd/levels.h"
 
 // In blocks. A transposed source has a cache line for each column, and those of a tile must stay in the
 // cache.
@@ -25,17 +25,15 @@ static void find_entries(Entries *entries, const Field *field, int first, int en
   }
 }
 
-PORTABLE void pack_blocks(int bits, const PackTask *task, const QuantizedRow *out, int64_t row,
-                          const Entries *blocks) {
+static void pack_blocks(const PackTask *task, const QuantizedRow *out, int64_t row, const Entries *blocks) {
   const FieldPart *parts = task->fields[FIELD_CODES].parts;
   int64_t low = part_position(&parts[0], row, 0), high = part_position(&parts[1], row, 0);
-  QuantizedRow own = *out;
-  own.layout.bits = bits;
+  const QuantizedRow own = *out;
   for (int at = 0; at < blocks->count; at++) {
     uint64_t codes[QUANTIZED_BLOCK / 8];
     gather_codes(codes, task, blocks->first + at, low + blocks->distances[at][0],
                  high + blocks->distances[at][1]);
-    QuantizedBlock packed = block_of_codes(bits, codes);
+    QuantizedBlock packed = block_of_codes(own.layout.bits, codes);
     quantized_store_block(&own, blocks->first + at, &packed);
   }
 }
@@ -54,16 +52,14 @@ static void pack_entries(char *out, int size, int64_t step, const Field *given, 
 
 static void pack_tile(const PackTask *task, const QuantizedRow *out, int64_t row,
                       const Entries entries[FIELD_COUNT]) {
-  const QuantizedLayout q = out->layout;
-  if (q.bits == 4) pack_blocks(4, task, out, row, &entries[FIELD_CODES]);
-  if (q.bits != 4) pack_blocks(q.bits, task, out, row, &entries[FIELD_CODES]);
+  pack_blocks(task, out, row, &entries[FIELD_CODES]);
   for (int which = FIELD_SCALES; which < FIELD_COUNT; which++) {
     EntryPlace place = entry_place(out, which);
     pack_entries(place.first, place.size, place.step, &task->fields[which], row, &entries[which]);
   }
 }
 
-void SIMD(pack_rows)(const void *context, int64_t begin, int64_t end) {
+void pack_rows(const void *context, int64_t begin, int64_t end) {
   const PackTask *task = context;
   const QuantizedLayout q = task->rows.layout;
   int k = task->rows.k, tile = has_transposed_codes(task) ? TRANSPOSED_TILE : TILE;
