@@ -195,7 +195,7 @@ CHECKPOINTS = {
 def write(name, family, pack, config):
     from safetensors.torch import load_file
 
-    torch.manual_seed(0)
+    torch.manual_seed(int(family == "experts"))
     folder, dtype = FOLDER / name, torch.bfloat16 if pack in (compressed, fp8) else torch.float16
     reference.random_model(MODELS[family](), torch.float32, 1.5, 0.3).to(dtype).save_pretrained(folder)
     (folder / "generation_config.json").unlink()
@@ -211,7 +211,11 @@ def write(name, family, pack, config):
             plain[key] = (packed[1].T if is_transposed else packed[1]).contiguous() + 0.0  # no -0
             changed.append(key)
     save_file(plain, folder / "model.safetensors", {"format": "pt"})
-    logits = reference.logits(reference.load(folder), IDS).clone()
+    model = reference.load(folder)
+    logits = reference.logits(model, IDS).clone()
+    if family == "experts":
+        routes = model(torch.tensor([IDS]), output_router_logits=True).router_logits[0].sort().values
+        assert (routes[:, 1] - routes[:, 0]).min() > 0.05, "rounding could choose another expert; try another seed"
     digest = hashlib.sha256(b"".join(plain[key].numpy().tobytes() for key in changed)).hexdigest()
     assert all(plain[key].dtype == torch.float32 for key in changed)
     save_file(stored, folder / "model.safetensors", {"format": "pt"})

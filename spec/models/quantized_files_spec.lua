@@ -41,7 +41,8 @@ describe("a quantised safetensors checkpoint", function()
       folders.agree(expected.logits, model:forward(IDS))
       local stored = folders.load(folder, {})
       assert.equal(stored.config.dtype, stored.dtype)
-      assert.is_true(measure.l2_error(stored:forward(IDS), expected.logits) < (name:find("f%a+8") and 0.2 or 0.03))
+      local distance = measure.l2_error(stored:forward(IDS), expected.logits)
+      assert(distance < (name:find("f%a+8") and 0.2 or 0.03), ("the relative error is %g"):format(distance))
     end)
   end
 
