@@ -197,7 +197,8 @@ function throughput.saturated(model, run)
   local running, length = run.options.max_sequences or 1024, 128
   local options = { max_sequences = running, chunk_tokens = 4096 }
   return work.with_scheduler(model, run, running * (2 * length + 64), options, function(scheduler)
-    work.serve(model, scheduler, work.alike(running, 8, 4))
+    work.serve(model, scheduler, (run.brief or run.warm) and work.alike(running, 8, 4)
+      or work.alike(running, length, length))
     local count = (run.brief and 1 or 4) * running
     return not run.warm and count * length / work.serve(model, scheduler, work.alike(count, length, length)) or nil,
       ("%d requests, %d at once"):format(count, running)

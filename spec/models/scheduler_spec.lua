@@ -1,6 +1,7 @@
 -- What a scheduler's requests get. scheduler_host_spec.lua has how it lives in a host's loop.
 local expect = require("spec.support.expect")
 local folders = require("spec.models.folders")
+local it_on_cpu = require("spec.support.it_on_cpu")
 local json = require("dkjson")
 local shell = require("spec.support.shell")
 local soak = require("bench.scheduler.soak")
@@ -37,7 +38,8 @@ describe("a scheduler", function()
   after_each(folders.clean_up)
 
   for _, name in ipairs({ "gpt2", "llama", "gemma3_text", "mistral", "mixtral", "phi3" }) do
-    it("gives transformers' greedy tokens to requests that arrive at different times, for " .. name, function()
+    local declare = name == "llama" and it or it_on_cpu -- a GPU compiles kernels for each family and shape
+    declare("gives transformers' greedy tokens to requests that arrive at different times, for " .. name, function()
       local model, expected = folders.load(name), folders.expected(name)
       local scheduler = model:scheduler({ max_sequences = 3, chunk_tokens = 16, page_size = 4 })
       local requests, wanted = {}, {}
@@ -52,7 +54,7 @@ describe("a scheduler", function()
     end)
   end
 
-  it("applies each request's own options, and the settings that the checkpoint had at its submission", function()
+  it_on_cpu("applies each request's own options, and the settings that the checkpoint had at its submission", function()
     local model, requests, wanted = folders.load("llama"), {}, {}
     local scheduler, eos = model:scheduler({ max_sequences = 8 }), model.eos
     for _, case in ipairs(recorded.checkpoints) do
@@ -90,7 +92,8 @@ describe("a scheduler", function()
   end)
 
   for name, dtype in pairs({ llama = "bfloat16", gemma3_text = "float32", qwen3_moe = "bfloat16" }) do
-    it("gives the same bits in company, in any chunks and after a reused prefix, for " .. name, function()
+    local declare = name == "llama" and it or it_on_cpu
+    declare("gives the same bits in company, in any chunks and after a reused prefix, for " .. name, function()
       local model, prompt = folders.load(name, { dtype = dtype }), folders.expected(name).ids
       local options = { max_tokens = 12, ignore_eos = true, temperature = 1.5, seed = 4, logprobs = 2 }
       local alone = { model:scheduler({ batch_invariant = true }):submit(prompt, options):await() }
@@ -129,7 +132,7 @@ describe("a scheduler", function()
     assert.is_true(scheduler:stats().reused_tokens >= shared + #longer - 4)
   end)
 
-  it("reuses no prefix from before a write or an assignment to the weights", function()
+  it_on_cpu("reuses no prefix from before a write or an assignment to the weights", function()
     local model, name = folders.load("llama"), "model.layers.0.self_attn.k_proj.weight"
     local scheduler, prompt, original = model:scheduler({ page_size = 4 }), recorded.prompts[1], model.weights[name]
     local other = original * -3
@@ -176,7 +179,7 @@ describe("a scheduler", function()
     expect.refused("argument", "49 tokens, but the scheduler's cache holds 48", scheduler.submit, scheduler, long)
   end)
 
-  it("keeps its graphs between requests, within graph_bytes, and can do without", function()
+  it_on_cpu("keeps its graphs between requests, within graph_bytes, and can do without", function()
     local model, expected = folders.load("llama"), folders.expected("llama")
     local keeping, captures = model:scheduler(), {}
     for i = 1, 2 do
@@ -221,7 +224,7 @@ describe("a scheduler", function()
     assert.is_false(scheduler:poll())
   end)
 
-  it("passes a short soak", function()
+  it_on_cpu("passes a short soak", function()
     local report = soak(folders.load("llama"), 200, 1)
     assert.is_nil(report.problem)
     for _, count in ipairs({ "cancelled", "failed", "refused", "preemptions", "reused_tokens" }) do
@@ -252,7 +255,7 @@ describe("one request's failure", function()
     return bad
   end
 
-  it("touches no other if it is its callback's, whatever that raises", function()
+  it_on_cpu("touches no other if it is its callback's, whatever that raises", function()
     local problem = {}
     local bad = fails_alone({ 1 }, { on_token = function() error(problem) end })
     assert.same({ true, 1 }, { rawequal(problem, bad.error), #bad.ids })
@@ -267,7 +270,7 @@ describe("one request's failure", function()
     assert.matches("tycho: argument: poll: at step 2 the logits hold NaN", bad.error)
   end)
 
-  it("touches no other if it makes the model's code raise", function()
+  it_on_cpu("touches no other if it makes the model's code raise", function()
     local embed = model.network.embed
     function model.network.embed(ids, positions)
       assert(not ids:eq(299):any():item(), "a bad token")
@@ -276,7 +279,7 @@ describe("one request's failure", function()
     assert.matches("a bad token", fails_alone({ 1, 299 }, {}, { graph = false }).error)
   end)
 
-  it("is avoided by smaller steps if memory runs out", function()
+  it_on_cpu("is avoided by smaller steps if memory runs out", function()
     local embed = model.network.embed
     function model.network.embed(ids, positions)
       return ids.size > 16 and tycho.zeros(2 ^ 50) or embed(ids, positions)
@@ -310,6 +313,18 @@ describe("a schema", function()
       check_fits(text)
     end
     expect.refused("argument", "cannot go with stop", model.generate, model, "a", { schema = SCHEMA, stop = "a" })
+  end)
+
+  it_on_cpu("keeps each row's mask right once the device has had to drop old ones", function()
+    local masks, logits = require("tycho.models.masks").new(3, 1024), tycho.zeros({ 3, 1, 1024 })
+    local function allowing(id)
+      local mask = ("\0"):rep(id / 8) .. string.char(2 ^ (id % 8)) .. ("\0"):rep(127 - math.floor(id / 8))
+      return { matcher = { mask = function() return mask end } }
+    end
+    for step = 1, 600 do
+      masks:load({ allowing(1000), allowing(step % 400) }, 3)
+      assert.same({ { 1000 }, { step % 400 }, { 0 } }, tycho.scope(masks.apply, masks, logits):argmax(-1):table())
+    end
   end)
 
   it("holds in a scheduler, and changes nothing for the requests beside it", function()

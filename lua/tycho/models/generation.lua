@@ -46,7 +46,7 @@ local generation = {}
 ---@field ignore_eos? boolean
 ---@field logit_bias table<integer, number>
 ---@field logprobs? boolean|integer
----@field has_schema 0|1
+---@field has_schema boolean
 ---@field of_checkpoint fun(key: string): any one of the checkpoint's settings
 
 local LARGEST_FLOAT32, LEAST_FLOAT32 = 3.4e38, 1.2e-38
@@ -258,7 +258,7 @@ function generation.settings(call, model, options, is_chat)
   local samples = options.top_k or options.top_p or options.min_p or is_chat and setting("do_sample")
   samples = (options.temperature or samples and 1 or 0) > 0
   refuse_unimplemented(call, model.generation_config, samples)
-  local settings = { stop = {}, eos = {}, of_checkpoint = setting, has_schema = options.schema and 1 or 0 }
+  local settings = { stop = {}, eos = {}, of_checkpoint = setting, has_schema = options.schema ~= nil }
   settings.ignore_eos, settings.logprobs = options.ignore_eos and not options.schema, options.logprobs
   for key, neutral in pairs(NEUTRAL) do
     settings[key] = not samples and GREEDY[key] or options[key] or setting(key) or neutral

@@ -5,11 +5,11 @@
 -- `sample` draws a logit that is not finite exactly if the row has a NaN or +infinity, or is all -infinity. So the
 -- drawn logit tells whether the draw means anything, and it travels to the host beside its token.
 local Mailbox = require("tycho.models.mailbox")
+local Masks = require("tycho.models.masks")
 local biases = require("tycho.models.biases")
 local buckets = require("tycho.models.buckets")
 local filters = require("tycho.models.filters")
 local pairs = require("tycho.pairs")
-local schemas = require("tycho.models.schema")
 local scopes = require("tycho.scopes")
 local tycho = require("tycho")
 
@@ -37,6 +37,7 @@ local tycho = require("tycho")
 ---@class tycho.Sampler: tycho.SamplerOptions
 ---@field tokens tycho.DeviceArray {rows, 1}: the latest draw
 ---@field private mailboxes table<integer, tycho.Mailbox> by their sizes
+---@field private masks? tycho.Masks
 ---@field private scope tycho.Scope? holds their arrays
 local Sampler = {}
 Sampler.__index = Sampler
@@ -45,12 +46,12 @@ Sampler.__index = Sampler
 local COLUMNS = {
   float32 = { "temperature", "top_p", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty",
     "typical_p", "epsilon_cutoff", "eta_cutoff", "early_top_p", "early_min_p" },
-  int64 = { "seed", "length", "top_k", "no_repeat_ngram_size", "early_top_k", "has_schema" },
+  int64 = { "seed", "length", "top_k", "no_repeat_ngram_size", "early_top_k" },
 }
 local IS_ONE_WHEN_NEUTRAL = { top_p = 1, early_top_p = 1, typical_p = 1, repetition_penalty = 1 }
 local IS_EARLY_OR_LATE = { top_k = true, top_p = true, min_p = true }
 
-local PLACES, KEY_PARTS = {}, { "rows", "biases", "bias_fields", "alternatives", "common_top_k" }
+local PLACES, KEY_PARTS = {}, { "rows", "biases", "bias_fields", "alternatives", "common_top_k", "has_schema" }
 for _, dtype in ipairs({ "float32", "int64" }) do
   for column, name in ipairs(COLUMNS[dtype]) do
     PLACES[name], KEY_PARTS[#KEY_PARTS + 1] = { dtype = dtype, column = column - 1 }, name
@@ -89,13 +90,6 @@ local function ids_of(sequence)
   return sequence.ids
 end
 
----@param _ tycho.Sequence
----@param mask string
----@return string
-local function given_mask(_, mask)
-  return mask
-end
-
 --- The stages for one sequence.
 ---@param settings tycho.GenerationSettings
 ---@param list tycho.Bias[]
@@ -108,7 +102,8 @@ function Sampler.needs(settings, list)
   needs.penalties = needs.repetition_penalty or needs.presence_penalty or needs.frequency_penalty
     or needs.no_repeat_ngram_size
   needs.filters = needs.typical_p or needs.epsilon_cutoff or needs.eta_cutoff
-  needs.settings = needs.temperature or needs.penalties or needs.has_schema
+  needs.settings = needs.temperature or needs.penalties
+  needs.has_schema = settings.has_schema and 1 or nil
   if list[1] then
     needs.biases, needs.bias_fields = buckets.geometric(#list, 4, 4), biases.fields(list)
   end
@@ -190,13 +185,8 @@ function Sampler:load(stages, sequences)
     biases.load(seats, stages, sequences)
   end
   if stages.has_schema then
-    seats:declare("masks", math.ceil(self.vocabulary / 8), "uint8")
-    for _, sequence in ipairs(sequences) do
-      local mask = sequence.matcher and not sequence.reason and sequence.matcher:mask()
-      if mask then
-        seats:update("masks", sequence, mask, given_mask, mask)
-      end
-    end
+    self.masks = self.masks or scopes.run_in(self.scope, Masks.new, self.rows, self.vocabulary)
+    self.masks:load(sequences, stages.rows)
   end
 end
 
@@ -257,10 +247,7 @@ function Sampler:draw(stages, logits, length, seats, longest)
     frequency = column("frequency_penalty"),
     ngram = column("no_repeat_ngram_size"),
   }) or adjusted
-  if stages.has_schema then
-    local masked = schemas.apply(adjusted, rows_of("masks"):expand_dims(1))
-    adjusted = tycho.where(column("has_schema"):expand_dims(2):eq(1), masked, adjusted) --[[@as tycho.DeviceArray]]
-  end
+  adjusted = stages.has_schema and self.masks:apply(adjusted) or adjusted
   adjusted = stages.filters and filters.apply(adjusted, column("temperature"), {
     top_k = column("early_top_k"),
     top_p = column("early_top_p"),

@@ -35,7 +35,7 @@ end
 ---@param name string
 ---@param sequence tycho.Sequence
 ---@param version any
----@param contents_of fun(sequence: tycho.Sequence, detail: any): number[]|string
+---@param contents_of fun(sequence: tycho.Sequence, detail: any): number[]
 ---@param detail any
 function Seats:update(name, sequence, version, contents_of, detail)
   local versions, seat = self.versions[name], sequence.seat

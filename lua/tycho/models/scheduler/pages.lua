@@ -5,11 +5,6 @@
 -- then the least recently used goes first. Pages count from 1, since page 0 takes what a step's padding writes.
 local Queue = require("tycho.models.scheduler.queue")
 
----@class tycho.PublishedPage: integer[] its tokens
----@field before integer the prefix before them
----@field prefix integer the one that ends with them
----@field hash integer
-
 --- What a sequence has in the cache.
 ---@class tycho.PageList: integer[]
 ---@field published integer how many of its first pages are full and have been offered to others
@@ -22,7 +17,10 @@ local Queue = require("tycho.models.scheduler.queue")
 ---@field private empty integer[] unused pages that hold nothing
 ---@field private idle tycho.Queue unused pages that are published
 ---@field private users integer[]
----@field private contents table<integer, tycho.PublishedPage>
+---@field private tokens (integer[]|false)[] of each page, if it is published. The next three are for such pages
+---@field private before integer[] the prefix before those tokens
+---@field private after integer[] the one that ends with them
+---@field private hashes integer[]
 ---@field private by_hash table<integer, integer>
 ---@field private prefixes integer the latest number that was given to one
 ---@field private root integer that of the empty prefix. The one before it is the same for LongRoPE's long frequencies
@@ -36,7 +34,7 @@ local HASH_FACTOR, HASH_MODULUS = 1000003, 2 ^ 31 - 1 -- their product is exact
 ---@return tycho.Pages
 function Pages.new(count, size)
   local self = { count = count, size = size, untouched = 0, empty = {}, idle = Queue.new(), prefixes = 2, root = 2 }
-  self.users, self.contents, self.by_hash = {}, {}, {}
+  self.users, self.tokens, self.before, self.after, self.hashes, self.by_hash = {}, {}, {}, {}, {}, {}
   return setmetatable(self, Pages)
 end
 
@@ -65,12 +63,12 @@ function Pages:find(prefix, ids, start)
     hash = (hash * HASH_FACTOR + ids[i]) % HASH_MODULUS
   end
   local page = self.by_hash[hash]
-  local contents = page and self.contents[page]
-  if not contents or contents.before ~= prefix then
+  local tokens = page and self.tokens[page]
+  if not tokens or self.before[page] ~= prefix then
     return nil, hash
   end
   for i = 1, self.size do
-    if contents[i] ~= ids[start + i] then
+    if tokens[i] ~= ids[start + i] then
       return nil, hash
     end
   end
@@ -86,10 +84,10 @@ function Pages:grow(list)
   elseif not page then
     page = self.idle:first()
     self.idle:remove(page)
-    local hash = self.contents[page].hash
+    local hash = self.hashes[page]
     self.by_hash[hash] = self.by_hash[hash] ~= page and self.by_hash[hash] or nil
   end
-  self.users[page], self.contents[page], list[#list + 1] = 1, nil, page
+  self.users[page], self.tokens[page], list[#list + 1] = 1, false, page
 end
 
 --- The pages for a sequence, of which the published ones hold their tokens already. The last token is never among
@@ -106,7 +104,7 @@ function Pages:acquire(ids, is_long, spare)
     if not page then
       break
     end
-    list[#list + 1], prefix, taken = page, self.contents[page].prefix, taken - math.min(self.users[page], 1)
+    list[#list + 1], prefix, taken = page, self.after[page], taken - math.min(self.users[page], 1)
   end
   if taken + spare > self:available() then
     return nil
@@ -132,10 +130,10 @@ function Pages:publish(list, ids, positions)
     local page, hash = self:find(list.prefix, ids, start)
     if not page then
       page, self.prefixes = list[list.published + 1], self.prefixes + 1
-      local contents = { before = list.prefix, prefix = self.prefixes, hash = hash }
-      self.contents[page], self.by_hash[hash] = table.move(ids, start + 1, start + self.size, 1, contents), page
+      self.tokens[page], self.by_hash[hash] = { unpack(ids, start + 1, start + self.size) }, page
+      self.before[page], self.after[page], self.hashes[page] = list.prefix, self.prefixes, hash
     end
-    list.published, list.prefix = list.published + 1, self.contents[page].prefix
+    list.published, list.prefix = list.published + 1, self.after[page]
   end
 end
 
@@ -145,7 +143,7 @@ function Pages:release(list)
   for i = #list, 1, -1 do
     local page = list[i]
     self.users[page] = self.users[page] - 1
-    if self.users[page] == 0 and self.contents[page] then
+    if self.users[page] == 0 and self.tokens[page] then
       self.idle:push_last(page)
     elseif self.users[page] == 0 then
       self.empty[#self.empty + 1] = page

@@ -38,6 +38,7 @@ local tycho = require("tycho")
 ---@field private model tycho.Model
 ---@field private options tycho.RunnerOptions
 ---@field private seats tycho.Seats with one more, for padding
+---@field private padding table stands for the sequence of such a row
 ---@field private input tycho.DeviceArray
 ---@field private hidden tycho.DeviceArray {seats, 1, hidden}: the last layer's output for each sequence's last token
 ---@field private shapes table<string, tycho.StepShape>
@@ -63,12 +64,8 @@ local function lay_out(seats, sequences, tokens, is_packed)
   add("sources", sequences)
   add("targets", sequences)
   add("ids", tokens + 1)
-  add("positions", tokens)
-  add("slots", tokens)
-  if is_packed then
-    add("offsets", sequences + 1)
-    add("lasts", sequences)
-    add("totals", tokens)
+  for _, name in ipairs(is_packed and { "totals", "offsets" } or { "positions", "slots" }) do
+    add(name, name == "offsets" and sequences + 1 or sequences)
   end
   return at, size
 end
@@ -79,13 +76,14 @@ end
 ---@return tycho.Runner
 function Runner.new(model, options)
   local count, seats = options.seats, Seats.new(options.seats + 1)
-  local _, largest = lay_out(count, count, shapes.tokens(count + options.chunk), true)
+  local _, largest = lay_out(count, count, shapes.tokens(count + options.chunk), true) -- no decoding step is larger
   seats:declare("pages", math.ceil(options.context / options.page_size), "int32")
   return setmetatable({
     model = model,
     options = options,
     seats = seats,
     shapes = {},
+    padding = { seat = count, start = 0, cached = 0, total = 0, ids = {}, pages = { 0 } },
     graphs = Graphs.new(options.graph_bytes, options.graph),
     input = tycho.zeros(largest, "int64"),
     hidden = tycho.zeros({ count, 1, model.hidden_size }, model.dtype),
@@ -135,33 +133,44 @@ end
 ---@param rows tycho.ScheduledSequence[]
 function Runner:describe(shape, rows)
   local values, at, page_size, token = shape.values, shape.at, self.options.page_size, 0
-  local ids, positions, slots, totals = at.ids, at.positions, at.slots, at.totals
   for row = 1, shape.sequences do
-    local sequence, source, target = rows[row], 0, shape.tokens
-    if sequence then
-      for position = sequence.start, sequence.cached - 1 do
-        local offset = position % page_size
-        token = token + 1
-        values[ids + token], values[positions + token] = sequence.ids[position + 1] or 0, position
-        values[slots + token] = sequence.pages[(position - offset) / page_size + 1] * page_size + offset
-        if totals then
-          values[totals + token] = sequence.total
-        end
-      end
-      if sequence.cached > #sequence.ids then
-        source, target = sequence.row, token - 1
-      end
+    local sequence, source, target = rows[row] or self.padding, 0, shape.tokens
+    for position = sequence.start, sequence.cached - 1 do
+      token = token + 1
+      values[at.ids + token] = sequence.ids[position + 1] or 0
     end
-    values[at.length + row] = sequence and sequence.cached or 0
-    values[at.seats + row] = sequence and sequence.seat or self.options.seats
+    if sequence.cached > #sequence.ids then
+      source, target = sequence.row, token - 1
+    end
+    values[at.length + row], values[at.seats + row] = sequence.cached, sequence.seat
     values[at.sources + row], values[at.targets + row] = source, target
     if shape.is_packed then
-      values[at.offsets + row + 1], values[at.lasts + row] = token, token - 1
+      values[at.offsets + row + 1], values[at.totals + row] = token, sequence.total
+    else
+      local page = sequence.pages[math.floor(sequence.start / page_size) + 1]
+      values[at.positions + row], values[at.slots + row] = sequence.start, page * page_size + sequence.start % page_size
     end
   end
   for padding = token + 1, shape.tokens do
-    values[ids + padding], values[positions + padding], values[slots + padding] = 0, 0, padding % page_size
+    values[at.ids + padding] = 0
   end
+end
+
+--- Gives a packed pass what differs by token. The device works that out, since a long upload would hold up the host.
+---@param pass tycho.Pass
+---@param totals tycho.DeviceArray {sequences}
+---@param tokens integer
+---@param page_size integer
+local function locate_tokens(pass, totals, tokens, page_size)
+  local token, ends = tycho.arange(tokens), pass.offsets:slice(0, 1)
+  local row = tycho.searchsorted(ends, token, { side = "right" })
+  local is_real = row:lt(ends.size)
+  row = row:minimum(ends.size - 1)
+  local position = tycho.where(is_real, (pass.length - ends):take(row) + token, 0)
+  local page = pass.pages:flatten():take(row * pass.pages:dim(1) + position:floor_divide(page_size)):cast("int64")
+  pass.slots = tycho.where(is_real, page * page_size + position % page_size, 0) --[[@as tycho.DeviceArray]]
+  pass.positions = position:expand_dims(0) --[[@as tycho.DeviceArray]]
+  pass.totals = totals:take(row):expand_dims(0) --[[@as tycho.DeviceArray]]
 end
 
 --- The work of the first graph.
@@ -169,7 +178,6 @@ end
 ---@param shape tycho.StepShape
 function Runner:run_layers(shape)
   local sequences, tokens = shape.sequences, shape.tokens
-  local by_token = shape.is_packed and { 1, tokens } or { tokens, 1 }
   local function field(name, count)
     return shape.at[name] and self.input:slice(0, shape.at[name], shape.at[name] + count)
   end
@@ -181,15 +189,14 @@ function Runner:run_layers(shape)
     pages = self.seats:rows("pages", field("seats", sequences), math.ceil(shape.keys / self.options.page_size)),
     length = field("length", sequences),
     offsets = field("offsets", sequences + 1),
-    positions = field("positions", tokens):reshape(by_token),
-    totals = shape.is_packed and field("totals", tokens):reshape(by_token) or nil,
-    slots = field("slots", tokens),
   })
-  local x, out = pass:hidden(field("ids", tokens):reshape(by_token)), self.hidden:slice(0, 0, sequences)
+  local ids, out = field("ids", tokens), self.hidden:slice(0, 0, sequences)
   if shape.is_packed then
-    x:select(0, 0):take(field("lasts", sequences), { out = out:select(1, 0) })
+    locate_tokens(pass, field("totals", sequences), tokens, self.options.page_size)
+    pass:hidden(ids:expand_dims(0)):select(0, 0):take(pass.offsets:slice(0, 1) - 1, { out = out:select(1, 0) })
   else
-    x:clone({ out = out })
+    pass.positions, pass.slots = field("positions", tokens):expand_dims(1), field("slots", tokens)
+    pass:hidden(ids:expand_dims(1)):clone({ out = out })
   end
 end
 
