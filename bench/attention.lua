@@ -26,6 +26,7 @@ local BACKENDS = { "cuDNN", "Flash-2", "efficient" }
 ---@field dtype string
 ---@field causal? boolean
 ---@field masked? boolean
+---@field biased? boolean it has a mask of floats for each head, which the sequences share
 ---@field without_tma? boolean the keys lie in reverse order, which leaves them to the kernel that serves sm_80
 
 ---@type bench.AttentionRow[]
@@ -58,6 +59,9 @@ for _, heads in ipairs({ { 12, 12, 64 }, { 32, 8, 128 }, { 16, 8, 256 } }) do
   add("mask", between(2, 8), 8 * between(64, 256), nil, { heads[1], heads[1], heads[3] }, { masked = true })
   add("without TMA", 1, between(2048, 16384), nil, heads, { causal = true, without_tma = true })
 end
+for _, heads in ipairs({ { 12, 12, 64 }, { 32, 32, 128 } }) do
+  add("float mask", between(2, 8), 8 * between(128, 384), nil, heads, { biased = true })
+end
 
 local peers = Peers.start(folder .. "/attention.py", tostring(tycho.device()))
 assert(peers:has("torch"), "the benchmark needs PyTorch in python3")
@@ -72,6 +76,9 @@ local function own_sampler(row)
   end
   local k, v = cache(), cache()
   local options = { causal = row.causal, mask = row.masked and tycho.rand({ row.queries, row.keys }):gt(0.3) or nil }
+  if row.biased then
+    options.mask = tycho.randn({ row.heads, row.queries, row.keys }, row.dtype)
+  end
   local function work()
     q:attention(k, v, options):free()
   end
@@ -88,7 +95,7 @@ local function measure(row)
   local samplers, firsts, samples, calls = { Tycho = own_sampler(row) }, {}, {}, {}
   for _, name in ipairs(BACKENDS) do
     -- Where Flash-2 applies, the third is far slower.
-    if name ~= "efficient" or row.masked or row.dtype == "float32" then
+    if name ~= "efficient" or row.masked or row.biased or row.dtype == "float32" then
       samplers[name] = function(count)
         return tonumber(peers:ask(("time %s %d"):format(name, count))) or math.huge
       end

@@ -28,6 +28,8 @@ def prepare(shape):
 
     q, k, v = draw("queries", "heads"), draw("keys", "kv_heads"), draw("keys", "kv_heads")
     mask = torch.rand(shape["queries"], shape["keys"], device=device) > 0.3 if shape.get("masked") else None
+    if shape.get("biased"):
+        mask = torch.randn(1, shape["heads"], shape["queries"], shape["keys"], device=device, dtype=q.dtype)
     options = {"is_causal": bool(shape.get("causal")), "enable_gqa": shape["heads"] != shape["kv_heads"]}
     return lambda: F.scaled_dot_product_attention(q, k, v, mask, **options)
 

@@ -107,15 +107,16 @@ local function check(case, seed)
   check_packed_keys(sequences, options)
 end
 
-local LONG = IS_GPU and 4500 or 450
+-- A GPU has segments of 1,024 keys, and the CPU blocks of 96.
+local LONG = IS_GPU and 3300 or 450
 
 describe("batch-invariant attention", function()
   for seed, case in ipairs({
     { "of wide heads", heads = { 8, 2, 128 }, dtype = "bfloat16", lengths = { LONG, 300, 5 }, page_size = 64 },
     { "with sinks", heads = { 6, 2, 64 }, dtype = "float16", lengths = { LONG, 130 }, page_size = 3, sinks = true },
-    { "in a window", heads = { 2, 2, 192 }, dtype = "bfloat16", lengths = { LONG }, window = LONG / 3, softcap = 9 },
+    { "in a window", heads = { 2, 2, 128 }, dtype = "bfloat16", lengths = { LONG, 40 }, window = LONG / 3 },
     { "in float32", heads = { 4, 1, 32 }, dtype = "float32", lengths = { 700, 90 }, window = 333, sinks = true },
-    { "of odd heads", heads = { 3, 1, 21 }, dtype = "float32", lengths = { 400, 7 }, window = 150, page_size = 5 },
+    { "of odd heads", heads = { 3, 1, 21 }, dtype = "float32", lengths = { 400, 7 }, window = 150, softcap = 9 },
   }) do
     it(case[1] .. " gives a query the same bits in any batch, chunk and cache", function()
       tycho.Stream({ batch_invariant = true }):use(tycho.scope, check, case, seed)

@@ -118,6 +118,17 @@ describe("large attention", function()
       lengths = { 576, 45, 7, 0, unpack(repeated(60, uneven(576))) },
       page_size = 16, window = 500, softcap = 2, sinks = true,
     },
+    ["takes a step in which most slots are idle"] = {
+      heads = { 6, 2, 128 }, queries = { 1, 0, 1, 200, unpack(repeated(70, 0)) }, capacity = 576, causal = true,
+      lengths = { 570, 0, 33, 300, unpack(repeated(70, 0)) }, page_size = 32, softcap = 2,
+    },
+    ["decodes one long sequence among many short ones"] = {
+      heads = { 8, 8, 16 }, queries = repeated(17, 1), lengths = { 4200, unpack(repeated(16, uneven(97 * 3))) },
+      capacity = 4224, page_size = 32, sinks = true, batched = true,
+    },
+    ["takes a mask of floats that a group's heads share"] = {
+      heads = { 8, 2, 64 }, queries = { 150, 70 }, lengths = { 301, 90 }, capacity = 320, mask = "float",
+    },
     ["takes more packed sequences than a GPU has multiprocessors"] = {
       heads = { 4, 4, 64 }, queries = repeated(40, uneven(150)),
     },

@@ -37,14 +37,17 @@ static bool is_small(const AttentionPlan *plan) {
 // With a `length` the cache may be nearly empty, and then only the number of groups is certain.
 static bool is_bound_by_bandwidth(const AttentionPlan *plan) {
   if (xswitch("hopper", -1) >= 0) return xswitch("hopper", -1);
-  enum { LONG_CACHE = 1024, MANY_KEYS = 1 << 17, MANY_ELEMENTS = 1 << 23 };
+  enum { LONG_CACHE = 1024, MANY_ELEMENTS = 1 << 23 };
   const AttentionTask *task = &plan->task;
   int64_t keys = keys_in_sight(task);
   if (!task->length.data)
     return keys > LONG_CACHE / 2 && (double)keys * plan->groups * plan->size > MANY_ELEMENTS;
-  bool has_many_groups = plan->groups > 2 * (unsigned)cuda_multiprocessors(task->device);
-  if (!task->pages.data) return keys > LONG_CACHE && has_many_groups;
-  return has_many_groups ? keys > LONG_CACHE / 8 : keys > LONG_CACHE && keys * plan->groups >= MANY_KEYS;
+  if (!task->pages.data)
+    return keys > LONG_CACHE && plan->groups > 2 * (unsigned)cuda_multiprocessors(task->device);
+  // The decode kernel's time for an element grows with the size of a head too.
+  double per_key = (double)plan->groups * plan->size;
+  return keys > LONG_CACHE ? (double)keys * per_key * plan->size >= 0x1p31
+                           : keys > LONG_CACHE / 8 && per_key >= 0x1p16;
 }
 
 static void choose_kernel(AttentionPlan *plan) {
@@ -125,6 +128,6 @@ tycho_status cuda_attention(Queue queue, const AttentionTask *task, void *worksp
   AttentionPlan plan;
   make_plan(&plan, task);
   Chaining chaining = {plan.kernel == HOPPER_KERNEL && xswitch("early", 1) ? LINK_OVERLAPS : LINK_NONE,
-                       false};
+                       plan.kernel == HOPPER_KERNEL && xswitch("early", 1) > 1 && plan.splits == 1};
   return attend(queue, &plan, workspace, fault, chaining);
 }

@@ -141,7 +141,7 @@ __device__ __forceinline__ void finish_rows(const AttentionPlan &plan, const Uni
 #pragma unroll
     for (int r = 0; r < ROWS; r++) factors[r] = parts[r].add_sink(row_sink(&plan.task, places[r].head));
   }
-  if (!CARRIES && plan.parts != nullptr) {
+  if (plan.parts != nullptr) {
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
       float *target = part_of(plan, places[r], unit.split);

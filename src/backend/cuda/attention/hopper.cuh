@@ -88,6 +88,7 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
     pin(sums), pin(weights);
     start_scores<T>(scores, block.queries[nth % Block::QUERY_STAGES][consumer], block.keys[step % STAGES]);
     bool at_edge = uniform(unit.has_edge(key, KEYS)), has_rows = uniform(has_step & (first_line < unit.rows));
+    bool has_few_rows = CONSUMERS == 1 && uniform(unit.rows <= SIDE / 2) && plan.xfew;
     if (has_previous) block.value_ring.await_item(step - 1);
     start_sums<T>(sums, weights, block.values[(step - 1) % STAGES]);
     pass_turn<CONSUMERS>(consumer);
@@ -109,7 +110,7 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
     // The branch also keeps the assembler from moving the next wait ahead of the softmax.
     if (has_rows) {
       softmax.admit(scores, decays, mask, seen, Block::TRAITS & HOPPER_CAPS ? plan.squeeze : 0, gain, plan);
-      softmax.weigh(scores, plan);
+      softmax.weigh(scores, plan, has_few_rows ? 1 : 2);
     }
     await_products<0>();
     pin(sums), pin(weights), pin(scores);
@@ -137,7 +138,7 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
 
 // The length, the pages and the offsets are this kernel's constants, as a link of a chain.
 template <class T, class Mask, int WIDTH, int CONSUMERS, int KEYS, int TRAITS>
-__global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, TRAITS &HOPPER_PAIRS ? 2 : 1)
+__global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, (TRAITS & HOPPER_PAIRS) ? 2 : 1)
     attention(const __grid_constant__ TensorMap queries, const __grid_constant__ TensorMap keys,
               const __grid_constant__ TensorMap values, const __grid_constant__ TensorMap masks,
               const __grid_constant__ AttentionPlan plan, Chaining chaining) {
@@ -147,22 +148,20 @@ __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, TRAITS &HOPPER_PA
   // out.
   static_assert(sizeof(Own) <= Own::ROOM + (3 << 10));
   Own &block = *static_cast<Own *>(__cvta_shared_to_generic(1024));
-  if (threadIdx.x == 0) block.initialize();
-  if (threadIdx.x == WARP) {
-    prefetch_map(keys), prefetch_map(values);
-    if (plan.boxes_queries) prefetch_map(queries);
-    if (Own::MASK_BYTES) prefetch_map(masks);
-  }
-  __syncthreads();
-  enter_chain(chaining);
 
   // The producers hand most of their registers to the consumers, unless there are enough for all.
   constexpr bool TRADES = CONSUMERS > 1 || TRAITS & HOPPER_PAIRS;
   int warp = uniform(threadIdx.x / WARP);
   if (warp < 4) {
     if (TRADES) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(CONSUMERS == 3 ? 32 : 40));
-    if (warp == 0) return schedule(block, plan);
-    await_chain();
+    if (warp == 0) return schedule(block, plan, chaining);
+    if (threadIdx.x == WARP) block.initialize();
+    if (threadIdx.x == 2 * WARP) {
+      prefetch_map(keys), prefetch_map(values);
+      if (plan.boxes_queries) prefetch_map(queries);
+      if (Own::MASK_BYTES) prefetch_map(masks);
+    }
+    await_start();
     if (warp == 1) fetch_queries(block, plan, queries);
     if (warp >= 2) fetch_heads(block, plan, warp == 2 ? keys : values, masks, warp == 3);
   } else {
@@ -172,7 +171,7 @@ __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, TRAITS &HOPPER_PA
                    : "n"(CONSUMERS == 1   ? 216
                          : CONSUMERS == 2 ? 232
                                           : 160));
-    await_chain();
+    await_start();
     consume<T, Mask>(block, plan, warp - 4);
   }
 }

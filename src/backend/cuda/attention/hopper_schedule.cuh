@@ -8,6 +8,13 @@
 
 namespace hopper {
 
+// Every warp calls it once: the first when it has found its first units, and another when it has set up the
+// barriers.
+inline __device__ void await_start() {
+  await_chain();
+  asm volatile("bar.sync 0;" ::: "memory");
+}
+
 // The last number under `end` for which `holds` does, or 0. Each `team` neighbouring lanes search together,
 // and the whole warp calls it.
 template <class Holds>
@@ -81,9 +88,10 @@ inline __device__ unsigned count_dealt_rounds(const AttentionPlan &plan, unsigne
 // Finding a unit takes longer than a step, so each two lanes find one. Later a block claims each unit from
 // the counter, only shortly before it needs it, and the whole warp finds that.
 template <class Block>
-__device__ void schedule(Block &block, const AttentionPlan &plan) {
+__device__ void schedule(Block &block, const AttentionPlan &plan, Chaining chaining) {
   static_assert(Block::FOUND_AT_ONCE == WARP / 2);
   const AttentionTask &task = plan.task;
+  enter_chain({chaining.link, chaining.followed && !plan.xlate});
   IdleTiles idle(task, Block::ROWS);
   unsigned lane = threadIdx.x, tiles = plan.tiles - idle.count,
            dealt_rounds = count_dealt_rounds(plan, tiles);
@@ -111,11 +119,12 @@ __device__ void schedule(Block &block, const AttentionPlan &plan) {
     if (exists) own = find_unit<Block::ROWS, Block::KEYS>(plan, place, sequence);
     bool has_rows = exists && own.rows > 0, has_keys = has_rows && own.end > 0;
     // This brings the start of each list of pages into L1.
-    if (has_keys && count > 1 && task.pages.data) key_place(&task, own.group, own.begin, plan.fault);
+    if (has_keys && plan.xwarm && count > 1 && task.pages.data)
+      key_place(&task, own.group, own.begin, plan.fault);
     unsigned filled = __ballot_sync(~0U, plan.parts ? has_rows : has_keys),
              blank = __ballot_sync(~0U, has_rows) & ~filled;
 
-    await_chain();
+    if (rounds == count) await_start();
     for (; blank; blank &= blank - 1) store_zeros(plan, block.found[__ffs(blank) / 2]);
     if (lane == 0 && filled) {
       bool waits = rounds >= dealt_rounds && !is_last;
@@ -130,6 +139,9 @@ __device__ void schedule(Block &block, const AttentionPlan &plan) {
     block.units[nth % Block::UNIT_STAGES].steps = 0;
     block.unit_ring.full(nth).arrive();
   }
+  __syncwarp();
+  if (plan.xlate == 2 && nth > 1) block.unit_ring.await_room(nth - 2 + Block::UNIT_STAGES);
+  enter_chain({LINK_NONE, chaining.followed});
   if (!task.offsets.data) return;
   for (int entry = blockIdx.x * WARP + lane; entry < count_along(&task.offsets, 0); entry += gridDim.x * WARP)
     check_offset(&task, entry, plan.fault);

@@ -35,8 +35,9 @@ static unsigned groups_per_section(const AttentionPlan *plan, int slots) {
   // Sequences of one tile read no key twice, and memory is quickest if all heads of a key are read together.
   const AttentionTask *task = &plan->task;
   if (task->offsets.data && !task->packed_keys && plan->tiles < 2 * task->sequences) return plan->groups;
-  // Tiles that cost the same need no order, and those of a group then share each key at once.
-  if (!task->causal && !task->offsets.data) return 1;
+  // Tiles that cost the same need no order, and those of a group then share each key at once. But sequences
+  // may share a mask.
+  if (!task->causal && !task->offsets.data && !task->mask.data) return 1;
   if (plan->groups * bytes <= 2 * SECTION_BYTES) return plan->groups;
   double fitting = fmax(fmax(floor(SECTION_BYTES / bytes), round(2.0 * slots / plan->tiles)), 1);
   return (unsigned)ceil(plan->groups / ceil(plan->groups / fitting));

@@ -38,7 +38,7 @@ enum {
   HOPPER_CAPS = 1,        // the scores
   HOPPER_PAIRS = 2,       // two blocks share a multiprocessor
   HOPPER_BOXES_MASK = 4,  // it fetches the mask with TMA
-  HOPPER_CARRIES = 8,     // a block takes all segments of a tile
+  HOPPER_CARRIES = 8,     // unless they are split, a block takes all segments of a tile
 };
 
 // A box of the mask has the rows of one consumer, but only one for all those along which the mask is
@@ -80,6 +80,7 @@ typedef struct AttentionPlan {
   unsigned blocks;  // of a persistent kernel
   bool claims;      // it has a counter
   float xtail;
+  int xlate, xfew, xwarm;
   unsigned steps;                     // of the longest unit, as far as the host can tell
   unsigned by_heads, by_heads_shift;  // a product with the one and a shift by the other divide by `heads`
   // A score is `gain * tanh(squeeze * product)`, or without a cap, where `squeeze` is 0, `gain * product`.
@@ -140,7 +141,7 @@ bool decode_serves(const AttentionPlan *plan);
 void plan_decode(AttentionPlan *plan);
 tycho_status attend_decode(Queue queue, const AttentionPlan *plan, Chaining chaining);
 
-// hopper.c: FlashAttention-3, for the half types on sm_90.
+// hopper_plan.c and hopper.c: FlashAttention-3, for the half types on sm_90.
 bool hopper_serves(const AttentionPlan *plan);
 void plan_hopper(AttentionPlan *plan);
 size_t hopper_workspace(const AttentionPlan *plan);  // after the parts

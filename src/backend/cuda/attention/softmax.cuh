@@ -61,11 +61,13 @@ struct Softmax {
     }
   }
 
-  // Then turns them into weights.
+  // Then turns them into weights, in the first `rows` rows.
   template <int KEYS>
-  __device__ __forceinline__ void weigh(Fragment<SLABS, KEYS> &scores, const AttentionPlan &plan) {
+  __device__ __forceinline__ void weigh(Fragment<SLABS, KEYS> &scores, const AttentionPlan &plan,
+                                        int rows = ROWS) {
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
+      if (r >= rows) break;
       float shift = score_shift(shifts[r]);
 #pragma unroll
       for (int i = 0; i < scores.OWN_COLUMNS; i++) {
