@@ -3,6 +3,7 @@ local arguments = require("tycho.nn.arguments")
 local checks = require("tycho.checks")
 local joining = require("tycho.models.joining")
 local layers = require("tycho.nn.layers")
+local tycho = require("tycho")
 
 local mlp = {}
 
@@ -61,9 +62,25 @@ end
 ---@param activation tycho.Transform
 ---@param both tycho.DeviceArray the gate's outputs, then as many others
 ---@return tycho.DeviceArray
-local function gate(activation, both)
+local function gate_by_steps(activation, both)
   local inner = both:dim(-1) / 2
   return activation(both:slice(-1, 0, inner)) * both:slice(-1, inner)
+end
+
+-- A long prompt is not captured, and its gate would be two passes over the largest array of a layer.
+local FUSED_GATES, WORTH_FUSING = {}, 2 ^ 22
+for _, activation in ipairs({ tycho.silu, tycho.gelu, tycho.gelu_tanh }) do
+  FUSED_GATES[activation] = tycho.compile(function(both)
+    return gate_by_steps(activation, both)
+  end)
+end
+
+---@param activation tycho.Transform
+---@param both tycho.DeviceArray
+---@return tycho.DeviceArray
+local function gate(activation, both)
+  local fused = both.size >= WORTH_FUSING and FUSED_GATES[activation]
+  return fused and fused(both) or gate_by_steps(activation, both)
 end
 
 --- `down(activation(up(x)))`

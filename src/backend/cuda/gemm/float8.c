@@ -4,7 +4,9 @@
 #include "backend/cuda/gemm/float8.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
+#include "backend/cuda/gemm/finish.h"
 #include "backend/cuda/gemm/gemm.h"
 #include "backend/cuda/gemm/round_rows.h"
 #include "backend/cuda/jit/generated.h"
@@ -34,7 +36,7 @@ static bool may_round(int device, const FusedProduct *p) {
     FEWEST_ROWS = 97,
     SHORTEST = 256,
     LONGEST_NORM = 12 * ROUNDING_THREADS * ROUNDING_LANES,
-    LONGEST = 1 << 16,
+    LONGEST = 40 << 10,
     MOST_COLUMNS = 1 << 20
   };
   const QuantizedLayout *q = &p->quantized;
@@ -196,6 +198,7 @@ static RoundingTask rounding_of(const FusedProduct *p, char *workspace, int firs
                 .plus_one = p->norm.plus_one},
       .normalizes = p->norm.x.data,
       .lanes = lanes,
+      .packs = (p->k - 1) / (lanes * ROUNDING_LANES) + 1,
       .groups = groups_of(p),
       .scale_pitch = library_rows(p, rows),
       .codes = workspace,
@@ -208,10 +211,17 @@ static RoundingTask rounding_of(const FusedProduct *p, char *workspace, int firs
 
 static tycho_status round_rows(Queue queue, RoundingTask *task, const Producer *producer) {
   const Layout *x = &task->input.x;
-  int rows = (int)x->shape.dims[0], k = (int)x->shape.dims[1], teams = ROUNDING_THREADS / task->lanes;
-  ProgramKernel kernel = {"backend/cuda/gemm/round_rows.cuh", "rounding::round_rows", CONSUMED_PACK,
-                          (k - 1) / (task->lanes * ROUNDING_LANES) + 1, ROUNDING_LANES};
-  LaunchShape shape = {.blocks = (unsigned)((rows + teams - 1) / teams), .threads = ROUNDING_THREADS};
+  int rows = (int)x->shape.dims[0], teams = ROUNDING_THREADS / task->lanes;
+  ProgramKernel kernel = {"backend/cuda/gemm/round_rows.cuh", "rounding::round_rows", CONSUMED_PACK, 2,
+                          ROUNDING_LANES};
+  int64_t gatherers = task->weight_rows * pieces_in(task->groups, GATHERED_TOGETHER);
+  if (getenv("X_OLD")) gatherers = 0;
+  LaunchShape shape = {.blocks = (unsigned)(pieces_in(rows, teams) + pieces_in(gatherers, ROUNDING_THREADS)),
+                       .threads = ROUNDING_THREADS,
+                       .shared = (unsigned)(task->packs * ROUNDING_THREADS * ALIGNMENT)};
+  if (getenv("X_OLD"))
+    kernel.header = "backend/cuda/gemm/round_old.cuh", kernel.option = task->packs, shape.shared = 0;
+  if (getenv("X_TOGETHER")) kernel.option = atoi(getenv("X_TOGETHER"));
   return cuda_launch_consumer(queue, producer, &kernel, x->dtype, shape, (void *[]){NULL, task});
 }
 

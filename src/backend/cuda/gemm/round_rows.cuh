@@ -1,5 +1,5 @@
-// Rounding the activations of a product to E4M3, after an optional norm. A team keeps its row in registers,
-// so memory is read once, and a fused norm or expression never stores the row.
+// Rounding the activations of a product to E4M3, after an optional norm. A team keeps its row in shared
+// memory, so it is read once, and a fused norm or expression never stores the row.
 #ifndef TYCHO_BACKEND_CUDA_ROUND_ROWS_CUH
 #define TYCHO_BACKEND_CUDA_ROUND_ROWS_CUH
 
@@ -12,20 +12,16 @@ namespace rounding {
 static_assert(ROUNDING_THREADS == THREADS);
 
 // Neighbouring threads take neighbouring rows of weights, and each a sector's worth of their scales.
-inline __device__ void gather_weight_scales(const RoundingTask &task) {
-  constexpr int TOGETHER = 8;
-  int count = task.weight_rows * static_cast<int>(divide_up(task.groups, TOGETHER));
+inline __device__ void gather_weight_scales(const RoundingTask &task, int block) {
+  int item = block * THREADS + threadIdx.x, row = item % task.weight_rows,
+      first = item / task.weight_rows * GATHERED_TOGETHER;
+  QuantizedRow weights = task.weights;
+  weights.data += row * task.weight_pitch;
 #pragma unroll 1
-  for (int item = blockIdx.x * THREADS + threadIdx.x; item < count; item += gridDim.x * THREADS) {
-    int row = item % task.weight_rows, first = item / task.weight_rows * TOGETHER;
-    QuantizedRow weights = task.weights;
-    weights.data += row * task.weight_pitch;
-#pragma unroll 1
-    for (int group = first; group < min(first + TOGETHER, task.groups); group++) {
-      const char *entry = quantized_group_at(&weights, weights.layout.group ? group : 0);
-      task.weight_scales[int64_t{group} * task.weight_rows + row] =
-          quantized_number(weights.layout.scale_dtype, entry);
-    }
+  for (int group = first; group < min(first + GATHERED_TOGETHER, task.groups); group++) {
+    const char *entry = quantized_group_at(&weights, weights.layout.group ? group : 0);
+    task.weight_scales[int64_t{group} * task.weight_rows + row] =
+        quantized_number(weights.layout.scale_dtype, entry);
   }
 }
 
@@ -65,49 +61,58 @@ __device__ uint2 codes_of(Pairs pairs, float inverse) {
   return {__byte_perm(first, second, 0x5410), __byte_perm(first, second, 0x7632)};
 }
 
-constexpr int resident_blocks(int held) {
-  return held <= 2 ? 5 : held <= 4 ? 4 : held <= 8 ? 3 : held <= 16 ? 2 : 1;
-}
-
-template <class Pack, int HELD, class Source = InMemory>
-__global__ void __launch_bounds__(THREADS, resident_blocks(HELD))
+// A thread has every `lanes`th pack of its row, and reads TOGETHER of them at a time. Rolled loops keep the
+// code of a costly expression small, and leave registers for many warps.
+template <class Pack, int TOGETHER, class Source = InMemory>
+__global__ void __launch_bounds__(THREADS, Source::PACK_BYTES > 2 * VECTOR_BYTES ? 2 : 5)
     round_rows(const __grid_constant__ Source source, const __grid_constant__ RoundingTask task) {
   using T = ElementOf<Pack>;
+  extern __shared__ Pairs all_packs[];
+  Pairs *held = all_packs + threadIdx.x;  // THREADS apart
   const Layout &x = task.input.x;
-  int rows = x.shape.dims[0], k = x.shape.dims[1], lanes = HELD > 1 ? THREADS : task.lanes;
-  Team team(Division(rows, lanes, false));
-  int left = team.idle ? 0 : k / ROUNDING_LANES - team.lane;
-  auto is_held = [&](int i) { return i * lanes < left; };
-  Pack held[HELD];
+  int k = x.shape.dims[1], lanes = task.lanes;
+  Division division(x.shape.dims[0], lanes, false);
   source.enter();
-  gather_weight_scales(task);
-  source.read(held, reinterpret_cast<const Pack *>(x.data + team.row * x.strides[0] * sizeof(T)) + team.lane,
-              lanes, is_held, T{});
+  if (blockIdx.x >= division.groups) return gather_weight_scales(task, blockIdx.x - division.groups);
+  Team team(division);
+  int left = team.idle ? 0 : k / ROUNDING_LANES - team.lane;
+  auto *first = reinterpret_cast<const Pack *>(x.data + team.row * x.strides[0] * sizeof(T)) + team.lane;
+  uint32_t largest = 0;
+  auto hold = [&](int i, Pack pack) {
+    held[i * THREADS] = same_bits<Pairs>(pack);
+    largest = max(largest, largest_bits(same_bits<Pairs>(pack)));
+  };
+#pragma unroll 1
+  for (int i = 0; i < task.packs; i += TOGETHER) {
+    Pack packs[TOGETHER];
+    source.read(
+        packs, first + i * lanes, lanes, [&](int j) { return (i + j) * lanes < left; }, T{});
+#pragma unroll
+    for (int j = 0; j < TOGETHER; j++) {
+      if (i + j < task.packs) hold(i + j, packs[j]);
+    }
+  }
   if (task.normalizes) {
     auto each_pack = [&](auto visit) {
-#pragma unroll
-      for (int i = 0; i < HELD; i++) {
-        if (is_held(i)) visit(int64_t{team.lane} + i * lanes, held[i]);
-      }
+#pragma unroll 2
+      for (int i = 0; i * lanes < left; i++) visit(i, same_bits<Pack>(held[i * THREADS]));
     };
-    normalize_row<Pack>(team, task.input, each_pack, [](int64_t, Pack &pack, Pack result) { pack = result; });
+    RowNorm<Pack> norm = measure_row<Pack>(team, task.input, each_pack);
+    largest = 0;
+    each_pack([&](int i, Pack pack) { hold(i, norm(team.lane + i * lanes, pack)); });
   }
 
   ActivationRounding rounding = task.weights.layout.activations;
   float scale = task.weights.layout.activation_scale;
-  if (rounding == ROUND_BY_TOKEN) {
-    uint32_t largest = 0;
-#pragma unroll
-    for (int i = 0; i < HELD; i++) largest = max(largest, largest_bits(same_bits<Pairs>(held[i])));
+  if (rounding == ROUND_BY_TOKEN)
     scale = scale_for<T>(team.merge(largest, [](uint32_t a, uint32_t b) { return max(a, b); }));
-  }
   float inverse = 1 / scale;
   constexpr int GROUP_LANES = SCALE_GROUP / ROUNDING_LANES;
-#pragma unroll
-  for (int i = 0; i < HELD; i++) {
-    auto pairs = same_bits<Pairs>(held[i]);
+#pragma unroll 1
+  for (int i = 0; i < task.packs; i++) {
+    Pairs pairs = held[i * THREADS];
     if (rounding == ROUND_BY_GROUP) {
-      uint32_t largest = largest_bits(pairs);
+      largest = largest_bits(pairs);
       for (int distance = 1; distance < GROUP_LANES; distance *= 2)
         largest = max(largest, shuffle_xor(largest, distance));
       scale = scale_for<T>(largest);
@@ -115,7 +120,7 @@ __global__ void __launch_bounds__(THREADS, resident_blocks(HELD))
     }
     uint2 codes = codes_of<T>(pairs, inverse);
     int pack = team.lane + i * lanes, group = pack / GROUP_LANES;
-    if (!is_held(i)) continue;
+    if (i * lanes >= left) continue;
     reinterpret_cast<uint2 *>(task.codes + team.row * k)[pack] = codes;
     if (pack % GROUP_LANES == 0 && group < task.groups)
       task.scales[group * task.scale_pitch + team.row] = scale;

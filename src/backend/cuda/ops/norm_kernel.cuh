@@ -23,12 +23,25 @@ constexpr int resident_norms(int held, int held_bytes, int pack_bytes) {
   return held == 1 ? 8 : held == 2 ? 6 : (held == 3 ? 5 : 4) - (pack_bytes > 0);
 }
 
-// `each_pack` calls its argument with the number of each of the thread's packs, and the pack. `store` gets
-// the same two, and the result.
-template <class Pack, class Threads, class EachPack, class Store>
-__device__ __forceinline__ void normalize_row(Threads &team, const NormTask &task, EachPack each_pack,
-                                              Store store) {
-  using T = ElementOf<Pack>;
+// What a norm knows of a row once it has measured it.
+template <class Pack>
+struct RowNorm {
+  const NormTask &task;
+  float mean, scale;
+
+  // The result for the pack of that number.
+  __device__ __forceinline__ Pack operator()(int64_t p, Pack pack) const {
+    using T = ElementOf<Pack>;
+    Pack weight = load_or(reinterpret_cast<const Pack *>(task.weight) + p, task.weight, static_cast<T>(1.0F));
+    Pack bias = load_or(reinterpret_cast<const Pack *>(task.bias) + p, task.bias, static_cast<T>(-0.0F));
+    return normalized(pack, mean, scale, weight, bias, task.plus_one);
+  }
+};
+
+// `each_pack` calls its argument with the number of each of the thread's packs, and the pack.
+template <class Pack, class Threads, class EachPack>
+__device__ __forceinline__ RowNorm<Pack> measure_row(Threads &team, const NormTask &task,
+                                                     EachPack each_pack) {
   auto sum_of = [&](auto add) {
     float sum = 0;
     each_pack([&](int64_t, Pack pack) { sum = add(sum, pack); });
@@ -37,12 +50,7 @@ __device__ __forceinline__ void normalize_row(Threads &team, const NormTask &tas
   auto count = static_cast<float>(task.x.shape.dims[1]);
   float mean = task.centered ? sum_of([](float sum, Pack pack) { return add_values(sum, pack); }) / count : 0;
   float squares = sum_of([&](float sum, Pack pack) { return add_squares(sum, pack, mean); });
-  float scale = norm_scale(squares, count, task.eps);
-  each_pack([&](int64_t p, auto &pack) {
-    Pack weight = load_or(reinterpret_cast<const Pack *>(task.weight) + p, task.weight, static_cast<T>(1.0F));
-    Pack bias = load_or(reinterpret_cast<const Pack *>(task.bias) + p, task.bias, static_cast<T>(-0.0F));
-    store(p, pack, normalized(pack, mean, scale, weight, bias, task.plus_one));
-  });
+  return {task, mean, norm_scale(squares, count, task.eps)};
 }
 
 // A thread reads and writes only its own packs, so the row may be its own output.
@@ -74,16 +82,13 @@ __global__ void __launch_bounds__(THREADS, resident_norms(HELD, HELD *register_b
     for (int i = 0; i < HELD; i++) {
       if (is_held(i)) visit(int64_t{team.lane} + i * team.lanes, held[i]);
     }
-    each_further([&](int64_t p) {
-      Pack pack = x[p];
-      visit(p, pack);
-    });
+    each_further([&](int64_t p) { visit(p, x[p]); });
   };
-  normalize_row<Pack>(team, task, each_pack, [&](int64_t p, Pack, Pack result) { out[p] = result; });
+  RowNorm<Pack> norm = measure_row<Pack>(team, task, each_pack);
+  each_pack([&](int64_t p, Pack pack) { out[p] = norm(p, pack); });
 }
 
-// For a row that no block can hold. It stores last, so that the loads of the weights can be in flight
-// together.
+// For a row that no block can hold.
 template <class Pack, int ITEMS, class Source = InMemory>
 __global__ void __launch_bounds__(THREADS, resident_in_cluster(ITEMS, Source::IS_COMPUTED))
     cluster_norm(const __grid_constant__ Source source, const __grid_constant__ NormTask task) {
@@ -104,7 +109,10 @@ __global__ void __launch_bounds__(THREADS, resident_in_cluster(ITEMS, Source::IS
   };
   source.enter();
   source.read(held, first_of(task.x), THREADS, is_held, T{});
-  normalize_row<Pack>(cluster, task, each_pack, [](int64_t, Pack &pack, Pack result) { pack = result; });
+  RowNorm<Pack> norm = measure_row<Pack>(cluster, task, each_pack);
+  // Without a branch or a store between them, the loads of the weights are in flight together.
+#pragma unroll
+  for (int i = 0; i < PACKS; i++) held[i] = norm(is_held(i) ? first + i * THREADS : 0, held[i]);
   each_pack([out = first_of(task.out) - first](int64_t p, Pack pack) { out[p] = pack; });
 }
 
