@@ -37,6 +37,21 @@ describe("model:forward", function()
     end)
   end
 
+  it("fuses the gate of very many tokens, with the same logits", function()
+    local model, expected = folders.load("llama"), folders.expected("llama")
+    local copies = math.ceil(2 ^ 21 / model.config.intermediate_size / 4)
+    local ids = tycho.array(part(expected.ids, 1, 4), "int64"):tile({ copies, 1 })
+    local profile, logits = tycho.profile(function()
+      return model:forward(ids, { last = true })
+    end)
+    agree(expected.logits:select(0, 3), logits:select(0, -1))
+    local names = {}
+    for _, operation in ipairs(profile.operations) do
+      names[operation.name] = true
+    end
+    assert.same({ true }, { names["silu+mul"], names.silu })
+  end)
+
   it("takes a text, or an array of ids", function()
     local model = folders.load("llama")
     local ids = model.tokenizer:encode("to be")

@@ -196,8 +196,8 @@ describe("a graph with float8 activations", function()
   end)
 
   it("rounds them in the kernel that computes them, and stores a norm only for another reader", function()
-    if not ROUNDS then
-      return pending("this device does not round activations")
+    if not ROUNDS and tycho.device().kind == "cuda" then
+      return pending("this GPU does not round activations")
     end
     local expected = {
       [false] = "1: add, rms_norm, matmul\n2: silu, mul, matmul",
