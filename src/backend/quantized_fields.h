@@ -76,7 +76,7 @@ PORTABLE uint32_t field_bits(const Field *field, int64_t low, int64_t high) {
   return ((bits ^ field->flip) + field->add) & field->mask;
 }
 
-// Whether the codes of the next row lie nearer than those of the next block, as in AWQ and GPTQ.
+// Whether the codes of the next row lie nearer than those of the next block, as in a matrix {k, n}.
 PORTABLE bool has_transposed_codes(const PackTask *task) {
   const FieldPart *codes = &task->fields[FIELD_CODES].parts[0];
   return task->rows.count > 1 && task->rows.k > QUANTIZED_BLOCK &&

@@ -73,6 +73,7 @@ tycho_status tycho_quantized_linear_indexed(tycho_stream *stream, tycho_array **
   tycho_shape shape = quantized_shape(weights);
   TRY(indexed_check_stack(&shape));
   layout->dtype = x->view.layout.dtype;
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): every dtype has a size
   layout->shape.dims[2] /= dtype_size(layout->dtype);
   for (int axis = 0; axis < 2; axis++) layout->strides[axis] /= dtype_size(layout->dtype);
   linear_indexed_arguments arguments = {x, &rows, index, scales};

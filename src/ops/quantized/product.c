@@ -20,8 +20,9 @@ static bool is_aligned(const Layout *layout) {
 tycho_status align_rows(Op *op, View *view) {
   Layout *layout = &view->layout;
   int last = layout->shape.rank - 1;
-  int64_t width = layout->shape.dims[last], lanes = QUANTIZED_ALIGNMENT / dtype_size(layout->dtype);
-  int64_t pitch = (width + lanes - 1) / lanes * lanes;
+  int64_t width = layout->shape.dims[last], size = dtype_size(layout->dtype);
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): every dtype has a size
+  int64_t pitch = ((width * size + QUANTIZED_ALIGNMENT - 1) & -QUANTIZED_ALIGNMENT) / size;
   if (!is_aligned(layout)) {
     View padded;
     tycho_shape shape = with_last_axis(layout->shape, pitch);

@@ -51,7 +51,7 @@ PORTABLE void prefetch_weights(int kind, const Panel *panel, int64_t block) {
                 lines = (VECTOR_BLOCKS * bytes + CACHE_LINE * 7 / 8) / CACHE_LINE;
   UNROLLED for (int j = 0; j < PANEL; j++) {
     UNROLLED for (int64_t i = 0; i < lines; i++)
-        __builtin_prefetch(panel->rows[j] + panel->ahead + block * bytes + i * CACHE_LINE);
+        __builtin_prefetch(panel->rows[j] + panel->ahead + block * bytes + i * CACHE_LINE, 0, 2);
   }
 }
 
@@ -202,7 +202,7 @@ PORTABLE Floats sums_of_part(const RowSums sums, int part) {
 
 // The stretches have about equal lengths, since a short one costs as much to add up as a long one.
 static int stretch_length(int k) {
-  int spans = quantized_spans(k), stretches = (k + STRETCH - 1) / STRETCH;
+  int spans = quantized_spans(k), stretches = k > STRETCH ? (k - 1) / STRETCH + 1 : 1;
   return (spans + stretches - 1) / stretches * QUANTIZED_SPAN;
 }
 
@@ -270,7 +270,7 @@ PORTABLE void arrange_block(int kind, int chains, float *out, float *group_sums,
     out += FLOATS_LANES;
     UNROLLED for (int i = 0; i < BLOCK_STEPS / chains; i++, step++, out += FLOATS_LANES) {
       Step own = step_of(kind, chains, step);
-      FourFloats low = x[own.column / 8 * 2], high = x[own.column / 8 * 2 + 1];
+      FourFloats low = x[own.column / 4], high = x[own.column / 4 + 1];
       FourFloats lanes = own.column % 2 ? __builtin_shufflevector(low, high, 1, 3, 5, 7)
                                         : __builtin_shufflevector(low, high, 0, 2, 4, 6);
       sum += lanes;

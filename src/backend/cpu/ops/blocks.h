@@ -12,8 +12,8 @@ PORTABLE QuantizedBlock block_of_codes(int bits, const uint64_t codes[QUANTIZED_
   QuantizedBlock block = {{0}, {0}};
   if (bits == 8) {
     for (int64_t half = 0; half < 2; half++) {
-      Shorts both = (Shorts)(Pair){codes[2 * half], codes[2 * half + 1]};
-      both = __builtin_shufflevector(both, both, 0, 4, 1, 5, 2, 6, 3, 7);
+      Shorts both = __builtin_shufflevector((Shorts)(Pair){codes[2 * half], 0},
+                                            (Shorts)(Pair){codes[2 * half + 1], 0}, 0, 8, 1, 9, 2, 10, 3, 11);
       memcpy(block.codes + 4 * half, &both, sizeof both);
     }
     return block;
@@ -22,8 +22,9 @@ PORTABLE QuantizedBlock block_of_codes(int bits, const uint64_t codes[QUANTIZED_
   for (int shift = 0; shift <= 4; shift += 4) {
     Pair even = (Pair){codes[0], codes[2]} >> shift & 0x0F0F0F0F0F0F0F0F,
          odd = (Pair){codes[1], codes[3]} >> shift & 0x0F0F0F0F0F0F0F0F;
-    Bytes both = (Bytes)(even | odd << 4);
-    both = __builtin_shufflevector(both, both, 0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
+    Pair halves = even | odd << 4;
+    Bytes both = __builtin_shufflevector((Bytes)halves, (Bytes)(Pair){halves[1], 0}, 0, 16, 1, 17, 2, 18, 3,
+                                         19, 4, 20, 5, 21, 6, 22, 7, 23);
     memcpy(shift ? high : block.codes, &both, sizeof both);
   }
   if (bits == 5) block.high[0] = high[0] | high[1] << 1 | high[2] << 2 | high[3] << 3;

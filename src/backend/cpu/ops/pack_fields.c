@@ -21,7 +21,7 @@ static void find_entries(Entries *entries, const Field *field, int first, int en
   for (int i = 0; i < entries->count; i++) {
     for (int part = 0; part < 2; part++)
       entries->distances[i][part] =
-          bit_distance(&field->parts[part].columns, least_of((first + i) * step, last));
+          bit_distance(&field->parts[part].columns, least_of((int64_t)(first + i) * step, last));
   }
 }
 

@@ -79,7 +79,7 @@ PORTABLE void dequantize_block(int kind, Floats weights[BLOCK_VECTORS], const Qu
 
 PORTABLE void store_weights(tycho_dtype dtype, char *out, const Floats weights[BLOCK_VECTORS]) {
   UNROLLED for (int v = 0; v < BLOCK_VECTORS; v++)
-      floats_store_as(out + v * FLOATS_LANES * dtype_size(dtype), dtype, weights[v]);
+      floats_store_as(out + (int64_t)v * FLOATS_LANES * dtype_size(dtype), dtype, weights[v]);
 }
 
 void SIMD(dequantize_rows)(const void *context, int64_t begin, int64_t end) {
@@ -103,8 +103,8 @@ void SIMD(dequantize_rows)(const void *context, int64_t begin, int64_t end) {
 PORTABLE void load_codes(int kind, uint32_t wide[QUANTIZED_BLOCK], const QuantizedRow *row, int block) {
   const char *codes = (const char *)quantized_codes_at(row, block),
              *high = (const char *)quantized_high_at(row, block);
-  UNROLLED for (int v = 0; v < BLOCK_VECTORS; v++)
-      floats_store(wide + v * FLOATS_LANES, (Floats)block_codes(layout_of_kind(kind).bits, codes, high, v));
+  UNROLLED for (int v = 0; v < BLOCK_VECTORS; v++) floats_store(
+      wide + (int64_t)v * FLOATS_LANES, (Floats)block_codes(layout_of_kind(kind).bits, codes, high, v));
 }
 
 void SIMD(widen_rows)(const void *context, int64_t begin, int64_t end) {

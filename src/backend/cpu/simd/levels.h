@@ -69,7 +69,7 @@ PORTABLE FloatsBits high_bits_of(int bits, const char *high, int vector) {
 // Each 8-bit code as byte `place` of its lane, whose other bytes are 0.
 PORTABLE FloatsBits bytes_of(const char *codes, int vector, int place) {
   FloatsBits columns = columns_of(vector), byte = columns / 2 % 4 * 4 + columns / 8 % 2 * 2 + columns % 2;
-  const char *half = codes + vector * FLOATS_LANES / 16 * 16;
+  const char *half = codes + (int64_t)vector * FLOATS_LANES / 16 * 16;
 #if defined(X86) || defined(__aarch64__)
   FloatsBits picks = byte << 8 * place | (0x80808080U & ~(0xFFU << 8 * place));
 #endif
