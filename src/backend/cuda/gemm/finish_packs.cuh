@@ -7,6 +7,31 @@
 #include "backend/cuda/ops/teams.cuh"
 #include "backend/cuda/runtime/chain.cuh"
 
+// Loads past L1, or gives zeros. What a rehearsal has read must not stay there.
+template <class T, int N>
+__device__ __forceinline__ Vector<T, N> load_fresh(const Vector<T, N> *address, bool present) {
+  constexpr int BYTES = N * sizeof(T);
+  using Word = std::conditional_t<BYTES >= 16, uint4, std::conditional_t<BYTES == 4, uint32_t, uint16_t>>;
+  Word words[BYTES / sizeof(Word)] = {};
+  Vector<T, N> vector;
+  for (int i = 0; i < BYTES / sizeof(Word); i++) {
+    if (present) words[i] = __ldcg(reinterpret_cast<const Word *>(address) + i);
+  }
+  memcpy(&vector, words, BYTES);
+  return vector;
+}
+
+// Runs `work(stores)` after the wait for the chain. Before that it rehearses without storing, which brings
+// the instructions and the addresses' translations into their caches.
+template <class Work>
+__device__ __forceinline__ void rehearse_and_run(bool rehearses, Work work) {
+#pragma unroll 1
+  for (int pass = rehearses ? 0 : 1; pass < 2; pass = kept(pass + 1)) {
+    if (pass) await_chain();
+    work(pass != 0);
+  }
+}
+
 template <class T, int N>
 struct Packs {
   using Pack = Vector<T, N>;
@@ -17,7 +42,7 @@ struct Packs {
 
   // Gives zeros unless it is `present`.
   __device__ static Pack load(Strip strip, int row, int column, bool present = true) {
-    return load_or(at(strip, row, column), present && strip.data, T{});
+    return load_fresh(at(strip, row, column), present && strip.data);
   }
 
   // Of a vector that all rows share, and that may be NULL.
@@ -27,7 +52,7 @@ struct Packs {
   }
 
   __device__ static void prefetch(const char *vector, int column) {
-    if (vector) asm volatile("prefetch.global.L2 [%0];" : : "l"(vector + column * int64_t{sizeof(T)}));
+    if (vector) asm volatile("prefetch.global.L1 [%0];" : : "l"(vector + column * int64_t{sizeof(T)}));
   }
 
   __device__ static void store(Strip strip, int row, int column, Pack pack) {
@@ -56,31 +81,33 @@ struct Packs {
     return pack;
   }
 
-  // A pack of the product's result, which it stores unless an earlier kernel has.
-  __device__ __forceinline__ static Pack product(const FusedProduct &task, const PartialSums &sums, int row,
-                                                 int column) {
-    if (!sums.data) return load(task.out, row, column);
-    Terms terms = load_terms(task, row, column);
-    Pack pack = with_terms(task, add_up(sums, sums.data + row * sums.pitch + column), terms);
-    store(task.out, row, column, pack);
-    return pack;
-  }
-
- private:
-  // In the order of the parts, with several loads in flight.
-  __device__ __forceinline__ static Vector<float, N> add_up(const PartialSums &sums, const float *first) {
-    constexpr int AT_ONCE = 8;
-    Vector<float, N> total = {}, parts[AT_ONCE];
+  // Packs of the product's result, at the columns that are not negative. With partial sums no kernel has
+  // stored them yet. It adds those in their order, with several loads in flight.
+  template <int COUNT>
+  __device__ __forceinline__ static void products(Pack *packs, const FusedProduct &task,
+                                                  const PartialSums &sums, int row,
+                                                  const int (&columns)[COUNT]) {
+    constexpr int AT_ONCE = 8 / COUNT;
+    Vector<float, N> totals[COUNT] = {}, parts[AT_ONCE * COUNT];
+#pragma unroll
+    for (int p = 0; p < COUNT; p++) packs[p] = load(task.out, row, columns[p], !sums.data && columns[p] >= 0);
+    if (!sums.data) return;
+    const float *first = sums.data + row * sums.pitch;
 #pragma unroll 1
     for (int start = 0; start < sums.count; start += AT_ONCE, first += AT_ONCE * sums.stride) {
 #pragma unroll
-      for (int i = 0; i < AT_ONCE; i++)
-        parts[i] = load_or(reinterpret_cast<const Vector<float, N> *>(first + i * sums.stride),
-                           start + i < sums.count, 0.0F);
+      for (int i = 0; i < AT_ONCE * COUNT; i++)
+        parts[i] = load_fresh(
+            reinterpret_cast<const Vector<float, N> *>(first + i / COUNT * sums.stride + columns[i % COUNT]),
+            start + i / COUNT < sums.count && columns[i % COUNT] >= 0);
 #pragma unroll
-      for (int i = 0; i < AT_ONCE * N; i++) total.lanes[i % N] += parts[i / N].lanes[i % N];
+      for (int i = 0; i < AT_ONCE * COUNT * N; i++)
+        totals[i / N % COUNT].lanes[i % N] += parts[i / N].lanes[i % N];
     }
-    return total;
+#pragma unroll
+    for (int p = 0; p < COUNT; p++) {
+      if (columns[p] >= 0) packs[p] = with_terms(task, totals[p], load_terms(task, row, columns[p]));
+    }
   }
 };
 

@@ -31,24 +31,39 @@ class RowPiece {
     });
   }
 
-  __device__ __forceinline__ void load(const PartialSums &sums) {
+  // All its loads come before the first store, so that they are in flight together.
+  __device__ __forceinline__ void load(const PartialSums &sums, bool is_real) {
+    bool gates = PACKS == 1 && task.activation.gates;
+    stores = is_real;
     each([&](int p, int column) { others[p] = Access::load(task.binary.other, row, column); });
-    each([&](int p, int column) { packs[p] = Access::product(task, sums, row, column); });
-    if (PACKS == 1 && task.activation.gates)
-      each([&](int p, int column) { others[p] = Access::product(task, sums, row, width + column); });
+    if (gates) {
+      Pack both[2];
+      if (first < width) Access::products(both, task, sums, row, {first, width + first});
+      packs[0] = both[0], others[0] = both[1];
+    } else {
+      int columns[PACKS];
+#pragma unroll
+      for (int p = 0; p < PACKS; p++) columns[p] = column_of(p) < width ? column_of(p) : -1;
+      Access::products(packs, task, sums, row, columns);
+    }
+    if (!sums.data) return;
+    each([&](int p, int column) {
+      store(task.out, row, column, packs[p]);
+      if (gates) store(task.out, row, width + column, others[p]);
+    });
   }
 
   __device__ __forceinline__ void activate() {
     each([&](int p, int column) {
       packs[p] = activated(task.activation.operation, packs[p]);
-      Access::store(task.activation.out, row, column, packs[p]);
+      store(task.activation.out, row, column, packs[p]);
     });
   }
 
   __device__ __forceinline__ void combine() {
     each([&](int p, int column) {
       packs[p] = combined(task.binary.multiplies, packs[p], others[p]);
-      Access::store(task.binary.out, row, column, packs[p]);
+      store(task.binary.out, row, column, packs[p]);
     });
   }
 
@@ -66,11 +81,15 @@ class RowPiece {
     float scale = norm_scale(squares, count, norm.eps);
     each([&](int p, int column) {
       packs[p] = normalized(packs[p], mean, scale, weights[p], biases[p], norm.plus_one);
-      Access::store(norm.range.out, row, column, packs[p]);
+      store(norm.range.out, row, column, packs[p]);
     });
   }
 
  private:
+  __device__ void store(Strip strip, int row, int column, Pack pack) const {
+    if (stores) Access::store(strip, row, column, pack);
+  }
+
   __device__ int column_of(int p) const {
     return first + p * THREADS * N;
   }
@@ -99,23 +118,25 @@ class RowPiece {
 
   const FusedProduct &task;
   int width, row, first;
+  bool stores = false;
   Pack packs[PACKS], others[PACKS];
 };
 
 // With more than one pack there is a norm, and so no activation. The launch bounds leave registers for the
 // tiled kernel.
 template <class T, int N, int PACKS>
-__global__ void __launch_bounds__(PACKS <= 2 ? THREADS + 2 * WARP : THREADS, PACKS <= 4 ? 2 : 1)
+__global__ void __launch_bounds__(PACKS == 1 ? THREADS + WARP : THREADS, PACKS <= 4 ? 2 : 1)
     finish_rows(const __grid_constant__ FusedProduct task, PartialSums sums, Chaining chaining) {
   enter_chain(chaining);
   RowPiece<T, N, PACKS> piece(task);
   piece.prefetch_constants();
-  await_chain();
-  piece.load(sums);
-  if (task.result_norm.range.out.data) piece.normalize(task.result_norm);
-  if (PACKS == 1 && task.activation.out.data) piece.activate();
-  if (task.binary.out.data) piece.combine();
-  if (task.final_norm.range.out.data) piece.normalize(task.final_norm);
+  rehearse_and_run(sums.rehearses, [&](bool stores) {
+    piece.load(sums, stores);
+    if (task.result_norm.range.out.data) piece.normalize(task.result_norm);
+    if (PACKS == 1 && task.activation.out.data) piece.activate();
+    if (task.binary.out.data) piece.combine();
+    if (task.final_norm.range.out.data) piece.normalize(task.final_norm);
+  });
 }
 
 #endif

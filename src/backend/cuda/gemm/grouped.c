@@ -57,7 +57,7 @@ tycho_status cuda_grouped(Queue queue, const FusedProduct *product, void *worksp
   DeviceFunction *sort = NULL;
   TiledLaunch launch;
   TRY(find_product_kernel(&sort, queue.device, "grouped_sort", "sort_pairs"));
-  TiledCut cut = {TILED_USUAL_LINES, plan.rows, 1, ADD_IN_CLUSTER};
+  TiledCut cut = {TILED_USUAL_LINES, plan.rows, 1, ADD_IN_CLUSTER, 1};
   TRY(tiled_prepare(&launch, queue.device, product, cut,
                     task.scales.data ? (float *)(memory + plan.partials_at) : NULL, (int)top));
   launch.sums.stride = launch.sums.pitch;

@@ -35,7 +35,7 @@ class BoxLoader {
       barriers.inputs[threadIdx.x].initialize(1);
       barriers.weights[threadIdx.x].initialize(planes);
       barriers.empties[threadIdx.x].initialize(task.sharers * Tile::THREADS / WARP);
-      if (threadIdx.x == 0) barriers.chain.initialize(1), barriers.splits.initialize(1);
+      if (threadIdx.x == 0) barriers.splits.initialize(1);
       hopper::fence_async_proxy();
     }
     __syncthreads();
@@ -136,7 +136,6 @@ class BoxLoader {
     first.step = kept(first.step), first.item.end_step = kept(first.item.end_step);
     await_chain();
     if (!is_elected()) return;
-    barriers.chain.arrive();
     produce(first, [&](const Cursor<Tile> &at, Slot slot) {
       hopper::Barrier &barrier = barriers.inputs[slot.number];
       barrier.arrive_and_expect(Tile::PANELS * Tile::PANEL_BYTES);
@@ -153,8 +152,8 @@ class BoxLoader {
     });
   }
 
-  // A burst would delay the small loads of the kernels that still run, so until they have ended the weights
-  // come one stage at a time.
+  // A burst would delay the small loads of the kernels that still run, so until the first input has come the
+  // weights come one stage at a time.
   template <int NUMBER>
   __device__ __forceinline__ void produce_weights(bool is_early) const {
     constexpr int LAST_BYTES =
@@ -162,11 +161,14 @@ class BoxLoader {
     if constexpr (NUMBER == 1 || (NUMBER == 2 ? Tile::KEY : LAST_BYTES) > 0) {
       Cursor<Tile> first = {items};
       if (!is_early) await_chain();
+      bool paces = is_early;
       if (!is_elected()) return;
       produce(first, [&](const Cursor<Tile> &at, Slot slot) {
-        while (is_early && !slot.round && slot.number >= task.burst && !barriers.chain.has_ended(0) &&
-               (slot.number >= task.early || !barriers.weights[slot.number - task.burst].has_ended(0)))
+        while (paces && !slot.round && slot.number >= task.burst &&
+               (slot.number >= task.early || !barriers.weights[slot.number - task.burst].has_ended(0))) {
+          paces = !barriers.inputs[0].has_ended(0);
           __nanosleep(32);
+        }
         Tile::each_plane([&](auto plane) {
           if constexpr (warp_of(plane.value) == NUMBER) fetch_plane<plane.value>(at, slot.number);
         });
@@ -177,12 +179,13 @@ class BoxLoader {
   template <int PLANE>
   __device__ __forceinline__ void fetch_plane(const Cursor<Tile> &at, int slot) const {
     constexpr int BYTES = Tile::template PLANE_BYTES<PLANE>;
+    if (task.ablate & (PLANE ? 8 : 16)) return barriers.weights[slot].arrive();
     barriers.weights[slot].arrive_and_expect(task.width * BYTES);
 #pragma unroll
     for (int byte = 0; byte < BYTES; byte += Tile::template BOX_BYTES<PLANE>)
       copy_box(stages + slot * Tile::STAGE_BYTES + Tile::template place_of<PLANE>(0, byte),
-               maps.planes[PLANE], Tile::template plane_position<PLANE>(at.step) + byte, at.item.first_column,
-               barriers.weights[slot], task.streams);
+               maps.planes[PLANE], task.ablate & 1 ? 0 : Tile::template plane_position<PLANE>(at.step) + byte,
+               at.item.first_column, barriers.weights[slot], task.streams && !(PLANE && task.ablate & 4));
   }
 
   const TiledProduct &task;

@@ -17,6 +17,10 @@ size_t partial_sums_size(const FusedProduct *product, int64_t count) {
   return (size_t)(count * product->m * partial_sums_pitch(product)) * sizeof(float);
 }
 
+bool has_room_for_partial_sums(int m, int n, int splits) {
+  return (int64_t)m * (n + WIDTH_STEP) * splits <= MOST_PARTIAL_BYTES / (int64_t)sizeof(float);
+}
+
 bool tiled_has_boxes(const FusedProduct *product, int device) {
   return cuda_capability(device) == 90 && !is_indexed(product) && knob("TX_BOX", knob("TX", 0));
 }
@@ -130,7 +134,7 @@ static void consider_rows(Choice *best, const Sizes *s, int splits, Adding addin
   int most = most_rows(s, adding) < s->fitting_rows ? most_rows(s, adding) : s->fitting_rows;
   int64_t fewest = pieces_in(s->m, most / step * step);
   for (int factor = 1; factor <= MOST_FACTOR && s->m > factor / 2 * 16; factor *= 2) {
-    TiledCut cut = {0, (int)pieces_in(s->m, fewest * factor * step) * step, splits, adding};
+    TiledCut cut = {0, (int)pieces_in(s->m, fewest * factor * step) * step, splits, adding, 1};
     consider_width(best, s, cut, TILED_USUAL_LINES);
     if (knob("TX_WIDE", 0) && s->has_boxes && !s->is_float && adding != ADD_IN_BLOCK &&
         cut.rows <= WIDE_TILE_ROWS)
@@ -143,8 +147,7 @@ static void consider_splits(Choice *best, const Sizes *s, int splits) {
       (s->has_boxes && (splits <= 4 || splits == TILED_MOST_CLUSTER) && splits <= knob("TX_MOSTCLUSTER", 8)))
     consider_rows(best, s, splits, ADD_IN_CLUSTER);
   if (splits == 1) return;
-  if ((int64_t)s->m * (s->n + WIDTH_STEP) * splits <= MOST_PARTIAL_BYTES / (int64_t)sizeof(float))
-    consider_rows(best, s, splits, ADD_LATER);
+  if (has_room_for_partial_sums(s->m, s->n, splits)) consider_rows(best, s, splits, ADD_LATER);
   if (s->is_invariant) consider_rows(best, s, splits, ADD_IN_BLOCK);
 }
 
@@ -175,7 +178,10 @@ TiledCut choose_cut(const FusedProduct *product, int device) {
     char name[40];
     snprintf(name, sizeof name, "TX_%d_%d", product->n, product->k);
     TiledCut cut = getenv(name) ? (TiledCut){0} : search(&sizes);
-    if (getenv(name)) sscanf(getenv(name), "%d %d %d %u", &cut.width, &cut.rows, &cut.splits, &cut.adding);
+    cut.sharers += !cut.sharers;
+    if (getenv(name))
+      sscanf(getenv(name), "%d %d %d %u %d", &cut.width, &cut.rows, &cut.splits, &cut.adding, &cut.sharers);
+    if (knob("TX_SHARE", 0) && sizes.has_boxes && (cut.splits == 1 || cut.adding)) cut.sharers = 2;
     static char last[64];
     snprintf(last, sizeof last, "TX_LAST=%d %d %d %u", cut.width, cut.rows, cut.splits, cut.adding);
     if (knob("TX_SAY", 0)) putenv(last);

@@ -17,9 +17,10 @@ typedef struct TiledCut {
   int rows;   // of a group
   int splits;
   Adding adding;
+  int sharers;  // 2 if neighbouring tiles fetch their input together
 } TiledCut;
 
-// It depends on the sizes and the dtypes, and never on the fused steps.
+// The splits depend on the sizes and the dtypes, and never on the fused steps.
 TiledCut choose_cut(const FusedProduct *product, int device);
 
 // Whether the kernel can fetch the operands with TMA. Otherwise a tile has TILED_USUAL_LINES columns.
@@ -34,6 +35,7 @@ int tiled_fitting_rows(const FusedProduct *product, int device);
 // The bytes of `count` partial sums of each element of the result, and the pitch of their rows.
 size_t partial_sums_size(const FusedProduct *product, int64_t count);
 int64_t partial_sums_pitch(const FusedProduct *product);
+bool has_room_for_partial_sums(int m, int n, int splits);
 
 #include <stdlib.h>
 static inline int knob(const char *name, int usual) {  // THROWAWAY

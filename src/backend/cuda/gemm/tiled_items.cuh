@@ -21,7 +21,7 @@ __device__ uint32_t swizzled(int line, int byte) {
 
 // Inputs of type T meet weights of that type, or quantised ones of that KEY.
 template <class Element, uint64_t LAYOUT_KEY, int TILE_LINES, int TILE_ROWS, int STAGE_PANELS,
-          int STAGE_COUNT, TiledForm TILE_FORM, int THREAD_REGISTERS, bool USES_WGMMA>
+          int STAGE_COUNT, TiledForm TILE_FORM, int THREAD_REGISTERS, int VARIANT>
 struct Tiling {
   using T = Element;
   using Sums = Fragment<1, TILE_ROWS>;
@@ -30,7 +30,8 @@ struct Tiling {
   static constexpr TiledForm FORM = TILE_FORM;
   static constexpr int THREADS = 2 * LINES, HALVES = FORM == TILED_GATED ? 2 : 1;
   static constexpr int REGISTERS = THREAD_REGISTERS;  // at the launch
-  static constexpr bool WGMMA = HAS_WGMMA && USES_WGMMA;
+  static constexpr bool WGMMA = HAS_WGMMA && !(VARIANT & 1);
+  static constexpr int ABLATE = VARIANT;
   static constexpr int STEP_COLUMNS = PANELS * TILED_PANEL_BYTES / sizeof(T);
 
   // The earlier stages that wgmma may still be reading when a step begins.
@@ -92,7 +93,6 @@ struct StageSlot {
 template <class Tile>
 struct Barriers {
   hopper::Barrier inputs[Tile::STAGES], weights[Tile::STAGES], empties[Tile::STAGES];
-  hopper::Barrier chain;   // the kernels before this one have ended
   hopper::Barrier splits;  // the sums of the cluster's other blocks have arrived
 };
 

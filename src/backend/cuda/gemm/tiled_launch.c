@@ -57,7 +57,8 @@ static TiledProduct describe_operands(const FusedProduct *p, TiledCut cut) {
                        .group_rows = cut.rows,
                        .splits = cut.splits,
                        .cluster = cut.adding == ADD_IN_CLUSTER ? cut.splits : 1,
-                       .sharers = 1,
+                       .sharers = cut.sharers,
+                       .ablate = knob("TX_ABLATE", 0),
                        .plane_starts = {0, p->k * (int)size},
                        .burst = knob("TX_BURST", 1),
                        .early = knob("TX_EARLY", 99),
@@ -149,18 +150,20 @@ tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *
   if (launch->form != TILED_GATED && (partials || has_row_steps(product) || has_head_steps(product)))
     TRY(finish_prepare(&launch->finish, device, product));
   plan_stages(launch, device, product->quantized);
+  if (knob("TX_PACE", 0))
+    launch->task.burst =
+        (int)pieces_in(knob("TX_PACE", 0) << 10,
+                       cut.width * tiled_line_bytes(product->quantized, launch->panels, TILED_PLANES));
   bool has_boxes = launch->has_boxes = tiled_has_boxes(product, device);
   if (has_boxes) TRY(describe_maps(launch, device, product));
   tycho_dtype stored = partials || product->wide ? TYCHO_FLOAT32 : product->dtype;
-  return find_product_kernel(&launch->kernel, device, "tiled",
-                             "tiled_kernel<Tiling<%s, %" PRIu64 ", %d, %d, %d, %d, %s, %d, %s>, %s, %s, %d>",
-                             element_type_name(product->dtype),
-                             is_quantized(product) ? quantized_key(product->quantized) : 0, launch->lines,
-                             cut.rows, launch->panels, launch->stages, FORMS[launch->form],
-                             count_registers(launch, product),
-                             is_quantized(product) && cut.rows <= knob("TX_MMA", 0) ? "false" : "true",
-                             has_boxes ? "BoxLoader" : "CopyLoader", element_type_name(stored),
-                             partials || is_in_packs(product) ? pack_lanes(stored) : 1);
+  return find_product_kernel(
+      &launch->kernel, device, "tiled",
+      "tiled_kernel<Tiling<%s, %" PRIu64 ", %d, %d, %d, %d, %s, %d, %d>, %s, %s, %d>",
+      element_type_name(product->dtype), is_quantized(product) ? quantized_key(product->quantized) : 0,
+      launch->lines, cut.rows, launch->panels, launch->stages, FORMS[launch->form],
+      count_registers(launch, product), knob("TX_VARIANT", 0), has_boxes ? "BoxLoader" : "CopyLoader",
+      element_type_name(stored), partials || is_in_packs(product) ? pack_lanes(stored) : 1);
 }
 
 // A block with few steps takes only the stages that it uses, and so can start beside the kernel before it.
@@ -202,8 +205,10 @@ tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *
 
 size_t tiled_workspace(const FusedProduct *product, int device) {
   if (knob("TX", 0)) return 32 << 20;  // THROWAWAY
-  TiledCut cut = choose_cut(product, device);
-  return cut.adding == ADD_LATER ? partial_sums_size(product, cut.splits) : 0;
+  int splits = choose_cut(product, device).splits;
+  return splits > 1 && has_room_for_partial_sums(product->m, product->n, splits)
+             ? partial_sums_size(product, splits)
+             : 0;
 }
 
 // Outside a graph a product overlaps its start with the end of whichever kernel comes before it.
@@ -225,7 +230,6 @@ tycho_status cuda_tiled(Queue queue, const FusedProduct *product, void *workspac
   int64_t groups = pieces_in(product->m, cut.rows);
   launch.task.streams = groups == 1 && knob("TX_STREAMS", chaining.link == LINK_AHEAD ||
                                                               product->n * launch.task.b.pitch > 40 << 20);
-  if (launch.has_boxes && launch.task.cluster == 1 && knob("TX_SHARE", 0)) launch.task.sharers = 2;
   int64_t items = pieces_in(product->n, (int64_t)cut.width * launch.task.sharers) * launch.task.sharers *
                   groups * (cut.adding == ADD_IN_BLOCK ? 1 : cut.splits);
   return tiled_launch(queue, &launch, product, items, chaining);

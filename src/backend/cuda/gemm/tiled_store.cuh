@@ -94,7 +94,7 @@ class TileStore {
     }
   }
 
-  // Of that row of the block's share, which starts at `own`. Adds the splits in the order of Packs::add_up.
+  // Of that row of the block's share, which starts at `own`. Adds the splits in the order of Packs::products.
   __device__ __forceinline__ Floats load(int own, int share, int row, int line) const {
     auto at = [&](int first) {
       return *reinterpret_cast<const Floats *>(buffer + (first + row) * PITCH + line);

@@ -24,6 +24,8 @@ class Multiplier {
       start_from_shared(sums, shared_address(stage));
       hopper::await_products<1>();
       meanwhile();
+    } else if constexpr (Tile::ABLATE & 8) {
+      meanwhile();
     } else {
       std::conditional_t<Tile::KEY != 0, QuantizedWeights<Tile>, PlainWeights<Tile>> weights(stage, step);
       factors = weights.line_factors();
