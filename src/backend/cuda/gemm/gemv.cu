@@ -36,14 +36,11 @@ int line_vectors(const FusedProduct &task) {
 }
 
 // What a warp has of a slot, in whole cache lines.
-int count_share(const FusedProduct &task, int input_rows, bool boxed) {
+int count_share(const FusedProduct &task, int input_rows) {
   if (!is_quantized(&task)) return (TILE_ROWS + input_rows) * PLAIN_LINE;
-  int share = static_cast<int>(divide_up(input_rows * (line_vectors(task) + 1), PLAIN_LINE)) * PLAIN_LINE;
-  if (boxed)
-    return share + 1 + TILE_ROWS / WARPS * gemv_boxes_vectors(task.quantized, WARPS * line_columns(task));
-  for (int plane = 0; plane < GEMV_PLANES; plane++)
-    share += TILE_ROWS * gemv_vectors(task.quantized, plane, line_columns(task));
-  return share;
+  GemvLines lines = gemv_lines(task.quantized, line_columns(task));
+  int inputs = static_cast<int>(divide_up(input_rows * (line_vectors(task) + 1), PLAIN_LINE)) * PLAIN_LINE;
+  return TILE_ROWS * (lines.codes + lines.high + lines.groups + lines.spans) + inputs;
 }
 
 // A kernel that has a dependent launch after it leaves half of each multiprocessor to that one.
@@ -63,11 +60,7 @@ GemvPlan plan_tiles(const FusedProduct &task) {
   plan.vectors = task.k / pack_lanes(task.dtype);
   plan.slices = static_cast<int>(divide_up(plan.vectors, WARPS * line_vectors(task)));
   plan.by_distance = divisor_of(plan.distance);
-  if (is_quantized(&task)) {
-    QuantizedPlanes planes = quantized_planes(task.quantized, task.k);
-    plan.planes[GEMV_HIGH] = planes.high, plan.planes[GEMV_GROUPS] = planes.groups;
-    plan.planes[GEMV_SPANS] = planes.spans, plan.planes[GEMV_PLANES] = planes.row_bytes;
-  }
+  if (is_quantized(&task)) plan.planes = quantized_planes(task.quantized, task.k);
   return plan;
 }
 
@@ -86,13 +79,16 @@ int count_prefetched(const GemvPlan &plan, int64_t blocks, int device) {
 
 // Returns the size of the shared memory, in vectors. It is at most `bytes` if the fewest slots and one tile
 // fit those.
-int plan_memory(GemvPlan &plan, const FusedProduct &task, int64_t blocks, int bytes, bool boxed) {
-  int MOST_SLOTS = probe("GEMV_SLOTS", 4), MOST_ITEMS = probe("GEMV_ITEMS", 16);
+int plan_memory(GemvPlan &plan, const FusedProduct &task, int64_t blocks, int bytes) {
+  int MOST_SLOTS = count_slices(plan, blocks) <= probe("GEMV_WHOLE", 0)
+                       ? 4
+                       : probe("GEMV_SLOTS", is_quantized(&task) ? 2 : 4),
+      MOST_ITEMS = probe("GEMV_ITEMS", 16);
   constexpr int ADDRESSES = GEMV_LANES * sizeof(Addresses) / VECTOR_BYTES,
                 PARTS = sizeof(Parts) / VECTOR_BYTES;
   bool normed = task.norm.x.data;
   int rows = is_indexed(&task) ? 1 : task.m, tiles = static_cast<int>(divide_up(plan.tiles, blocks));
-  plan.share = count_share(task, normed ? 0 : rows, boxed);
+  plan.share = count_share(task, normed ? 0 : rows);
   // Zeros pad what the kernel multiplies past the end, and one more vector avoids bank conflicts.
   int step = is_quantized(&task) ? WARPS * line_vectors(task) : PLAIN_LINE;
   plan.staged_pitch = static_cast<int>(divide_up(plan.vectors, step)) * step + 1;
@@ -111,7 +107,7 @@ int plan_memory(GemvPlan &plan, const FusedProduct &task, int64_t blocks, int by
   return plan.staged + staged;
 }
 
-tycho_status find_kernel(DeviceFunction **kernel, const FusedProduct &task, int device, bool boxed) {
+tycho_status find_kernel(DeviceFunction **kernel, const FusedProduct &task, int device) {
   const char *type = element_type_name(task.dtype),
              *tiles = is_indexed(&task) ? "IndexedTiles" : "DenseTiles";
   const char *residual = task.residual.y.data ? "true" : "false";
@@ -119,11 +115,10 @@ tycho_status find_kernel(DeviceFunction **kernel, const FusedProduct &task, int 
   if (!is_quantized(&task))
     return find_product_kernel(kernel, device, "gemv", "gemv_kernel<%s, %d, %s, %s>", type, rows, tiles,
                                residual);
-  return find_product_kernel(kernel, device, "gemv_quantized",
-                             "gemv_kernel<%s, %d, %s, %s, QuantizedWeights<%s, %d, %llu, %d, %d, %d>>", type,
-                             rows, tiles, residual, type, rows,
-                             static_cast<unsigned long long>(quantized_key(task.quantized)),
-                             line_columns(task), int{boxed}, (int)probe("GEMV_VARIANT", 0));
+  return find_product_kernel(
+      kernel, device, "gemv_quantized", "gemv_kernel<%s, %d, %s, %s, QuantizedWeights<%s, %d, %llu, %d, %d>>",
+      type, rows, tiles, residual, type, rows, static_cast<unsigned long long>(quantized_key(task.quantized)),
+      line_columns(task), (int)probe("GEMV_VARIANT", 0));
 }
 
 bool is_power_of_two(int value) {
@@ -134,8 +129,7 @@ bool is_power_of_two(int value) {
 
 bool gemv_has_room(const FusedProduct *task) {
   GemvPlan plan = plan_tiles(*task);
-  return plan_memory(plan, *task, 1, MAX_SHARED_BYTES, false) * VECTOR_BYTES + STATIC_BYTES <=
-         MAX_SHARED_BYTES;
+  return plan_memory(plan, *task, 1, MAX_SHARED_BYTES) * VECTOR_BYTES + STATIC_BYTES <= MAX_SHARED_BYTES;
 }
 
 bool gemv_takes_quantized(const FusedProduct *task) {
@@ -153,20 +147,23 @@ bool gemv_takes_quantized(const FusedProduct *task) {
 // Two blocks should fit a multiprocessor.
 tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining) {
   GemvPlan plan = plan_tiles(*task);
-  unsigned blocks = count_blocks(plan.tiles, chaining.followed, queue.device);
-  bool boxed = is_quantized(task) && !is_indexed(task) && cuda_generation(queue.device) == 9 &&
-               task->b.pitch && probe("GEMV_BOXED", 0);
-  if (boxed)
-    TRY(gemv_describe_planes(&plan, queue.device, task, WARPS * line_columns(*task), probe("GEMV_PROMO", 0)));
-  unsigned bytes =
-      plan_memory(plan, *task, blocks, cuda_half_shared_bytes(queue.device), boxed) * VECTOR_BYTES;
-  if (chaining.link == LINK_AHEAD) plan.prefetched = count_prefetched(plan, blocks, queue.device);
+  unsigned blocks = count_blocks(
+      plan.tiles, chaining.followed && plan.tiles * plan.slices < probe("GEMV_BOTH", 1 << 30), queue.device);
+  unsigned bytes = plan_memory(plan, *task, blocks, cuda_half_shared_bytes(queue.device)) * VECTOR_BYTES;
+  if (chaining.link == LINK_AHEAD && (!is_quantized(task) || probe("GEMV_AHEAD", 0)))
+    plan.prefetched = count_prefetched(plan, blocks, queue.device);
   {  // PROBE
     static int slot;
     long long lead = count_slices(plan, blocks) - probe("GEMV_LEAD", 1 << 30);
     plan.lead = chaining.followed && lead > plan.slots ? (int)lead : 0;
+    if (is_quantized(task))
+      plan.prefetched = chaining.link == LINK_AHEAD ? (int)probe("GEMV_AHEAD", 0) / plan.slices : 0;
+    plan.normal = (int)probe("GEMV_NORMAL", 0);
+    plan.warm = (int)probe("GEMV_WARM", 0);
+    plan.dry = chaining.link == LINK_AHEAD && probe("GEMV_DRY", 1);
+    for (int i = 0; i < 3; i++) plan.shifts[i] = 1U << (28 - 4 * i);
     plan.late_prefetch = (int)probe("GEMV_LATE", 0);
-    plan.gentle = chaining.link == LINK_AHEAD ? (int)probe("GEMV_GENTLE", 1) : 0;
+    plan.gentle = chaining.link == LINK_AHEAD && probe("GEMV_GENTLE", 1);
     plan.trace = (unsigned long long *)probe("GEMV_TRACE", 0);
     struct Seen {
       const char *data;
@@ -180,7 +177,7 @@ tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining)
     while (budget && at > count - 1000 && seen[at % 1024].data != task->b.data) at--;
     if (budget && task->ropes[0].out.data && at > count - 1000) {
       Seen a = seen[(at + 1) % 1024], b = seen[(at + 2) % 1024];
-      plan.when = (int)probe("GEMV_WHEN", 2);
+      plan.when = (int)probe("GEMV_WHEN", 3);
       plan.hints[0] = a.data, plan.hint_bytes[0] = (int)std::min(budget, a.bytes);
       plan.hints[1] = b.data, plan.hints[2] = b.data + b.bytes / 2;
       plan.hint_bytes[1] = plan.hint_bytes[2] =
@@ -188,11 +185,10 @@ tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining)
     }
     if (plan.trace) plan.trace_slot = slot++ % 1024;
   }
-  LaunchShape shape = {blocks, static_cast<unsigned>(THREADS + boxed * WARP), bytes, chaining.link,
-                       chaining.followed};
+  LaunchShape shape = {blocks, THREADS, bytes, chaining.link, chaining.followed};
   if (is_quantized(task) || is_indexed(task) || task->residual.y.data || task->dtype == TYCHO_FLOAT32) {
     DeviceFunction *kernel = nullptr;
-    TRY(find_kernel(&kernel, *task, queue.device, boxed));
+    TRY(find_kernel(&kernel, *task, queue.device));
     return launch(queue, shape, kernel, *task, plan, chaining);
   }
   return with_half(task->dtype, [&](auto value) {

@@ -17,13 +17,6 @@ enum {
   GEMV_MAX_STAGED = 42 << 10  // bytes of the rows that it normalizes, with the norm's weight and bias
 };
 
-enum { GEMV_CODES, GEMV_HIGH, GEMV_GROUPS, GEMV_SPANS, GEMV_PLANES };  // of quantised weights
-
-// A CUtensorMap.
-typedef struct __attribute__((aligned(64))) GemvMap {
-  uint64_t words[16];
-} GemvMap;
-
 // How a launch divides its work and its shared memory. Sizes are in 16-byte vectors.
 typedef struct GemvPlan {
   int tiles, vectors;            // `vectors` is the length of a row
@@ -39,40 +32,31 @@ typedef struct GemvPlan {
   int prefetched;                // the slices after those of the ring that it brings into L2 before it waits
   int lead;                      // it lets the next kernel start after it has asked for this many slices
   Divisor by_distance;
-  int planes[GEMV_PLANES + 1];  // where they start in a row, in bytes, and where the last one ends
-  GemvMap maps[GEMV_PLANES];
+  QuantizedPlanes planes;
   int late_prefetch, gentle, trace_slot;  // PROBE
   unsigned long long *trace;              // PROBE
   const char *hints[3];                   // PROBE
   int hint_bytes[3], when;                // PROBE
+  int normal, dry, warm;                  // PROBE
+  unsigned shifts[3];                     // PROBE
 } GemvPlan;
 
-// Where a plane has its bytes for a column.
-PORTABLE_CONSTEXPR unsigned gemv_offset(QuantizedLayout q, int plane, unsigned column) {
-  switch (plane) {
-    case GEMV_CODES: return column / QUANTIZED_BLOCK * (unsigned)quantized_code_bytes(q);
-    case GEMV_HIGH: return column / QUANTIZED_BLOCK * (unsigned)quantized_high_bytes(q);
-    case GEMV_GROUPS: return (unsigned)(quantized_group_of(q, (int)column) * quantized_group_bytes(q));
-    default: return column / QUANTIZED_SPAN * (unsigned)quantized_span_bytes(q);
-  }
+// What a warp takes at once of each row of quantised weights, in vectors of each plane.
+typedef struct GemvLines {
+  int codes, high, groups, spans;
+} GemvLines;
+
+PORTABLE_CONSTEXPR int gemv_vectors(int bytes) {
+  return quantized_padded(bytes) / QUANTIZED_ALIGNMENT;
 }
 
-// The vectors of a plane that hold so many columns, a power of two.
-PORTABLE_CONSTEXPR int gemv_vectors(QuantizedLayout q, int plane, int columns) {
-  int whole = (int)gemv_offset(q, plane, (unsigned)columns) / QUANTIZED_ALIGNMENT;
-  return whole ? whole : plane == GEMV_GROUPS || (plane == GEMV_SPANS && quantized_is_nested(q));
-}
-
-// The same, padded to an odd number.
-PORTABLE_CONSTEXPR int gemv_box_vectors(QuantizedLayout q, int plane, int columns) {
-  return gemv_vectors(q, plane, columns) ? gemv_vectors(q, plane, columns) | 1 : 0;
-}
-
-// Of all planes.
-PORTABLE_CONSTEXPR int gemv_boxes_vectors(QuantizedLayout q, int columns) {
-  int vectors = 0;
-  for (int plane = 0; plane < GEMV_PLANES; plane++) vectors += gemv_box_vectors(q, plane, columns);
-  return vectors;
+PORTABLE_CONSTEXPR GemvLines gemv_lines(QuantizedLayout q, int columns) {
+  int blocks = columns / QUANTIZED_BLOCK;
+  GemvLines lines = {gemv_vectors(blocks * quantized_code_bytes(q)),
+                     gemv_vectors(blocks * quantized_high_bytes(q)),
+                     gemv_vectors(quantized_groups(q, columns) * quantized_group_bytes(q)),
+                     gemv_vectors(quantized_span_bytes(q))};
+  return lines;
 }
 
 // A thread finishes a gate with its operand, or the two elements that RoPE rotates together.
@@ -103,9 +87,6 @@ bool gemv_takes_quantized(const FusedProduct *task);
 
 // Whether every GPU has the shared memory for the product, with its norms.
 bool gemv_has_room(const FusedProduct *task);
-
-tycho_status gemv_describe_planes(GemvPlan *plan, int device, const FusedProduct *task, int columns,
-                                  int promotion);
 
 tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining);
 tycho_status cuda_small_gemm(Queue queue, const FusedProduct *task, Chaining chaining);

@@ -46,10 +46,11 @@ class Finisher {
     }
   }
 
-  __device__ void finish(float (&values)[2]) const {
+  __device__ void finish(float (&values)[2], bool live = true) const {
     const Addresses at = *addresses;
     auto store_both = [&](char *Addresses::Column::*place) {
-      for (int side = 0; side < 2; side++) values[side] = store(at.columns[side].*place, values[side]);
+      for (int side = 0; side < 2; side++)
+        values[side] = store(live ? at.columns[side].*place : nullptr, values[side]);
     };
 #pragma unroll
     for (int side = 0; side < 2; side++) {
@@ -59,7 +60,7 @@ class Finisher {
       values[side] = task.relu && value < 0 ? 0 : value;
     }
     if (task.wide) {
-      for (int side = 0; side < 2; side++) store<float>(at.columns[side].out, values[side]);
+      for (int side = 0; side < 2; side++) store<float>(live ? at.columns[side].out : nullptr, values[side]);
       return;
     }
     store_both(&Addresses::Column::out);

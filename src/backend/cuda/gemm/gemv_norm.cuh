@@ -37,7 +37,7 @@ class StagedNorm {
   }
 
   // The whole block calls it, after the asynchronous copies have completed.
-  __device__ void normalize() const {
+  __device__ void normalize(bool live) const {
     __shared__ __align__(VECTOR_BYTES) Totals sums, squares;
     auto width = static_cast<float>(task.k);
     float means[ROWS] = {}, scales[ROWS];
@@ -56,10 +56,10 @@ class StagedNorm {
       each_row([&](int row) {
         Pack pack = at(row, p) =
             normalized(own(row, p), means[row], scales[row], weight, bias, task.norm.plus_one);
-        store_once(task.a, row, p, pack);
+        if (live) store_once(task.a, row, p, pack);
       });
     }
-    sync_multipliers();
+    __syncthreads();
   }
 
  private:
@@ -126,7 +126,7 @@ class StagedNorm {
     if (threadIdx.x % WARP == 0) {
       for (int row = 0; row < ROWS; row++) totals[row][threadIdx.x / WARP] = sums[row];
     }
-    sync_multipliers();
+    __syncthreads();
   }
 
   // One lane computes a function of each row's total, and broadcasts it to its warp.

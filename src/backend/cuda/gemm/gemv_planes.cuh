@@ -95,79 +95,63 @@ class PlaneLines {
   int rows[COPIES ? COPIES : 1];  // that this lane copies, counted from a tile's first
 };
 
-// Copies with cp.async, each warp its own lines of COLUMNS columns. Where their entries are less than a
-// vector, it copies the vector that holds them. Its share of a slot is those lines, plane by plane, and then
-// the input.
-template <uint64_t KEY, int COLUMNS>
-class QuantizedLines {
- public:
-  static constexpr bool HAS_PRODUCER = false;
+// A warp's lines of all planes, one after the other. A line has COLUMNS columns. Where their entries are less
+// than a vector, it has the vector that holds them.
+template <uint64_t KEY, int COLUMNS, bool CACHED>
+struct QuantizedLines {
+  static constexpr GemvLines SIZES = gemv_lines(quantized_from_key(KEY), COLUMNS);
 
-  // The bytes from one row of a plane to the next, in a slot.
-  __host__ __device__ static constexpr int pitch(int plane) {
-    return gemv_vectors(quantized_from_key(KEY), plane, COLUMNS) * VECTOR_BYTES;
+  PlaneLines<SIZES.codes, true> codes;
+  PlaneLines<SIZES.high, true> high;
+  PlaneLines<SIZES.groups, false, CACHED> groups;
+  PlaneLines<SIZES.spans, false, CACHED> spans;
+
+  static constexpr int BYTES =
+      TILE_ROWS * (SIZES.codes + SIZES.high + SIZES.groups + SIZES.spans) * VECTOR_BYTES;
+
+  // Where each plane's bytes for a column lie, from the start of that plane.
+  struct Offsets {
+    unsigned codes, high, groups, spans;
+  };
+
+  __device__ static Offsets offsets_of(unsigned column) {
+    constexpr QuantizedLayout Q = quantized_from_key(KEY);
+    unsigned block = column / QUANTIZED_BLOCK;
+    return {block * quantized_code_bytes(Q), block * quantized_high_bytes(Q),
+            static_cast<unsigned>(quantized_group_of(Q, column) * quantized_group_bytes(Q)),
+            column / QUANTIZED_SPAN * quantized_span_bytes(Q)};
   }
 
-  __device__ QuantizedLines(const FusedProduct &task, const GemvPlan &plan, uint32_t shared)
-      : plan(plan),
-        share(shared + threadIdx.x / WARP * plan.share * VECTOR_BYTES),
-        tile{nullptr, static_cast<uint32_t>(task.b.pitch), 0, task.n - 1},
-        codes(share, plan),
-        high(share + codes.BYTES, plan),
-        groups(share + codes.BYTES + high.BYTES, plan),
-        spans(input_lines() - spans.BYTES, plan) {}
+  __device__ QuantizedLines(uint32_t start, const GemvPlan &plan)
+      : codes(start, plan),
+        high(start + codes.BYTES, plan),
+        groups(start + codes.BYTES + high.BYTES, plan),
+        spans(start + BYTES - spans.BYTES, plan) {}
 
-  // Where a byte of this warp's line of a row lies in the first slot. Entries lie `entry_byte` further.
-  __device__ uint32_t place(int plane, int row, int byte) const {
-    if (plane < GEMV_GROUPS) return plane == GEMV_CODES ? codes.place(row, byte) : high.place(row, byte);
-    return plane == GEMV_GROUPS ? groups.place(row, byte) : spans.place(row, byte);
+  __device__ void fetch(uint32_t slot, TileRows tile, unsigned column, const QuantizedPlanes &planes,
+                        bool wanted, bool all) const {
+    Offsets at = offsets_of(column);
+    codes.fetch(slot, tile, at.codes, planes.high, wanted);
+    high.fetch(slot, tile, planes.high + at.high, planes.groups, wanted);
+    if (!all) return;  // PROBE
+    groups.fetch(slot, tile, planes.groups + (at.groups & ~(VECTOR_BYTES - 1U)), planes.spans, wanted);
+    spans.fetch(slot, tile, planes.spans + (at.spans & ~(VECTOR_BYTES - 1U)), planes.row_bytes, wanted);
   }
 
-  // The place of codes that many vectors further along a line.
-  __device__ static uint32_t moved(uint32_t place, int vectors) {
-    return place ^ vectors * VECTOR_BYTES;
-  }
-
-  // For the line that starts with that column.
-  __device__ static unsigned entry_byte(int plane, unsigned column) {
-    return gemv_offset(quantized_from_key(KEY), plane, column) % VECTOR_BYTES;
-  }
-
-  // Where this warp keeps its input in the first slot.
-  __device__ uint32_t input_lines() const {
-    return share + codes.BYTES + high.BYTES + groups.BYTES + spans.BYTES;
-  }
-
-  __device__ void seek(Strip matrix, int first) {
-    tile.data = matrix.data, tile.first = first;
-  }
-
-  // These two enclose the reads of a slot.
-  __device__ void acquire(uint32_t) const {}
-  __device__ void release(uint32_t) const {}
-
-  // Asks for the slice that starts with that column, in a slot that this warp has read.
-  __device__ void fetch(uint32_t slot, unsigned column, bool wanted) const {
-    auto copy = [&](auto &lines, int plane) {
-      unsigned from = gemv_offset(quantized_from_key(KEY), plane, column + threadIdx.x / WARP * COLUMNS);
-      lines.fetch(slot, tile, (plane ? plan.planes[plane] : 0) + (from & ~(VECTOR_BYTES - 1U)),
-                  plan.planes[plane + 1], wanted);
+  // Brings the slice of a row that starts with that column into L2.
+  __device__ static void prefetch(const char *row, unsigned column, const QuantizedPlanes &planes,
+                                  bool normal) {
+    Offsets from = offsets_of(column), to = offsets_of(column + WARPS * COLUMNS);
+    auto bring = [&](int start, int end, unsigned first, unsigned last) {
+      int begin = start + (first & ~(VECTOR_BYTES - 1U)),
+          bytes = min(start + quantized_padded(last), end) - begin;
+      if (bytes > 0) prefetch_stream(row + begin, bytes, normal);
     };
-    copy(codes, GEMV_CODES), copy(high, GEMV_HIGH), copy(groups, GEMV_GROUPS), copy(spans, GEMV_SPANS);
+    bring(0, planes.high, from.codes, to.codes);
+    bring(planes.high, planes.groups, from.high, to.high);
+    bring(planes.groups, planes.spans, from.groups, max(to.groups, 1));
+    bring(planes.spans, planes.row_bytes, from.spans, to.spans);
   }
-
- private:
-  template <int PLANE>
-  using Lines = PlaneLines<gemv_vectors(quantized_from_key(KEY), PLANE, COLUMNS), (PLANE < GEMV_GROUPS),
-                           (PLANE >= GEMV_GROUPS)>;
-
-  const GemvPlan &plan;
-  uint32_t share;
-  TileRows tile;
-  Lines<GEMV_CODES> codes;
-  Lines<GEMV_HIGH> high;
-  Lines<GEMV_GROUPS> groups;
-  Lines<GEMV_SPANS> spans;
 };
 
 #endif

@@ -12,7 +12,7 @@
 
 #include "backend/cuda/gemm/dequantize.cuh"
 #include "backend/cuda/gemm/gemv.cuh"
-#include "backend/cuda/gemm/gemv_boxes.cuh"
+#include "backend/cuda/gemm/gemv_planes.cuh"
 
 // The compiler would branch around a run of these.
 inline __device__ void add_product_if(bool wanted, float &total, float a, float b) {
@@ -83,37 +83,31 @@ struct BlockInput<float> {
 
 // For up to ROWS rows of input, in lines of COLUMNS columns. A warp's share of a slot is its lines of the
 // weights, and then those of the input, which are padded by one vector. PlainWeights describes the methods.
-template <class T, int ROWS, uint64_t KEY, int COLUMNS, bool BOXED, int VARIANT = 0>
+template <class T, int ROWS, uint64_t KEY, int COLUMNS, int VARIANT = 0>
 class QuantizedWeights {
  public:
   static constexpr int PACK = VECTOR_BYTES / sizeof(T), LINE = COLUMNS / PACK;
   static constexpr bool IS_COSTLY = true;
-  static constexpr int MOST_THREADS = THREADS + BOXED * (VARIANT & 32 ? 1 : 4) * WARP;
-  static constexpr bool PROBED = VARIANT & 4;
-  static constexpr bool HAS_PRODUCER = BOXED;
-
-  __device__ static bool produce(const GemvPlan &plan, uint32_t shared) {
-    return Lines::produce(plan, shared);
-  }
+  static constexpr bool PROBED = VARIANT & 4, DRY = VARIANT & 64, HINTS = VARIANT & 128;
 
   __device__ QuantizedWeights(const FusedProduct &task, const GemvPlan &plan, uint32_t shared, bool normed)
       : task(task),
         plan(plan),
         normed(normed),
-        lines(task, plan, shared),
-        input_target(
-            kept(lines.input_lines() + (own_row() * (LINE + 1) + threadIdx.x % LINE) * VECTOR_BYTES)) {
+        lines(own_share(plan, shared), plan),
+        tile{nullptr, static_cast<uint32_t>(task.b.pitch), 0, task.n - 1},
+        input_target(kept(own_share(plan, shared) + Lines::BYTES +
+                          (own_row() * (LINE + 1) + threadIdx.x % LINE) * VECTOR_BYTES)) {
     int lane = threadIdx.x % WARP, column = Input::own_column(), block = column / WIDTH;
     int row = ROWS == 1 ? 0 : min(column % WIDTH, task.m - 1);  // further sums are dropped
     uint32_t line =
         normed ? shared + (plan.staged + row * plan.staged_pitch + threadIdx.x / WARP * LINE) * VECTOR_BYTES
-               : lines.input_lines() + row * (LINE + 1) * VECTOR_BYTES;
+               : own_share(plan, shared) + Lines::BYTES + row * (LINE + 1) * VECTOR_BYTES;
     input = kept(line + block * BLOCK_BYTES + Input::own_byte(twist(block)));
-    codes = kept(lines.place(GEMV_CODES, lane % TILE_ROWS, lane / TILE_ROWS * VECTOR_BYTES));
-    high = kept(lines.place(GEMV_HIGH, lane / QUAD, high_word(BITS) * sizeof(uint32_t)));
-    groups =
-        kept(lines.place(GEMV_GROUPS, lane / QUAD, offset_of(GEMV_GROUPS, own_block() * QUANTIZED_BLOCK)));
-    spans = kept(lines.place(GEMV_SPANS, lane / QUAD, 0));
+    codes = kept(lines.codes.place(lane % TILE_ROWS, lane / TILE_ROWS * VECTOR_BYTES));
+    high = kept(lines.high.place(lane / QUAD, high_word(BITS) * sizeof(uint32_t)));
+    groups = kept(lines.groups.place(lane / QUAD, Lines::offsets_of(own_block() * QUANTIZED_BLOCK).groups));
+    spans = kept(lines.spans.place(lane / QUAD, 0));
   }
 
   __device__ static const uint4 *own_input(Strip strip) {
@@ -121,11 +115,11 @@ class QuantizedWeights {
   }
 
   __device__ void seek(Strip matrix, int first) {
-    lines.seek(matrix, first);
+    tile.data = matrix.data, tile.first = first;
   }
 
-  __device__ void fetch(uint32_t slot, int start, bool wanted) {
-    lines.fetch(slot, slice_column(start), wanted);
+  __device__ void fetch(uint32_t slot, int start, bool wanted) const {
+    lines.fetch(slot, tile, line_column(start), plan.planes, wanted && !(VARIANT & 32), true);
   }
 
   __device__ void fetch_input(uint32_t slot, const uint4 *source, int start, bool wanted) const {
@@ -138,17 +132,11 @@ class QuantizedWeights {
   }
 
   __device__ void prefetch(Strip matrix, int row, int start) const {
-#pragma unroll
-    for (int plane = 0; plane < GEMV_PLANES; plane++) {
-      int begin = plan.planes[plane] + (offset_of(plane, start * PACK) & ~(VECTOR_BYTES - 1U));
-      int bytes = min(gemv_vectors(quantized_from_key(KEY), plane, WARPS * COLUMNS) * VECTOR_BYTES,
-                      plan.planes[plane + 1] - begin);
-      if (bytes > 0) prefetch_stream(matrix.data + row * matrix.pitch + begin, bytes);
-    }
+    Lines::prefetch(matrix.data + row * matrix.pitch, start * PACK, plan.planes, plan.normal);
   }
 
   template <class Ring>
-  __device__ void multiply(float (&part)[4], Ring &ring, int) {
+  __device__ void multiply(float (&part)[4], Ring &ring, int) const {
     Operands operands;
     ring.pass([&](uint32_t slot, int start) { load(operands, slot, start); },
               [&] {
@@ -163,8 +151,7 @@ class QuantizedWeights {
   }
 
  private:
-  using Lines =
-      std::conditional_t<BOXED, QuantizedBoxes<KEY, COLUMNS, VARIANT & 1>, QuantizedLines<KEY, COLUMNS>>;
+  using Lines = QuantizedLines<KEY, COLUMNS, true>;
   using Input = BlockInput<T>;
   using Half = typename Input::Half;
 
@@ -181,7 +168,7 @@ class QuantizedWeights {
 
   // The MMA sees code + BIAS. In bfloat16 the bias of `biased_pairs` is cancelled in the accumulator, which
   // costs five of its 24 bits. The other types would miss those, and subtract a number near the zero first.
-  static constexpr bool FOLDS = std::is_same_v<T, __nv_bfloat16> && !(VARIANT & 2);
+  static constexpr bool FOLDS = std::is_same_v<T, __nv_bfloat16>;
   static constexpr int BIAS = FOLDS || Q.float8               ? pair_bias<Half>(Q)
                               : Q.has_zeros || Q.zero >> BITS ? -(1 << (BITS - 1))
                                                               : -Q.zero;
@@ -196,8 +183,8 @@ class QuantizedWeights {
     Entries entries[BLOCKS / BATCH][2];
   };
 
-  __device__ static unsigned offset_of(int plane, unsigned column) {
-    return gemv_offset(quantized_from_key(KEY), plane, column);
+  __device__ static uint32_t own_share(const GemvPlan &plan, uint32_t shared) {
+    return shared + threadIdx.x / WARP * plan.share * VECTOR_BYTES;
   }
 
   // The row and the vector of the input that this lane copies.
@@ -214,8 +201,10 @@ class QuantizedWeights {
     return threadIdx.x % QUAD * 2 / WIDTH;
   }
 
-  __device__ static unsigned slice_column(unsigned start) {
-    return start / (WARPS * LINE) * (WARPS * COLUMNS);
+  // The first column of this warp's line of a slice.
+  __device__ static unsigned line_column(unsigned start) {
+    __builtin_assume(start % (WARPS * LINE) == 0);
+    return start * PACK + threadIdx.x / WARP * COLUMNS;
   }
 
   // The pairs of a block are multiplied in the order of their numbers XOR this, which spreads the input of a
@@ -231,8 +220,8 @@ class QuantizedWeights {
 
   __device__ void load_codes(BlockCodes (&blocks)[BLOCKS][2], uint32_t slot) const {
 #pragma unroll
-    for (int vector = 0; vector < (BITS == 8 ? 2 : 1) * BLOCKS; vector += 2) {
-      uint4 loaded = load_matrices(slot + Lines::moved(codes, vector));
+    for (int vector = 0; vector < Lines::SIZES.codes; vector += 2) {
+      uint4 loaded = load_matrices(slot + (codes ^ vector * VECTOR_BYTES));
       uint32_t words[] = {loaded.x, loaded.y, loaded.z, loaded.w};
       for (int i = 0; i < 4; i++) {
         int at = vector + i / 2;
@@ -242,13 +231,25 @@ class QuantizedWeights {
 #pragma unroll
     for (int i = 0; HIGH_BYTES && i < 2 * BLOCKS; i++) {
       int byte = i / 2 * HIGH_BYTES;
-      uint32_t vector =
-          slot + Lines::moved(high, byte / VECTOR_BYTES) + i % 2 * GEMV_LANES * Lines::pitch(GEMV_HIGH);
+      uint32_t vector = slot + (high ^ (byte & -VECTOR_BYTES)) + i % 2 * lines.high.BYTES / 2;
       blocks[i / 2][i % 2].high = *pointer_to<uint32_t>(vector + byte % VECTOR_BYTES);
     }
   }
 
-  __device__ static void make_pairs(uint32_t (&pairs)[4], BlockCodes block) {
+  __device__ void make_pairs(uint32_t (&pairs)[4], BlockCodes block) const {
+    if constexpr (FOLDS && BITS == 4 && VARIANT & 16) {  // PROBE
+      for (int i = 0; i < 4; i++) pairs[i] = block.low[0] >> i / 2 * 8 & 0x000f000f << i % 2 * 4;
+      return;
+    }
+    if constexpr (FOLDS && BITS == 4 && VARIANT & 3) {  // PROBE
+      for (int i = 0; i < 4; i++) {
+        uint32_t word = i == 0               ? block.low[0]
+                        : i <= (VARIANT & 3) ? __umulhi(block.low[0], plan.shifts[i - 1])
+                                             : block.low[0] >> 4 * i;
+        pairs[i] = select_bits(0x000f000f, word, 0x43004300);
+      }
+      return;
+    }
     constexpr uint32_t SHIFT = constant_pair<Half>(BIAS - pair_bias<Half>(quantized_from_key(KEY)));
     SHIFT ? level_pairs<Half, KEY>(pairs, block, SHIFT) : biased_pairs<Half, KEY>(pairs, block);
   }
@@ -277,8 +278,8 @@ class QuantizedWeights {
   }
 
   // Adds block `number` of a batch.
-  __device__ static void add_block(float (&totals)[4], const BlockCodes (&block)[2], int number,
-                                   const Input &x, const Scaling (&scalings)[RUNS]) {
+  __device__ void add_block(float (&totals)[4], const BlockCodes (&block)[2], int number, const Input &x,
+                            const Scaling (&scalings)[RUNS]) const {
     uint32_t upper[4], lower[4];
     make_pairs(upper, block[0]);
     make_pairs(lower, block[1]);
@@ -297,31 +298,25 @@ class QuantizedWeights {
     }
   }
 
-  __device__ void load(Operands &operands, uint32_t slot, int start) {
-    unsigned column = slice_column(start) + threadIdx.x / WARP * COLUMNS;
-    auto entry = [&](int plane, uint32_t place, int side) {
-      return pointer_to(slot + place + Lines::entry_byte(plane, column) +
-                        side * GEMV_LANES * Lines::pitch(plane));
-    };
+  __device__ void load(Operands &operands, uint32_t slot, int start) const {
+    auto at = Lines::offsets_of(line_column(start));
 #pragma unroll
-    for (int batch = 0; batch < BLOCKS / BATCH; batch++)
+    for (int batch = 0; batch < BLOCKS / BATCH; batch++) {
       operands.inputs[batch].load(input + (normed ? start * VECTOR_BYTES : slot) +
                                   batch * BATCH * BLOCK_BYTES);
-    lines.acquire(slot);
-    load_codes(operands.blocks, slot);
-#pragma unroll
-    for (int side = 0; side < 2; side++) {
-      for (int batch = 0; batch < BLOCKS / BATCH; batch++) {
-        uint32_t place = groups + offset_of(GEMV_GROUPS, batch * BATCH * QUANTIZED_BLOCK);
-        operands.entries[batch][side] = Entries(entry(GEMV_GROUPS, place, side));
-      }
-      operands.factors[side] = {1, 1};
-      if constexpr (IS_NESTED) operands.factors[side] = span_factors<KEY>(entry(GEMV_SPANS, spans, side));
+      uint32_t own =
+          groups + at.groups % VECTOR_BYTES + Lines::offsets_of(batch * BATCH * QUANTIZED_BLOCK).groups;
+      for (int i = 0; i < 2; i++)
+        operands.entries[batch][i] = Entries(pointer_to(slot + own + i * lines.groups.BYTES / 2));
     }
-    lines.release(slot);
+    load_codes(operands.blocks, slot);
+    for (int i = 0; i < 2; i++) {
+      const void *entry = pointer_to(slot + spans + at.spans % VECTOR_BYTES + i * lines.spans.BYTES / 2);
+      operands.factors[i] = IS_NESTED ? span_factors<KEY>(entry) : float2{1, 1};
+    }
   }
 
-  __device__ static void add_lines(float (&totals)[4], const Operands &operands) {
+  __device__ void add_lines(float (&totals)[4], const Operands &operands) const {
 #pragma unroll
     for (int batch = 0; batch < BLOCKS / BATCH; batch++) {
       const Input &x = operands.inputs[batch];
@@ -338,6 +333,7 @@ class QuantizedWeights {
   const GemvPlan &plan;
   bool normed;
   Lines lines;
+  TileRows tile;
   uint32_t input_target;
   uint32_t input, codes, high, groups, spans;  // the addresses that this lane reads in the first slot
 };

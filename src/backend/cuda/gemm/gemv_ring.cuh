@@ -64,7 +64,7 @@ class Ring {
     int from = 0;
 #pragma unroll 1
     do {
-      Weights::HAS_PRODUCER ? await_batches<1>() : await_batches(plan.slots - 1);
+      await_batches(plan.slots - 1);
       __syncwarp();
       read(slot, from);
       __syncwarp();

@@ -28,11 +28,6 @@ __device__ uint4 *vectors_of(Strip strip, int row) {
   return reinterpret_cast<uint4 *>(strip.data + row * strip.pitch * int64_t{sizeof(T)});
 }
 
-// A barrier for the warps that multiply.
-inline __device__ void sync_multipliers() {
-  asm volatile("bar.sync 1, %0;" : : "n"(THREADS) : "memory");
-}
-
 // Whether a fused norm gives the input.
 template <class Tiles>
 __device__ bool is_normed(const FusedProduct &task) {
