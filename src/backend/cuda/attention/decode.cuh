@@ -9,6 +9,16 @@
 #include "backend/cuda/attention/parts.cuh"
 #include "backend/cuda/runtime/chain.cuh"
 
+#ifdef DECODE_TRACE  // PROBE
+inline __device__ void stamp(int i) {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
+  if (threadIdx.x == 0 && blockIdx.x < 8) ((unsigned long long *)DECODE_TRACE)[(1023 * 132 + blockIdx.x) * 8 + i] = now;
+}
+#else
+#define stamp(i)
+#endif
+
 constexpr int DECODE_ROWS = 8;
 
 // As many keys and warps as leave shared memory for the other kernels of a chain, for lines of that many
@@ -178,6 +188,7 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
     decode_attention(const __grid_constant__ AttentionPlan plan, Chaining chaining) {
   constexpr int KEYS = WarpMemory<T, WIDTH>::KEYS, TEAMS = decode_warps(WIDTH * sizeof(T)) / TEAM;
   extern __shared__ uint4 memory[];
+  stamp(0);
   enter_chain(chaining);
   const AttentionTask &task = plan.task;
   unsigned team = TEAMS > 1 ? threadIdx.x / (TEAM * WARP) : 0, thread = threadIdx.x % (TEAM * WARP);
@@ -201,6 +212,7 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
   T *out = kept(reinterpret_cast<T *>(row_address(&task.out, place)));
   float *parts = kept(part_of(plan, place, split)),
         own_sink = split == 0 ? row_sink(&task, own_head) : -INFINITY;
+  stamp(7);
   Copier<T, WIDTH, PAGED> copier(own, plan, group, end);
 #pragma unroll 1
   for (int ahead = (TEAMS > 1 ? 2 : 1) * stride; ahead >= 0; ahead -= stride) {
@@ -208,7 +220,9 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
     if (start + ahead < end) copier.prefetch();
   }
 
+  stamp(1);
   await_chain();
+  stamp(2);
   Running<T, WIDTH> running;
 #pragma unroll 1
   for (; start < end; start += stride) {
@@ -221,9 +235,11 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
     copier.locate(start + stride);
     await_copies();
     __syncwarp();
+    stamp(3);
     running.take(words, own, end - start, plan);
     __syncwarp();
   }
+  stamp(4);
   running.store(own.parts[own_row(0)]);
   if constexpr (TEAMS == 1) {
     __syncthreads();
@@ -231,6 +247,7 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
     asm volatile("bar.sync %0, %1;" : : "r"(1 + team), "n"(TEAM * WARP) : "memory");
   }
 
+  stamp(5);
 #pragma unroll 1
   for (int i = thread; i < rows * WIDTH; i += TEAM * WARP) {
     int row = i / WIDTH, d = i % WIDTH;
@@ -242,6 +259,7 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
       out[row * task.out.strides[HEAD_AXIS] + d] = from_float<T>(part.mean());
     }
   }
+  stamp(6);
 }
 
 #endif

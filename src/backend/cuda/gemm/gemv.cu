@@ -183,7 +183,7 @@ tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining)
       plan.hint_bytes[1] = plan.hint_bytes[2] =
           (int)(std::min(budget - plan.hint_bytes[0], b.bytes) / 32 * 16);
     }
-    if (plan.trace) plan.trace_slot = slot++ % 1024;
+    if (plan.trace) plan.trace_slot = slot++ % 1000;
   }
   LaunchShape shape = {blocks, THREADS, bytes, chaining.link, chaining.followed};
   if (is_quantized(task) || is_indexed(task) || task->residual.y.data || task->dtype == TYCHO_FLOAT32) {
