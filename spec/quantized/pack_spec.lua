@@ -1,6 +1,7 @@
 -- Building quantised arrays from descriptions, taking them apart, and working on their rows.
 local expect = require("spec.support.expect")
 local layouts = require("spec.quantized.layouts")
+local random = require("spec.support.random")
 local tycho = require("tycho")
 
 local same = layouts.same
@@ -68,6 +69,45 @@ describe("a QuantizedArray from a description", function()
         assert.equal(case.join[key], joined.layout[key])
       end
     end)
+  end)
+
+  it("reads random strides bit by bit, and needs just the bytes that they reach", function()
+    local generator = random(1)
+    local function strides_of(unit)
+      local list = {}
+      for i = 1, generator:integer(0, 4) do
+        local strides = { unit, 8, unit * generator:integer(0, 40) }
+        list[i] = { 2 ^ generator:integer(0, 3), strides[generator:integer(1, 3)] }
+      end
+      list[#list + 1] = unit * generator:integer(0, 40)
+      return list
+    end
+    local function distance(list, index)
+      local sum = 0
+      for i = 1, #list - 1 do
+        sum, index = sum + index % list[i][1] * list[i][2], math.floor(index / list[i][1])
+      end
+      return sum + index * list[#list]
+    end
+    for seed = 1, 200 do
+      local bits, n, k = 2 ^ generator:integer(0, 3), generator:integer(1, 6), generator:integer(1, 100)
+      local part = { bits = bits, start = bits * generator:integer(0, 9), rows = strides_of(bits) }
+      part.columns = strides_of(bits)
+      local positions, size = {}, 0
+      for i = 0, n * k - 1 do
+        positions[i + 1] = part.start + distance(part.rows, math.floor(i / k)) + distance(part.columns, i % k)
+        size = math.max(size, math.floor(positions[i + 1] / 8) + 1)
+      end
+      part.array = tycho.randint(0, 256, size, "uint8", { seed = seed })
+      local bytes, codes = part.array:table(), {}
+      for i, position in ipairs(positions) do
+        codes[i] = math.floor(bytes[math.floor(position / 8) + 1] / 2 ^ (position % 8)) % 2 ^ bits
+      end
+      local description = { shape = { n, k }, codes = part, scales = tycho.ones(1) }
+      assert.same(codes, tycho.QuantizedArray(description):dequantize():flatten():table())
+      part.array = part.array:slice(0, 1)
+      expect.refused("argument", ("need %d bytes"):format(size), tycho.QuantizedArray, description)
+    end
   end)
 
   it("is refused if its bits lie outside their array, or its parts do not fit each other", function()
