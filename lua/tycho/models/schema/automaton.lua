@@ -7,7 +7,7 @@ local ipairs, math, table = ipairs, math, table
 local MOST_ITEMS = 1024
 
 -- The states and their masks are a cache, which is emptied at this size.
-local MOST_BYTES, STATE_BYTES = 2 ^ 24, 1024
+local MOST_BYTES, STATE_BYTES, ENTRY_BYTES = 2 ^ 24, 1024, 32
 
 --- One way to parse the bytes so far: a node, and the stack of the rules that it is within.
 ---@class tycho.ParseItem
@@ -25,6 +25,7 @@ local MOST_BYTES, STATE_BYTES = 2 ^ 24, 1024
 ---@field may_end boolean
 ---@field next table<integer, tycho.ParseState|false> by byte, as far as known
 ---@field masks table<number, string> by the distance that they allow
+---@field closing? tycho.Reach before a string's closing quote, the tokens that it takes from their quote on
 ---@field farthest number that of the farthest state which a token leads to, once known
 
 ---@class tycho.Automaton
@@ -32,6 +33,7 @@ local MOST_BYTES, STATE_BYTES = 2 ^ 24, 1024
 ---@field private distances table<tycho.GrammarNode, number>
 ---@field private items table<any, table<tycho.GrammarNode, tycho.ParseItem[]>> by parent, node and count
 ---@field private states table<string, tycho.ParseState>
+---@field private masks table<string, true>
 ---@field private bytes integer
 ---@field private last_id integer
 local Automaton = {}
@@ -41,7 +43,7 @@ Automaton.__index = Automaton
 ---@param distances table<tycho.GrammarNode, number>
 ---@return tycho.Automaton
 function Automaton.new(root, distances)
-  local fields = { root = root, distances = distances, items = {}, states = {}, bytes = 0, last_id = 0 }
+  local fields = { root = root, distances = distances, items = {}, states = {}, masks = {}, bytes = 0, last_id = 0 }
   return setmetatable(fields, Automaton)
 end
 
@@ -50,8 +52,16 @@ end
 function Automaton:charge(bytes)
   self.bytes = self.bytes + bytes
   if self.bytes > MOST_BYTES then
-    self.items, self.states, self.bytes = {}, {}, 0
+    self.items, self.states, self.masks, self.bytes = {}, {}, {}, 0
   end
+end
+
+--- Many states have the same mask, and Lua keeps equal strings once.
+---@param mask string
+function Automaton:charge_mask(mask)
+  local is_known = self.masks[mask]
+  self.masks[mask] = true
+  self:charge(is_known and ENTRY_BYTES or #mask)
 end
 
 --- The distance of an item, which need not exist.
@@ -156,13 +166,14 @@ end
 function Automaton:step(state, byte)
   local after = state.next[byte]
   if after == nil then
-    local items = {}
+    local items
     for _, edge in ipairs(state.edges) do
       if edge.node.low <= byte and byte <= edge.node.high then
+        items = items or {}
         items[#items + 1] = self:item(edge.node.next, 0, edge.parent)
       end
     end
-    after = items[1] ~= nil and self:state(items)
+    after = items ~= nil and self:state(items)
     state.next[byte] = after
   end
   return after

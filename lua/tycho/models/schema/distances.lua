@@ -41,16 +41,14 @@ end
 
 --- The nodes that one token reaches from a node of bytes.
 ---@param node tycho.GrammarNode
----@param vocabulary tycho.TokenBytes
----@param eos table<integer, true>
+---@param tokens tycho.Trie
 ---@return tycho.GrammarNode[]
-local function jumps_from(node, vocabulary, eos)
+local function jumps_from(node, tokens)
   local jumps = {}
   local function follow(trie, at)
     for byte = at.low, at.high do
       local child = trie.children[byte]
-      local id = child and vocabulary:split(child).ids[1]
-      if id and not eos[id] then
+      if child and child:split().ids[1] then
         jumps[#jumps + 1] = at.next
         if at.low < at.high then
           return
@@ -62,20 +60,18 @@ local function jumps_from(node, vocabulary, eos)
       end
     end
   end
-  follow(vocabulary:split(vocabulary.plain), node)
-  follow(vocabulary:split(vocabulary.others), node)
+  follow(tokens:split(), node)
   return jumps
 end
 
 ---@param root tycho.GrammarNode
----@param vocabulary tycho.TokenBytes
----@param eos table<integer, true> the tokens that end a reply, and so spell nothing
+---@param tokens tycho.Trie
 ---@return table<tycho.GrammarNode, number> infinite where the end cannot be reached
-return function(root, vocabulary, eos)
+return function(root, tokens)
   local nodes, distances, successors = nodes_from(root), {}, {}
   for _, node in ipairs(nodes) do
     distances[node] = node == grammar.END and 0 or math.huge
-    successors[node] = node.low and jumps_from(node, vocabulary, eos) or node.options or {}
+    successors[node] = node.low and jumps_from(node, tokens) or node.options or {}
   end
   repeat -- Bellman-Ford: only recursive schemas need more than one pass
     local is_settled = true

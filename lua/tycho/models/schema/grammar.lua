@@ -10,7 +10,7 @@ local grammar = {}
 ---@field body? tycho.GrammarNode
 ---@field least? number
 ---@field most? number
----@field is_text? boolean the body takes any character that a JSON string holds without an escape
+---@field is_text? boolean the body is a character of a JSON string, and `next` is the closing quote
 ---@field next? tycho.GrammarNode
 
 grammar.END = {}

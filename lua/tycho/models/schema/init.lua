@@ -36,10 +36,10 @@ end
 ---@return boolean is_whole
 function Matcher:accept(id)
   local schema, state = self.schema, self.state --[[@as tycho.ParseState|false]]
-  if schema.eos[id] and self.state.may_end then
+  if schema.vocabulary.eos[id] and self.state.may_end then
     return true
   end
-  local text = not schema.eos[id] and schema.vocabulary.texts[id] or ""
+  local text = schema.vocabulary.texts[id] or ""
   for i = 1, #text do
     state = state and schema.automaton:step(state, text:byte(i))
   end
@@ -51,8 +51,13 @@ function Matcher:accept(id)
   return state.may_end and (self.tokens_left == 0 or not state.edges[1] or not self:mask():find("[^%z]"))
 end
 
---- By tokenizer.
----@type table<tycho.Tokenizer, { vocabulary: tycho.TokenBytes, schemas: table<string, tycho.Schema>, count: integer }>
+---@class tycho.SchemaCache
+---@field tokens string the size and the EOS ids that the vocabulary is for
+---@field vocabulary tycho.TokenBytes
+---@field schemas table<string, tycho.Schema>
+---@field count integer
+
+---@type table<tycho.Tokenizer, tycho.SchemaCache>
 local caches = setmetatable({}, { __mode = "k" })
 
 ---@class tycho.MatcherOptions
@@ -71,24 +76,20 @@ local function prepare(call, schema, options)
   if #text > MOST_SCHEMA_BYTES then
     checks.fail("argument", call, "schema has %d bytes as JSON, over the limit of %d", #text, MOST_SCHEMA_BYTES)
   end
-  local cache = caches[options.tokenizer]
-  if not cache or cache.vocabulary.size ~= options.size then
-    cache = { vocabulary = Vocabulary.new(options.tokenizer, options.size), schemas = {}, count = 0 }
+  local cache, tokens = caches[options.tokenizer], options.size .. " " .. table.concat(options.eos, " ")
+  if not cache or cache.tokens ~= tokens then
+    local vocabulary = Vocabulary.new(options.tokenizer, options.size, options.eos)
+    cache = { tokens = tokens, vocabulary = vocabulary, schemas = {}, count = 0 }
     caches[options.tokenizer] = cache
   end
-  local has_order = is_text or layouts.keys[schema] ~= nil
-  local key = ("%s %s:"):format(has_order, table.concat(options.eos, " ")) .. text
+  local key = ((is_text or layouts.keys[schema]) and "ordered " or "unordered ") .. text
   if not cache.schemas[key] then
-    local root, eos, eos_ids = compile(call, is_text and json.decode(text) or not is_text and schema), {}, {}
-    for _, id in ipairs(options.eos) do
-      eos[id], eos_ids[#eos_ids + 1] = true, id < options.size and id or nil
-    end
+    local root = compile(call, is_text and json.decode(text) or not is_text and schema)
+    local automaton = Automaton.new(root, distances(root, cache.vocabulary.trie))
     if cache.count == MOST_KEPT_SCHEMAS then
       cache.schemas, cache.count = {}, 0
     end
-    local automaton = Automaton.new(root, distances(root, cache.vocabulary, eos))
-    cache.schemas[key] = { automaton = automaton, vocabulary = cache.vocabulary, eos = eos, eos_ids = eos_ids }
-    cache.count = cache.count + 1
+    cache.schemas[key], cache.count = { automaton = automaton, vocabulary = cache.vocabulary }, cache.count + 1
   end
   return cache.schemas[key]
 end

@@ -43,7 +43,7 @@ local CODE_POINT = either({
 })
 
 --- The well-formed sequences of UTF-8 with several bytes.
-scalars.MULTIBYTE = {
+local MULTIBYTE = {
   { "\194-\223", TAIL },
   { "\224", "\160-\191", TAIL },
   { "\225-\236\238\239", TAIL, TAIL },
@@ -57,9 +57,10 @@ local CHARACTER = either({
   set(" !#-[]-\127", END),
   literal("\\", either({ set('"\\/bfnrt', END), literal("u", CODE_POINT) })),
 })
-for _, sets in ipairs(scalars.MULTIBYTE) do
+for _, sets in ipairs(MULTIBYTE) do
   table.insert(CHARACTER.options, sequence(sets))
 end
+scalars.CHARACTER = CHARACTER
 
 ---@param least number
 ---@param most number

@@ -1,123 +1,139 @@
 -- A tokenizer's tokens as bytes, arranged for finding those that a grammar allows.
 --
--- Nearly all tokens are *plain*: whole characters that need no escape in a JSON string. Inside a string only their
--- length matters, so they are allowed in bulk and only the others are matched byte by byte.
+-- Inside a JSON string nearly all tokens are allowed, too many to match one by one. But those that stay inside differ
+-- only in how many characters they add, and in how many tokens their last one still needs. So they form a few classes,
+-- which are allowed in bulk. Of those that close the string, only the bytes from the quote on remain to be matched.
+local Automaton = require("tycho.models.schema.automaton")
+local Trie = require("tycho.models.schema.trie")
+local distances = require("tycho.models.schema.distances")
 local scalars = require("tycho.models.schema.scalars")
 
-local MOST_KEPT_SETS = 32
+local MOST_KEPT_MASKS, QUOTE = 256, 34
 
---- The tokens that share their first `depth` bytes. It is split by the next byte when that is first needed.
----@class tycho.Trie
----@field ids integer[] after the split, only those that end here
----@field depth integer
----@field bytes? integer[] that can follow
----@field children? table<integer, tycho.Trie>
+local CHUNK = 4096 -- bytes at a time, within the limit of `unpack`
+
+---@class tycho.TokenClass
+---@field characters integer with an unfinished one
+---@field distance number the tokens that finish that
 
 ---@class tycho.TokenBytes
 ---@field size integer
----@field texts table<integer, string> by id
----@field plain tycho.Trie
----@field others tycho.Trie
----@field longest integer the characters of the longest plain token
----@field longest_bytes integer of any token
----@field scratch integer[] for building a mask
----@field private by_length integer[][] the plain tokens
----@field private sets table<string, integer[]>
----@field private set_count integer
+---@field texts table<integer, string> by id. An EOS token spells nothing
+---@field eos table<integer, true>
+---@field eos_ids integer[] those that have a logit
+---@field trie tycho.Trie
+---@field longest integer the bytes of the longest token
+---@field classes tycho.TokenClass[]
+---@field closing tycho.Trie the tokens that close a string, from their quote on
+---@field before_quote table<integer, integer> how many characters each of those adds
+---@field private class_of integer[] by id + 1, and 0 for none
+---@field private masks table<string, string>
+---@field private mask_count integer
 local Vocabulary = {}
 Vocabulary.__index = Vocabulary
 
-local MULTIBYTE = {}
-for i, sets in ipairs(scalars.MULTIBYTE) do
-  MULTIBYTE[i] = "[" .. table.concat(sets, "][") .. "]"
-end
-
---- The characters of a plain token, or nil for any other.
+--- Follows a token that begins within a string.
+---@param automaton tycho.Automaton for one character
+---@param start tycho.ParseState
 ---@param text string
----@return integer?
-local function plain_length(text)
-  local is_ascii = true
-  for i = 1, #text do
-    local byte = text:byte(i)
-    if byte < 32 or byte == 34 or byte == 92 then
+---@return integer? characters nil if the token cannot stand there
+---@return number? distance
+---@return integer? quote where it closes the string
+local function follow(automaton, start, text)
+  local state, characters = start, 0
+  for at = 1, #text do
+    local byte = text:byte(at)
+    if state == start and byte == QUOTE then
+      return characters, 0, at
+    end
+    local after = state.next[byte] or automaton:step(state, byte)
+    if not after then
       return nil
     end
-    is_ascii = is_ascii and byte < 128
+    characters, state = characters + (state == start and 1 or 0), after.may_end and start or after
   end
-  if is_ascii then
-    return #text
-  end
-  for _, pattern in ipairs(MULTIBYTE) do
-    text = text:gsub(pattern, ".")
-  end
-  return not text:find("[\128-\255]") and #text or nil
+  return characters, state == start and 0 or state.distance
 end
 
----@param tokenizer tycho.Tokenizer
+---@private
+---@param ids integer[]
+function Vocabulary:classify(ids)
+  local automaton = Automaton.new(scalars.CHARACTER, distances(scalars.CHARACTER, self.trie))
+  local start, numbers, endings, closing = automaton:start(), {}, {}, {}
+  for _, id in ipairs(ids) do
+    local characters, distance, quote = follow(automaton, start, self.texts[id])
+    if quote then
+      closing[#closing + 1], endings[id], self.before_quote[id] = id, self.texts[id]:sub(quote), characters
+    elseif characters and distance < math.huge then
+      local key = distance * self.longest + characters
+      if not numbers[key] then
+        table.insert(self.classes, { characters = characters, distance = distance })
+        numbers[key] = #self.classes
+      end
+      self.class_of[id + 1] = numbers[key]
+    end
+  end
+  self.closing = Trie.new(endings, closing)
+end
+
+---@param tokenizer tycho.Tokenizer which is not kept
 ---@param size integer
+---@param eos_ids integer[]
 ---@return tycho.TokenBytes
-function Vocabulary.new(tokenizer, size)
-  local texts, plain, others, by_length, longest_bytes = {}, {}, {}, {}, 0
+function Vocabulary.new(tokenizer, size, eos_ids)
+  local self = setmetatable({ size = size, texts = {}, eos = {}, eos_ids = {}, longest = 0, classes = {},
+    before_quote = {}, class_of = {}, masks = {}, mask_count = 0 }, Vocabulary)
+  for _, id in ipairs(eos_ids) do
+    self.eos[id], self.eos_ids[#self.eos_ids + 1] = true, id < size and id or nil
+  end
+  local ids = {}
   for id = 0, math.min(size, tokenizer.size) - 1 do
-    local text = tokenizer:bytes(id)
-    if text and text ~= "" then
-      local length = plain_length(text)
-      texts[id], longest_bytes = text, math.max(longest_bytes, #text)
-      table.insert(length and plain or others, id)
-      for shorter = #by_length + 1, length or 0 do
-        by_length[shorter] = {}
-      end
-      if length then
-        table.insert(by_length[length], id)
-      end
+    local text = not self.eos[id] and tokenizer:bytes(id) or ""
+    if text ~= "" then
+      ids[#ids + 1], self.texts[id], self.longest = id, text, math.max(self.longest, #text)
     end
   end
-  return setmetatable({
-    size = size, texts = texts, plain = { ids = plain, depth = 0 }, others = { ids = others, depth = 0 },
-    longest = #by_length, longest_bytes = longest_bytes, scratch = {}, by_length = by_length, sets = {}, set_count = 0,
-  }, Vocabulary)
+  for place = 1, 8 * math.ceil(size / 8) do
+    self.class_of[place] = 0
+  end
+  self.trie = Trie.new(self.texts, ids)
+  self:classify(ids)
+  return self
 end
 
---- Returns the trie, with `bytes` and `children`.
----@param trie tycho.Trie
----@return tycho.Trie
-function Vocabulary:split(trie)
-  if not trie.children then
-    local ending, bytes, children, texts, depth = {}, {}, {}, self.texts, trie.depth + 1
-    for _, id in ipairs(trie.ids) do
-      local byte = #texts[id] >= depth and texts[id]:byte(depth)
-      if byte and not children[byte] then
-        bytes[#bytes + 1], children[byte] = byte, { ids = {}, depth = depth }
-      end
-      local ids = byte and children[byte].ids or ending
-      ids[#ids + 1] = id
-    end
-    trie.ids, trie.bytes, trie.children = ending, bytes, children
+---@private
+---@param wanted string
+---@return string
+function Vocabulary:new_mask(wanted)
+  local class_of, bits, bytes, chunks = self.class_of, { [0] = 0 }, {}, {}
+  for class = 1, #self.classes do
+    bits[class] = wanted:sub(class, class) == "1" and 1 or 0
   end
-  return trie
+  for first = 0, #class_of / 8 - 1, CHUNK do
+    local count = math.min(CHUNK, #class_of / 8 - first)
+    for i = 1, count do
+      local byte, last = 0, 8 * (first + i)
+      for place = 0, 7 do
+        byte = 2 * byte + bits[class_of[last - place]]
+      end
+      bytes[i] = byte
+    end
+    chunks[#chunks + 1] = string.char(unpack(bytes, 1, count))
+  end
+  return table.concat(chunks)
 end
 
---- The plain tokens of some lengths, as the bytes of a bit mask. The caller must not change them.
----@param lengths string its character n is "1" if tokens of n characters are wanted
----@return integer[]
-function Vocabulary:plain_bits(lengths)
-  if not self.sets[lengths] then
-    local bits = {}
-    for i = 1, math.ceil(self.size / 8) do
-      bits[i] = 0
+--- The tokens of some classes, as a bit mask.
+---@param wanted string its character n is "1" for class n
+---@return string
+function Vocabulary:mask(wanted)
+  if not self.masks[wanted] then
+    if self.mask_count == MOST_KEPT_MASKS then
+      self.masks, self.mask_count = {}, 0
     end
-    for length in lengths:gmatch("()1") do
-      for _, id in ipairs(self.by_length[length]) do
-        local at = math.floor(id / 8) + 1
-        bits[at] = bits[at] + 2 ^ (id % 8)
-      end
-    end
-    if self.set_count == MOST_KEPT_SETS then
-      self.sets, self.set_count = {}, 0
-    end
-    self.sets[lengths], self.set_count = bits, self.set_count + 1
+    self.masks[wanted], self.mask_count = self:new_mask(wanted), self.mask_count + 1
   end
-  return self.sets[lengths]
+  return self.masks[wanted]
 end
 
 return Vocabulary
