@@ -88,7 +88,8 @@ class QuantizedWeights {
  public:
   static constexpr int PACK = VECTOR_BYTES / sizeof(T), LINE = COLUMNS / PACK;
   static constexpr bool IS_COSTLY = true;
-  static constexpr bool PROBED = VARIANT & 4, DRY = VARIANT & 64, HINTS = VARIANT & 128;
+  static constexpr bool PROBED = VARIANT & 4, DRY = VARIANT & 64, HINTS = VARIANT & 128,
+                        SHALLOW = VARIANT & 256, LATE = VARIANT & 512;
 
   __device__ QuantizedWeights(const FusedProduct &task, const GemvPlan &plan, uint32_t shared, bool normed)
       : task(task),

@@ -64,14 +64,15 @@ class Ring {
     int from = 0;
 #pragma unroll 1
     do {
-      await_batches(plan.slots - 1);
+      Weights::SHALLOW ? await_batches<1>() : await_batches(plan.slots - 1);
       __syncwarp();
       read(slot, from);
+      if constexpr (Weights::LATE) compute();
       __syncwarp();
       weights.fetch(slot, next.start, next.tile < plan.tiles);
       weights.fetch_input(slot, input, next.start, next.tile < plan.tiles && !is_normed<Tiles>(task));
       advance();
-      compute();
+      if constexpr (!Weights::LATE) compute();
       from += SLICE;
     } while (from < plan.vectors);
   }
