@@ -139,6 +139,11 @@ describe("float8 activations", function()
     expect.sweep({ settings = { SETTINGS[1], SETTINGS[3] }, m = { 5001 }, k = { 14336 } }, function(case)
       check_product(case, true)
     end)
+    local x, weights = draw_rows(5001, 14336, "bfloat16"), draw_weights(16, 14336, {})
+    local function doubled_product()
+      return (x + x):linear(weights)
+    end
+    expect.bytes(doubled_product():bytes(), tycho.compile(doubled_product)():bytes())
   end)
 
   it("keep their precision in few rows, and on a batch-invariant stream", function()

@@ -4,7 +4,6 @@
 #include "backend/cuda/gemm/float8.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 #include "backend/cuda/gemm/finish.h"
 #include "backend/cuda/gemm/gemm.h"
@@ -212,16 +211,12 @@ static RoundingTask rounding_of(const FusedProduct *p, char *workspace, int firs
 static tycho_status round_rows(Queue queue, RoundingTask *task, const Producer *producer) {
   const Layout *x = &task->input.x;
   int rows = (int)x->shape.dims[0], teams = ROUNDING_THREADS / task->lanes;
-  ProgramKernel kernel = {"backend/cuda/gemm/round_rows.cuh", "rounding::round_rows", CONSUMED_PACK, 2,
-                          ROUNDING_LANES};
+  ProgramKernel kernel = {"backend/cuda/gemm/round_rows.cuh", "rounding::round_rows", CONSUMED_PACK,
+                          producer ? 2 : 4, ROUNDING_LANES};
   int64_t gatherers = task->weight_rows * pieces_in(task->groups, GATHERED_TOGETHER);
-  if (getenv("X_OLD")) gatherers = 0;
   LaunchShape shape = {.blocks = (unsigned)(pieces_in(rows, teams) + pieces_in(gatherers, ROUNDING_THREADS)),
                        .threads = ROUNDING_THREADS,
                        .shared = (unsigned)(task->packs * ROUNDING_THREADS * ALIGNMENT)};
-  if (getenv("X_OLD"))
-    kernel.header = "backend/cuda/gemm/round_old.cuh", kernel.option = task->packs, shape.shared = 0;
-  if (getenv("X_TOGETHER")) kernel.option = atoi(getenv("X_TOGETHER"));
   return cuda_launch_consumer(queue, producer, &kernel, x->dtype, shape, (void *[]){NULL, task});
 }
 

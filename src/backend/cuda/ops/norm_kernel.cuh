@@ -109,6 +109,14 @@ __global__ void __launch_bounds__(THREADS, resident_in_cluster(ITEMS, Source::IS
   };
   source.enter();
   source.read(held, first_of(task.x), THREADS, is_held, T{});
+  // A block's stretch of the weights travels to L1 while the cluster measures the row.
+  constexpr int LINE_PACKS = 128 / sizeof(Pack);
+  for (int p = threadIdx.x * LINE_PACKS;
+       task.batch_invariant && task.weight && p < min(PACKS * THREADS, left + int(threadIdx.x));
+       p += THREADS * LINE_PACKS)
+    asm volatile("prefetch.global.L1 [%0];"
+                 :
+                 : "l"(reinterpret_cast<const Pack *>(task.weight) + (first - threadIdx.x + p)));
   RowNorm<Pack> norm = measure_row<Pack>(cluster, task, each_pack);
   // Without a branch or a store between them, the loads of the weights are in flight together.
 #pragma unroll
