@@ -39,8 +39,7 @@ bool simd_has(SimdFeature feature) {
 #ifdef __x86_64__
   if (simd_level() < SIMD_AVX512) return false;
   if (feature == SIMD_VNNI) return __builtin_cpu_supports("avx512vnni");
-  return __builtin_cpu_supports("avx512bf16") &&
-         (feature == SIMD_BF16 || __builtin_cpu_is("amd") || getenv("XBF16"));
+  return __builtin_cpu_supports("avx512bf16") && (feature == SIMD_BF16 || __builtin_cpu_is("amd"));
 #else
   return false;
 #endif

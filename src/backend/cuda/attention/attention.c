@@ -36,7 +36,6 @@ static bool is_small(const AttentionPlan *plan) {
 // The Hopper kernel reads faster than the decode kernel, above all from pages, but takes longer to start.
 // With a `length` the cache may be nearly empty, and then only the number of groups is certain.
 static bool is_bound_by_bandwidth(const AttentionPlan *plan) {
-  if (xswitch("hopper", -1) >= 0) return xswitch("hopper", -1);
   enum { LONG_CACHE = 1024, MANY_ELEMENTS = 1 << 23 };
   const AttentionTask *task = &plan->task;
   int64_t keys = keys_in_sight(task);
@@ -127,7 +126,6 @@ tycho_status cuda_chained_attention(Queue queue, const AttentionTask *task, void
 tycho_status cuda_attention(Queue queue, const AttentionTask *task, void *workspace, IndexFault *fault) {
   AttentionPlan plan;
   make_plan(&plan, task);
-  Chaining chaining = {plan.kernel == HOPPER_KERNEL && xswitch("early", 1) ? LINK_OVERLAPS : LINK_NONE,
-                       plan.kernel == HOPPER_KERNEL && xswitch("early", 1) > 1 && plan.splits == 1};
+  Chaining chaining = plan.kernel == HOPPER_KERNEL ? (Chaining){LINK_OVERLAPS, true} : UNCHAINED;
   return attend(queue, &plan, workspace, fault, chaining);
 }

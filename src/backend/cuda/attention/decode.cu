@@ -64,7 +64,9 @@ tycho_status attend_decode(Queue queue, const AttentionPlan *plan, Chaining chai
       static_cast<unsigned>(2 * plan->step_keys * (bytes + VECTOR_BYTES)), chaining.link, chaining.followed};
   const char *trace = getenv("GEMV_ATTENTION");  // PROBE
   char source[128] = "#include \"backend/cuda/attention/decode.cuh\"";
-  if (trace) snprintf(source, sizeof source, "#define DECODE_TRACE %sULL\n#include \"backend/cuda/attention/decode.cuh\"", trace);
+  if (trace)
+    snprintf(source, sizeof source,
+             "#define DECODE_TRACE %sULL\n#include \"backend/cuda/attention/decode.cuh\"", trace);
   if (!trace && has_built_variant(*plan) && plan->team == warps) {
     return with_half(plan->task.q.dtype, [&](auto value) {
       using T = decltype(value);

@@ -13,7 +13,8 @@
 inline __device__ void stamp(int i) {
   unsigned long long now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
-  if (threadIdx.x == 0 && blockIdx.x < 8) ((unsigned long long *)DECODE_TRACE)[(1023 * 132 + blockIdx.x) * 8 + i] = now;
+  if (threadIdx.x == 0 && blockIdx.x < 8)
+    ((unsigned long long *)DECODE_TRACE)[(1023 * 132 + blockIdx.x) * 8 + i] = now;
 }
 #else
 #define stamp(i)

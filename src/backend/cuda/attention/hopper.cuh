@@ -88,7 +88,7 @@ __device__ __forceinline__ void consume(Block &block, const AttentionPlan &plan,
     pin(sums), pin(weights);
     start_scores<T>(scores, block.queries[nth % Block::QUERY_STAGES][consumer], block.keys[step % STAGES]);
     bool at_edge = uniform(unit.has_edge(key, KEYS)), has_rows = uniform(has_step & (first_line < unit.rows));
-    bool has_few_rows = CONSUMERS == 1 && uniform(unit.rows <= SIDE / 2) && plan.xfew;
+    bool has_few_rows = CONSUMERS == 1 && uniform(unit.rows <= SIDE / 2);
     if (has_previous) block.value_ring.await_item(step - 1);
     start_sums<T>(sums, weights, block.values[(step - 1) % STAGES]);
     pass_turn<CONSUMERS>(consumer);

@@ -47,7 +47,6 @@ static bool is_ragged(const AttentionTask *task) {
 // and chunks together fill the card, the former are bound by bandwidth, so a lone consumer gains nothing.
 static Crew choose_crew(AttentionPlan *plan) {
   static const Crew CREWS[] = {{3, 1, 1.25}, {2, 1, 1}, {1, 1, 0.8}, {1, 2, 1.1}};
-  if (xswitch("crew", -1) >= 0) return CREWS[xswitch("crew", -1)];
   const AttentionTask *task = &plan->task;
   bool is_narrow = plan->width <= PANEL_COLUMNS && !task->mask.data;
   Crew best = CREWS[1];
@@ -63,16 +62,6 @@ static Crew choose_crew(AttentionPlan *plan) {
   return best;
 }
 
-// Cuts the keys into segments, the first of which have that many steps. Each is a unit if `splits`, unless
-// their parts would take too much memory.
-static void cut_segments(AttentionPlan *plan, int steps, bool splits) {
-  enum { MOST_PARTS_BYTES = 64 << 20 };
-  plan->alignment = plan->step_keys;
-  plan->segment_keys = steps * plan->step_keys;
-  set_splits(plan, splits ? (unsigned)segment_of(plan, (int)plan->task.capacity - 1) + 1 : 1);
-  if (parts_bytes(plan) > MOST_PARTS_BYTES) set_splits(plan, 1);
-}
-
 // Whether one very long sequence could end long after all the others, if they are short.
 static bool may_straggle(const AttentionPlan *plan) {
   enum { MANY_STEPS = 64, SHORT_STEPS = 4 };
@@ -84,14 +73,14 @@ static bool may_straggle(const AttentionPlan *plan) {
 // Unlike equal splits, segments divide only the long sequences. Each costs a batch-invariant prompt about two
 // steps.
 static void plan_segments(AttentionPlan *plan) {
-  enum { INVARIANT_STEPS = 8, LEAST_STEPS = 16, EQUAL_SEGMENTS = 2 * SEGMENTS_PER_DOUBLING };
-  if (plan->task.batch_invariant) {
-    cut_segments(plan, INVARIANT_STEPS, plan->splits > 1 || may_straggle(plan));
-    plan->traits |= HOPPER_CARRIES;
-  } else if (plan->splits == 1 && may_straggle(plan)) {
-    int steps = (int)((plan->task.capacity - 1) / plan->step_keys / EQUAL_SEGMENTS + 1);
-    cut_segments(plan, steps > LEAST_STEPS ? steps : LEAST_STEPS, true);
-  }
+  enum { FIRST_STEPS = 8, MOST_PARTS_BYTES = 64 << 20 };
+  bool is_invariant = plan->task.batch_invariant, is_split = plan->splits > 1, straggles = may_straggle(plan);
+  if (!is_invariant && (is_split || !straggles)) return;
+  plan->alignment = plan->step_keys;
+  plan->segment_keys = FIRST_STEPS * plan->step_keys;
+  if (is_split || straggles) set_splits(plan, (unsigned)segment_of(plan, (int)plan->task.capacity - 1) + 1);
+  if (parts_bytes(plan) > MOST_PARTS_BYTES) set_splits(plan, 1);
+  if (is_invariant) plan->traits |= HOPPER_CARRIES;
 }
 
 // Equal units go to the fewest multiprocessors that need no more rounds. A last round with only a few would
@@ -102,14 +91,11 @@ static void plan_rounds(AttentionPlan *plan, Crew crew) {
   unsigned slots = (unsigned)(crew.residents * cuda_multiprocessors(task->device)),
            rounds = (plan->units + slots - 1) / slots;
   bool are_equal = plan->tiles == 1 && !is_ragged(task) && !splits_segments(plan) && crew.residents == 1;
-  plan->blocks = xswitch("even", are_equal) || rounds == 1 ? (plan->units + rounds - 1) / rounds : slots;
+  plan->blocks = are_equal || rounds == 1 ? (plan->units + rounds - 1) / rounds : slots;
   bool is_uneven = is_ragged(task) || (task->causal && plan->tiles > 1 && plan->section < plan->groups);
   bool is_long = plan->steps > FEW_STEPS || (task->length.data && rounds > 2 * FEW_STEPS);
-  plan->claims = xswitch("claims", plan->groups * plan->tiles > slots && is_uneven && is_long);
-  plan->xtail = (float)xswitch("tail", 15) / 10;
-  plan->xlate = xswitch("late", 1);
-  plan->xfew = xswitch("few", 1);
-  plan->xwarm = xswitch("warm", 1);
+  plan->claims = plan->groups * plan->tiles > slots && is_uneven && is_long;
+  plan->xfill = xswitch("fill", 0), plan->xplain = xswitch("plain", 0), plan->xfirst = xswitch("first", 0);
 }
 
 void plan_hopper(AttentionPlan *plan) {
@@ -119,7 +105,7 @@ void plan_hopper(AttentionPlan *plan) {
   Crew crew = choose_crew(plan);
   divide_among(plan, crew);
   plan->traits = (plan->squeeze != 0 ? HOPPER_CAPS : 0) | (crew.residents > 1 ? HOPPER_PAIRS : 0) |
-                 (xswitch("maskbox", 1) && plan_mask_boxes(plan) ? HOPPER_BOXES_MASK : 0);
+                 (plan_mask_boxes(plan) ? HOPPER_BOXES_MASK : 0);
   plan->boxes_queries =
       CONSUMER_ROWS % plan->heads == 0 && plan->size >= PANEL_COLUMNS && has_tensor_map(&task->q);
   int64_t both = task->k.shape.dims[TOKEN_AXIS] | plan->step_keys;

@@ -158,10 +158,19 @@ __device__ void fetch_heads(Block &block, const AttentionPlan &plan, const Tenso
       // A box is the whole step, or else a power of two.
       int begin = box == KEYS ? 0 : max(unit.begin - key, 0) & -box;
       int end = box == KEYS ? KEYS * (unit.end > 0) : min(unit.end - key + box - 1, KEYS) & -box;
+      int first = begin, last = end;
+      if (are_values && plan.xfill >= 2) begin = 0, end = KEYS;
       auto locate = [&](int line) {
         if (line >= end) return int4{};
+        if (line < first || line >= last) {
+          if (plan.xfill == 2 || !last) return int4{0, CUT_AXIS_LENGTH, 0, CUT_AXIS_LENGTH};
+          line = first;
+        }
         KeyPlace place = key_place(&plan.task, unit.group, key + line, plan.fault);
         int count = min(unit.group.length - key - line, box);
+        if (plan.xplain)
+          return int4{
+              0, 0, place.page * apart.page + place.slot * apart.token + unit.group.kv_head * apart.head, 0};
         return int4{
             0, CUT_AXIS_LENGTH - count,
             place.page * apart.page + (place.slot + count) * apart.token + unit.group.kv_head * apart.head,
@@ -170,15 +179,19 @@ __device__ void fetch_heads(Block &block, const AttentionPlan &plan, const Tenso
       int line = begin + lane * box;
       int4 at = locate(line);
       ring.await_room(step);
+      if (are_values && plan.xfill == 1 && end - begin < KEYS) clear_outside(heads, begin, end);
+      if (plan.xfirst && lane == 0)
+        ring.full(step).arrive_and_expect((end - begin) * heads.COUNT * PANEL_PITCH);
+      if (plan.xfirst) __syncwarp();
 #pragma unroll 1
       for (; line < end; at = locate(line += WARP * box)) copy_boxes(heads, line, ring.full(step), map, at);
       int bytes = (end - begin) * heads.COUNT * PANEL_PITCH;
       if constexpr (Block::MASK_BYTES != 0) {
         if (!are_values) bytes += fetch_masks(block, plan, mask_map, unit, key, step);
       }
-      if (are_values && end - begin < KEYS) clear_outside(heads, begin, end);
+      if (are_values && plan.xfill == 0 && end - begin < KEYS) clear_outside(heads, begin, end);
       __syncwarp();
-      if (lane == 0) ring.full(step).arrive_and_expect(bytes);
+      if (lane == 0 && !plan.xfirst) ring.full(step).arrive_and_expect(bytes);
     }
     block.unit_ring.release(nth);
   }

@@ -79,7 +79,7 @@ __device__ void publish(Block &block, const AttentionPlan &plan, unsigned &nth, 
 inline __device__ unsigned count_dealt_rounds(const AttentionPlan &plan, unsigned tiles) {
   if (!plan.counter) return ~0U;
   unsigned rounds = plan.groups * tiles / gridDim.x + 1;
-  unsigned claimed = __float2uint_ru(plan.xtail * __fsqrt_rn(static_cast<float>(rounds)));
+  unsigned claimed = __float2uint_ru(1.5F * __fsqrt_rn(static_cast<float>(rounds)));
   unsigned all = plan.groups * tiles * plan.splits / gridDim.x + 1;
   return all > claimed ? all - claimed : 1;
 }
@@ -91,7 +91,7 @@ template <class Block>
 __device__ void schedule(Block &block, const AttentionPlan &plan, Chaining chaining) {
   static_assert(Block::FOUND_AT_ONCE == WARP / 2);
   const AttentionTask &task = plan.task;
-  enter_chain({chaining.link, chaining.followed && !plan.xlate});
+  enter_chain({chaining.link, false});
   IdleTiles idle(task, Block::ROWS);
   unsigned lane = threadIdx.x, tiles = plan.tiles - idle.count,
            dealt_rounds = count_dealt_rounds(plan, tiles);
@@ -118,9 +118,6 @@ __device__ void schedule(Block &block, const AttentionPlan &plan, Chaining chain
     Unit &own = block.found[lane / 2];
     if (exists) own = find_unit<Block::ROWS, Block::KEYS>(plan, place, sequence);
     bool has_rows = exists && own.rows > 0, has_keys = has_rows && own.end > 0;
-    // This brings the start of each list of pages into L1.
-    if (has_keys && plan.xwarm && count > 1 && task.pages.data)
-      key_place(&task, own.group, own.begin, plan.fault);
     unsigned filled = __ballot_sync(~0U, plan.parts ? has_rows : has_keys),
              blank = __ballot_sync(~0U, has_rows) & ~filled;
 
@@ -140,7 +137,7 @@ __device__ void schedule(Block &block, const AttentionPlan &plan, Chaining chain
     block.unit_ring.full(nth).arrive();
   }
   __syncwarp();
-  if (plan.xlate == 2 && nth > 1) block.unit_ring.await_room(nth - 2 + Block::UNIT_STAGES);
+  // The next kernel has no room until blocks end, and would only get in the way of earlier ones.
   enter_chain({LINK_NONE, chaining.followed});
   if (!task.offsets.data) return;
   for (int entry = blockIdx.x * WARP + lane; entry < count_along(&task.offsets, 0); entry += gridDim.x * WARP)

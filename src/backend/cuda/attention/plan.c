@@ -31,7 +31,6 @@ static double likely_keys(const AttentionTask *task) {
 // A section also needs enough short tiles to fill the card while its long ones end.
 static unsigned groups_per_section(const AttentionPlan *plan, int slots) {
   double bytes = 2 * likely_keys(&plan->task) * plan->size * (double)dtype_size(plan->task.k.dtype);
-  if (xswitch("section", 0)) return (unsigned)xswitch("section", 0);
   // Sequences of one tile read no key twice, and memory is quickest if all heads of a key are read together.
   const AttentionTask *task = &plan->task;
   if (task->offsets.data && !task->packed_keys && plan->tiles < 2 * task->sequences) return plan->groups;

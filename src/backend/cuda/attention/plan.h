@@ -79,8 +79,7 @@ typedef struct AttentionPlan {
   unsigned splits, units;
   unsigned blocks;  // of a persistent kernel
   bool claims;      // it has a counter
-  float xtail;
-  int xlate, xfew, xwarm;
+  int xfill, xplain, xfirst;
   unsigned steps;                     // of the longest unit, as far as the host can tell
   unsigned by_heads, by_heads_shift;  // a product with the one and a shift by the other divide by `heads`
   // A score is `gain * tanh(squeeze * product)`, or without a cap, where `squeeze` is 0, `gain * product`.

@@ -64,8 +64,7 @@ static tycho_status describe(CUtensorMap *map, int device, const Layout *layout,
       device, "describing an array to the copy engine",
       TensorMapEncodeTiled(map, type, AXES, layout->data, dims, strides + 1, box, steps,
                            CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                           (CUtensorMapL2promotion)xswitch("promo", CU_TENSOR_MAP_L2_PROMOTION_L2_128B),
-                           CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+                           CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
 }
 
 // The greatest common divisor of the first three strides, as far as they matter.
@@ -106,6 +105,7 @@ static tycho_status describe_heads(CUtensorMap *map, HeadSteps *steps, const Att
                 heads->dtype,
                 {AXES, {LONGEST_AXIS, LONGEST_AXIS, CUT_AXIS_LENGTH, plan->size}},
                 {WRAPPING_STRIDE - token, common, token, 1}};
+  if (plan->xplain) cut.shape.dims[0] = 1, cut.shape.dims[2] = plan->box_keys;
   return describe(map, plan->task.device, &cut, 1, (unsigned)plan->box_keys);
 }
 
