@@ -100,6 +100,13 @@ describe("the tokenizer of a GGUF file", function()
     assert.equal("f", select(2, subject:apply_chat_template(messages, { tools = { { name = "f" } } })))
   end)
 
+  it("finds the markers of turns that a converter has left as normal tokens, but no operators", function()
+    local subject = tokenizer.load(write({ model = "llama", add_space_prefix = false, add_bos_token = false,
+      tokens = { "<unk>", "<s>", "</s>", "a", "<end_of_turn>", "<|im_end|>", "<|>", "<|||>" } }))
+    assert.same({ 3, 4, 3, 5 }, subject:encode("a<end_of_turn>a<|im_end|>"))
+    assert.equal("a<|><|||>", subject:decode({ 3, 4, 5, 6, 7 }, { skip_special_tokens = true }))
+  end)
+
   it("takes an old file without `pre` only if its architecture tells the splitting", function()
     local settings = converted("gpt2", nil)
     expect.refused("unsupported", "no 'tokenizer.ggml.pre' says", tokenizer.load, write(settings))

@@ -122,14 +122,19 @@ static tycho_status read_chat_templates(const Printer *p) {
   return TYCHO_OK;
 }
 
-// Older converters left the markers of turns as the user's tokens, which a message could then forge.
+// Such as <|im_end|>. A vocabulary also has normal tokens for operators such as <|>.
+static bool is_marker(Text text) {
+  if (text_equals(text, text_of("<start_of_turn>")) || text_equals(text, text_of("<end_of_turn>")))
+    return true;
+  return text.length > 4 && text_starts_with(text, text_of("<|")) && !strchr("|>", text.bytes[2]) &&
+         text_starts_with(text_slice(text, text.length - 2, text.length), text_of("|>"));
+}
+
+// Older converters left the markers of turns as the user's tokens, which a message could then forge, or as
+// normal ones, which a template's text would not give.
 static bool is_special(const Printer *p, uint32_t id, TokenType type) {
-  Text text = spelling_of(p, id);
-  bool is_marker = (text_starts_with(text, text_of("<|")) && text.bytes[text.length - 1] == '>') ||
-                   text_equals(text, text_of("<start_of_turn>")) ||
-                   text_equals(text, text_of("<end_of_turn>"));
-  return type == CONTROL || type == UNKNOWN || (type == USER_DEFINED && is_marker) ||
-         id == p->role_ids[BOS] || id == p->role_ids[EOS];
+  return type == CONTROL || type == UNKNOWN || id == p->role_ids[BOS] || id == p->role_ids[EOS] ||
+         (type != UNUSED && is_marker(spelling_of(p, id)));
 }
 
 static void put_added_tokens(Printer *p) {
