@@ -113,7 +113,7 @@ describe("models.load with quantize", function()
     assert.is_nil(model.weights[DOWN .. "_order"])
   end)
 
-  it("refuses wrong options", function()
+  it_on_cpu("refuses wrong options", function()
     for message, quantize in pairs({
       ["quantize must be int4, int8, float8, a table or false"] = "int3",
       ["group must be a multiple of 32, or 0"] = { format = "int4", group = 24 },

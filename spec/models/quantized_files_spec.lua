@@ -39,7 +39,10 @@ describe("a quantised safetensors checkpoint", function()
         assert.equal("QuantizedArray", getmetatable(model.weights[weight]), weight)
       end
       folders.agree(expected.logits, model:forward(IDS))
-      local stored = folders.load(folder, {})
+    end)
+
+    it_on_cpu("computes in its own dtype, and with the activations that it asks for, in " .. name, function()
+      local expected, stored = tycho.load(folder .. "/expected.safetensors"), folders.load(folder, {})
       assert.equal(stored.config.dtype, stored.dtype)
       local distance = measure.l2_error(stored:forward(IDS), expected.logits)
       assert(distance < (name:find("f%a+8") and 0.2 or 0.03), ("the relative error is %g"):format(distance))
@@ -86,7 +89,7 @@ describe("a quantised safetensors checkpoint", function()
     folders.agree(expected.logits, folders.load(folder, PRECISE):forward(IDS))
   end)
 
-  it("names what is not implemented", function()
+  it_on_cpu("names what is not implemented", function()
     for _, case in ipairs({
       { "awq", { quant_method = "hqq" }, "the quant_method 'hqq'" },
       { "awq", { version = "GEMV" }, "the AWQ version 'GEMV'" },
@@ -107,6 +110,8 @@ describe("a quantised safetensors checkpoint", function()
         end
       end))
     end
+    expect.refused("io", "q_proj.weight is quantised, but config.json has no quantization_config", models.load,
+      folders.with_settings("quantized/gptq_v1", { quantization_config = {} }))
     local bare = folders.with_settings("quantized/fp8_block", { quantization_config = {} })
     expect.refused("unsupported", "_scale_inv scales a weight, but no quantization_config", models.load, bare)
     expect.refused("unsupported", "mlp.act.scales scales an activation", models.load, folders.changed("quantized/awq", {

@@ -82,7 +82,10 @@ local function fetch(checkpoint, source, request)
   end
   ---@type any, string?, tycho.WeightExtras?
   local tensor, problem, extras = source:get(name, shape, request.transposed)
-  if not tensor then
+  if not tensor and not problem and source.names[(name:gsub("weight$", "qweight"))] then
+    checkpoint:fail("io", "the tensor %s is quantised, but config.json has no quantization_config to say how; older "
+      .. "tools wrote that to quantize_config.json or quant_config.json", name)
+  elseif not tensor then
     return checkpoint:fail("io", "the tensor %s %s", name, problem and "cannot be read: " .. problem or "is missing")
   end
   check(checkpoint, request, tensor)
