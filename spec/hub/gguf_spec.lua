@@ -75,7 +75,8 @@ describe("a GGUF model on the hub", function()
   end)
 
   it("is loaded by `models.load`, which does not download a type that it would refuse", function()
-    mock.files["model-Q4_K_M.gguf"] = shell.read("spec/models/fixtures/gguf/qwen3.gguf")
+    mock.files["model-Q4_K_M.gguf"] = nil
+    mock.files["model-MXFP4-Q4_K_M.gguf"] = shell.read("spec/models/fixtures/gguf/qwen3.gguf")
     local script = [[local models = require("tycho.models")
       print(models.load("org/model:Q4_K_M", { device = "cpu" }).config.model_type,
         pcall(models.load, "org/model:IQ4_XS"))]]

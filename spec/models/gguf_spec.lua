@@ -1,6 +1,8 @@
 -- The files are from llama.cpp's converter, and their logits from transformers: see make_gguf.py.
+-- A GPU compiles kernels for each layout and each network, so only a few cases run there.
 local expect = require("spec.support.expect")
 local folders = require("spec.models.folders")
+local it_on_cpu = require("spec.support.it_on_cpu")
 local models = require("tycho.models")
 local shell = require("spec.support.shell")
 local tycho = require("tycho")
@@ -44,6 +46,35 @@ local function changed(path, keys, change, kind)
   return writer.write(folders.empty() .. "/modèle.gguf", metadata, tensors)
 end
 
+--- A copy in which each layer's tensors of those kinds are one, as the converter's options to fuse them leave it.
+local function fused(path, kind, ...)
+  local metadata, tensors = contents(path)
+  local by_name, kinds, kept = {}, { ... }, {}
+  for _, tensor in ipairs(tensors) do
+    by_name[tensor.name] = tensor
+  end
+  for _, tensor in ipairs(tensors) do
+    local layer, ending = tensor.name:match("^(blk%.%d+%.)" .. kinds[1] .. "(%.%a+)$")
+    if layer then
+      local whole = { name = layer .. kind .. ending, shape = { unpack(tensor.shape) }, type = "F32", data = "" }
+      local axis, count = #whole.shape == 3 and 2 or 1, #whole.shape == 3 and whole.shape[1] or 1
+      kept[#kept + 1], whole.shape[axis] = whole, 0
+      for expert = 0, count - 1 do
+        for _, each in ipairs(kinds) do
+          local part = by_name[layer .. each .. ending]
+          local size = #part.data / count
+          whole.data, part.is_fused = whole.data .. part.data:sub(expert * size + 1, (expert + 1) * size), true
+          whole.shape[axis] = whole.shape[axis] + (expert == 0 and part.shape[axis] or 0)
+        end
+      end
+    end
+  end
+  for _, tensor in ipairs(tensors) do
+    kept[#kept + 1] = not tensor.is_fused and tensor or nil
+  end
+  return writer.write(folders.empty() .. "/model.gguf", metadata, kept)
+end
+
 local function gives_logits(name, model)
   local expected = tycho.load(folders.fixture("gguf/expected.safetensors"))
   local ids = expected.ids:table()
@@ -55,7 +86,7 @@ describe("a GGUF model", function()
   after_each(folders.clean_up)
 
   for name in FAMILIES:gmatch("%S+") do
-    it("gives transformers' logits in Q8_0, in floats, and when it is saved: " .. name, function()
+    it_on_cpu("gives transformers' logits in Q8_0, in floats, and when it is saved: " .. name, function()
       gives_logits(name, folders.load(fixture(name)))
       local model, folder = folders.load(changed(fixture(name))), folders.empty()
       gives_logits(name, model)
@@ -64,7 +95,39 @@ describe("a GGUF model", function()
     end)
   end
 
-  it("computes in its matrices' dtype, or in bfloat16 if they are quantised or float16 would overflow", function()
+  for name, kinds in pairs({
+    llama3 = { "attn_qkv", "attn_q", "attn_k", "attn_v" },
+    qwen2 = { "attn_qkv", "attn_q", "attn_k", "attn_v" },
+    qwen3_moe = { "ffn_gate_up_exps", "ffn_gate_exps", "ffn_up_exps" },
+  }) do
+    it_on_cpu(("gives those logits with a fused %s, in %s"):format(kinds[1], name), function()
+      gives_logits(name, folders.load(fused(fixture(name), unpack(kinds))))
+    end)
+  end
+
+  it_on_cpu("saves the tensors that an architecture has left out as transformers has them", function()
+    local function without_weights()
+      local same, head = tycho.clone, tycho.ones({ 64, 32 })
+      return { embed = same, layers = { same }, norm = same, head = head, kv_heads = 1, head_size = 8, context = 8 }
+    end
+    for _, name in ipairs({ "gemma2", "gpt2", "llama3", "mixtral" }) do
+      local folder, options = folders.empty(), { dtype = "float32", quiet = true, architecture = without_weights }
+      folders.load(fixture(name), options):save(folder)
+      gives_logits(name, folders.load(folder))
+    end
+  end)
+
+  it_on_cpu("ends at the markers of turns, and at </s> unless that is text", function()
+    for kind, expected in pairs({ [1] = { 0, 2, 3 }, [3] = { 0, 1, 2, 3 }, [4] = { 0, 2, 3 } }) do
+      assert.same(expected, folders.load(changed(fixture("qwen3"), {
+        ["tokenizer.ggml.tokens"] = { "a", "</s>", "<end_of_turn>", "<｜end▁of▁sentence｜>" },
+        ["tokenizer.ggml.token_type"] = { 1, kind, kind, kind },
+        ["tokenizer.ggml.eos_token_id"] = 0,
+      }), { tokenizer = false }).eos)
+    end
+  end)
+
+  it_on_cpu("computes in its matrices' dtype, or in bfloat16 if they are quantised or float16 overflows", function()
     for _, case in ipairs({
       { fixture("qwen3"), "bfloat16" }, { changed(fixture("qwen3")), "float32" },
       { changed(fixture("qwen3"), {}, nil, "F16"), "float16" },
@@ -74,13 +137,13 @@ describe("a GGUF model", function()
     end
   end)
 
-  it("is saved with the floats and nulls that transformers insists on", function()
+  it_on_cpu("is saved with the floats and nulls that transformers insists on", function()
     local folder = folders.empty()
     folders.load(fixture("gemma2")):save(folder)
     assert.matches('"pad_token_id": null,.*"attn_logit_softcapping": 2%.0,', shell.read(folder .. "/config.json"))
   end)
 
-  it("keeps the bits of Gemma's small norm weights, which the file has plus one", function()
+  it_on_cpu("keeps the bits of Gemma's small norm weights, which the file has plus one", function()
     local model = folders.load(changed(fixture("gemma2"), {}, function(tensors)
       for _, tensor in ipairs(tensors) do
         tensor.data = tensor.name == "output_norm.weight" and writer.bytes("float", 1 + 2 ^ -12) or tensor.data
@@ -98,7 +161,7 @@ describe("a GGUF model", function()
     end
   end)
 
-  it("chats with its tokenizer and template, which a saved copy has too", function()
+  it_on_cpu("chats with its tokenizer and template, which a saved copy has too", function()
     local path = changed(random_gguf(SMALL, "F32", folders.empty() .. "/model.gguf"), {
       ["tokenizer.chat_template"] = "{{ bos_token }}{{ messages[0].content }}<|eot_id|>",
       ["tokenizer.ggml.eos_token_id"] = 298,
@@ -113,7 +176,7 @@ describe("a GGUF model", function()
     end
   end)
 
-  it("reads the kinds of RoPE scaling, and a window", function()
+  it_on_cpu("reads the kinds of RoPE scaling, and a window", function()
     local function config(keys, change)
       return folders.load(changed(fixture("mistral"), keys, change)).config
     end
@@ -124,6 +187,8 @@ describe("a GGUF model", function()
       { rope_type = "yarn", factor = 4, original_max_position_embeddings = 32, beta_fast = 16, rope_theta = 1e4 },
       config({ [scaling .. "type"] = "yarn", [scaling .. "factor"] = 4, [scaling .. "original_context_length"] = 32,
         [scaling .. "yarn_beta_fast"] = 16 }).rope_parameters)
+    local sharper = config({ [scaling .. "type"] = "yarn", [scaling .. "factor"] = 4, [scaling .. "attn_factor"] = 2 })
+    assert.near(2.2772589, sharper.rope_parameters.attention_factor, 1e-7) -- 2 * (1 + 0.1 * ln 4)
     local divisors = tycho.array({ 1, 1, 2.6945297, 8 }, "float32"):bytes() -- Llama 3.1's, for a head of 8
     local listed = config({ ["llama.rope.freq_base"] = 5e5 }, function(list)
       table.insert(list, { name = "rope_freqs.weight", shape = { 4 }, type = "F32", data = divisors })
@@ -134,7 +199,7 @@ describe("a GGUF model", function()
     assert.same({ "mistral", 10 }, { windowed.model_type, windowed.sliding_window })
   end)
 
-  it("is found in its shards, in a folder, and there by its tag", function()
+  it_on_cpu("is found in its shards, in a folder, and there by its tag", function()
     local folder, metadata, tensors = folders.empty(), contents(fixture("qwen3"))
     local shard, first = folder .. "/m-F32-%05d-of-00002.gguf", { table.remove(tensors, 5), table.remove(tensors) }
     metadata["split.count"] = 2
@@ -151,7 +216,7 @@ describe("a GGUF model", function()
       .. "m-F32-00001-of-00002.gguf, m.q8_0.GGUF", models.load, folder)
   end)
 
-  it("is refused with its cause", function()
+  it_on_cpu("is refused with its cause", function()
     local function refused(kind, cause, keys, change)
       local message = expect.refused(kind, cause, models.load, changed(fixture("mixtral"), keys, change))
       assert.matches("modèle.gguf: ", message, 1, true)
@@ -167,6 +232,16 @@ describe("a GGUF model", function()
       { ["general.architecture"] = "mamba" })
     refused("unsupported", "it is no model: its general.type is 'adapter'", { ["general.type"] = "adapter" })
     refused("unsupported", "the RoPE scaling 'new' is not implemented", { ["llama.rope.scaling.type"] = "new" })
+    refused("unsupported", "attn_factor with default RoPE", { ["llama.rope.scaling.attn_factor"] = 2 })
+    refused("io", "longrope, but it has no tensor", { ["llama.rope.scaling.type"] = "longrope" })
+    for name, shown in pairs({ ["blk.0.attn_q.bias"] = "model.layers.0.self_attn.q_proj.bias",
+      ["output.bias"] = "lm_head.bias", ["blk.0.ffn_up_shexp.weight"] = "blk.0.ffn_up_shexp.weight" }) do
+      refused("unsupported", shown .. " is not implemented for the architecture 'llama'", {}, function(tensors)
+        table.insert(tensors, { name = name, shape = { 32 }, type = "F32", data = "ones" })
+      end)
+    end
+    refused("io", "blk.0.attn_qkv.weight must have 64 rows", {}, editing("blk.0.attn_q.weight", "name",
+      "blk.0.attn_qkv.weight"))
     refused("unsupported", "tensor 'output.weight': the type number 77 is not", {},
       editing("output.weight", "type", 77))
     refused("io", "llama.block_count in the metadata must be an integer", { ["llama.block_count"] = "" })

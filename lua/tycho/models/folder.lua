@@ -11,6 +11,7 @@ local layout = require("tycho.hub.layout")
 ---@field config table as config.json
 ---@field generation_config? table as generation_config.json
 ---@field tensors fun(checkpoint: tycho.Checkpoint): tycho.TensorSource opens the weights
+---@field refuse_unused? fun(names: string[]) is told of the tensors that one of Tycho's own architectures has left
 ---@field tokenizer fun(): tycho.Tokenizer?
 ---@field texts? fun(): table<string, string> without a folder, the tokenizer's files for `model:save`, by their names
 

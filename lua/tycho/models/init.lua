@@ -111,6 +111,9 @@ local function build(checkpoint, options, arrays)
   checkpoint.log = family and { family = family, config = encode("load", layout.CONFIG, checkpoint.whole_config) }
   local network = networks.check(architecture(checkpoint))
   local unused = checkpoint:finish()
+  if family and checkpoint.files.refuse_unused then
+    checkpoint.files.refuse_unused(unused)
+  end
   if not options.quiet then
     notices.write(checkpoint.folder, unused)
   end

@@ -4,10 +4,16 @@ local layouts = require("tycho.json.layouts")
 local pairs = require("tycho.pairs")
 
 -- A file names one token that ends a text, which often is not the one that ends a turn of a chat. llama.cpp knows those
--- by their spelling too.
-local ENDINGS = { ["<|eot_id|>"] = true, ["<|eom_id|>"] = true, ["<|end_of_text|>"] = true, ["<|im_end|>"] = true,
-  ["<|end|>"] = true, ["<|endoftext|>"] = true, ["<end_of_turn>"] = true, ["<eos>"] = true, ["<EOT>"] = true }
-local NORMAL_TOKEN = 1
+-- by their spelling too. Converters have not always marked them as control tokens. That is asked only of those which
+-- are plain text in some vocabularies, as the HTML tag is in Gemma's and Qwen's.
+local ENDINGS = { ["</s>"] = "control", ["<eos>"] = "control", ["<EOT>"] = "control" }
+for spelling in ([[<|eot_id|> <|eom_id|> <|end_of_text|> <|im_end|> <|end|> <|endoftext|> <end_of_turn>
+  <｜end▁of▁sentence｜>]]):gmatch("%S+") do
+  ENDINGS[spelling] = "any"
+end
+local CONTROL_TOKEN = 3
+
+local ATTENTION_FACTOR = ".rope.scaling.attn_factor"
 
 ---@param file tycho.GgufFile
 ---@param role string
@@ -34,7 +40,8 @@ local function ending_ids(file, vocabulary)
   local types = file:value("tokenizer.ggml.token_type", checks.table) or {}
   local spelled = {}
   for position, spelling in pairs(file.metadata["tokenizer.ggml.tokens"] or {}) do
-    spelled[#spelled + 1] = ENDINGS[spelling] and types[position] ~= NORMAL_TOKEN and position - 1 or nil
+    local is_ending = ENDINGS[spelling] == "any" or ENDINGS[spelling] and types[position] == CONTROL_TOKEN
+    spelled[#spelled + 1] = is_ending and position - 1 or nil
   end
   table.sort(spelled)
   for _, id in ipairs(spelled) do
@@ -73,11 +80,12 @@ local function listed_scaling(file, count, theta, context)
     file:fail("io", "it has only one of the tensors rope_factors_short.weight and rope_factors_long.weight")
   elseif short then
     return { rope_type = "longrope", short_factor = short, long_factor = long,
-      attention_factor = file:number(".rope.scaling.attn_factor"),
+      attention_factor = file:number(ATTENTION_FACTOR),
       original_max_position_embeddings = file:size(".rope.scaling.original_context_length") }
   end
-  return always and (llama3_scaling(always, theta) or { rope_type = "longrope", short_factor = always,
-    long_factor = always, attention_factor = 1, original_max_position_embeddings = context })
+  local factor = file:number(ATTENTION_FACTOR) or 1
+  return always and (factor == 1 and llama3_scaling(always, theta) or { rope_type = "longrope", short_factor = always,
+    long_factor = always, attention_factor = factor, original_max_position_embeddings = context })
 end
 
 --- The scaling that keys give.
@@ -91,7 +99,11 @@ local function named_scaling(file, context)
     if (file:number(".rope.scaling.yarn_ext_factor") or 1) ~= 1 or file:number(".rope.scaling.yarn_log_multiplier") then
       file:fail("unsupported", "YaRN with yarn_ext_factor or yarn_log_multiplier is not implemented")
     end
-    return { rope_type = "yarn", factor = factor, attention_factor = file:number(".rope.scaling.yarn_attn_factor"),
+    local sharpening, more = file:number(".rope.scaling.yarn_attn_factor"), file:number(ATTENTION_FACTOR) or 1
+    if more ~= 1 then
+      sharpening = more * (sharpening or 1 + 0.1 * math.log(math.max(factor, 1)))
+    end
+    return { rope_type = "yarn", factor = factor, attention_factor = sharpening,
       beta_fast = file:number(".rope.scaling.yarn_beta_fast"), beta_slow = file:number(".rope.scaling.yarn_beta_slow"),
       original_max_position_embeddings = file:size(".rope.scaling.original_context_length", context) }
   elseif kind ~= "linear" and kind ~= "none" and kind ~= "longrope" and kind ~= "yarn" then
@@ -112,6 +124,11 @@ local function rope_of(file, config, default_theta)
     file:fail("unsupported", "RoPE with both %s scaling and a tensor of factors is not implemented", named.rope_type)
   end
   local rope, part = listed or named or { rope_type = "default" }, width / config.head_dim
+  if not rope.attention_factor and (file:number(ATTENTION_FACTOR) or 1) ~= 1 then
+    file:fail("unsupported", "rope.scaling.attn_factor with %s RoPE is not implemented", rope.rope_type)
+  elseif not listed and file:value(".rope.scaling.type", checks.string) == "longrope" then
+    file:fail("io", "its RoPE scaling is longrope, but it has no tensor rope_factors_short.weight")
+  end
   rope.rope_theta = theta
   rope.partial_rotary_factor = part ~= 1 and (part * config.head_dim < width and part + 1e-9 or part) or nil
   return rope

@@ -12,6 +12,7 @@ local pairs = require("tycho.pairs")
 ---@field layer_names table<string, string>
 ---@field rows? table<string, fun(config: table): integer, integer, integer, integer> for a tensor whose rows are out
 --- of order: they make an array of these four sizes, whose middle axes are to be swapped
+---@field transposes? boolean transformers has the layers' matrices as {inputs, outputs}
 ---@field norms_plus_one? boolean the norms' weights are stored with 1 added
 ---@field needs_range? boolean its activations overflow float16
 
@@ -43,6 +44,7 @@ local LLAMA_LAYER = {
   ffn_gate_inp = "mlp.gate",
   ffn_gate_exps = "mlp.experts.gate_up_proj",
   ffn_up_exps = "mlp.experts.gate_up_proj",
+  ffn_gate_up_exps = "mlp.experts.gate_up_proj",
   ffn_down_exps = "mlp.experts.down_proj",
 }
 local GEMMA_LAYER = joined(LLAMA_LAYER, {
@@ -59,10 +61,9 @@ local function like_llama(family)
 end
 
 ---@param file tycho.GgufFile
----@param name string
 ---@return boolean
-local function has_bias(file, name)
-  return file.entries[("blk.0.%s.bias"):format(name)] ~= nil
+local function has_attention_bias(file)
+  return (file.entries["blk.0.attn_q.bias"] or file.entries["blk.0.attn_qkv.bias"]) ~= nil
 end
 
 local FAMILIES = {}
@@ -86,7 +87,7 @@ FAMILIES.llama = like_llama({
     elseif config.sliding_window then
       return "mistral", "MistralForCausalLM"
     end
-    config.attention_bias, config.mlp_bias = has_bias(file, "attn_q"), has_bias(file, "ffn_up")
+    config.attention_bias, config.mlp_bias = has_attention_bias(file), file.entries["blk.0.ffn_up.bias"] ~= nil
     return "llama", "LlamaForCausalLM"
   end,
 })
@@ -99,14 +100,14 @@ FAMILIES.qwen2 = like_llama({
 
 FAMILIES.qwen3 = like_llama({
   config = function(file, config)
-    config.attention_bias = has_bias(file, "attn_q")
+    config.attention_bias = has_attention_bias(file)
     return "qwen3", "Qwen3ForCausalLM"
   end,
 })
 
 FAMILIES.qwen3moe = like_llama({
   config = function(file, config)
-    config.attention_bias, config.norm_topk_prob = has_bias(file, "attn_q"), true
+    config.attention_bias, config.norm_topk_prob = has_attention_bias(file), true
     config.num_experts, config.num_experts_per_tok = file:size(".expert_count"), file:size(".expert_used_count")
     config.moe_intermediate_size = file:size(".expert_feed_forward_length")
     return "qwen3_moe", "Qwen3MoeForCausalLM"
@@ -122,7 +123,7 @@ local function complete_gemma(file, config, period, largest_depth)
   config.query_pre_attn_scalar = config.num_hidden_layers ~= largest_depth and config.head_dim
     or math.floor(config.hidden_size / config.num_attention_heads)
   config.final_logit_softcapping = file:number(".final_logit_softcapping")
-  config.attention_bias = has_bias(file, "attn_q")
+  config.attention_bias = has_attention_bias(file)
   local key = ".attention.sliding_window_pattern"
   local pattern = file:value(key, checks.any)
   pattern, config.layer_types = type(pattern) == "table" and pattern or file:size(key, period), {}
@@ -171,8 +172,8 @@ FAMILIES.phi3 = like_llama({
   end,
 })
 
--- Its matrices were transposed to {outputs, inputs}.
 FAMILIES.gpt2 = {
+  transposes = true,
   epsilon = { "layer_norm_epsilon", ".attention.layer_norm_epsilon" },
   names = { token_embd = "transformer.wte", position_embd = "transformer.wpe", output_norm = "transformer.ln_f",
     output = "lm_head" },
@@ -209,7 +210,7 @@ FAMILIES.gptneox = {
   config = function(file, config)
     config.rope_parameters.partial_rotary_factor = config.rope_parameters.partial_rotary_factor or 1
     config.use_parallel_residual = file:value(".use_parallel_residual", checks.flag, true)
-    config.attention_bias = has_bias(file, "attn_qkv")
+    config.attention_bias = has_attention_bias(file)
     return "gpt_neox", "GPTNeoXForCausalLM"
   end,
 }

@@ -27,11 +27,12 @@ function gguf.find_in(folder)
   return models[1] and folder .. "/" .. (chosen or checks.fail("io", "load", "%s: %s", folder, problem))
 end
 
---- Spares the download of a model whose name says that it has a type which is not implemented.
+--- Spares the download of a model whose name says that it has a type which is not implemented. Of several types in a
+--- name the last counts, since the others are those of the model that it was made from.
 ---@param path string
 function gguf.refuse_by_name(path)
   local name = path:match("[^/]*$")
-  local spaced = "-" .. name:upper()
+  local spaced = ("-" .. name:upper()):gsub("^.*(%W[IT]?Q%d_)", "%1"):gsub("^.*(%WB?F16)%.GGUF$", "%1")
   local kind = spaced:match("%W([IT]Q%d_%w+)") or spaced:match("%W(Q[23]_K)") or spaced:match("%W([MN][XV]FP4)")
   if kind then
     checks.fail("unsupported", "load", "%s: the type %s is not implemented; get the model as Q4_K_M, Q5_K_M, Q6_K or "
@@ -71,6 +72,18 @@ local function generation_config_of(file)
   return settings
 end
 
+--- The metadata does not say which biases and norms a network has, so one that is left out would go unnoticed.
+---@param file tycho.GgufFile
+---@param unused string[]
+local function refuse_unused(file, unused)
+  table.sort(unused)
+  for _, name in ipairs(unused) do
+    if name:find("%.%d+%.") or name:find("^lm_head%.") or name:find("^embed_out%.") then
+      file:fail("unsupported", "the tensor %.99s is not implemented for the architecture '%s'", name, file.architecture)
+    end
+  end
+end
+
 --- Reads only the header.
 ---@param path string any of its shards
 ---@return tycho.CheckpointFiles
@@ -93,6 +106,9 @@ function gguf.open(path)
     generation_config = generation_config,
     tensors = function(checkpoint)
       return GgufTensors.open(checkpoint, file, family)
+    end,
+    refuse_unused = function(unused)
+      refuse_unused(file, unused)
     end,
     tokenizer = function()
       return has_tokenizer and require("tycho.tokenizer").load(file.path) or nil

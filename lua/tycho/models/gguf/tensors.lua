@@ -6,9 +6,10 @@ local tycho = require("tycho")
 
 --- How to make one tensor.
 ---@class tycho.GgufRecipe
----@field kind? string its name in the file, without the layer and the ending
+---@field kind string its name in the file, without the layer and the ending
 ---@field layer? string
 ---@field parts string[] its name in the file; for the experts, those of the gate and of the other half
+---@field share? integer which of QKV it is, if the file has those three as one tensor
 
 --- A layer's tensors are loaded together, which keeps the readers busy. More at once would add to the peak of memory,
 --- since most are then joined into new arrays.
@@ -22,6 +23,8 @@ local tycho = require("tycho")
 ---@field private loaded table<string, any> by their names in the file
 local GgufTensors = {}
 GgufTensors.__index = GgufTensors
+
+local QKV = { "attn_q", "attn_k", "attn_v" }
 
 --- That of the matrices. Quantised ones compute as most checkpoints do, in bfloat16.
 ---@param file tycho.GgufFile
@@ -44,20 +47,20 @@ end
 function GgufTensors:add(name)
   local family, stem, ending = self.family, name:match("^(.*)(%.%a+)$")
   local layer, kind = (stem or ""):match("^blk%.(%d%d?%d?%d?%d?%d?%d?)%.(.*)$")
-  local own = family.layer_names[kind]
-  own = own and family.layer:format(tonumber(layer)) .. own or family.names[stem]
-  local is_stacked = own and own:find("%.experts%.") and ending == ".weight"
-  own = is_stacked and own or own and own .. ending or name
-  if is_stacked and kind == "ffn_up_exps" then
-    return
-  end
-  local parts = { name, is_stacked and kind == "ffn_gate_exps" and name:gsub("_gate_", "_up_") or nil }
-  self.names[own], self.recipes[own] = true, { kind = kind or stem, layer = layer, parts = parts }
-  if layer and own ~= name and not self:is_shifted(self.recipes[own]) then
-    self.pending[layer] = self.pending[layer] or {}
-    local names = self.pending[layer]
-    for _, part in ipairs(parts) do
-      names[#names + 1] = self.file.entries[part] and part or nil
+  local is_fused = kind == "attn_qkv" and not family.layer_names[kind]
+  for share, each in ipairs(is_fused and QKV or { kind or stem or name }) do
+    local recipe = { kind = each, layer = layer, parts = { name }, share = is_fused and share or nil }
+    local own = layer and family.layer_names[each]
+    own = own and family.layer:format(tonumber(layer)) .. own or family.names[stem]
+    if own and layer and share == 1 and not self:is_shifted(recipe) then
+      self.pending[layer] = self.pending[layer] or {}
+      table.insert(self.pending[layer], name)
+    end
+    local is_stacked = own and own:find("%.experts%.") and ending == ".weight"
+    recipe.parts[2] = is_stacked and kind == "ffn_gate_exps" and name:gsub("_gate_", "_up_") or nil
+    own = is_stacked and own or own and own .. ending or name
+    if not (is_stacked and kind == "ffn_up_exps") then
+      self.names[own], self.recipes[own] = true, recipe
     end
   end
 end
@@ -83,7 +86,7 @@ end
 ---@param recipe tycho.GgufRecipe
 ---@return boolean
 function GgufTensors:is_shifted(recipe)
-  return self.family.norms_plus_one == true and (recipe.kind or ""):find("_norm$") ~= nil
+  return self.family.norms_plus_one == true and recipe.kind:find("_norm$") ~= nil
 end
 
 ---@private
@@ -139,28 +142,62 @@ local function side_by_side(gate, up)
   return replace(gate, replace(up, tycho.concat({ gate, up }, { axis = 1 })))
 end
 
+--- Where the rows of q, k and v start in one tensor of all three, and where they end.
+---@param config table
+---@return integer[]
+local function qkv_bounds(config)
+  local queries, keys = config.num_attention_heads * config.head_dim, config.num_key_value_heads * config.head_dim
+  return { 0, queries, queries + keys, queries + 2 * keys }
+end
+
 --- Leaves the tensor in the current scope.
 ---@private
 ---@param recipe tycho.GgufRecipe
+---@param dtype string
 ---@param transposed? boolean
 ---@return any
-function GgufTensors:make(recipe, transposed)
-  local is_shifted, parts = self:is_shifted(recipe), {}
+function GgufTensors:make(recipe, dtype, transposed)
+  local is_shifted, share, parts = self:is_shifted(recipe), recipe.share, {}
   self:load_layer(recipe.layer)
   for i, name in ipairs(recipe.parts) do
     parts[i] = self.loaded[name]
-      or tycho.load(self.file.path, { name = name, dtype = is_shifted and "float32" or self.dtype })
+      or tycho.load(self.file.path, { name = name, dtype = is_shifted and "float32" or dtype })
     self.loaded[name] = nil
   end
   local tensor, rows = parts[2] and side_by_side(parts[1], parts[2]) or parts[1], (self.family.rows or {})[recipe.kind]
+  if share then
+    local whole, bounds = tensor, qkv_bounds(self.config)
+    tensor = whole:slice(0, bounds[share], bounds[share + 1])
+    if share < #QKV and self.scope then
+      self.loaded[recipe.parts[1]] = whole -- for the next share
+    else
+      whole:free()
+    end
+  end
   if is_shifted then
     return replace(tensor, tycho.scope(function()
-      return ((is_quantized(tensor) and tensor:dequantize() or tensor) - 1):cast(self.dtype)
+      return ((is_quantized(tensor) and tensor:dequantize() or tensor) - 1):cast(dtype)
     end))
   elseif transposed and tensor.ndim == 2 and not is_quantized(tensor) then
     return replace(tensor, tensor:transpose())
   end
   return rows and reordered(tensor, rows(self.config)) or tensor
+end
+
+--- Why the file's tensors do not fit the recipe.
+---@private
+---@param recipe tycho.GgufRecipe
+---@return string?
+function GgufTensors:problem_of(recipe)
+  local gate, up = self.file.entries[recipe.parts[1]], self.file.entries[recipe.parts[2]]
+  local is_paired = up and #gate.shape == 3 and table.concat(gate.shape, " ") == table.concat(up.shape, " ")
+  if recipe.parts[2] and not (is_paired and gate.dtype:find("float") and up.dtype:find("float")) then
+    return ("%s and %s must be stacks of matrices of one shape"):format(unpack(recipe.parts))
+  end
+  local rows = recipe.share and qkv_bounds(self.config)[#QKV + 1]
+  if rows and self.file.entries[recipe.parts[1]].shape[1] ~= rows then
+    return ("%s must have %d rows"):format(recipe.parts[1], rows)
+  end
 end
 
 ---@param name string
@@ -170,29 +207,34 @@ end
 ---@return string? problem
 function GgufTensors:get(name, _, transposed)
   local recipe = self.recipes[name]
-  if not recipe then
-    return nil
+  local problem = recipe and self:problem_of(recipe)
+  if not recipe or problem then
+    return nil, problem
   end
-  local gate, up = self.file.entries[recipe.parts[1]], self.file.entries[recipe.parts[2]]
-  local is_paired = up and #gate.shape == 3 and table.concat(gate.shape, " ") == table.concat(up.shape, " ")
-  if recipe.parts[2] and not (is_paired and gate.dtype:find("float") and up.dtype:find("float")) then
-    return nil, ("%s and %s must be stacks of matrices of one shape"):format(unpack(recipe.parts))
-  end
-  return scopes.run_in(self.scope or scopes.current(), self.make, self, recipe, transposed)
+  return scopes.run_in(self.scope or scopes.current(), self.make, self, recipe, self.dtype, transposed)
 end
 
+--- In float32, which holds the values of every type.
 ---@param name string
 ---@return tycho.DeviceArray
 function GgufTensors:read(name)
-  local tensor = tycho.load(self.file.path, { name = self.recipes[name].parts[1], device = "cpu" }) --[[@as any]]
-  return is_quantized(tensor) and replace(tensor, tensor:dequantize()) or tensor
+  local recipe = self.recipes[name]
+  local problem = self:problem_of(recipe)
+  if problem then
+    self.file:fail("io", "%s", problem)
+  end
+  return tycho.device("cpu"):use(tycho.scope, function()
+    local tensor = self:make(recipe, "float32")
+    tensor = is_quantized(tensor) and tensor:dequantize() or tensor
+    return self.family.transposes and recipe.layer and tensor.ndim == 2 and tensor:transpose() or tensor
+  end)
 end
 
 function GgufTensors:close()
   for _, tensor in pairs(self.loaded) do
     tensor:free()
   end
-  self.loaded, self.scope = {}, nil
+  self.loaded, self.pending, self.scope = {}, {}, nil
 end
 
 return GgufTensors
