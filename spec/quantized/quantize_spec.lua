@@ -43,6 +43,17 @@ describe("quantize", function()
     end)
   end)
 
+  it("keeps the greatest finite weights finite", function()
+    local greatest = { float16 = 65504, bfloat16 = 255 * 2 ^ 120, float32 = (2 ^ 24 - 1) * 2 ^ 104 }
+    local dtypes = tycho.device().kind == "cpu" and { "float16", "bfloat16", "float32" } or { "float16" }
+    expect.sweep({ format = { "int4", "int8", "float8" }, dtype = dtypes }, function(case)
+      local shares = (tycho.rand({ 200, 64 }, "float64", { seed = 1 }) * 2 - 1):set("...", 0, 1):set("...", 33, -1)
+      local weight = (shares * greatest[case.dtype]):cast(case.dtype)
+      local rounded = tycho.quantize(weight, case.format, { group = 32 }):dequantize():cast("float64")
+      assert.is_true((rounded / greatest[case.dtype] - shares):abs():max():item() < 0.2)
+    end)
+  end)
+
   it("takes empty weights", function()
     expect.sweep({ shape = { { 0, 32 }, { 3, 0 } } }, function(case)
       local q = tycho.quantize(tycho.zeros(case.shape), "int4")

@@ -22,6 +22,9 @@
 
 enum { SCALE_TRIALS = 8, INT4_LOWEST = -8, INT4_HIGHEST = 7, INT8_HIGHEST = 127, E4M3_HIGHEST = 448 };
 
+#define FLOAT16_HIGHEST 65504.0F
+#define BFLOAT16_HIGHEST 0x1.FEp127F
+
 // Orders weights by magnitude, NaNs last, and then by sign.
 PORTABLE uint32_t magnitude_rank(float weight) {
   uint32_t bits = (uint32_t)float_to_bits(weight);
@@ -70,18 +73,24 @@ PORTABLE void trials_add(Trials *trials, const float weights[QUANTIZED_BLOCK], f
   }
 }
 
-// Only 4 bits use the trials.
-PORTABLE float ideal_scale(QuantizedLayout q, const Trials *trials, float extreme) {
-  if (extreme == 0) return 0;
-  if (!(fabsf(extreme) < INFINITY)) return NAN;
-  if (q.bits == 8) return fabsf(extreme) / (float)(q.float8 ? E4M3_HIGHEST : INT8_HIGHEST);
+PORTABLE float best_trial(const Trials *trials) {
   float best = 0, best_gain = 0;
   for (int t = 0; t < SCALE_TRIALS; t++) {
     float scale = trials->products[t] / trials->squares[t], gain = scale * trials->products[t];
     best = gain > best_gain ? scale : best;
     best_gain = gain > best_gain ? gain : best_gain;
   }
-  return best * extreme;
+  return best;
+}
+
+// Only 4 bits use the trials. The scale is kept so small that no level overflows the weights' dtype.
+PORTABLE float ideal_scale(QuantizedLayout q, tycho_dtype dtype, const Trials *trials, float extreme) {
+  if (extreme == 0) return 0;
+  if (!(fabsf(extreme) < INFINITY)) return NAN;
+  if (q.float8) return fabsf(extreme) / E4M3_HIGHEST;
+  float scale = q.bits == 8 ? fabsf(extreme) / INT8_HIGHEST : best_trial(trials) * extreme;
+  float most = (dtype == TYCHO_FLOAT16 ? FLOAT16_HIGHEST : BFLOAT16_HIGHEST) / (float)q.zero;
+  return copysignf(fminf(fabsf(scale), most), scale);
 }
 
 // The bits of the stored scale. A subnormal one is so coarse that it is rounded away from 0, to clip no

@@ -45,8 +45,8 @@ static void quantize_group(const QuantizeTask *task, const QuantizedRow *out, in
     load_weights(weights, task, row, block);
     trials_add(&trials, weights, extreme);
   }
-  quantized_store_group(out, group, encode_scale(q.scale_dtype, ideal_scale(q, &trials, extreme), &scale), 0,
-                        0);
+  float ideal = ideal_scale(q, task->floats.dtype, &trials, extreme);
+  quantized_store_group(out, group, encode_scale(q.scale_dtype, ideal, &scale), 0, 0);
   for (int block = first; block < end; block++) {
     load_weights(weights, task, row, block);
     if (q.float8) nearest_codes((uint8_t *)codes, (QuantizedLayout){.float8 = true}, weights, scale);

@@ -152,7 +152,8 @@ __global__ void quantize(QuantizeTask task, RowThreads threads) {
     }
   }
   QuantizedRow out = aligned_row(Q, task.rows, place.row);
-  uint32_t scale_bits = encode_scale(Q.scale_dtype, ideal_scale(Q, &trials, extreme), &scale);
+  uint32_t scale_bits =
+      encode_scale(Q.scale_dtype, ideal_scale(Q, task.floats.dtype, &trials, extreme), &scale);
   if (place.is_real && place.piece % TEAM == 0) quantized_store_group(&out, group, scale_bits, 0, 0);
   for_each_block(RELOADS, [&](int block) {
     QuantizedBlock packed = {};
