@@ -1,10 +1,14 @@
 // The order in which the CPU multiplies quantised weights.
 //
-// Each four lanes of a vector have one block, and each lane the columns of one word of its codes. A *chain*
-// takes these in 8 steps, or two chains in 4 steps each if a group is half a block. It sums code *
-// activation, starting from -centre * the sum of its activations, and is then scaled once. So a weight costs
-// a mask, a conversion and a multiply-add. A code stays in its byte of the word, and its activation is
-// divided by that byte's power of 256.
+// A *chain* is what one lane sums of one group: code * activation, starting from -centre * the sum of its
+// activations. It is then scaled once, so a weight costs only a mask, a conversion and a multiply-add. A code
+// stays in its byte of a word, and its activation is divided by that byte's power of 256. A *unit* is the
+// blocks that fill the lanes.
+//
+//   steps  a lane has                           where
+//   16     two of the four words of a block     as long as whole units remain
+//   8      one word                             for the rest of a row
+//   4      half a word, and then the other      if a group is half a block
 //
 // A weight is scale * (code - centre) + bias. Layouts whose zero is not the centre, or that have offsets,
 // also add the product of the biases with the sums of each group's activations.
@@ -13,13 +17,16 @@
 
 #include "backend/cpu/simd/levels.h"
 
-enum { BLOCK_STEPS = 8, VECTOR_BLOCKS = FLOATS_LANES / 4 };
+enum { LONG_CHAIN = 16, WORD_CHAIN = 8, HALF_CHAIN = 4, VECTOR_BLOCKS = FLOATS_LANES / 4, CACHE_LINE = 64 };
+
+// For a loop that would spill registers, or take long to compile, if it were unrolled.
+#define ROLLED _Pragma("GCC unroll 1")
 
 // The lanes of one block.
 typedef uint32_t FourWords __attribute__((vector_size(16)));
 typedef float FourFloats __attribute__((vector_size(16)));
 
-PORTABLE int chains_per_block(QuantizedLayout layout) {
+PORTABLE int groups_per_block(QuantizedLayout layout) {
   return layout.group == QUANTIZED_BLOCK / 2 ? 2 : 1;
 }
 
@@ -31,25 +38,57 @@ PORTABLE bool has_biases(QuantizedLayout layout) {
   return layout.has_offsets || layout.has_zeros || layout.zero != centre_of(layout);
 }
 
-// A row of activations has, for each chain, the start of its sum and then a vector for each step. The sums of
-// its groups follow. This is the number of floats before a block whose lanes come first, or before those
-// sums.
-PORTABLE int64_t chain_floats(int chains, int64_t blocks) {
-  return (blocks + VECTOR_BLOCKS - 1) / VECTOR_BLOCKS * (BLOCK_STEPS + chains) * FLOATS_LANES;
+PORTABLE int unit_blocks(int steps) {
+  return (steps == LONG_CHAIN ? 2 : 1) * VECTOR_BLOCKS;
 }
 
-// A lane's codes are the bytes of two words: the even and the odd nibbles, or the two halves of an 8-bit
-// block.
+PORTABLE int chain_words(int steps) {
+  return steps == LONG_CHAIN ? 2 : 1;
+}
+
+PORTABLE int unit_chains(int steps) {
+  return steps == HALF_CHAIN ? 2 : 1;
+}
+
+// Some blocks from the start of a span on: those in long chains, and the steps of the others.
+typedef struct Chains {
+  int64_t long_blocks;
+  int other_steps;
+  int64_t long_vectors, vectors;  // each chain has one for each step, and one more
+} Chains;
+
+PORTABLE Chains chains_in(QuantizedLayout layout, int64_t blocks) {
+  int groups = groups_per_block(layout);
+  int64_t units = groups == 1 ? blocks / unit_blocks(LONG_CHAIN) : 0, taken = units * unit_blocks(LONG_CHAIN);
+  int64_t vectors = units * (LONG_CHAIN + 1), others = (blocks - taken + VECTOR_BLOCKS - 1) / VECTOR_BLOCKS;
+  return (Chains){taken, groups == 1 ? WORD_CHAIN : HALF_CHAIN, vectors,
+                  vectors + others * (WORD_CHAIN + groups)};
+}
+
+// A word's 8 columns are the bytes of two registers: its even and odd nibbles, or its part of each half of an
+// 8-bit block. A long chain takes an even word, and then the odd one after it.
 typedef struct Step {
-  int word, byte;
-  int column;  // in the first lane of a block; each further lane has 2 more
+  int parity, source, byte;
+  int column;  // for the first word of a block; each further word has 2 more
 } Step;
 
-PORTABLE Step step_of(int kind, int chains, int step) {
-  if (kind >= 8) return (Step){step / 4, step % 4, 8 * (step / 2) + step % 2};
-  int word = chains == 1 ? step / 4 : step % 2, byte = chains == 1 ? step % 4 : step / 4 + (step & 2);
-  int nibble = 2 * byte + word;
-  return (Step){word, byte, 8 * (nibble % 4) + nibble / 4};
+// `own` counts through a word.
+PORTABLE Step step_of(int kind, int steps, int parity, int own) {
+  if (kind >= 8) return (Step){parity, own / 4, own % 4, 8 * (own / 2) + own % 2};
+  int source = steps == HALF_CHAIN ? own % 2 : own / 4,
+      byte = steps == HALF_CHAIN ? own / 4 + (own & 2) : own % 4;
+  int nibble = 2 * byte + source;
+  return (Step){parity, source, byte, 8 * (nibble % 4) + nibble / 4};
+}
+
+PORTABLE Floats load_up_to(const char *data, tycho_dtype dtype, int64_t count) {
+  return count >= FLOATS_LANES ? floats_load_as(data, dtype) : floats_load_some_as(data, dtype, count);
+}
+
+// Within its unit.
+PORTABLE FloatsBits block_of_lanes(int steps) {
+  FloatsBits lane = columns_of(0);
+  return steps == LONG_CHAIN ? lane / 4 + lane / 2 % 2 * VECTOR_BLOCKS : lane / 4;
 }
 
 // What a step's activations are multiplied by.
@@ -68,14 +107,17 @@ typedef struct Blocks {
 // Lane i gets word `picks[i]`.
 PORTABLE FloatsBits pick_words(const void *words, int count, FloatsBits picks) {
 #if defined(TYCHO_SIMD_AVX512)
-  __m512i all = count <= 4 ? _mm512_castsi128_si512(_mm_loadu_si128(words))
-                           : _mm512_castsi256_si512(_mm256_loadu_si256(words));
+  __m512i all = count <= 4   ? _mm512_castsi128_si512(_mm_loadu_si128(words))
+                : count <= 8 ? _mm512_castsi256_si512(_mm256_loadu_si256(words))
+                             : _mm512_loadu_si512(words);
   return (FloatsBits)_mm512_permutexvar_epi32((__m512i)picks, all);
 #elif defined(TYCHO_SIMD_AVX2)
-  __m128i all = count <= 2 ? _mm_loadl_epi64(words) : _mm_loadu_si128(words);
-  return (FloatsBits)_mm256_permutevar8x32_epi32(_mm256_castsi128_si256(all), (__m256i)picks);
+  __m256i all = count <= 4
+                    ? _mm256_castsi128_si256(count <= 2 ? _mm_loadl_epi64(words) : _mm_loadu_si128(words))
+                    : _mm256_loadu_si256(words);
+  return (FloatsBits)_mm256_permutevar8x32_epi32(all, (__m256i)picks);
 #else
-  uint32_t all[2];
+  uint32_t all[4];
   memcpy(all, words, (size_t)count * sizeof *all);
   return (FloatsBits){all[picks[0]], all[picks[1]], all[picks[2]], all[picks[3]]};
 #endif
@@ -107,14 +149,35 @@ PORTABLE FloatsBits load_bytes(Blocks blocks, int64_t half) {
 #endif
 }
 
-// One of a lane's two words. With 4 bits, its bytes have another code in their high halves.
-PORTABLE FloatsBits code_word(int kind, Blocks blocks, int word) {
-  if (kind >= 8) return load_bytes(blocks, word);
-  FloatsBits low = load_nibbles(blocks) >> 4 * word, lane = columns_of(0);
+// Each lane's word of the plane of codes.
+PORTABLE FloatsBits load_words(int kind, int steps, Blocks blocks, Step step) {
+  if (steps != LONG_CHAIN) return kind >= 8 ? load_bytes(blocks, step.source) : load_nibbles(blocks);
+  Floats both[2];
+  UNROLLED for (int64_t i = 0; i < 2; i++) {
+    int64_t at = i * VECTOR_BLOCKS * quantized_code_bytes(layout_of_kind(kind)) +
+                 step.parity * (int64_t)sizeof(uint32_t);
+    Blocks own = {blocks.codes + at, NULL, VECTOR_BLOCKS};
+    both[i] = kind >= 8 ? (Floats)load_bytes(own, step.source) : floats_load(own.codes);
+  }
+#ifdef X86
+  return (FloatsBits)X86(shuffle_ps)(both[0], both[1], 0x88);
+#else
+  return (FloatsBits)__builtin_shufflevector(both[0], both[1], 0, 2, 4, 6);
+#endif
+}
+
+// The register that has a step's codes. With 4 bits, its bytes have another code in their high halves.
+PORTABLE FloatsBits step_source(int kind, int steps, Blocks blocks, Step step) {
+  FloatsBits low = load_words(kind, steps, blocks, step), lane = columns_of(0), block = block_of_lanes(steps);
+  if (kind >= 8) return low;
+  low >>= 4 * step.source;
   if (kind == 4) return low;
-  FloatsBits high = kind == 5 ? pick_words(blocks.high, VECTOR_BLOCKS, lane / 4) >> lane % 4
-                              : pick_words(blocks.high, 2 * VECTOR_BLOCKS, lane / 2) >> 2 * (lane % 2);
-  return (low & 0x0F0F0F0F) | (high << 4 * (1 - word) & (kind == 5 ? 0x10101010U : 0x30303030U));
+  FloatsBits word = steps == LONG_CHAIN ? lane % 2 * 2 + (uint32_t)step.parity : lane % 4;
+  FloatsBits high = kind == 5 ? pick_words(blocks.high, unit_blocks(steps), block) >> word
+                              : pick_words(blocks.high, 2 * unit_blocks(steps),
+                                           2 * block + (steps == LONG_CHAIN ? lane % 2 : word / 2)) >>
+                                    2 * (word % 2);
+  return (low & 0x0F0F0F0F) | (high << 4 * (1 - step.source) & (kind == 5 ? 0x10101010U : 0x30303030U));
 }
 
 PORTABLE Floats step_levels(int kind, FloatsBits word, int byte) {
@@ -122,10 +185,5 @@ PORTABLE Floats step_levels(int kind, FloatsBits word, int byte) {
   FloatsBits code = kind == 8 && byte == 3 ? word >> 24 : word & (kind == 4 ? 0xFU : 0xFFU) << 8 * byte;
   return __builtin_convertvector((FloatsMask)code, Floats);
 }
-
-// Calls a PORTABLE function with the kind and the number of chains as constant first arguments.
-#define WITH_CHAINS(kind, chains, function, ...)                  \
-  ((chains) == 1 ? WITH_CODE_KIND(kind, function, 1, __VA_ARGS__) \
-                 : WITH_CODE_KIND(kind, function, 2, __VA_ARGS__))
 
 #endif

@@ -7,23 +7,24 @@
 #include "backend/cpu/gemm/quantized_chains.h"
 
 // A stretch starts at a span.
-enum { PANEL = QUANTIZED_PANEL, STRETCH = 1024, MOST_CHAINS = 2 * STRETCH / QUANTIZED_BLOCK };
+enum { PANEL = QUANTIZED_PANEL, STRETCH = 1024, MOST_GROUPS = 2 * STRETCH / QUANTIZED_BLOCK };
 
 typedef struct Panel {
   QuantizedLayout layout;
   QuantizedPlanes planes;
   const char *rows[PANEL];  // those past the last repeat it
-  int64_t first, blocks;    // of the stretch
-  const char *end;          // of the weights' memory
-  int64_t ahead;            // so many bytes after each row, its stretch has weights to prefetch
+  Chains chains;
+  int64_t first, blocks;  // of the stretch
+  const char *end;        // of the weights' memory
+  int64_t ahead;          // so many bytes after each row, its stretch has weights to prefetch
   bool has_biases;
-  _Alignas(VECTOR_BYTES) float scales[PANEL][MOST_CHAINS + FLOATS_LANES],
-      biases[PANEL][MOST_CHAINS + FLOATS_LANES];
+  _Alignas(VECTOR_BYTES) float scales[PANEL][MOST_GROUPS + FLOATS_LANES],
+      biases[PANEL][MOST_GROUPS + FLOATS_LANES];
 } Panel;
 
 __attribute__((noinline)) static void expand_any_scales(Panel *panel) {
   QuantizedLayout q = panel->layout;
-  int step = QUANTIZED_BLOCK / chains_per_block(q), first = (int)panel->first * QUANTIZED_BLOCK;
+  int step = QUANTIZED_BLOCK / groups_per_block(q), first = (int)panel->first * QUANTIZED_BLOCK;
   for (int column = first, end = first + (int)panel->blocks * QUANTIZED_BLOCK, at = 0; column < end;) {
     int next = q.group > step ? column + q.group - column % q.group : q.group ? column + step : end;
     int count = ((next < end ? next : end) - column) / step;
@@ -69,10 +70,10 @@ PORTABLE Floats stored_numbers(QuantizedLayout q, const char *entries, int which
 // It has the bits of expand_any_scales, and reads up to a vector of entries past the last.
 PORTABLE void expand_scales_as(tycho_dtype dtype, bool has_offsets, Panel *panel) {
   const QuantizedLayout q = {.scale_dtype = dtype, .has_offsets = has_offsets};
-  int64_t chains = chains_per_block(panel->layout), count = panel->blocks * chains,
+  int64_t groups = groups_per_block(panel->layout), count = panel->blocks * groups,
           size = quantized_group_bytes(q);
-  int64_t per_span = quantized_is_nested(q) ? QUANTIZED_SPAN / QUANTIZED_BLOCK * chains : count;
-  int64_t entries = panel->planes.groups + panel->first * chains * size;
+  int64_t per_span = quantized_is_nested(q) ? QUANTIZED_SPAN / QUANTIZED_BLOCK * groups : count;
+  int64_t entries = panel->planes.groups + panel->first * groups * size;
   int64_t factors =
       panel->planes.spans + panel->first * QUANTIZED_BLOCK / QUANTIZED_SPAN * quantized_span_bytes(q);
   float shift = (float)(centre_of(panel->layout) - panel->layout.zero);
@@ -113,7 +114,7 @@ PORTABLE void expand_scales(Panel *panel) {
   } else {
     expand_any_scales(panel);
   }
-  int64_t count = panel->blocks * chains_per_block(*q);
+  int64_t count = panel->blocks * groups_per_block(*q);
   for (int j = 0; j < PANEL && panel->blocks % VECTOR_BLOCKS; j++)
     floats_store(panel->scales[j] + count, (Floats){0});
 }

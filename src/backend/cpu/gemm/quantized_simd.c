@@ -11,10 +11,7 @@
 #include "backend/cpu/gemm/quantized_scales.h"
 #include "backend/cpu/ops/runs.h"
 
-enum { PLACES = FLOATS_LANES, CACHE_LINE = 64, BYTES_AHEAD = 512 };
-
-// For a loop that would spill registers if it were unrolled.
-#define ROLLED _Pragma("GCC unroll 1")
+enum { PLACES = FLOATS_LANES, BYTES_AHEAD = 512 };
 
 typedef float PanelSums __attribute__((vector_size(PANEL * sizeof(float))));
 typedef Floats PanelVectors[PANEL];
@@ -23,6 +20,15 @@ typedef Floats PanelVectors[PANEL];
 typedef struct Stretch {
   const float *chains, *group_sums;
 } Stretch;
+
+// Without this, GCC loads a vector again for each use, or puts off the additions of a chain and spills its
+// terms.
+PORTABLE Floats in_register(Floats x) {
+#ifdef X86
+  __asm__("" : "+v"(x));
+#endif
+  return x;
+}
 
 // The total of each vector's lanes.
 PORTABLE PanelSums add_lanes(const Floats sums[PANEL]) {
@@ -46,32 +52,33 @@ PORTABLE PanelSums add_lanes(const Floats sums[PANEL]) {
 }
 
 // At about the pace of a row's planes together.
-PORTABLE void prefetch_weights(int kind, const Panel *panel, int64_t block) {
+PORTABLE void prefetch_weights(int kind, int steps, const Panel *panel, int64_t block) {
   const int64_t bytes = 4 * layout_of_kind(kind).bits + 2,
-                lines = (VECTOR_BLOCKS * bytes + CACHE_LINE * 7 / 8) / CACHE_LINE;
+                lines = (unit_blocks(steps) * bytes + CACHE_LINE * 7 / 8) / CACHE_LINE;
   UNROLLED for (int j = 0; j < PANEL; j++) {
     UNROLLED for (int64_t i = 0; i < lines; i++)
         __builtin_prefetch(panel->rows[j] + panel->ahead + block * bytes + i * CACHE_LINE, 0, 2);
   }
 }
 
-PORTABLE Floats levels_of(int kind, Step step, const Panel *panel, int row, int64_t block) {
+PORTABLE Floats levels_of(int kind, int steps, Step step, const Panel *panel, int row, int64_t block) {
   QuantizedLayout layout = layout_of_kind(kind);
   Blocks blocks = {
       panel->rows[row] + (panel->first + block) * quantized_code_bytes(layout),
       panel->rows[row] + panel->planes.high + (panel->first + block) * quantized_high_bytes(layout),
       panel->blocks - block};
-  return step_levels(kind, code_word(kind, blocks, step.word), step.byte);
+  return step_levels(kind, step_source(kind, steps, blocks, step), step.byte);
 }
 
-PORTABLE Floats scales_of(int chains, int chain, const Panel *panel, int row, int64_t block) {
-  FloatsBits picks = columns_of(0) / 4 * (uint32_t)chains + (uint32_t)chain;
-  return (Floats)pick_words(panel->scales[row] + block * chains, VECTOR_BLOCKS * chains, picks);
+PORTABLE Floats scales_of(int steps, int chain, const Panel *panel, int row, int64_t block) {
+  int chains = unit_chains(steps);
+  FloatsBits picks = block_of_lanes(steps) * (uint32_t)chains + (uint32_t)chain;
+  return (Floats)pick_words(panel->scales[row] + block * chains, unit_blocks(steps) * chains, picks);
 }
 
 // The sums of a row of activations start with these.
 PORTABLE void multiply_biases(PanelVectors sums, const Panel *panel, const float *group_sums) {
-  int64_t count = panel->has_biases ? panel->blocks * chains_per_block(panel->layout) : 0;
+  int64_t count = panel->has_biases ? panel->blocks * groups_per_block(panel->layout) : 0;
   UNROLLED for (int j = 0; j < PANEL; j++) sums[j] = (Floats){0};
   for (int64_t at = 0; at < count; at += FLOATS_LANES) {
     FloatsMask is_real = (FloatsMask)columns_of(0) < (int32_t)(count - at);
@@ -82,49 +89,70 @@ PORTABLE void multiply_biases(PanelVectors sums, const Panel *panel, const float
   }
 }
 
-PORTABLE PanelSums multiply_codes(int kind, int chains, const Panel *panel, Stretch stretch) {
-  PanelVectors sums, own;
-  const float *x = stretch.chains;
-  multiply_biases(sums, panel, stretch.group_sums);
-  for (int64_t block = 0; block < panel->blocks; block += VECTOR_BLOCKS) {
-    prefetch_weights(kind, panel, block);
-    UNROLLED for (int chain = 0, step = 0; chain < chains; chain++) {
+PORTABLE void multiply_units(int kind, int steps, PanelVectors sums, const Panel *panel, const float *x,
+                             int64_t begin, int64_t end) {
+  PanelVectors own;
+  for (int64_t block = begin; block < end; block += unit_blocks(steps)) {
+    prefetch_weights(kind, steps, panel, block);
+    UNROLLED for (int chain = 0; chain < unit_chains(steps); chain++) {
       UNROLLED for (int j = 0; j < PANEL; j++) own[j] = floats_load(x);
       x += FLOATS_LANES;
-      UNROLLED for (int i = 0; i < BLOCK_STEPS / chains; i++, step++, x += FLOATS_LANES) {
-        UNROLLED for (int j = 0; j < PANEL; j++) own[j] = floats_multiply_add(
-            floats_load(x), levels_of(kind, step_of(kind, chains, step), panel, j, block), own[j]);
+      ROLLED for (int parity = 0; parity < chain_words(steps); parity++) {
+        UNROLLED for (int i = 0; i < steps / chain_words(steps); i++, x += FLOATS_LANES) {
+          Step step = step_of(kind, steps, parity, chain * steps + i);
+          UNROLLED for (int j = 0; j < PANEL; j++) {
+            Floats levels = levels_of(kind, steps, step, panel, j, block);
+            own[j] = in_register(floats_multiply_add(floats_load(x), levels, own[j]));
+          }
+        }
       }
       UNROLLED for (int j = 0; j < PANEL; j++) sums[j] =
-          floats_multiply_add(own[j], scales_of(chains, chain, panel, j, block), sums[j]);
+          floats_multiply_add(own[j], scales_of(steps, chain, panel, j, block), sums[j]);
     }
   }
+}
+
+PORTABLE PanelSums multiply_codes(int kind, int steps, const Panel *panel, Stretch x) {
+  PanelVectors sums;
+  Chains chains = panel->chains;
+  multiply_biases(sums, panel, x.group_sums);
+  if (steps == WORD_CHAIN) multiply_units(kind, LONG_CHAIN, sums, panel, x.chains, 0, chains.long_blocks);
+  multiply_units(kind, steps, sums, panel, x.chains + chains.long_vectors * FLOATS_LANES, chains.long_blocks,
+                 panel->blocks);
   return add_lanes(sums);
 }
 
 // Each chain gets a vector for each step, and then its scales.
-PORTABLE void convert_panel(int kind, int chains, PanelVectors *restrict out, const Panel *restrict panel) {
-  for (int64_t block = 0; block < panel->blocks; block += VECTOR_BLOCKS, out += BLOCK_STEPS + chains) {
-    prefetch_weights(kind, panel, block);
+PORTABLE void convert_units(int kind, int steps, PanelVectors *restrict out, const Panel *restrict panel,
+                            int64_t begin, int64_t end) {
+  for (int64_t block = begin; block < end;
+       block += unit_blocks(steps), out += (int64_t)unit_chains(steps) * (steps + 1)) {
+    prefetch_weights(kind, steps, panel, block);
     ROLLED for (int j = 0; j < PANEL; j++) {
-      UNROLLED for (int step = 0; step < BLOCK_STEPS; step++) out[step + step * chains / BLOCK_STEPS][j] =
-          levels_of(kind, step_of(kind, chains, step), panel, j, block);
-      UNROLLED for (int chain = 0; chain < chains; chain++)
-          out[(chain + 1) * (BLOCK_STEPS / chains + 1) - 1][j] = scales_of(chains, chain, panel, j, block);
+      ROLLED for (int parity = 0; parity < chain_words(steps); parity++) {
+        UNROLLED for (int i = 0; i < WORD_CHAIN; i++) {
+          Step step = step_of(kind, steps, parity, i);
+          out[parity * WORD_CHAIN + i + i / steps][j] = levels_of(kind, steps, step, panel, j, block);
+        }
+      }
+      UNROLLED for (int chain = 0; chain < unit_chains(steps); chain++) out[chain * (steps + 1) + steps][j] =
+          scales_of(steps, chain, panel, j, block);
     }
+  }
+}
+
+PORTABLE void convert_panel(int kind, PanelVectors *out, const Panel *panel) {
+  Chains chains = panel->chains;
+  if (chains.other_steps == HALF_CHAIN) {
+    convert_units(kind, HALF_CHAIN, out, panel, 0, panel->blocks);
+  } else {
+    convert_units(kind, LONG_CHAIN, out, panel, 0, chains.long_blocks);
+    convert_units(kind, WORD_CHAIN, out + chains.long_vectors, panel, chains.long_blocks, panel->blocks);
   }
 }
 
 // The sums of a row of activations with PLACES panels.
 typedef PanelSums RowSums[PLACES];
-
-// Without this, GCC loads a vector again for each use.
-PORTABLE Floats in_register(Floats x) {
-#ifdef X86
-  __asm__("" : "+v"(x));
-#endif
-  return x;
-}
 
 // The registers hold the chains, so the sums stay in memory.
 PORTABLE void multiply_tile(int rows, int64_t steps, PanelVectors *sums, const float *x, int64_t pitch,
@@ -151,36 +179,36 @@ PORTABLE void multiply_tile(int rows, int64_t steps, PanelVectors *sums, const f
   }
 }
 
+PORTABLE void multiply_chains(int rows, PanelVectors *sums, const float *x, int64_t pitch,
+                              const Floats *weights, Chains chains) {
+  const Floats *others = weights + chains.long_vectors * PANEL;
+  multiply_tile(rows, LONG_CHAIN, sums, x, pitch, weights, others);
+  multiply_tile(rows, chains.other_steps, sums, x + chains.long_vectors * FLOATS_LANES, pitch, others,
+                weights + chains.vectors * PANEL);
+}
+
 // Inlined, these two would lose registers to their caller.
 
 __attribute__((noinline)) static PanelSums multiply_one_row(const Panel *panel, Stretch x) {
-  int kind = code_kind(panel->layout);
-  if (chains_per_block(panel->layout) == 2) return multiply_codes(6, 2, panel, x);
-  return WITH_CODE_KIND(kind, multiply_codes, 1, panel, x);
+  if (panel->chains.other_steps == HALF_CHAIN) return multiply_codes(6, HALF_CHAIN, panel, x);
+  return WITH_CODE_KIND(code_kind(panel->layout), multiply_codes, WORD_CHAIN, panel, x);
 }
 
 __attribute__((noinline)) static void multiply_many_rows(RowSums *out, int place, const Panel *panel,
                                                          Stretch x, const ActivationRows *rows) {
-  PanelVectors weights[STRETCH / QUANTIZED_BLOCK / VECTOR_BLOCKS * (BLOCK_STEPS + 2)], sums[DOTS_ROWS];
-  int kind = code_kind(panel->layout), chains = chains_per_block(panel->layout);
-  WITH_CHAINS(kind, chains, convert_panel, weights, panel);
-  const Floats *start = (const Floats *)weights,
-               *end = start + chain_floats(chains, panel->blocks) / FLOATS_LANES * PANEL;
+  PanelVectors weights[STRETCH / QUANTIZED_BLOCK / VECTOR_BLOCKS * 2 * (HALF_CHAIN + 1)], sums[DOTS_ROWS];
+  WITH_CODE_KIND(code_kind(panel->layout), convert_panel, weights, panel);
   for (int64_t row = 0, count = 0, pitch = rows->pitch; row < rows->count; row += count) {
     count = rows->count - row >= DOTS_ROWS ? DOTS_ROWS : 1;
     const float *own = x.chains + row * pitch;
     for (int64_t i = 0; i < count; i++) multiply_biases(sums[i], panel, x.group_sums + (row + i) * pitch);
     if (count == 1) {
-      multiply_tile(1, BLOCK_STEPS / chains, sums, own, pitch, start, end);
+      multiply_chains(1, sums, own, pitch, (const Floats *)weights, panel->chains);
     } else {
-      multiply_tile(DOTS_ROWS, BLOCK_STEPS / chains, sums, own, pitch, start, end);
+      multiply_chains(DOTS_ROWS, sums, own, pitch, (const Floats *)weights, panel->chains);
     }
     for (int64_t i = 0; i < count; i++) out[row + i][place] += add_lanes(sums[i]);
   }
-}
-
-PORTABLE Floats load_up_to(const char *data, tycho_dtype dtype, int64_t count) {
-  return count >= FLOATS_LANES ? floats_load_as(data, dtype) : floats_load_some_as(data, dtype, count);
 }
 
 // Up to a vector of columns.
@@ -214,19 +242,21 @@ typedef struct Parts {
 static void multiply_parts(const ActivationRows *rows, Panel *panel, Parts parts) {
   const FusedProduct *p = rows->product;
   int64_t blocks = quantized_blocks(p->k), length = stretch_length(p->k) / QUANTIZED_BLOCK;
-  int chains = chains_per_block(p->quantized);
-  bool is_direct =
-      rows->count == 1 && (chains == 1 || p->quantized.bits == 6);  // other pairs are too rare to compile
+  int groups = groups_per_block(p->quantized);
+  const float *group_sums = rows->data + chains_in(p->quantized, blocks).vectors * FLOATS_LANES;
+  // Other layouts with two groups in a block are too rare to have a kernel for one row.
+  bool is_direct = rows->count == 1 && (groups == 1 || p->quantized.bits == 6);
   RowSums sums[QUANTIZED_MOST_ROWS];
   memset(sums, 0, (size_t)rows->count * sizeof *sums);
   // Few rows are bound by memory, and read each panel whole. Many keep a stretch of activations in the cache.
   int64_t together = rows->count < DOTS_ROWS ? 1 : parts.count;
   for (int first = 0; first < parts.count; first += (int)together) {
     for (int64_t block = 0; block < blocks; block += length) {
-      Stretch x = {rows->data + chain_floats(chains, block),
-                   rows->data + chain_floats(chains, blocks) + block * chains};
+      Stretch x = {rows->data + chains_in(p->quantized, block).vectors * FLOATS_LANES,
+                   group_sums + block * groups};
       panel->first = block;
       panel->blocks = least_of(length, blocks - block);
+      panel->chains = chains_in(p->quantized, panel->blocks);
       panel->ahead = p->b.pitch + BYTES_AHEAD + block * (4 * p->quantized.bits + 2);
       for (int place = first; place < first + together; place++) {
         UNROLLED for (int j = 0; j < PANEL; j++) panel->rows[j] =
@@ -259,56 +289,4 @@ void SIMD(quantized_panels)(const void *context, int64_t begin, int64_t end) {
     multiply_parts(
         rows, &panel,
         (Parts){begin * PANEL + at, least_of(PLACES, spacing - at), spacing, least_of(end * PANEL, p->n)});
-}
-
-// The lanes of one block in each vector of its chains, and the sums of its groups.
-PORTABLE void arrange_block(int kind, int chains, float *out, float *group_sums, const FourFloats x[8],
-                            float centre) {
-  UNROLLED for (int chain = 0, step = 0; chain < chains; chain++) {
-    FourFloats sum = {0};
-    float *start = out;
-    out += FLOATS_LANES;
-    UNROLLED for (int i = 0; i < BLOCK_STEPS / chains; i++, step++, out += FLOATS_LANES) {
-      Step own = step_of(kind, chains, step);
-      FourFloats low = x[own.column / 4], high = x[own.column / 4 + 1];
-      FourFloats lanes = own.column % 2 ? __builtin_shufflevector(low, high, 1, 3, 5, 7)
-                                        : __builtin_shufflevector(low, high, 0, 2, 4, 6);
-      sum += lanes;
-      *(FourFloats *)out = lanes * step_factor(kind, own);
-    }
-    *(FourFloats *)start = kind == E4M3_CODES ? (FourFloats){0} : sum * -centre;
-    group_sums[chain] = (sum[0] + sum[2]) + (sum[1] + sum[3]);
-  }
-}
-
-static void arrange_row(float *out, const char *row, const FusedProduct *p) {
-  int kind = code_kind(p->quantized), chains = chains_per_block(p->quantized);
-  int64_t blocks = quantized_blocks(p->k), size = dtype_size(p->dtype);
-  float *group_sums = out + chain_floats(chains, blocks), centre = (float)centre_of(p->quantized);
-  for (int64_t block = 0; block < blocks || block % VECTOR_BLOCKS; block++) {
-    FourFloats x[QUANTIZED_BLOCK / 4];
-    for (int64_t i = 0, column = block * QUANTIZED_BLOCK; i < QUANTIZED_BLOCK;
-         i += FLOATS_LANES, column += FLOATS_LANES)
-      floats_store(x + i / 4,
-                   column < p->k ? load_up_to(row + column * size, p->dtype, p->k - column) : (Floats){0});
-    float *own = out + chain_floats(chains, block - block % VECTOR_BLOCKS) + block % VECTOR_BLOCKS * 4;
-    WITH_CHAINS(kind, chains, arrange_block, own, group_sums + block * chains, x, centre);
-  }
-  floats_store(group_sums + blocks * chains, (Floats){0});
-}
-
-void SIMD(arrange_activations)(const void *context, int64_t begin, int64_t end) {
-  const ActivationRows *rows = context;
-  const FusedProduct *p = rows->product;
-  for (int64_t i = begin; i < end; i++)
-    arrange_row(rows->data + i * rows->pitch,
-                p->a.data + (rows->first + i) * p->a.pitch * dtype_size(p->dtype), p);
-}
-
-// An odd number of cache lines, so that the rows fall into different sets of the cache.
-int64_t SIMD(activation_pitch)(const FusedProduct *product) {
-  enum { LINE = CACHE_LINE / sizeof(float) };
-  int chains = chains_per_block(product->quantized);
-  int64_t blocks = quantized_blocks(product->k);
-  return ((chain_floats(chains, blocks) + blocks * chains + FLOATS_LANES + LINE - 1) / LINE | 1) * LINE;
 }
