@@ -103,6 +103,10 @@ for _, style in ipairs({ "llama3", "llama2" }) do
       assert.is_true(takes({ type = "object", properties = {} }, '{"any":1}', 4))
     end)
 
+    it("may be text with a byte order mark and CRLF", function()
+      assert.is_true(takes('\239\187\191{\r\n  "const": [1]\r\n}\r\n', "[1]", 4))
+    end)
+
     it("follows a schema whose parses double at each level", function()
       local function with(name)
         return { properties = { a = { ["$ref"] = "#" }, [name] = true }, required = { "a", name } }
@@ -120,11 +124,22 @@ for _, style in ipairs({ "llama3", "llama2" }) do
         ['{"items": {"type": "string", "format": "date"}}'] = "at #/items: the keyword 'format' is not",
         ['{"oneOf": [true]}'] = "'oneOf'",
         ['{"enum": ["a"], "maxLength": 0}'] = "'maxLength' is not supported beside 'enum'",
+        ['{"enum": [1, NaN]}'] = "less than 2^53",
+        ['{"const": {"id": 9007199254740993}}'] = "less than 2^53",
+        ['{"minimum": 1700000000000000}'] = "minimum asks for over 15 digits",
         ['{"$ref": "other.json#/a"}'] = "$ref must point into this schema",
       }) do
         refused("unsupported", expected, matcher_of, schema)
       end
+      local doubling = { type = "null" }
+      for _ = 1, 40 do
+        doubling = { anyOf = { doubling, doubling } }
+      end
       for schema, expected in pairs({
+        [doubling] = "over the limit",
+        ["schema.json"] = "generate: schema is not valid JSON, at line 1",
+        ['{"exclusiveMaximum": NaN}'] = "exclusiveMaximum is NaN",
+        ['{"type": ["null", "null"]}'] = "lists 'null' twice",
         ['{"type": "text"}'] = "unknown type 'text'",
         ['{"minItems": -1}'] = "schema at #: minItems",
         ['{"items": [true]}'] = "at #/items: expected an object, true or false, got a list",

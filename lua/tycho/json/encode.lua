@@ -23,9 +23,15 @@ end
 ---@param call string
 ---@param what string names the value in errors
 ---@param root any
+---@param most_bytes number? a table that occurs many times can make the text far longer than its source
 ---@return string
-local function encode(call, what, root)
+local function encode(call, what, root, most_bytes)
+  local least_bytes = 0
   local function text_of(value, spelling, indent)
+    least_bytes = least_bytes + (type(value) == "string" and #value or #indent + 1)
+    if most_bytes and least_bytes > most_bytes then
+      checks.fail("argument", call, "%s as JSON is over the limit of %d bytes", what, most_bytes)
+    end
     if value == nil or value == json.null then
       return "null"
     elseif type(value) == "boolean" then

@@ -4,6 +4,7 @@ local encode = require("tycho.json.encode")
 local grammar = require("tycho.models.schema.grammar")
 local json = require("tycho.json")
 local layouts = require("tycho.json.layouts")
+local pairs = require("tycho.pairs")
 local scalars = require("tycho.models.schema.scalars")
 
 local END, call, either, literal, space = grammar.END, grammar.call, grammar.either, grammar.literal, scalars.space
@@ -99,9 +100,21 @@ function Compiler:value(schema, name, next)
   return call(self:find(schema, self.at.path .. "/" .. name).rule, next)
 end
 
+--- JSON has no NaN or infinity, and a larger integer has lost digits on its way into Lua.
+---@param value any
+function Compiler:check_numbers(value)
+  if type(value) == "number" and (value ~= value or math.abs(value) >= 2 ^ 53) then
+    self:fail("unsupported", "a number in enum or const must be less than 2^53 in size, got %.17g", value)
+  end
+  for _, member in pairs(type(value) == "table" and value or {}) do
+    self:check_numbers(member)
+  end
+end
+
 ---@param value any
 ---@return string
 function Compiler:text_of(value)
+  self:check_numbers(value)
   return (encode(self.call, "schema", value):gsub(",\n *", ", "):gsub("\n *", ""))
 end
 
@@ -134,6 +147,11 @@ end
 function Compiler:number(is_integer)
   local function bound(closed_name, open_name, sign)
     local closed, open = self:read(closed_name, checks.number), self:read(open_name, checks.number)
+    if closed ~= closed or open ~= open then
+      self:fail("argument", "%s is NaN", closed ~= closed and closed_name or open_name)
+    elseif -sign * (closed or open or 0) >= 10 ^ scalars.EXACT_DIGITS then
+      self:fail("unsupported", "%s asks for over %d digits", closed and closed_name or open_name, scalars.EXACT_DIGITS)
+    end
     local is_open = open ~= nil and (closed == nil or sign * open <= sign * closed)
     return { value = is_open and open or closed or sign * math.huge, is_open = is_open }
   end
@@ -216,10 +234,14 @@ function Compiler:types(keywords)
     return implied[1] and implied or ALL_TYPES
   end
   local names = type(given) == "table" and self:read_list("type", checks.string) or { self:read("type", checks.string) }
+  local is_listed = {}
   for _, name in ipairs(names) do
     if not TYPES[name] then
       self:fail("argument", "unknown type '%s'; the types are %s", name, checks.names(TYPES))
+    elseif is_listed[name] then
+      self:fail("argument", "type lists '%s' twice", name)
     end
+    is_listed[name] = true
   end
   return names
 end

@@ -45,22 +45,17 @@ end
 ---@return tycho.GrammarNode[]
 local function jumps_from(node, tokens)
   local jumps = {}
-  local function follow(trie, at)
-    for byte = at.low, at.high do
-      local child = trie.children[byte]
-      if child and child:split().ids[1] then
-        jumps[#jumps + 1] = at.next
-        if at.low < at.high then
-          return
-        end
-      end
-      local fixed = child and fixed_byte(at.next)
-      if fixed then
-        follow(child, fixed)
-      end
+  for byte = node.low, node.high do
+    local trie, at = tokens:split().children[byte], node
+    while trie do
+      jumps[#jumps + 1] = trie:split().ids[1] and at.next or nil
+      local fixed = fixed_byte(at.next)
+      trie, at = fixed and trie.children[fixed.low], fixed
+    end
+    if jumps[1] == node.next then
+      break
     end
   end
-  follow(tokens:split(), node)
   return jumps
 end
 

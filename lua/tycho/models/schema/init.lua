@@ -8,6 +8,7 @@ local encode = require("tycho.json.encode")
 local json = require("tycho.json")
 local layouts = require("tycho.json.layouts")
 local mask_of = require("tycho.models.schema.masks")
+local scopes = require("tycho.scopes")
 local tycho = require("tycho")
 
 local MOST_SCHEMA_BYTES, MOST_KEPT_SCHEMAS = 2 ^ 18, 16
@@ -55,10 +56,25 @@ end
 ---@field tokens string the size and the EOS ids that the vocabulary is for
 ---@field vocabulary tycho.TokenBytes
 ---@field schemas table<string, tycho.Schema>
----@field count integer
+---@field keys string[] of those, the latest first
 
 ---@type table<tycho.Tokenizer, tycho.SchemaCache>
 local caches = setmetatable({}, { __mode = "k" })
+
+--- Makes that schema the latest, and drops the least recently used ones past the limits. A key holds the schema's text.
+---@param cache tycho.SchemaCache
+---@param key string
+local function touch(cache, key)
+  local keys, bytes = { key }, #key
+  for _, other in ipairs(cache.keys) do
+    if other ~= key and #keys < MOST_KEPT_SCHEMAS and bytes + #other <= 2 * MOST_SCHEMA_BYTES then
+      keys[#keys + 1], bytes = other, bytes + #other
+    elseif other ~= key then
+      cache.schemas[other] = nil
+    end
+  end
+  cache.keys = keys
+end
 
 ---@class tycho.MatcherOptions
 ---@field tokenizer tycho.Tokenizer
@@ -67,30 +83,41 @@ local caches = setmetatable({}, { __mode = "k" })
 ---@field max_tokens number
 
 ---@param call string
+---@param text string
+---@return any
+local function decode(call, text)
+  local ok, value = pcall(json.decode, text)
+  local cause = not ok and tostring(value):match("tycho: io: decode: the text (.*)")
+  if cause then
+    checks.fail("argument", call, "schema %s", cause)
+  end
+  return scopes.resume(ok, value)
+end
+
+---@param call string
 ---@param schema any
 ---@param options tycho.MatcherOptions
 ---@return tycho.Schema
 local function prepare(call, schema, options)
   local is_text = type(schema) == "string"
-  local text = is_text and schema or encode(call, "schema", checks.value(call, "schema", schema, checks.table))
+  local text = is_text and schema
+    or encode(call, "schema", checks.value(call, "schema", schema, checks.table), MOST_SCHEMA_BYTES)
   if #text > MOST_SCHEMA_BYTES then
     checks.fail("argument", call, "schema has %d bytes as JSON, over the limit of %d", #text, MOST_SCHEMA_BYTES)
   end
   local cache, tokens = caches[options.tokenizer], options.size .. " " .. table.concat(options.eos, " ")
   if not cache or cache.tokens ~= tokens then
     local vocabulary = Vocabulary.new(options.tokenizer, options.size, options.eos)
-    cache = { tokens = tokens, vocabulary = vocabulary, schemas = {}, count = 0 }
+    cache = { tokens = tokens, vocabulary = vocabulary, schemas = {}, keys = {} }
     caches[options.tokenizer] = cache
   end
   local key = ((is_text or layouts.keys[schema]) and "ordered " or "unordered ") .. text
   if not cache.schemas[key] then
-    local root = compile(call, is_text and json.decode(text) or not is_text and schema)
+    local root = compile(call, is_text and decode(call, text) or not is_text and schema)
     local automaton = Automaton.new(root, distances(root, cache.vocabulary.trie))
-    if cache.count == MOST_KEPT_SCHEMAS then
-      cache.schemas, cache.count = {}, 0
-    end
-    cache.schemas[key], cache.count = { automaton = automaton, vocabulary = cache.vocabulary }, cache.count + 1
+    cache.schemas[key] = { automaton = automaton, vocabulary = cache.vocabulary }
   end
+  touch(cache, key)
   return cache.schemas[key]
 end
 

@@ -10,6 +10,7 @@ local MOST_INDENT, MOST_DIGITS = 20, 18
 
 --- A bounded number has at most this many digits, so that it still lies within its bounds as a double.
 local EXACT_DIGITS = 15
+scalars.EXACT_DIGITS = EXACT_DIGITS
 
 local SPACE = either({ END, literal(" ", END), literal("\n", times(set(" \t", END), 0, MOST_INDENT, END)) })
 
@@ -117,6 +118,8 @@ local function magnitudes(low, high, width, is_integer)
       return nil
     elseif #digits > 0 and is_within(least) and is_within(most) then
       return any_after(#digits)
+    elseif width > 1 and digits == "" and is_within("1" .. least:sub(2)) and is_within(most) then
+      return grammar.range(("1"):byte(), ("9"):byte(), any_after(1))
     end
     local options = {}
     for digit = digits == "" and width > 1 and 1 or 0, #digits < length and 9 or -1 do
