@@ -2,7 +2,6 @@
 #include "backend/cuda/gemm/finish.h"
 
 #include "backend/cuda/gemm/kernel_name.h"
-#include "backend/cuda/gemm/tiled_cut.h"  // THROWAWAY
 
 enum { WARP_LANES = 32, PACK_BYTES = 16, MOST_PACKS = 8, MOST_COLUMNS = 1 << 22 };
 
@@ -91,7 +90,6 @@ tycho_status finish_prepare(Finish *finish, int device, const FusedProduct *task
 tycho_status finish_launch(Queue queue, Finish finish, const FusedProduct *task, PartialSums sums,
                            bool followed) {
   Chaining chaining = {cuda_has_chains(queue.device) ? LINK_AHEAD : LINK_NONE, followed};
-  sums.rehearses = chaining.link == LINK_AHEAD && knob("TX_DRY", 0);
   LaunchShape shape = {.blocks = finish.blocks, .threads = finish.threads, .link = chaining.link};
   return cuda_launch_function(queue, finish.function, &shape, (void *[]){(void *)task, &sums, &chaining});
 }

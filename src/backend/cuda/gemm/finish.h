@@ -22,7 +22,6 @@ typedef struct PartialSums {
   const float *data;      // NULL if the product's `out` is complete, and only the steps remain
   int64_t pitch, stride;  // between rows, and between parts
   int count;
-  int rehearses;  // THROWAWAY
 } PartialSums;
 
 // A launch that is ready, so that nothing can fail between a product's two kernels.

@@ -27,10 +27,9 @@ class HeadPiece {
     if (active) locate();
   }
 
-  __device__ __forceinline__ void run(const PartialSums &sums, bool is_real) {
-    stores = is_real;
-    if (active) Access::products(&pack, task, sums, row, {column});
-    if (active && stores && sums.data) Access::store(task.out, row, column, pack);
+  __device__ __forceinline__ void run(const PartialSums &sums) {
+    if (active) Access::template products<6>(&pack, task, sums, row, {column});
+    if (active && sums.data) Access::store(task.out, row, column, pack);
     store(copied);
     if (task.head_norms[0].range.out.data) normalize();
     if (task.ropes[0].out.data) rotate();
@@ -39,7 +38,7 @@ class HeadPiece {
 
  private:
   __device__ __forceinline__ void store(char *address) const {
-    if (address && stores) store_vector(reinterpret_cast<Pack *>(address), pack);
+    if (address) store_vector(reinterpret_cast<Pack *>(address), pack);
   }
 
   __device__ __forceinline__ void locate() {
@@ -102,7 +101,7 @@ class HeadPiece {
 
   const FusedProduct &task;
   int lanes, row, column, element;  // the lanes of a head; `element` is the place in it
-  bool active, stores = false, turns_pack = false, centered = false, plus_one = false;
+  bool active, turns_pack = false, centered = false, plus_one = false;
   float eps = 0;
   char *copied = nullptr, *normed = nullptr, *rotated = nullptr,
        *scattered = nullptr;  // where its steps store
@@ -115,7 +114,8 @@ __global__ void __launch_bounds__(FINISH_HEADS_THREADS, 4)
     finish_heads(const __grid_constant__ FusedProduct task, PartialSums sums, Chaining chaining) {
   enter_chain(chaining);
   HeadPiece<T, N> piece(task);
-  rehearse_and_run(sums.rehearses, [&](bool stores) { piece.run(sums, stores); });
+  await_chain();
+  piece.run(sums);
 }
 
 #endif

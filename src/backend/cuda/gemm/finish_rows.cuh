@@ -32,38 +32,39 @@ class RowPiece {
   }
 
   // All its loads come before the first store, so that they are in flight together.
-  __device__ __forceinline__ void load(const PartialSums &sums, bool is_real) {
+  __device__ __forceinline__ void load(const PartialSums &sums) {
     bool gates = PACKS == 1 && task.activation.gates;
-    stores = is_real;
     each([&](int p, int column) { others[p] = Access::load(task.binary.other, row, column); });
-    if (gates) {
-      Pack both[2];
-      if (first < width) Access::products(both, task, sums, row, {first, width + first});
-      packs[0] = both[0], others[0] = both[1];
+    if (PACKS == 1 && !gates) {
+      if (first < width) Access::template products<8>(packs, task, sums, row, {first});
     } else {
-      int columns[PACKS];
 #pragma unroll
-      for (int p = 0; p < PACKS; p++) columns[p] = column_of(p) < width ? column_of(p) : -1;
-      Access::products(packs, task, sums, row, columns);
+      for (int p = 0; p < PACKS && column_of(p) < width; p += 2) {
+        Pack both[2];
+        int second = gates ? width + first : column_of(p + 1) < width ? column_of(p + 1) : -1;
+        Access::template products<4>(both, task, sums, row, {column_of(p), second});
+        packs[p] = both[0];
+        (PACKS == 1 ? others[0] : packs[(p + 1) % PACKS]) = both[1];
+      }
     }
     if (!sums.data) return;
     each([&](int p, int column) {
-      store(task.out, row, column, packs[p]);
-      if (gates) store(task.out, row, width + column, others[p]);
+      Access::store(task.out, row, column, packs[p]);
+      if (gates) Access::store(task.out, row, width + column, others[p]);
     });
   }
 
   __device__ __forceinline__ void activate() {
     each([&](int p, int column) {
       packs[p] = activated(task.activation.operation, packs[p]);
-      store(task.activation.out, row, column, packs[p]);
+      Access::store(task.activation.out, row, column, packs[p]);
     });
   }
 
   __device__ __forceinline__ void combine() {
     each([&](int p, int column) {
       packs[p] = combined(task.binary.multiplies, packs[p], others[p]);
-      store(task.binary.out, row, column, packs[p]);
+      Access::store(task.binary.out, row, column, packs[p]);
     });
   }
 
@@ -81,15 +82,11 @@ class RowPiece {
     float scale = norm_scale(squares, count, norm.eps);
     each([&](int p, int column) {
       packs[p] = normalized(packs[p], mean, scale, weights[p], biases[p], norm.plus_one);
-      store(norm.range.out, row, column, packs[p]);
+      Access::store(norm.range.out, row, column, packs[p]);
     });
   }
 
  private:
-  __device__ void store(Strip strip, int row, int column, Pack pack) const {
-    if (stores) Access::store(strip, row, column, pack);
-  }
-
   __device__ int column_of(int p) const {
     return first + p * THREADS * N;
   }
@@ -118,7 +115,6 @@ class RowPiece {
 
   const FusedProduct &task;
   int width, row, first;
-  bool stores = false;
   Pack packs[PACKS], others[PACKS];
 };
 
@@ -130,13 +126,12 @@ __global__ void __launch_bounds__(PACKS == 1 ? THREADS + WARP : THREADS, PACKS <
   enter_chain(chaining);
   RowPiece<T, N, PACKS> piece(task);
   piece.prefetch_constants();
-  rehearse_and_run(sums.rehearses, [&](bool stores) {
-    piece.load(sums, stores);
-    if (task.result_norm.range.out.data) piece.normalize(task.result_norm);
-    if (PACKS == 1 && task.activation.out.data) piece.activate();
-    if (task.binary.out.data) piece.combine();
-    if (task.final_norm.range.out.data) piece.normalize(task.final_norm);
-  });
+  await_chain();
+  piece.load(sums);
+  if (task.result_norm.range.out.data) piece.normalize(task.result_norm);
+  if (PACKS == 1 && task.activation.out.data) piece.activate();
+  if (task.binary.out.data) piece.combine();
+  if (task.final_norm.range.out.data) piece.normalize(task.final_norm);
 }
 
 #endif

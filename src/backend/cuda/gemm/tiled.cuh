@@ -32,14 +32,14 @@ __device__ __forceinline__ void consume(const TiledProduct &task, WorkItems<Tile
     }
     multiplier.settle(sums, task.alpha);
   };
-  if (task.trace && Loader::PRODUCERS) {  // THROWAWAY
+  if (task.trace) {  // THROWAWAY
     await_chain();
     mark(task, 1);
-    loader.await(slot);
+    if (Loader::PRODUCERS) loader.await(slot);
     mark(task, 2);
   }
 #pragma unroll 1
-  for (int number = blockIdx.x; number < items.count(); number += gridDim.x) {
+  for (int number = items.first(); number < items.count(); number += items.stride()) {
     WorkItem item = items[number];
     typename Tile::Sums sums;
     if constexpr (Tile::FORM == TILED_SERIAL) {
@@ -57,7 +57,7 @@ __device__ __forceinline__ void consume(const TiledProduct &task, WorkItems<Tile
     await_chain();
     mark(task, 3);  // THROWAWAY
     // The next item is already arriving in all stages but the one that was used last.
-    bool is_last = number + gridDim.x >= items.count();
+    bool is_last = number + items.stride() >= items.count();
     char *unused = is_last ? stages : stages + slot.before(1) * Tile::STAGE_BYTES;
     TileStore<Tile, Stored, N>(task, item, unused, is_last ? task.shared_bytes : Tile::STAGE_BYTES)
         .run(sums, reinterpret_cast<Barriers<Tile> *>(memory)->splits);
@@ -81,6 +81,7 @@ __global__ void __launch_bounds__((64 << 10) / Tile::REGISTERS / 128 * 128, 1)
   if (GROUPED) enter_chain(chaining);
   WorkItems<Tile> items(task);
   if (GROUPED && blockIdx.x >= items.count()) return await_chain();
+  if (!GROUPED && items.first() < 0) return await_chain();
   Loader<Tile> loader(task, maps, items, memory);
   if (!GROUPED) enter_chain(chaining);
   loader.run(!GROUPED && chaining.link == LINK_AHEAD,

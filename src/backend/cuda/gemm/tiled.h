@@ -48,7 +48,7 @@ typedef struct TiledProduct {
   int sharers;     // otherwise 2 if a cluster has neighbouring tiles, and multicasts their input
   int shared_bytes;
   int plane_starts[TILED_PLANES + 1];  // in a row of `b`
-  int burst, early, ablate;            // THROWAWAY
+  int burst, aborts, direct, idle;     // THROWAWAY
   int64_t *trace;                      // THROWAWAY
   bool streams;                        // the weights are read only once
 

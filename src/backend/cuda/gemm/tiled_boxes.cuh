@@ -165,8 +165,8 @@ class BoxLoader {
       if (!is_elected()) return;
       produce(first, [&](const Cursor<Tile> &at, Slot slot) {
         while (paces && !slot.round && slot.number >= task.burst &&
-               (slot.number >= task.early || !barriers.weights[slot.number - task.burst].has_ended(0))) {
-          paces = !barriers.inputs[0].has_ended(0);
+               !barriers.weights[slot.number - task.burst].has_ended(0)) {
+          paces = !task.aborts || !barriers.inputs[0].has_ended(0);
           __nanosleep(32);
         }
         Tile::each_plane([&](auto plane) {
@@ -179,13 +179,12 @@ class BoxLoader {
   template <int PLANE>
   __device__ __forceinline__ void fetch_plane(const Cursor<Tile> &at, int slot) const {
     constexpr int BYTES = Tile::template PLANE_BYTES<PLANE>;
-    if (task.ablate & (PLANE ? 8 : 16)) return barriers.weights[slot].arrive();
     barriers.weights[slot].arrive_and_expect(task.width * BYTES);
 #pragma unroll
     for (int byte = 0; byte < BYTES; byte += Tile::template BOX_BYTES<PLANE>)
       copy_box(stages + slot * Tile::STAGE_BYTES + Tile::template place_of<PLANE>(0, byte),
-               maps.planes[PLANE], task.ablate & 1 ? 0 : Tile::template plane_position<PLANE>(at.step) + byte,
-               at.item.first_column, barriers.weights[slot], task.streams && !(PLANE && task.ablate & 4));
+               maps.planes[PLANE], Tile::template plane_position<PLANE>(at.step) + byte, at.item.first_column,
+               barriers.weights[slot], task.streams);
   }
 
   const TiledProduct &task;

@@ -27,10 +27,10 @@ class CopyLoader {
   template <class Consume>
   __device__ __forceinline__ void run(bool is_early, Consume consume) {
     CopyLoader early = *this;
-    int count = is_early ? min(Tile::STAGES, task.early) : 0;
+    int count = is_early ? Tile::STAGES : 0;
 #pragma unroll 1
     for (int i = 0; i < count && !early.cursor.has_ended(); i++, early.advance()) {
-      if (i % task.burst == 0) await_copies();
+      await_copies();
       early.fetch_weights(stages + i * Tile::STAGE_BYTES);
     }
     await_chain();

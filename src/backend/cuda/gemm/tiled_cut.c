@@ -21,8 +21,12 @@ bool has_room_for_partial_sums(int m, int n, int splits) {
   return (int64_t)m * (n + WIDTH_STEP) * splits <= MOST_PARTIAL_BYTES / (int64_t)sizeof(float);
 }
 
-bool tiled_has_boxes(const FusedProduct *product, int device) {
-  return cuda_capability(device) == 90 && !is_indexed(product) && knob("TX_BOX", knob("TX", 0));
+// With few rows a gate is better left to a second kernel, since the next product fetches its weights
+// meanwhile.
+bool tiled_applies_gate(const FusedProduct *p) {
+  enum { FEW_ROWS = 48 };
+  bool is_gate = p->activation.gates && p->binary.out.data && p->binary.multiplies;
+  return is_gate && p->m > knob("TX_GATE", FEW_ROWS) && is_in_packs(p);
 }
 
 int tiled_room(int device) {
@@ -41,7 +45,8 @@ typedef struct Sizes {
   int m, n, panels, units;  // k in panels, and in the units at which a split can start
   int weight_bytes;         // of a line in a panel
   int multiprocessors, fitting_rows;
-  bool is_float, is_quantized, has_boxes, is_invariant;
+  int finishes;  // a finishing kernel follows in any case, so the product is in a chain
+  bool is_float, is_quantized, is_hopper, is_invariant;
 } Sizes;
 
 static Sizes sizes_of(const FusedProduct *p, int device) {
@@ -54,18 +59,18 @@ static Sizes sizes_of(const FusedProduct *p, int device) {
                  .weight_bytes = tiled_line_bytes(p->quantized, unit, TILED_PLANES) / unit,
                  .multiprocessors = cuda_multiprocessors(device),
                  .fitting_rows = tiled_fitting_rows(p, device),
+                 .finishes = (has_row_steps(p) || has_head_steps(p)) && !tiled_applies_gate(p),
                  .is_float = p->dtype == TYCHO_FLOAT32,
                  .is_quantized = is_quantized(p),
-                 .has_boxes = tiled_has_boxes(p, device),
+                 .is_hopper = cuda_capability(device) == 90 && knob("TX_BOX", 1),
                  .is_invariant = p->batch_invariant};
 }
 
-// The blocks that run at once. A cluster lies within one GPC, and large ones leave more of it unused.
+// The blocks that run at once. A cluster lies within one GPC, so those of over two blocks leave a ninth
+// unused.
 static int count_slots(const Sizes *s, TiledCut cut) {
-  int cluster = cut.adding == ADD_IN_CLUSTER ? cut.splits : 1;
-  return (1 + knob("TX_TWO", 0)) *
-         (cluster > 2 ? s->multiprocessors * knob("TX_SLOTS", 117) / 132 : s->multiprocessors) / cluster *
-         cluster;
+  int cluster = cut.sharers * (cut.adding == ADD_IN_CLUSTER ? cut.splits : 1);
+  return (cluster > 2 ? s->multiprocessors * 8 / 9 : s->multiprocessors) / cluster * cluster;
 }
 
 static int64_t items_of_tile(const Sizes *s, TiledCut cut) {
@@ -74,33 +79,59 @@ static int64_t items_of_tile(const Sizes *s, TiledCut cut) {
 
 // The time that a block takes for a panel.
 static float panel_time(const Sizes *s, TiledCut cut) {
-  static const float BOX_RATE = 55, COPY_RATE = 42, MMA_TIME = 1.2F, FMA_TIME = 20, EXPANDING_TIME = 60;
+  static const float BOX_RATE = 85, COPY_RATE = 50, MMA_TIME = 1.25F, FMA_TIME = 20;
+  static const float EXPANDING_TIME = 90, EXPANDING_LATENCY = 60;
   float rows = (float)cut.rows, warpgroups = (float)pieces_in(cut.width, TILED_WARPGROUP_LINES);
   float bytes = (float)(cut.width * s->weight_bytes + cut.rows * TILED_PANEL_BYTES);
   float work = s->is_float       ? FMA_TIME * rows
-               : s->is_quantized ? warpgroups * fmaxf(MMA_TIME * rows, EXPANDING_TIME) + 90
+               : s->is_quantized ? warpgroups * hypotf(MMA_TIME * rows, EXPANDING_TIME) + EXPANDING_LATENCY
                                  : warpgroups * MMA_TIME * fmaxf(rows, rows / 2 + 32);
-  return fmaxf(work, bytes / (s->has_boxes ? (float)knob("TX_RATE", (int)BOX_RATE) : COPY_RATE));
+  if (!cut.has_boxes && s->is_hopper) work *= 1.3F;
+  return fmaxf(work, bytes / (cut.has_boxes ? BOX_RATE : COPY_RATE));
+}
+
+// Three limits that are close slow each other down.
+static float soft_maximum(float a, float b, float c) {
+  return sqrtf(hypotf(hypotf(a * a, b * b), c * c));
+}
+
+// The time after the last panel of a round.
+static float storing_time(const Sizes *s, TiledCut cut, float rounds) {
+  static const float ITEM_TIME = 300, SUM_TIME = 0.08F, CLUSTER_TIME = 500, CLUSTER_RATE = 18;
+  static const float FINISH_TIME = 2500, PARTIAL_SUMS_RATE = 2500;
+  float sums = (float)(cut.rows * cut.width), splits = (float)cut.splits;
+  if (cut.adding == ADD_IN_CLUSTER && cut.splits > 1)
+    return rounds * (ITEM_TIME + CLUSTER_TIME +
+                     sums * (SUM_TIME + (splits - 1) * sizeof(float) / CLUSTER_RATE) / splits);
+  float time = rounds * (ITEM_TIME + sums * SUM_TIME);
+  if (cut.adding != ADD_LATER) return time;
+  return time + (s->finishes ? 0 : FINISH_TIME) +
+         (float)s->m * (float)s->n * splits * sizeof(float) / PARTIAL_SUMS_RATE;
+}
+
+// In a chain a block that needs little shared memory starts sooner. With few rows cp.async does best there.
+static float chain_time(const Sizes *s, TiledCut cut, float panels) {
+  static const float MOST_BYTES = 220e3F, BYTES_RATE = 100;
+  enum { FEW_ROWS = 48 };
+  int64_t lines = pieces_in(cut.width, TILED_WARPGROUP_LINES) * TILED_WARPGROUP_LINES;
+  float bytes = panels * (float)(lines * s->weight_bytes + cut.rows * TILED_PANEL_BYTES);
+  bool prefers_copies = s->m <= knob("TX_FEW", FEW_ROWS) && !s->is_quantized;
+  return fminf(bytes, MOST_BYTES) / BYTES_RATE +
+         (cut.has_boxes && prefers_copies ? (float)knob("TX_BONUS", 1500) : 0);
 }
 
 static float estimate(const Sizes *s, TiledCut cut) {
-  static const float MEMORY_RATE = 3100, L2_RATE = 7000, ITEM_TIME = 300, STORE_TIME = 0.04F;
-  static const float CLUSTER_TIME = 600, FINISH_TIME = 1500, PARTIAL_SUMS_RATE = 2000;
-  int64_t tiles = pieces_in(s->n, cut.width), items = tiles * items_of_tile(s, cut);
-  float rounds = (float)pieces_in(items, count_slots(s, cut)), panels = (float)s->panels;
+  static const float MEMORY_RATE = 3000, L2_RATE = 7500, SHARING_TIME = 300;
+  int64_t readers = pieces_in(s->n, (int64_t)cut.width * cut.sharers);
+  float rounds = (float)pieces_in(readers * cut.sharers * items_of_tile(s, cut), count_slots(s, cut));
   float share = cut.adding == ADD_IN_BLOCK ? 1 : (float)pieces_in(s->units, cut.splits) / (float)s->units;
-  float weights = (float)s->n * (float)s->weight_bytes * panels;
-  float reads =
-      weights * (float)pieces_in(s->m, cut.rows) + (float)(tiles * s->m) * TILED_PANEL_BYTES * panels;
-  float work = rounds * share * panels * panel_time(s, cut);
-  float time = fmaxf(fmaxf(weights / MEMORY_RATE, reads / L2_RATE), work);
-  time += 0.05F * work + rounds * (ITEM_TIME + STORE_TIME * (float)(cut.width * cut.rows));
-  if (cut.adding == ADD_LATER)
-    return time + (float)knob("TX_FINISH", (int)FINISH_TIME) +
-           (float)s->m * (float)s->n * (float)cut.splits * sizeof(float) / PARTIAL_SUMS_RATE;
-  return time + (cut.adding == ADD_IN_CLUSTER && cut.splits > 1
-                     ? rounds * (float)knob("TX_CLUSTER", (int)CLUSTER_TIME)
-                     : 0);
+  float panels = rounds * share * (float)s->panels;  // of a block
+  float weights = (float)s->n * (float)s->weight_bytes * (float)s->panels;
+  float inputs = (float)s->m * TILED_PANEL_BYTES * (float)s->panels;
+  float reads = weights * (float)pieces_in(s->m, cut.rows) + inputs * (float)readers;
+  return soft_maximum(weights / MEMORY_RATE, reads / L2_RATE, panels * panel_time(s, cut)) +
+         storing_time(s, cut, rounds) + (cut.sharers > 1 ? SHARING_TIME : 0) +
+         (s->finishes ? chain_time(s, cut, panels) : 0);
 }
 
 typedef struct Choice {
@@ -108,61 +139,76 @@ typedef struct Choice {
   float time;
 } Choice;
 
-// The tiles are as narrow as they can be without a further round.
+// With TMA the tiles are as narrow as they can be without a further round.
 static void consider_width(Choice *best, const Sizes *s, TiledCut cut, int widest) {
   cut.width = widest;
-  if (s->has_boxes && !s->is_float) {
-    int64_t each = items_of_tile(s, cut), slots = count_slots(s, cut);
-    int64_t tiles = pieces_in(pieces_in(s->n, widest) * each, slots) * slots / each;
-    cut.width = (int)pieces_in(s->n, tiles * WIDTH_STEP) * WIDTH_STEP;
+  if (cut.has_boxes && !s->is_float) {
+    int64_t each = items_of_tile(s, cut) * cut.sharers, slots = count_slots(s, cut);
+    int64_t rounds = pieces_in(pieces_in(s->n, (int64_t)widest * cut.sharers) * each, slots);
+    cut.width = (int)pieces_in(s->n, rounds * slots / each * cut.sharers * WIDTH_STEP) * WIDTH_STEP;
   }
   float time = estimate(s, cut);
   if (time < best->time) *best = (Choice){cut, time};
 }
 
 // The sums, and with ADD_IN_BLOCK their total, must fit the registers.
-static int most_rows(const Sizes *s, Adding adding) {
-  if (s->is_float) return 64;
-  if (!s->has_boxes) return adding == ADD_IN_BLOCK ? 128 : 176;
-  return s->is_quantized ? (adding == ADD_IN_BLOCK ? 128 : 192) : adding == ADD_IN_BLOCK ? 192 : 256;
+static int most_rows(const Sizes *s, TiledCut cut) {
+  bool is_serial = cut.adding == ADD_IN_BLOCK;
+  int most = s->is_float                         ? 64
+             : s->is_quantized || !cut.has_boxes ? (is_serial ? 128 : 192)
+             : is_serial                         ? 192
+                                                 : 256;
+  return most < s->fitting_rows ? most : s->fitting_rows;
 }
 
 // Many rows come in few sizes of group, since each is a kernel to compile.
-static void consider_rows(Choice *best, const Sizes *s, int splits, Adding adding) {
-  enum { MOST_FACTOR = 4, MANY_ROWS = 256, COARSE_STEP = 64, WIDE_TILE_ROWS = 128 };
+static void consider_rows(Choice *best, const Sizes *s, TiledCut cut) {
+  enum { MOST_FACTOR = 4, MANY_ROWS = 256, COARSE_STEP = 64, WIDE_LINES = 192, WIDE_TILE_ROWS = 128 };
   int step = s->m > MANY_ROWS ? COARSE_STEP : s->is_float ? 16 : 8;
-  int most = most_rows(s, adding) < s->fitting_rows ? most_rows(s, adding) : s->fitting_rows;
-  int64_t fewest = pieces_in(s->m, most / step * step);
-  for (int factor = 1; factor <= MOST_FACTOR && s->m > factor / 2 * 16; factor *= 2) {
-    TiledCut cut = {0, (int)pieces_in(s->m, fewest * factor * step) * step, splits, adding, 1};
+  int64_t fewest = pieces_in(s->m, most_rows(s, cut) / step * step);
+  bool may_be_wide = cut.has_boxes && !s->is_float && !s->is_quantized && !s->finishes &&
+                     cut.adding == ADD_IN_CLUSTER && cut.splits > 1;
+  for (int factor = 1; factor <= MOST_FACTOR && (factor == 1 || s->m > factor * 16); factor *= 2) {
+    cut.rows = (int)pieces_in(s->m, fewest * factor * step) * step;
     consider_width(best, s, cut, TILED_USUAL_LINES);
-    if (knob("TX_WIDE", 0) && s->has_boxes && !s->is_float && adding != ADD_IN_BLOCK &&
-        cut.rows <= WIDE_TILE_ROWS)
-      consider_width(best, s, cut, knob("TX_WIDE", 0));
+    if (may_be_wide && cut.rows <= WIDE_TILE_ROWS) consider_width(best, s, cut, WIDE_LINES);
   }
 }
 
-static void consider_splits(Choice *best, const Sizes *s, int splits) {
-  if (splits == 1 ||
-      (s->has_boxes && (splits <= 4 || splits == TILED_MOST_CLUSTER) && splits <= knob("TX_MOSTCLUSTER", 8)))
-    consider_rows(best, s, splits, ADD_IN_CLUSTER);
-  if (splits == 1) return;
-  if (has_room_for_partial_sums(s->m, s->n, splits)) consider_rows(best, s, splits, ADD_LATER);
-  if (s->is_invariant) consider_rows(best, s, splits, ADD_IN_BLOCK);
+static void consider_loaders(Choice *best, const Sizes *s, int splits, Adding adding) {
+  bool needs_cluster = adding == ADD_IN_CLUSTER && splits > 1;
+  TiledCut cut = {.splits = splits, .adding = adding, .sharers = 1};
+  if (!needs_cluster && (!s->is_hopper || s->finishes)) consider_rows(best, s, cut);
+  cut.has_boxes = true;
+  for (; s->is_hopper && cut.sharers <= (needs_cluster ? 1 : 2); cut.sharers++) consider_rows(best, s, cut);
 }
 
-// A batch-invariant product always has the splits that suit a middling number of rows.
-static TiledCut search(const Sizes *sizes) {
-  enum { MOST_SPLITS = 16, MIDDLING_ROWS = 32 };
-  Sizes s = *sizes;
-  if (s.is_invariant) s.m = MIDDLING_ROWS;
+static Choice best_with_splits(const Sizes *s, int splits) {
   Choice best = {.time = INFINITY};
-  for (int splits = 1; splits <= s.units && splits <= MOST_SPLITS; splits++)
-    consider_splits(&best, &s, splits);
-  if (!s.is_invariant) return best.cut;
-  best.time = INFINITY;
-  consider_splits(&best, sizes, best.cut.splits);
-  return best.cut;
+  if (splits <= 4 || splits == TILED_MOST_CLUSTER) consider_loaders(&best, s, splits, ADD_IN_CLUSTER);
+  if (splits > 1 && has_room_for_partial_sums(s->m, s->n, splits))
+    consider_loaders(&best, s, splits, ADD_LATER);
+  if (splits > 1 && s->is_invariant) consider_loaders(&best, s, splits, ADD_IN_BLOCK);
+  return best;
+}
+
+// They must suit the product both alone and in a chain. A batch-invariant product always has those of a
+// middling number of rows.
+static int choose_splits(Sizes s) {
+  enum { MOST_SPLITS = 16, MIDDLING_ROWS = 32 };
+  if (s.is_invariant) s.m = MIDDLING_ROWS;
+  int best = 1;
+  float least = INFINITY;
+  for (int splits = 1; splits <= s.units && splits <= MOST_SPLITS; splits++) {
+    float time = 0;
+    for (s.finishes = 0; s.finishes < 2; s.finishes++) time += best_with_splits(&s, splits).time;
+    if (time < least) least = time, best = splits;
+  }
+  return best;
+}
+
+static TiledCut search(const Sizes *s) {
+  return best_with_splits(s, choose_splits(*s)).cut;
 }
 
 // A search takes some microseconds, so each thread remembers its recent ones.
@@ -177,15 +223,16 @@ TiledCut choose_cut(const FusedProduct *product, int device) {
   if (knob("TX", 0)) {  // THROWAWAY
     char name[40];
     snprintf(name, sizeof name, "TX_%d_%d", product->n, product->k);
-    TiledCut cut = getenv(name) ? (TiledCut){0} : search(&sizes);
-    cut.sharers += !cut.sharers;
+    TiledCut cut = getenv(name) ? (TiledCut){.sharers = 1} : search(&sizes);
+    int boxes = getenv(name) ? 1 : cut.has_boxes;
     if (getenv(name))
-      sscanf(getenv(name), "%d %d %d %u %d", &cut.width, &cut.rows, &cut.splits, &cut.adding, &cut.sharers);
-    if (knob("TX_SHARE", 0) && sizes.has_boxes && (cut.splits == 1 || cut.adding)) cut.sharers = 2;
+      sscanf(getenv(name), "%d %d %d %u %d %d", &cut.width, &cut.rows, &cut.splits, &cut.adding, &cut.sharers,
+             &boxes);
+    cut.has_boxes = boxes;
     static char last[64];
-    snprintf(last, sizeof last, "TX_LAST=%d %d %d %u", cut.width, cut.rows, cut.splits, cut.adding);
+    snprintf(last, sizeof last, "TX_LAST=%d %d %d %u %d %d", cut.width, cut.rows, cut.splits, cut.adding,
+             cut.sharers, boxes);
     if (knob("TX_SAY", 0)) putenv(last);
-    if (knob("TX_SAY", 0) > 1) printf("[%dx%dx%d %s]\n", product->m, product->n, product->k, last);
     return cut;
   }
   for (int i = 0; i < REMEMBERED; i++) {

@@ -17,14 +17,15 @@ typedef struct TiledCut {
   int rows;   // of a group
   int splits;
   Adding adding;
-  int sharers;  // 2 if neighbouring tiles fetch their input together
+  int sharers;     // 2 if neighbouring tiles fetch their input together
+  bool has_boxes;  // TMA fetches the operands. Otherwise a tile has TILED_USUAL_LINES columns
 } TiledCut;
 
 // The splits depend on the sizes and the dtypes, and never on the fused steps.
 TiledCut choose_cut(const FusedProduct *product, int device);
 
-// Whether the kernel can fetch the operands with TMA. Otherwise a tile has TILED_USUAL_LINES columns.
-bool tiled_has_boxes(const FusedProduct *product, int device);
+// Whether the kernel applies the product's gate itself, if it has the whole sums.
+bool tiled_applies_gate(const FusedProduct *product);
 
 // The shared memory for the stages of a block that has a multiprocessor to itself.
 int tiled_room(int device);

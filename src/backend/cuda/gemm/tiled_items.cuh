@@ -21,7 +21,7 @@ __device__ uint32_t swizzled(int line, int byte) {
 
 // Inputs of type T meet weights of that type, or quantised ones of that KEY.
 template <class Element, uint64_t LAYOUT_KEY, int TILE_LINES, int TILE_ROWS, int STAGE_PANELS,
-          int STAGE_COUNT, TiledForm TILE_FORM, int THREAD_REGISTERS, int VARIANT>
+          int STAGE_COUNT, TiledForm TILE_FORM, int THREAD_REGISTERS>
 struct Tiling {
   using T = Element;
   using Sums = Fragment<1, TILE_ROWS>;
@@ -30,12 +30,10 @@ struct Tiling {
   static constexpr TiledForm FORM = TILE_FORM;
   static constexpr int THREADS = 2 * LINES, HALVES = FORM == TILED_GATED ? 2 : 1;
   static constexpr int REGISTERS = THREAD_REGISTERS;  // at the launch
-  static constexpr bool WGMMA = HAS_WGMMA && !(VARIANT & 1);
-  static constexpr int ABLATE = VARIANT;
   static constexpr int STEP_COLUMNS = PANELS * TILED_PANEL_BYTES / sizeof(T);
 
   // The earlier stages that wgmma may still be reading when a step begins.
-  static constexpr int LAG = WGMMA && sizeof(T) == 2 && STAGES > 3;
+  static constexpr int LAG = HAS_WGMMA && sizeof(T) == 2 && STAGES > 3 && ROWS > 48;
 
   template <int PLANE>
   static constexpr int PLANE_BYTES = tiled_plane_bytes(quantized_from_key(KEY), PANELS, PLANE);
@@ -110,6 +108,15 @@ class WorkItems {
         tiles((task.n - 1U) / (task.width << pairing()) + 1),
         groups(GROUPED ? __ldcg(task.group_count) : (task.m - 1U) / task.group_rows + 1) {}
 
+  // The block's first item, which is negative if the block is idle.
+  __device__ int first() const {
+    return blockIdx.x - task.idle;
+  }
+
+  __device__ int stride() const {
+    return gridDim.x - task.idle;
+  }
+
   __device__ int count() const {
     return tiles * groups * splits() << pairing();
   }
@@ -158,7 +165,7 @@ class WorkItems {
 template <class Tile>
 struct Cursor {
   WorkItems<Tile> items;
-  int number = blockIdx.x;
+  int number = items.first();
   WorkItem item = items[number];
   int step = item.first_step;
 
@@ -168,7 +175,7 @@ struct Cursor {
 
   // Returns whether it has entered another item.
   __device__ __forceinline__ bool advance() {
-    if (++step < item.end_step || (number += gridDim.x) >= items.count()) return false;
+    if (++step < item.end_step || (number += items.stride()) >= items.count()) return false;
     item = items[number];
     step = item.first_step;
     return true;

@@ -26,8 +26,7 @@ static void plan_stages(TiledLaunch *launch, int device, QuantizedLayout layout)
   int most = tiled_most_panels(layout), room = cuda_half_shared_bytes(device) - TILED_BARRIER_BYTES;
   bool shares =
       launch->form == TILED_GROUPED && room >= FEWEST_STAGES * stage_bytes(launch, layout, most / 2);
-  if (knob("TX_TWO", 0)) shares = true;
-  if (!shares) room = tiled_room(device);
+  if (!shares && !launch->is_even) room = tiled_room(device);
   if (room > knob("TX_ROOM", 227) << 10) room = knob("TX_ROOM", 227) << 10;
   int enough = launch->form == TILED_GROUPED ? FEWEST_STAGES : knob("TX_ENOUGH", 4);
   launch->panels = room >= enough * stage_bytes(launch, layout, most) ? most : most / 2;
@@ -36,14 +35,10 @@ static void plan_stages(TiledLaunch *launch, int device, QuantizedLayout layout)
   launch->blocks_per_multiprocessor = shares ? 2 : 1;
 }
 
-// With few rows a gate is better left to a second kernel, since the next product fetches its weights
-// meanwhile.
 static TiledForm choose_form(const FusedProduct *p, TiledCut cut) {
-  enum { FEW_ROWS = 48 };
   if (is_indexed(p)) return TILED_GROUPED;
   if (cut.adding != ADD_IN_CLUSTER) return cut.adding == ADD_IN_BLOCK ? TILED_SERIAL : TILED_PLAIN;
-  bool is_gate = p->activation.gates && p->binary.out.data && p->binary.multiplies;
-  return is_gate && is_in_packs(p) && p->m > knob("TX_GATE", FEW_ROWS) ? TILED_GATED : TILED_PLAIN;
+  return tiled_applies_gate(p) ? TILED_GATED : TILED_PLAIN;
 }
 
 static TiledProduct describe_operands(const FusedProduct *p, TiledCut cut) {
@@ -58,10 +53,10 @@ static TiledProduct describe_operands(const FusedProduct *p, TiledCut cut) {
                        .splits = cut.splits,
                        .cluster = cut.adding == ADD_IN_CLUSTER ? cut.splits : 1,
                        .sharers = cut.sharers,
-                       .ablate = knob("TX_ABLATE", 0),
+                       .aborts = knob("TX_ABORT", 1),
+                       .direct = knob("TX_DIRECT", 1),
                        .plane_starts = {0, p->k * (int)size},
                        .burst = knob("TX_BURST", 1),
-                       .early = knob("TX_EARLY", 99),
                        .alpha = p->alpha};
   if (!is_quantized(p)) return task;
   QuantizedPlanes planes = quantized_planes(p->quantized, p->k);
@@ -134,11 +129,13 @@ static int count_registers(const TiledLaunch *launch, const FusedProduct *produc
 
 tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, TiledCut cut,
                            float *partials, int count) {
+  bool is_even = launch->is_even;
   static const char *const FORMS[] = {"TILED_PLAIN", "TILED_GATED", "TILED_SERIAL", "TILED_GROUPED"};
   int64_t pitch = partial_sums_pitch(product);
   *launch =
       (TiledLaunch){.task = describe_operands(product, cut),
                     .form = choose_form(product, cut),
+                    .is_even = is_even,
                     .lines = (int)pieces_in(cut.width, TILED_WARPGROUP_LINES) * TILED_WARPGROUP_LINES,
                     .sums = {.data = partials, .pitch = pitch, .stride = product->m * pitch, .count = count}};
   if (partials) {
@@ -150,20 +147,16 @@ tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *
   if (launch->form != TILED_GATED && (partials || has_row_steps(product) || has_head_steps(product)))
     TRY(finish_prepare(&launch->finish, device, product));
   plan_stages(launch, device, product->quantized);
-  if (knob("TX_PACE", 0))
-    launch->task.burst =
-        (int)pieces_in(knob("TX_PACE", 0) << 10,
-                       cut.width * tiled_line_bytes(product->quantized, launch->panels, TILED_PLANES));
-  bool has_boxes = launch->has_boxes = tiled_has_boxes(product, device);
+  bool has_boxes = launch->has_boxes = cut.has_boxes;
   if (has_boxes) TRY(describe_maps(launch, device, product));
   tycho_dtype stored = partials || product->wide ? TYCHO_FLOAT32 : product->dtype;
   return find_product_kernel(
       &launch->kernel, device, "tiled",
-      "tiled_kernel<Tiling<%s, %" PRIu64 ", %d, %d, %d, %d, %s, %d, %d>, %s, %s, %d>",
+      "tiled_kernel<Tiling<%s, %" PRIu64 ", %d, %d, %d, %d, %s, %d>, %s, %s, %d>",
       element_type_name(product->dtype), is_quantized(product) ? quantized_key(product->quantized) : 0,
       launch->lines, cut.rows, launch->panels, launch->stages, FORMS[launch->form],
-      count_registers(launch, product), knob("TX_VARIANT", 0), has_boxes ? "BoxLoader" : "CopyLoader",
-      element_type_name(stored), partials || is_in_packs(product) ? pack_lanes(stored) : 1);
+      count_registers(launch, product), has_boxes ? "BoxLoader" : "CopyLoader", element_type_name(stored),
+      partials || is_in_packs(product) ? pack_lanes(stored) : 1);
 }
 
 // A block with few steps takes only the stages that it uses, and so can start beside the kernel before it.
@@ -197,6 +190,11 @@ tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *
     static int64_t count;
     task->trace = (int64_t *)(intptr_t)atoll(getenv("TX_ADDRESS")) + count++ % knob("TX_TRACE", 0) * 132 * 8;
   }
+  if (launch->is_even && blocks < cuda_multiprocessors(queue.device) && knob("TX_EVEN", 0) == 1) {
+    task->idle = cuda_multiprocessors(queue.device) - (int)blocks;
+    shape.blocks += (unsigned)task->idle;
+  }
+  if (launch->is_even) shape.shared = (unsigned)cuda_half_shared_bytes(queue.device);
   Chaining own = {chaining.link, launch->finish.function ? cuda_has_chains(queue.device) : chaining.followed};
   TRY(cuda_launch_function(queue, launch->kernel, &shape, (void *[]){task, launch->maps, &own}));
   if (!launch->finish.function) return TYCHO_OK;
@@ -213,17 +211,21 @@ size_t tiled_workspace(const FusedProduct *product, int device) {
 
 // Outside a graph a product overlaps its start with the end of whichever kernel comes before it.
 static tycho_status widen_chaining(Chaining *chaining, Queue queue) {
-  if (chaining->link != LINK_NONE || !cuda_has_chains(queue.device) || !knob("TX_PDL", knob("TX", 0)))
-    return TYCHO_OK;
+  if (chaining->link != LINK_NONE || !cuda_has_chains(queue.device) || !knob("TX_PDL", 1)) return TYCHO_OK;
   enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   TRY(ON_DEVICE(queue.device, "asking about a stream", cudaStreamIsCapturing(queue.native, &capture)));
   if (capture == cudaStreamCaptureStatusNone) *chaining = (Chaining){LINK_OVERLAPS, true};
   return TYCHO_OK;
 }
 
+tycho_status old_cuda_tiled(Queue queue, const FusedProduct *product, void *workspace, Chaining chaining);
 tycho_status cuda_tiled(Queue queue, const FusedProduct *product, void *workspace, Chaining chaining) {
+  if (knob("TX_OLD", 0) == 1 || knob("TX_OLD", 0) == product->n + product->k)
+    return old_cuda_tiled(queue, product, workspace, chaining);  // THROWAWAY
   TiledCut cut = choose_cut(product, queue.device);
   TiledLaunch launch;
+  launch.is_even =
+      knob("TX_EVEN", 0) && cut.has_boxes && cut.width <= 128 && (cut.splits <= 2) && cut.rows <= 136;
   TRY(widen_chaining(&chaining, queue));
   TRY(tiled_prepare(&launch, queue.device, product, cut, cut.adding == ADD_LATER ? workspace : NULL,
                     cut.splits));

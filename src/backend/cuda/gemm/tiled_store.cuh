@@ -18,13 +18,19 @@ class TileStore {
   }
 
   __device__ __forceinline__ void run(const typename Tile::Sums &sums, hopper::Barrier &arrivals) const {
+    if constexpr (Tile::FORM == TILED_PLAIN &&
+                  Tile::ROWS <= (sizeof(Stored) == sizeof(float) ? 4 * FEW_ROWS : FEW_ROWS)) {
+      if (task.direct && !is_clustered() && !has_terms(task)) return store_directly(sums);
+    }
 #pragma unroll 1
     for (int first = 0, phase = 0; first < item.rows.count; first += capacity, phase++) {
       int count = min(capacity, item.rows.count - first), share = count;
       synchronize();
       if (is_clustered()) arrive_in_cluster();
       spill(sums, first);
-      if constexpr (HAS_WGMMA) hopper::fence_async_proxy();
+      if constexpr (HAS_WGMMA) {
+        if (is_clustered()) hopper::fence_async_proxy();
+      }
       synchronize();
       if (is_clustered()) share = exchange(count, arrivals, phase);
       int own = is_clustered() ? item.split * share : 0;
@@ -37,6 +43,7 @@ class TileStore {
   using Access = Packs<Stored, N>;
   using Floats = Vector<float, N>;
   static constexpr int PITCH = Tile::LINES + TILED_PADDING, ROW_BYTES = PITCH * sizeof(float);
+  static constexpr int FEW_ROWS = 48;
   static constexpr int ROW_PACKS = Tile::LINES / Tile::HALVES / N;
 
   __device__ bool is_clustered() const {
@@ -85,6 +92,20 @@ class TileStore {
     return share;
   }
 
+  // A few sums without terms are quicker to store from where they are.
+  __device__ __forceinline__ void store_directly(const typename Tile::Sums &sums) const {
+    Stored *origin =
+        Access::at(task.out, item.rows.first, item.first_column)->lanes + item.split * task.split_stride;
+    int columns = min(task.width, task.n - item.first_column);
+#pragma unroll
+    for (int i = 0; i < Tile::ROWS / 2; i++) {
+      SumPlace place = Multiplier<Tile>::place_of(i / 4, i % 4);
+      int row = place.rows + place.row;
+      if (row < item.rows.count && place.line < columns)
+        origin[row * task.out.pitch + place.line] = from_float<Stored>(sums.pieces[0][i / 4][i % 4]);
+    }
+  }
+
   __device__ __forceinline__ void spill(const typename Tile::Sums &sums, int first) const {
 #pragma unroll
     for (int i = 0; i < Tile::ROWS / 2; i++) {
@@ -113,7 +134,7 @@ class TileStore {
     int width = task.width / Tile::HALVES, columns = min(width, task.n / Tile::HALVES - item.first_column);
     int line = threadIdx.x % ROW_PACKS * N, column = item.first_column + line;
     first += item.rows.first + own;
-#pragma unroll 1
+#pragma unroll(Tile::FORM == TILED_GATED ? 1 : 2)
     for (int row = threadIdx.x / ROW_PACKS; row < count && line < columns; row += Tile::THREADS / ROW_PACKS) {
       Floats sums = load(own, share, row, line);
       if constexpr (Tile::FORM == TILED_GATED) {
@@ -132,12 +153,12 @@ class TileStore {
       for (float &sum : sums.lanes) sum *= pair.scale;
     }
     store_vector(Access::at(task.out, row, column) + item.split * task.split_stride / N,
-                 Access::with_terms(task, sums, Access::load_terms(task, row, column)));
+                 Access::with_terms(task, sums, row, column));
   }
 
   __device__ __forceinline__ void store_gated(int row, int column, Floats gates, Floats others) const {
-    auto gate = Access::with_terms(task, gates, Access::load_terms(task, row, column));
-    auto other = Access::with_terms(task, others, Access::load_terms(task, row, task.n / 2 + column));
+    auto gate = Access::with_terms(task, gates, row, column);
+    auto other = Access::with_terms(task, others, row, task.n / 2 + column);
     Access::store(task.out, row, column, gate);
     Access::store(task.out, row, task.n / 2 + column, other);
     gate = activated(task.activation, gate);

@@ -20,11 +20,9 @@ class Multiplier {
   // Calls `meanwhile` once, when it has done with the stage before.
   template <class Meanwhile>
   __device__ __forceinline__ void add(Sums &sums, const char *stage, int step, Meanwhile meanwhile) {
-    if constexpr (Tile::WGMMA && !Tile::KEY) {
+    if constexpr (HAS_WGMMA && !Tile::KEY) {
       start_from_shared(sums, shared_address(stage));
       hopper::await_products<1>();
-      meanwhile();
-    } else if constexpr (Tile::ABLATE & 8) {
       meanwhile();
     } else {
       std::conditional_t<Tile::KEY != 0, QuantizedWeights<Tile>, PlainWeights<Tile>> weights(stage, step);
@@ -37,12 +35,12 @@ class Multiplier {
         if (panel == 0) meanwhile();
       }
     }
-    if constexpr (Tile::WGMMA && !Tile::LAG) hopper::await_products<0>();
+    if constexpr (HAS_WGMMA && !Tile::LAG) hopper::await_products<0>();
   }
 
   // Completes the sums after their last stage.
   __device__ __forceinline__ void settle(Sums &sums, float alpha) const {
-    if constexpr (Tile::WGMMA) hopper::await_products<0>(), hopper::pin(sums);
+    if constexpr (HAS_WGMMA) hopper::await_products<0>(), hopper::pin(sums);
     sums.scale_rows({alpha * factors.x, alpha * factors.y});
   }
 
@@ -76,7 +74,7 @@ class Multiplier {
   // With wgmma the next panel's weights are expanded while this one's products run.
   __device__ __forceinline__ static void add_panel(Sums &sums, uint4 (&fragments)[PANEL_FRAGMENTS],
                                                    uint32_t inputs) {
-    if constexpr (Tile::WGMMA) {
+    if constexpr (HAS_WGMMA) {
       hopper::pin(fragments), hopper::pin(sums);
       hopper::open_products();
 #pragma unroll

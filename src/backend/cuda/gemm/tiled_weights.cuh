@@ -143,9 +143,7 @@ class QuantizedWeights {
     for (int line = 0; line < 2; line++) {
       QuantizedGroup group = load_group(line, column);
       auto zero = static_cast<float>(group.zero);
-      float origin = Q.has_offsets && !(Tile::ABLATE & 2)
-                         ? rintf(__fsub_rn(zero, __fdividef(group.offset, group.scale)))
-                         : zero;
+      float origin = Q.has_offsets ? rintf(__fsub_rn(zero, __fdividef(group.offset, group.scale))) : zero;
       origin = fminf(fmaxf(origin, 0), (1 << BITS) - 1);
       scales[line] = group.scale;
       offsets[line] = fmaf(group.scale, origin - zero, group.offset);
@@ -158,8 +156,7 @@ class QuantizedWeights {
   __device__ __forceinline__ Terms terms_of(int slice) const {
     auto pass = [&](uint32_t word) { return SLICES > 1 ? __shfl_sync(~0U, word, slice % QUAD, QUAD) : word; };
     Terms own = terms[slice / QUAD];
-    return {pass(own.scales), SHIFTS ? pass(own.offsets) : 0,
-            SHIFTS && !(Tile::ABLATE & 2) ? pass(own.shifts) : 0};
+    return {pass(own.scales), SHIFTS ? pass(own.offsets) : 0, SHIFTS ? pass(own.shifts) : 0};
   }
 
   __device__ __forceinline__ static uint32_t weigh(uint32_t biased, Terms terms, int line) {
@@ -172,8 +169,7 @@ class QuantizedWeights {
     };
     uint32_t levels =
         SHIFTS || SHIFT ? fma_pairs<T>(biased, ONE, SHIFTS ? twice(terms.shifts) : SHIFT) : biased;
-    if (Tile::ABLATE & 2) levels = biased;
-    if (SCALES_SUMS || Tile::ABLATE & 4) return levels;
+    if (SCALES_SUMS) return levels;
     return fma_pairs<T>(levels, twice(terms.scales), SHIFTS ? twice(terms.offsets) : NO_OFFSET);
   }
 
