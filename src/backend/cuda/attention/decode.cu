@@ -61,7 +61,8 @@ tycho_status attend_decode(Queue queue, const AttentionPlan *plan, Chaining chai
   int bytes = line_bytes(*plan), warps = decode_warps(bytes);
   LaunchShape shape = {
       static_cast<unsigned>(divide_up(plan->units, warps / plan->team)), static_cast<unsigned>(warps * WARP),
-      static_cast<unsigned>(2 * plan->step_keys * (bytes + VECTOR_BYTES)), chaining.link, chaining.followed};
+      static_cast<unsigned>(warps * (2 * keys_per_warp(bytes) + DECODE_ROWS) * (bytes + VECTOR_BYTES)),
+      chaining.link, chaining.followed};
   const char *trace = getenv("GEMV_ATTENTION");  // PROBE
   char source[128] = "#include \"backend/cuda/attention/decode.cuh\"";
   if (trace)

@@ -1,7 +1,7 @@
 // Attention for one query, where time goes to latency and not to arithmetic.
 //
 // A unit has up to eight heads of a group, and a *team* of a block's warps takes it. Each warp takes a few
-// keys at a time, and brings them and their values into its own shared memory in one trip.
+// keys at a time, and brings them, their values and the queries into its own shared memory in one trip.
 #ifndef TYCHO_BACKEND_CUDA_ATTENTION_DECODE_CUH
 #define TYCHO_BACKEND_CUDA_ATTENTION_DECODE_CUH
 
@@ -38,7 +38,7 @@ union WarpMemory {
   static constexpr int KEYS = keys_per_warp(WIDTH * sizeof(T));
 
   struct {
-    Line<T, WIDTH> keys[KEYS], values[KEYS];
+    Line<T, WIDTH> keys[KEYS], values[KEYS], queries[DECODE_ROWS];
   };
   float parts[DECODE_ROWS][SUMS + WIDTH];
 };
@@ -84,6 +84,25 @@ class Copier {
       for_each_chunk(line, [&](int place, const char *source, bool present) {
         copy_async(target + place, source, present);
       });
+  }
+
+  // Where this lane's share of the queries from that one on starts.
+  __device__ const char *own_query(const char *first) const {
+    return first + (own_line() * plan.task.q.strides[HEAD_AXIS] + own_element()) * int64_t{sizeof(T)};
+  }
+
+  // Copies that many queries. Loads into registers would take a second trip to memory, since the compiler
+  // moves them behind the wait for the keys.
+  __device__ void fetch_queries(const char *own, int rows) const {
+#pragma unroll
+    for (int line = 0; line < DECODE_ROWS; line += AT_ONCE) {
+#pragma unroll
+      for (int d = 0; d < WIDTH; d += LANES * CHUNK<T>) {
+        copy_async(target + (2 * KEYS + line) * LINE_BYTES + d * sizeof(T),
+                   own + (line * plan.task.q.strides[HEAD_AXIS] + d) * int64_t{sizeof(T)},
+                   line + own_line() < rows && d + own_element() < plan.size);
+      }
+    }
   }
 
  private:
@@ -134,10 +153,16 @@ struct Running {
   Fragment<1, WIDTH> sums;
 
   // Of the first `count` keys.
-  __device__ __forceinline__ void take(const uint32_t (&query)[WIDTH / CHUNK<T>],
-                                       const WarpMemory<T, WIDTH> &memory, int count,
+  __device__ __forceinline__ void take(const WarpMemory<T, WIDTH> &memory, int count,
                                        const AttentionPlan &plan) {
-    auto left = [&](int, int d) { return uint4{query[d / CHUNK<T>], 0, query[d / CHUNK<T> + 1], 0}; };
+    int lane = threadIdx.x % WARP;
+    uint4 query;
+    auto left = [&](int, int d) {
+      bool is_first = d % (4 * CHUNK<T>) == 0;
+      if (is_first)
+        query = load_matrices<false>(&memory.queries[lane % DECODE_ROWS][d + lane / DECODE_ROWS * CHUNK<T>]);
+      return is_first ? uint4{query.x, 0, query.y, 0} : uint4{query.z, 0, query.w, 0};
+    };
     auto scores = multiply_lines<T, WIDTH, 1, KEYS>(left, memory.keys);
     if (plan.squeeze != 0) {
 #pragma unroll
@@ -208,13 +233,12 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
   int stride = plan.splits * TEAM * KEYS;
 
   int own_head = place.head + min(own_row(0), rows - 1);
-  auto *query = kept(reinterpret_cast<const uint32_t *>(head_address(&task.q, place.batch, 0, own_head)) +
-                     threadIdx.x % QUAD);
   T *out = kept(reinterpret_cast<T *>(row_address(&task.out, place)));
   float *parts = kept(part_of(plan, place, split)),
         own_sink = split == 0 ? row_sink(&task, own_head) : -INFINITY;
   stamp(7);
   Copier<T, WIDTH, PAGED> copier(own, plan, group, end);
+  const char *query = kept(copier.own_query(head_address(&task.q, place.batch, 0, place.head)));
 #pragma unroll 1
   for (int ahead = (TEAMS > 1 ? 2 : 1) * stride; ahead >= 0; ahead -= stride) {
     copier.locate(start + ahead);
@@ -224,20 +248,16 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
   stamp(1);
   await_chain();
   stamp(2);
+  if (start < end) copier.fetch_queries(query, rows);
   Running<T, WIDTH> running;
 #pragma unroll 1
   for (; start < end; start += stride) {
     copier.fetch();
-    // Loading the query in each trip costs no time, and leaves its registers free in between.
-    uint32_t words[WIDTH / CHUNK<T>];
-#pragma unroll
-    for (int i = 0; i < WIDTH / CHUNK<T>; i++)
-      words[i] = i * CHUNK<T> < plan.size ? __ldcg(query + i * QUAD) : 0;
     copier.locate(start + stride);
     await_copies();
     __syncwarp();
     stamp(3);
-    running.take(words, own, end - start, plan);
+    running.take(own, end - start, plan);
     __syncwarp();
   }
   stamp(4);
@@ -249,15 +269,20 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
   }
 
   stamp(5);
+  // A thread takes two elements, which share the weights of the warps' parts.
 #pragma unroll 1
-  for (int i = thread; i < rows * WIDTH; i += TEAM * WARP) {
-    int row = i / WIDTH, d = i % WIDTH;
-    Part part = join_warps<TEAM>(memories, row, d, __shfl_sync(~0U, own_sink, row * QUAD));
-    if (d >= plan.size) continue;
-    if (plan.parts) {
-      part.store(parts + row * plan.splits * part_floats(plan.size), d);
-    } else {
-      out[row * task.out.strides[HEAD_AXIS] + d] = from_float<T>(part.mean());
+  for (int i = 2 * thread; i < rows * WIDTH; i += 2 * TEAM * WARP) {
+    int row = i / WIDTH, first = i % WIDTH;
+    float sink = __shfl_sync(~0U, own_sink, row * QUAD);
+    Part pair[] = {join_warps<TEAM>(memories, row, first, sink),
+                   join_warps<TEAM>(memories, row, first + 1, sink)};
+#pragma unroll
+    for (int d = first, side = 0; side < 2 && d < plan.size; d++, side++) {
+      if (plan.parts) {
+        pair[side].store(parts + row * plan.splits * part_floats(plan.size), d);
+      } else {
+        out[row * task.out.strides[HEAD_AXIS] + d] = from_float<T>(pair[side].mean());
+      }
     }
   }
   stamp(6);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "backend/cuda/gemm/gemv.cuh"
 #include "backend/cuda/gemm/kernel_name.h"
@@ -12,6 +13,20 @@ namespace {
 long long probe(const char *name, long long otherwise) {  // PROBE
   const char *text = getenv(name);
   return text && *text ? atoll(text) : otherwise;
+}
+
+int tuned(const FusedProduct &task, const char *name, int otherwise) {  // PROBE
+  char key[32];
+  bool normed = task.norm.x.data;
+  snprintf(key, sizeof key, "GEMV_%s%s", name,
+           task.ropes[0].out.data  ? "Q"
+           : task.activation.gates ? "G"
+           : normed                ? "H"
+           : task.k > task.n       ? "D"
+                                   : "O");
+  long long own = probe(key, -1);
+  key[strlen(key) - 1] = 0;
+  return static_cast<int>(own >= 0 ? own : probe(key, otherwise));
 }
 
 constexpr int FEWEST_SLOTS = 2, STATIC_BYTES = 512;
@@ -28,7 +43,7 @@ int line_columns(const FusedProduct &task) {
   constexpr int SHORT = 128, LONG = 256;
   if (!is_quantized(&task)) return PLAIN_LINE * pack_lanes(task.dtype);
   bool is_large = task.quantized.bits == 8 || kernel_rows(task) > 2 || task.dtype == TYCHO_FLOAT32;
-  return is_large || task.k <= probe("GEMV_SHORT", WARPS * SHORT) ? SHORT : LONG;
+  return is_large || task.k <= WARPS * SHORT ? SHORT : LONG;
 }
 
 int line_vectors(const FusedProduct &task) {
@@ -71,7 +86,7 @@ int64_t count_slices(const GemvPlan &plan, int64_t blocks) {
 // With the rings, six slices for each multiprocessor are on their way before the wait. More would delay the
 // kernels before it, and a short product gains nothing.
 int count_prefetched(const GemvPlan &plan, int64_t blocks, int device) {
-  int64_t AHEAD = probe("GEMV_AHEAD", 6), MOST = 16, SHORT = probe("GEMV_FEW", 4);
+  constexpr int64_t AHEAD = 6, MOST = 8, SHORT = 4;
   if (count_slices(plan, blocks) <= plan.slots + SHORT) return 0;
   return static_cast<int>(
       std::clamp<int64_t>(AHEAD * cuda_multiprocessors(device) / blocks - plan.slots, 0, MOST));
@@ -80,10 +95,8 @@ int count_prefetched(const GemvPlan &plan, int64_t blocks, int device) {
 // Returns the size of the shared memory, in vectors. It is at most `bytes` if the fewest slots and one tile
 // fit those.
 int plan_memory(GemvPlan &plan, const FusedProduct &task, int64_t blocks, int bytes) {
-  int MOST_SLOTS = count_slices(plan, blocks) <= probe("GEMV_WHOLE", 0)
-                       ? 4
-                       : probe("GEMV_SLOTS", is_quantized(&task) ? 2 : 4),
-      MOST_ITEMS = probe("GEMV_ITEMS", 16);
+  int MOST_SLOTS = tuned(task, "SLOTS", is_quantized(&task) && task.quantized.bits < 8 ? 2 : 4),
+      MOST_ITEMS = 16;
   constexpr int ADDRESSES = GEMV_LANES * sizeof(Addresses) / VECTOR_BYTES,
                 PARTS = sizeof(Parts) / VECTOR_BYTES;
   bool normed = task.norm.x.data;
@@ -147,42 +160,27 @@ bool gemv_takes_quantized(const FusedProduct *task) {
 // Two blocks should fit a multiprocessor.
 tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining) {
   GemvPlan plan = plan_tiles(*task);
-  unsigned blocks = count_blocks(
-      plan.tiles, chaining.followed && plan.tiles * plan.slices < probe("GEMV_BOTH", 1 << 30), queue.device);
+  unsigned blocks = count_blocks(plan.tiles, chaining.followed, queue.device);
   unsigned bytes = plan_memory(plan, *task, blocks, cuda_half_shared_bytes(queue.device)) * VECTOR_BYTES;
-  if (chaining.link == LINK_AHEAD && (!is_quantized(task) || probe("GEMV_AHEAD", 0)))
-    plan.prefetched = count_prefetched(plan, blocks, queue.device);
+  bool is_ahead = chaining.link == LINK_AHEAD;
+  if (is_ahead && !is_quantized(task)) plan.prefetched = count_prefetched(plan, blocks, queue.device);
   {  // PROBE
     static int slot;
-    long long lead = count_slices(plan, blocks) - probe("GEMV_LEAD", 1 << 30);
-    plan.lead = chaining.followed && lead > plan.slots ? (int)lead : 0;
-    if (is_quantized(task))
-      plan.prefetched = chaining.link == LINK_AHEAD ? (int)probe("GEMV_AHEAD", 0) / plan.slices : 0;
-    plan.normal = (int)probe("GEMV_NORMAL", 0);
-    plan.warm = (int)probe("GEMV_WARM", 0);
-    plan.dry = chaining.link == LINK_AHEAD && probe("GEMV_DRY", 1);
-    for (int i = 0; i < 3; i++) plan.shifts[i] = 1U << (28 - 4 * i);
-    plan.late_prefetch = (int)probe("GEMV_LATE", 0);
-    plan.gentle = chaining.link == LINK_AHEAD && probe("GEMV_GENTLE", 1);
-    plan.trace = (unsigned long long *)probe("GEMV_TRACE", 0);
-    struct Seen {
-      const char *data;
-      long long bytes;
-    };
-    static Seen seen[1024];
-    static unsigned count = 1024;
-    seen[count++ % 1024] = {task->b.data, task->b.pitch * task->n};
-    long long budget = probe("GEMV_HINT", 0) << 20;
-    unsigned at = count - 4;
-    while (budget && at > count - 1000 && seen[at % 1024].data != task->b.data) at--;
-    if (budget && task->ropes[0].out.data && at > count - 1000) {
-      Seen a = seen[(at + 1) % 1024], b = seen[(at + 2) % 1024];
-      plan.when = (int)probe("GEMV_WHEN", 3);
-      plan.hints[0] = a.data, plan.hint_bytes[0] = (int)std::min(budget, a.bytes);
-      plan.hints[1] = b.data, plan.hints[2] = b.data + b.bytes / 2;
-      plan.hint_bytes[1] = plan.hint_bytes[2] =
-          (int)(std::min(budget - plan.hint_bytes[0], b.bytes) / 32 * 16);
+    int skips = tuned(*task, "SKIPS", 0), spare = plan.slots - tuned(*task, "DEPTH", 2);
+    int ages[64], count = 0;  // the iteration in which each slice is fetched
+    for (; count < plan.slots; count++) ages[count] = count - plan.slots;
+    for (int i = 0; i < 24; i++) {
+      if (i < 9 && skips >> i & 1 && spare > 0)
+        plan.skips |= 1U << 2 * i, spare--;
+      else
+        ages[count++] = i;
     }
+    for (int i = 0; i < 15; i++)
+      if (i + 1 - ages[i + 1] < i - ages[i]) plan.skips |= 2U << 2 * i;
+    plan.delay = is_ahead ? tuned(*task, "DELAY", 0) : 0;
+    plan.first = chaining.followed ? tuned(*task, "FIRST", 0) : 0;
+    plan.gentle = is_ahead ? tuned(*task, "GENTLE", 1) : 0;
+    plan.trace = (unsigned long long *)probe("GEMV_TRACE", 0);
     if (plan.trace) plan.trace_slot = slot++ % 1000;
   }
   LaunchShape shape = {blocks, THREADS, bytes, chaining.link, chaining.followed};

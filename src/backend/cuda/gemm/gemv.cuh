@@ -10,6 +10,11 @@
 #include "backend/cuda/gemm/gemv_parts.cuh"
 #include "backend/cuda/gemm/gemv_plain.cuh"
 
+inline __device__ void pause(int cycles) {
+  for (auto start = static_cast<unsigned>(clock()); static_cast<unsigned>(clock()) - start < cycles;)
+    __nanosleep(50);
+}
+
 using Parts = RowParts<WARPS>;
 
 // The launch bounds limit the registers, so that the next kernels of a chain fit on the same multiprocessor.
@@ -29,26 +34,8 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
         plan.trace[(plan.trace_slot * 132 + blockIdx.x) * 8 + i] = now;
     }
   };
-  auto hint = [&](int when) {  // PROBE
-    if (plan.when != when || threadIdx.x < THREADS - WARP) return;
-#pragma unroll 1
-    for (int i = 0; i < 3; i++) {
-#pragma unroll 1
-      for (int at = (threadIdx.x % WARP * gridDim.x + blockIdx.x) * 16384; at < plan.hint_bytes[i];
-           at += WARP * gridDim.x * 16384)
-        prefetch_stream(plan.hints[i] + at, min(16384, plan.hint_bytes[i] - at), plan.normal);
-    }
-  };
   stamp(0);
-  if (plan.warm) {  // PROBE
-    int word = 0;
-#pragma unroll
-    for (int i = 0; i < 5; i++)
-      word |= reinterpret_cast<const int *>(
-          &task)[min((threadIdx.x / WARP + i * WARPS) * 16, unsigned(sizeof task / 4 - 1))];
-    if (word == 0x12345679 && plan.warm == 77) gemv_shared[0].x = 1;
-  }
-  enter_chain({chaining.link, chaining.followed && !plan.lead});
+  enter_chain({chaining.link, chaining.followed && !plan.first});
   if (blockIdx.x >= plan.tiles) return await_chain();
   int rows = ROWS == 1 ? 1 : task.m, item = threadIdx.x / GEMV_LANES;  // a row of a tile of the group
   Tiles tiles(task, plan);
@@ -61,36 +48,31 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
   auto *parts = reinterpret_cast<Parts *>(gemv_shared + plan.parts);
   bool has_time = threadIdx.x / WARP * (WARP / GEMV_LANES) >= plan.group * rows;  // its warp finishes nothing
   stamp(7);
-  ring.fill(plan.gentle && has_time);
+  if (plan.delay) pause(plan.delay);
+  ring.fill(plan.gentle == 2 || (plan.gentle && has_time));
   if constexpr (!Weights::IS_COSTLY) ring.prefetch();
-  if constexpr (Weights::HINTS && !Tiles::INDEXED) {  // PROBE
-    int thread = THREADS - 1 - threadIdx.x,
-        tile = blockIdx.x + (thread / TILE_ROWS + plan.slots / plan.slices) * gridDim.x;
-    int column = column_of(tiles.column(tile), thread % TILE_ROWS, plan);
-    if (thread < plan.prefetched * TILE_ROWS && tile < plan.tiles && column < task.n)
-      prefetch_stream(task.b.data + column * task.b.pitch, plan.planes.row_bytes, plan.normal);
-  }
-  bool dry = Weights::DRY && plan.dry;
-  for (int tile = blockIdx.x; tile < plan.tiles; dry = false) {
+  for (int tile = blockIdx.x; tile < plan.tiles;) {
     int own_tile = tile + item / rows * gridDim.x;
     bool finishes = item < plan.group * rows && own_tile < plan.tiles, is_first = tile == blockIdx.x;
-    if (finishes && !(is_first && Weights::DRY && plan.dry && !dry))
+    if (finishes)
       finisher.locate(tiles.row(own_tile) + item % rows, tiles.column(own_tile) + threadIdx.x % GEMV_LANES);
-    if (is_first && !dry) {
+    if (is_first) {
       stamp(1);
       await_chain();
       stamp(2);
+      if (plan.first == 1) release_chain();
       normed ? norm.fetch() : ring.fill_input();
     }
-    if (finishes && !dry) finisher.fetch();
+    if (finishes) finisher.fetch();
     if (is_first) {
       await_copies();
       stamp(3);
-      if (normed) norm.normalize(!dry);
+      if (normed) norm.normalize();
       stamp(4);
+      if (plan.first == 2) release_chain();
     }
 #pragma unroll 1
-    for (int i = 0; !dry && i < plan.group && tile < plan.tiles; i++, tile += gridDim.x) {
+    for (int i = 0; i < plan.group && tile < plan.tiles; i++, tile += gridDim.x) {
       float sums[4] = {};
 #pragma unroll 1
       for (int pass = 0; pass < tiles.passes(); pass++) {
@@ -107,10 +89,9 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
     float values[2] = {};
     if (finishes) parts[item].gather(values);
     if (tile < plan.tiles) __syncthreads();
-    if (finishes) finisher.finish(values, !dry);
+    if (finishes) finisher.finish(values);
     stamp(6);
   }
-  if constexpr (Weights::HINTS) hint(3);
 }
 
 #endif

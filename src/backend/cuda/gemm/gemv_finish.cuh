@@ -46,11 +46,10 @@ class Finisher {
     }
   }
 
-  __device__ void finish(float (&values)[2], bool live = true) const {
+  __device__ void finish(float (&values)[2]) const {
     const Addresses at = *addresses;
     auto store_both = [&](char *Addresses::Column::*place) {
-      for (int side = 0; side < 2; side++)
-        values[side] = store(live ? at.columns[side].*place : nullptr, values[side]);
+      for (int side = 0; side < 2; side++) values[side] = store(at.columns[side].*place, values[side]);
     };
 #pragma unroll
     for (int side = 0; side < 2; side++) {
@@ -60,7 +59,7 @@ class Finisher {
       values[side] = task.relu && value < 0 ? 0 : value;
     }
     if (task.wide) {
-      for (int side = 0; side < 2; side++) store<float>(live ? at.columns[side].out : nullptr, values[side]);
+      for (int side = 0; side < 2; side++) store<float>(at.columns[side].out, values[side]);
       return;
     }
     store_both(&Addresses::Column::out);

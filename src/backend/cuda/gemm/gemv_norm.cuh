@@ -36,14 +36,27 @@ class StagedNorm {
     });
   }
 
-  // The whole block calls it, after the asynchronous copies have completed.
-  __device__ void normalize(bool live) const {
-    __shared__ __align__(VECTOR_BYTES) Totals sums, squares;
+  // The whole block calls it, after the asynchronous copies have completed. Every block waits for this, so
+  // the usual norm of one row gets code without the terms that it lacks.
+  __device__ void normalize() const {
+    if constexpr (ROWS == 1 && !RESIDUAL) {
+      if (task.norm.weight && !task.norm.bias && !task.norm.centered && !task.norm.plus_one)
+        return normalize<true>();
+    }
+    normalize<false>();
+  }
+
+ private:
+  using Totals = float[ROWS][WARPS];
+
+  template <bool IS_USUAL>
+  __device__ void normalize() const {
+    Totals &sums = totals()[0], &squares = totals()[1];
     auto width = static_cast<float>(task.k);
     float means[ROWS] = {}, scales[ROWS];
     if constexpr (RESIDUAL) {
       add_residual(sums);
-    } else if (task.norm.centered) {
+    } else if (!IS_USUAL && task.norm.centered) {
       sum_rows(sums, [](float sum, Pack pack, int) { return add_values(sum, pack); });
       spread(means, sums, [&](float sum) { return sum / width; });
     }
@@ -51,19 +64,21 @@ class StagedNorm {
     spread(scales, squares, [&](float sum) { return norm_scale(sum, width, task.norm.eps); });
 #pragma unroll 1
     for (int p = threadIdx.x; p < packs; p += THREADS) {
-      Pack weight = load_or(&at(count, p), task.norm.weight, static_cast<T>(1.0F));
-      Pack bias = load_or(&at(count + 1, p), task.norm.bias, static_cast<T>(-0.0F));
+      Pack weight = load_or(&at(count, p), IS_USUAL || task.norm.weight, static_cast<T>(1.0F));
+      Pack bias = load_or(&at(count + 1, p), !IS_USUAL && task.norm.bias, static_cast<T>(-0.0F));
       each_row([&](int row) {
         Pack pack = at(row, p) =
-            normalized(own(row, p), means[row], scales[row], weight, bias, task.norm.plus_one);
-        if (live) store_once(task.a, row, p, pack);
+            normalized(own(row, p), means[row], scales[row], weight, bias, !IS_USUAL && task.norm.plus_one);
+        store_once(task.a, row, p, pack);
       });
     }
     __syncthreads();
   }
 
- private:
-  using Totals = float[ROWS][WARPS];
+  __device__ static Totals *totals() {
+    __shared__ __align__(VECTOR_BYTES) Totals both[2];
+    return both;
+  }
 
   __device__ Pack &at(int row, int pack) const {
     return rows[row * pitch + pack];

@@ -16,7 +16,7 @@ class PlainWeights {
  public:
   static constexpr int LINE = PLAIN_LINE;
   static constexpr bool IS_COSTLY = false;  // in instructions and registers
-  static constexpr bool PROBED = false, DRY = false, HINTS = false, SHALLOW = false, LATE = false;
+  static constexpr bool PROBED = false;
 
   __device__ PlainWeights(const FusedProduct &task, const GemvPlan &plan, uint32_t shared, bool normed)
       : task(task),
@@ -71,7 +71,7 @@ class PlainWeights {
   // Brings a slice of one row into L2.
   __device__ void prefetch(Strip matrix, int row, int start) const {
     prefetch_stream(vectors_of<T>(matrix, row) + start,
-                    min(WARPS * LINE, plan.vectors - start) * VECTOR_BYTES, plan.normal);
+                    min(WARPS * LINE, plan.vectors - start) * VECTOR_BYTES);
   }
 
   // Gives this warp's part of the ring's next pass, as an MMA's accumulator fragment.

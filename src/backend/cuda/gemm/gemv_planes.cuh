@@ -39,9 +39,9 @@ struct TileRows {
   int first, last;
 };
 
-// A warp's lines of one plane, with VECTORS for each row of a tile. An XOR swizzle keeps the same vector of
-// eight rows in different banks.
-template <int VECTORS, bool SWIZZLED, bool CACHED = false>
+// A warp's lines of one plane, with VECTORS for each row of a tile. For codes, an XOR swizzle keeps the same
+// vector of eight rows in different banks. The other lines are so short that several warps share a sector.
+template <int VECTORS, bool HOLDS_CODES>
 class PlaneLines {
  public:
   static constexpr int BYTES = TILE_ROWS * VECTORS * VECTOR_BYTES;
@@ -71,7 +71,7 @@ class PlaneLines {
     for (int i = 0; i < COPIES; i++) {
       uint32_t to = ((target + slot) ^ swizzle ^ swizzle_of(i * AT_ONCE)) + i * WARP * VECTOR_BYTES;
       uint32_t row = min(tile.first + rows[i], tile.last);
-      stream_if<CACHED>(wanted, to, bytes + uint64_t{row} * tile.pitch, from < end);
+      stream_if<!HOLDS_CODES>(wanted, to, bytes + uint64_t{row} * tile.pitch, from < end);
     }
   }
 
@@ -88,7 +88,7 @@ class PlaneLines {
   }
 
   __device__ static unsigned swizzle_of(unsigned row) {
-    return SWIZZLED ? row * LANES * VECTOR_BYTES / CACHE_LINE % LANES * VECTOR_BYTES : 0;
+    return HOLDS_CODES ? row * LANES * VECTOR_BYTES / CACHE_LINE % LANES * VECTOR_BYTES : 0;
   }
 
   uint32_t start, target = 0, swizzle = 0;
@@ -97,14 +97,14 @@ class PlaneLines {
 
 // A warp's lines of all planes, one after the other. A line has COLUMNS columns. Where their entries are less
 // than a vector, it has the vector that holds them.
-template <uint64_t KEY, int COLUMNS, bool CACHED>
+template <uint64_t KEY, int COLUMNS>
 struct QuantizedLines {
   static constexpr GemvLines SIZES = gemv_lines(quantized_from_key(KEY), COLUMNS);
 
   PlaneLines<SIZES.codes, true> codes;
   PlaneLines<SIZES.high, true> high;
-  PlaneLines<SIZES.groups, false, CACHED> groups;
-  PlaneLines<SIZES.spans, false, CACHED> spans;
+  PlaneLines<SIZES.groups, false> groups;
+  PlaneLines<SIZES.spans, false> spans;
 
   static constexpr int BYTES =
       TILE_ROWS * (SIZES.codes + SIZES.high + SIZES.groups + SIZES.spans) * VECTOR_BYTES;
@@ -129,28 +129,12 @@ struct QuantizedLines {
         spans(start + BYTES - spans.BYTES, plan) {}
 
   __device__ void fetch(uint32_t slot, TileRows tile, unsigned column, const QuantizedPlanes &planes,
-                        bool wanted, bool all) const {
+                        bool wanted) const {
     Offsets at = offsets_of(column);
     codes.fetch(slot, tile, at.codes, planes.high, wanted);
     high.fetch(slot, tile, planes.high + at.high, planes.groups, wanted);
-    if (!all) return;  // PROBE
     groups.fetch(slot, tile, planes.groups + (at.groups & ~(VECTOR_BYTES - 1U)), planes.spans, wanted);
     spans.fetch(slot, tile, planes.spans + (at.spans & ~(VECTOR_BYTES - 1U)), planes.row_bytes, wanted);
-  }
-
-  // Brings the slice of a row that starts with that column into L2.
-  __device__ static void prefetch(const char *row, unsigned column, const QuantizedPlanes &planes,
-                                  bool normal) {
-    Offsets from = offsets_of(column), to = offsets_of(column + WARPS * COLUMNS);
-    auto bring = [&](int start, int end, unsigned first, unsigned last) {
-      int begin = start + (first & ~(VECTOR_BYTES - 1U)),
-          bytes = min(start + quantized_padded(last), end) - begin;
-      if (bytes > 0) prefetch_stream(row + begin, bytes, normal);
-    };
-    bring(0, planes.high, from.codes, to.codes);
-    bring(planes.high, planes.groups, from.high, to.high);
-    bring(planes.groups, planes.spans, from.groups, max(to.groups, 1));
-    bring(planes.spans, planes.row_bytes, from.spans, to.spans);
   }
 };
 

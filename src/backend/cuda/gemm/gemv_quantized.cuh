@@ -88,8 +88,7 @@ class QuantizedWeights {
  public:
   static constexpr int PACK = VECTOR_BYTES / sizeof(T), LINE = COLUMNS / PACK;
   static constexpr bool IS_COSTLY = true;
-  static constexpr bool PROBED = VARIANT & 4, DRY = VARIANT & 64, HINTS = VARIANT & 128,
-                        SHALLOW = VARIANT & 256, LATE = VARIANT & 512;
+  static constexpr bool PROBED = VARIANT & 4;
 
   __device__ QuantizedWeights(const FusedProduct &task, const GemvPlan &plan, uint32_t shared, bool normed)
       : task(task),
@@ -120,7 +119,7 @@ class QuantizedWeights {
   }
 
   __device__ void fetch(uint32_t slot, int start, bool wanted) const {
-    lines.fetch(slot, tile, line_column(start), plan.planes, wanted && !(VARIANT & 32), true);
+    lines.fetch(slot, tile, line_column(start), plan.planes, wanted);
   }
 
   __device__ void fetch_input(uint32_t slot, const uint4 *source, int start, bool wanted) const {
@@ -132,17 +131,11 @@ class QuantizedWeights {
     }
   }
 
-  __device__ void prefetch(Strip matrix, int row, int start) const {
-    Lines::prefetch(matrix.data + row * matrix.pitch, start * PACK, plan.planes, plan.normal);
-  }
-
   template <class Ring>
   __device__ void multiply(float (&part)[4], Ring &ring, int) const {
     Operands operands;
     ring.pass([&](uint32_t slot, int start) { load(operands, slot, start); },
-              [&] {
-                if (!(VARIANT & 8)) add_lines(part, operands);
-              });
+              [&] { add_lines(part, operands); });
 #pragma unroll
     for (int entry = 0; entry < 4; entry += WIDTH == 1 || ROWS == 1 ? 2 : 1) {
       if (WIDTH == 1) part[entry] += part[entry + 1];
@@ -152,7 +145,7 @@ class QuantizedWeights {
   }
 
  private:
-  using Lines = QuantizedLines<KEY, COLUMNS, true>;
+  using Lines = QuantizedLines<KEY, COLUMNS>;
   using Input = BlockInput<T>;
   using Half = typename Input::Half;
 
@@ -237,20 +230,7 @@ class QuantizedWeights {
     }
   }
 
-  __device__ void make_pairs(uint32_t (&pairs)[4], BlockCodes block) const {
-    if constexpr (FOLDS && BITS == 4 && VARIANT & 16) {  // PROBE
-      for (int i = 0; i < 4; i++) pairs[i] = block.low[0] >> i / 2 * 8 & 0x000f000f << i % 2 * 4;
-      return;
-    }
-    if constexpr (FOLDS && BITS == 4 && VARIANT & 3) {  // PROBE
-      for (int i = 0; i < 4; i++) {
-        uint32_t word = i == 0               ? block.low[0]
-                        : i <= (VARIANT & 3) ? __umulhi(block.low[0], plan.shifts[i - 1])
-                                             : block.low[0] >> 4 * i;
-        pairs[i] = select_bits(0x000f000f, word, 0x43004300);
-      }
-      return;
-    }
+  __device__ static void make_pairs(uint32_t (&pairs)[4], BlockCodes block) {
     constexpr uint32_t SHIFT = constant_pair<Half>(BIAS - pair_bias<Half>(quantized_from_key(KEY)));
     SHIFT ? level_pairs<Half, KEY>(pairs, block, SHIFT) : biased_pairs<Half, KEY>(pairs, block);
   }
@@ -279,8 +259,8 @@ class QuantizedWeights {
   }
 
   // Adds block `number` of a batch.
-  __device__ void add_block(float (&totals)[4], const BlockCodes (&block)[2], int number, const Input &x,
-                            const Scaling (&scalings)[RUNS]) const {
+  __device__ static void add_block(float (&totals)[4], const BlockCodes (&block)[2], int number,
+                                   const Input &x, const Scaling (&scalings)[RUNS]) {
     uint32_t upper[4], lower[4];
     make_pairs(upper, block[0]);
     make_pairs(lower, block[1]);
@@ -317,7 +297,7 @@ class QuantizedWeights {
     }
   }
 
-  __device__ void add_lines(float (&totals)[4], const Operands &operands) const {
+  __device__ static void add_lines(float (&totals)[4], const Operands &operands) {
 #pragma unroll
     for (int batch = 0; batch < BLOCKS / BATCH; batch++) {
       const Input &x = operands.inputs[batch];

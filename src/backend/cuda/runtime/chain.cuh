@@ -20,12 +20,8 @@ inline __device__ void await_chain() {
 }
 
 // Starts bringing a multiple of 16 bytes into L2. Like stream_async, it is for what is read once.
-inline __device__ void prefetch_stream(const void *data, int bytes, bool normal = false) {
+inline __device__ void prefetch_stream(const void *data, int bytes) {
 #if __CUDA_ARCH__ >= 900
-  if (normal) {  // PROBE
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(data), "r"(bytes));
-    return;
-  }
   uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
   asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;"
