@@ -151,6 +151,7 @@ bool gemv_takes_quantized(const FusedProduct *task) {
   if (task->n < 1 || task->n > MOST_COLUMNS || task->k < 1 || task->k > MOST_COLUMNS ||
       task->k % pack_lanes(task->dtype) || task->b.pitch < 0 || task->b.pitch > INT32_MAX)
     return false;
+  if (task->m > probe("GEMV_ROWS", 99)) return false;
   FusedProduct bare = *task;
   bare.norm = {};
   return is_power_of_two(q.group) && is_power_of_two(quantized_group_bytes(q)) && gemv_has_room(&bare) &&
