@@ -171,6 +171,20 @@ describe("a split GGUF file", function()
     assert.same({ 2, 2 }, tycho.load(first, { name = "t2" }):table())
   end)
 
+  it("has the first shard's alignment in the others, or the usual one", function()
+    for _, case in ipairs({ { 4096, 4096 }, { 4096, 32 }, { 64, 64 }, { 64, 32 }, { 8, 8 }, { 8, 32 } }) do
+      for length = 1, 64, 9 do -- of a name, which moves the end of the header
+        local first, second = files.scratch("m-00001-of-00002.gguf"), files.scratch("m-00002-of-00002.gguf")
+        local name, data = ("t"):rep(length), writer.bytes("float", 1.5) .. writer.bytes("float", -2)
+        writer.write(first, { ["split.count"] = 2, ["general.alignment"] = case[1] }, {})
+        writer.write(second, { ["split.no"] = 1, ["split.count"] = 2, ["general.alignment"] = case[2] },
+          { { name = name, shape = { 2 }, type = "F32", data = data } })
+        files.write("m-00002-of-00002.gguf", (files.read(second):gsub("general%.alignment", "general.something")))
+        assert.same({ 1.5, -2 }, tycho.load(first)[name]:table())
+      end
+    end
+  end)
+
   it("names a shard that is missing, misplaced or of another model", function()
     local first = copy(1)
     files.refused(copy(2), "it is shard 2 of 3; load the first, whose name must end in '-00001-of-00003.gguf'")

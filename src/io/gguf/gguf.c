@@ -62,14 +62,22 @@ static tycho_status check_names(const Contents *contents, const Shards *shards) 
   return status;
 }
 
-tycho_status gguf_read_contents(Contents *contents, const Source *source) {
+static int64_t padded(int64_t size, int64_t alignment) {
+  return (size + alignment - 1) / alignment * alignment;
+}
+
+// Leaves `*alignment` as it is if the header has none.
+static tycho_status read_alignment(int64_t *alignment, const GgufHeader *header) {
+  TRY(gguf_integer(alignment, header, "general.alignment", MAX_ALIGNMENT));
+  if (*alignment && !(*alignment & (*alignment - 1))) return TYCHO_OK;
+  return FAIL(IO, "'general.alignment' must be a power of two, got %" PRId64, *alignment);
+}
+
+static tycho_status read_contents(Contents *contents, const Source *source, int64_t alignment) {
   const GgufHeader *header = &contents->gguf;
   TRY(gguf_header_read(&contents->gguf, source));
-  int64_t alignment = USUAL_ALIGNMENT;
-  TRY(gguf_integer(&alignment, header, "general.alignment", MAX_ALIGNMENT));
-  if (!alignment || alignment & (alignment - 1))
-    return FAIL(IO, "'general.alignment' must be a power of two, got %" PRId64, alignment);
-  int64_t start = ((int64_t)header->size + alignment - 1) / alignment * alignment;
+  TRY(read_alignment(&alignment, header));
+  int64_t start = padded((int64_t)header->size, alignment);
   contents->tensors = calloc(header->tensor_count + 1, sizeof *contents->tensors);
   if (!contents->tensors) return OUT_OF_HOST_MEMORY();
   for (size_t position = header->tensors_position; contents->count < header->tensor_count;) {
@@ -84,6 +92,10 @@ tycho_status gguf_read_contents(Contents *contents, const Source *source) {
   for (const Stored *tensor = contents->tensors + 1; tensor < contents->tensors + contents->count; tensor++)
     TRY(stored_check_apart(tensor - 1, tensor));
   return TYCHO_OK;
+}
+
+tycho_status gguf_read_contents(Contents *contents, const Source *source) {
+  return read_contents(contents, source, USUAL_ALIGNMENT);
 }
 
 typedef struct Split {
@@ -107,9 +119,21 @@ static tycho_status name_shard(Shard *shard, const char *path, size_t stem, Spli
   return TYCHO_OK;
 }
 
-static tycho_status read_later_shard(Shard *shard, Split expected) {
+// Only the first shard names its alignment. Python's writer gives the others that one too, and llama.cpp's
+// tools the usual one. Both pad the last tensor, so the size of the file tells which it is.
+static tycho_status read_later_contents(Contents *contents, const Source *source, int64_t first_alignment) {
+  if (first_alignment != USUAL_ALIGNMENT && read_contents(contents, source, first_alignment) == TYCHO_OK) {
+    const Stored *last = contents->count ? &contents->tensors[contents->count - 1] : NULL;
+    if (!last || padded(last->offset + last->nbytes, first_alignment) == source->size) return TYCHO_OK;
+  }
+  contents_free(contents);
+  *contents = (Contents){0};
+  return gguf_read_contents(contents, source);
+}
+
+static tycho_status read_later_shard(Shard *shard, Split expected, int64_t first_alignment) {
   TRY(source_open(&shard->source, shard->path));
-  tycho_status status = gguf_read_contents(&shard->contents, &shard->source);
+  tycho_status status = read_later_contents(&shard->contents, &shard->source, first_alignment);
   source_close(&shard->source);
   TRY(status);
   Split split;
@@ -139,6 +163,8 @@ tycho_status gguf_read_shards(Shards *shards, Contents *contents, const Source *
     return FAIL(IO, "it is shard %" PRId64 " of %" PRId64 "; load the first, whose name must end in '%s'",
                 split.number + 1, split.count, ending);
   }
+  int64_t alignment = USUAL_ALIGNMENT;
+  TRY(read_alignment(&alignment, &contents->gguf));
   shards->items = calloc((size_t)split.count, sizeof *shards->items);
   if (!shards->items) return OUT_OF_HOST_MEMORY();
   shards->items[0] = (Shard){.source = *source, .contents = *contents};
@@ -147,7 +173,7 @@ tycho_status gguf_read_shards(Shards *shards, Contents *contents, const Source *
   for (; split.number < split.count; split.number++) {
     Shard *shard = &shards->items[shards->count++];
     TRY(name_shard(shard, path, strlen(path) - length, split));
-    if (split.number) TRY(blame_entry(read_later_shard(shard, split), "shard", shard->name));
+    if (split.number) TRY(blame_entry(read_later_shard(shard, split, alignment), "shard", shard->name));
   }
   return check_total(shards);
 }
