@@ -1,5 +1,6 @@
 -- What quantized.lua measures, and its targets. Rows on the same file are neighbours, so that it is loaded once.
 local llama_cpp = require("llama_cpp")
+local models = require("tycho.models")
 local random_model = require("decode.random_model")
 local rate_of = require("decode.rates")
 local shell = require("shell")
@@ -63,15 +64,21 @@ local function peak_memory(subject)
   local size = assert(file:seek("end"))
   file:close()
   subject:unload()
-  local model = subject:model()
   local function held()
     local stats = tycho.memory.stats()
     return math.max(stats.peak, stats.in_use + stats.cached)
   end
-  local loading = held()
-  return tycho.with(model:new_cache({ capacity = 256 }), function(cache)
-    model:generate(SENTENCE, { max_tokens = 8, ignore_eos = true, cache = cache })
-    return math.max(loading, held() - cache.nbytes) / MIB, size / MIB
+  local loading
+  local function architecture(checkpoint) -- it ends before `load` trims the pool
+    local network = models.architectures[checkpoint.config.model_type](checkpoint)
+    loading = held()
+    return network
+  end
+  return tycho.with(models.load(subject:file(), { architecture = architecture }), function(model)
+    return tycho.with(model:new_cache({ capacity = 256 }), function(cache)
+      model:generate(SENTENCE, { max_tokens = 8, ignore_eos = true, cache = cache })
+      return math.max(loading, held() - cache.nbytes) / MIB, size / MIB
+    end)
   end)
 end
 
