@@ -199,6 +199,27 @@ describe("a GGUF model", function()
     assert.same({ "mistral", 10 }, { windowed.model_type, windowed.sliding_window })
   end)
 
+  it_on_cpu("takes settings that change nothing, and is saved without a tokenizer that it cannot read", function()
+    local folder, model = folders.empty(), folders.load(changed(fixture("qwen2"), {
+      ["general.sampling.top_k"] = { kind = "int32_t", value = -1 },
+      ["qwen2.attention.sliding_window"] = 2 ^ 20,
+      ["qwen2.logit_scale"] = 1,
+      ["tokenizer.ggml.tokens"] = { "a" },
+    }), { tokenizer = false })
+    assert.same({ top_k = 0 }, model.generation_config)
+    model:save(folder)
+    gives_logits("qwen2", folders.load(folder))
+    assert.is_nil(folders.load(changed(fixture("gemma3_text"), { ["gemma3.final_logit_softcapping"] = 0 })).config
+      .final_logit_softcapping)
+  end)
+
+  it_on_cpu("is quantised while it loads as a folder is", function()
+    local path, folder, options = changed(fixture("llama3")), folders.empty(), { quantize = "int4" }
+    folders.load(path):save(folder)
+    expect.bytes(folders.load(folder, options):forward({ 1, 2 }):bytes(),
+      folders.load(path, options):forward({ 1, 2 }):bytes())
+  end)
+
   it_on_cpu("is found in its shards, in a folder, and there by its tag", function()
     local folder, metadata, tensors = folders.empty(), contents(fixture("qwen3"))
     local shard, first = folder .. "/m-F32-%05d-of-00002.gguf", { table.remove(tensors, 5), table.remove(tensors) }
@@ -233,10 +254,15 @@ describe("a GGUF model", function()
     refused("unsupported", "it is no model: its general.type is 'adapter'", { ["general.type"] = "adapter" })
     refused("unsupported", "the RoPE scaling 'new' is not implemented", { ["llama.rope.scaling.type"] = "new" })
     refused("unsupported", "attn_factor with default RoPE", { ["llama.rope.scaling.attn_factor"] = 2 })
+    for key, value in pairs({ final_logit_softcapping = 30, ["attention.scale"] = 0.5, residual_scale = 0.25 }) do
+      refused("unsupported", ("llama.%s of %g is not implemented"):format(key, value), { ["llama." .. key] = value })
+    end
+    expect.refused("unsupported", "qwen2.attention.sliding_window of 4 is not", models.load,
+      changed(fixture("qwen2"), { ["qwen2.attention.sliding_window"] = 4 }))
     refused("io", "longrope, but it has no tensor", { ["llama.rope.scaling.type"] = "longrope" })
     for name, shown in pairs({ ["blk.0.attn_q.bias"] = "model.layers.0.self_attn.q_proj.bias",
       ["output.bias"] = "lm_head.bias", ["blk.0.ffn_up_shexp.weight"] = "blk.0.ffn_up_shexp.weight" }) do
-      refused("unsupported", shown .. " is not implemented for the architecture 'llama'", {}, function(tensors)
+      refused("unsupported", "'llama' has no place for the tensor " .. shown, {}, function(tensors)
         table.insert(tensors, { name = name, shape = { 32 }, type = "F32", data = "ones" })
       end)
     end
@@ -249,7 +275,8 @@ describe("a GGUF model", function()
     refused("io", "it has 2000000000 layers, but only", { ["llama.block_count"] = 2e9 })
     refused("io", "it has no matrix token_embd.weight", {}, editing("token_embd.weight", "name", "other"))
     refused("io", "self_attn.v_proj.weight is missing", {}, editing("blk.0.attn_v.weight", "name", "other"))
-    refused("io", "self_attn.q_proj.weight is {31, 32}", {}, editing("blk.0.attn_q.weight", "shape", { 31, 32 }))
+    refused("io", "self_attn.q_proj.weight is {31, 32}, but the metadata asks", {},
+      editing("blk.0.attn_q.weight", "shape", { 31, 32 }))
     refused("io", "must be stacks of matrices of one shape", {}, editing("blk.0.ffn_up_exps.weight", "name", "other"))
     expect.refused("io", "missing.gguf: there is no such file", models.load, "missing.gguf")
   end)

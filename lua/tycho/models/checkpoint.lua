@@ -91,6 +91,7 @@ end
 ---@param ... any
 ---@return any never
 function Checkpoint:fail(kind, format, ...)
+  format = format:gsub(" config%.json", " " .. (self.files.config_name or layout.CONFIG))
   checks.fail(kind, "load", "%s: " .. format, self.folder, ...)
 end
 

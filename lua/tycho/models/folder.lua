@@ -9,6 +9,7 @@ local layout = require("tycho.hub.layout")
 ---@field path string for messages
 ---@field folder? string holds its other files, such as an adapter
 ---@field config table as config.json
+---@field config_name? string what messages call those settings, if they are not from config.json
 ---@field generation_config? table as generation_config.json
 ---@field tensors fun(checkpoint: tycho.Checkpoint): tycho.TensorSource opens the weights
 ---@field refuse_unused? fun(names: string[]) is told of the tensors that one of Tycho's own architectures has left

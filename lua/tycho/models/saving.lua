@@ -105,7 +105,7 @@ local function add_copies(texts, model, source)
     end
     folder = tokenizer.folder --[[@as string]]
   end
-  local made = not folder and source.files.texts and source.files.texts() or {}
+  local made = tokenizer and not folder and source.files.texts and source.files.texts() or {}
   for names, from in pairs({ [TOKENIZER_FILES] = folder or false, [PROCESSOR_FILES] = source.files.folder or false }) do
     for _, name in ipairs(names) do
       texts[name] = from and read_file(from .. "/" .. name) or made[name] or false

@@ -134,6 +134,39 @@ local function rope_of(file, config, default_theta)
   return rope
 end
 
+-- Settings that some of llama.cpp's architectures have, each with the value that changes nothing. 0 is none, too.
+local NEUTRAL = {
+  ["attention.clamp_kqv"] = 0,
+  ["attention.max_alibi_bias"] = 0,
+  ["attention.scale"] = 0,
+  attn_logit_softcapping = 0,
+  embedding_scale = 1,
+  expert_count = 0,
+  expert_weights_scale = 1,
+  final_logit_softcapping = 0,
+  logit_scale = 1,
+  residual_scale = 1,
+}
+
+--- Refuses those of them, and a window that would hide keys, if the family has not read them.
+---@param file tycho.GgufFile
+local function refuse_unread(file)
+  local function unread(key)
+    return not file.was_read[file.architecture .. "." .. key] and file:number("." .. key) or 0
+  end
+  local function refuse(key, value, is_neutral)
+    if value ~= 0 and not is_neutral then
+      file:fail("unsupported", "%s.%s of %g is not implemented", file.architecture, key, value)
+    end
+  end
+  for key, neutral in pairs(NEUTRAL) do
+    local value = unread(key)
+    refuse(key, value, value == neutral)
+  end
+  local window = unread("attention.sliding_window")
+  refuse("attention.sliding_window", window, window >= file:size(".context_length"))
+end
+
 -- transformers refuses 50 for 50.0, and its default for the padding may lie outside the vocabulary.
 local SPELLINGS = { pad_token_id = "null" }
 for key in ([[attention_factor attn_logit_softcapping beta_fast beta_slow factor final_logit_softcapping
@@ -183,6 +216,7 @@ local function config_of(file, family)
   config[family.epsilon[1]] = file:number(family.epsilon[2], true)
   config.rope_parameters = family.theta and rope_of(file, config, family.theta)
   local model_type, class = family.config(file, config)
+  refuse_unread(file)
   config.model_type, config.architectures = model_type, { class }
   note_spellings(config)
   layouts.keys[config] = { "architectures", "model_type", "pad_token_id" }

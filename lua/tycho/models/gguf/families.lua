@@ -122,7 +122,10 @@ FAMILIES.qwen3moe = like_llama({
 local function complete_gemma(file, config, period, largest_depth)
   config.query_pre_attn_scalar = config.num_hidden_layers ~= largest_depth and config.head_dim
     or math.floor(config.hidden_size / config.num_attention_heads)
-  config.final_logit_softcapping = file:number(".final_logit_softcapping")
+  for _, cap in ipairs({ "attn_logit_softcapping", "final_logit_softcapping" }) do
+    local value = file:number("." .. cap)
+    config[cap] = value ~= 0 and value or nil
+  end
   config.attention_bias = has_attention_bias(file)
   local key = ".attention.sliding_window_pattern"
   local pattern = file:value(key, checks.any)
@@ -140,7 +143,6 @@ FAMILIES.gemma2 = like_llama({
   needs_range = true,
   config = function(file, config)
     config.sliding_window = file:nonzero(".attention.sliding_window") or 4096
-    config.attn_logit_softcapping = file:number(".attn_logit_softcapping")
     complete_gemma(file, config, 2, 46)
     return "gemma2", "Gemma2ForCausalLM"
   end,

@@ -9,6 +9,7 @@ local tycho = require("tycho")
 ---@field architecture string
 ---@field metadata table<string, any>
 ---@field list tycho.FileEntry[] in the order of their data
+---@field was_read table<string, true> the keys that have been asked for
 ---@field entries table<string, tycho.FileEntry> the same by name
 local GgufFile = {}
 GgufFile.__index = GgufFile
@@ -20,7 +21,7 @@ FILTERS["tokenizer.ggml.tokens"] = "<"
 ---@param path string
 ---@return tycho.GgufFile
 function GgufFile.open(path)
-  local self = setmetatable({ path = path, list = tycho.list_arrays(path), entries = {} }, GgufFile)
+  local self = setmetatable({ path = path, list = tycho.list_arrays(path), entries = {}, was_read = {} }, GgufFile)
   self.metadata = core.gguf_metadata(path, FILTERS)
   for _, entry in ipairs(self.list) do
     self.entries[entry.name] = entry
@@ -55,6 +56,7 @@ end
 function GgufFile:value(key, rule, is_needed)
   key = key:find("^%.") and self.architecture .. key or key
   local value = self.metadata[key]
+  self.was_read[key] = true
   local is_right, expectation = rule(value)
   if not is_right and (is_needed or value ~= nil) then
     local got = type(value) == "table" and "a list" or value == nil and "none" or tostring(value):sub(1, 99)

@@ -68,6 +68,7 @@ local function generation_config_of(file)
   for key, name in pairs(SAMPLING) do
     settings[name] = file:number("general.sampling." .. key)
   end
+  settings.top_k = settings.top_k and math.max(settings.top_k, 0) -- llama.cpp also takes -1 for none
   settings.do_sample = (settings.temperature or 0) > 0 or nil
   return settings
 end
@@ -79,7 +80,7 @@ local function refuse_unused(file, unused)
   table.sort(unused)
   for _, name in ipairs(unused) do
     if name:find("%.%d+%.") or name:find("^lm_head%.") or name:find("^embed_out%.") then
-      file:fail("unsupported", "the tensor %.99s is not implemented for the architecture '%s'", name, file.architecture)
+      file:fail("unsupported", "the architecture '%s' has no place for the tensor %.99s", file.architecture, name)
     end
   end
 end
@@ -103,6 +104,7 @@ function gguf.open(path)
   return {
     path = file.path,
     config = config,
+    config_name = "the metadata",
     generation_config = generation_config,
     tensors = function(checkpoint)
       return GgufTensors.open(checkpoint, file, family)

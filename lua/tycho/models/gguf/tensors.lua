@@ -12,7 +12,7 @@ local tycho = require("tycho")
 ---@field share? integer which of QKV it is, if the file has those three as one tensor
 
 --- A layer's tensors are loaded together, which keeps the readers busy. More at once would add to the peak of memory,
---- since most are then joined into new arrays.
+--- since most are then joined into new arrays. Tensors that are to be quantised are loaded one at a time.
 ---@class tycho.GgufTensors: tycho.TensorSource
 ---@field private file tycho.GgufFile
 ---@field private family tycho.GgufFamily
@@ -78,6 +78,7 @@ function GgufTensors.open(checkpoint, file, family)
       self:add(entry.name)
     end
   end
+  self.pending = checkpoint.conversion:is_active() and {} or self.pending
   return self
 end
 

@@ -3,6 +3,7 @@
 --
 -- A layer's own tensors say how it is stored, and one that is ignored has no scales. Its scheme in the settings is
 -- needed for little but the size of a block and the activations.
+local ACTIVATION_GROUP = require("tycho.models.quantized.conversion").ACTIVATION_GROUP
 local StoredLayer = require("tycho.models.quantized.stored_layer")
 local checks = require("tycho.checks")
 local json = require("tycho.json")
@@ -17,7 +18,6 @@ local FORMATS = {
 }
 local WEIGHT_TYPES = { float8 = true, int4 = true, int8 = true }
 local STRATEGIES = { block = true, channel = true, group = true, tensor = true }
-local ACTIVATION_GROUP = 128 -- the one that products have
 
 local PARTS = { "weight_packed", "weight_shape", "weight_zero_point", "weight_g_idx" }
 for _, base in ipairs({ "input", "output" }) do

@@ -26,7 +26,8 @@ local Conversion = {}
 Conversion.__index = Conversion
 
 local BITS = { float8 = 8, int4 = 4, int8 = 8 }
-local ACTIVATION_GROUP = 128
+local ACTIVATION_GROUP = 128 -- the only one that products have
+Conversion.ACTIVATION_GROUP = ACTIVATION_GROUP
 
 -- A tensor is quantised in this many panels of rows, unless they would have fewer or more bytes than these.
 local PANELS, LEAST_PANEL_BYTES, MOST_PANEL_BYTES = 8, 2 ^ 20, 2 ^ 26

@@ -1,7 +1,6 @@
 -- Float8 checkpoints: `weight` in E4M3, times `weight_scale` or `weight_scale_inv` by tensor, channel or block.
+local ACTIVATION_GROUP = require("tycho.models.quantized.conversion").ACTIVATION_GROUP
 local checks = require("tycho.checks")
-
-local ACTIVATION_GROUP = 128 -- the one that products have
 
 ---@type tycho.Rule
 local function is_block(value)

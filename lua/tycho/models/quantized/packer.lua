@@ -1,4 +1,5 @@
 -- Storing a QuantizedArray as a layer of compressed-tensors, with exactly its values.
+local ACTIVATION_GROUP = require("tycho.models.quantized.conversion").ACTIVATION_GROUP
 local tycho = require("tycho")
 
 local packer = {}
@@ -11,8 +12,6 @@ local packer = {}
 ---@field is_symmetric boolean
 ---@field is_packed boolean in int32 words, and not a byte for each code
 ---@field activations? "token"|"group"|"tensor" what shares a scale when they are rounded to float8
-
-local ACTIVATION_GROUP = 128
 
 ---@param a integer
 ---@param b integer
