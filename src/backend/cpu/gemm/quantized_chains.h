@@ -104,7 +104,7 @@ typedef struct Blocks {
   int64_t count;
 } Blocks;
 
-// Lane i gets word `picks[i]`.
+// Lane i gets word `picks[i]`. For high bits it may read up to 16 bytes of the plane after them.
 PORTABLE FloatsBits pick_words(const void *words, int count, FloatsBits picks) {
 #if defined(TYCHO_SIMD_AVX512)
   __m512i all = count <= 4   ? _mm512_castsi128_si512(_mm_loadu_si128(words))
@@ -123,22 +123,12 @@ PORTABLE FloatsBits pick_words(const void *words, int count, FloatsBits picks) {
 #endif
 }
 
-// A further plane of at least 16 bytes follows the codes and the high bits, so that much may be read past
-// them.
-PORTABLE FloatsBits load_nibbles(Blocks blocks) {
-#ifdef TYCHO_SIMD_AVX512
-  return (FloatsBits)_mm512_maskz_loadu_epi32(
-      (__mmask16)(blocks.count < 4 ? (1 << 4 * blocks.count) - 1 : -1), blocks.codes);
-#else
-  return (FloatsBits)floats_load(blocks.codes);
-#endif
-}
-
-// One half of each block of 8-bit codes.
-PORTABLE FloatsBits load_bytes(Blocks blocks, int64_t half) {
+// 16 bytes of each of a vector's blocks, which are `size` bytes apart. Those from `count` on repeat the
+// first.
+PORTABLE FloatsBits load_blocks(const char *codes, int64_t size, int64_t count) {
   FourWords own[VECTOR_BLOCKS];
-  UNROLLED for (int64_t i = 0; i < VECTOR_BLOCKS; i++) memcpy(
-      &own[i], blocks.codes + (i && i < blocks.count ? i : 0) * QUANTIZED_BLOCK + half * 16, sizeof *own);
+  UNROLLED for (int64_t i = 0; i < VECTOR_BLOCKS; i++)
+      memcpy(&own[i], codes + (i && i < count ? i : 0) * size, sizeof *own);
 #if defined(TYCHO_SIMD_AVX512)
   __m512i all = _mm512_inserti32x4(_mm512_castsi128_si512((__m128i)own[0]), (__m128i)own[1], 1);
   return (FloatsBits)_mm512_inserti32x4(_mm512_inserti32x4(all, (__m128i)own[2], 2), (__m128i)own[3], 3);
@@ -149,15 +139,15 @@ PORTABLE FloatsBits load_bytes(Blocks blocks, int64_t half) {
 #endif
 }
 
-// Each lane's word of the plane of codes.
+// Each lane's word of the plane of codes. A further plane follows it, so a word past its end may be read.
 PORTABLE FloatsBits load_words(int kind, int steps, Blocks blocks, Step step) {
-  if (steps != LONG_CHAIN) return kind >= 8 ? load_bytes(blocks, step.source) : load_nibbles(blocks);
+  int64_t size = quantized_code_bytes(layout_of_kind(kind));
+  const char *codes = blocks.codes + (kind >= 8 ? step.source * size / 2 : 0);
+  if (steps != LONG_CHAIN) return load_blocks(codes, size, blocks.count);
   Floats both[2];
   UNROLLED for (int64_t i = 0; i < 2; i++) {
-    int64_t at = i * VECTOR_BLOCKS * quantized_code_bytes(layout_of_kind(kind)) +
-                 step.parity * (int64_t)sizeof(uint32_t);
-    Blocks own = {blocks.codes + at, NULL, VECTOR_BLOCKS};
-    both[i] = kind >= 8 ? (Floats)load_bytes(own, step.source) : floats_load(own.codes);
+    const char *own = codes + i * VECTOR_BLOCKS * size + step.parity * (int64_t)sizeof(uint32_t);
+    both[i] = kind >= 8 ? (Floats)load_blocks(own, size, VECTOR_BLOCKS) : floats_load(own);
   }
 #ifdef X86
   return (FloatsBits)X86(shuffle_ps)(both[0], both[1], 0x88);
