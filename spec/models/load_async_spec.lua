@@ -93,6 +93,22 @@ describe("models.load_async", function()
     refused("unsupported", "use `load`", models.load_async, folder, { architecture = print })
   end)
 
+  it("lets a child that is forked meanwhile start a load of its own, and exit", function()
+    assert.equal("0\t2\n", child.output([[
+      local ffi, models = require("ffi"), require("tycho.models")
+      ffi.cdef("int fork(void); int wait(int *); unsigned alarm(unsigned);")
+      require("tycho").zeros(1):table()
+      local loading, status = models.load_async("spec/models/fixtures/llama"), ffi.new("int[1]")
+      if ffi.C.fork() == 0 then
+        ffi.C.alarm(20)
+        local ok, problem = pcall(function() models.load_async("spec/models/fixtures/llama"):await() end)
+        os.exit(not ok and problem:find("forked") and 0 or 1)
+      end
+      ffi.C.wait(status)
+      print(status[0], loading:await().layers)
+    ]]))
+  end)
+
   it("can be freed, dropped or left running at any moment", function()
     for _, ending in ipairs({ "", "os.exit(0)" }) do
       assert.equal("", child.output([[

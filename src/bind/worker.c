@@ -38,7 +38,6 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_ended = PTHREAD_COND_INITIALIZER;
 static int running;
 static atomic_bool is_exiting;
-static _Atomic pid_t process_with_threads;
 static _Thread_local Worker *own;
 
 static bool is_unwanted(void *worker) {
@@ -100,14 +99,19 @@ static void *work(void *argument) {
 
 // The libraries that a worker calls are torn down at exit, so it must have stopped by then.
 static void stop_all(void) {
-  if (process_with_threads != getpid()) return;
   pthread_mutex_lock(&mutex);
   is_exiting = true;
   while (running) pthread_cond_wait(&has_ended, &mutex);
   pthread_mutex_unlock(&mutex);
 }
 
-// A forked child has no such thread, and its copy of the state may be in the middle of a change.
+// A forked child has none of the threads, one of which may have held the mutex.
+static void forget_all(void) {
+  pthread_mutex_init(&mutex, NULL);
+  running = 0;
+}
+
+// A forked child's copy of the state may be in the middle of a change, so it is left alone.
 static void release(void *object) {
   Worker *worker = object;
   if (worker->process != getpid()) return;
@@ -119,9 +123,10 @@ static void release(void *object) {
 }
 
 static int launch(Worker *worker) {
+  static bool has_handlers;
   pthread_mutex_lock(&mutex);
-  int error = !process_with_threads && atexit(stop_all) ? ENOMEM : thread_start(NULL, work, worker);
-  process_with_threads = getpid();
+  has_handlers = has_handlers || (pthread_atfork(NULL, NULL, forget_all) == 0 && atexit(stop_all) == 0);
+  int error = has_handlers ? thread_start(NULL, work, worker) : ENOMEM;
   worker->has_thread = !error;
   running += !error;
   pthread_mutex_unlock(&mutex);

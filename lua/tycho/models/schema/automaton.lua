@@ -149,7 +149,7 @@ function Automaton:state(candidates)
     state = { items = items, distance = items[1].distance, edges = edges, may_end = may_end, next = {}, masks = {},
       farthest = math.huge }
     self.states[key] = state
-    self:charge(STATE_BYTES)
+    self:charge(STATE_BYTES + ENTRY_BYTES * (#items + #edges))
   end
   return state
 end
