@@ -58,6 +58,20 @@ describe("a scheduler in a host", function()
     assert.same({ -1, false }, { scheduler.fd, descriptors.is_open(fd) })
   end)
 
+  it("wakes an edge-triggered loop until the end, also where callbacks suspend its polls", function()
+    local scheduler = model:scheduler()
+    local has_edge, close = descriptors.watch_edges(scheduler.fd)
+    finally(close)
+    for _, on_token in ipairs({ function() end, coroutine.yield }) do
+      local request = submit(scheduler, on_token)
+      while not request.done do
+        assert.is_true(has_edge(LONG_MS))
+        coroutine.wrap(scheduler.poll)(scheduler)
+      end
+      assert.same(greedy, request.ids)
+    end
+  end)
+
   it("is readable if the descriptor is first asked for after a submission", function()
     local scheduler = model:scheduler()
     submit(scheduler)

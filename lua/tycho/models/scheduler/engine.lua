@@ -310,6 +310,9 @@ function Engine:turn()
   for _ = 1, STEPS_IN_FLIGHT do
     local is_ready = loop:is_ready()
     if is_ready then
+      if self.descriptor and core.can_yield() then
+        self:signal(true) -- a callback may suspend this poll, and then an edge-triggered loop needs another edge
+      end
       loop:collect()
     end
     if self.is_closed then
