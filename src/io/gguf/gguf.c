@@ -119,8 +119,8 @@ static tycho_status name_shard(Shard *shard, const char *path, size_t stem, Spli
   return TYCHO_OK;
 }
 
-// Only the first shard names its alignment. Python's writer gives the others that one too, and llama.cpp's
-// tools the usual one. Both pad the last tensor, so the size of the file tells which it is.
+// Only the first shard names its alignment. Python's writer gives the others that one too, and other
+// tools the usual one. All pad the last tensor, so the size of the file tells which it is.
 static tycho_status read_later_contents(Contents *contents, const Source *source, int64_t first_alignment) {
   if (first_alignment != USUAL_ALIGNMENT && read_contents(contents, source, first_alignment) == TYCHO_OK) {
     const Stored *last = contents->count ? &contents->tensors[contents->count - 1] : NULL;
