@@ -43,6 +43,14 @@ describe("quantize", function()
     end)
   end)
 
+  it("rounds to int4 in groups of 32 alike on every device", function()
+    if tycho.device().kind == "cpu" then
+      return pending("it needs a GPU")
+    end
+    local weight = tycho.randn({ 1024, 1024 }, "bfloat16", { seed = 1 })
+    expect.bytes(tycho.quantize(weight:to("cpu"), "int4"):rows():bytes(), tycho.quantize(weight, "int4"):rows():bytes())
+  end)
+
   it("keeps the greatest finite weights finite", function()
     local greatest = { float16 = 65504, bfloat16 = 255 * 2 ^ 120, float32 = (2 ^ 24 - 1) * 2 ^ 104 }
     local dtypes = tycho.device().kind == "cpu" and { "float16", "bfloat16", "float32" } or { "float16" }

@@ -54,6 +54,15 @@ PORTABLE float nearest_level(float value, int lowest, int highest) {
   return float_from_bits(bits) - WITHOUT_FRACTION;
 }
 
+// A product that is not fused with a later sum, so that a GPU chooses the scales that a CPU does.
+PORTABLE float rounded_product(float a, float b) {
+#ifdef __CUDA_ARCH__
+  return __fmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
 // For each trial, the sums of weight / extreme * level and of the squared levels.
 typedef struct Trials {
   float products[SCALE_TRIALS], squares[SCALE_TRIALS];
@@ -66,8 +75,8 @@ PORTABLE void trials_add(Trials *trials, const float weights[QUANTIZED_BLOCK], f
   GPU_UNROLLED for (int i = 0; i < QUANTIZED_BLOCK; i++) {
     float share = shares[i];
     CPU_VECTORISED for (int t = 0; t < SCALE_TRIALS; t++) {
-      float level = nearest_level(share * level_of_extreme[t], INT4_LOWEST, INT4_HIGHEST);
-      trials->products[t] += share * level;
+      float level = nearest_level(rounded_product(share, level_of_extreme[t]), INT4_LOWEST, INT4_HIGHEST);
+      trials->products[t] += rounded_product(share, level);
       trials->squares[t] += level * level;
     }
   }
