@@ -109,10 +109,8 @@ function biases.load(seats, stages, sequences)
   local amounts, fields = names_of(stages)
   seats:declare(amounts, stages.biases, "float32", true)
   seats:declare(fields, stages.biases * stages.bias_fields, "int64")
-  for _, sequence in ipairs(sequences) do
-    seats:update(amounts, sequence, sequence.ticket, amounts_of)
-    seats:update(fields, sequence, sequence.ticket, fields_of, stages)
-  end
+  seats:update(amounts, sequences, amounts_of)
+  seats:update(fields, sequences, fields_of, stages)
 end
 
 --- Call it in a scope.

@@ -84,10 +84,11 @@ local function settings_row(sequence, dtype)
   return row
 end
 
+--- A sequence that needs its history does so from its first draw, at which the host has all its tokens.
 ---@param sequence tycho.Sequence
----@return integer[]
-local function ids_of(sequence)
-  return sequence.ids
+---@return integer[]?
+local function history_of(sequence)
+  return sequence.needs.history and table.move(sequence.ids, 1, #sequence.ids, 1, {})
 end
 
 --- The stages for one sequence.
@@ -168,18 +169,12 @@ function Sampler:load(stages, sequences)
   if stages.settings then
     for dtype, names in pairs(COLUMNS) do
       seats:declare(dtype, #names, dtype)
-      for _, sequence in ipairs(sequences) do
-        seats:update(dtype, sequence, sequence.ticket, settings_row, dtype)
-      end
+      seats:update(dtype, sequences, settings_row, dtype)
     end
   end
   if stages.history then
     seats:declare("history", self.capacity + 1, "int32")
-    for _, sequence in ipairs(sequences) do
-      if sequence.needs.history then -- since its first draw, at which the host had all its tokens
-        seats:update("history", sequence, sequence.ticket, ids_of)
-      end
-    end
+    seats:update("history", sequences, history_of)
   end
   if stages.biases then
     biases.load(seats, stages, sequences)

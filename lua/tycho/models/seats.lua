@@ -8,9 +8,12 @@ local tycho = require("tycho")
 ---@field private scope tycho.Scope? holds the arrays
 ---@field private arrays table<string, tycho.DeviceArray>
 ---@field private is_padded table<string, boolean?>
----@field private versions table<string, any[]> of each row
+---@field private versions table<string, number[]> of each row
 local Seats = {}
 Seats.__index = Seats
+
+-- An upload of its own costs the host about as much as converting so many entries.
+local ENTRIES_PER_UPLOAD = 128
 
 --- Call it in a scope.
 ---@param count integer
@@ -31,21 +34,51 @@ function Seats:declare(name, width, dtype, is_padded)
   end
 end
 
---- Queues the upload of a row's first entries, unless the row has that version already.
----@param name string
----@param sequence tycho.Sequence
----@param version any
----@param contents_of fun(sequence: tycho.Sequence, detail: any): number[]
----@param detail any
-function Seats:update(name, sequence, version, contents_of, detail)
-  local versions, seat = self.versions[name], sequence.seat
-  if versions[seat] ~= version then
-    local row = self.arrays[name]:select(0, seat)
-    if self.is_padded[name] then
-      row:fill(0)
+--- Call it in a scope.
+---@param array tycho.DeviceArray
+---@param seats integer[]
+---@param rows number[][] which it may pad with zeros
+---@param is_padded boolean?
+local function upload(array, seats, rows, is_padded)
+  local longest, total = 0, 0
+  for _, row in ipairs(rows) do
+    longest, total = math.max(longest, #row), total + #row
+  end
+  if is_padded then
+    array:put_along_axis(tycho.array(seats, "int64"):expand_dims(1), 0, { axis = 0 })
+  end
+  if #rows > 2 and #rows * longest <= 2 * total + ENTRIES_PER_UPLOAD * #rows then
+    for _, row in ipairs(rows) do
+      for i = #row + 1, longest do
+        row[i] = 0
+      end
     end
-    row:copy_from(contents_of(sequence, detail), tycho.current_stream()):free()
-    versions[seat] = version
+    array:slice(1, 0, longest):copy_indexed(tycho.array(rows, array.dtype), { dst_index = seats })
+  else
+    for i, row in ipairs(rows) do
+      array:select(0, seats[i]):copy_from(row, tycho.current_stream())
+    end
+  end
+end
+
+--- Queues the upload of the first entries of those sequences' rows, unless a row has them already.
+---@param name string
+---@param sequences tycho.Sequence[]
+---@param contents_of fun(sequence: any, detail: any): number[]? a new list, or nil if the row does not matter
+---@param detail any
+---@param version_of? fun(sequence: any): number differs whenever the contents do; default: the sequence's ticket
+function Seats:update(name, sequences, contents_of, detail, version_of)
+  local versions, seats, rows = self.versions[name], nil, nil
+  for _, sequence in ipairs(sequences) do
+    local version = version_of and version_of(sequence) or sequence.ticket
+    local row = versions[sequence.seat] ~= version and contents_of(sequence, detail)
+    if row then
+      seats, rows = seats or {}, rows or {}
+      seats[#seats + 1], rows[#rows + 1], versions[sequence.seat] = sequence.seat, row, version
+    end
+  end
+  if rows then
+    tycho.scope(upload, self.arrays[name], seats, rows, self.is_padded[name])
   end
 end
 

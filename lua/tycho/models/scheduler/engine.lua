@@ -28,6 +28,7 @@ local waiting = require("tycho.waiting")
 ---@field private descriptor? integer once the script has asked for it
 ---@field private is_overridden? boolean the descriptor does not follow the event
 ---@field package is_sound boolean false from an error until the plan has been made anew
+---@field private has_done_enough boolean this poll has queued a step with prompts, which takes the host longest
 ---@field private is_busy boolean the plan is being changed
 ---@field package late tycho.RequestState[] those that a finalizer has cancelled meanwhile
 ---@field private is_closed boolean
@@ -68,7 +69,7 @@ function Engine.new(self)
   ---@cast self tycho.Engine
   self.sampler, self.planner, self.live, self.arrivals = self.runner.sampler, Planner.new(self.limits), {}, 0
   self.loop, self.is_sound, self.is_closed = Loop.new(self, STEPS_IN_FLIGHT, self.event), true, false
-  self.is_busy, self.late = false, {}
+  self.is_busy, self.late, self.has_done_enough = false, {}, false
   return setmetatable(self, Engine)
 end
 
@@ -259,12 +260,14 @@ function Engine:next_step()
   if self.relief and (counts.steps >= self.relief or not self:has_work()) then
     planner.most_running, planner.chunk, self.relief = self.limits.seats, self.limits.chunk, nil
   end
-  local rows = planner:plan()
+  local rows = self.has_done_enough and {} or planner:plan()
   for _, sequence in ipairs(rows) do
     counts.computed_tokens = counts.computed_tokens + sequence.cached - sequence.start
   end
   counts.steps = counts.steps + math.min(#rows, 1)
-  return rows[1] and self.runner:begin_step(rows)
+  local step = rows[1] and self.runner:begin_step(rows)
+  self.has_done_enough = self.has_done_enough or step and step.has_prompts or false
+  return step
 end
 
 ---@param step tycho.ScheduledStep
@@ -303,10 +306,18 @@ function Engine:deliver(sequence, text)
   end
 end
 
+--- Whether the latest poll stopped before it had queued all that it could.
+---@private
+---@return boolean
+function Engine:has_left_work()
+  return self.has_done_enough and #self.loop.steps < STEPS_IN_FLIGHT
+end
+
 --- Each step that has ended is replaced at once. Their number is bounded, since on a quick model there is always one.
 ---@private
 function Engine:turn()
   local loop = self.loop
+  self.has_done_enough = false
   for _ = 1, STEPS_IN_FLIGHT do
     local is_ready = loop:is_ready()
     if is_ready then
@@ -325,11 +336,11 @@ function Engine:turn()
     elseif is_ready or #loop.steps < STEPS_IN_FLIGHT and self:has_work() then
       self.stream:use(scopes.run_in, self.scope, loop.queue, loop)
     end
-    if not is_ready then
+    if not is_ready or self.has_done_enough then
       break
     end
   end
-  self:signal()
+  self:signal(self:has_left_work())
 end
 
 ---@return boolean has_work
@@ -343,7 +354,7 @@ end
 function Engine:wait(yields)
   if yields then
     waiting.pause(self.event)
-  elseif self.loop.steps[1] then
+  elseif self.loop.steps[1] and not self:has_left_work() then
     error_of(self.event.synchronize, self.event) -- the next poll meets a failure of the device again
   end
 end

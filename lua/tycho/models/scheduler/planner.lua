@@ -13,6 +13,7 @@ local shapes = require("tycho.models.scheduler.shapes")
 ---@field arrival integer
 ---@field total integer its tokens, with those that steps in flight will draw
 ---@field pages? tycho.PageList while it runs
+---@field pages_version integer changes with that list
 ---@field start integer the first position of its latest step
 ---@field cached integer the position after the last
 ---@field is_long boolean whether it has LongRoPE's long frequencies
@@ -40,6 +41,12 @@ local Planner = {}
 Planner.__index = Planner
 
 local tickets = 0
+
+---@return integer
+local function new_ticket()
+  tickets = tickets + 1
+  return tickets
+end
 
 ---@param options tycho.PlannerOptions
 ---@return tycho.Planner
@@ -110,6 +117,7 @@ function Planner:make_room()
       place, decoding = place + 1, decoding + (sequence.total - sequence.cached == 1 and 1 or 0)
     elseif pages:available() > 0 then
       pages:grow(sequence.pages)
+      sequence.pages_version = new_ticket()
     else
       self:preempt(running[#running])
     end
@@ -135,8 +143,7 @@ function Planner:admit(is_first)
   sequence.pages = self.pages:acquire(sequence.ids, sequence.is_long, #running)
   if sequence.pages then
     self.waiting:remove(sequence)
-    tickets = tickets + 1
-    sequence.seat, sequence.ticket = table.remove(self.free_seats), tickets
+    sequence.seat, sequence.ticket, sequence.pages_version = table.remove(self.free_seats), new_ticket(), new_ticket()
     sequence.cached = sequence.pages.published * self.pages.size
     running[#running + 1], counts.reused_tokens = sequence, counts.reused_tokens + sequence.cached
     return sequence

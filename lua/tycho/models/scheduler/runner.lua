@@ -21,6 +21,7 @@ local tycho = require("tycho")
 
 ---@class tycho.ScheduledStep: tycho.Step
 ---@field keys integer
+---@field has_prompts boolean
 
 ---@class tycho.RunnerOptions
 ---@field seats integer
@@ -216,15 +217,18 @@ local function page_numbers(sequence)
   return table.move(sequence.pages, 1, #sequence.pages, 1, {})
 end
 
+---@param sequence tycho.ScheduledSequence
+---@return number
+local function pages_version(sequence)
+  return sequence.pages_version
+end
+
 --- Queues the layers of a step.
 ---@param rows tycho.ScheduledSequence[] the planner's. It becomes the step's list of those that draw
 ---@return tycho.ScheduledStep
 function Runner:begin_step(rows)
   local shape, last = self:shape_of(rows), rows[#rows]
-  for _, sequence in ipairs(rows) do
-    local pages = sequence.pages --[[@as tycho.PageList]]
-    self.seats:update("pages", sequence, sequence.ticket * (self.options.context + 1) + #pages, page_numbers)
-  end
+  self.seats:update("pages", rows, page_numbers, nil, pages_version)
   self:describe(shape, rows)
   self.input:copy_from(shape.values, tycho.current_stream())
   self.graphs:run(shape.key, self.run_layers, self, shape)
@@ -234,7 +238,7 @@ function Runner:begin_step(rows)
     sequence.row, sequence.total = row - 1, sequence.total + 1
   end
   local stages = rows[1] and self.sampler:stages(rows, math.min(shapes.rows(#rows), self.options.seats))
-  return { sequences = rows, stages = stages, keys = shape.keys }
+  return { sequences = rows, stages = stages, keys = shape.keys, has_prompts = shape.is_packed }
 end
 
 --- Queues the rest of it.
