@@ -10,5 +10,6 @@ files["examples/nginx"] = { globals = { "ngx" } }
 -- LuaCATS stubs declare functions with empty bodies, on classes that only the language server reads.
 files["lua/tycho/meta"] = { unused = false, unused_args = false, ignore = { "241" } }
 
--- The library takes `pairs` from tycho.pairs, which says why.
-files["lua/tycho"] = { not_globals = { "pairs" } }
+-- The library takes `next` and `pairs` from modules of its own. next.lua says why.
+files["lua/tycho"] = { not_globals = { "next", "pairs" } }
+files["lua/tycho/next.lua"] = { read_globals = { "next" } }

@@ -1,5 +1,6 @@
 -- The soak: random requests through one small scheduler, each held against what `generate` gives it alone.
 local generator = require("bench.scheduler.generator")
+local pairs = require("tycho.pairs")
 local tycho = require("tycho")
 
 local MOST_IN_FLIGHT, STAGES = 24, 10

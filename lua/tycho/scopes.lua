@@ -2,9 +2,10 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local interrupts = require("tycho.interrupts")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 
-local error, next, pcall, select, setmetatable, type, unpack = error, next, pcall, select, setmetatable, type, unpack
+local error, pcall, select, setmetatable, type, unpack = error, pcall, select, setmetatable, type, unpack
 
 local scopes = {}
 

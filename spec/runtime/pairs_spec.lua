@@ -17,8 +17,25 @@ end
 print(visits)
 ]]
 
+-- Whether a trace with `next` in it crashes depends on the registers that are free, so this asks whether there is one.
+local RECORDING = [[
+local pairs, is_recorded = PAIRS, false
+jit.attach(function(_, fn) is_recorded = is_recorded or fn == next end, "record")
+for _ = 1, 1000 do
+  local step, source = pairs({ a = 1 })
+  step(source)
+end
+print(is_recorded)
+]]
+
 describe("the library's pairs", function()
   it("visits every entry in nested loops that are compiled", function()
     assert.equal("500000", shell.output("luajit -e " .. shell.quote(CHILD)))
+  end)
+
+  it("keeps `next` out of compiled code", function()
+    for source, is_recorded in pairs({ pairs = "true", ['require("tycho.pairs")'] = "false" }) do
+      assert.equal(is_recorded, shell.output("luajit -e " .. shell.quote((RECORDING:gsub("PAIRS", source)))))
+    end
   end)
 end)

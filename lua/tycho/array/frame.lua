@@ -5,9 +5,10 @@
 -- which a host may not have opened.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 
-local error, next, pcall, select, type = error, next, pcall, select, type
+local error, pcall, select, type = error, pcall, select, type
 
 local frame = {}
 

@@ -3,9 +3,10 @@ local axes = require("tycho.array.axes")
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local frame = require("tycho.array.frame")
+local next = require("tycho.next")
 local subscripts = require("tycho.array.subscripts")
 
-local ipairs, next, type = ipairs, next, type
+local ipairs, type = ipairs, type
 local api, hold = core.api, frame.hold
 
 --- Merges the axes under a mask where the strides allow it, so that the mask becomes one index, not one for each axis.

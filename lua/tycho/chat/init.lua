@@ -2,10 +2,11 @@
 -- chat needs neither.
 local checks = require("tycho.checks")
 local interrupts = require("tycho.interrupts")
+local next = require("tycho.next")
 
 require("tycho") -- which teaches the core to blame the script's line, and not one of these files
 
-local error, next, pcall, require, type = error, next, pcall, require, type
+local error, pcall, require, type = error, pcall, require, type
 
 local CALL = "apply_chat_template"
 

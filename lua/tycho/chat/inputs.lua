@@ -5,12 +5,13 @@
 local checks = require("tycho.checks")
 local json = require("tycho.json")
 local layouts = require("tycho.json.layouts")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 local text = require("tycho.jinja.text")
 local unicode = require("tycho.jinja.unicode")
 local values = require("tycho.jinja.values")
 
-local ipairs, math, next, rawequal, rawget = ipairs, math, next, rawequal, rawget
+local ipairs, math, rawequal, rawget = ipairs, math, rawequal, rawget
 local setmetatable, table, type = setmetatable, table, type
 
 local MAX_DEPTH = 200

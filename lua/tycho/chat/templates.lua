@@ -2,9 +2,10 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local json = require("tycho.json")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 
-local ipairs, next, setmetatable, type = ipairs, next, setmetatable, type
+local ipairs, setmetatable, type = ipairs, setmetatable, type
 
 local CALL = "apply_chat_template"
 local MAX_BYTES = 2 ^ 20

@@ -1,11 +1,12 @@
 -- One recording of a compiled function: its program, and how to make its results from the program's arrays.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 local scopes = require("tycho.scopes")
 local values = require("tycho.compile.values")
 
-local next, select, type, unpack = next, select, type, unpack
+local select, type, unpack = select, type, unpack
 
 local recording = {}
 

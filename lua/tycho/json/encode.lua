@@ -3,6 +3,7 @@ local checks = require("tycho.checks")
 local core = require("tycho.core")
 local json = require("tycho.json")
 local layouts = require("tycho.json.layouts")
+local next = require("tycho.next")
 
 local MOST_LEVELS = 100
 

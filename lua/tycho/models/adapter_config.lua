@@ -3,6 +3,7 @@ local checks = require("tycho.checks")
 local json = require("tycho.json")
 local layout = require("tycho.hub.layout")
 local name_patterns = require("tycho.models.name_patterns")
+local next = require("tycho.next")
 
 local adapter_config = {}
 

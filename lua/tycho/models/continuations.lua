@@ -1,6 +1,7 @@
 -- The arguments of `score`: pairs of a prompt and a continuation as ids, grouped by prompt.
 local Prompts = require("tycho.models.prompts")
 local checks = require("tycho.checks")
+local next = require("tycho.next")
 
 local continuations = {}
 

@@ -1,6 +1,7 @@
 -- `model:compare`: the first point at which a model's activations leave those of a reference.
 local Hooks = require("tycho.models.hooks")
 local checks = require("tycho.checks")
+local next = require("tycho.next")
 local text = require("tycho.text")
 local tycho = require("tycho")
 

@@ -1,6 +1,7 @@
 -- The options of `generate` and `chat`, and how they combine with a checkpoint's generation settings.
 local Cache = require("tycho.models.cache")
 local checks = require("tycho.checks")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 
 local generation = {}

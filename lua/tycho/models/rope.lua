@@ -1,5 +1,6 @@
 -- From the RoPE settings of config.json, in either spelling, to frequencies and the length of the context.
 local checks = require("tycho.checks")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 
 local rope = {}

@@ -1,5 +1,6 @@
 -- The settings of config.json that transformers heeds in every architecture.
 local checks = require("tycho.checks")
+local next = require("tycho.next")
 
 local settings = {}
 

@@ -1,5 +1,6 @@
 -- Getting a tensor from a checkpoint's source: checked, and quantised or in floats as its use and the caller ask.
 local floats = require("tycho.models.quantized.floats")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 local replacement = require("tycho.models.replacement")
 local tycho = require("tycho")

@@ -7,6 +7,7 @@
 local checks = require("tycho.checks")
 local core = require("tycho.core")
 local interrupts = require("tycho.interrupts")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 local replacement = require("tycho.models.replacement")
 local scopes = require("tycho.scopes")

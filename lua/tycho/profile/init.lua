@@ -1,6 +1,7 @@
 -- `tycho.profile`: what was queued, when it ran, and who waited for whom.
 local checks = require("tycho.checks")
 local core = require("tycho.core")
+local next = require("tycho.next")
 local ranges = require("tycho.profile.ranges")
 local scopes = require("tycho.scopes")
 local summary = require("tycho.profile.summary")
@@ -8,7 +9,7 @@ local survey_streams = require("tycho.profile.streams")
 local svg = require("tycho.profile.svg")
 local trace = require("tycho.profile.trace")
 
-local ipairs, next = ipairs, next
+local ipairs = ipairs
 
 -- The methods that give the text for each ending of a path.
 local FORMATS = { json = "trace", svg = "svg" }

@@ -1,5 +1,6 @@
 -- Gemma 3's text model: Gemma 2 with norms on queries and keys in place of the caps, and five local layers to each
 -- global one. The two kinds have their own RoPE.
+local next = require("tycho.next")
 local nn = require("tycho.nn")
 local pairs = require("tycho.pairs")
 

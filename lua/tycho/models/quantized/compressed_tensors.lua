@@ -8,6 +8,7 @@ local StoredLayer = require("tycho.models.quantized.stored_layer")
 local checks = require("tycho.checks")
 local json = require("tycho.json")
 local name_patterns = require("tycho.models.name_patterns")
+local next = require("tycho.next")
 
 local FORMATS = {
   ["float-quantized"] = true,

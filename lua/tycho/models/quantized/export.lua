@@ -1,6 +1,7 @@
 -- What `model:save` writes for a quantised model: compressed-tensors, and float32 where that cannot hold the values.
 local encode = require("tycho.json.encode")
 local floats = require("tycho.models.quantized.floats")
+local next = require("tycho.next")
 local packer = require("tycho.models.quantized.packer")
 local pairs = require("tycho.pairs")
 local replacement = require("tycho.models.replacement")

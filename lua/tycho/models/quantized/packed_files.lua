@@ -3,6 +3,7 @@
 local StoredLayer = require("tycho.models.quantized.stored_layer")
 local checks = require("tycho.checks")
 local floats = require("tycho.models.quantized.floats")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 local scopes = require("tycho.scopes")
 local tycho = require("tycho")

@@ -1,5 +1,6 @@
 -- A scheduler's graphs, by the shapes of their steps. Beyond a bound on their memory, the least recently used go.
 local capture_step = require("tycho.models.capture_step")
+local next = require("tycho.next")
 local pairs = require("tycho.pairs")
 local tycho = require("tycho")
 
