@@ -31,6 +31,15 @@ describe("a model that is shared with a restricted state", function()
     assert.equal(expected, host.run(LIBRARIES, source, model))
   end)
 
+  it("gives the script no new global, such as LPeg's", function()
+    assert.equal("", host.run(LIBRARIES, [[
+      local added = {}
+      setmetatable(_G, { __newindex = function(_, name) added[#added + 1] = name end })
+      model:chat({ { role = "user", content = "hello" } }, { max_tokens = 8, schema = { type = "boolean" } })
+      return table.concat(added, " ") .. (rawget(_G, "lpeg") and "lpeg" or "")
+    ]], load_chatty()))
+  end)
+
   it("copies no weights, and leaves the original whole when its state closes", function()
     local model = models.load(FIXTURES .. "gpt2")
     tycho.device():synchronize()

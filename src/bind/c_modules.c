@@ -101,13 +101,24 @@ static bool push_lpeg_opener(lua_State *L) {
   return true;
 }
 
-bool require_lpeg(lua_State *L) {
+// LPeg makes a global of itself unless `package.loaded` has a table for it to fill.
+static void open_lpeg(lua_State *L, int loaded, bool is_hidden) {
+  lua_pushliteral(L, "lpeg");
+  if (is_hidden) {
+    lua_newtable(L);
+    lua_setfield(L, loaded, "lpeg");
+  }
+  int error = lua_pcall(L, 1, 1, 0);
+  if (error) lua_pushnil(L);
+  lua_setfield(L, loaded, "lpeg");
+  if (error) lua_error(L);
+}
+
+bool require_lpeg(lua_State *L, bool is_hidden) {
   int loaded = lua_gettop(L) + 1;
   bool found = is_loaded(L, "lpeg");
   if (!found && push_lpeg_opener(L)) {
-    lua_pushliteral(L, "lpeg");
-    lua_call(L, 1, 1);
-    lua_setfield(L, loaded, "lpeg");
+    open_lpeg(L, loaded, is_hidden);
     found = true;
   }
   lua_settop(L, loaded - 1);

@@ -16,7 +16,7 @@ int open_c_module(lua_State *L, const char *module);
 void require_c_module(lua_State *L, const char *module);
 
 // The same for LPeg, which it looks for on `package.cpath`, beside Tycho's modules, and where the build found
-// it. Returns false if it is in none of those places.
-bool require_lpeg(lua_State *L);
+// it. Returns false if it is in none of those places. With `is_hidden` it leaves no global behind.
+bool require_lpeg(lua_State *L, bool is_hidden);
 
 #endif

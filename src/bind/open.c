@@ -70,7 +70,7 @@ static int load_own(lua_State *L) {
 // Leaves the modules of others to the state's `require`, if it has one.
 static int own_require(lua_State *L) {
   const char *module = luaL_checkstring(L, 1);
-  if (strcmp(module, "lpeg") == 0) require_lpeg(L);
+  if (strcmp(module, "lpeg") == 0) require_lpeg(L, find_state(L) && find_state(L)->restricted);
   if (is_loaded(L, module)) return 1;
   int loaded = lua_gettop(L) - 1;
   lua_pushliteral(L, "require");
