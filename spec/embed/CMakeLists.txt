@@ -10,6 +10,7 @@ foreach(source IN LISTS tests)
 endforeach()
 # It measures the free memory of the whole GPU.
 set_tests_properties(embed_teardown_test PROPERTIES RUN_SERIAL ON)
+set_tests_properties(embed_model_threads_test PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 find_library(TYCHO_STATIC_LUAJIT libluajit-5.1.a HINTS ${LUAJIT_LIBDIR})
 if(TYCHO_STATIC_LUAJIT)
