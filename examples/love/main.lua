@@ -6,6 +6,7 @@
 local models = require("tycho.models")
 
 local ROLE = "You are an old lighthouse keeper. Answer in one or two short sentences."
+local MOST_MESSAGES = 9 -- older turns are forgotten, so that the rest fit the model's context
 
 local graphics = love.graphics
 local messages = { { role = "system", content = ROLE } }
@@ -57,6 +58,9 @@ function love.keypressed(key)
     typed = typed:gsub("[^\128-\191][\128-\191]*$", "")
   elseif key == "return" and typed ~= "" and messages[#messages].role ~= "user" then
     messages[#messages + 1], typed = { role = "user", content = typed }, ""
+    while #messages > MOST_MESSAGES or messages[2].role ~= "user" do
+      table.remove(messages, 2)
+    end
   end
 end
 

@@ -9,7 +9,7 @@ local completions = {}
 local SLEEP_SECONDS = 0.001
 
 local SAME_NAME = { "temperature", "top_p", "seed", "stop", "presence_penalty", "frequency_penalty", "max_tokens" }
-local UNSUPPORTED = { "tools", "functions", "logprobs", "logit_bias" }
+local UNSUPPORTED = { "tools", "functions", "logprobs", "logit_bias", "n" } -- unless they are empty, or n is 1
 local STATUS = { argument = 400, unsupported = 400, memory = 503 }
 
 local loading, scheduler
@@ -37,27 +37,38 @@ local function flatten(message)
   end
 end
 
+local function schema_of(format)
+  local kind = type(format) == "table" and format.type
+  local schema = kind == "json_object" and { type = "object" }
+    or kind == "json_schema" and type(format.json_schema) == "table" and format.json_schema.schema
+  if not schema and format ~= nil and kind ~= "text" then
+    error("tycho: argument: response_format must be text, json_object, or json_schema with a schema", 0)
+  end
+  return schema or nil
+end
+
 local function submit()
   ngx.req.read_body()
   local is_json, body = pcall(json.decode, ngx.req.get_body_data() or "") -- which keeps the order of a schema's keys
-  if not is_json or type(body) ~= "table" or type(body.messages) ~= "table" or type(body.messages[1]) ~= "table" then
+  if not is_json then
+    error("tycho: argument: " .. (body:match("decode: (.*)") or body), 0)
+  elseif type(body) ~= "table" or type(body.messages) ~= "table" or type(body.messages[1]) ~= "table" then
     error("tycho: argument: the body must be a JSON object with a list of messages", 0)
   end
-  local options, format = {}, type(body.response_format) == "table" and body.response_format or {}
+  local options = { schema = schema_of(body.response_format) }
   for _, name in ipairs(SAME_NAME) do
     options[name] = body[name]
   end
   for _, name in ipairs(UNSUPPORTED) do
-    if body[name] or (body.n or 1) ~= 1 then
-      error("tycho: unsupported: this server has no " .. (body[name] and name or "n"), 0)
+    local value = body[name]
+    if value and value ~= 1 and not (type(value) == "table" and next(value) == nil) then
+      error("tycho: unsupported: this server does not take " .. name, 0)
     end
   end
   for _, message in ipairs(body.messages) do
     flatten(message)
   end
-  options.max_tokens = body.max_completion_tokens or options.max_tokens
-  options.schema = format.type == "json_object" and { type = "object" }
-    or format.type == "json_schema" and type(format.json_schema) == "table" and format.json_schema.schema or nil
+  options.max_tokens = body.max_completion_tokens or options.max_tokens or math.huge
   return get_scheduler():submit(body.messages, options), body
 end
 
@@ -85,7 +96,7 @@ function completions.serve()
   local function reply(object, choice)
     choice.index = 0
     return { id = "chatcmpl-" .. ngx.var.connection .. "-" .. ngx.var.connection_requests, object = object,
-      created = math.floor(ngx.req.start_time()), model = tostring(body.model), choices = { choice } }
+      created = math.floor(ngx.req.start_time()), model = tostring(body.model or ""), choices = { choice } }
   end
   local is_stream = ok and body.stream == true
   if is_stream then

@@ -34,6 +34,7 @@ def streamed(_):
 
 assert ask().choices[0].message.content == EXPECTED
 assert ask([{"type": "text", "text": "hel"}, {"type": "text", "text": "lo"}]).choices[0].message.content == EXPECTED
+assert ask(n=1, tools=[], logit_bias={}, logprobs=False, stop=None).choices[0].message.content == EXPECTED
 with concurrent.futures.ThreadPoolExecutor(8) as pool:
     assert list(pool.map(streamed, range(8))) == [EXPECTED] * 8
 
@@ -41,7 +42,7 @@ schema = {"properties": {"z": {"type": "boolean"}, "a": {"enum": [1, 2]}}, "requ
 reply = ask(max_tokens=40, response_format={"type": "json_schema", "json_schema": {"name": "x", "schema": schema}})
 assert list(json.loads(reply.choices[0].message.content)) == ["z", "a"]
 
-for bad in ({"temperature": -1}, {"n": 2}, {"max_tokens": "many"}):
+for bad in ({"temperature": -1}, {"n": 2}, {"max_tokens": "many"}, {"response_format": {"type": "json_schema"}}):
     try:
         ask(**bad)
         raise AssertionError(f"{bad} was taken")
