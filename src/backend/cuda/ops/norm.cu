@@ -12,7 +12,6 @@ tycho_status normalize(Queue queue, const NormTask &task, const Producer *produc
   constexpr int MOST_HELD = MOST_HELD_BYTES / register_bytes(N * sizeof(T)), STEP = MOST_HELD / 6;
   int64_t rows = task.x.shape.dims[0], width = task.x.shape.dims[1], needed = divide_up(width / N, THREADS);
   if (int items = needed > MOST_HELD ? items_in_cluster(queue.device, width) : 0) {
-    const_cast<NormTask &>(task).batch_invariant = getenv("X_PREFETCH");
     return launch_generated(queue, producer, {HEADER, "cluster_norm", CONSUMED_PACK, items, N}, task.x.dtype,
                             cluster_for_each_row(rows, width, items), task);
   }

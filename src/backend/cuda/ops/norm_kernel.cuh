@@ -111,8 +111,7 @@ __global__ void __launch_bounds__(THREADS, resident_in_cluster(ITEMS, Source::IS
   source.read(held, first_of(task.x), THREADS, is_held, T{});
   // A block's stretch of the weights travels to L1 while the cluster measures the row.
   constexpr int LINE_PACKS = 128 / sizeof(Pack);
-  for (int p = threadIdx.x * LINE_PACKS;
-       task.batch_invariant && task.weight && p < min(PACKS * THREADS, left + int(threadIdx.x));
+  for (int p = threadIdx.x * LINE_PACKS; task.weight && p < min(PACKS * THREADS, left + int(threadIdx.x));
        p += THREADS * LINE_PACKS)
     asm volatile("prefetch.global.L1 [%0];"
                  :
