@@ -18,7 +18,7 @@ local tycho = require("tycho")
 local SHAPE = folder .. "/shapes/SmolLM2-135M"
 local TYPES = { "BF16", "Q8_0", "Q4_0", "Q4_K_M" }
 local MUST, AIM = 0.9, 1.2
-local LINE = "%-24s %8s %10s %7s %6s %6s  %s"
+local LINE = "%-44s %8s %10s %7s %6s %6s  %s"
 local ROWS = {
   { title = "prefill of 512", work = { batch = 1, cached = 0, prompt = 512, tokens = 0 }, flags = "-p 512 -n 0" },
   { title = "decoding 128", work = { batch = 1, cached = 0, prompt = 1, tokens = 128 }, flags = "-p 0 -n 128" },
