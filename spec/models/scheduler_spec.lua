@@ -313,6 +313,7 @@ describe("a schema", function()
       check_fits(text)
     end
     expect.refused("argument", "cannot go with stop", model.generate, model, "a", { schema = SCHEMA, stop = "a" })
+    assert.equal("null", (model:generate("a", { schema = { type = "null" }, stop = {} })))
   end)
 
   it_on_cpu("keeps each row's mask right once the device has had to drop old ones", function()

@@ -107,6 +107,17 @@ for _, style in ipairs({ "llama3", "llama2" }) do
       assert.is_true(takes('\239\187\191{\r\n  "const": [1]\r\n}\r\n', "[1]", 4))
     end)
 
+    it("reaches each of very many alternatives", function()
+      local options = {}
+      for i = 1, 1100 do
+        options[i] = ('{"const": %d}'):format(10000 + i)
+      end
+      local schema = '{"anyOf": [' .. table.concat(options, ",") .. "]}"
+      for i = 1, 1100, 7 do
+        assert.is_true(takes(schema, tostring(10000 + i), 1))
+      end
+    end)
+
     it("follows a schema whose parses double at each level", function()
       local function with(name)
         return { properties = { a = { ["$ref"] = "#" }, [name] = true }, required = { "a", name } }
@@ -148,7 +159,7 @@ for _, style in ipairs({ "llama3", "llama2" }) do
         ['{"required": ["a"], "properties": {"a": {"$ref": "#"}}}'] = "no reply can fit",
         ['{"minLength": 3, "maxLength": 2}'] = "no reply can fit",
         ['{"minimum": 1.2, "maximum": 1.8, "type": "integer"}'] = "no reply can fit",
-        ['{"minItems": 1000000000}'] = "raise max_tokens",
+        ['{"minItems": 1000000000}'] = "but max_tokens and the context leave 1000",
         ['{"title": "' .. ("x"):rep(2 ^ 18) .. '"}'] = "over the limit",
         ['{"prefixItems": [' .. ("{},"):rep(2000) .. "{}]}"] = "over 2000 schemas",
         [7] = "schema",

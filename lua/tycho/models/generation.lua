@@ -252,7 +252,7 @@ function generation.settings(call, model, options, is_chat)
     checks.fail("argument", call, "logprobs must be at most %d, the model's vocabulary", model.vocabulary)
   elseif options.schema and not model.tokenizer then
     checks.fail("argument", call, "the model has no tokenizer, so it cannot follow a schema")
-  elseif options.schema and options.stop then
+  elseif options.schema and options.stop and #options.stop > 0 then
     checks.fail("argument", call, "a schema cannot go with stop, which could cut its reply short")
   end
   local setting = checkpoint_reader(call, model)

@@ -3,7 +3,8 @@ local grammar = require("tycho.models.schema.grammar")
 
 local ipairs, math, table = ipairs, math, table
 
--- Ambiguous schemas can be parsed in exponentially many ways. Any subset of them still gives only valid texts.
+-- Ambiguous schemas can be parsed in exponentially many ways. Any subset of them still gives only valid texts, so past
+-- this many a state keeps only one item for each node.
 local MOST_ITEMS = 1024
 
 -- The states and their masks are a cache, which is emptied at this size.
@@ -91,7 +92,7 @@ function Automaton:item(node, count, parent)
     self.items[parent or self], siblings[node] = siblings, counts
     counts[count] =
       { id = self.last_id, node = node, count = count, parent = parent, distance = self:distance(node, count, parent) }
-    self:charge(STATE_BYTES / 4)
+    self:charge(STATE_BYTES / 2)
   end
   return counts[count]
 end
@@ -135,11 +136,11 @@ end
 ---@param candidates tycho.ParseItem[] it may have repeats
 ---@return tycho.ParseState|false
 function Automaton:state(candidates)
-  local items, ids = {}, {}
+  local items, ids, has_node = {}, {}, {}
   table.sort(candidates, is_nearer)
   for _, item in ipairs(candidates) do
-    if item ~= items[#items] and #items < MOST_ITEMS then
-      items[#items + 1], ids[#ids + 1] = item, item.id
+    if item ~= items[#items] and (#items < MOST_ITEMS or not has_node[item.node]) then
+      items[#items + 1], ids[#ids + 1], has_node[item.node] = item, item.id, true
     end
   end
   local key = table.concat(ids, " ")

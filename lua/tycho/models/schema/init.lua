@@ -131,7 +131,7 @@ function schemas.matcher(call, schema, options)
   if state.distance == math.huge then
     checks.fail("argument", call, "no reply can fit the schema")
   elseif state.distance > options.max_tokens then
-    checks.fail("argument", call, "the schema needs room for %d tokens, but the reply may have %d; raise max_tokens",
+    checks.fail("argument", call, "the schema needs room for %d tokens, but max_tokens and the context leave %d",
       state.distance, options.max_tokens)
   end
   return setmetatable({ call = call, schema = prepared, state = state, tokens_left = options.max_tokens }, Matcher)
