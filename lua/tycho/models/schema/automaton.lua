@@ -8,7 +8,7 @@ local ipairs, math, table = ipairs, math, table
 local MOST_ITEMS = 1024
 
 -- The states and their masks are a cache, which is emptied at this size.
-local MOST_BYTES, STATE_BYTES, ENTRY_BYTES = 2 ^ 24, 1024, 32
+local MOST_BYTES, STATE_BYTES, ENTRY_BYTES = 2 ^ 25, 1024, 32
 
 --- One way to parse the bytes so far: a node, and the stack of the rules that it is within.
 ---@class tycho.ParseItem

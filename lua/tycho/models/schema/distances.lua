@@ -46,8 +46,9 @@ end
 local function jumps_from(node, tokens)
   local jumps = {}
   for byte = node.low, node.high do
+    ---@type tycho.Trie?, tycho.GrammarNode?
     local trie, at = tokens:split().children[byte], node
-    while trie do
+    while trie and at do
       jumps[#jumps + 1] = trie:split().ids[1] and at.next or nil
       local fixed = fixed_byte(at.next)
       trie, at = fixed and trie.children[fixed.low], fixed

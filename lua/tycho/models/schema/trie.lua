@@ -7,8 +7,8 @@ local NONE = {}
 ---@field texts table<integer, string> by id
 ---@field ids integer[] after the split, only those that end here
 ---@field depth integer
----@field bytes? integer[] that can follow
----@field children? table<integer, tycho.Trie>
+---@field bytes integer[] that can follow. Only the split sets these two
+---@field children table<integer, tycho.Trie>
 local Trie = {}
 Trie.__index = Trie
 
