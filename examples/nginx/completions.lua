@@ -33,7 +33,7 @@ local function flatten(message)
       texts[i] = type(part) == "table" and type(part.text) == "string" and part.text
         or error("tycho: unsupported: only text can be part of a message", 0)
     end
-    message.content = table.concat(texts)
+    message.content = table.concat(texts) --[[@as any]]
   end
 end
 

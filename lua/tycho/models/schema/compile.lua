@@ -138,6 +138,7 @@ end
 
 local COUNT = checks.integer(0, 2 ^ 53)
 
+---@param self tycho.SchemaCompiler
 function TYPES.string(self)
   return scalars.string(self:read("minLength", COUNT) or 0, self:read("maxLength", COUNT) or math.huge, END)
 end
@@ -158,14 +159,17 @@ function Compiler:number(is_integer)
   return scalars.number(bound("minimum", "exclusiveMinimum", -1), bound("maximum", "exclusiveMaximum", 1), is_integer)
 end
 
+---@param self tycho.SchemaCompiler
 function TYPES.number(self)
   return self:number(false)
 end
 
+---@param self tycho.SchemaCompiler
 function TYPES.integer(self)
   return self:number(true)
 end
 
+---@param self tycho.SchemaCompiler
 function TYPES.array(self)
   local least, most = self:read("minItems", COUNT) or 0, self:read("maxItems", COUNT) or math.huge
   local first, items, close = self:read_list("prefixItems", checks.any), self.at.schema.items, space(literal("]", END))
@@ -193,6 +197,7 @@ local function names_in_order(properties, required)
   return names
 end
 
+---@param self tycho.SchemaCompiler
 function TYPES.object(self)
   local properties, required = self:read("properties", checks.table) or {}, self:read_list("required", checks.string)
   if properties[1] ~= nil then
