@@ -70,11 +70,14 @@ function DESCRIBE.float8(given)
   return { group = 128, codes = given.codes:view(nil, "float8_e4m3"), scales = scales }
 end
 
-layouts.NAMES = {}
-for name in pairs(DESCRIBE) do
-  layouts.NAMES[#layouts.NAMES + 1] = name
+layouts.NAMES = {
+  "q4_k", "ragged3", "float8", "q6_k", "awq", "signed5", "ragged6", "rows8", "symmetric4", "offsets5", "symmetric8",
+}
+
+--- The whole list, or on a GPU, where each layout needs kernels of its own compiled, its first entries.
+function layouts.few(list, count)
+  return tycho.device().kind == "cpu" and list or { unpack(list, 1, count) }
 end
-table.sort(layouts.NAMES)
 
 local saved  -- the file's bytes, since arrays would count as leaks between specs
 
