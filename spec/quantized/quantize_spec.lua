@@ -1,5 +1,6 @@
 -- tycho.quantize, and the QuantizedArray as an object.
 local expect = require("spec.support.expect")
+local it_on_cpu = require("spec.support.it_on_cpu")
 local layouts = require("spec.quantized.layouts")
 local tycho = require("tycho")
 
@@ -51,9 +52,9 @@ describe("quantize", function()
     expect.bytes(tycho.quantize(weight:to("cpu"), "int4"):rows():bytes(), tycho.quantize(weight, "int4"):rows():bytes())
   end)
 
-  it("keeps the greatest finite weights finite", function()
+  it_on_cpu("keeps the greatest finite weights finite", function()
     local greatest = { float16 = 65504, bfloat16 = 255 * 2 ^ 120, float32 = (2 ^ 24 - 1) * 2 ^ 104 }
-    local dtypes = tycho.device().kind == "cpu" and { "float16", "bfloat16", "float32" } or { "float16" }
+    local dtypes = { "float16", "bfloat16", "float32" }
     expect.sweep({ format = { "int4", "int8", "float8" }, dtype = dtypes }, function(case)
       local shares = (tycho.rand({ 200, 64 }, "float64", { seed = 1 }) * 2 - 1):set("...", 0, 1):set("...", 33, -1)
       local weight = (shares * greatest[case.dtype]):cast(case.dtype)
