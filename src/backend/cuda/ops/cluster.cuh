@@ -10,12 +10,7 @@ constexpr int MOST_CLUSTER_BLOCKS = 8;  // that every GPU with clusters allows
 
 // The elements that each thread holds of such a row, or 0 if no cluster can hold it.
 inline int items_in_cluster(int device, int64_t length) {
-  constexpr int MOST = 96, STEP = 8;
-#ifndef __CUDACC_RTC__
-  int USUAL = getenv("X_ITEMS") ? atoi(getenv("X_ITEMS")) : 32;
-#else
-  int USUAL = 32;
-#endif
+  constexpr int USUAL = 32, MOST = 96, STEP = 8;
   int64_t per_lane = divide_up(length, THREADS), blocks = divide_up(per_lane, USUAL);
   if (per_lane > MOST * MOST_CLUSTER_BLOCKS || !cuda_has_clusters(device) || !cuda_can_generate()) return 0;
   if (blocks > MOST_CLUSTER_BLOCKS) blocks = MOST_CLUSTER_BLOCKS;

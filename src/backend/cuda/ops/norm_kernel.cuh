@@ -111,11 +111,9 @@ __global__ void __launch_bounds__(THREADS, resident_in_cluster(ITEMS, Source::IS
   source.read(held, first_of(task.x), THREADS, is_held, T{});
   // A block's stretch of the weights travels to L1 while the cluster measures the row.
   constexpr int LINE_PACKS = 128 / sizeof(Pack);
-  for (int p = threadIdx.x * LINE_PACKS; task.weight && p < min(PACKS * THREADS, left + int(threadIdx.x));
-       p += THREADS * LINE_PACKS)
-    asm volatile("prefetch.global.L1 [%0];"
-                 :
-                 : "l"(reinterpret_cast<const Pack *>(task.weight) + (first - threadIdx.x + p)));
+  int start = first - threadIdx.x, end = task.weight ? min(start + PACKS * THREADS, first + left) : 0;
+  for (int p = start + threadIdx.x * LINE_PACKS; p < end; p += THREADS * LINE_PACKS)
+    asm volatile("prefetch.global.L1 [%0];" : : "l"(reinterpret_cast<const Pack *>(task.weight) + p));
   RowNorm<Pack> norm = measure_row<Pack>(cluster, task, each_pack);
   // Without a branch or a store between them, the loads of the weights are in flight together.
 #pragma unroll
