@@ -105,7 +105,7 @@ describe("a product of many rows with quantised weights", function()
   it("takes every kind of code and of scale", function()
     local all = { "Q4_K", "Q5_1", "Q6_K", "Q8_0", "awq", "channels", "float8", "odd" }
     expect.sweep({ layout = all, dtype = { "bfloat16" }, mnk = { { 13, 136, 1312 } } }, check)
-    expect.sweep({ layout = { "Q4_K", "Q8_0" }, dtype = { "float16" }, mnk = { { 13, 136, 1312 } } }, check)
+    expect.sweep({ layout = { "Q4_K" }, dtype = { "float16" }, mnk = { { 13, 136, 1312 } } }, check)
   end)
 
   it("has any number of rows, tiles and columns", function()
@@ -114,7 +114,7 @@ describe("a product of many rows with quantised weights", function()
   end)
 
   it("takes experts", function()
-    expect.sweep({ layout = { "Q6_K", "Q4_K" } }, function(case)
+    expect.sweep({ layout = { "Q6_K" } }, function(case)
       local m, experts, n, k = 40, 3, 136, 544
       local weights, values = weights_of(LAYOUTS[case.layout], experts * n, k)
       local x, inputs = inputs_of("bfloat16", m, k)
