@@ -11,13 +11,6 @@
 #include "backend/cuda/gemm/tiled_copies.cuh"
 #include "backend/cuda/gemm/tiled_store.cuh"
 
-inline __device__ void mark(const TiledProduct &task, int i) {  // THROWAWAY
-  if (!task.trace || threadIdx.x) return;
-  int64_t now;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
-  task.trace[blockIdx.x % 132 * 8 + i] = now;
-}
-
 template <class Tile, class Stored, int N, class Loader>
 __device__ __forceinline__ void consume(const TiledProduct &task, WorkItems<Tile> items, Loader &loader,
                                         char *memory) {
@@ -32,12 +25,6 @@ __device__ __forceinline__ void consume(const TiledProduct &task, WorkItems<Tile
     }
     multiplier.settle(sums, task.alpha);
   };
-  if (task.trace) {  // THROWAWAY
-    await_chain();
-    mark(task, 1);
-    if (Loader::PRODUCERS) loader.await(slot);
-    mark(task, 2);
-  }
 #pragma unroll 1
   for (int number = items.first(); number < items.count(); number += items.stride()) {
     WorkItem item = items[number];
@@ -55,7 +42,6 @@ __device__ __forceinline__ void consume(const TiledProduct &task, WorkItems<Tile
       multiply(sums, item.first_step, item.end_step);
     }
     await_chain();
-    mark(task, 3);  // THROWAWAY
     // The next item is already arriving in all stages but the one that was used last.
     bool is_last = number + items.stride() >= items.count();
     char *unused = is_last ? stages : stages + slot.before(1) * Tile::STAGE_BYTES;
@@ -64,7 +50,6 @@ __device__ __forceinline__ void consume(const TiledProduct &task, WorkItems<Tile
     if constexpr (HAS_WGMMA) {
       if (!is_last) hopper::fence_async_proxy();
     }
-    mark(task, 4);  // THROWAWAY
   }
 }
 
@@ -77,7 +62,6 @@ __global__ void __launch_bounds__((64 << 10) / Tile::REGISTERS / 128 * 128, 1)
   extern __shared__ __align__(1024) char shared[];
   // The compiler would work this address out again in every step.
   auto memory = static_cast<char *>(__cvta_shared_to_generic(__shfl_sync(~0U, shared_address(shared), 0)));
-  mark(task, 0);  // THROWAWAY
   if (GROUPED) enter_chain(chaining);
   WorkItems<Tile> items(task);
   if (GROUPED && blockIdx.x >= items.count()) return await_chain();

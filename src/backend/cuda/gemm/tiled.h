@@ -49,7 +49,6 @@ typedef struct TiledProduct {
   int shared_bytes;
   int plane_starts[TILED_PLANES + 1];  // in a row of `b`
   int burst, aborts, direct, idle;     // THROWAWAY
-  int64_t *trace;                      // THROWAWAY
   bool streams;                        // the weights are read only once
 
   // For partial sums there are no terms but alpha.

@@ -186,10 +186,6 @@ tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *
                        .shared = (unsigned)(TILED_BARRIER_BYTES + task->shared_bytes),
                        .link = chaining.link,
                        .cluster = (unsigned)(task->cluster * task->sharers)};
-  if (knob("TX_TRACE", 0)) {  // THROWAWAY
-    static int64_t count;
-    task->trace = (int64_t *)(intptr_t)atoll(getenv("TX_ADDRESS")) + count++ % knob("TX_TRACE", 0) * 132 * 8;
-  }
   if (launch->is_even && blocks < cuda_multiprocessors(queue.device) && knob("TX_EVEN", 0) == 1) {
     task->idle = cuda_multiprocessors(queue.device) - (int)blocks;
     shape.blocks += (unsigned)task->idle;
