@@ -14,7 +14,7 @@ enum {
   QUADS = LANES / QUAD,
   VECTORS = QUADS == 1 ? 4 : 2,  // of a tile, which come in pairs
   COLUMNS = VECTORS * QUADS,
-  MOST_ROWS = 4,
+  MOST_ROWS = QUADS == 4 ? 8 : 4,
   QUAD_BYTES = 16,
   BYTES_AHEAD = 1024,  // of a prefetch
 };
@@ -161,7 +161,8 @@ PORTABLE void multiply_as(tycho_dtype dtype, Arithmetic arithmetic, int64_t rows
                           const Dots *dots, const DotsTile *tile, int64_t depth) {
   if (rows == 1) multiply_rows(dtype, arithmetic, 1, totals, dots, tile, depth);
   if (rows == 2) multiply_rows(dtype, arithmetic, 2, totals, dots, tile, depth);
-  if (rows > 2) multiply_rows(dtype, arithmetic, MOST_ROWS, totals, dots, tile, depth);
+  if (rows == 3 || rows == 4) multiply_rows(dtype, arithmetic, 4, totals, dots, tile, depth);
+  if (rows > 4 && MOST_ROWS > 4) multiply_rows(dtype, arithmetic, MOST_ROWS, totals, dots, tile, depth);
 }
 
 // Inlined, it would lose registers to its caller.

@@ -11,7 +11,7 @@
 
 enum {
   BLOCK_BYTES = 512 << 10,  // a block stays in the second-level cache
-  BLOCK_STEP = 12,          // rows; a multiple of the kernel's tile
+  BLOCK_STEP = 8,           // rows; a multiple of the kernel's tile
   PADDING = 16,             // floats, which keep widened rows in different sets of the cache
   FEW_COLUMNS = 4,
   GRAIN = 1 << 13,        // multiplications that are worth handing to another thread

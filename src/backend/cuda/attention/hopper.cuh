@@ -148,20 +148,22 @@ __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, (TRAITS & HOPPER_
   // out.
   static_assert(sizeof(Own) <= Own::ROOM + (3 << 10));
   Own &block = *static_cast<Own *>(__cvta_shared_to_generic(1024));
+  if (threadIdx.x == 0) block.initialize();
+  if (threadIdx.x == WARP) {
+    prefetch_map(keys), prefetch_map(values);
+    if (plan.boxes_queries) prefetch_map(queries);
+    if (Own::MASK_BYTES) prefetch_map(masks);
+  }
+  __syncthreads();
+  enter_chain({chaining.link, false});
 
   // The producers hand most of their registers to the consumers, unless there are enough for all.
   constexpr bool TRADES = CONSUMERS > 1 || TRAITS & HOPPER_PAIRS;
   int warp = uniform(threadIdx.x / WARP);
   if (warp < 4) {
     if (TRADES) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(CONSUMERS == 3 ? 32 : 40));
-    if (warp == 0) return schedule(block, plan, chaining);
-    if (threadIdx.x == WARP) block.initialize();
-    if (threadIdx.x == 2 * WARP) {
-      prefetch_map(keys), prefetch_map(values);
-      if (plan.boxes_queries) prefetch_map(queries);
-      if (Own::MASK_BYTES) prefetch_map(masks);
-    }
-    await_start();
+    if (warp == 0) return schedule(block, plan, chaining.followed);
+    await_chain();
     if (warp == 1) fetch_queries(block, plan, queries);
     if (warp >= 2) fetch_heads(block, plan, warp == 2 ? keys : values, masks, warp == 3);
   } else {
@@ -171,7 +173,7 @@ __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, (TRAITS & HOPPER_
                    : "n"(CONSUMERS == 1   ? 216
                          : CONSUMERS == 2 ? 232
                                           : 160));
-    await_start();
+    await_chain();
     consume<T, Mask>(block, plan, warp - 4);
   }
 }

@@ -95,7 +95,6 @@ static void plan_rounds(AttentionPlan *plan, Crew crew) {
   bool is_uneven = is_ragged(task) || (task->causal && plan->tiles > 1 && plan->section < plan->groups);
   bool is_long = plan->steps > FEW_STEPS || (task->length.data && rounds > 2 * FEW_STEPS);
   plan->claims = plan->groups * plan->tiles > slots && is_uneven && is_long;
-  plan->xfill = xswitch("fill", 0), plan->xplain = xswitch("plain", 0), plan->xfirst = xswitch("first", 0);
 }
 
 void plan_hopper(AttentionPlan *plan) {

@@ -113,41 +113,42 @@ __device__ void fetch_queries(Block &block, const AttentionPlan &plan, const Ten
   }
 }
 
-// Returns how many bytes will arrive.
 template <class Block>
-__device__ int fetch_masks(Block &block, const AttentionPlan &plan, const TensorMap &map, const Unit &unit,
-                           int key, unsigned step) {
+__device__ void fetch_masks(Block &block, const AttentionPlan &plan, const TensorMap &map, const Unit &unit,
+                            int key, unsigned step) {
   const MaskBoxes &boxes = plan.mask_boxes;
   int consumer = threadIdx.x % WARP;
+  if (consumer >= Block::CONSUMERS) return;
   RowPlace place = unit.place_of(plan, consumer * WARPGROUP_ROWS);
   int4 at = {key, boxes.has_heads ? place.head : 0, boxes.has_tokens ? place.token : 0,
              boxes.has_batch ? place.batch : 0};
-  if (consumer < Block::CONSUMERS)
-    copy_boxes<PANEL_PITCH / Block::MASK_BYTES>(block.masks[step % Block::STAGES][consumer], 0,
-                                                block.key_ring.full(step), map, at);
-  return Block::CONSUMERS * Block::Masks::COUNT * boxes.lines * PANEL_PITCH;
+  copy_boxes<PANEL_PITCH / Block::MASK_BYTES>(block.masks[step % Block::STAGES][consumer], 0,
+                                              block.key_ring.full(step), map, at);
 }
 
-// Fills the lines that no box reaches with zeros, since a weight of 0 does not cancel a NaN.
-template <int KEYS, int WIDTH>
-__device__ void clear_outside(Panels<KEYS, WIDTH> &values, int begin, int end) {
-  int lane = threadIdx.x % WARP;
-#pragma unroll 2
-  for (int i = lane / 8; i < KEYS - (end - begin); i += WARP / 8) {
-    for (auto &panel : values.chunks) panel[i < begin ? i : i + end - begin][lane % 8] = {};
-  }
-  fence_async_proxy();
+// The coordinates of the box of keys or values from `key` on: see `describe_heads`. A cache may hold anything
+// past its length, so the box is cut off there. One without a key that the unit sees is all zeros, and needs
+// no page.
+inline __device__ int4 locate_box(const AttentionPlan &plan, const HeadSteps &apart, const Unit &unit,
+                                  int key) {
+  if (key >= unit.end || key + plan.box_keys <= unit.begin) return {0, CUT_AXIS_LENGTH, 0, CUT_AXIS_LENGTH};
+  KeyPlace place = key_place(&plan.task, unit.group, key, plan.fault);
+  int count = min(unit.group.length - key, plan.box_keys);
+  int after = place.page * apart.page + (place.slot + count) * apart.token + unit.group.kv_head * apart.head;
+  return {0, CUT_AXIS_LENGTH - count, after, CUT_AXIS_LENGTH};
 }
 
-// A step comes in boxes of `box_keys` keys, which the lanes share. Only boxes with a key that the unit sees
-// are fetched. A cache may hold anything past its length, so a box is cut off there: see `describe_heads`.
+// A step comes in boxes of `box_keys` keys, which the lanes share.
 template <class Block>
 __device__ void fetch_heads(Block &block, const AttentionPlan &plan, const TensorMap &map,
                             const TensorMap &mask_map, bool are_values) {
   constexpr int KEYS = Block::KEYS, NOTICE = 3;  // the steps before a unit's end at which the next is claimed
   auto &ring = are_values ? block.value_ring : block.key_ring;
   const HeadSteps &apart = are_values ? plan.value_steps : plan.key_steps;
-  int lane = threadIdx.x % WARP, box = plan.box_keys;
+  int lane = threadIdx.x % WARP, bytes = sizeof(typename Block::Heads);
+  if constexpr (Block::MASK_BYTES != 0) {
+    if (!are_values) bytes += Block::CONSUMERS * Block::Masks::COUNT * plan.mask_boxes.lines * PANEL_PITCH;
+  }
   for (unsigned nth = 0, step = 0;; nth++) {
     const Unit &unit = block.await_unit(nth);
     if (!unit.steps) return;
@@ -155,43 +156,20 @@ __device__ void fetch_heads(Block &block, const AttentionPlan &plan, const Tenso
     for (int left = unit.steps, key = unit.first_key; left; left--, key += KEYS, step++) {
       if (left == notice) block.unit_ending.arrive_as_warp();
       auto &heads = (are_values ? block.values : block.keys)[step % Block::STAGES];
-      // A box is the whole step, or else a power of two.
-      int begin = box == KEYS ? 0 : max(unit.begin - key, 0) & -box;
-      int end = box == KEYS ? KEYS * (unit.end > 0) : min(unit.end - key + box - 1, KEYS) & -box;
-      int first = begin, last = end;
-      if (are_values && plan.xfill >= 2) begin = 0, end = KEYS;
-      auto locate = [&](int line) {
-        if (line >= end) return int4{};
-        if (line < first || line >= last) {
-          if (plan.xfill == 2 || !last) return int4{0, CUT_AXIS_LENGTH, 0, CUT_AXIS_LENGTH};
-          line = first;
-        }
-        KeyPlace place = key_place(&plan.task, unit.group, key + line, plan.fault);
-        int count = min(unit.group.length - key - line, box);
-        if (plan.xplain)
-          return int4{
-              0, 0, place.page * apart.page + place.slot * apart.token + unit.group.kv_head * apart.head, 0};
-        return int4{
-            0, CUT_AXIS_LENGTH - count,
-            place.page * apart.page + (place.slot + count) * apart.token + unit.group.kv_head * apart.head,
-            CUT_AXIS_LENGTH};
-      };
-      int line = begin + lane * box;
-      int4 at = locate(line);
-      ring.await_room(step);
-      if (are_values && plan.xfill == 1 && end - begin < KEYS) clear_outside(heads, begin, end);
-      if (plan.xfirst && lane == 0)
-        ring.full(step).arrive_and_expect((end - begin) * heads.COUNT * PANEL_PITCH);
-      if (plan.xfirst) __syncwarp();
 #pragma unroll 1
-      for (; line < end; at = locate(line += WARP * box)) copy_boxes(heads, line, ring.full(step), map, at);
-      int bytes = (end - begin) * heads.COUNT * PANEL_PITCH;
-      if constexpr (Block::MASK_BYTES != 0) {
-        if (!are_values) bytes += fetch_masks(block, plan, mask_map, unit, key, step);
+      for (int first = 0; first < KEYS; first += WARP * plan.box_keys) {
+        int line = first + lane * plan.box_keys;
+        int4 at = line < KEYS ? locate_box(plan, apart, unit, key + line) : int4{};
+        if (first == 0) {
+          ring.await_room(step);
+          if (lane == 0) ring.full(step).arrive_and_expect(bytes);
+          __syncwarp();
+        }
+        if (line < KEYS) copy_boxes(heads, line, ring.full(step), map, at);
       }
-      if (are_values && plan.xfill == 0 && end - begin < KEYS) clear_outside(heads, begin, end);
-      __syncwarp();
-      if (lane == 0 && !plan.xfirst) ring.full(step).arrive_and_expect(bytes);
+      if constexpr (Block::MASK_BYTES != 0) {
+        if (!are_values) fetch_masks(block, plan, mask_map, unit, key, step);
+      }
     }
     block.unit_ring.release(nth);
   }

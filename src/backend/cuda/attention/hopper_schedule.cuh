@@ -8,13 +8,6 @@
 
 namespace hopper {
 
-// Every warp calls it once: the first when it has found its first units, and another when it has set up the
-// barriers.
-inline __device__ void await_start() {
-  await_chain();
-  asm volatile("bar.sync 0;" ::: "memory");
-}
-
 // The last number under `end` for which `holds` does, or 0. Each `team` neighbouring lanes search together,
 // and the whole warp calls it.
 template <class Holds>
@@ -88,10 +81,9 @@ inline __device__ unsigned count_dealt_rounds(const AttentionPlan &plan, unsigne
 // Finding a unit takes longer than a step, so each two lanes find one. Later a block claims each unit from
 // the counter, only shortly before it needs it, and the whole warp finds that.
 template <class Block>
-__device__ void schedule(Block &block, const AttentionPlan &plan, Chaining chaining) {
+__device__ void schedule(Block &block, const AttentionPlan &plan, bool is_followed) {
   static_assert(Block::FOUND_AT_ONCE == WARP / 2);
   const AttentionTask &task = plan.task;
-  enter_chain({chaining.link, false});
   IdleTiles idle(task, Block::ROWS);
   unsigned lane = threadIdx.x, tiles = plan.tiles - idle.count,
            dealt_rounds = count_dealt_rounds(plan, tiles);
@@ -121,7 +113,7 @@ __device__ void schedule(Block &block, const AttentionPlan &plan, Chaining chain
     unsigned filled = __ballot_sync(~0U, plan.parts ? has_rows : has_keys),
              blank = __ballot_sync(~0U, has_rows) & ~filled;
 
-    if (rounds == count) await_start();
+    await_chain();
     for (; blank; blank &= blank - 1) store_zeros(plan, block.found[__ffs(blank) / 2]);
     if (lane == 0 && filled) {
       bool waits = rounds >= dealt_rounds && !is_last;
@@ -137,8 +129,8 @@ __device__ void schedule(Block &block, const AttentionPlan &plan, Chaining chain
     block.unit_ring.full(nth).arrive();
   }
   __syncwarp();
-  // The next kernel has no room until blocks end, and would only get in the way of earlier ones.
-  enter_chain({LINK_NONE, chaining.followed});
+  // Only now may the next kernel start. It has no room until blocks end, and waiting longer slows this one.
+  enter_chain({LINK_NONE, is_followed});
   if (!task.offsets.data) return;
   for (int entry = blockIdx.x * WARP + lane; entry < count_along(&task.offsets, 0); entry += gridDim.x * WARP)
     check_offset(&task, entry, plan.fault);

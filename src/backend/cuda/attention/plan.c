@@ -1,12 +1,6 @@
 // What the kernels' plans share.
 #include "backend/cuda/attention/plan.h"
 
-#include <stdlib.h>
-int xswitch(const char *name, int usual) {
-  const char *all = getenv("XATT"), *at = all ? strstr(all, name) : NULL;
-  return at ? atoi(at + strlen(name) + 1) : usual;
-}
-
 enum { MOST_SPLITS = 128, MOST_WAVES = 4 };
 
 // The keys and values that may be in use at once, while those of the next section arrive. A GPU of this class

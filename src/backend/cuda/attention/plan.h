@@ -77,9 +77,8 @@ typedef struct AttentionPlan {
   unsigned groups, tiles;    // with `offsets`, a KV head counts as one group; `tiles` are those of each
   unsigned section;          // the groups that run together, because their keys fit in L2
   unsigned splits, units;
-  unsigned blocks;  // of a persistent kernel
-  bool claims;      // it has a counter
-  int xfill, xplain, xfirst;
+  unsigned blocks;                    // of a persistent kernel
+  bool claims;                        // it has a counter
   unsigned steps;                     // of the longest unit, as far as the host can tell
   unsigned by_heads, by_heads_shift;  // a product with the one and a shift by the other divide by `heads`
   // A score is `gain * tanh(squeeze * product)`, or without a cap, where `squeeze` is 0, `gain * product`.
@@ -120,8 +119,6 @@ PORTABLE size_t parts_bytes(const AttentionPlan *plan) {
   size_t parts = plan->splits > 1 ? (size_t)attention_rows(&plan->task) * plan->splits : 0;
   return parts * (size_t)part_floats(plan->size) * sizeof(float);
 }
-
-int xswitch(const char *name, int usual);
 
 // What generated kernels call a dtype. An absent mask is `void`.
 const char *attention_type_name(const Layout *layout);

@@ -105,7 +105,6 @@ static tycho_status describe_heads(CUtensorMap *map, HeadSteps *steps, const Att
                 heads->dtype,
                 {AXES, {LONGEST_AXIS, LONGEST_AXIS, CUT_AXIS_LENGTH, plan->size}},
                 {WRAPPING_STRIDE - token, common, token, 1}};
-  if (plan->xplain) cut.shape.dims[0] = 1, cut.shape.dims[2] = plan->box_keys;
   return describe(map, plan->task.device, &cut, 1, (unsigned)plan->box_keys);
 }
 
