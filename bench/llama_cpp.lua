@@ -20,7 +20,7 @@ end
 local function run(program, path, flags, read)
   local command = ("%s -m %s %s"):format(program, shell.quoted(path), flags)
   local ran, figure = pcall(read, shell.output(command .. " 2> /dev/null"))
-  return assert(ran and figure, command .. " failed")
+  return assert(ran and figure or nil, command .. " failed")
 end
 
 --- The median tokens/s of llama-bench's samples. If the flags ask for several settings, the best one counts.

@@ -74,12 +74,13 @@ local function peak_memory(subject)
     loading = held()
     return network
   end
-  return tycho.with(models.load(subject:file(), { architecture = architecture }), function(model)
+  local peak = tycho.with(models.load(subject:file(), { architecture = architecture }), function(model)
     return tycho.with(model:new_cache({ capacity = 256 }), function(cache)
       model:generate(SENTENCE, { max_tokens = 8, ignore_eos = true, cache = cache })
-      return math.max(loading, held() - cache.nbytes) / MIB, size / MIB
+      return math.max(loading, held() - cache.nbytes)
     end)
   end)
+  return peak / MIB, size / MIB
 end
 
 --- The seconds from starting a command until it prints a line with that pattern.

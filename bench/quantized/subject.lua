@@ -62,7 +62,7 @@ end
 ---@param bench string
 ---@param shape string a folder of bench/shapes
 ---@param mix string?
----@param options { files?: string, no_peers?: boolean }
+---@param options { files: string?, no_peers: boolean? }
 ---@return bench.QuantizedSubject
 local function subject_of(bench, shape, mix, options)
   local kept = options.files and mix and ("%s/%s-%s.gguf"):format(options.files, shape:match("[^-]+$"), mix)

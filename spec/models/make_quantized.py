@@ -136,7 +136,8 @@ def compressed(name, weight, config):
     apply_quantization_config(model, QuantizationConfig(**config | dict(quantization_status="frozen")))
     if not hasattr(layer, "quantization_scheme"):
         return None
-    args, (rows, columns) = layer.quantization_scheme.weights, layer.weight_scale.reshape(len(layer.weight_scale), -1).shape
+    args = layer.quantization_scheme.weights
+    rows, columns = layer.weight_scale.reshape(len(layer.weight_scale), -1).shape
     groups = groups_of(name, weight.shape[1], weight.shape[1] // columns, hasattr(layer, "weight_g_idx"))
     blocks = layer.weight[:, groups.argsort()].reshape(rows, -1, columns, weight.shape[1] // columns)
     scales, zeros = calculate_qparams(blocks.amin((1, 3)), blocks.amax((1, 3)), args)
@@ -154,7 +155,8 @@ def compressed(name, weight, config):
 
 
 def gptq_config(bits, size, sym, desc_act, stored="gptq", **more):
-    return dict(quant_method="gptq", bits=bits, group_size=size, sym=sym, desc_act=desc_act, checkpoint_format=stored, **more)
+    return dict(quant_method="gptq", bits=bits, group_size=size, sym=sym, desc_act=desc_act,
+                checkpoint_format=stored, **more)
 
 
 def scheme(stored, kind, bits, strategy, inputs=None, targets=("Linear",), **more):
@@ -179,7 +181,8 @@ CHECKPOINTS = {
     "gptq_experts": ("experts", gptqmodel, gptq_config(4, 16, True, True)),
     "fp8_block": ("wide", fp8, dict(quant_method="fp8", activation_scheme="dynamic", weight_block_size=[128, 128])),
     "fp8_tensor": ("wide", fp8, dict(quant_method="fp8", activation_scheme="static", weight_block_size=None)),
-    "ct_symmetric": ("llama", compressed, ct_config(scheme(PACK, "int", 4, "group", group_size=32), ignore=["re:.*k_proj"])),
+    "ct_symmetric": ("llama", compressed, ct_config(
+        scheme(PACK, "int", 4, "group", group_size=32), ignore=["re:.*k_proj"])),
     "ct_actorder": ("llama", compressed, ct_config(scheme(PACK, "int", 4, "group", group_size=32, actorder="group"))),
     "ct_zeros": ("llama", compressed, ct_config(
         scheme(PACK, "int", 4, "group", group_size=16, symmetric=False),

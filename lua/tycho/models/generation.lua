@@ -259,6 +259,7 @@ function generation.settings(call, model, options, is_chat)
   local samples = options.top_k or options.top_p or options.min_p or is_chat and setting("do_sample")
   samples = (options.temperature or samples and 1 or 0) > 0
   refuse_unimplemented(call, model.generation_config, samples)
+  ---@type table<string, any>
   local settings = { stop = {}, eos = {}, of_checkpoint = setting, has_schema = options.schema ~= nil }
   settings.ignore_eos, settings.logprobs = options.ignore_eos and not options.schema, options.logprobs
   for key, neutral in pairs(NEUTRAL) do

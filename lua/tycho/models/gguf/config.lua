@@ -101,7 +101,7 @@ local function named_scaling(file, context)
     end
     local sharpening, more = file:number(".rope.scaling.yarn_attn_factor"), file:number(ATTENTION_FACTOR) or 1
     if more ~= 1 then
-      sharpening = more * (sharpening or 1 + 0.1 * math.log(math.max(factor, 1)))
+      sharpening = more * (sharpening or (1 + 0.1 * math.log(math.max(factor, 1))))
     end
     return { rope_type = "yarn", factor = factor, attention_factor = sharpening,
       beta_fast = file:number(".rope.scaling.yarn_beta_fast"), beta_slow = file:number(".rope.scaling.yarn_beta_slow"),

@@ -164,9 +164,8 @@ end
 ---@param page_size integer
 local function locate_tokens(pass, totals, tokens, page_size)
   local token, ends = tycho.arange(tokens), pass.offsets:slice(0, 1)
-  local row = tycho.searchsorted(ends, token, { side = "right" })
-  local is_real = row:lt(ends.size)
-  row = row:minimum(ends.size - 1)
+  local ended = tycho.searchsorted(ends, token, { side = "right" })
+  local is_real, row = ended:lt(ends.size), ended:minimum(ends.size - 1)
   local position = tycho.where(is_real, (pass.length - ends):take(row) + token, 0)
   local page = pass.pages:flatten():take(row * pass.pages:dim(1) + position:floor_divide(page_size)):cast("int64")
   pass.slots = tycho.where(is_real, page * page_size + position % page_size, 0) --[[@as tycho.DeviceArray]]
