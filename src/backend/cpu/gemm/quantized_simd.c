@@ -7,9 +7,17 @@
 //
 // As in dots_simd.c, a range of the weights is divided into as many parts as a panel has rows, and each panel
 // takes the next row of every part, because a few long streams come from memory faster than one.
-#include "backend/cpu/gemm/dots_loops.h"
 #include "backend/cpu/gemm/quantized_scales.h"
 #include "backend/cpu/ops/runs.h"
+
+// How many rows of activations the registers can hold against a panel.
+#if defined(TYCHO_SIMD_AVX512)
+enum { DOTS_ROWS = 6 };
+#elif defined(__aarch64__)
+enum { DOTS_ROWS = 5 };
+#else
+enum { DOTS_ROWS = 3 };
+#endif
 
 enum { PLACES = FLOATS_LANES, BYTES_AHEAD = 512 };
 
