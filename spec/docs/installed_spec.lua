@@ -22,9 +22,11 @@ describe("with Tycho installed,", function()
       script))
   end
 
+  -- Each is given a model, which only one of them looks at.
   local function check_programs(place)
+    local model = quote(shell.output("pwd") .. "/spec/models/fixtures/llama")
     for name, expected in pairs(programs) do
-      assert.equal(expected, sh(place .. "/" .. name))
+      assert.equal(expected, sh(("%s/%s %s"):format(place, name, model)))
     end
   end
 
