@@ -26,12 +26,16 @@ local function step_of(fixture, options)
   return kernels, links
 end
 
--- The fixtures have two layers, and the head follows them.
+-- The draw, and the two kernels that put its token and its logit into the mailbox, which holds float32.
+local ENDING = { "sample", "cast", "take_along_axis" }
+
+-- The fixtures have two layers. The head follows them, and then only the ending.
 local function check_layers(kernels, first, layer, head)
   for i = 0, 2 * #layer - 1 do
     assert.equal(layer[i % #layer + 1], kernels[first + i])
   end
   assert.equal(head, kernels[first + 2 * #layer])
+  assert.same(ENDING, { unpack(kernels, first + 2 * #layer + 1) })
 end
 
 describe("a decoding step on a GPU", function()
@@ -44,7 +48,6 @@ describe("a decoding step on a GPU", function()
       "rms_norm, matmul, silu, mul",
       "matmul, add",
     }, "rms_norm, matmul")
-    assert.equal(15, #kernels)
     assert.is_true(not links or links:sub(4, 13) == ("a"):rep(10), links)
   end)
 
@@ -57,7 +60,6 @@ describe("a decoding step on a GPU", function()
       "layer_norm, matmul, gelu_tanh",
       "matmul, add",
     }, "layer_norm, matmul")
-    assert.equal(17, #kernels)
   end)
 
   it("gives the norms around Gemma's residual to the next product, and those of its heads to their own", function()
@@ -77,7 +79,7 @@ describe("a decoding step on a GPU", function()
     }) do
       local hooks = { ["layers.0.output"] = steer }
       local kernels, links = step_of("llama3", { max_tokens = 3, graph = true, hooks = hooks })
-      assert.same({ 16, name }, { #kernels, kernels[8] })
+      assert.same({ 14 + #ENDING, name }, { #kernels, kernels[8] })
       assert.is_true(not links or links:sub(4, 14) == ("a"):rep(11), links)
     end
   end)
