@@ -56,7 +56,6 @@ tycho_status cuda_grouped(Queue queue, const FusedProduct *product, void *worksp
   char *memory = workspace;
   DeviceFunction *sort = NULL;
   TiledLaunch launch;
-  launch.is_even = false;
   TRY(find_product_kernel(&sort, queue.device, "grouped_sort", "sort_pairs"));
   TiledCut cut = {TILED_USUAL_LINES, plan.rows, 1, ADD_IN_CLUSTER, 1, false};
   TRY(tiled_prepare(&launch, queue.device, product, cut,

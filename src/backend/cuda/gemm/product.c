@@ -29,7 +29,6 @@ static bool tiled_serves(const FusedProduct *p) {
   int most_rows = is_quantized(p)     ? MOST_QUANTIZED_ROWS
                   : is_half(p->dtype) ? MOST_HALF_ROWS
                                       : MOST_FLOAT_ROWS;
-  most_rows = knob("TX_ROWS", most_rows);
   bool is_large = is_quantized(p) || (int64_t)p->n * p->k >= FEWEST_WEIGHTS;
   return (p->m <= most_rows || p->batch_invariant) && is_large && tiled_takes(p);
 }

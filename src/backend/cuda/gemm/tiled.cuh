@@ -26,7 +26,7 @@ __device__ __forceinline__ void consume(const TiledProduct &task, WorkItems<Tile
     multiplier.settle(sums, task.alpha);
   };
 #pragma unroll 1
-  for (int number = items.first(); number < items.count(); number += items.stride()) {
+  for (int number = blockIdx.x; number < items.count(); number += gridDim.x) {
     WorkItem item = items[number];
     typename Tile::Sums sums;
     if constexpr (Tile::FORM == TILED_SERIAL) {
@@ -43,7 +43,7 @@ __device__ __forceinline__ void consume(const TiledProduct &task, WorkItems<Tile
     }
     await_chain();
     // The next item is already arriving in all stages but the one that was used last.
-    bool is_last = number + items.stride() >= items.count();
+    bool is_last = number + gridDim.x >= items.count();
     char *unused = is_last ? stages : stages + slot.before(1) * Tile::STAGE_BYTES;
     TileStore<Tile, Stored, N>(task, item, unused, is_last ? task.shared_bytes : Tile::STAGE_BYTES)
         .run(sums, reinterpret_cast<Barriers<Tile> *>(memory)->splits);
@@ -65,7 +65,6 @@ __global__ void __launch_bounds__((64 << 10) / Tile::REGISTERS / 128 * 128, 1)
   if (GROUPED) enter_chain(chaining);
   WorkItems<Tile> items(task);
   if (GROUPED && blockIdx.x >= items.count()) return await_chain();
-  if (!GROUPED && items.first() < 0) return await_chain();
   Loader<Tile> loader(task, maps, items, memory);
   if (!GROUPED) enter_chain(chaining);
   loader.run(!GROUPED && chaining.link == LINK_AHEAD,

@@ -48,7 +48,6 @@ typedef struct TiledProduct {
   int sharers;     // otherwise 2 if a cluster has neighbouring tiles, and multicasts their input
   int shared_bytes;
   int plane_starts[TILED_PLANES + 1];  // in a row of `b`
-  int burst, aborts, direct, idle;     // THROWAWAY
   bool streams;                        // the weights are read only once
 
   // For partial sums there are no terms but alpha.

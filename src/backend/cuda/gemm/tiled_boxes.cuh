@@ -164,9 +164,8 @@ class BoxLoader {
       bool paces = is_early;
       if (!is_elected()) return;
       produce(first, [&](const Cursor<Tile> &at, Slot slot) {
-        while (paces && !slot.round && slot.number >= task.burst &&
-               !barriers.weights[slot.number - task.burst].has_ended(0)) {
-          paces = !task.aborts || !barriers.inputs[0].has_ended(0);
+        while (paces && !slot.round && slot.number && !barriers.weights[slot.number - 1].has_ended(0)) {
+          paces = !barriers.inputs[0].has_ended(0);
           __nanosleep(32);
         }
         Tile::each_plane([&](auto plane) {

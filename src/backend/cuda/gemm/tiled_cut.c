@@ -4,8 +4,6 @@
 // reads from L2, and the third adding the splits up. The figures are an H100's, in nanoseconds and bytes.
 #include "backend/cuda/gemm/tiled_cut.h"
 
-#include <stdio.h>
-
 enum { WIDTH_STEP = 16, MOST_PARTIAL_BYTES = 32 << 20 };
 
 int64_t partial_sums_pitch(const FusedProduct *product) {
@@ -26,7 +24,7 @@ bool has_room_for_partial_sums(int m, int n, int splits) {
 bool tiled_applies_gate(const FusedProduct *p) {
   enum { FEW_ROWS = 48 };
   bool is_gate = p->activation.gates && p->binary.out.data && p->binary.multiplies;
-  return is_gate && p->m > knob("TX_GATE", FEW_ROWS) && is_in_packs(p);
+  return is_gate && p->m > FEW_ROWS && is_in_packs(p);
 }
 
 int tiled_room(int device) {
@@ -62,7 +60,7 @@ static Sizes sizes_of(const FusedProduct *p, int device) {
                  .finishes = (has_row_steps(p) || has_head_steps(p)) && !tiled_applies_gate(p),
                  .is_float = p->dtype == TYCHO_FLOAT32,
                  .is_quantized = is_quantized(p),
-                 .is_hopper = cuda_capability(device) == 90 && knob("TX_BOX", 1),
+                 .is_hopper = cuda_capability(device) == 90,
                  .is_invariant = p->batch_invariant};
 }
 
@@ -111,13 +109,12 @@ static float storing_time(const Sizes *s, TiledCut cut, float rounds) {
 
 // In a chain a block that needs little shared memory starts sooner. With few rows cp.async does best there.
 static float chain_time(const Sizes *s, TiledCut cut, float panels) {
-  static const float MOST_BYTES = 220e3F, BYTES_RATE = 100;
+  static const float MOST_BYTES = 220e3F, BYTES_RATE = 100, BOXES_TIME = 1500;
   enum { FEW_ROWS = 48 };
   int64_t lines = pieces_in(cut.width, TILED_WARPGROUP_LINES) * TILED_WARPGROUP_LINES;
   float bytes = panels * (float)(lines * s->weight_bytes + cut.rows * TILED_PANEL_BYTES);
-  bool prefers_copies = s->m <= knob("TX_FEW", FEW_ROWS) && !s->is_quantized;
-  return fminf(bytes, MOST_BYTES) / BYTES_RATE +
-         (cut.has_boxes && prefers_copies ? (float)knob("TX_BONUS", 1500) : 0);
+  bool prefers_copies = s->m <= FEW_ROWS && !s->is_quantized;
+  return fminf(bytes, MOST_BYTES) / BYTES_RATE + (cut.has_boxes && prefers_copies ? BOXES_TIME : 0);
 }
 
 static float estimate(const Sizes *s, TiledCut cut) {
@@ -220,21 +217,6 @@ TiledCut choose_cut(const FusedProduct *product, int device) {
   } recent[REMEMBERED];
   static _Thread_local unsigned searches;
   Sizes sizes = sizes_of(product, device);
-  if (knob("TX", 0)) {  // THROWAWAY
-    char name[40];
-    snprintf(name, sizeof name, "TX_%d_%d", product->n, product->k);
-    TiledCut cut = getenv(name) ? (TiledCut){.sharers = 1} : search(&sizes);
-    int boxes = getenv(name) ? 1 : cut.has_boxes;
-    if (getenv(name))
-      sscanf(getenv(name), "%d %d %d %u %d %d", &cut.width, &cut.rows, &cut.splits, &cut.adding, &cut.sharers,
-             &boxes);
-    cut.has_boxes = boxes;
-    static char last[64];
-    snprintf(last, sizeof last, "TX_LAST=%d %d %d %u %d %d", cut.width, cut.rows, cut.splits, cut.adding,
-             cut.sharers, boxes);
-    if (knob("TX_SAY", 0)) putenv(last);
-    return cut;
-  }
   for (int i = 0; i < REMEMBERED; i++) {
     if (memcmp(&recent[i].sizes, &sizes, sizeof sizes) == 0) return recent[i].cut;
   }

@@ -38,12 +38,4 @@ size_t partial_sums_size(const FusedProduct *product, int64_t count);
 int64_t partial_sums_pitch(const FusedProduct *product);
 bool has_room_for_partial_sums(int m, int n, int splits);
 
-#include <stdlib.h>
-static inline int knob(const char *name, int usual) {  // THROWAWAY
-  static int on = -1;
-  if (on < 0) on = getenv("TX") != NULL;
-  const char *text = on ? getenv(name) : NULL;
-  return text && *text ? atoi(text) : usual;
-}
-
 #endif

@@ -108,15 +108,6 @@ class WorkItems {
         tiles((task.n - 1U) / (task.width << pairing()) + 1),
         groups(GROUPED ? __ldcg(task.group_count) : (task.m - 1U) / task.group_rows + 1) {}
 
-  // The block's first item, which is negative if the block is idle.
-  __device__ int first() const {
-    return blockIdx.x - task.idle;
-  }
-
-  __device__ int stride() const {
-    return gridDim.x - task.idle;
-  }
-
   __device__ int count() const {
     return tiles * groups * splits() << pairing();
   }
@@ -165,7 +156,7 @@ class WorkItems {
 template <class Tile>
 struct Cursor {
   WorkItems<Tile> items;
-  int number = items.first();
+  int number = blockIdx.x;
   WorkItem item = items[number];
   int step = item.first_step;
 
@@ -175,7 +166,7 @@ struct Cursor {
 
   // Returns whether it has entered another item.
   __device__ __forceinline__ bool advance() {
-    if (++step < item.end_step || (number += items.stride()) >= items.count()) return false;
+    if (++step < item.end_step || (number += gridDim.x) >= items.count()) return false;
     item = items[number];
     step = item.first_step;
     return true;

@@ -6,7 +6,7 @@
 #include "backend/cuda/gemm/kernel_name.h"
 #include "backend/cuda/gemm/product.h"
 
-enum { PRODUCERS = 128 };
+enum { PRODUCERS = 128, CACHE_BYTES = 40 << 20 };
 
 bool tiled_takes(const FusedProduct *p) {
   bool has_dtype = !is_quantized(p) || (is_half(p->dtype) && p->k % pack_lanes(p->dtype) == 0);
@@ -26,9 +26,8 @@ static void plan_stages(TiledLaunch *launch, int device, QuantizedLayout layout)
   int most = tiled_most_panels(layout), room = cuda_half_shared_bytes(device) - TILED_BARRIER_BYTES;
   bool shares =
       launch->form == TILED_GROUPED && room >= FEWEST_STAGES * stage_bytes(launch, layout, most / 2);
-  if (!shares && !launch->is_even) room = tiled_room(device);
-  if (room > knob("TX_ROOM", 227) << 10) room = knob("TX_ROOM", 227) << 10;
-  int enough = launch->form == TILED_GROUPED ? FEWEST_STAGES : knob("TX_ENOUGH", 4);
+  if (!shares) room = tiled_room(device);
+  int enough = launch->form == TILED_GROUPED ? FEWEST_STAGES : FEWEST_STAGES + 1;
   launch->panels = room >= enough * stage_bytes(launch, layout, most) ? most : most / 2;
   launch->stage_bytes = stage_bytes(launch, layout, launch->panels);
   launch->stages = room / launch->stage_bytes < MOST_STAGES ? room / launch->stage_bytes : MOST_STAGES;
@@ -53,10 +52,7 @@ static TiledProduct describe_operands(const FusedProduct *p, TiledCut cut) {
                        .splits = cut.splits,
                        .cluster = cut.adding == ADD_IN_CLUSTER ? cut.splits : 1,
                        .sharers = cut.sharers,
-                       .aborts = knob("TX_ABORT", 1),
-                       .direct = knob("TX_DIRECT", 1),
                        .plane_starts = {0, p->k * (int)size},
-                       .burst = knob("TX_BURST", 1),
                        .alpha = p->alpha};
   if (!is_quantized(p)) return task;
   QuantizedPlanes planes = quantized_planes(p->quantized, p->k);
@@ -91,12 +87,11 @@ static tycho_status describe_boxes(CUtensorMap *map, int device, Boxes b) {
                                : b.box_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
                                : b.box_bytes == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
                                                    : CU_TENSOR_MAP_SWIZZLE_NONE;
-  return ON_DRIVER(device, "describing a matrix to the copy engine",
-                   TensorMapEncodeTiled(map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 3, b.matrix.data, dims, strides,
-                                        box, (cuuint32_t[]){1, 1, 1}, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-                                        (CUtensorMapL2promotion)(b.box_bytes < 64 ? knob("TX_NARROW", 2)
-                                                                                  : knob("TX_PROMOTE", 2)),
-                                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  return ON_DRIVER(
+      device, "describing a matrix to the copy engine",
+      TensorMapEncodeTiled(map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 3, b.matrix.data, dims, strides, box,
+                           (cuuint32_t[]){1, 1, 1}, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+                           CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
 }
 
 static tycho_status describe_maps(TiledLaunch *launch, int device, const FusedProduct *p) {
@@ -117,25 +112,27 @@ static tycho_status describe_maps(TiledLaunch *launch, int device, const FusedPr
   return TYCHO_OK;
 }
 
-// Where it can, a block leaves registers for a second one, or for the next kernel of a chain.
+// Of a thread, at the launch. Where it can, a block leaves some for a second one, or for the next kernel of a
+// chain. wgmma needs half a register for each row, and 26 more.
 static int count_registers(const TiledLaunch *launch, const FusedProduct *product) {
-  int rows = launch->task.group_rows, weights = is_quantized(product) || !is_half(product->dtype) ? 64 : 0;
-  int load = launch->form == TILED_SERIAL ? 256 : rows + weights;
-  if (!launch->has_boxes) return load <= 128 ? 128 : 256;
-  if (launch->lines != TILED_USUAL_LINES)
-    return launch->lines < 128 ? (load <= 176 ? 128 : 256) : launch->lines == 192 ? 128 : 96;
-  return knob("TX_REGS", load <= 96 ? 80 : load <= 136 ? 96 : 168);
+  enum { FOR_OPERANDS = 64, FOR_TOTAL = 256 };  // in rows
+  bool holds_operands = is_quantized(product) || !is_half(product->dtype);
+  int rows = launch->task.group_rows + (holds_operands ? FOR_OPERANDS : 0) +
+             (launch->form == TILED_SERIAL ? FOR_TOTAL : 0);
+  if (!launch->has_boxes) return rows <= 128 ? 128 : 256;
+  if (launch->lines < TILED_USUAL_LINES) return rows <= 176 ? 128 : 256;
+  if (launch->lines > TILED_USUAL_LINES) return 128;
+  return rows <= 96 ? 80 : rows <= 136 ? 96 : 168;
 }
 
 tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, TiledCut cut,
                            float *partials, int count) {
-  bool is_even = launch->is_even;
   static const char *const FORMS[] = {"TILED_PLAIN", "TILED_GATED", "TILED_SERIAL", "TILED_GROUPED"};
   int64_t pitch = partial_sums_pitch(product);
   *launch =
       (TiledLaunch){.task = describe_operands(product, cut),
                     .form = choose_form(product, cut),
-                    .is_even = is_even,
+                    .has_boxes = cut.has_boxes,
                     .lines = (int)pieces_in(cut.width, TILED_WARPGROUP_LINES) * TILED_WARPGROUP_LINES,
                     .sums = {.data = partials, .pitch = pitch, .stride = product->m * pitch, .count = count}};
   if (partials) {
@@ -147,15 +144,14 @@ tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *
   if (launch->form != TILED_GATED && (partials || has_row_steps(product) || has_head_steps(product)))
     TRY(finish_prepare(&launch->finish, device, product));
   plan_stages(launch, device, product->quantized);
-  bool has_boxes = launch->has_boxes = cut.has_boxes;
-  if (has_boxes) TRY(describe_maps(launch, device, product));
+  if (cut.has_boxes) TRY(describe_maps(launch, device, product));
   tycho_dtype stored = partials || product->wide ? TYCHO_FLOAT32 : product->dtype;
   return find_product_kernel(
       &launch->kernel, device, "tiled",
       "tiled_kernel<Tiling<%s, %" PRIu64 ", %d, %d, %d, %d, %s, %d>, %s, %s, %d>",
       element_type_name(product->dtype), is_quantized(product) ? quantized_key(product->quantized) : 0,
       launch->lines, cut.rows, launch->panels, launch->stages, FORMS[launch->form],
-      count_registers(launch, product), has_boxes ? "BoxLoader" : "CopyLoader", element_type_name(stored),
+      count_registers(launch, product), cut.has_boxes ? "BoxLoader" : "CopyLoader", element_type_name(stored),
       partials || is_in_packs(product) ? pack_lanes(stored) : 1);
 }
 
@@ -174,11 +170,12 @@ static int count_stages(const TiledLaunch *launch, const FusedProduct *product, 
   return steps < launch->stages ? (int)steps : launch->stages;
 }
 
-// The blocks of a cluster have one item each.
+// The blocks of a cluster that adds splits have one item each.
 tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *product, int64_t items,
                           Chaining chaining) {
   TiledProduct *task = &launch->task;
   int64_t blocks = (int64_t)cuda_multiprocessors(queue.device) * launch->blocks_per_multiprocessor;
+  blocks -= blocks % task->sharers;
   if (items < blocks || task->cluster > 1) blocks = items;
   task->shared_bytes = count_stages(launch, product, pieces_in(items, blocks)) * launch->stage_bytes;
   LaunchShape shape = {.blocks = (unsigned)blocks,
@@ -186,11 +183,6 @@ tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *
                        .shared = (unsigned)(TILED_BARRIER_BYTES + task->shared_bytes),
                        .link = chaining.link,
                        .cluster = (unsigned)(task->cluster * task->sharers)};
-  if (launch->is_even && blocks < cuda_multiprocessors(queue.device) && knob("TX_EVEN", 0) == 1) {
-    task->idle = cuda_multiprocessors(queue.device) - (int)blocks;
-    shape.blocks += (unsigned)task->idle;
-  }
-  if (launch->is_even) shape.shared = (unsigned)cuda_half_shared_bytes(queue.device);
   Chaining own = {chaining.link, launch->finish.function ? cuda_has_chains(queue.device) : chaining.followed};
   TRY(cuda_launch_function(queue, launch->kernel, &shape, (void *[]){task, launch->maps, &own}));
   if (!launch->finish.function) return TYCHO_OK;
@@ -198,7 +190,6 @@ tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *
 }
 
 size_t tiled_workspace(const FusedProduct *product, int device) {
-  if (knob("TX", 0)) return 32 << 20;  // THROWAWAY
   int splits = choose_cut(product, device).splits;
   return splits > 1 && has_room_for_partial_sums(product->m, product->n, splits)
              ? partial_sums_size(product, splits)
@@ -207,27 +198,23 @@ size_t tiled_workspace(const FusedProduct *product, int device) {
 
 // Outside a graph a product overlaps its start with the end of whichever kernel comes before it.
 static tycho_status widen_chaining(Chaining *chaining, Queue queue) {
-  if (chaining->link != LINK_NONE || !cuda_has_chains(queue.device) || !knob("TX_PDL", 1)) return TYCHO_OK;
+  if (chaining->link != LINK_NONE || !cuda_has_chains(queue.device)) return TYCHO_OK;
   enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   TRY(ON_DEVICE(queue.device, "asking about a stream", cudaStreamIsCapturing(queue.native, &capture)));
   if (capture == cudaStreamCaptureStatusNone) *chaining = (Chaining){LINK_OVERLAPS, true};
   return TYCHO_OK;
 }
 
-tycho_status old_cuda_tiled(Queue queue, const FusedProduct *product, void *workspace, Chaining chaining);
 tycho_status cuda_tiled(Queue queue, const FusedProduct *product, void *workspace, Chaining chaining) {
-  if (knob("TX_OLD", 0) == 1 || knob("TX_OLD", 0) == product->n + product->k)
-    return old_cuda_tiled(queue, product, workspace, chaining);  // THROWAWAY
   TiledCut cut = choose_cut(product, queue.device);
   TiledLaunch launch;
-  launch.is_even =
-      knob("TX_EVEN", 0) && cut.has_boxes && cut.width <= 128 && (cut.splits <= 2) && cut.rows <= 136;
   TRY(widen_chaining(&chaining, queue));
   TRY(tiled_prepare(&launch, queue.device, product, cut, cut.adding == ADD_LATER ? workspace : NULL,
                     cut.splits));
   int64_t groups = pieces_in(product->m, cut.rows);
-  launch.task.streams = groups == 1 && knob("TX_STREAMS", chaining.link == LINK_AHEAD ||
-                                                              product->n * launch.task.b.pitch > 40 << 20);
+  // Outside a chain, weights that fit L2 may be used again.
+  bool fits_cache = product->n * launch.task.b.pitch <= CACHE_BYTES;
+  launch.task.streams = groups == 1 && (chaining.link == LINK_AHEAD || !fits_cache);
   int64_t items = pieces_in(product->n, (int64_t)cut.width * launch.task.sharers) * launch.task.sharers *
                   groups * (cut.adding == ADD_IN_BLOCK ? 1 : cut.splits);
   return tiled_launch(queue, &launch, product, items, chaining);

@@ -13,7 +13,7 @@ typedef struct TiledLaunch {
   TiledProduct task;
   DeviceFunction *kernel;
   TiledForm form;
-  bool has_boxes, is_even;
+  bool has_boxes;
   int lines, panels, stages, stage_bytes, blocks_per_multiprocessor;
   PartialSums sums;
   Finish finish;  // without a function, there is nothing to finish

@@ -18,9 +18,8 @@ class TileStore {
   }
 
   __device__ __forceinline__ void run(const typename Tile::Sums &sums, hopper::Barrier &arrivals) const {
-    if constexpr (Tile::FORM == TILED_PLAIN &&
-                  Tile::ROWS <= (sizeof(Stored) == sizeof(float) ? 4 * FEW_ROWS : FEW_ROWS)) {
-      if (task.direct && !is_clustered() && !has_terms(task)) return store_directly(sums);
+    if constexpr (Tile::FORM == TILED_PLAIN && Tile::ROWS <= FEW_ROWS) {
+      if (!is_clustered() && !has_terms(task)) return store_directly(sums);
     }
 #pragma unroll 1
     for (int first = 0, phase = 0; first < item.rows.count; first += capacity, phase++) {
