@@ -63,12 +63,7 @@ tycho_status attend_decode(Queue queue, const AttentionPlan *plan, Chaining chai
       static_cast<unsigned>(divide_up(plan->units, warps / plan->team)), static_cast<unsigned>(warps * WARP),
       static_cast<unsigned>(warps * (2 * keys_per_warp(bytes) + DECODE_ROWS) * (bytes + VECTOR_BYTES)),
       chaining.link, chaining.followed};
-  const char *trace = getenv("GEMV_ATTENTION");  // PROBE
-  char source[128] = "#include \"backend/cuda/attention/decode.cuh\"";
-  if (trace)
-    snprintf(source, sizeof source,
-             "#define DECODE_TRACE %sULL\n#include \"backend/cuda/attention/decode.cuh\"", trace);
-  if (!trace && has_built_variant(*plan) && plan->team == warps) {
+  if (has_built_variant(*plan) && plan->team == warps) {
     return with_half(plan->task.q.dtype, [&](auto value) {
       using T = decltype(value);
       auto kernel = plan->width == BUILT_WIDTH ? decode_attention<T, BUILT_WIDTH, WARPS, false>
@@ -80,6 +75,6 @@ tycho_status attend_decode(Queue queue, const AttentionPlan *plan, Chaining chai
   snprintf(name, sizeof name, "decode_attention<%s, %d, %d, %s>", attention_type_name(&plan->task.q),
            plan->width, plan->team, plan->task.pages.data ? "true" : "false");
   DeviceFunction *function;
-  TRY(cuda_generate(&function, queue.device, source, name));
+  TRY(cuda_generate(&function, queue.device, "#include \"backend/cuda/attention/decode.cuh\"", name));
   return launch(queue, shape, function, *plan, chaining);
 }

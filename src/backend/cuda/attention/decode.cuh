@@ -9,17 +9,6 @@
 #include "backend/cuda/attention/parts.cuh"
 #include "backend/cuda/runtime/chain.cuh"
 
-#ifdef DECODE_TRACE  // PROBE
-inline __device__ void stamp(int i) {
-  unsigned long long now;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
-  if (threadIdx.x == 0 && blockIdx.x < 8)
-    ((unsigned long long *)DECODE_TRACE)[(1023 * 132 + blockIdx.x) * 8 + i] = now;
-}
-#else
-#define stamp(i)
-#endif
-
 constexpr int DECODE_ROWS = 8;
 
 // As many keys and warps as leave shared memory for the other kernels of a chain, for lines of that many
@@ -214,7 +203,6 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
     decode_attention(const __grid_constant__ AttentionPlan plan, Chaining chaining) {
   constexpr int KEYS = WarpMemory<T, WIDTH>::KEYS, TEAMS = decode_warps(WIDTH * sizeof(T)) / TEAM;
   extern __shared__ uint4 memory[];
-  stamp(0);
   enter_chain(chaining);
   const AttentionTask &task = plan.task;
   unsigned team = TEAMS > 1 ? threadIdx.x / (TEAM * WARP) : 0, thread = threadIdx.x % (TEAM * WARP);
@@ -236,7 +224,6 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
   T *out = kept(reinterpret_cast<T *>(row_address(&task.out, place)));
   float *parts = kept(part_of(plan, place, split)),
         own_sink = split == 0 ? row_sink(&task, own_head) : -INFINITY;
-  stamp(7);
   Copier<T, WIDTH, PAGED> copier(own, plan, group, end);
   const char *query = kept(copier.own_query(head_address(&task.q, place.batch, 0, place.head)));
 #pragma unroll 1
@@ -245,9 +232,7 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
     if (start + ahead < end) copier.prefetch();
   }
 
-  stamp(1);
   await_chain();
-  stamp(2);
   if (start < end) copier.fetch_queries(query, rows);
   Running<T, WIDTH> running;
 #pragma unroll 1
@@ -256,11 +241,9 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
     copier.locate(start + stride);
     await_copies();
     __syncwarp();
-    stamp(3);
     running.take(own, end - start, plan);
     __syncwarp();
   }
-  stamp(4);
   running.store(own.parts[own_row(0)]);
   if constexpr (TEAMS == 1) {
     __syncthreads();
@@ -268,7 +251,6 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
     asm volatile("bar.sync %0, %1;" : : "r"(1 + team), "n"(TEAM * WARP) : "memory");
   }
 
-  stamp(5);
   // A thread takes two elements, which share the weights of the warps' parts.
 #pragma unroll 1
   for (int i = 2 * thread; i < rows * WIDTH; i += 2 * TEAM * WARP) {
@@ -285,7 +267,6 @@ __global__ void __launch_bounds__(decode_warps(WIDTH * sizeof(T)) * WARP, 2)
       }
     }
   }
-  stamp(6);
 }
 
 #endif

@@ -1,35 +1,14 @@
 // Launching the GEMV. Its kernels for the usual steps on plain half types are built ahead, and the others on
 // demand.
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
 
 #include "backend/cuda/gemm/gemv.cuh"
 #include "backend/cuda/gemm/kernel_name.h"
 
 namespace {
 
-long long probe(const char *name, long long otherwise) {  // PROBE
-  const char *text = getenv(name);
-  return text && *text ? atoll(text) : otherwise;
-}
-
-int tuned(const FusedProduct &task, const char *name, int otherwise) {  // PROBE
-  char key[32];
-  bool normed = task.norm.x.data;
-  snprintf(key, sizeof key, "GEMV_%s%s", name,
-           task.ropes[0].out.data  ? "Q"
-           : task.activation.gates ? "G"
-           : normed                ? "H"
-           : task.k > task.n       ? "D"
-                                   : "O");
-  long long own = probe(key, -1);
-  key[strlen(key) - 1] = 0;
-  return static_cast<int>(own >= 0 ? own : probe(key, otherwise));
-}
-
 constexpr int FEWEST_SLOTS = 2, STATIC_BYTES = 512;
+constexpr int SHORT_LINE = 128, LONG_LINE = 256;  // in columns of quantised weights
 
 // The most rows of input for which the kernel is compiled. Plain weights gain nothing from two or four.
 int kernel_rows(const FusedProduct &task) {
@@ -40,10 +19,9 @@ int kernel_rows(const FusedProduct &task) {
 // The columns of a line. Quantised weights have short ones where long ones would leave warps idle, or take
 // too much of a slot.
 int line_columns(const FusedProduct &task) {
-  constexpr int SHORT = 128, LONG = 256;
   if (!is_quantized(&task)) return PLAIN_LINE * pack_lanes(task.dtype);
   bool is_large = task.quantized.bits == 8 || kernel_rows(task) > 2 || task.dtype == TYCHO_FLOAT32;
-  return is_large || task.k <= WARPS * SHORT ? SHORT : LONG;
+  return is_large || task.k <= WARPS * SHORT_LINE ? SHORT_LINE : LONG_LINE;
 }
 
 int line_vectors(const FusedProduct &task) {
@@ -92,11 +70,18 @@ int count_prefetched(const GemvPlan &plan, int64_t blocks, int device) {
       std::clamp<int64_t>(AHEAD * cuda_multiprocessors(device) / blocks - plan.slots, 0, MOST));
 }
 
+// More copies in flight only queue in front of the small loads that a chain waits for. That pays for the time
+// between kernels where a slice is multiplied much faster than it arrives, which narrow codes are not.
+int most_slots(const FusedProduct &task) {
+  constexpr int MOST = 4;
+  return is_quantized(&task) && task.quantized.bits < 8 && line_columns(task) == LONG_LINE ? FEWEST_SLOTS
+                                                                                           : MOST;
+}
+
 // Returns the size of the shared memory, in vectors. It is at most `bytes` if the fewest slots and one tile
 // fit those.
 int plan_memory(GemvPlan &plan, const FusedProduct &task, int64_t blocks, int bytes) {
-  int MOST_SLOTS = tuned(task, "SLOTS", is_quantized(&task) && task.quantized.bits < 8 ? 2 : 4),
-      MOST_ITEMS = 16;
+  constexpr int MOST_ITEMS = 16;
   constexpr int ADDRESSES = GEMV_LANES * sizeof(Addresses) / VECTOR_BYTES,
                 PARTS = sizeof(Parts) / VECTOR_BYTES;
   bool normed = task.norm.x.data;
@@ -111,7 +96,7 @@ int plan_memory(GemvPlan &plan, const FusedProduct &task, int64_t blocks, int by
   plan.group = std::max(std::min({MOST_ITEMS / rows, tiles, (room - FEWEST_SLOTS * slot) / tile}), 1);
   int64_t fitting = (room - plan.group * tile) / slot;
   plan.slots = static_cast<int>(
-      std::clamp<int64_t>(std::min(fitting, count_slices(plan, blocks)), FEWEST_SLOTS, MOST_SLOTS));
+      std::clamp<int64_t>(std::min(fitting, count_slices(plan, blocks)), FEWEST_SLOTS, most_slots(task)));
   plan.slot_bytes = slot * VECTOR_BYTES;
   plan.last_slot = (plan.slots - 1) * plan.slot_bytes;
   plan.addresses = plan.slots * slot;
@@ -129,9 +114,9 @@ tycho_status find_kernel(DeviceFunction **kernel, const FusedProduct &task, int 
     return find_product_kernel(kernel, device, "gemv", "gemv_kernel<%s, %d, %s, %s>", type, rows, tiles,
                                residual);
   return find_product_kernel(
-      kernel, device, "gemv_quantized", "gemv_kernel<%s, %d, %s, %s, QuantizedWeights<%s, %d, %llu, %d, %d>>",
+      kernel, device, "gemv_quantized", "gemv_kernel<%s, %d, %s, %s, QuantizedWeights<%s, %d, %llu, %d>>",
       type, rows, tiles, residual, type, rows, static_cast<unsigned long long>(quantized_key(task.quantized)),
-      line_columns(task), (int)probe("GEMV_VARIANT", 0));
+      line_columns(task));
 }
 
 bool is_power_of_two(int value) {
@@ -151,7 +136,6 @@ bool gemv_takes_quantized(const FusedProduct *task) {
   if (task->n < 1 || task->n > MOST_COLUMNS || task->k < 1 || task->k > MOST_COLUMNS ||
       task->k % pack_lanes(task->dtype) || task->b.pitch < 0 || task->b.pitch > INT32_MAX)
     return false;
-  if (task->m > probe("GEMV_ROWS", 99)) return false;
   FusedProduct bare = *task;
   bare.norm = {};
   return is_power_of_two(q.group) && is_power_of_two(quantized_group_bytes(q)) && gemv_has_room(&bare) &&
@@ -163,27 +147,8 @@ tycho_status cuda_gemv(Queue queue, const FusedProduct *task, Chaining chaining)
   GemvPlan plan = plan_tiles(*task);
   unsigned blocks = count_blocks(plan.tiles, chaining.followed, queue.device);
   unsigned bytes = plan_memory(plan, *task, blocks, cuda_half_shared_bytes(queue.device)) * VECTOR_BYTES;
-  bool is_ahead = chaining.link == LINK_AHEAD;
-  if (is_ahead && !is_quantized(task)) plan.prefetched = count_prefetched(plan, blocks, queue.device);
-  {  // PROBE
-    static int slot;
-    int skips = tuned(*task, "SKIPS", 0), spare = plan.slots - tuned(*task, "DEPTH", 2);
-    int ages[64], count = 0;  // the iteration in which each slice is fetched
-    for (; count < plan.slots; count++) ages[count] = count - plan.slots;
-    for (int i = 0; i < 24; i++) {
-      if (i < 9 && skips >> i & 1 && spare > 0)
-        plan.skips |= 1U << 2 * i, spare--;
-      else
-        ages[count++] = i;
-    }
-    for (int i = 0; i < 15; i++)
-      if (i + 1 - ages[i + 1] < i - ages[i]) plan.skips |= 2U << 2 * i;
-    plan.delay = is_ahead ? tuned(*task, "DELAY", 0) : 0;
-    plan.first = chaining.followed ? tuned(*task, "FIRST", 0) : 0;
-    plan.gentle = is_ahead ? tuned(*task, "GENTLE", 1) : 0;
-    plan.trace = (unsigned long long *)probe("GEMV_TRACE", 0);
-    if (plan.trace) plan.trace_slot = slot++ % 1000;
-  }
+  if (chaining.link == LINK_AHEAD && !is_quantized(task))
+    plan.prefetched = count_prefetched(plan, blocks, queue.device);
   LaunchShape shape = {blocks, THREADS, bytes, chaining.link, chaining.followed};
   if (is_quantized(task) || is_indexed(task) || task->residual.y.data || task->dtype == TYCHO_FLOAT32) {
     DeviceFunction *kernel = nullptr;

@@ -10,11 +10,6 @@
 #include "backend/cuda/gemm/gemv_parts.cuh"
 #include "backend/cuda/gemm/gemv_plain.cuh"
 
-inline __device__ void pause(int cycles) {
-  for (auto start = static_cast<unsigned>(clock()); static_cast<unsigned>(clock()) - start < cycles;)
-    __nanosleep(50);
-}
-
 using Parts = RowParts<WARPS>;
 
 // The launch bounds limit the registers, so that the next kernels of a chain fit on the same multiprocessor.
@@ -26,16 +21,7 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
     gemv_kernel(const __grid_constant__ FusedProduct task, const __grid_constant__ GemvPlan plan,
                 Chaining chaining) {
   extern __shared__ __align__(CACHE_LINE) uint4 gemv_shared[];
-  auto stamp = [&](int i) {  // PROBE
-    if constexpr (Weights::PROBED) {
-      unsigned long long now;
-      asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
-      if (threadIdx.x == 0 && blockIdx.x < 132)
-        plan.trace[(plan.trace_slot * 132 + blockIdx.x) * 8 + i] = now;
-    }
-  };
-  stamp(0);
-  enter_chain({chaining.link, chaining.followed && !plan.first});
+  enter_chain(chaining);
   if (blockIdx.x >= plan.tiles) return await_chain();
   int rows = ROWS == 1 ? 1 : task.m, item = threadIdx.x / GEMV_LANES;  // a row of a tile of the group
   Tiles tiles(task, plan);
@@ -47,9 +33,7 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
                        reinterpret_cast<Addresses *>(gemv_shared + plan.addresses) + threadIdx.x);
   auto *parts = reinterpret_cast<Parts *>(gemv_shared + plan.parts);
   bool has_time = threadIdx.x / WARP * (WARP / GEMV_LANES) >= plan.group * rows;  // its warp finishes nothing
-  stamp(7);
-  if (plan.delay) pause(plan.delay);
-  ring.fill(plan.gentle == 2 || (plan.gentle && has_time));
+  ring.fill(chaining.link == LINK_AHEAD && has_time);
   if constexpr (!Weights::IS_COSTLY) ring.prefetch();
   for (int tile = blockIdx.x; tile < plan.tiles;) {
     int own_tile = tile + item / rows * gridDim.x;
@@ -57,19 +41,13 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
     if (finishes)
       finisher.locate(tiles.row(own_tile) + item % rows, tiles.column(own_tile) + threadIdx.x % GEMV_LANES);
     if (is_first) {
-      stamp(1);
       await_chain();
-      stamp(2);
-      if (plan.first == 1) release_chain();
       normed ? norm.fetch() : ring.fill_input();
     }
     if (finishes) finisher.fetch();
     if (is_first) {
       await_copies();
-      stamp(3);
       if (normed) norm.normalize();
-      stamp(4);
-      if (plan.first == 2) release_chain();
     }
 #pragma unroll 1
     for (int i = 0; i < plan.group && tile < plan.tiles; i++, tile += gridDim.x) {
@@ -85,12 +63,10 @@ __global__ void __launch_bounds__(THREADS, Weights::IS_COSTLY             ? 2
       Parts::share(parts + i * rows, rows, [&](int entry) { return sums[entry]; });
     }
     __syncthreads();
-    stamp(5);
     float values[2] = {};
     if (finishes) parts[item].gather(values);
     if (tile < plan.tiles) __syncthreads();
     if (finishes) finisher.finish(values);
-    stamp(6);
   }
 }
 

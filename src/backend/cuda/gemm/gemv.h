@@ -30,12 +30,8 @@ typedef struct GemvPlan {
   int staged_pitch;              // of the rows of a norm
   int addresses, parts, staged;  // where these start, after the ring
   int prefetched;                // the slices after those of the ring that it brings into L2 before it waits
-  unsigned skips;    // bit i is set if the ring gives up a slot after its slice i, and does not refill it
-  int delay, first;  // PROBE
   Divisor by_distance;
   QuantizedPlanes planes;
-  int gentle, trace_slot;     // PROBE
-  unsigned long long *trace;  // PROBE
 } GemvPlan;
 
 // What a warp takes at once of each row of quantised weights, in vectors of each plane.

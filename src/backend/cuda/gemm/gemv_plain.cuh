@@ -16,7 +16,6 @@ class PlainWeights {
  public:
   static constexpr int LINE = PLAIN_LINE;
   static constexpr bool IS_COSTLY = false;  // in instructions and registers
-  static constexpr bool PROBED = false;
 
   __device__ PlainWeights(const FusedProduct &task, const GemvPlan &plan, uint32_t shared, bool normed)
       : task(task),

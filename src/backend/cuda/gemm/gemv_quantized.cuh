@@ -83,12 +83,11 @@ struct BlockInput<float> {
 
 // For up to ROWS rows of input, in lines of COLUMNS columns. A warp's share of a slot is its lines of the
 // weights, and then those of the input, which are padded by one vector. PlainWeights describes the methods.
-template <class T, int ROWS, uint64_t KEY, int COLUMNS, int VARIANT = 0>
+template <class T, int ROWS, uint64_t KEY, int COLUMNS>
 class QuantizedWeights {
  public:
   static constexpr int PACK = VECTOR_BYTES / sizeof(T), LINE = COLUMNS / PACK;
   static constexpr bool IS_COSTLY = true;
-  static constexpr bool PROBED = VARIANT & 4;
 
   __device__ QuantizedWeights(const FusedProduct &task, const GemvPlan &plan, uint32_t shared, bool normed)
       : task(task),

@@ -28,8 +28,8 @@ class Ring {
 #pragma unroll 1
     for (int i = 0; i < plan.slots; i++) {
       if (early) await_copies();
-      weights.fetch(target, next.start, next.tile < plan.tiles);
-      advance(true);
+      weights.fetch(slot, next.start, next.tile < plan.tiles);
+      advance();
     }
   }
 
@@ -64,15 +64,13 @@ class Ring {
     int from = 0;
 #pragma unroll 1
     do {
-      await_batches(depth - 1);
+      await_batches(plan.slots - 1);
       __syncwarp();
-      read(oldest, from);
+      read(slot, from);
       __syncwarp();
-      bool refills = !(skips & 1), wanted = refills && next.tile < plan.tiles;
-      weights.fetch(target, next.start, wanted);
-      weights.fetch_input(target, input, next.start, wanted && !is_normed<Tiles>(task));
-      advance(refills);
-      oldest = after(oldest), depth -= skips >> 1 & 1, skips >>= 2;
+      weights.fetch(slot, next.start, next.tile < plan.tiles);
+      weights.fetch_input(slot, input, next.start, next.tile < plan.tiles && !is_normed<Tiles>(task));
+      advance();
       compute();
       from += SLICE;
     } while (from < plan.vectors);
@@ -92,8 +90,8 @@ class Ring {
   }
 
   // Returns whether a new pass begins.
-  __device__ bool move_on(Cursor &cursor, bool moves = true) const {
-    cursor.start += moves ? SLICE : 0;
+  __device__ bool move_on(Cursor &cursor) const {
+    cursor.start += SLICE;
     if (cursor.start < plan.vectors || cursor.tile >= plan.tiles) return false;
     cursor.start = 0;
     if (Tiles::INDEXED && ++cursor.pass < tiles.passes()) return true;
@@ -102,15 +100,11 @@ class Ring {
     return cursor.tile < plan.tiles;
   }
 
-  __device__ int after(int slot) const {
-    return slot == plan.last_slot ? 0 : slot + plan.slot_bytes;
-  }
-
-  // Quantised weights seek each time, since a branch would keep that from overlapping with their arithmetic.
-  __device__ void advance(bool has_fetched) {
+  // Costly weights seek each time, since a branch would keep that from overlapping with their arithmetic.
+  __device__ void advance() {
     close_batch();
-    target = has_fetched ? after(target) : target;
-    if (move_on(next, has_fetched) || (Weights::IS_COSTLY && !Tiles::INDEXED)) seek();
+    slot = slot == plan.last_slot ? 0 : slot + plan.slot_bytes;
+    if (move_on(next) || (Weights::IS_COSTLY && !Tiles::INDEXED)) seek();
   }
 
   Weights &weights;
@@ -118,9 +112,7 @@ class Ring {
   const GemvPlan &plan;
   const Tiles &tiles;
   const uint4 *input;
-  int oldest = 0, target = 0;  // the slots that it reads and fills next
-  int depth = plan.slots;      // the slices that it has asked for, and not read
-  unsigned skips = plan.skips;
+  int slot = 0;  // where the oldest slice lies, and the next one will
   Cursor next;
 };
 

@@ -30,18 +30,13 @@ inline __device__ void prefetch_stream(const void *data, int bytes) {
 #endif
 }
 
-// Lets the next kernel start, once every block has done so or has ended.
-inline __device__ void release_chain() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
 // A kernel that must wait at once lets the next one start only then. So that one may take all that was
 // written before this kernel as constant.
 inline __device__ void enter_chain(Chaining chaining) {
   if (chaining.link == LINK_OVERLAPS) await_chain();
-  if (chaining.followed) release_chain();
+#if __CUDA_ARCH__ >= 900
+  if (chaining.followed) asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }
 
 // The compiler would rather work a value out again after the wait than keep it in a register. It cannot see
