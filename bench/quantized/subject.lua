@@ -24,7 +24,7 @@ function Subject:file()
     if existing then
       existing:close()
     else
-      random_gguf(self.shape, self.mix, self.path)
+      assert(os.rename(random_gguf(self.shape, self.mix, self.path .. ".part"), self.path)) -- only a whole one stays
     end
   end
   return self.path
