@@ -30,7 +30,8 @@ describe("a product of few rows with quantised weights", function()
       { "Q4_K with Q6_K", "bfloat16", m = { 1 }, k = { 2304 } },
       { "Q5_0", "float32", m = { 2 }, k = { 896 } },
       { "AWQ", "float16", m = { 3, 4 }, k = { 1152 } },
-      { "float8 by block", "bfloat16", m = { 5, 8 }, k = { 1216 } },
+      { "float8 by row", "bfloat16", m = { 1 }, k = { 2304 } },
+      { "int4 by 512", "float32", m = { 8 }, k = { 2304 } },
     })
   end)
 

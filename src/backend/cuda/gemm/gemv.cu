@@ -70,8 +70,9 @@ int count_prefetched(const GemvPlan &plan, int64_t blocks, int device) {
       std::clamp<int64_t>(AHEAD * cuda_multiprocessors(device) / blocks - plan.slots, 0, MOST));
 }
 
-// More copies in flight only queue in front of the small loads that a chain waits for. That pays for the time
-// between kernels where a slice is multiplied much faster than it arrives, which narrow codes are not.
+// A deep ring bridges the time between kernels, but delays the small loads that they wait for. It pays only
+// if the kernel catches up afterwards, and long lines of narrow codes are multiplied little faster than they
+// arrive.
 int most_slots(const FusedProduct &task) {
   constexpr int MOST = 4;
   return is_quantized(&task) && task.quantized.bits < 8 && line_columns(task) == LONG_LINE ? FEWEST_SLOTS

@@ -45,8 +45,12 @@ static ProductKernel choose_for_index(const FusedProduct *p) {
   return grouped_serves(p) ? PRODUCT_GROUPED : PRODUCT_NONE;
 }
 
+// Each row costs the GEMV more scaling and more input to copy. So the tiled kernel takes over at five rows,
+// and at three if the matrix is large enough to make up for its longer start.
 static bool quantized_gemv_serves(const FusedProduct *p) {
-  bool has_few_rows = is_indexed(p) ? has_few_pairs(&p->indexed) : p->m <= GEMV_MAX_ROWS;
+  enum { NARROW = 2048 };
+  int most_rows = !tiled_serves(p) ? GEMV_MAX_ROWS : p->n <= NARROW || p->k <= NARROW ? 4 : 2;
+  bool has_few_rows = is_indexed(p) ? has_few_pairs(&p->indexed) : p->m <= most_rows;
   return has_few_rows && !p->batch_invariant && gemv_takes_quantized(p);
 }
 
