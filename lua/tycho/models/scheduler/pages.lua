@@ -7,19 +7,21 @@ local Queue = require("tycho.models.scheduler.queue")
 
 --- What a sequence has in the cache.
 ---@class tycho.PageList: integer[]
+---@field promised integer how many more are set aside for it. Picking them all at once would make one poll long
 ---@field published integer how many of its first pages are full and have been offered to others
 ---@field prefix integer of those
 
 ---@class tycho.Pages
 ---@field size integer in tokens
 ---@field count integer
+---@field private promised integer to all lists
 ---@field private untouched integer the pages above this have never been used
 ---@field private empty integer[] unused pages that hold nothing
 ---@field private idle tycho.Queue unused pages that are published
 ---@field private users integer[]
----@field private tokens (integer[]|false)[] of each page, if it is published. The next three are for such pages
----@field private before integer[] the prefix before those tokens
----@field private after integer[] the one that ends with them
+---@field private before (integer|false)[] the prefix before each page, if it is published. The next three are for those
+---@field private tokens integer[][] a page keeps its table, so that a warm cache makes no garbage
+---@field private after integer[] the prefix that ends with them
 ---@field private hashes integer[]
 ---@field private by_hash table<integer, integer>
 ---@field private prefixes integer the latest number that was given to one
@@ -35,6 +37,7 @@ local HASH_FACTOR, HASH_MODULUS = 1000003, 2 ^ 31 - 1 -- their product is exact
 function Pages.new(count, size)
   local self = { count = count, size = size, untouched = 0, empty = {}, idle = Queue.new(), prefixes = 2, root = 2 }
   self.users, self.tokens, self.before, self.after, self.hashes, self.by_hash = {}, {}, {}, {}, {}, {}
+  self.promised = 0
   return setmetatable(self, Pages)
 end
 
@@ -44,10 +47,10 @@ function Pages:forget()
   self.root = self.prefixes
 end
 
---- How many pages no sequence uses.
+--- How many pages no sequence uses or has been promised.
 ---@return integer
 function Pages:available()
-  return self.count - self.untouched + #self.empty + self.idle.count
+  return self.count - self.untouched + #self.empty + self.idle.count - self.promised
 end
 
 --- The published page that holds the tokens after `ids[start]`, following that prefix.
@@ -63,10 +66,10 @@ function Pages:find(prefix, ids, start)
     hash = (hash * HASH_FACTOR + ids[i]) % HASH_MODULUS
   end
   local page = self.by_hash[hash]
-  local tokens = page and self.tokens[page]
-  if not tokens or self.before[page] ~= prefix then
+  if not page or self.before[page] ~= prefix then
     return nil, hash
   end
+  local tokens = self.tokens[page]
   for i = 1, self.size do
     if tokens[i] ~= ids[start + i] then
       return nil, hash
@@ -75,10 +78,11 @@ function Pages:find(prefix, ids, start)
   return page, hash
 end
 
---- Adds a page to the list. One must be available.
+--- Adds a page to the list. One must be promised to it, or available.
 ---@param list tycho.PageList
 function Pages:grow(list)
-  local page = table.remove(self.empty)
+  local page, kept = table.remove(self.empty), math.min(list.promised, 1)
+  list.promised, self.promised = list.promised - kept, self.promised - kept
   if not page and self.untouched < self.count then
     page, self.untouched = self.untouched + 1, self.untouched + 1
   elseif not page then
@@ -87,10 +91,10 @@ function Pages:grow(list)
     local hash = self.hashes[page]
     self.by_hash[hash] = self.by_hash[hash] ~= page and self.by_hash[hash] or nil
   end
-  self.users[page], self.tokens[page], list[#list + 1] = 1, false, page
+  self.users[page], self.before[page], list[#list + 1] = 1, false, page
 end
 
---- The pages for a sequence, of which the published ones hold their tokens already. The last token is never among
+--- The published pages that hold a sequence's first tokens, and a promise of the rest. The last token is never among
 --- those, since its logits are needed.
 ---@param ids integer[]
 ---@param is_long boolean whether it has LongRoPE's long frequencies
@@ -109,13 +113,11 @@ function Pages:acquire(ids, is_long, spare)
   if taken + spare > self:available() then
     return nil
   end
-  list.published, list.prefix = #list, prefix
+  list.published, list.prefix, list.promised = #list, prefix, needed - #list
+  self.promised = self.promised + list.promised
   for _, page in ipairs(list) do
     self.users[page] = self.users[page] + 1
     self.idle:remove(page)
-  end
-  for _ = #list + 1, needed do
-    self:grow(list)
   end
   return list
 end
@@ -130,7 +132,8 @@ function Pages:publish(list, ids, positions)
     local page, hash = self:find(list.prefix, ids, start)
     if not page then
       page, self.prefixes = list[list.published + 1], self.prefixes + 1
-      self.tokens[page], self.by_hash[hash] = { unpack(ids, start + 1, start + self.size) }, page
+      self.tokens[page] = table.move(ids, start + 1, start + self.size, 1, self.tokens[page] or {})
+      self.by_hash[hash] = page
       self.before[page], self.after[page], self.hashes[page] = list.prefix, self.prefixes, hash
     end
     list.published, list.prefix = list.published + 1, self.after[page]
@@ -140,10 +143,11 @@ end
 --- The last pages come first, so that what stays of a prefix is its start.
 ---@param list tycho.PageList
 function Pages:release(list)
+  self.promised = self.promised - list.promised
   for i = #list, 1, -1 do
     local page = list[i]
     self.users[page] = self.users[page] - 1
-    if self.users[page] == 0 and self.tokens[page] then
+    if self.users[page] == 0 and self.before[page] then
       self.idle:push_last(page)
     elseif self.users[page] == 0 then
       self.empty[#self.empty + 1] = page

@@ -102,6 +102,13 @@ local function has_work(sequence)
   return not sequence.reason and sequence.total < sequence.length + sequence.budget
 end
 
+---@private
+---@param sequence tycho.ScheduledSequence
+function Planner:grow(sequence)
+  self.pages:grow(sequence.pages)
+  sequence.pages_version = new_ticket()
+end
+
 --- Gives each running sequence a page for its next token.
 ---@private
 ---@return integer decoding how many have only that token to compute
@@ -113,11 +120,10 @@ function Planner:make_room()
       place = place + 1
     elseif sequence.total > self.options.switch and not sequence.is_long then
       self:preempt(sequence)
-    elseif sequence.total <= #sequence.pages * pages.size then
+    elseif sequence.total <= (#sequence.pages + sequence.pages.promised) * pages.size then
       place, decoding = place + 1, decoding + (sequence.total - sequence.cached == 1 and 1 or 0)
     elseif pages:available() > 0 then
-      pages:grow(sequence.pages)
-      sequence.pages_version = new_ticket()
+      self:grow(sequence)
     else
       self:preempt(running[#running])
     end
@@ -162,6 +168,9 @@ function Planner:plan()
     elseif has_work(sequence) then
       sequence.start, sequence.cached = sequence.cached, math.min(sequence.total, sequence.cached + room)
       rows[#rows + 1], room = sequence, room - (sequence.cached - sequence.start)
+      while #sequence.pages * self.pages.size < sequence.cached do
+        self:grow(sequence)
+      end
       self:publish(sequence) -- a layer writes all its entries before it attends, so this very step can share them
     end
     place = place + 1
