@@ -112,7 +112,7 @@ static float chain_time(const Sizes *s, TiledCut cut, float panels) {
   static const float MOST_BYTES = 220e3F, BYTES_RATE = 100, BOXES_TIME = 1500;
   enum { FEW_ROWS = 48 };
   int64_t lines = pieces_in(cut.width, TILED_WARPGROUP_LINES) * TILED_WARPGROUP_LINES;
-  float bytes = panels * (float)(lines * s->weight_bytes + cut.rows * TILED_PANEL_BYTES);
+  float bytes = panels * (float)(lines * s->weight_bytes + (int64_t)cut.rows * TILED_PANEL_BYTES);
   bool prefers_copies = s->m <= FEW_ROWS && !s->is_quantized;
   return fminf(bytes, MOST_BYTES) / BYTES_RATE + (cut.has_boxes && prefers_copies ? BOXES_TIME : 0);
 }

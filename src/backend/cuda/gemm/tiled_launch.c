@@ -126,7 +126,7 @@ static int count_registers(const TiledLaunch *launch, const FusedProduct *produc
 }
 
 tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, TiledCut cut,
-                           float *partials, int count) {
+                           void *partials, int count) {
   static const char *const FORMS[] = {"TILED_PLAIN", "TILED_GATED", "TILED_SERIAL", "TILED_GROUPED"};
   int64_t pitch = partial_sums_pitch(product);
   *launch =
@@ -136,7 +136,7 @@ tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *
                     .lines = (int)pieces_in(cut.width, TILED_WARPGROUP_LINES) * TILED_WARPGROUP_LINES,
                     .sums = {.data = partials, .pitch = pitch, .stride = product->m * pitch, .count = count}};
   if (partials) {
-    launch->task.out = (Strip){(char *)partials, pitch};
+    launch->task.out = (Strip){partials, pitch};
     launch->task.split_stride = launch->sums.stride;
   } else {
     describe_result(&launch->task, product);
@@ -165,7 +165,7 @@ static int count_stages(const TiledLaunch *launch, const FusedProduct *product, 
   int64_t sums =
       pieces_in(task->group_rows, 16) * 16 * (launch->lines + TILED_PADDING) * (int64_t)sizeof(float);
   if (task->cluster > 1)
-    sums = 2 * sums + TILED_MOST_CLUSTER * (launch->lines + TILED_PADDING) * (int64_t)sizeof(float);
+    sums = 2 * sums + (int64_t)sizeof(float) * TILED_MOST_CLUSTER * (launch->lines + TILED_PADDING);
   if (steps * launch->stage_bytes < sums) steps = pieces_in(sums, launch->stage_bytes);
   return steps < launch->stages ? (int)steps : launch->stages;
 }

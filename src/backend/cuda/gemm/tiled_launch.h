@@ -25,7 +25,7 @@ bool tiled_takes(const FusedProduct *product);
 // The kernel stores `count` partial sums of each element at `partials`, or, if that is NULL, the product
 // itself.
 tycho_status tiled_prepare(TiledLaunch *launch, int device, const FusedProduct *product, TiledCut cut,
-                           float *partials, int count);
+                           void *partials, int count);
 
 // `items` is the most work items that there can be.
 tycho_status tiled_launch(Queue queue, TiledLaunch *launch, const FusedProduct *product, int64_t items,
