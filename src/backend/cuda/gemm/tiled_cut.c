@@ -162,7 +162,7 @@ static int most_rows(const Sizes *s, TiledCut cut) {
 static void consider_rows(Choice *best, const Sizes *s, TiledCut cut) {
   enum { MOST_FACTOR = 4, MANY_ROWS = 256, COARSE_STEP = 64, WIDE_LINES = 192, WIDE_TILE_ROWS = 128 };
   int step = s->m > MANY_ROWS ? COARSE_STEP : s->is_float ? 16 : 8;
-  int64_t fewest = pieces_in(s->m, most_rows(s, cut) / step * step);
+  int64_t fewest = pieces_in(s->m, (int64_t)most_rows(s, cut) / step * step);
   bool may_be_wide = cut.has_boxes && !s->is_float && !s->is_quantized && !s->finishes &&
                      cut.adding == ADD_IN_CLUSTER && cut.splits > 1;
   for (int factor = 1; factor <= MOST_FACTOR && (factor == 1 || s->m > factor * 16); factor *= 2) {
