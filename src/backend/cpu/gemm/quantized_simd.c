@@ -100,13 +100,15 @@ PORTABLE void multiply_biases(PanelVectors sums, const Panel *panel, const float
 PORTABLE void multiply_units(int kind, int steps, PanelVectors sums, const Panel *panel, const float *x,
                              int64_t begin, int64_t end) {
   PanelVectors own;
+  int word_steps =
+      steps / chain_words(steps);  // GCC cannot unroll a loop whose bound has UBSan's checks in it
   for (int64_t block = begin; block < end; block += unit_blocks(steps)) {
     prefetch_weights(kind, steps, panel, block);
     UNROLLED for (int chain = 0; chain < unit_chains(steps); chain++) {
       UNROLLED for (int j = 0; j < PANEL; j++) own[j] = floats_load(x);
       x += FLOATS_LANES;
       ROLLED for (int parity = 0; parity < chain_words(steps); parity++) {
-        UNROLLED for (int i = 0; i < steps / chain_words(steps); i++, x += FLOATS_LANES) {
+        UNROLLED for (int i = 0; i < word_steps; i++, x += FLOATS_LANES) {
           Step step = step_of(kind, steps, parity, chain * steps + i);
           UNROLLED for (int j = 0; j < PANEL; j++) {
             Floats levels = levels_of(kind, steps, step, panel, j, block);
