@@ -1,4 +1,5 @@
 -- The soak: random requests through one small scheduler, each held against what `generate` gives it alone.
+local ffi = require("ffi")
 local generator = require("bench.scheduler.generator")
 local pairs = require("tycho.pairs")
 local tycho = require("tycho")
@@ -101,8 +102,17 @@ local function agrees(actual, expected, is_cut)
   return is_cut or #actual == #expected
 end
 
+ffi.cdef("size_t __sanitizer_get_current_allocated_bytes(void);")
+
+--- AddressSanitizer keeps freed memory resident on purpose, so there its count of the bytes in use stands in.
 ---@return integer
 local function resident_kib()
+  local is_sanitized, bytes = pcall(function()
+    return tonumber(ffi.C.__sanitizer_get_current_allocated_bytes())
+  end)
+  if is_sanitized then
+    return math.ceil(bytes / 1024)
+  end
   local file = assert(io.open("/proc/self/status"))
   local kib = tonumber(file:read("*a"):match("VmRSS:%s*(%d+)"))
   file:close()
