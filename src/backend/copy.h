@@ -9,7 +9,6 @@
 typedef struct CopyTask {
   Layout dst, src;
   bool dst_on_host, src_on_host;
-  bool follows_work;  // of a download: its stream may still be busy when it is queued
 } CopyTask;
 
 #endif

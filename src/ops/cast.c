@@ -1,8 +1,6 @@
 // Copies that convert, and scratch copies of operands.
 #include "ops/cast.h"
 
-#include "core/current_capture.h"
-#include "core/lock.h"
 #include "ops/launch.h"
 
 static const char *name_copy(const View *dst, const View *src) {
@@ -10,19 +8,11 @@ static const char *name_copy(const View *dst, const View *src) {
   return dst->space == src->space ? "copy" : dst->space == TYCHO_SPACE_HOST ? "download" : "upload";
 }
 
-static bool may_be_busy(const tycho_stream *stream) {
-  core_lock();
-  bool is_busy = !stamp_ended(timeline_latest(stream->timeline));
-  core_unlock();
-  return is_busy || current_capture();
-}
-
 static tycho_status submit_copy(Op *op, const View *dst, const View *src) {
   Layout layouts[] = {dst->layout, src->layout};
   layouts_sort_axes(layouts, 2);
   layouts_coalesce(layouts, 2);
-  CopyTask task = {layouts[0], layouts[1], dst->space == TYCHO_SPACE_HOST, src->space == TYCHO_SPACE_HOST,
-                   dst->space == TYCHO_SPACE_HOST && may_be_busy(op->stream)};
+  CopyTask task = {layouts[0], layouts[1], dst->space == TYCHO_SPACE_HOST, src->space == TYCHO_SPACE_HOST};
   return op_launch(op, &(KernelCall){TASK_COPY, &task, {src}, {dst}, .name = name_copy(dst, src)});
 }
 

@@ -81,13 +81,6 @@ tycho_status cast(Queue queue, const Pair &layouts) {
   return cast_any(queue, layouts);
 }
 
-// Handing a busy stream over to the copy engine takes longer than a kernel needs to download a few bytes.
-constexpr size_t FEW_BYTES = 64;
-
-__global__ void few_bytes_kernel(char *dst, const char *src) {
-  dst[threadIdx.x] = src[threadIdx.x];
-}
-
 struct CopyVector {
   __device__ void operator()(char *const (&at)[2], int64_t) const {
     *reinterpret_cast<uint4 *>(at[DST]) = *reinterpret_cast<const uint4 *>(at[SRC]);
@@ -256,13 +249,8 @@ tycho_status cuda_copy(Queue queue, const CopyTask *task, void *workspace, Index
   if (task->dst.dtype != task->src.dtype) return cast(queue, layouts);
   // The runtime copies from host to host before it returns, so that case takes a kernel.
   bool contiguous = layout_is_contiguous(&task->dst) && layout_is_contiguous(&task->src);
-  size_t nbytes = layout_nbytes(&task->dst);
-  if (contiguous && task->dst_on_host && task->follows_work && nbytes <= FEW_BYTES) {
-    return launch(queue, 1, static_cast<unsigned>(nbytes), few_bytes_kernel, task->dst.data,
-                  static_cast<const char *>(task->src.data));
-  }
   if (contiguous && !(task->dst_on_host && task->src_on_host)) {
-    return cuda_copy_bytes(queue, task->dst.data, task->src.data, nbytes);
+    return cuda_copy_bytes(queue, task->dst.data, task->src.data, layout_nbytes(&task->dst));
   }
   int axis = transposed_axis(layouts);
   return axis < 0 ? copy_words(queue, layouts) : transpose(queue, layouts, axis);
