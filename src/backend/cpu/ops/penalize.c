@@ -3,14 +3,17 @@
 #include "backend/cpu/floats.h"
 #include "backend/cpu/runtime/parallel.h"
 
-static void penalize_slice(const PenalizeTask *task, int64_t row, int64_t first) {
+// The tallies are zero before and after.
+static void penalize_slice(const PenalizeTask *task, int64_t row, int64_t first, uint32_t *tallies) {
   int64_t width = task->logits.shape.dims[1];
   int64_t count = width - first < PENALTY_SLICE ? width - first : PENALTY_SLICE;
   Penalties penalties = penalties_of(task, row);
-  uint32_t tallies[PENALTY_SLICE] = {0};
+  uint16_t seen[PENALTY_SLICE];
+  int seen_count = 0;
   for (int64_t position = 0; position < penalties.length; position++) {
     uint64_t place = (uint64_t)penalties.tokens[position] - (uint64_t)first;
     if (place >= (uint64_t)count) continue;
+    if (!tallies[place]) seen[seen_count++] = (uint16_t)place;
     tallies[place] |= tally_flags(&penalties, position);
     if (position >= penalties.start) tallies[place] += TALLY_GENERATED;
   }
@@ -19,15 +22,17 @@ static void penalize_slice(const PenalizeTask *task, int64_t row, int64_t first)
   const char *logits = layout_address(&task->logits, row * width + first);
   char *out = layout_address(&task->out, row * width + first);
   if (out != logits) memcpy(out, logits, (size_t)(count * dtype_size(dtype)));
-  for (int64_t i = 0; i < count; i++) {
-    if (tallies[i]) float_set(out, dtype, i, penalized(&penalties, float_at(out, dtype, i), tallies[i]));
+  for (const uint16_t *place = seen; place < seen + seen_count; place++) {
+    float_set(out, dtype, *place, penalized(&penalties, float_at(out, dtype, *place), tallies[*place]));
+    tallies[*place] = 0;
   }
 }
 
 static void penalize_slices(const void *context, int64_t begin, int64_t end) {
   const PenalizeTask *task = context;
   int64_t slices = penalty_slices(task);
-  for (int64_t i = begin; i < end; i++) penalize_slice(task, i / slices, i % slices * PENALTY_SLICE);
+  uint32_t tallies[PENALTY_SLICE] = {0};
+  for (int64_t i = begin; i < end; i++) penalize_slice(task, i / slices, i % slices * PENALTY_SLICE, tallies);
 }
 
 static void penalize(const void *arguments) {
