@@ -27,8 +27,8 @@ struct Blocks {
 };
 
 // clang-format off
-#define HALF(byte) {TYCHO_FLOAT16, {{16, 8 * (byte)}}, false}
-#define MINUS_HALF(byte) {TYCHO_FLOAT16, {{16, 8 * (byte)}}, true}
+#define HALF(byte) {TYCHO_FLOAT16, {{.bits = 16, .start = 8 * (byte)}}, false}
+#define MINUS_HALF(byte) {TYCHO_FLOAT16, {{.bits = 16, .start = 8 * (byte)}}, true}
 #define UNSIGNED(...) {TYCHO_UINT8, {__VA_ARGS__}, false}
 #define SIGNED_BYTES(byte, count) {TYCHO_INT8, {{8, 8 * (byte), {{count, 8}}}}, false}
 
