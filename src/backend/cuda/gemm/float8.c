@@ -62,7 +62,8 @@ static int most_rows(const FusedProduct *p) {
 
 // As many as memory allows, up to those that make reading the weights once more cheap.
 static int most_staged_rows(const FusedProduct *p) {
-  int rows = (int)(CHUNK_BYTES / (p->n * dtype_size(result_of(p)))) / 8 * 8;
+  int64_t row_bytes = (int64_t)p->n * (p->wide ? 4 : 2);  // float32, or a half type
+  int rows = (int)(CHUNK_BYTES / row_bytes) / 8 * 8;
   return rows < 2 * CHUNK_STEP ? rows : 2 * CHUNK_STEP;
 }
 
