@@ -94,6 +94,8 @@ describe("models.load_async", function()
   end)
 
   it("lets a child that is forked meanwhile start a load of its own, and exit", function()
+    -- What belongs to the parent's threads stays allocated in a child.
+    local options = (os.getenv("ASAN_OPTIONS") or "") .. ":detect_leaks=0"
     assert.equal("0\t2\n", child.output([[
       local ffi, models = require("ffi"), require("tycho.models")
       ffi.cdef("int fork(void); int wait(int *); unsigned alarm(unsigned);")
@@ -106,7 +108,7 @@ describe("models.load_async", function()
       end
       ffi.C.wait(status)
       print(status[0], loading:await().layers)
-    ]]))
+    ]], { ASAN_OPTIONS = options }))
   end)
 
   it("can be freed, dropped or left running at any moment", function()
