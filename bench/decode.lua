@@ -16,19 +16,13 @@ local random_model = require("decode.random_model")
 local rate_of = require("decode.rates")
 local report = require("decode.report")
 local selection = require("selection")
+local shell = require("shell")
 local timing = require("timing")
 local tycho = require("tycho")
 
 local USAGE = "usage: scripts/run bench/decode.lua [--no-peers] [--deadline SECONDS] [--chart FILE] [PATTERN...]"
 local USUAL_DEADLINE = 120
 local PRODUCTS = "GemmPlan, M = 1"
-
----@param status integer
----@param message string
-local function quit(status, message)
-  io.stderr:write(message, "\n")
-  os.exit(status, true)
-end
 
 ---@return { no_peers?: boolean, deadline: number, chart?: string, patterns: string[] }
 local function parse_arguments()
@@ -42,7 +36,7 @@ local function parse_arguments()
     elseif word == "--chart" and (words[1] or ""):find("^[^-]") then
       options.chart = table.remove(words, 1)
     elseif word:find("^%-") then
-      quit(2, USAGE)
+      shell.quit(2, USAGE)
     else
       table.insert(options.patterns, word)
     end
@@ -140,20 +134,20 @@ end
 local function write_file(path, mode, content)
   local file, problem = io.open(path, mode)
   if not (file and file:write(content) and file:close()) then
-    quit(1, "The chart cannot be written: " .. (problem or path))
+    shell.quit(1, "The chart cannot be written: " .. (problem or path))
   end
 end
 
 local options, start = parse_arguments(), timing.now()
 local rows, has_products = select_rows(options.patterns), selection.has(options.patterns, PRODUCTS)
 if #rows == 0 and not has_products then
-  quit(2, ("No row has '%s' in its title."):format(table.concat(options.patterns, "' or '")))
+  shell.quit(2, ("No row has '%s' in its title."):format(table.concat(options.patterns, "' or '")))
 elseif #rows == 0 and options.chart then
-  quit(2, "A chart needs the row of a model.")
+  shell.quit(2, "A chart needs the row of a model.")
 end
 local device = tycho.device()
 if device.kind ~= "cuda" then
-  quit(1, ("The benchmark times work on a GPU, and the device is %s."):format(device))
+  shell.quit(1, ("The benchmark times work on a GPU, and the device is %s."):format(device))
 end
 if options.chart then
   write_file(options.chart, "a", "") -- fails now rather than minutes later

@@ -12,18 +12,12 @@ package.path = folder .. "/?.lua;" .. package.path
 local all_rows = require("quantized.rows")
 local llama_cpp = require("llama_cpp")
 local selection = require("selection")
+local shell = require("shell")
 local subject_of = require("quantized.subject")
 local tycho = require("tycho")
 
 local USAGE = "usage: scripts/run bench/quantized.lua [--files FOLDER] [--no-peers] [PATTERN...]"
 local LINE = "%-48s %-8s %8s %8s %7s %6s %6s  %s"
-
----@param status integer
----@param message string
-local function quit(status, message)
-  io.stderr:write(message, "\n")
-  os.exit(status, true)
-end
 
 ---@return { files?: string, no_peers?: boolean, patterns: string[] }
 local function parse_arguments()
@@ -35,7 +29,7 @@ local function parse_arguments()
     elseif word == "--files" and (words[1] or ""):find("^[^-]") then
       options.files = table.remove(words, 1)
     elseif word:find("^%-") then
-      quit(2, USAGE)
+      shell.quit(2, USAGE)
     else
       table.insert(options.patterns, word)
     end
@@ -80,11 +74,11 @@ for _, row in ipairs(all_rows) do
   rows[#rows + 1] = selection.has(options.patterns, row.title) and row or nil
 end
 if #rows == 0 then
-  quit(2, ("No row has '%s' in its title."):format(table.concat(options.patterns, "' or '")))
+  shell.quit(2, ("No row has '%s' in its title."):format(table.concat(options.patterns, "' or '")))
 end
 local device = tycho.device()
 if device.kind ~= "cuda" then
-  quit(1, ("The benchmark times work on a GPU, and the device is %s."):format(device))
+  shell.quit(1, ("The benchmark times work on a GPU, and the device is %s."):format(device))
 end
 
 io.stdout:setvbuf("line")

@@ -12,18 +12,12 @@ package.path = ("%s/?.lua;%s/../?.lua;%s"):format(folder, folder, package.path)
 local random_model = require("decode.random_model")
 local rows = require("scheduler.rows")
 local selection = require("selection")
+local shell = require("shell")
 local timing = require("timing")
 local tycho = require("tycho")
 
 local USAGE = "usage: scripts/run bench/scheduler.lua [--brief] [--warm] [--set NAME=VALUE] [PATTERN...]"
 local ROW = "%-44s %10s %8s %8s  %-7s %s"
-
----@param status integer
----@param message string
-local function quit(status, message)
-  io.stderr:write(message, "\n")
-  os.exit(status, true)
-end
 
 ---@return bench.SchedulerRun
 ---@return string[] patterns
@@ -37,7 +31,7 @@ local function parse_arguments()
       local name, value = table.remove(words, 1):match("^([%w_]+)=(.*)")
       run.options[name] = tonumber(value) or value == "true"
     elseif word:find("^%-") then
-      quit(2, USAGE)
+      shell.quit(2, USAGE)
     else
       table.insert(patterns, word)
     end
@@ -84,7 +78,7 @@ for _, row in ipairs(rows(device.kind)) do
   end
 end
 if count == 0 then
-  quit(2, ("No row for this device has '%s' in its title."):format(table.concat(patterns, "' or '")))
+  shell.quit(2, ("No row for this device has '%s' in its title."):format(table.concat(patterns, "' or '")))
 end
 print(("%s after %.0f seconds"):format(all_met and "No must is missed" or "FAILED", (timing.now() - start) / 1e6))
 os.exit(all_met and 0 or 1, true)

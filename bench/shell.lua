@@ -26,4 +26,11 @@ function shell.output(command)
   return text
 end
 
+---@param status integer
+---@param message string for stderr
+function shell.quit(status, message)
+  io.stderr:write(message, "\n")
+  os.exit(status, true)
+end
+
 return shell
