@@ -187,7 +187,7 @@ static tycho_status add_text(tycho_archive *archive, const char *key, GgufValue 
     return status;
   }
   if (value.kind == GGUF_BOOL)
-    return tycho_archive_add_metadata(archive, key, value.number ? "true" : "false");
+    return tycho_archive_add_metadata(archive, key, value.number != 0 ? "true" : "false");
   char text[32];
   format_text(text, sizeof text, value.kind == GGUF_INTEGER ? "%.0f" : "%.17g", value.number);
   return tycho_archive_add_metadata(archive, key, text);
