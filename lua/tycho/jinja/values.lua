@@ -18,17 +18,7 @@ local ipairs, math, type = ipairs, math, type
 
 ---@alias tycho.jinja.Value any
 
-local values = { NONE = { kind = "none" } }
-
----@param words string
----@return table<string, true>
-function values.set_of(words)
-  local set = {}
-  for word in words:gmatch("%S+") do
-    set[word] = true
-  end
-  return set
-end
+local values = { NONE = { kind = "none" }, set_of = require("tycho.set_of") }
 
 local SEQUENCES = values.set_of("list tuple range view")
 

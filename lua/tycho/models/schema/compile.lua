@@ -6,18 +6,9 @@ local json = require("tycho.json")
 local layouts = require("tycho.json.layouts")
 local pairs = require("tycho.pairs")
 local scalars = require("tycho.models.schema.scalars")
+local set_of = require("tycho.set_of")
 
 local END, call, either, literal, space = grammar.END, grammar.call, grammar.either, grammar.literal, scalars.space
-
----@param words string
----@return table<string, true>
-local function set_of(words)
-  local set = {}
-  for word in words:gmatch("%S+") do
-    set[word] = true
-  end
-  return set
-end
 
 local ANNOTATIONS = set_of([[
   $schema $comment $defs definitions title description default examples deprecated readOnly writeOnly
