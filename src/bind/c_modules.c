@@ -79,13 +79,14 @@ int open_c_module(lua_State *L, const char *module) {
   return 1;
 }
 
-// Pushes `package.loaded`.
-static bool is_loaded(lua_State *L, const char *module) {
-  luaL_findtable(L, LUA_REGISTRYINDEX, "_LOADED", 0);
+void push_registry_table(lua_State *L, const char *name) {
+  if (luaL_findtable(L, LUA_REGISTRYINDEX, name, 0)) luaL_error(L, "the registry's %s is no table", name);
+}
+
+bool is_loaded(lua_State *L, const char *module) {
+  push_registry_table(L, "_LOADED");
   lua_getfield(L, -1, module);
-  bool found = lua_toboolean(L, -1);
-  lua_pop(L, 1);
-  return found;
+  return lua_toboolean(L, -1);
 }
 
 void require_c_module(lua_State *L, const char *module) {
@@ -114,13 +115,8 @@ static void open_lpeg(lua_State *L, int loaded, bool is_hidden) {
   if (error) lua_error(L);
 }
 
-bool require_lpeg(lua_State *L, bool is_hidden) {
+void require_lpeg(lua_State *L, bool is_hidden) {
   int loaded = lua_gettop(L) + 1;
-  bool found = is_loaded(L, "lpeg");
-  if (!found && push_lpeg_opener(L)) {
-    open_lpeg(L, loaded, is_hidden);
-    found = true;
-  }
+  if (!is_loaded(L, "lpeg") && push_lpeg_opener(L)) open_lpeg(L, loaded, is_hidden);
   lua_settop(L, loaded - 1);
-  return found;
 }

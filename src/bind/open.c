@@ -11,8 +11,7 @@
 #include "bind/transfer.h"
 #include "tycho/lua.h"
 
-// The registry's names for `package.loaded` and `package.preload`.
-#define LOADED "_LOADED"
+// The registry's name for `package.preload`.
 #define PRELOAD "_PRELOAD"
 
 #define CORE "tycho.core"
@@ -21,17 +20,6 @@
 #define RESULT_KEY "tycho.opened"
 
 static int own_require(lua_State *L);
-
-static void push_registry_table(lua_State *L, const char *name) {
-  if (luaL_findtable(L, LUA_REGISTRYINDEX, name, 0)) luaL_error(L, "the registry's %s is no table", name);
-}
-
-// Pushes the entry, even if it is nil.
-static bool is_loaded(lua_State *L, const char *module) {
-  push_registry_table(L, LOADED);
-  lua_getfield(L, -1, module);
-  return lua_toboolean(L, -1);
-}
 
 static const char *find_source(const char *module) {
   for (int i = 0; i < lua_sources.count; i++) {
