@@ -26,21 +26,12 @@ local PRODUCTS = "GemmPlan, M = 1"
 
 ---@return { no_peers?: boolean, deadline: number, chart?: string, patterns: string[] }
 local function parse_arguments()
-  local options, words = { deadline = USUAL_DEADLINE, patterns = {} }, { unpack(arg) }
-  while words[1] do
-    local word = table.remove(words, 1)
-    if word == "--no-peers" then
-      options.no_peers = true
-    elseif word == "--deadline" and (words[1] or ""):find("^%d+$") then
-      options.deadline = tonumber(table.remove(words, 1))
-    elseif word == "--chart" and (words[1] or ""):find("^[^-]") then
-      options.chart = table.remove(words, 1)
-    elseif word:find("^%-") then
-      shell.quit(2, USAGE)
-    else
-      table.insert(options.patterns, word)
-    end
-  end
+  local options = { deadline = USUAL_DEADLINE }
+  options.patterns = selection.parse(USAGE, {
+    ["--no-peers"] = { function() options.no_peers = true end },
+    ["--deadline"] = { value = "^%d+$", function(seconds) options.deadline = assert(tonumber(seconds)) end },
+    ["--chart"] = { value = "^[^-]", function(path) options.chart = path end },
+  })
   return options
 end
 

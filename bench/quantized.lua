@@ -21,19 +21,11 @@ local LINE = "%-48s %-8s %8s %8s %7s %6s %6s  %s"
 
 ---@return { files?: string, no_peers?: boolean, patterns: string[] }
 local function parse_arguments()
-  local options, words = { patterns = {} }, { unpack(arg) }
-  while words[1] do
-    local word = table.remove(words, 1)
-    if word == "--no-peers" then
-      options.no_peers = true
-    elseif word == "--files" and (words[1] or ""):find("^[^-]") then
-      options.files = table.remove(words, 1)
-    elseif word:find("^%-") then
-      shell.quit(2, USAGE)
-    else
-      table.insert(options.patterns, word)
-    end
-  end
+  local options = {}
+  options.patterns = selection.parse(USAGE, {
+    ["--no-peers"] = { function() options.no_peers = true end },
+    ["--files"] = { value = "^[^-]", function(path) options.files = path end },
+  })
   return options
 end
 

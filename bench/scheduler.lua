@@ -22,21 +22,15 @@ local ROW = "%-44s %10s %8s %8s  %-7s %s"
 ---@return bench.SchedulerRun
 ---@return string[] patterns
 local function parse_arguments()
-  local run, patterns, words = { options = {} }, {}, { unpack(arg) }
-  while words[1] do
-    local word = table.remove(words, 1)
-    if word == "--brief" or word == "--warm" then
-      run[word:sub(3)] = true
-    elseif word == "--set" and (words[1] or ""):find("^[%w_]+=.") then
-      local name, value = table.remove(words, 1):match("^([%w_]+)=(.*)")
+  local run = { options = {} }
+  return run, selection.parse(USAGE, {
+    ["--brief"] = { function() run.brief = true end },
+    ["--warm"] = { function() run.warm = true end },
+    ["--set"] = { value = "^[%w_]+=.", function(setting)
+      local name, value = setting:match("^([%w_]+)=(.*)")
       run.options[name] = tonumber(value) or value == "true"
-    elseif word:find("^%-") then
-      shell.quit(2, USAGE)
-    else
-      table.insert(patterns, word)
-    end
-  end
-  return run, patterns
+    end },
+  })
 end
 
 ---@param row bench.SchedulerRow
