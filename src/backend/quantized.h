@@ -240,19 +240,4 @@ PORTABLE float quantized_value(QuantizedLayout q, QuantizedGroup group, uint32_t
   return q.has_offsets ? fmaf(group.scale, level, group.offset) : group.scale * level;
 }
 
-PORTABLE uint32_t quantized_code(const QuantizedRow *row, unsigned column) {
-  int bits = row->layout.bits, block = (int)(column / QUANTIZED_BLOCK),
-      within = (int)(column % QUANTIZED_BLOCK);
-  int low = quantized_code_bit(bits, within), high = quantized_high_bit(bits, within);
-  uint32_t code = quantized_codes_at(row, block)[low / 32] >> low % 32 & (bits == 8 ? 255U : 15U);
-  if (bits == 4 || bits == 8) return code;
-  return code | (quantized_high_at(row, block)[high / 32] >> high % 32 & (bits == 5 ? 1U : 3U)) << 4;
-}
-
-// One weight. Kernels that need speed work on whole blocks.
-PORTABLE float quantized_weight(const QuantizedRow *row, int column) {
-  return quantized_value(row->layout, quantized_load_group(row, column),
-                         quantized_code(row, (unsigned)column));
-}
-
 #endif

@@ -135,13 +135,6 @@ __device__ __forceinline__ void biased_pairs(uint32_t (&pairs)[4], BlockCodes co
   }
 }
 
-// What `level_pairs` adds to biased pairs, for a group's own zero.
-template <class T, uint64_t KEY>
-__device__ __forceinline__ uint32_t zero_shift(int zero) {
-  auto shift = static_cast<float>(-pair_bias<T>(quantized_from_key(KEY)) - zero);
-  return pair_of<T>(shift, shift);
-}
-
 // The four pairs as code - zero, for a zero below 2^bits. The default is for the layout's constant zero.
 template <class T, uint64_t KEY>
 __device__ __forceinline__ void level_pairs(uint32_t (&pairs)[4], BlockCodes codes, uint32_t shift) {
